@@ -1,0 +1,60 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+namespace firn {
+
+// Immutable values by name, within a budget of bytes. May be shared between threads.
+template <class Value>
+class LruCache {
+ public:
+  using Pointer = std::shared_ptr<const Value>;
+
+  explicit LruCache(size_t capacity_bytes) : capacity_(capacity_bytes) {}
+
+  // Null when absent.
+  Pointer Find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->value;
+  }
+
+  Pointer Put(const std::string& key, Value value, size_t bytes) {
+    Pointer pointer = std::make_shared<const Value>(std::move(value));
+    bytes += 2 * key.size() + kOverheadBytes;
+    const std::lock_guard lock(mutex_);
+    if (index_.contains(key)) return pointer;
+    entries_.push_front({key, pointer, bytes});
+    index_.emplace(key, entries_.begin());
+    used_ += bytes;
+    while (used_ > capacity_ && entries_.size() > 1) {
+      used_ -= entries_.back().bytes;
+      index_.erase(entries_.back().key);
+      entries_.pop_back();
+    }
+    return pointer;
+  }
+
+ private:
+  static constexpr size_t kOverheadBytes = 200;
+
+  struct Entry {
+    std::string key;
+    Pointer value;
+    size_t bytes;
+  };
+
+  const size_t capacity_;
+  std::mutex mutex_;
+  size_t used_ = 0;
+  std::list<Entry> entries_;  // Most recently used first.
+  std::unordered_map<std::string, typename std::list<Entry>::iterator> index_;
+};
+
+}  // namespace firn

@@ -1,0 +1,254 @@
+#include "iceberg/avro.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <format>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "common/text.h"
+
+namespace firn::iceberg::avro {
+namespace {
+
+constexpr std::string_view kMagic("Obj\x01", 4);
+constexpr size_t kSyncBytes = 16;
+constexpr int kRawDeflate = -15;
+constexpr int kMaxSchemaDepth = 32;
+constexpr size_t kMaxBlockBytes = size_t{1} << 30;
+
+std::string_view TakeRaw(std::string_view& input, size_t count) {
+  if (count > input.size()) throw std::runtime_error("the Avro data ends early");
+  const std::string_view taken = input.substr(0, count);
+  input.remove_prefix(count);
+  return taken;
+}
+
+int64_t TakeLong(std::string_view& input) {
+  uint64_t zigzag = 0;
+  for (int shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(TakeRaw(input, 1)[0]);
+    zigzag |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return static_cast<int64_t>(zigzag >> 1 ^ -(zigzag & 1));
+  }
+  throw std::runtime_error("an Avro number is too long");
+}
+
+std::string_view TakeBytes(std::string_view& input) { return TakeRaw(input, TakeLong(input)); }
+
+// Calls `take_item` for each item of an array or a map.
+void TakeBlocks(std::string_view& input, const auto& take_item) {
+  while (const int64_t signed_count = TakeLong(input)) {
+    if (signed_count < 0) TakeLong(input);  // The block's size in bytes.
+    const uint64_t count = signed_count < 0 ? -static_cast<uint64_t>(signed_count) : signed_count;
+    if (count > input.size()) throw std::runtime_error("an Avro array is longer than its file");
+    for (uint64_t i = 0; i < count; ++i) take_item();
+  }
+}
+
+std::string Inflate(std::string_view input) {
+  z_stream stream{};
+  if (inflateInit2(&stream, kRawDeflate) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+  stream.avail_in = input.size();
+  std::string output;
+  for (int status = Z_OK; status != Z_STREAM_END;) {
+    if (output.size() >= kMaxBlockBytes) throw std::runtime_error("an Avro block is too large");
+    output.resize(std::max(2 * output.size(), 4 * input.size() + 64));
+    stream.next_out = reinterpret_cast<Bytef*>(output.data()) + stream.total_out;
+    stream.avail_out = output.size() - stream.total_out;
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END) throw std::runtime_error("an Avro block does not decompress");
+  }
+  output.resize(stream.total_out);
+  return output;
+}
+
+std::string Deflate(std::string_view input) {
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kRawDeflate, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  const std::unique_ptr<z_stream, decltype(&deflateEnd)> end(&stream, deflateEnd);
+  std::string output(deflateBound(&stream, input.size()), 0);
+  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+  stream.avail_in = input.size();
+  stream.next_out = reinterpret_cast<Bytef*>(output.data());
+  stream.avail_out = output.size();
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::runtime_error("could not compress an Avro block");
+  output.resize(stream.total_out);
+  return output;
+}
+
+}  // namespace
+
+const Value& Value::operator[](FieldId field) const {
+  static const Value absent;
+  const auto found = std::ranges::find(items, field, &Value::id);
+  return found == items.end() ? absent : *found;
+}
+
+Reader::Reader(std::string_view file) : file_(file) {
+  if (TakeRaw(file_, kMagic.size()) != kMagic) throw std::runtime_error("it is not an Avro file");
+  TakeBlocks(file_, [&] {
+    const std::string key(TakeBytes(file_));
+    header_[key] = TakeBytes(file_);
+  });
+  sync_ = TakeRaw(file_, kSyncBytes);
+  root_ = Compile(nlohmann::json::parse(header_["avro.schema"]), 0);
+}
+
+Reader::Node Reader::Compile(const nlohmann::json& schema, int depth) {
+  using enum Node::Shape;
+  static const std::map<std::string, Node::Shape> shapes = {
+      {"null", kNull},   {"boolean", kBoolean}, {"int", kLong},    {"long", kLong},
+      {"float", kFloat}, {"double", kDouble},   {"bytes", kBytes}, {"string", kBytes},
+      {"fixed", kFixed}, {"record", kRecord},   {"array", kArray}};
+  if (depth > kMaxSchemaDepth) throw std::runtime_error("the Avro schema is nested too deeply");
+
+  Node node;
+  if (schema.is_array()) {
+    node.shape = kUnion;
+    for (const auto& branch : schema) node.children.push_back(Compile(branch, depth + 1));
+    return node;
+  }
+  const auto name = (schema.is_object() ? schema.at("type") : schema).get<std::string>();
+  const auto shape = shapes.find(name);
+  if (shape == shapes.end()) throw std::runtime_error("the Avro type " + Quoted(name) + " is unknown");
+  node.shape = shape->second;
+  node.is_decimal = schema.is_object() && schema.value("logicalType", "") == "decimal";
+  if (node.shape == kFixed) node.size = schema.at("size");
+  if (node.shape == kArray) node.children.push_back(Compile(schema.at("items"), depth + 1));
+  if (node.shape == kRecord) {
+    for (const auto& field : schema.at("fields")) {
+      node.children.push_back(Compile(field.at("type"), depth + 1));
+      node.children.back().id = field.value("field-id", -1);
+    }
+  }
+  return node;
+}
+
+Value Reader::Decode(const Node& node) {
+  using enum Node::Shape;
+  Value value;
+  switch (node.shape) {
+    case kNull:
+      break;
+    case kBoolean:
+      value.primitive = TakeRaw(block_, 1)[0] != 0;
+      break;
+    case kLong:
+      value.primitive = TakeLong(block_);
+      break;
+    case kFloat:
+      value.primitive = double{Load<float>(TakeRaw(block_, sizeof(float)).data())};
+      break;
+    case kDouble:
+      value.primitive = Load<double>(TakeRaw(block_, sizeof(double)).data());
+      break;
+    case kBytes:
+    case kFixed: {
+      const std::string_view bytes = node.shape == kFixed ? TakeRaw(block_, node.size) : TakeBytes(block_);
+      value.primitive = node.is_decimal ? Literal{FromBigEndian(bytes)} : Literal{std::string(bytes)};
+      break;
+    }
+    case kRecord:
+      value.items.reserve(node.children.size());
+      for (const Node& field : node.children) value.items.push_back(Decode(field));
+      break;
+    case kArray:
+      TakeBlocks(block_, [&] { value.items.push_back(Decode(node.children[0])); });
+      break;
+    case kUnion:
+      value = Decode(node.children.at(TakeLong(block_)));
+      break;
+  }
+  value.id = node.id;
+  return value;
+}
+
+void Reader::OpenBlock() {
+  records_left_ = TakeLong(file_);
+  block_ = TakeBytes(file_);
+  if (TakeRaw(file_, kSyncBytes) != sync_) throw std::runtime_error("an Avro block has the wrong end marker");
+  const std::string& codec = header_["avro.codec"];
+  if (codec == "deflate") {
+    block_bytes_ = Inflate(block_);
+    block_ = block_bytes_;
+  } else if (!codec.empty() && codec != "null") {
+    throw std::runtime_error("the Avro codec " + Quoted(codec) + " is not supported");
+  }
+  if (static_cast<uint64_t>(records_left_) > block_.size()) throw std::runtime_error("an Avro block is too short");
+}
+
+std::optional<Value> Reader::Next() {
+  while (records_left_ == 0) {
+    if (!block_.empty()) throw std::runtime_error("an Avro block is longer than its records");
+    if (file_.empty()) return std::nullopt;
+    OpenBlock();
+  }
+  --records_left_;
+  return Decode(root_);
+}
+
+void Writer::PutLong(int64_t value) {
+  uint64_t zigzag = static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
+  for (; zigzag >= 0x80; zigzag >>= 7) body_ += static_cast<char>(zigzag | 0x80);
+  body_ += static_cast<char>(zigzag);
+}
+
+void Writer::PutBytes(std::string_view bytes) {
+  PutLong(static_cast<int64_t>(bytes.size()));
+  PutRaw(bytes);
+}
+
+bool Writer::PutPresence(bool present) {
+  PutLong(present ? 1 : 0);
+  return present;
+}
+
+void Writer::PutOptional(const std::optional<int64_t>& value) {
+  PutPresence(value.has_value());
+  if (value) PutLong(*value);
+}
+
+void Writer::PutOptional(const std::optional<std::string>& value) {
+  PutPresence(value.has_value());
+  if (value) PutBytes(*value);
+}
+
+std::string Writer::Finish(const nlohmann::json& schema, Header header) const {
+  header["avro.schema"] = schema.dump();
+  header["avro.codec"] = "deflate";
+  const std::string sync = RandomBytes(kSyncBytes);
+  Writer file;
+  file.PutRaw(kMagic);
+  file.PutArray(header, [&](const auto& entry) {
+    file.PutBytes(entry.first);
+    file.PutBytes(entry.second);
+  });
+  file.PutRaw(sync);
+  if (records_ > 0) {
+    file.PutLong(records_);
+    file.PutBytes(Deflate(body_));
+    file.PutRaw(sync);
+  }
+  return std::move(file.body_);
+}
+
+std::string SafeName(std::string_view name) {
+  std::string safe;
+  for (const unsigned char c : name) {
+    const bool is_digit = c >= '0' && c <= '9';
+    if (is_digit && safe.empty()) safe += '_';
+    const bool allowed = is_digit || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    safe += allowed ? std::string(1, static_cast<char>(c)) : std::format("_x{:X}", c);
+  }
+  return safe;
+}
+
+}  // namespace firn::iceberg::avro

@@ -1,0 +1,191 @@
+#include "iceberg/commit.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "iceberg/evolution.h"
+#include "iceberg/scan_planning.h"
+
+namespace firn::iceberg {
+namespace {
+
+using nlohmann::json;
+using KeySet = std::unordered_set<std::string>;
+
+void CheckExpectations(const ScanPlan& plan, const FileChanges& changes) {
+  auto unconfirmed = changes.expected;
+  for (const FileTask& task : plan.tasks) {
+    const auto expected = unconfirmed.find(task.file->path);
+    if (expected != unconfirmed.end() && expected->second == DeleteKeys(task)) unconfirmed.erase(expected);
+  }
+  if (unconfirmed.empty()) return;
+  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
+              "Another transaction changed the rows of data file " + Quoted(unconfirmed.begin()->first) + ".",
+              "Retry the transaction.");
+}
+
+void Count(Totals& totals, const DataFile& file) {
+  totals.bytes += file.content_bytes.value_or(file.bytes);
+  (file.content == Content::kData ? totals.data_files : totals.delete_files) += 1;
+  (file.content == Content::kData              ? totals.records
+   : file.content == Content::kPositionDeletes ? totals.position_deletes
+                                               : totals.equality_deletes) += file.record_count;
+}
+
+class SnapshotBuilder {
+ public:
+  SnapshotBuilder(MetadataStore& store, const TableMetadata& base, const FileNamer& namer)
+      : store_(store), base_(base), namer_(namer), document_(*base.document) {
+    snapshot_.id = Load<int64_t>(RandomBytes(sizeof(int64_t)).data()) & std::numeric_limits<int64_t>::max();
+    snapshot_.sequence = base.last_sequence + 1;
+    snapshot_.manifest_list = namer.MetadataPath("snap-" + std::to_string(snapshot_.id) + "-", ".avro");
+  }
+
+  PreparedSnapshot Build(FileChanges changes) && {
+    KeySet removed(changes.removed.begin(), changes.removed.end());
+    KeySet needed_deletes;
+    const bool removes = changes.remove_all || !removed.empty() || !changes.expected.empty();
+    if (removes && !changes.remove_all) {
+      const ScanPlan plan = PlanScan(store_, base_);
+      CheckExpectations(plan, changes);
+      for (const FileTask& task : plan.tasks) {
+        if (removed.contains(task.file->path)) continue;
+        for (const FilePointer& deletes : task.deletes) needed_deletes.insert(deletes->Key());
+      }
+    }
+
+    AddFiles(changes.added);
+    const auto manifests = store_.Manifests(base_);
+    for (const ManifestFile& manifest : *manifests) {
+      if (!manifest.HasLiveFiles()) continue;
+      if (!removes) {
+        manifests_.push_back(manifest);
+        continue;
+      }
+      Filter(manifest, [&](const DataFile& file) {
+        const std::string key = file.Key();
+        return changes.remove_all || removed.contains(key) || (manifest.holds_deletes && !needed_deletes.contains(key));
+      });
+    }
+    Publish();
+    return {NextVersion(&base_, std::move(document_), namer_), std::move(files_)};
+  }
+
+ private:
+  void AddManifest(const PartitionSpec& spec, const std::vector<ManifestEntry>& entries) {
+    EncodedManifest manifest = WriteManifest(base_, spec, snapshot_, entries);
+    manifest.description.path = namer_.MetadataPath("", "-m.avro");
+    files_.push_back({manifest.description.path, std::move(manifest.bytes)});
+    manifests_.push_back(std::move(manifest.description));
+  }
+
+  void AddFiles(std::vector<DataFile>& files) {
+    std::map<std::pair<bool, int32_t>, std::vector<ManifestEntry>> groups;
+    for (DataFile& file : files) {
+      // Equality deletes reach every partition only from a spec with no fields.
+      if (file.content == Content::kEqualityDeletes && file.partition.empty()) {
+        file.spec_id = UnpartitionedSpec(base_, document_).id;
+      }
+      groups[{file.content != Content::kData, file.spec_id}].push_back({EntryStatus::kAdded, &file});
+      Count(added_, file);
+    }
+    for (const auto& [key, entries] : groups) {
+      const bool is_partitioned = !entries[0].file->partition.empty();
+      AddManifest(is_partitioned ? base_.Spec(key.second) : PartitionSpec{key.second}, entries);
+    }
+  }
+
+  // Carries `manifest` over, rewritten if one of its files goes.
+  void Filter(const ManifestFile& manifest, const auto& goes) {
+    const std::vector<FilePointer> files = store_.Files(manifest);
+    std::vector<ManifestEntry> entries;
+    bool changed = false;
+    for (const FilePointer& file : files) {
+      const bool deleted = goes(*file);
+      entries.push_back({deleted ? EntryStatus::kDeleted : EntryStatus::kExisting, file.get()});
+      if (deleted) Count(removed_, *file);
+      changed |= deleted;
+    }
+    if (changed) {
+      AddManifest(base_.Spec(manifest.spec_id), entries);
+    } else {
+      manifests_.push_back(manifest);
+    }
+  }
+
+  json Summary() const {
+    const bool takes_rows_away = removed_.data_files + added_.delete_files > 0;
+    json summary = {{"operation", !takes_rows_away        ? "append"
+                                  : added_.data_files > 0 ? "overwrite"
+                                                          : "delete"},
+                    {"engine-name", "pg_firn"}};
+    const Totals before = base_.current ? base_.current->totals : Totals{};
+    const auto report = [&](const std::string& name, const std::string& removal, int64_t Totals::* member) {
+      if (added_.*member != 0) summary["added-" + name] = std::to_string(added_.*member);
+      if (removed_.*member != 0) summary[removal + "-" + name] = std::to_string(removed_.*member);
+      summary["total-" + name] = std::to_string(before.*member + added_.*member - removed_.*member);
+    };
+    report("records", "deleted", &Totals::records);
+    report("data-files", "deleted", &Totals::data_files);
+    report("files-size", "removed", &Totals::bytes);
+    report("delete-files", "removed", &Totals::delete_files);
+    report("position-deletes", "removed", &Totals::position_deletes);
+    report("equality-deletes", "removed", &Totals::equality_deletes);
+    return summary;
+  }
+
+  void AssignRowIds(json& entry) {
+    const int64_t first = document_.at("next-row-id");
+    int64_t next = first;
+    for (ManifestFile& manifest : manifests_) {
+      if (manifest.holds_deletes || manifest.first_row_id) continue;
+      manifest.first_row_id = next;
+      next += manifest.added.rows + manifest.existing.rows;
+    }
+    entry["first-row-id"] = first;
+    entry["added-rows"] = next - first;
+    document_["next-row-id"] = next;
+  }
+
+  void Publish() {
+    const int64_t now = NextTimestamp(document_);
+    json entry = {{"snapshot-id", snapshot_.id}, {"sequence-number", snapshot_.sequence},
+                  {"timestamp-ms", now},         {"manifest-list", snapshot_.manifest_list},
+                  {"summary", Summary()},        {"schema-id", base_.schema_id}};
+    if (base_.current) entry["parent-snapshot-id"] = base_.current->id;
+    if (base_.format_version >= 3) AssignRowIds(entry);
+    files_.push_back({snapshot_.manifest_list, WriteManifestList(base_, snapshot_, manifests_)});
+
+    document_["snapshots"].push_back(std::move(entry));
+    document_["snapshot-log"].push_back({{"timestamp-ms", now}, {"snapshot-id", snapshot_.id}});
+    document_["last-updated-ms"] = now;
+    document_["last-sequence-number"] = snapshot_.sequence;
+    document_["current-snapshot-id"] = snapshot_.id;
+    document_["refs"]["main"]["snapshot-id"] = snapshot_.id;
+    document_["refs"]["main"]["type"] = "branch";
+  }
+
+  MetadataStore& store_;
+  const TableMetadata& base_;
+  const FileNamer& namer_;
+  json document_;
+  Snapshot snapshot_;
+  std::vector<ManifestFile> manifests_;
+  std::vector<NewFile> files_;
+  Totals added_;
+  Totals removed_;
+};
+
+}  // namespace
+
+PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
+                                 const FileNamer& namer) {
+  return SnapshotBuilder(store, base, namer).Build(std::move(changes));
+}
+
+}  // namespace firn::iceberg

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "iceberg/metadata_store.h"
+
+namespace firn::iceberg {
+
+// A table's next version, not yet written.
+struct PreparedSnapshot {
+  TableMetadata table;
+  std::vector<NewFile> files;  // Its new manifests and manifest list.
+};
+
+// One snapshot with `changes`, on top of the current one of `base`. Delete files that no longer apply to any
+// data file are left out of it. Throws Error (40001) if a file in `changes.expected` is no longer as expected.
+PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
+                                 const FileNamer& namer);
+
+}  // namespace firn::iceberg

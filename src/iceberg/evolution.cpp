@@ -1,0 +1,172 @@
+#include "iceberg/evolution.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "iceberg/values/schema_json.h"
+
+namespace firn::iceberg {
+namespace {
+
+using nlohmann::json;
+
+constexpr FieldId kBeforeFirstPartitionId = 999;
+
+// The id of the entry of `list` that has these fields. If none has, `entry` is added under a new id.
+int32_t Intern(json& list, const char* id_key, json entry) {
+  int32_t next_id = 0;
+  for (const json& known : list) {
+    if (known.at("fields") == entry.at("fields")) return known.at(id_key);
+    next_id = std::max(next_id, known.at(id_key).get<int32_t>() + 1);
+  }
+  entry[id_key] = next_id;
+  list.push_back(std::move(entry));
+  return next_id;
+}
+
+// An initial default is set when its field is added, or never.
+Schema PublishedSchema(const TableDesign& design, const Schema& previous) {
+  Schema schema = design.schema;
+  for (Field& field : schema) {
+    const Field* known = FindField(previous, field.id);
+    if (known != nullptr ? IsNull(known->initial_default) : !design.publish_initial_defaults) {
+      field.initial_default = {};
+    }
+  }
+  return schema;
+}
+
+void CheckPartitionSourcesStay(const TableMetadata& table, const Schema& schema) {
+  for (const PartitionSpec& spec : table.specs) {
+    for (const PartitionField& field : spec.fields) {
+      if (FindField(schema, field.source_id) != nullptr) continue;
+      throw Error(sqlstate::kFeatureNotSupported,
+                  "cannot drop column " + Quoted(table.FieldInAnySchema(field.source_id).name) +
+                      ", which is or was used in partition_by",
+                  "Files keep the partition spec they were written with, and readers need its columns.",
+                  "Rename the column instead, or copy the other columns to a new table.");
+    }
+  }
+}
+
+// Returns the id of the spec for `design`, which is added to `specs` if it is new.
+int32_t InternSpec(std::vector<PartitionSpec>& specs, const TableDesign& design, FieldId& last_partition_id) {
+  PartitionSpec wanted;
+  for (const LayoutTerm& term : design.partition_by) {
+    PartitionField field{.source_id = FindColumn(design.schema, term.column)->id, .transform = term.transform};
+    for (const PartitionSpec& spec : specs) {
+      for (const PartitionField& known : spec.fields) {
+        if (known.source_id == field.source_id && known.transform == field.transform) field.id = known.id;
+      }
+    }
+    if (field.id == 0) field.id = ++last_partition_id;
+    wanted.fields.push_back(field);
+  }
+  for (const PartitionSpec& spec : specs) {
+    if (std::ranges::equal(spec.fields, wanted.fields, {}, &PartitionField::id, &PartitionField::id)) return spec.id;
+    wanted.id = std::max(wanted.id, spec.id + 1);
+  }
+  specs.push_back(wanted);
+  return wanted.id;
+}
+
+// Other engines refuse a partition field that has the name of a column it is not the identity of.
+// So names follow the columns, in old specs too; files refer to partition fields by id.
+void NamePartitionFields(std::vector<PartitionSpec>& specs, const Schema& schema) {
+  std::set<std::string> taken;
+  for (const Field& column : schema) taken.insert(column.name);
+  std::map<FieldId, std::string> names;
+  for (PartitionSpec& spec : specs) {
+    for (PartitionField& field : spec.fields) {
+      std::string& name = names[field.id];
+      if (name.empty()) {
+        name = FindField(schema, field.source_id)->name;
+        if (field.transform.name != Transform::Name::kIdentity) {
+          name += "_" + std::string(field.transform.Word());
+          if (field.transform.TakesParameter()) name += "_" + std::to_string(field.transform.parameter);
+          while (!taken.insert(name).second) name += "_";
+        }
+      }
+      field.name = name;
+    }
+  }
+}
+
+void SetPartitioning(json& document, std::vector<PartitionSpec> specs, const TableDesign& design) {
+  FieldId last_partition_id = document.at("last-partition-id");
+  document["default-spec-id"] = InternSpec(specs, design, last_partition_id);
+  document["last-partition-id"] = last_partition_id;
+  NamePartitionFields(specs, design.schema);
+  json& list = document["partition-specs"] = json::array();
+  for (const PartitionSpec& spec : specs)
+    list.push_back({{"spec-id", spec.id}, {"fields", PartitionFieldsToJson(spec)}});
+}
+
+void SetSortOrder(json& document, const TableDesign& design) {
+  json fields = json::array();
+  for (const LayoutTerm& term : design.sort_by) {
+    fields.push_back({{"source-id", FindColumn(design.schema, term.column)->id},
+                      {"transform", "identity"},
+                      {"direction", term.descending ? "desc" : "asc"},
+                      {"null-order", term.nulls_first ? "nulls-first" : "nulls-last"}});
+  }
+  document["default-sort-order-id"] = Intern(document["sort-orders"], "order-id", {{"fields", std::move(fields)}});
+}
+
+void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& design) {
+  CheckTerms("partition_by", design.partition_by, design.schema);
+  CheckTerms("sort_by", design.sort_by, design.schema);
+  document["format-version"] = design.format_version;
+  if (design.format_version >= 3 && !document.contains("next-row-id")) document["next-row-id"] = 0;
+  document["last-column-id"] = std::max(document.value("last-column-id", 0), design.last_field_id);
+  document["current-schema-id"] =
+      Intern(document["schemas"], "schema-id", SchemaToJson(PublishedSchema(design, table.schema)));
+  SetPartitioning(document, table.specs, design);
+  SetSortOrder(document, design);
+  for (const auto& [name, value] : design.properties) {
+    if (value) {
+      document["properties"][name] = *value;
+    } else {
+      document["properties"].erase(name);
+    }
+  }
+}
+
+}  // namespace
+
+TableMetadata NewTable(const std::string& uuid, const std::string& folder, const TableDesign& design,
+                       const FileNamer& namer) {
+  json document = {{"table-uuid", uuid},           {"location", folder},
+                   {"last-sequence-number", 0},    {"last-partition-id", kBeforeFirstPartitionId},
+                   {"properties", json::object()}, {"refs", json::object()}};
+  // Older readers need the key; version 3 no longer allows -1.
+  document["current-snapshot-id"] = design.format_version >= 3 ? json() : json(-1);
+  for (const char* list : {"schemas", "snapshots", "snapshot-log", "metadata-log"}) document[list] = json::array();
+  document["sort-orders"] = json::array({{{"order-id", 0}, {"fields", json::array()}}});
+  ApplyDesign(document, {}, design);
+  return NextVersion(nullptr, std::move(document), namer);
+}
+
+TableMetadata EvolveTable(const TableMetadata& table, const TableDesign& design, const FileNamer& namer) {
+  if (design.format_version < table.format_version) {
+    throw Error(sqlstate::kFeatureNotSupported, "cannot lower format_version", {},
+                "Copy the rows to a new table with the lower version.");
+  }
+  CheckPartitionSourcesStay(table, design.schema);
+  json document = *table.document;
+  if (design.format_version >= 3 && !table.current) document["current-snapshot-id"] = nullptr;
+  ApplyDesign(document, table, design);
+  return NextVersion(&table, std::move(document), namer);
+}
+
+PartitionSpec UnpartitionedSpec(const TableMetadata& table, json& document) {
+  for (const PartitionSpec& spec : table.specs) {
+    if (spec.fields.empty()) return spec;
+  }
+  return {Intern(document["partition-specs"], "spec-id", {{"fields", json::array()}})};
+}
+
+}  // namespace firn::iceberg

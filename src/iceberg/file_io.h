@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace firn::iceberg {
+
+struct NewFile {
+  std::string path;
+  std::string bytes;
+};
+
+// All the I/O that the table format needs. Implementations are shared between threads and throw Error.
+class FileIo {
+ public:
+  virtual ~FileIo() = default;
+  virtual std::string Read(const std::string& path) = 0;
+  virtual std::string ReadRange(const std::string& path, int64_t offset, int64_t length) = 0;
+  // All are durable on return. After a failure, any of them may exist.
+  virtual void Write(const std::vector<NewFile>& files) = 0;
+};
+
+// Makes paths that were never used before, inside one table's folder.
+// `tag` goes into every name, and says which transaction of which server wrote the file.
+class FileNamer {
+ public:
+  FileNamer(std::string table_folder, std::string tag);
+
+  std::string DataPath(std::string_view suffix) const;
+  std::string MetadataPath(std::string_view prefix, std::string_view suffix) const;
+
+ private:
+  std::string UniqueName() const;
+
+  std::string folder_;
+  std::string tag_;
+};
+
+}  // namespace firn::iceberg

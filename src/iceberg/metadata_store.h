@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/lru_cache.h"
+#include "iceberg/file_io.h"
+#include "iceberg/manifest.h"
+#include "iceberg/table_metadata.h"
+
+namespace firn::iceberg {
+
+using TablePointer = std::shared_ptr<const TableMetadata>;
+using FilePointer = std::shared_ptr<const DataFile>;
+
+// Reads and writes metadata files, and caches them parsed by path, since they never change.
+// May be shared between threads. Errors name the file.
+class MetadataStore {
+ public:
+  MetadataStore(FileIo& io, size_t cache_bytes);
+
+  TablePointer Table(const std::string& path);
+  // The manifests of the current snapshot, oldest first.
+  std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
+  std::vector<FilePointer> Files(const ManifestFile& manifest);
+
+  // Makes `table` durable, together with the files that it refers to.
+  TablePointer Save(TableMetadata table, std::vector<NewFile> dependencies);
+
+ private:
+  FileIo& io_;
+  LruCache<TableMetadata> tables_;
+  LruCache<std::vector<ManifestFile>> lists_;
+  LruCache<std::vector<DataFile>> manifests_;
+};
+
+}  // namespace firn::iceberg

@@ -1,0 +1,217 @@
+#include "iceberg/pruning.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace firn::iceberg {
+namespace {
+
+using Op = Predicate::Op;
+
+// What some rows may hold in one column. The default knows nothing.
+struct Span {
+  bool nulls = true;
+  bool nans = true;
+  bool values = true;  // Other than NULL and NaN.
+  Literal lower;       // Outer bounds on those; NULL when unknown.
+  Literal upper;
+};
+
+bool IsNan(const Literal& value) {
+  const auto* number = std::get_if<double>(&value);
+  return number != nullptr && std::isnan(*number);
+}
+
+Literal Bound(const Type& type, const std::optional<std::string>& bytes) {
+  Literal bound = bytes ? DecodeLiteral(type, *bytes) : Literal{};
+  return IsNan(bound) ? Literal{} : bound;
+}
+
+Span SpanOf(const Literal& value) {
+  const bool ordinary = !IsNull(value) && !IsNan(value);
+  return {IsNull(value), IsNan(value), ordinary, ordinary ? value : Literal{}, ordinary ? value : Literal{}};
+}
+
+Span SpanOf(const PartitionSummary& summary, const Type& type) {
+  return {summary.contains_null, type.IsFloating() && summary.contains_nan.value_or(true),
+          summary.lower.has_value() || !summary.contains_null, Bound(type, summary.lower), Bound(type, summary.upper)};
+}
+
+Span SpanOf(const DataFile& file, const Field& field) {
+  const auto found = file.metrics.find(field.id);
+  if (found == file.metrics.end()) return {};
+  const ColumnMetrics& metrics = found->second;
+  return {metrics.nulls != 0, field.type.IsFloating() && metrics.nans != 0,
+          metrics.values != metrics.nulls.value_or(0) + metrics.nans.value_or(0), Bound(field.type, metrics.lower),
+          Bound(field.type, metrics.upper)};
+}
+
+// False for NULL, so that an unknown bound proves nothing.
+bool Less(const Literal& a, const Literal& b) { return !IsNull(a) && a.index() == b.index() && a < b; }
+bool AtMost(const Literal& a, const Literal& b) { return !IsNull(a) && a.index() == b.index() && a <= b; }
+
+Match Verdict(bool none, bool all) { return none ? Match::kNone : all ? Match::kAll : Match::kSome; }
+Match Opposite(Match match) { return Verdict(match == Match::kAll, match == Match::kNone); }
+
+// Near a type's minimum, truncation wraps round to a value near its maximum. Such a value is no multiple of the width.
+bool MayHaveWrapped(const Transform& transform, const Span& span) {
+  const auto* upper = std::get_if<int64_t>(&span.upper);
+  if (transform.name != Transform::Name::kTruncate || upper == nullptr) return false;
+  if (span.lower == span.upper) return *upper % transform.parameter != 0;
+  return *upper > std::numeric_limits<int32_t>::max() - transform.parameter;
+}
+
+// Judges the ordinary values of a column, given a span of their images under a transform.
+class ValueJudge {
+ public:
+  ValueJudge(const Span& images, const Transform& transform, const Type& source)
+      : images_(images), transform_(transform), source_(source) {}
+
+  Match Judge(const Predicate& leaf) const {
+    if (MayHaveWrapped(transform_, images_)) return Match::kSome;
+    switch (leaf.op) {
+      case Op::kIn:
+        return Among(leaf.values);
+      case Op::kNotIn:
+        return Opposite(Among(leaf.values));
+      case Op::kLess:
+        return Below(leaf.values.at(0));
+      case Op::kGreaterOrEqual:
+        return Opposite(Below(leaf.values.at(0)));
+      case Op::kGreater:
+        return Above(leaf.values.at(0));
+      default:
+        return Opposite(Above(leaf.values.at(0)));
+    }
+  }
+
+ private:
+  bool IsIdentity() const { return transform_.name == Transform::Name::kIdentity; }
+
+  // The image of `value`; NULL, which proves nothing, if it wraps.
+  Literal Image(const Literal& value) const {
+    Literal image = transform_.Apply(source_, value);
+    if (transform_.name != Transform::Name::kTruncate) return image;
+    const bool too_large = source_.kind == Kind::kInt && Less(int64_t{std::numeric_limits<int32_t>::max()}, value);
+    return too_large || Less(value, image) ? Literal{} : image;
+  }
+
+  // The image of the next value up or down, where there is one: it makes `t < '2013-02-01'` exclude February.
+  Literal NeighbourImage(const Literal& value, int64_t step) const {
+    const auto* number = std::get_if<int64_t>(&value);
+    int64_t neighbour = 0;
+    if (number == nullptr || __builtin_add_overflow(*number, step, &neighbour)) return Image(value);
+    return Image(neighbour);
+  }
+
+  Match Among(const std::vector<Literal>& values) const {
+    bool possible = false;
+    for (const Literal& value : values) {
+      if (IsNull(value) || IsNan(value)) continue;
+      const Literal image = Image(value);
+      if (Less(image, images_.lower) || Less(images_.upper, image)) continue;
+      if (IsIdentity() && images_.lower == value && images_.upper == value) return Match::kAll;
+      possible = true;
+    }
+    return Verdict(!possible, false);
+  }
+
+  Match Below(const Literal& value) const {
+    if (IsNan(value)) return Match::kAll;
+    if (transform_.name == Transform::Name::kBucket) return Match::kSome;
+    return Verdict(IsIdentity() ? AtMost(value, images_.lower) : Less(NeighbourImage(value, -1), images_.lower),
+                   Less(images_.upper, Image(value)));
+  }
+
+  Match Above(const Literal& value) const {
+    if (IsNan(value)) return Match::kNone;
+    if (transform_.name == Transform::Name::kBucket) return Match::kSome;
+    return Verdict(IsIdentity() ? AtMost(images_.upper, value) : Less(images_.upper, NeighbourImage(value, 1)),
+                   Less(Image(value), images_.lower));
+  }
+
+  const Span& images_;
+  const Transform& transform_;
+  const Type& source_;
+};
+
+bool NanSatisfies(const Predicate& leaf) {
+  const bool names_nan = std::ranges::any_of(leaf.values, IsNan);
+  switch (leaf.op) {
+    case Op::kIn:
+    case Op::kLessOrEqual:
+      return names_nan;
+    case Op::kNotIn:
+    case Op::kGreater:
+      return !names_nan;
+    default:
+      return leaf.op == Op::kGreaterOrEqual;
+  }
+}
+
+Match JudgeLeaf(const Predicate& leaf, const Span& images, const Transform& transform, const Type& source) {
+  if (transform.name == Transform::Name::kVoid) return Match::kSome;
+  const bool nans = images.nans && source.IsFloating();
+  if (leaf.op == Op::kIsNull) return Verdict(!images.nulls, !images.values && !nans);
+  if (leaf.op == Op::kNotNull) return Verdict(!images.values && !nans, !images.nulls);
+  if (leaf.op != Op::kIn && std::ranges::any_of(leaf.values, IsNull)) return Match::kNone;
+  if (leaf.op == Op::kNotIn && leaf.values.empty()) return Match::kAll;  // True even of NULL.
+
+  const Match of_values = images.values ? ValueJudge(images, transform, source).Judge(leaf) : Match::kSome;
+  const bool nan_matches = NanSatisfies(leaf);
+  return Verdict((!images.values || of_values == Match::kNone) && !(nans && nan_matches),
+                 (!images.values || of_values == Match::kAll) && !(nans && !nan_matches) && !images.nulls);
+}
+
+Match Evaluate(const Predicate& predicate, const Schema& schema, const auto& judge_leaf) {
+  if (predicate.op == Op::kUnknown) return Match::kSome;
+  if (predicate.op != Op::kAnd && predicate.op != Op::kOr) {
+    const Field* field = FindField(schema, predicate.field);
+    return field == nullptr ? Match::kSome : judge_leaf(predicate, *field);
+  }
+  Match match = predicate.op == Op::kAnd ? Match::kAll : Match::kNone;
+  for (const Predicate& operand : predicate.operands) {
+    const Match next = Evaluate(operand, schema, judge_leaf);
+    match = predicate.op == Op::kAnd ? std::min(match, next) : std::max(match, next);
+  }
+  return match;
+}
+
+// The first proof that one of the partition fields over `field` gives.
+Match JudgeByPartition(const Predicate& leaf, const Field& field, const PartitionSpec& spec, const auto& span_at) {
+  for (size_t i = 0; i < spec.fields.size(); ++i) {
+    if (spec.fields[i].source_id != field.id) continue;
+    const Transform& transform = spec.fields[i].transform;
+    const Match match = JudgeLeaf(leaf, span_at(i, transform.ResultType(field.type)), transform, field.type);
+    if (match != Match::kSome) return match;
+  }
+  return Match::kSome;
+}
+
+}  // namespace
+
+Match Pruner::Judge(const ManifestFile& manifest, const PartitionSpec& spec) const {
+  if (manifest.partitions.size() != spec.fields.size()) return Match::kSome;
+  return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
+    return JudgeByPartition(leaf, field, spec,
+                            [&](size_t i, const Type& type) { return SpanOf(manifest.partitions[i], type); });
+  });
+}
+
+Match Pruner::Judge(const DataFile& file, const PartitionSpec* spec) const {
+  return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
+    const Match by_bounds = JudgeLeaf(leaf, SpanOf(file, field), Transform{}, field.type);
+    if (by_bounds != Match::kSome || spec == nullptr) return by_bounds;
+    return JudgeByPartition(leaf, field, *spec, [&](size_t i, const Type&) { return SpanOf(file.partition.at(i)); });
+  });
+}
+
+bool MayShareValues(const DataFile& a, const DataFile& b, const Field& field) {
+  const Span x = SpanOf(a, field);
+  const Span y = SpanOf(b, field);
+  return (x.nulls && y.nulls) || (x.nans && y.nans) ||
+         (x.values && y.values && !Less(x.upper, y.lower) && !Less(y.upper, x.lower));
+}
+
+}  // namespace firn::iceberg

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "iceberg/manifest.h"
+#include "iceberg/values/predicate.h"
+
+namespace firn::iceberg {
+
+// How many rows satisfy a predicate, as far as metadata can prove. kSome is the answer in doubt.
+enum class Match : uint8_t { kNone, kSome, kAll };
+
+// Judges manifests and files by their partition values and column bounds.
+class Pruner {
+ public:
+  // `schema` has the fields that `predicate` names. Both must outlive the pruner.
+  Pruner(const Schema& schema, const Predicate& predicate) : schema_(schema), predicate_(predicate) {}
+
+  Match Judge(const ManifestFile& manifest, const PartitionSpec& spec) const;
+  // `spec` is the file's own, or null to judge by bounds alone.
+  Match Judge(const DataFile& file, const PartitionSpec* spec) const;
+
+ private:
+  const Schema& schema_;
+  const Predicate& predicate_;
+};
+
+// False if the bounds of the two files prove that they share no value of `field`. NULL counts as a value.
+bool MayShareValues(const DataFile& a, const DataFile& b, const Field& field);
+
+}  // namespace firn::iceberg

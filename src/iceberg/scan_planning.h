@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "iceberg/metadata_store.h"
+#include "iceberg/pruning.h"
+
+namespace firn::iceberg {
+
+// The one data file that a position delete file is about, if it is about one only.
+std::optional<std::string> SoleTarget(const DataFile& deletes);
+
+// Finds the delete files that apply to a data file, by the specification's rules.
+class DeleteIndex {
+ public:
+  explicit DeleteIndex(const TableMetadata& table) : table_(table) {}
+
+  // `deletes` and every data file asked about have a sequence number.
+  void Add(const FilePointer& deletes);
+  std::vector<FilePointer> For(const DataFile& data) const;
+
+ private:
+  bool Applies(const DataFile& deletes, const DataFile& data) const;
+
+  const TableMetadata& table_;
+  std::unordered_map<std::string, std::vector<FilePointer>> by_target_;
+  std::vector<FilePointer> others_;
+};
+
+// A data file to read, and what to leave out of it.
+struct FileTask {
+  FilePointer file;
+  std::vector<FilePointer> deletes;
+  bool all_rows_match = false;
+};
+
+struct ScanPlan {
+  std::vector<FileTask> tasks;  // Oldest first.
+  int64_t files_skipped = 0;
+};
+
+// The files of the current snapshot that may hold a row which `pruner`'s predicate matches.
+ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner& pruner);
+// All of them.
+ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table);
+
+// The sorted keys of a task's delete files.
+std::vector<std::string> DeleteKeys(const FileTask& task);
+
+}  // namespace firn::iceberg

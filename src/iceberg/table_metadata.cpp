@@ -1,0 +1,143 @@
+#include "iceberg/table_metadata.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <format>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "iceberg/values/schema_json.h"
+
+namespace firn::iceberg {
+namespace {
+
+using nlohmann::json;
+
+constexpr size_t kMetadataLogLength = 100;
+
+PartitionSpec ParseSpec(const json& entry) {
+  PartitionSpec spec{entry.at("spec-id")};
+  for (const json& field : entry.at("fields")) {
+    spec.fields.push_back({field.at("source-id"), field.at("field-id"), field.at("name"),
+                           Transform::Parse(field.at("transform").get<std::string>())});
+  }
+  return spec;
+}
+
+SortOrder ParseSortOrder(const json& entry) {
+  SortOrder order{entry.at("order-id")};
+  for (const json& field : entry.at("fields")) {
+    if (field.at("transform") != "identity") return {};  // We could not follow it, so we write unsorted files.
+    order.fields.push_back(
+        {field.at("source-id"), field.at("direction") == "desc", field.at("null-order") == "nulls-first"});
+  }
+  return order;
+}
+
+Snapshot ParseSnapshot(const json& entry) {
+  const json summary = entry.value("summary", json::object());
+  const auto total = [&](const char* name) { return int64_t{std::stoll(summary.value(name, "0"))}; };
+  return {entry.at("snapshot-id"),
+          entry.at("sequence-number"),
+          entry.at("manifest-list"),
+          {total("total-records"), total("total-files-size"), total("total-data-files"), total("total-delete-files"),
+           total("total-position-deletes"), total("total-equality-deletes")}};
+}
+
+const json& EntryWith(const json& list, const char* key, const json& value) {
+  for (const json& entry : list) {
+    if (entry.at(key) == value) return entry;
+  }
+  throw std::runtime_error(std::format("it has no entry with {} {}", key, value.dump()));
+}
+
+}  // namespace
+
+TableMetadata TableMetadata::Parse(std::string path, json document) {
+  TableMetadata table{std::move(path), std::make_shared<const json>(std::move(document))};
+  const json& root = *table.document;
+  table.format_version = root.at("format-version");
+  if (table.format_version != 2 && table.format_version != 3) {
+    throw Error(sqlstate::kFeatureNotSupported, std::format("Iceberg format version {} of {} is not supported",
+                                                            table.format_version, Quoted(table.path)));
+  }
+  table.folder = root.at("location");
+  table.last_sequence = root.at("last-sequence-number");
+  table.schema_id = root.at("current-schema-id");
+  for (const json& entry : root.at("schemas")) table.schemas[entry.at("schema-id")] = SchemaFromJson(entry);
+  table.schema = table.schemas.at(table.schema_id);
+  table.default_spec_id = root.at("default-spec-id");
+  for (const json& entry : root.at("partition-specs")) table.specs.push_back(ParseSpec(entry));
+  table.sort_order = ParseSortOrder(EntryWith(root.at("sort-orders"), "order-id", root.at("default-sort-order-id")));
+  const json current = root.value("current-snapshot-id", json());
+  if (!current.is_null() && current != -1) {
+    table.current = ParseSnapshot(EntryWith(root.at("snapshots"), "snapshot-id", current));
+  }
+  return table;
+}
+
+const PartitionSpec* TableMetadata::FindSpec(int32_t id) const {
+  const auto found = std::ranges::find(specs, id, &PartitionSpec::id);
+  return found == specs.end() ? nullptr : &*found;
+}
+
+const PartitionSpec& TableMetadata::Spec(int32_t id) const {
+  if (const PartitionSpec* spec = FindSpec(id)) return *spec;
+  throw DamagedFile(path, std::format("it has no partition spec {}", id));
+}
+
+const Field& TableMetadata::FieldInAnySchema(FieldId id) const {
+  if (const Field* field = FindField(schema, id)) return *field;
+  for (const auto& [unused, older] : std::views::reverse(schemas)) {
+    if (const Field* field = FindField(older, id)) return *field;
+  }
+  throw DamagedFile(path, std::format("none of its schemas has field {}", id));
+}
+
+std::vector<Type> TableMetadata::PartitionTypes(const PartitionSpec& spec) const {
+  std::vector<Type> types;
+  types.reserve(spec.fields.size());
+  for (const PartitionField& field : spec.fields) {
+    types.push_back(field.transform.ResultType(FieldInAnySchema(field.source_id).type));
+  }
+  return types;
+}
+
+std::string TableMetadata::Property(const std::string& name, const std::string& otherwise) const {
+  return document->contains("properties") ? document->at("properties").value(name, otherwise) : otherwise;
+}
+
+json PartitionFieldsToJson(const PartitionSpec& spec) {
+  json fields = json::array();
+  for (const PartitionField& field : spec.fields) {
+    fields.push_back({{"source-id", field.source_id},
+                      {"field-id", field.id},
+                      {"name", field.name},
+                      {"transform", field.transform.ToString()}});
+  }
+  return fields;
+}
+
+int64_t NextTimestamp(const json& document) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::max<int64_t>(std::chrono::duration_cast<std::chrono::milliseconds>(now).count(),
+                           document.value("last-updated-ms", int64_t{0}));
+}
+
+TableMetadata NextVersion(const TableMetadata* previous, json document, const FileNamer& namer) {
+  int64_t version = 0;
+  if (previous != nullptr) {
+    json& log = document["metadata-log"];
+    log.push_back({{"timestamp-ms", previous->document->at("last-updated-ms")}, {"metadata-file", previous->path}});
+    if (log.size() > kMetadataLogLength) log.erase(0);
+    version = std::strtoll(previous->path.c_str() + previous->path.rfind('/') + 1, nullptr, 10) + 1;
+  }
+  document["last-updated-ms"] = NextTimestamp(document);
+  return TableMetadata::Parse(namer.MetadataPath(std::format("{:05}-", version), ".metadata.json"),
+                              std::move(document));
+}
+
+}  // namespace firn::iceberg

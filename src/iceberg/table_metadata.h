@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/file_io.h"
+#include "iceberg/values/schema.h"
+#include "iceberg/values/transform.h"
+
+namespace firn::iceberg {
+
+struct PartitionField {
+  FieldId source_id = 0;
+  FieldId id = 0;
+  std::string name;
+  Transform transform;
+};
+
+struct PartitionSpec {
+  int32_t id = 0;
+  std::vector<PartitionField> fields;
+};
+
+struct SortField {
+  FieldId source_id = 0;
+  bool descending = false;
+  bool nulls_first = false;
+};
+
+struct SortOrder {
+  int32_t id = 0;
+  std::vector<SortField> fields;
+};
+
+// The sums of a snapshot's summary.
+struct Totals {
+  int64_t records = 0;
+  int64_t bytes = 0;
+  int64_t data_files = 0;
+  int64_t delete_files = 0;
+  int64_t position_deletes = 0;
+  int64_t equality_deletes = 0;
+};
+
+struct Snapshot {
+  int64_t id = 0;
+  int64_t sequence = 0;
+  std::string manifest_list;
+  Totals totals;
+};
+
+// One metadata.json, parsed. A change edits a copy of `document`, so that what we do not model is kept.
+struct TableMetadata {
+  // Throws std::exception for a document that is not table metadata.
+  static TableMetadata Parse(std::string path, nlohmann::json document);
+
+  // Null when the table has no such spec.
+  const PartitionSpec* FindSpec(int32_t id) const;
+  const PartitionSpec& Spec(int32_t id) const;
+  const PartitionSpec& DefaultSpec() const { return Spec(default_spec_id); }
+  // The field as the newest schema that has it describes it; it may have been dropped since.
+  const Field& FieldInAnySchema(FieldId id) const;
+  // The types of the values in a partition tuple of `spec`.
+  std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
+  std::string Property(const std::string& name, const std::string& otherwise) const;
+
+  std::string path;
+  std::shared_ptr<const nlohmann::json> document;
+
+  int32_t format_version = 2;
+  std::string folder;
+  int64_t last_sequence = 0;
+  int32_t schema_id = 0;
+  Schema schema;
+  std::map<int32_t, Schema> schemas;
+  int32_t default_spec_id = 0;
+  std::vector<PartitionSpec> specs;
+  SortOrder sort_order;
+  std::optional<Snapshot> current;
+};
+
+nlohmann::json PartitionFieldsToJson(const PartitionSpec& spec);
+
+// Makes `document` the successor of `previous` (null for a new table): stamps, logs and names it.
+TableMetadata NextVersion(const TableMetadata* previous, nlohmann::json document, const FileNamer& namer);
+
+// Now, in milliseconds, but never before the table's last change: readers refuse logs that run backwards.
+int64_t NextTimestamp(const nlohmann::json& document);
+
+}  // namespace firn::iceberg

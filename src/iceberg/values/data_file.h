@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/values/schema.h"
+
+namespace firn::iceberg {
+
+// What a manifest knows about one column of one file. Bounds are in the single-value binary form.
+struct ColumnMetrics {
+  std::optional<int64_t> bytes;
+  std::optional<int64_t> values;  // NULLs and NaNs included.
+  std::optional<int64_t> nulls;
+  std::optional<int64_t> nans;
+  std::optional<std::string> lower;
+  std::optional<std::string> upper;
+
+  FIRN_FIELDS(bytes, values, nulls, nans, lower, upper)
+};
+
+enum class Content : uint8_t { kData, kPositionDeletes, kEqualityDeletes };
+
+inline constexpr char kParquetFormat[] = "PARQUET";
+inline constexpr char kPuffinFormat[] = "PUFFIN";
+
+// A data or delete file, with the part of its manifest entry that is inherited.
+struct DataFile {
+  Content content = Content::kData;
+  std::string path;
+  std::string format = kParquetFormat;
+  int32_t spec_id = 0;
+  std::vector<Literal> partition;
+  int64_t record_count = 0;
+  int64_t bytes = 0;
+  std::map<FieldId, ColumnMetrics> metrics;
+  std::vector<int64_t> split_offsets;
+  std::vector<FieldId> equality_ids;
+  std::optional<int64_t> sort_order_id;
+  std::optional<std::string> referenced_data_file;
+  std::optional<int64_t> content_offset;  // Of a deletion vector in its Puffin file.
+  std::optional<int64_t> content_bytes;
+
+  // A commit assigns these. A new file may bring its own `sequence`.
+  std::optional<int64_t> first_row_id;
+  std::optional<int64_t> snapshot_id;
+  std::optional<int64_t> sequence;
+  std::optional<int64_t> file_sequence;
+
+  bool IsDeletionVector() const { return format == kPuffinFormat; }
+  // Unique in a table. The path is not: deletion vectors share files.
+  std::string Key() const { return content_offset ? path + "#" + std::to_string(*content_offset) : path; }
+
+  FIRN_FIELDS(content, path, format, spec_id, partition, record_count, bytes, metrics, split_offsets, equality_ids,
+              sort_order_id, referenced_data_file, content_offset, content_bytes, first_row_id, snapshot_id, sequence,
+              file_sequence)
+};
+
+// What one commit does to a table's files.
+struct FileChanges {
+  bool remove_all = false;
+  std::vector<DataFile> added;
+  std::vector<std::string> removed;  // Keys.
+  // Data files whose rows were removed, with the keys of the delete files that they had at that time.
+  // The commit fails if one of them has left the table or has other deletes.
+  std::map<std::string, std::vector<std::string>> expected;
+
+  bool empty() const { return !remove_all && added.empty() && removed.empty(); }
+  FIRN_FIELDS(remove_all, added, removed, expected)
+};
+
+}  // namespace firn::iceberg

@@ -1,0 +1,110 @@
+#include "iceberg/values/schema.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace firn::iceberg {
+namespace {
+
+// In the order of Kind.
+constexpr std::array<std::string_view, 15> kKindNames = {"boolean", "int",    "long",      "float",       "double",
+                                                         "date",    "time",   "timestamp", "timestamptz", "string",
+                                                         "uuid",    "binary", "decimal",   "struct",      "list"};
+
+}  // namespace
+
+bool Type::operator==(const Type& other) const { return Fields() == other.Fields(); }
+
+const Field* FindField(const Schema& schema, FieldId id) {
+  for (const Field& field : schema) {
+    if (field.id == id) return &field;
+    if (const Field* nested = FindField(field.type.fields, id)) return nested;
+  }
+  return nullptr;
+}
+
+const Field* FindColumn(const Schema& schema, std::string_view name) {
+  const auto found = std::ranges::find(schema, name, &Field::name);
+  return found == schema.end() ? nullptr : &*found;
+}
+
+std::string TypeName(const Type& type) {
+  std::string name(kKindNames.at(static_cast<size_t>(type.kind)));
+  if (type.kind != Kind::kDecimal) return name;
+  return name + "(" + std::to_string(type.precision) + ", " + std::to_string(type.scale) + ")";
+}
+
+Type ParsePrimitiveType(std::string_view name) {
+  for (size_t i = 0; i < static_cast<size_t>(Kind::kDecimal); ++i) {
+    if (name == kKindNames.at(i)) return {static_cast<Kind>(i)};
+  }
+  Type decimal{Kind::kDecimal};
+  if (std::sscanf(std::string(name).c_str(), "decimal( %2d , %2d )", &decimal.precision, &decimal.scale) == 2 &&
+      decimal.precision >= 1 && decimal.precision <= kMaxDecimalPrecision && decimal.scale >= 0 &&
+      decimal.scale <= decimal.precision) {
+    return decimal;
+  }
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg type " + Quoted(name) + " is not supported");
+}
+
+int DecimalWidth(int precision) { return static_cast<int>(BigEndian(PowerOfTen(precision) - 1).size()); }
+
+Field RowLineageField() { return {kRowLineageId, "_row_id", {Kind::kLong}}; }
+
+Field LastUpdatedSequenceField() { return {kLastUpdatedSequenceId, "_last_updated_sequence_number", {Kind::kLong}}; }
+
+Schema PositionDeleteSchema() {
+  return {{kDeletedPathId, "file_path", {Kind::kString}, true}, {kDeletedPositionId, "pos", {Kind::kLong}, true}};
+}
+
+std::string EncodeLiteral(const Type& type, const Literal& value) {
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return LittleEndian(std::get<bool>(value));
+    case Kind::kInt:
+    case Kind::kDate:
+      return LittleEndian(static_cast<int32_t>(std::get<int64_t>(value)));
+    case Kind::kFloat:
+      return LittleEndian(static_cast<float>(std::get<double>(value)));
+    case Kind::kDouble:
+      return LittleEndian(std::get<double>(value));
+    case Kind::kDecimal:
+      return BigEndian(std::get<Int128>(value));
+    case Kind::kString:
+    case Kind::kUuid:
+    case Kind::kBinary:
+      return std::get<std::string>(value);
+    default:
+      return LittleEndian(std::get<int64_t>(value));
+  }
+}
+
+Literal DecodeLiteral(const Type& type, std::string_view bytes) {
+  const size_t size = bytes.size();
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return size == 1 ? Literal{bytes[0] != 0} : Literal{};
+    case Kind::kFloat:
+    case Kind::kDouble:
+      if (size == sizeof(float)) return double{Load<float>(bytes.data())};
+      return size == sizeof(double) ? Literal{Load<double>(bytes.data())} : Literal{};
+    case Kind::kDecimal:
+      return size >= 1 && size <= sizeof(Int128) ? Literal{FromBigEndian(bytes)} : Literal{};
+    case Kind::kString:
+    case Kind::kUuid:
+    case Kind::kBinary:
+      return std::string(bytes);
+    case Kind::kStruct:
+    case Kind::kList:
+      return {};
+    default:
+      if (size == sizeof(int32_t)) return int64_t{Load<int32_t>(bytes.data())};
+      return size == sizeof(int64_t) ? Literal{Load<int64_t>(bytes.data())} : Literal{};
+  }
+}
+
+}  // namespace firn::iceberg

@@ -1,0 +1,186 @@
+#include "iceberg/values/schema_json.h"
+
+#include <cmath>
+#include <cstdio>
+#include <format>
+#include <nlohmann/json.hpp>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace firn::iceberg {
+namespace {
+
+using nlohmann::json;
+
+[[noreturn]] void BadDefault(const std::string& text) {
+  throw Error(sqlstate::kDataCorrupted, "default value " + Quoted(text) + " does not fit its Iceberg type");
+}
+
+std::string DateText(int64_t days) {
+  const CivilDate date = CivilFromDays(days);
+  return std::format("{:04}-{:02}-{:02}", date.year, date.month, date.day);
+}
+
+std::string TimeText(int64_t micros) {
+  const int64_t seconds = micros / 1'000'000;
+  return std::format("{:02}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60, seconds % 60, micros % 1'000'000);
+}
+
+// The digits of "12.5" as an integer, scaled by 10^`scale`. Stops at the first other character.
+Int128 ParseScaled(std::string_view text, int scale) {
+  const bool negative = text.starts_with('-');
+  UInt128 value = 0;
+  bool in_fraction = false;
+  for (const char c : text.substr(negative ? 1 : 0)) {
+    if (c == '.') {
+      in_fraction = true;
+    } else if (c < '0' || c > '9' || (in_fraction && scale == 0)) {
+      break;
+    } else {
+      value = value * 10 + (c - '0');
+      scale -= in_fraction ? 1 : 0;
+    }
+  }
+  value *= PowerOfTen(scale);
+  return static_cast<Int128>(negative ? -value : value);
+}
+
+int64_t ParseDate(const std::string& text) {
+  int year = 0;
+  CivilDate date{};
+  if (std::sscanf(text.c_str(), "%6d-%2d-%2d", &year, &date.month, &date.day) != 3) BadDefault(text);
+  date.year = year;
+  return DaysFromCivil(date);
+}
+
+int64_t ParseTime(const std::string& text) {
+  int hours = 0;
+  int minutes = 0;
+  if (std::sscanf(text.c_str(), "%2d:%2d", &hours, &minutes) != 2) BadDefault(text);
+  const Int128 micros = text.size() > 6 && text[5] == ':' ? ParseScaled(text.substr(6), 6) : 0;
+  return (hours * int64_t{60} + minutes) * 60'000'000 + static_cast<int64_t>(micros);
+}
+
+json LiteralToJson(const Type& type, const Literal& value) {
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return std::get<bool>(value);
+    case Kind::kFloat:
+    case Kind::kDouble:
+      return std::get<double>(value);
+    case Kind::kDecimal:
+      return DecimalText(std::get<Int128>(value), type.scale);
+    case Kind::kDate:
+      return DateText(std::get<int64_t>(value));
+    case Kind::kTime:
+      return TimeText(std::get<int64_t>(value));
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz: {
+      const int64_t micros = std::get<int64_t>(value);
+      return DateText(FloorDiv(micros, kMicrosPerDay)) + "T" + TimeText(FloorMod(micros, kMicrosPerDay)) +
+             (type.kind == Kind::kTimestampTz ? "+00:00" : "");
+    }
+    case Kind::kString:
+      return std::get<std::string>(value);
+    case Kind::kUuid:
+      return UuidText(std::get<std::string>(value));
+    case Kind::kBinary:
+      return Hex(std::get<std::string>(value));
+    default:
+      return std::get<int64_t>(value);
+  }
+}
+
+Literal LiteralFromJson(const Type& type, const json& value) {
+  if (value.is_null()) return {};
+  if (type.IsNested()) BadDefault(value.dump());
+  if (type.kind == Kind::kBoolean) return value.get<bool>();
+  if (type.kind == Kind::kInt || type.kind == Kind::kLong) return value.get<int64_t>();
+  if (type.kind == Kind::kFloat) return double{value.get<float>()};
+  if (type.kind == Kind::kDouble) return value.get<double>();
+  std::string text = value.get<std::string>();
+  switch (type.kind) {
+    case Kind::kDecimal:
+      return ParseScaled(text, type.scale);
+    case Kind::kDate:
+      return ParseDate(text);
+    case Kind::kTime:
+      return ParseTime(text);
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz:
+      return ParseDate(text) * kMicrosPerDay + ParseTime(text.substr(text.find('T') + 1));
+    case Kind::kUuid:
+      std::erase(text, '-');
+      return FromHex(text);
+    case Kind::kBinary:
+      return FromHex(text);
+    default:
+      return text;
+  }
+}
+
+json TypeToJson(const Type& type) {
+  if (type.kind == Kind::kStruct) return SchemaToJson(type.fields);
+  if (type.kind != Kind::kList) return TypeName(type);
+  const Field& element = type.fields.at(0);
+  return {{"type", "list"},
+          {"element-id", element.id},
+          {"element", TypeToJson(element.type)},
+          {"element-required", element.required}};
+}
+
+Type TypeFromJson(const json& type) {
+  if (type.is_string()) return ParsePrimitiveType(type.get<std::string>());
+  const auto name = type.at("type").get<std::string>();
+  if (name == "struct") return {.kind = Kind::kStruct, .fields = SchemaFromJson(type)};
+  if (name != "list") return ParsePrimitiveType(name);
+  return {
+      .kind = Kind::kList,
+      .fields = {{type.at("element-id"), "element", TypeFromJson(type.at("element")), type.at("element-required")}}};
+}
+
+}  // namespace
+
+json SchemaToJson(const Schema& schema) {
+  json fields = json::array();
+  for (const Field& field : schema) {
+    json entry = {
+        {"id", field.id}, {"name", field.name}, {"required", field.required}, {"type", TypeToJson(field.type)}};
+    if (!field.doc.empty()) entry["doc"] = field.doc;
+    if (!IsNull(field.initial_default)) entry["initial-default"] = LiteralToJson(field.type, field.initial_default);
+    if (!IsNull(field.write_default)) entry["write-default"] = LiteralToJson(field.type, field.write_default);
+    fields.push_back(std::move(entry));
+  }
+  return {{"type", "struct"}, {"fields", std::move(fields)}};
+}
+
+Schema SchemaFromJson(const json& json) {
+  Schema schema;
+  for (const auto& entry : json.at("fields")) {
+    Field field{entry.at("id"), entry.at("name"), TypeFromJson(entry.at("type")), entry.at("required")};
+    field.doc = entry.value("doc", "");
+    if (entry.contains("initial-default"))
+      field.initial_default = LiteralFromJson(field.type, entry["initial-default"]);
+    if (entry.contains("write-default")) field.write_default = LiteralFromJson(field.type, entry["write-default"]);
+    schema.push_back(std::move(field));
+  }
+  return schema;
+}
+
+std::string SchemaToText(const Schema& schema) {
+  return SchemaToJson(schema).dump(-1, ' ', /*ensure_ascii=*/true);  // Valid in every database encoding.
+}
+
+Schema SchemaFromText(std::string_view text) { return SchemaFromJson(json::parse(text)); }
+
+bool IsPortableDefault(const Type& type, const Literal& value) {
+  if (IsNull(value)) return true;
+  if (type.IsFloating()) return std::isfinite(std::get<double>(value));
+  const bool is_timestamp = type.kind == Kind::kTimestamp || type.kind == Kind::kTimestampTz;
+  if (type.kind != Kind::kDate && !is_timestamp) return true;
+  const int64_t year = CivilFromDays(FloorDiv(std::get<int64_t>(value), is_timestamp ? kMicrosPerDay : 1)).year;
+  return year >= 1 && year <= 9999;
+}
+
+}  // namespace firn::iceberg
