@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+#include "protocol/wire.h"
+
+namespace firn::protocol {
+
+// Paths are relative to the data directory, where both processes run: an absolute one may be too long for a socket.
+// Backups skip names that start with "pgsql_tmp".
+inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
+inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
+
+// Raise it with any change to a message.
+inline constexpr uint32_t kProtocolVersion = 1;
+
+// A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
+// and so does the backend to cancel.
+enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kEnd, kError };
+
+struct FrameHeader {
+  uint32_t version = kProtocolVersion;
+  FrameKind kind = FrameKind::kEnd;
+  uint64_t length = 0;
+
+  void CheckVersion() const {
+    if (version == kProtocolVersion) return;
+    throw Error(sqlstate::kProtocolViolation, "pg_firn and firn-engine are of different versions", {},
+                "Install both from the same build, and restart the server.");
+  }
+};
+
+struct Frame {
+  FrameKind kind = FrameKind::kEnd;
+  Buffer payload;
+
+  template <class T>
+  T As() const {
+    return Decode<T>(payload.view());
+  }
+};
+
+// A header and `payload`, ready to send.
+Buffer EncodeFrame(FrameKind kind, const auto& payload) {
+  Buffer bytes;
+  bytes.Extend(sizeof(FrameHeader));
+  Encoder(bytes).Put(payload);
+  const FrameHeader header{.kind = kind, .length = bytes.size() - sizeof(FrameHeader)};
+  std::memcpy(bytes.data(), &header, sizeof header);
+  return bytes;
+}
+
+}  // namespace firn::protocol

@@ -1,0 +1,179 @@
+#pragma once
+
+// What a backend can ask of the engine. Unless it says otherwise, a request is answered by one Reply frame.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/row_set.h"
+#include "iceberg/values/data_file.h"
+#include "iceberg/values/predicate.h"
+#include "iceberg/values/table_design.h"
+#include "protocol/batch.h"
+
+namespace firn::protocol {
+
+// A transaction knows rows by number. Committed rows count from 0, file after file, through the versions of the
+// table in the order that the transaction saw them. The rows that it inserts count from here.
+inline constexpr uint64_t kFirstOwnRow = uint64_t{1} << 45;
+inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
+
+// In a query's SQL, scan N is `iceberg_scan('N')`. Beside its columns it offers these.
+inline constexpr char kScanFunction[] = "iceberg_scan";
+inline constexpr char kRowNumberSql[] = "(firn_first_row + file_row_number)";
+inline constexpr char kRowLineageSql[] = "coalesce(firn_lineage, firn_first_lineage + file_row_number)";
+
+// Inserted rows that are in a file. A staged file is neither partitioned nor sorted, and is rewritten at commit.
+struct PendingFile {
+  iceberg::DataFile file;
+  uint64_t first_row = 0;
+  bool staged = false;
+  FIRN_FIELDS(file, first_row, staged)
+};
+
+// Inserted rows that are too few for a file yet.
+struct PendingRows {
+  iceberg::Schema schema;
+  uint64_t first_row = 0;
+  Batch batch;
+  FIRN_FIELDS(schema, first_row, batch)
+};
+
+// Applies to committed files by its sequence number, and to the transaction's own rows before `own_rows_end`.
+struct PendingEqualityDeletes {
+  iceberg::DataFile file;
+  uint64_t own_rows_end = 0;
+  FIRN_FIELDS(file, own_rows_end)
+};
+
+// A table as one statement sees it: a committed version, with its transaction's changes laid over it.
+struct TableView {
+  std::string metadata_location;  // Empty when no committed row is visible.
+  std::string newest_location;    // Describes the pending files. Set when there are any.
+  std::vector<std::string> numbered_versions;
+  std::vector<PendingFile> files;
+  std::vector<PendingRows> rows;
+  std::vector<PendingEqualityDeletes> equality_deletes;
+  RowSet hidden;  // Removed, rolled back, or inserted by a later command.
+  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden)
+};
+
+struct TableScan {
+  TableView view;
+  iceberg::Schema columns;         // Under the names that the SQL uses.
+  iceberg::Predicate predicate;    // For pruning only: the SQL does the filtering.
+  std::optional<RowRange> window;  // Leaves out the rows with other numbers.
+  bool include_deleted = false;    // Reads `window` from any numbered version, with no deletes applied.
+  bool take_whole_files = false;   // Reports the files in which every row matches, instead of reading them.
+  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files)
+};
+
+struct ScanReport {
+  int64_t files_scanned = 0;
+  int64_t files_skipped = 0;
+  std::vector<RowRange> whole_files;
+  int64_t whole_file_rows = 0;  // Deleted rows are not counted.
+  FIRN_FIELDS(files_scanned, files_skipped, whole_files, whole_file_rows)
+};
+
+struct Parameter {
+  iceberg::Type type;
+  iceberg::Literal value;
+  FIRN_FIELDS(type, value)
+};
+
+// Answered by a Reply; then, unless `explain` is set, by Batch frames and End.
+struct QueryRequest {
+  struct Reply {
+    std::vector<ScanReport> scans;
+    std::vector<std::string> plan;  // Indented lines.
+    FIRN_FIELDS(scans, plan)
+  };
+
+  std::string sql;                    // Holds no text of a user's.
+  std::vector<Parameter> parameters;  // $1, $2, ...
+  std::vector<TableScan> scans;
+  bool explain = false;
+  FIRN_FIELDS(sql, parameters, scans, explain)
+};
+
+// The backend follows it with Batch frames and End. The files are durable when the Reply comes.
+struct WriteRequest {
+  enum class Purpose : uint8_t { kData, kStaging, kEqualityDeletes };
+  struct Reply {
+    std::vector<iceberg::DataFile> files;  // In the order of the rows, unless the table is partitioned.
+    FIRN_FIELDS(files)
+  };
+
+  std::string metadata_location;
+  iceberg::Schema schema;
+  Purpose purpose = Purpose::kData;
+  std::string deletes_from;  // The version of the table whose rows equality deletes apply to.
+  FIRN_FIELDS(metadata_location, schema, purpose, deletes_from)
+};
+
+// Turns a transaction's pending changes into final files: the slow half of a commit, which needs no commit lock.
+struct SettleRequest {
+  struct Reply {
+    iceberg::FileChanges changes;
+    FIRN_FIELDS(changes)
+  };
+
+  TableView view;
+  iceberg::Schema schema;
+  int32_t copy_on_write_percent = 0;
+  FIRN_FIELDS(view, schema, copy_on_write_percent)
+};
+
+// A version of a table that is durable, and becomes current when the backend commits a pointer to it.
+struct TableVersion {
+  std::string metadata_location;
+  std::string folder;
+  int64_t rows = 0;  // An estimate: equality deletes are not subtracted.
+  int64_t bytes = 0;
+  std::vector<std::string> new_files;  // To discard if the transaction aborts.
+  FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files)
+};
+
+struct CommitRequest {
+  using Reply = TableVersion;
+  std::string metadata_location;
+  iceberg::FileChanges changes;
+  FIRN_FIELDS(metadata_location, changes)
+};
+
+struct CreateTableRequest {
+  using Reply = TableVersion;
+  std::string prefix;
+  std::vector<std::string> names;  // Database, schema and table, to name the folder after.
+  std::string uuid;
+  iceberg::TableDesign design;
+  FIRN_FIELDS(prefix, names, uuid, design)
+};
+
+struct AlterTableRequest {
+  using Reply = TableVersion;
+  std::string metadata_location;
+  iceberg::TableDesign design;
+  FIRN_FIELDS(metadata_location, design)
+};
+
+// Deletes files that a transaction wrote and no commit refers to.
+struct DiscardRequest {
+  using Reply = std::monostate;
+  std::vector<std::string> paths;
+  FIRN_FIELDS(paths)
+};
+
+struct Request {
+  int64_t memory_limit_bytes = 0;
+  std::string file_tag;  // Goes into the name of every file that the request writes.
+  std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
+               DiscardRequest>
+      body;
+  FIRN_FIELDS(memory_limit_bytes, file_tag, body)
+};
+
+}  // namespace firn::protocol

@@ -1,0 +1,157 @@
+#include "storage/local_store.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <format>
+#include <mutex>
+#include <system_error>
+#include <unordered_set>
+
+#include "common/descriptor.h"
+#include "common/text.h"
+#include "storage/location.h"
+
+namespace firn::storage {
+namespace {
+
+using std::filesystem::path;
+
+path PathOf(const std::string& url) { return url.substr(kLocalScheme.size()); }
+
+void SyncFolder(const path& folder) {
+  const Descriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!handle || fsync(handle.get()) != 0) throw FileError("sync folder", folder.string());
+}
+
+class LocalInput : public InputFile {
+ public:
+  explicit LocalInput(const path& file) : path_(file), handle_(open(file.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (!handle_ || fstat(handle_.get(), &status_) != 0) throw FileError("open file", path_);
+  }
+
+  int64_t size() const override { return status_.st_size; }
+  std::string version() const override {
+    return std::format("{}-{}.{}", status_.st_size, status_.st_mtim.tv_sec, status_.st_mtim.tv_nsec);
+  }
+  void ReadAt(int64_t offset, int64_t count, void* out) override {
+    ReadFully(handle_.get(), path_, offset, count, out);
+  }
+
+ private:
+  std::string path_;
+  Descriptor handle_;
+  struct stat status_{};
+};
+
+// Written in place: nothing refers to a file before its Commit has returned.
+class LocalOutput : public OutputFile {
+ public:
+  explicit LocalOutput(const path& file)
+      : path_(file), handle_(open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+    if (!handle_) throw FileError("create file", path_.native());
+  }
+  ~LocalOutput() override {
+    if (!committed_) unlink(path_.c_str());
+  }
+
+  void Write(std::string_view bytes) override { WriteFully(handle_.get(), path_.native(), bytes); }
+  void Commit() override {
+    if (fsync(handle_.get()) != 0) throw FileError("sync file", path_.native());
+    SyncFolder(path_.parent_path());
+    committed_ = true;
+  }
+
+ private:
+  path path_;
+  Descriptor handle_;
+  bool committed_ = false;
+};
+
+class LocalStore : public ObjectStore {
+ public:
+  std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> /*size*/) override {
+    return std::make_unique<LocalInput>(PathOf(url));
+  }
+
+  std::unique_ptr<OutputFile> Create(const std::string& url) override {
+    const path file = PathOf(url);
+    {
+      const std::lock_guard lock(mutex_);
+      MakeDurableFolder(file.parent_path());
+    }
+    return std::make_unique<LocalOutput>(file);
+  }
+
+  void Delete(const std::string& url) override {
+    const path file = PathOf(url);
+    if (unlink(file.c_str()) != 0 && errno != ENOENT) throw FileError("delete file", file.native());
+    // A table that was never committed takes its folders with it. One that has a file keeps them.
+    const path folder = file.parent_path();
+    if (folder.filename() != "metadata" || rmdir(folder.c_str()) != 0) return;
+    rmdir((folder.parent_path() / "data").c_str());
+    rmdir(folder.parent_path().c_str());
+  }
+
+ private:
+  // A folder that exists may not be durable yet: an engine that has since crashed may have made it.
+  void MakeDurableFolder(const path& folder) {
+    const bool exists = access(folder.c_str(), F_OK) == 0;
+    if (!folder.has_relative_path() || (exists && durable_folders_.contains(folder))) return;
+    const path parent = folder.parent_path();
+    MakeDurableFolder(parent);
+    if (!exists && mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST)
+      throw FileError("create folder", folder.native());
+    if (access(parent.c_str(), R_OK | W_OK) == 0) SyncFolder(parent);
+    durable_folders_.insert(folder);
+  }
+
+  std::mutex mutex_;
+  std::unordered_set<std::string> durable_folders_;
+};
+
+}  // namespace
+
+std::unique_ptr<ObjectStore> MakeLocalStore() { return std::make_unique<LocalStore>(); }
+
+Error FileError(std::string_view action, std::string_view path) {
+  const int cause = errno;
+  const std::string message =
+      std::format("could not {} {}: {}", action, Quoted(path), std::generic_category().message(cause));
+  switch (cause) {
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return {sqlstate::kInsufficientPrivilege,
+              message,
+              {},
+              "Give the server's operating system user access to the folder, or choose another location."};
+    case ENOENT:
+      return {sqlstate::kUndefinedFile, message, {}, "Check that the warehouse is mounted and complete."};
+    case ENOSPC:
+    case EDQUOT:
+      return {sqlstate::kDiskFull, message, {}, "Free some space and try again."};
+    default:
+      return {sqlstate::kIoError, message, {}, "Check that the location is a folder which the server can use."};
+  }
+}
+
+void ReadFully(int descriptor, std::string_view path, int64_t offset, int64_t count, void* out) {
+  for (int64_t done = 0; done < count;) {
+    const ssize_t got = pread(descriptor, static_cast<char*>(out) + done, count - done, offset + done);
+    if (got == 0) throw DamagedFile(path, "it ends early");
+    if (got < 0 && errno != EINTR) throw FileError("read file", path);
+    done += std::max<ssize_t>(got, 0);
+  }
+}
+
+void WriteFully(int descriptor, std::string_view path, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw FileError("write file", path);
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+}  // namespace firn::storage

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace firn::storage {
+
+inline constexpr std::string_view kLocalScheme = "file://";
+inline constexpr std::string_view kS3Scheme = "s3://";
+
+// What a user gave as a location, as a URL in one spelling: with a scheme, with no trailing slash, and
+// for a local folder with links and dots resolved. Throws Error if it is no usable location.
+std::string NormalizeLocation(std::string_view text);
+
+}  // namespace firn::storage

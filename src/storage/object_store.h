@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace firn::storage {
+
+// May be read from several threads at once.
+class InputFile {
+ public:
+  virtual ~InputFile() = default;
+  virtual int64_t size() const = 0;
+  // Differs if the file was replaced, as far as the store can tell for free.
+  virtual std::string version() const = 0;
+  // Reads exactly `count` bytes, or throws.
+  virtual void ReadAt(int64_t offset, int64_t count, void* out) = 0;
+};
+
+// Destroying it before Commit leaves nothing behind.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+  virtual void Write(std::string_view bytes) = 0;
+  // The file is durable on return. After a failure it may or may not exist.
+  virtual void Commit() = 0;
+};
+
+// Immutable files in a folder or a bucket, named by URL. May be shared between threads.
+// Every failure is an Error that names the file.
+class ObjectStore {
+ public:
+  virtual ~ObjectStore() = default;
+  // A known size saves a remote store one request.
+  virtual std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) = 0;
+  // `url` was never used before.
+  virtual std::unique_ptr<OutputFile> Create(const std::string& url) = 0;
+  // An absent file is no error.
+  virtual void Delete(const std::string& url) = 0;
+};
+
+}  // namespace firn::storage
