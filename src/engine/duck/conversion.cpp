@@ -1,0 +1,191 @@
+#include "engine/duck/conversion.h"
+
+#include <duckdb/common/types/uuid.hpp>
+#include <set>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace firn::engine {
+namespace {
+
+using duckdb::LogicalType;
+using duckdb::LogicalTypeId;
+using duckdb::PhysicalType;
+using duckdb::Value;
+using iceberg::Kind;
+using protocol::Column;
+
+LogicalType StructOf(const iceberg::Schema& fields) {
+  duckdb::child_list_t<LogicalType> members;
+  std::set<std::string> taken;  // DuckDB's names ignore case.
+  for (const iceberg::Field& field : fields) {
+    std::string name = field.name;
+    while (!taken.insert(AsciiLower(name)).second) name += "_";
+    members.emplace_back(name, ToDuckType(field.type));
+  }
+  return LogicalType::STRUCT(std::move(members));
+}
+
+// Builds the value without DuckDB's check of its precision: a filter's bound may be just out of range.
+Value DecimalValue(const iceberg::Type& type, Int128 unscaled) {
+  const auto precision = static_cast<uint8_t>(type.precision);
+  const auto scale = static_cast<uint8_t>(type.scale);
+  if (precision <= 18) return Value::DECIMAL(static_cast<int64_t>(unscaled), precision, scale);
+  return Value::DECIMAL(duckdb::hugeint_t(static_cast<int64_t>(unscaled >> 64), static_cast<uint64_t>(unscaled)),
+                        precision, scale);
+}
+
+// `vector` is flat, and so are its children.
+Column ToColumn(duckdb::Vector& vector, size_t count);
+
+template <class T>
+void WidenDecimals(duckdb::Vector& vector, size_t count, Column& column) {
+  const T* values = duckdb::FlatVector::GetData<T>(vector);
+  for (size_t row = 0; row < count; ++row) column.data.AppendValue(Int128{values[row]});
+}
+
+void CopyFixed(duckdb::Vector& vector, size_t count, Column& column) {
+  const LogicalType& type = vector.GetType();
+  const PhysicalType physical = type.InternalType();
+  const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
+  column.width = is_decimal ? sizeof(Int128) : duckdb::GetTypeIdSize(physical);
+  if (is_decimal && physical == PhysicalType::INT16) return WidenDecimals<int16_t>(vector, count, column);
+  if (is_decimal && physical == PhysicalType::INT32) return WidenDecimals<int32_t>(vector, count, column);
+  if (is_decimal && physical == PhysicalType::INT64) return WidenDecimals<int64_t>(vector, count, column);
+  if (type.id() != LogicalTypeId::UUID) {
+    return column.data.Append(
+        {reinterpret_cast<const char*>(duckdb::FlatVector::GetData(vector)), count * column.width});
+  }
+  const auto* values = duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector);
+  for (size_t row = 0; row < count; ++row) {
+    duckdb::UUID::ToBlob(values[row], reinterpret_cast<duckdb::data_ptr_t>(column.data.Extend(column.width)));
+  }
+}
+
+void CopyStrings(duckdb::Vector& vector, size_t count, Column& column) {
+  column.shape = Column::Shape::kBytes;
+  const auto* values = duckdb::FlatVector::GetData<duckdb::string_t>(vector);
+  for (size_t row = 0; row < count; ++row) {
+    if (!column.IsNull(row)) column.data.Append({values[row].GetData(), values[row].GetSize()});
+    column.ends.AppendValue<uint64_t>(column.data.size());
+  }
+}
+
+// DuckDB's lists point anywhere into their child; ours follow each other.
+void CopyLists(duckdb::Vector& vector, size_t count, Column& column) {
+  column.shape = Column::Shape::kList;
+  const Column elements = ToColumn(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector));
+  Column& ordered = column.children.emplace_back(elements.EmptyCopy());
+  const auto* lists = duckdb::FlatVector::GetData<duckdb::list_entry_t>(vector);
+  for (size_t row = 0; row < count; ++row) {
+    if (!column.IsNull(row)) ordered.AppendRows(elements, lists[row].offset, lists[row].length);
+    column.ends.AppendValue<uint64_t>(ordered.size());
+  }
+}
+
+Column ToColumn(duckdb::Vector& vector, size_t count) {
+  vector.Flatten(count);
+  Column column;
+  const duckdb::ValidityMask& validity = duckdb::FlatVector::Validity(vector);
+  char* nulls = column.nulls.Extend(count);
+  std::memset(nulls, 0, count);
+  if (!validity.AllValid()) {
+    for (size_t row = 0; row < count; ++row) nulls[row] = validity.RowIsValidUnsafe(row) ? 0 : 1;
+  }
+  switch (vector.GetType().InternalType()) {
+    case PhysicalType::VARCHAR:
+      CopyStrings(vector, count, column);
+      break;
+    case PhysicalType::LIST:
+      CopyLists(vector, count, column);
+      break;
+    case PhysicalType::STRUCT:
+      column.shape = Column::Shape::kStruct;
+      for (auto& member : duckdb::StructVector::GetEntries(vector)) column.children.push_back(ToColumn(*member, count));
+      break;
+    default:
+      CopyFixed(vector, count, column);
+  }
+  return column;
+}
+
+}  // namespace
+
+LogicalType ToDuckType(const iceberg::Type& type) {
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return LogicalTypeId::BOOLEAN;
+    case Kind::kInt:
+      return LogicalTypeId::INTEGER;
+    case Kind::kLong:
+      return LogicalTypeId::BIGINT;
+    case Kind::kFloat:
+      return LogicalTypeId::FLOAT;
+    case Kind::kDouble:
+      return LogicalTypeId::DOUBLE;
+    case Kind::kDate:
+      return LogicalTypeId::DATE;
+    case Kind::kTime:
+      return LogicalTypeId::TIME;
+    case Kind::kTimestamp:
+      return LogicalTypeId::TIMESTAMP;
+    case Kind::kTimestampTz:
+      return LogicalTypeId::TIMESTAMP_TZ;
+    case Kind::kString:
+      return LogicalTypeId::VARCHAR;
+    case Kind::kUuid:
+      return LogicalTypeId::UUID;
+    case Kind::kBinary:
+      return LogicalTypeId::BLOB;
+    case Kind::kDecimal:
+      return LogicalType::DECIMAL(type.precision, type.scale);
+    case Kind::kStruct:
+      return StructOf(type.fields);
+    case Kind::kList:
+      return LogicalType::LIST(ToDuckType(type.fields.at(0).type));
+  }
+  throw InternalError("unknown kind of Iceberg type");
+}
+
+Value ToDuckValue(const iceberg::Type& type, const iceberg::Literal& value) {
+  if (iceberg::IsNull(value)) return Value(ToDuckType(type));
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return Value::BOOLEAN(std::get<bool>(value));
+    case Kind::kInt:
+      return Value::INTEGER(static_cast<int32_t>(std::get<int64_t>(value)));
+    case Kind::kLong:
+      return Value::BIGINT(std::get<int64_t>(value));
+    case Kind::kFloat:
+      return Value::FLOAT(static_cast<float>(std::get<double>(value)));
+    case Kind::kDouble:
+      return Value::DOUBLE(std::get<double>(value));
+    case Kind::kDate:
+      return Value::DATE(duckdb::date_t(static_cast<int32_t>(std::get<int64_t>(value))));
+    case Kind::kTime:
+      return Value::TIME(duckdb::dtime_t(std::get<int64_t>(value)));
+    case Kind::kTimestamp:
+      return Value::TIMESTAMP(duckdb::timestamp_t(std::get<int64_t>(value)));
+    case Kind::kTimestampTz:
+      return Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(std::get<int64_t>(value)));
+    case Kind::kString:
+      return {std::get<std::string>(value)};
+    case Kind::kUuid:
+      return Value::UUID(duckdb::UUID::FromBlob(duckdb::const_data_ptr_cast(std::get<std::string>(value).data())));
+    case Kind::kBinary:
+      return Value::BLOB_RAW(std::get<std::string>(value));
+    case Kind::kDecimal:
+      return DecimalValue(type, std::get<Int128>(value));
+    default:
+      throw InternalError("a nested type has no literals");
+  }
+}
+
+protocol::Batch ToBatch(duckdb::DataChunk& chunk) {
+  protocol::Batch batch{chunk.size()};
+  for (duckdb::Vector& vector : chunk.data) batch.columns.push_back(ToColumn(vector, chunk.size()));
+  return batch;
+}
+
+}  // namespace firn::engine

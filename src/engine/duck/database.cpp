@@ -1,0 +1,48 @@
+#include "engine/duck/database.h"
+
+#include <duckdb.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
+#include <format>
+
+#include "engine/duck/errors.h"
+#include "engine/duck/iceberg_scan.h"
+#include "engine/duck/postgres_functions.h"
+#include "engine/duck/store_file_system.h"
+#include "protocol/frame.h"
+
+namespace firn::engine {
+namespace {
+
+void Execute(duckdb::DuckDB& instance, const std::string& sql) {
+  const auto result = duckdb::Connection(instance).Query(sql);
+  if (result->HasError()) throw FromDuckError(result->GetErrorObject());
+}
+
+}  // namespace
+
+Database::Database(storage::ObjectStore& store) {
+  // The C++ API has no stable ABI.
+  if (std::string_view(duckdb::DuckDB::LibraryVersion()) != FIRN_DUCKDB_VERSION) {
+    throw InternalError(
+        std::format("built for DuckDB {}, but found {}", FIRN_DUCKDB_VERSION, duckdb::DuckDB::LibraryVersion()));
+  }
+  duckdb::DBConfig config;
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  config.SetOptionByName("disable_database_invalidation", true);  // One query's fault must not fail all later ones.
+  config.SetOptionByName("temp_directory", std::string(protocol::kEngineFolder) + "/spill");
+  instance_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+
+  instance_->GetFileSystem().RegisterSubSystem(MakeStoreFileSystem(store));
+  duckdb::ExtensionLoader loader(*instance_->instance, "pg_firn");
+  RegisterIcebergScan(loader);
+  RegisterPostgresFunctions(loader);
+  Execute(*instance_, "SET GLOBAL parquet_metadata_cache = true");
+  Execute(*instance_, "SET GLOBAL TimeZone = 'UTC'");
+}
+
+Database::~Database() = default;
+
+void Database::SetMemoryLimit(int64_t bytes) { Execute(*instance_, std::format("SET memory_limit = '{}B'", bytes)); }
+
+}  // namespace firn::engine

@@ -1,0 +1,213 @@
+#include "engine/duck/iceberg_scan.h"
+
+#include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
+#include <duckdb/common/multi_file/multi_file_reader.hpp>
+#include <duckdb/main/client_context.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/parser/expression/constant_expression.hpp>
+
+#include "common/text.h"
+#include "engine/duck/conversion.h"
+#include "engine/duck/errors.h"
+#include "engine/duck/store_file_system.h"
+#include "protocol/messages.h"
+
+namespace firn::engine {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::idx_t;
+using duckdb::LogicalType;
+using duckdb::MultiFileColumnDefinition;
+using duckdb::Value;
+
+constexpr char kSourcesKey[] = "pg_firn_sources";
+
+struct Sources : duckdb::ClientContextState {
+  std::vector<ScanSource> sources;
+};
+
+// Columns that have one value for each file. Their ids are negative, so that no file has them.
+struct FileConstant {
+  const char* name;
+  std::optional<int64_t> (*value)(const ScanFile& file, int64_t index);
+};
+
+constexpr std::array<FileConstant, 4> kFileConstants = {{
+    {kFileIndexSql, [](const ScanFile&, int64_t index) { return std::optional(index); }},
+    {"firn_first_row", [](const ScanFile& file, int64_t) { return std::optional<int64_t>(file.first_row); }},
+    {"firn_first_lineage", [](const ScanFile& file, int64_t) { return file.file->first_row_id; }},
+    {"firn_sequence", [](const ScanFile& file, int64_t) { return file.file->sequence; }},
+}};
+
+iceberg::Schema AllColumns(const ScanSource& source) {
+  iceberg::Schema columns = source.columns;
+  const iceberg::Type number{iceberg::Kind::kLong};
+  for (const FileConstant& constant : kFileConstants) {
+    columns.push_back({-static_cast<iceberg::FieldId>(columns.size()) - 1, constant.name, number});
+  }
+  columns.push_back({iceberg::kRowLineageId, "firn_lineage", number});
+  columns.push_back({iceberg::kLastUpdatedSequenceId, "firn_updated", number});
+  return columns;
+}
+
+MultiFileColumnDefinition Define(const iceberg::Field& field, const std::string& name) {
+  MultiFileColumnDefinition column(name, ToDuckType(field.type));
+  column.identifier = Value::INTEGER(field.id);
+  column.default_expression =
+      duckdb::make_uniq<duckdb::ConstantExpression>(ToDuckValue(field.type, field.initial_default));
+  const bool is_list = field.type.kind == iceberg::Kind::kList;
+  for (size_t i = 0; i < field.type.fields.size(); ++i) {
+    column.children.push_back(
+        Define(field.type.fields[i], is_list ? "element" : duckdb::StructType::GetChildName(column.type, i)));
+  }
+  return column;
+}
+
+class RowFilter : public duckdb::DeleteFilter {
+ public:
+  RowFilter(std::shared_ptr<const PositionSet> deleted, RowRange wanted)
+      : deleted_(std::move(deleted)), wanted_(wanted) {}
+
+  idx_t Filter(duckdb::row_t start_row, idx_t count, duckdb::SelectionVector& kept) override {
+    const auto start = static_cast<uint64_t>(start_row);
+    const uint64_t end = std::min(start + count, wanted_.end);
+    kept.Initialize(STANDARD_VECTOR_SIZE);
+    duckdb::sel_t* out = kept.data();
+    idx_t kept_count = 0;
+    for (uint64_t position = std::max(start, wanted_.first); position < end; ++position) {
+      out[kept_count] = static_cast<duckdb::sel_t>(position - start);
+      kept_count += deleted_->Contains(position) ? 0 : 1;
+    }
+    return kept_count;
+  }
+
+ private:
+  std::shared_ptr<const PositionSet> deleted_;
+  RowRange wanted_;
+};
+
+class FileList : public duckdb::SimpleMultiFileList {
+ public:
+  FileList(std::vector<ExposedFile> files, idx_t rows)
+      : SimpleMultiFileList(InfosOf(files)), files_(std::move(files)), rows_(rows) {}
+
+  // Told of a single file that it has not opened, DuckDB would read it on one thread.
+  duckdb::FileExpandResult GetExpandResult() const override {
+    return files_.empty() ? duckdb::FileExpandResult::NO_FILES : duckdb::FileExpandResult::MULTIPLE_FILES;
+  }
+  duckdb::unique_ptr<duckdb::NodeStatistics> GetCardinality(ClientContext& /*context*/) const override {
+    return duckdb::make_uniq<duckdb::NodeStatistics>(rows_);
+  }
+
+ private:
+  static duckdb::vector<duckdb::OpenFileInfo> InfosOf(const std::vector<ExposedFile>& files) {
+    duckdb::vector<duckdb::OpenFileInfo> infos;
+    for (const ExposedFile& file : files) infos.push_back(file.info());
+    return infos;
+  }
+
+  std::vector<ExposedFile> files_;
+  idx_t rows_;
+};
+
+class IcebergReader : public duckdb::MultiFileReader {
+ public:
+  using MultiFileReader::CreateFileList;
+  duckdb::shared_ptr<duckdb::MultiFileList> CreateFileList(ClientContext& context,
+                                                           const duckdb::vector<std::string>& arguments,
+                                                           const duckdb::FileGlobInput& /*glob*/) override {
+    source_ = &context.registered_state->Get<Sources>(kSourcesKey)->sources.at(std::stoul(arguments[0]));
+    std::vector<ExposedFile> files;
+    idx_t rows = 0;
+    for (const ScanFile& file : source_->files) {
+      if (file.file->format != iceberg::kParquetFormat) {
+        ThrowThroughDuck({sqlstate::kFeatureNotSupported,
+                          "file " + Quoted(file.file->path) + " has the unsupported format " + file.file->format});
+      }
+      files.emplace_back(file);
+      rows += file.file->record_count;
+    }
+    return duckdb::make_shared_ptr<FileList>(std::move(files), rows);
+  }
+
+  bool Bind(duckdb::MultiFileOptions& options, duckdb::MultiFileList& /*files*/, duckdb::vector<LogicalType>& types,
+            duckdb::vector<std::string>& names, duckdb::MultiFileReaderBindData& bind_data) override {
+    options.auto_detect_hive_partitioning = false;
+    bind_data.mapping = duckdb::MultiFileColumnMappingMode::BY_FIELD_ID;
+    for (const iceberg::Field& field : AllColumns(*source_)) {
+      bind_data.schema.push_back(Define(field, field.name));
+      types.push_back(bind_data.schema.back().type);
+      names.push_back(field.name);
+    }
+    return true;
+  }
+
+  void FinalizeBind(duckdb::MultiFileReaderData& data, const duckdb::MultiFileOptions& /*options*/,
+                    const duckdb::MultiFileReaderBindData& /*bind_data*/,
+                    const duckdb::vector<MultiFileColumnDefinition>& /*columns*/,
+                    const duckdb::vector<duckdb::ColumnIndex>& wanted, ClientContext& /*context*/,
+                    duckdb::optional_ptr<duckdb::MultiFileReaderGlobalState> /*state*/) override {
+    const idx_t index = data.reader->file_list_idx.GetIndex();
+    const ScanFile& file = source_->files.at(index);
+    // DuckDB would take every column of such a file for missing, and return NULLs.
+    if (data.reader->GetColumns().at(0).identifier.IsNull()) {
+      ThrowThroughDuck(DamagedFile(file.file->path, "its columns have no field ids"));
+    }
+    for (idx_t i = 0; i < wanted.size(); ++i) {
+      const idx_t constant = wanted[i].GetPrimaryIndex() - source_->columns.size();
+      if (constant >= kFileConstants.size()) continue;
+      const auto value = kFileConstants.at(constant).value(file, static_cast<int64_t>(index));
+      data.constant_map.Add(duckdb::MultiFileGlobalIndex(i),
+                            value ? Value::BIGINT(*value) : Value(LogicalType::BIGINT));
+    }
+    if (!file.deleted && !source_->window) return;
+    const RowRange rows = file.Rows();
+    const RowRange window = source_->window.value_or(rows);
+    data.reader->deletion_filter = duckdb::make_uniq<RowFilter>(
+        file.deleted ? file.deleted : std::make_shared<const PositionSet>(),
+        RowRange{std::max(window.first, rows.first) - rows.first, window.end - rows.first});
+  }
+
+  duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }
+
+ private:
+  const ScanSource* source_ = nullptr;
+};
+
+duckdb::table_function_bind_t bind_parquet = nullptr;
+
+duckdb::unique_ptr<duckdb::FunctionData> BindScan(ClientContext& context, duckdb::TableFunctionBindInput& input,
+                                                  duckdb::vector<LogicalType>& types,
+                                                  duckdb::vector<std::string>& names) {
+  input.named_parameters["can_have_nan"] = Value::BOOLEAN(true);  // Parquet's bounds leave NaN out.
+  return bind_parquet(context, input, types, names);
+}
+
+}  // namespace
+
+void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction scan = loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
+  scan.name = protocol::kScanFunction;
+  bind_parquet = std::exchange(scan.bind, BindScan);
+  scan.get_multi_file_reader = [](const duckdb::TableFunction&) -> duckdb::unique_ptr<duckdb::MultiFileReader> {
+    return duckdb::make_uniq<IcebergReader>();
+  };
+  // With these, count(*) and min() would be answered from Parquet footers, deleted rows included.
+  scan.get_partition_stats = nullptr;
+  scan.statistics = nullptr;
+  // These would rebuild or narrow the file list, whose positions identify the files.
+  scan.serialize = nullptr;
+  scan.deserialize = nullptr;
+  scan.verify_serialization = false;
+  scan.pushdown_complex_filter = nullptr;
+  scan.late_materialization = false;
+  loader.RegisterFunction(std::move(scan));
+}
+
+void SetScanSources(ClientContext& context, std::vector<ScanSource> sources) {
+  context.registered_state->GetOrCreate<Sources>(kSourcesKey)->sources = std::move(sources);
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/scan/scan_source.h"
+
+namespace duckdb {
+class ClientContext;
+class ExtensionLoader;
+}  // namespace duckdb
+
+namespace firn::engine {
+
+// `iceberg_scan('N')`: DuckDB's Parquet reader, matching columns by field id and leaving out deleted rows.
+void RegisterIcebergScan(duckdb::ExtensionLoader& loader);
+
+// Says what `iceberg_scan('N')` reads on this connection.
+void SetScanSources(duckdb::ClientContext& context, std::vector<ScanSource> sources);
+
+}  // namespace firn::engine

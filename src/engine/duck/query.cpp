@@ -1,0 +1,70 @@
+#include "engine/duck/query.h"
+
+#include <duckdb.hpp>
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+#include "engine/duck/conversion.h"
+#include "engine/duck/errors.h"
+#include "engine/duck/iceberg_scan.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr duckdb::idx_t kStreamingBufferBytes = 8 << 20;
+
+void DescribeNode(const nlohmann::ordered_json& node, const std::string& indent, std::vector<std::string>& lines) {
+  std::string name = node.at("name");
+  name.erase(name.find_last_not_of(' ') + 1);
+  lines.push_back(indent + "->  " + name);
+  const std::string inner = indent + "      ";
+  for (const auto& [key, value] : node.at("extra_info").items()) {
+    const std::string text = value.is_array() ? Join(value, ", ") : value.get<std::string>();
+    if (text.empty() || key == "Function" || key == "Estimated Cardinality") continue;
+    lines.push_back(inner + key + ": " + text);
+  }
+  for (const auto& child : node.at("children")) DescribeNode(child, inner, lines);
+}
+
+void CheckResult(duckdb::BaseQueryResult& result) {
+  if (result.HasError()) throw FromDuckError(result.GetErrorObject());
+}
+
+}  // namespace
+
+Query::Query(Job& job, std::vector<ScanSource> sources)
+    : job_(job),
+      connection_(std::make_unique<duckdb::Connection>(job.engine.database.instance())),
+      interrupt_(job, [this] { connection_->Interrupt(); }) {
+  connection_->context->config.streaming_buffer_size = kStreamingBufferBytes;
+  SetScanSources(*connection_->context, std::move(sources));
+}
+
+Query::~Query() = default;
+
+void Query::Run(const std::string& sql, const Parameters& parameters,
+                const std::function<void(const protocol::Batch&)>& consume) {
+  duckdb::vector<duckdb::Value> values;
+  for (const protocol::Parameter& parameter : parameters)
+    values.push_back(ToDuckValue(parameter.type, parameter.value));
+  const auto pending = connection_->PendingQuery(sql, values, duckdb::QueryResultOutputType::ALLOW_STREAMING);
+  CheckResult(*pending);
+  job_.CheckCancelled();  // Starting a query clears an interrupt that came before it.
+  const auto result = pending->Execute();
+  CheckResult(*result);
+  while (const auto chunk = result->Fetch()) {
+    if (chunk->size() > 0) consume(ToBatch(*chunk));
+  }
+  CheckResult(*result);
+  job_.CheckCancelled();  // A stream that was cut short just ends.
+}
+
+std::vector<std::string> Query::Explain(const std::string& sql, const Parameters& parameters) {
+  std::vector<std::string> lines;
+  Run("EXPLAIN (FORMAT JSON) " + sql, parameters, [&](const protocol::Batch& rows) {
+    for (const auto& node : nlohmann::ordered_json::parse(rows.columns.at(1).BytesAt(0))) DescribeNode(node, "", lines);
+  });
+  return lines;
+}
+
+}  // namespace firn::engine

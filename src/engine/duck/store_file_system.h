@@ -1,0 +1,27 @@
+#pragma once
+
+// DuckDB reads through our object stores, so that data and metadata share one path.
+
+#include <duckdb/common/file_system.hpp>
+#include <memory>
+#include <string>
+
+#include "engine/scan/scan_source.h"
+#include "storage/object_store.h"
+
+namespace firn::engine {
+
+duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(storage::ObjectStore& store);
+
+// Lets DuckDB open a scan's file, for as long as this lives.
+class ExposedFile {
+ public:
+  explicit ExposedFile(const ScanFile& file);
+  const duckdb::OpenFileInfo& info() const { return info_; }
+
+ private:
+  duckdb::OpenFileInfo info_;
+  std::shared_ptr<void> memory_slot_;
+};
+
+}  // namespace firn::engine

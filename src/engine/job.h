@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "iceberg/file_io.h"
+
+namespace firn::engine {
+
+// One request while it runs: whether it is still wanted, and the files it has made. May be shared between threads.
+class Job {
+ public:
+  Job(Engine& engine, std::string file_tag) : engine(engine), file_tag_(std::move(file_tag)) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  // Deletes the new files, unless the backend was told of them.
+  ~Job();
+
+  void Cancel();
+  void CheckCancelled() const;
+
+  // While it lives, `action` is called when the job is cancelled.
+  class CancelHook {
+   public:
+    CancelHook(Job& job, std::function<void()> action);
+    CancelHook(const CancelHook&) = delete;
+    CancelHook& operator=(const CancelHook&) = delete;
+    ~CancelHook();
+
+   private:
+    Job& job_;
+    std::list<std::function<void()>>::iterator entry_;
+  };
+
+  iceberg::FileNamer Namer(const std::string& table_folder) const { return {table_folder, file_tag_}; }
+  // Call it before writing the file.
+  void RecordNewFile(const std::string& path);
+  std::vector<std::string> NewFiles();
+  void KeepNewFiles();
+
+  Engine& engine;
+
+ private:
+  const std::string file_tag_;
+  std::atomic<bool> cancelled_ = false;
+  std::mutex mutex_;
+  std::list<std::function<void()>> cancel_hooks_;
+  std::vector<std::string> new_files_;
+};
+
+// Deletes files that nothing refers to. One that cannot be deleted is logged and left as an orphan.
+void DiscardFiles(Engine& engine, const std::vector<std::string>& paths) noexcept;
+
+}  // namespace firn::engine

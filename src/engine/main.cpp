@@ -1,0 +1,50 @@
+// firn-engine: runs in a cluster's data directory, started by pg_firn's background worker.
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "engine/engine.h"
+#include "engine/server/server.h"
+#include "protocol/frame.h"
+
+namespace {
+
+// Every connection, and every file being read or written, takes a descriptor.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Nothing in the folder outlives an engine.
+void ResetEngineFolder() {
+  namespace fs = std::filesystem;
+  fs::remove_all(firn::protocol::kEngineFolder);
+  fs::create_directory(firn::protocol::kEngineFolder);
+  fs::permissions(firn::protocol::kEngineFolder, fs::perms::owner_all);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::fputs("firn-engine is started by the pg_firn extension, not by hand\n", stderr);
+    return 2;
+  }
+  try {
+    std::signal(SIGPIPE, SIG_IGN);
+    RaiseDescriptorLimit();
+    ResetEngineFolder();
+    const firn::Descriptor listener = firn::engine::Listen();
+    firn::engine::Engine engine(/*memory_limit=*/std::strtoll(argv[1], nullptr, 10));
+    firn::engine::Serve(engine, listener);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "firn-engine: %s\n", error.what());
+  }
+  std::_Exit(1);
+}

@@ -1,0 +1,149 @@
+#include "engine/scan/deleted_rows.h"
+
+#include <format>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "common/text.h"
+#include "engine/duck/query.h"
+#include "engine/parallel.h"
+#include "iceberg/puffin.h"
+
+namespace firn::engine {
+namespace {
+
+using iceberg::Content;
+using iceberg::FieldId;
+
+// A data file whose deleted positions are being worked out.
+struct Target {
+  ScanFile* scan_file;
+  PositionSet positions;
+};
+
+// Some delete files, read in one query, and the targets that each applies to.
+struct DeleteGroup {
+  void Add(const ScanFile::Deletes& deletes, Target& target) {
+    const auto [entry, is_new] = index_by_path.try_emplace(deletes.file->path, files.size());
+    if (is_new) files.push_back({deletes.file});
+    if (targets.empty() || targets.back() != &target) targets.push_back(&target);
+    positions_end[{entry->second, targets.size() - 1}] =
+        std::min<uint64_t>(deletes.positions_end, target.scan_file->file->record_count);
+  }
+
+  void Mark(size_t delete_file, size_t target, int64_t position) {
+    const auto end = positions_end.find({delete_file, target});
+    if (end != positions_end.end() && static_cast<uint64_t>(position) < end->second) {
+      targets[target]->positions.Add(position);
+    }
+  }
+
+  std::vector<ScanFile> files;
+  std::vector<Target*> targets;
+  std::unordered_map<std::string, size_t> index_by_path;
+  std::map<std::pair<size_t, size_t>, uint64_t> positions_end;  // By delete file and target.
+};
+
+void ReadVectors(Job& job, Target& target) {
+  for (const ScanFile::Deletes& deletes : target.scan_file->deletes) {
+    const iceberg::DataFile& file = *deletes.file;
+    if (!file.IsDeletionVector()) continue;
+    job.CheckCancelled();
+    const std::string blob =
+        job.engine.io.ReadRange(file.path, file.content_offset.value_or(0), file.content_bytes.value_or(0));
+    target.positions.Add(iceberg::ReadDeletionVector(file, blob, target.scan_file->file->record_count));
+  }
+}
+
+void ReadPositionDeletes(Job& job, DeleteGroup& group) {
+  if (group.files.empty()) return;
+  std::unordered_map<std::string_view, size_t> targets;
+  for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
+  const std::string sql = std::format("SELECT {}, c0, c1 FROM {}('0')", kFileIndexSql, protocol::kScanFunction);
+  Query(job, {{WithNumberedNames(iceberg::PositionDeleteSchema()), group.files}})
+      .Run(sql, {}, [&](const protocol::Batch& rows) {
+        auto target = targets.end();
+        for (size_t row = 0; row < rows.rows; ++row) {
+          const std::string_view path = rows.columns[1].BytesAt(row);
+          if (target == targets.end() || target->first != path) target = targets.find(path);
+          if (target == targets.end()) continue;
+          group.Mark(rows.columns[0].At<int64_t>(row), target->second, rows.columns[2].At<int64_t>(row));
+        }
+      });
+}
+
+void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const std::vector<FieldId>& ids,
+                         DeleteGroup& group) {
+  iceberg::Schema keys;
+  std::vector<std::string> conditions;
+  for (const FieldId id : ids) {
+    conditions.push_back(std::format("e.c{0} IS NOT DISTINCT FROM d.c{0}", keys.size()));
+    keys.push_back(table.FieldInAnySchema(id));
+  }
+  keys = WithNumberedNames(std::move(keys));
+  ScanSource data{keys};
+  for (const Target* target : group.targets)
+    data.files.push_back({target->scan_file->file, target->scan_file->content});
+  const std::string sql = std::format("SELECT e.{0}, d.{0}, d.file_row_number FROM {1}('0') e JOIN {1}('1') d ON {2}",
+                                      kFileIndexSql, protocol::kScanFunction, Join(conditions, " AND "));
+  Query(job, {{keys, group.files}, std::move(data)}).Run(sql, {}, [&](const protocol::Batch& rows) {
+    for (size_t row = 0; row < rows.rows; ++row) {
+      group.Mark(rows.columns[0].At<int64_t>(row), rows.columns[1].At<int64_t>(row), rows.columns[2].At<int64_t>(row));
+    }
+  });
+}
+
+void ReadDeleteFiles(Job& job, const protocol::TableView& view, std::vector<Target>& targets) {
+  DeleteGroup by_position;
+  std::map<std::vector<FieldId>, DeleteGroup> by_equality;
+  for (Target& target : targets) {
+    for (const ScanFile::Deletes& deletes : target.scan_file->deletes) {
+      if (deletes.file->content == Content::kEqualityDeletes) {
+        by_equality[deletes.file->equality_ids].Add(deletes, target);
+      } else if (!deletes.file->IsDeletionVector()) {
+        by_position.Add(deletes, target);
+      }
+    }
+  }
+  ParallelFor(targets.size(), kIoThreads, [&](size_t i) { ReadVectors(job, targets[i]); });
+  ReadPositionDeletes(job, by_position);
+  for (auto& [ids, group] : by_equality) {
+    const std::string& location = view.newest_location.empty() ? view.metadata_location : view.newest_location;
+    JoinEqualityDeletes(job, *job.engine.metadata.Table(location), ids, group);
+  }
+}
+
+std::string CacheKey(const ScanFile& file) {
+  std::string key = file.file->path;
+  for (const ScanFile::Deletes& deletes : file.deletes) key += "\n" + deletes.file->Key();
+  return key;
+}
+
+}  // namespace
+
+void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFile>& files) {
+  std::vector<Target> uncached;
+  for (ScanFile& file : files) {
+    if (file.deletes.empty()) continue;
+    if (!file.content) file.deleted = job.engine.deleted_positions.Find(CacheKey(file));
+    if (!file.deleted) uncached.push_back({&file});
+  }
+  ReadDeleteFiles(job, view, uncached);
+  for (auto& [file, positions] : uncached) {
+    const size_t bytes = positions.ByteSize();
+    file->deleted = file->content ? std::make_shared<const PositionSet>(std::move(positions))
+                                  : job.engine.deleted_positions.Put(CacheKey(*file), std::move(positions), bytes);
+  }
+
+  for (ScanFile& file : files) {
+    if (file.first_row && view.hidden.Intersects(file.Rows())) {
+      PositionSet positions = view.hidden.Within(file.Rows());
+      if (file.deleted) positions.Add(*file.deleted);
+      file.deleted = std::make_shared<const PositionSet>(std::move(positions));
+    }
+    if (file.deleted && file.deleted->empty()) file.deleted = nullptr;
+  }
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,142 @@
+#include "engine/scan/file_selection.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/error.h"
+#include "engine/scan/deleted_rows.h"
+#include "engine/write/parquet_writer.h"
+#include "iceberg/scan_planning.h"
+
+namespace firn::engine {
+namespace {
+
+using iceberg::DataFile;
+using iceberg::FilePointer;
+using iceberg::Match;
+
+// The request outlives its scans, so its files need no owner.
+FilePointer Borrow(const DataFile& file) { return {FilePointer(), &file}; }
+
+void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files) {
+  const std::vector<ScanFile> numbered = NumberedFiles(engine, versions);
+  std::unordered_map<std::string_view, uint64_t> first_rows;
+  for (const ScanFile& file : numbered) first_rows[file.file->path] = file.Rows().first;
+  for (ScanFile& file : files) {
+    const auto found = first_rows.find(file.file->path);
+    // A file that no numbered version has cannot have had rows removed, and its numbers are not asked for.
+    if (found != first_rows.end()) file.first_row = found->second;
+  }
+  std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.first_row.value_or(UINT64_MAX); });
+}
+
+ScanFile InMemoryFile(const protocol::PendingRows& rows) {
+  auto content = std::make_shared<std::string>();
+  DataFile file = WriteParquetToMemory(rows.schema, rows.batch, *content);
+  return {.file = std::make_shared<const DataFile>(std::move(file)),
+          .content = std::move(content),
+          .first_row = rows.first_row,
+          .staged = true};
+}
+
+void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, std::vector<ScanFile>& files,
+                    protocol::ScanReport& report) {
+  const auto whole = std::ranges::stable_partition(files, std::not_fn(&ScanFile::all_rows_match));
+  std::vector<ScanFile> taken(whole.begin(), whole.end());
+  files.erase(whole.begin(), whole.end());
+  if (!plan_only) ApplyDeletes(job, view, taken);
+  for (const ScanFile& file : taken) {
+    report.whole_files.push_back(file.Rows());
+    report.whole_file_rows += file.LiveRows();
+  }
+}
+
+}  // namespace
+
+std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::string>& versions) {
+  std::vector<ScanFile> files;
+  std::unordered_set<std::string> seen_manifests;
+  std::unordered_set<std::string_view> seen_files;
+  for (const std::string& version : versions) {
+    const auto known = std::ssize(files);
+    const auto manifests = engine.metadata.Manifests(*engine.metadata.Table(version));
+    for (const iceberg::ManifestFile& manifest : *manifests) {
+      if (manifest.holds_deletes || !manifest.HasLiveFiles() || !seen_manifests.insert(manifest.path).second) continue;
+      for (FilePointer& file : engine.metadata.Files(manifest)) {
+        if (seen_files.insert(file->path).second) files.push_back({std::move(file)});
+      }
+    }
+    // Oldest first, so that later inserts leave a row's number alone from one transaction to the next.
+    std::ranges::stable_sort(files.begin() + known, files.end(), {},
+                             [](const ScanFile& file) { return file.file->sequence; });
+  }
+  uint64_t next = 0;
+  for (ScanFile& file : files) file.first_row = std::exchange(next, next + file.file->record_count);
+  if (next > protocol::kFirstOwnRow) throw Error(sqlstate::kProgramLimitExceeded, "table has too many rows to number");
+  return files;
+}
+
+std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,
+                                     int64_t& files_skipped) {
+  if (view.metadata_location.empty()) return {};
+  const auto table = engine.metadata.Table(view.metadata_location);
+  const auto newest = view.equality_deletes.empty() ? table : engine.metadata.Table(view.newest_location);
+  iceberg::DeleteIndex pending_deletes(*newest);
+  for (const auto& deletes : view.equality_deletes) pending_deletes.Add(Borrow(deletes.file));
+
+  const iceberg::ScanPlan plan = iceberg::PlanScan(engine.metadata, *table, pruner);
+  files_skipped += plan.files_skipped;
+  std::vector<ScanFile> files;
+  for (const iceberg::FileTask& task : plan.tasks) {
+    ScanFile& file = files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match});
+    for (const FilePointer& deletes : task.deletes) file.deletes.push_back({deletes});
+    for (const FilePointer& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});
+  }
+  if (!view.numbered_versions.empty()) AssignRowNumbers(engine, view.numbered_versions, files);
+  return files;
+}
+
+std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner) {
+  if (view.files.empty() && view.rows.empty()) return {};
+  const auto table = engine.metadata.Table(view.newest_location);
+  std::vector<ScanFile> files;
+  for (const protocol::PendingFile& pending : view.files) {
+    files.push_back({.file = Borrow(pending.file), .first_row = pending.first_row, .staged = pending.staged});
+  }
+  for (const protocol::PendingRows& rows : view.rows) files.push_back(InMemoryFile(rows));
+
+  std::vector<ScanFile> selected;
+  for (ScanFile& file : files) {
+    const Match match = pruner.Judge(*file.file, file.staged ? nullptr : table->FindSpec(file.file->spec_id));
+    const RowRange rows = file.Rows();
+    if (match == Match::kNone || view.hidden.CoversByRanges(rows)) continue;
+    file.all_rows_match = match == Match::kAll;
+    for (const auto& deletes : view.equality_deletes) {
+      if (deletes.own_rows_end <= rows.first) continue;
+      file.deletes.push_back({Borrow(deletes.file), deletes.own_rows_end - rows.first});
+    }
+    selected.push_back(std::move(file));
+  }
+  std::ranges::sort(selected, {}, &ScanFile::first_row);
+  return selected;
+}
+
+ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report) {
+  const protocol::TableView& view = scan.view;
+  const iceberg::Pruner pruner(scan.columns, scan.predicate);
+  std::vector<ScanFile> files = scan.include_deleted ? NumberedFiles(job.engine, view.numbered_versions)
+                                                     : CommittedFiles(job.engine, view, pruner, report.files_skipped);
+  std::ranges::move(OwnFiles(job.engine, view, pruner), std::back_inserter(files));
+  std::erase_if(files, [&](const ScanFile& file) {
+    if (!file.first_row) return scan.window.has_value();
+    const RowRange rows = file.Rows();
+    return view.hidden.CoversByRanges(rows) ||
+           (scan.window && (rows.end <= scan.window->first || rows.first >= scan.window->end));
+  });
+  if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
+  if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
+  report.files_scanned = std::ranges::count_if(files, [](const ScanFile& file) { return !file.content; });
+  return {scan.columns, std::move(files), scan.window};
+}
+
+}  // namespace firn::engine

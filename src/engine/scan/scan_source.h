@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/row_set.h"
+#include "iceberg/metadata_store.h"
+
+namespace firn::engine {
+
+// One Parquet file of a scan.
+struct ScanFile {
+  struct Deletes {
+    iceberg::FilePointer file;
+    uint64_t positions_end = UINT64_MAX;  // They apply to earlier positions only.
+  };
+
+  iceberg::FilePointer file;
+  std::shared_ptr<const std::string> content;  // Set when the file exists only in memory.
+  std::optional<uint64_t> first_row;           // Its first row's number, if rows are numbered.
+  std::vector<Deletes> deletes;
+  std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
+  bool all_rows_match = false;
+  bool staged = false;
+
+  RowRange Rows() const { return {first_row.value_or(0), first_row.value_or(0) + file->record_count}; }
+  int64_t LiveRows() const { return file->record_count - (deleted ? static_cast<int64_t>(deleted->Count()) : 0); }
+};
+
+// What one `iceberg_scan` of a query reads.
+struct ScanSource {
+  iceberg::Schema columns;
+  std::vector<ScanFile> files;
+  std::optional<RowRange> window;
+};
+
+// Columns of `iceberg_scan` that only the engine's own SQL uses.
+inline constexpr char kFileIndexSql[] = "firn_file";
+inline constexpr char kLastUpdatedSequenceSql[] = "coalesce(firn_updated, firn_sequence)";
+
+// `schema` with its columns named c0, c1, ..., so that SQL about it holds no text of a user's.
+inline iceberg::Schema WithNumberedNames(iceberg::Schema schema) {
+  for (size_t i = 0; i < schema.size(); ++i) schema[i].name = "c" + std::to_string(i);
+  return schema;
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,43 @@
+#include "engine/server/channel.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace firn::engine {
+namespace {
+
+size_t Transferred(ssize_t result) {
+  if (result > 0) return result;
+  if (result < 0 && errno == EINTR) return 0;
+  throw Error(sqlstate::kConnectionFailure, "the backend hung up");
+}
+
+}  // namespace
+
+Channel::Channel(Descriptor socket) : socket_(std::move(socket)) {
+  const int bytes = 4 << 20;  // The system may grant less.
+  setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+}
+
+protocol::Frame Channel::Receive() {
+  protocol::FrameHeader header;
+  ReceiveBytes(&header, sizeof header);
+  header.CheckVersion();
+  protocol::Frame frame{header.kind};
+  ReceiveBytes(frame.payload.Extend(header.length), header.length);
+  return frame;
+}
+
+void Channel::ReceiveBytes(void* out, size_t count) {
+  for (size_t done = 0; done < count;) {
+    done += Transferred(recv(socket_.get(), static_cast<char*>(out) + done, count - done, MSG_WAITALL));
+  }
+}
+
+void Channel::SendBytes(std::string_view bytes) {
+  while (!bytes.empty())
+    bytes.remove_prefix(Transferred(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL)));
+}
+
+}  // namespace firn::engine

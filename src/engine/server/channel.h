@@ -1,0 +1,24 @@
+#pragma once
+
+#include "common/descriptor.h"
+#include "protocol/frame.h"
+
+namespace firn::engine {
+
+// The engine's end of a connection. Calls block, and throw Error once the backend has hung up.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket);
+
+  int socket() const { return socket_.get(); }
+  protocol::Frame Receive();
+  void Send(protocol::FrameKind kind, const auto& payload) { SendBytes(protocol::EncodeFrame(kind, payload).view()); }
+
+ private:
+  void ReceiveBytes(void* out, size_t count);
+  void SendBytes(std::string_view bytes);
+
+  Descriptor socket_;
+};
+
+}  // namespace firn::engine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/descriptor.h"
+#include "engine/engine.h"
+
+namespace firn::engine {
+
+// Backends can connect, and wait, from here on.
+Descriptor Listen();
+
+// Gives each connection a thread. The process ends by a signal: it has nothing to save.
+[[noreturn]] void Serve(Engine& engine, const Descriptor& listener);
+
+}  // namespace firn::engine

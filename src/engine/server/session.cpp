@@ -1,0 +1,95 @@
+#include "engine/server/session.h"
+
+#include "engine/duck/query.h"
+#include "engine/scan/file_selection.h"
+#include "engine/table_versions.h"
+#include "engine/write/settle.h"
+#include "engine/write/stream_writer.h"
+
+namespace firn::engine {
+namespace {
+
+using protocol::FrameKind;
+
+// Keeps a backend's memory small when rows are wide.
+constexpr size_t kMaxBatchBytes = 4 << 20;
+
+class RequestHandler {
+ public:
+  RequestHandler(Job& job, Channel& channel) : job_(job), channel_(channel) {}
+
+  void operator()(protocol::QueryRequest& request) {
+    protocol::QueryRequest::Reply reply;
+    std::vector<ScanSource> sources;
+    for (protocol::TableScan& scan : request.scans) {
+      sources.push_back(PrepareScan(job_, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
+    }
+    Query query(job_, std::move(sources));
+    if (request.explain) {
+      reply.plan = query.Explain(request.sql, request.parameters);
+      channel_.Send(FrameKind::kReply, reply);
+      return;
+    }
+    channel_.Send(FrameKind::kReply, reply);
+    query.Run(request.sql, request.parameters, [&](const protocol::Batch& batch) { SendRows(batch); });
+    channel_.Send(FrameKind::kEnd, std::monostate{});
+  }
+
+  void operator()(const protocol::WriteRequest& request) {
+    StreamWriter writer(job_, request);
+    for (protocol::Frame frame = channel_.Receive(); frame.kind == FrameKind::kBatch; frame = channel_.Receive()) {
+      writer.Add(std::move(frame));
+    }
+    Reply(protocol::WriteRequest::Reply{writer.Finish()});
+  }
+
+  void operator()(protocol::SettleRequest& request) { Reply(protocol::SettleRequest::Reply{Settle(job_, request)}); }
+  void operator()(protocol::CommitRequest& request) { Reply(Commit(job_, std::move(request))); }
+  void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
+  void operator()(const protocol::AlterTableRequest& request) { Reply(AlterTable(job_, request)); }
+
+  void operator()(const protocol::DiscardRequest& request) {
+    DiscardFiles(job_.engine, request.paths);
+    Reply(std::monostate{});
+  }
+
+ private:
+  // A reply that was not sent whole cannot have been read, so its files are still ours to delete.
+  void Reply(const auto& reply) {
+    channel_.Send(FrameKind::kReply, reply);
+    job_.KeepNewFiles();
+  }
+
+  void SendRows(const protocol::Batch& batch) {
+    const size_t parts = batch.ByteSize() / kMaxBatchBytes + 1;
+    if (parts == 1) return channel_.Send(FrameKind::kBatch, batch);
+    const size_t step = std::max<size_t>(batch.rows / parts, 1);
+    for (size_t first = 0; first < batch.rows; first += step) {
+      channel_.Send(FrameKind::kBatch, batch.Slice(first, std::min<size_t>(step, batch.rows - first)));
+    }
+  }
+
+  Job& job_;
+  Channel& channel_;
+};
+
+}  // namespace
+
+void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcept {
+  try {
+    while (true) {
+      auto request = channel.Receive().As<protocol::Request>();
+      engine.SetMemoryLimit(request.memory_limit_bytes);
+      Job job(engine, request.file_tag);
+      const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
+      std::visit(RequestHandler(job, channel), request.body);
+    }
+  } catch (...) {
+    try {
+      channel.Send(FrameKind::kError, CurrentError());
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the backend is gone, and there is nobody else to tell.
+    }
+  }
+}
+
+}  // namespace firn::engine

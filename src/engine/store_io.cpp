@@ -1,0 +1,36 @@
+#include "engine/store_io.h"
+
+#include "common/error.h"
+#include "engine/parallel.h"
+
+namespace firn::engine {
+namespace {
+
+std::string ReadPart(storage::InputFile& file, int64_t offset, int64_t length) {
+  std::string bytes(length, 0);
+  file.ReadAt(offset, length, bytes.data());
+  return bytes;
+}
+
+}  // namespace
+
+std::string StoreIo::Read(const std::string& path) {
+  const auto file = store_.Open(path, std::nullopt);
+  return ReadPart(*file, 0, file->size());
+}
+
+std::string StoreIo::ReadRange(const std::string& path, int64_t offset, int64_t length) {
+  const auto file = store_.Open(path, std::nullopt);
+  if (offset < 0 || length < 0 || length > file->size() - offset) throw DamagedFile(path, "it ends early");
+  return ReadPart(*file, offset, length);
+}
+
+void StoreIo::Write(const std::vector<iceberg::NewFile>& files) {
+  ParallelFor(files.size(), kIoThreads, [&](size_t i) {
+    const auto file = store_.Create(files[i].path);
+    file->Write(files[i].bytes);
+    file->Commit();
+  });
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "iceberg/file_io.h"
+#include "storage/object_store.h"
+
+namespace firn::engine {
+
+// The table format's I/O, done by an object store.
+class StoreIo : public iceberg::FileIo {
+ public:
+  explicit StoreIo(storage::ObjectStore& store) : store_(store) {}
+
+  std::string Read(const std::string& path) override;
+  std::string ReadRange(const std::string& path, int64_t offset, int64_t length) override;
+  void Write(const std::vector<iceberg::NewFile>& files) override;
+
+ private:
+  storage::ObjectStore& store_;
+};
+
+}  // namespace firn::engine

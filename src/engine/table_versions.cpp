@@ -1,0 +1,80 @@
+#include "engine/table_versions.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "iceberg/commit.h"
+#include "iceberg/evolution.h"
+#include "storage/location.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr size_t kUuidLength = 36;
+
+// Only a hint for people who browse the warehouse: the uuid makes the folder unique.
+std::string FolderName(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
+  return name;
+}
+
+// Our tables' folders end in "-" and their uuid, whichever database or server they belong to.
+bool IsOurTableFolder(std::string_view folder) {
+  if (folder.size() <= kUuidLength) return false;
+  std::string shape(folder.substr(folder.size() - kUuidLength - 1));
+  std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, 'x');
+  return shape == "-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+}
+
+bool HoldsLocalTable(const std::string& folder) {
+  if (!folder.starts_with(storage::kLocalScheme)) return false;
+  std::error_code absent;
+  const std::filesystem::directory_iterator files(folder.substr(storage::kLocalScheme.size()) + "/metadata", absent);
+  return std::any_of(begin(files), end(files),
+                     [](const auto& entry) { return entry.path().native().ends_with(".metadata.json"); });
+}
+
+// Cleaning up the outer table would take the inner one's files for orphans.
+void CheckNotInsideTable(const std::string& prefix) {
+  for (std::string folder = prefix; !folder.ends_with('/'); folder.resize(folder.rfind('/'))) {
+    if (!IsOurTableFolder(folder) && !HoldsLocalTable(folder)) continue;
+    throw Error(sqlstate::kInvalidParameterValue, "location " + Quoted(prefix) + " lies inside another table's folder",
+                Quoted(folder) + " is the folder of an Iceberg table.",
+                "Choose a location outside it. Tables may share a location: each gets its own folder there.");
+  }
+}
+
+protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies) {
+  job.RecordNewFile(table.path);
+  for (const iceberg::NewFile& file : dependencies) job.RecordNewFile(file.path);
+  const auto saved = job.engine.metadata.Save(std::move(table), std::move(dependencies));
+  const iceberg::Totals totals = saved->current ? saved->current->totals : iceberg::Totals{};
+  return {saved->path, saved->folder, totals.records - totals.position_deletes, totals.bytes, job.NewFiles()};
+}
+
+}  // namespace
+
+protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request) {
+  std::string folder = storage::NormalizeLocation(request.prefix);
+  CheckNotInsideTable(folder);
+  for (const std::string& name : request.names) folder += "/" + FolderName(name);
+  folder += "-" + request.uuid;
+  return Save(job, iceberg::NewTable(request.uuid, folder, request.design, job.Namer(folder)), {});
+}
+
+protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request) {
+  const auto table = job.engine.metadata.Table(request.metadata_location);
+  return Save(job, iceberg::EvolveTable(*table, request.design, job.Namer(table->folder)), {});
+}
+
+protocol::TableVersion Commit(Job& job, protocol::CommitRequest request) {
+  const auto table = job.engine.metadata.Table(request.metadata_location);
+  iceberg::PreparedSnapshot next =
+      iceberg::PrepareSnapshot(job.engine.metadata, *table, std::move(request.changes), job.Namer(table->folder));
+  return Save(job, std::move(next.table), std::move(next.files));
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "iceberg/values/data_file.h"
+#include "protocol/batch.h"
+
+namespace firn::engine {
+
+// Gathers the counts and bounds of one primitive column, for its file's manifest entry.
+class MetricsCollector {
+ public:
+  explicit MetricsCollector(const iceberg::Field& field) : field_(&field) {}
+
+  void Add(const protocol::Column& column, size_t first, size_t count);
+  iceberg::ColumnMetrics Finish() const;
+
+ private:
+  template <class Stored, class Held>
+  void Scan(const protocol::Column& column, size_t first, size_t count);
+
+  const iceberg::Field* field_;
+  int64_t values_ = 0;
+  int64_t nulls_ = 0;
+  int64_t nans_ = 0;
+  iceberg::Literal lower_;
+  iceberg::Literal upper_;
+};
+
+}  // namespace firn::engine

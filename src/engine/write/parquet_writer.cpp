@@ -1,0 +1,156 @@
+#include "engine/write/parquet_writer.h"
+
+#include <arrow/io/interfaces.h>
+#include <parquet/metadata.h>
+#include <parquet/properties.h>
+
+#include <map>
+#include <unordered_set>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "engine/write/parquet_columns.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr size_t kWriteBufferBytes = 256 << 10;
+constexpr size_t kSampleRows = 2048;
+
+parquet::Compression::type CodecNamed(const std::string& name) {
+  using enum parquet::Compression::type;
+  static const std::map<std::string, parquet::Compression::type> codecs = {
+      {"zstd", ZSTD}, {"snappy", SNAPPY}, {"gzip", GZIP}, {"uncompressed", UNCOMPRESSED}};
+  const auto found = codecs.find(AsciiLower(name));
+  return found == codecs.end() ? ZSTD : found->second;
+}
+
+// A dictionary of values that hardly repeat costs time and space.
+bool IsMostlyDistinct(const protocol::Column& column) {
+  std::unordered_set<std::string_view> distinct;
+  size_t sampled = 0;
+  for (size_t row = 0; row < column.size(); row += column.size() / kSampleRows + 1) {
+    if (column.IsNull(row)) continue;
+    distinct.insert(column.BytesAt(row));
+    ++sampled;
+  }
+  return distinct.size() * 10 >= sampled * 9;
+}
+
+class StringOutput : public storage::OutputFile {
+ public:
+  explicit StringOutput(std::string& out) : out_(out) {}
+  void Write(std::string_view bytes) override { out_ += bytes; }
+  void Commit() override {}
+
+ private:
+  std::string& out_;
+};
+
+}  // namespace
+
+// Parquet writes from destructors too, so a failure is kept here and raised by Check.
+class ParquetWriter::Sink : public arrow::io::OutputStream {
+ public:
+  explicit Sink(std::unique_ptr<storage::OutputFile> output) : output_(std::move(output)) {}
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t count) override {
+    position_ += count;
+    buffer_.append(static_cast<const char*>(data), count);
+    if (buffer_.size() >= kWriteBufferBytes) Drain();
+    return arrow::Status::OK();
+  }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+  int64_t position() const { return position_; }
+  void Check() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+  void Commit() {
+    Drain();
+    Check();
+    output_->Commit();
+  }
+  void Abandon() { output_ = nullptr; }
+
+ private:
+  void Drain() {
+    try {
+      if (output_ && !failure_) output_->Write(buffer_);
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    buffer_.clear();
+  }
+
+  std::unique_ptr<storage::OutputFile> output_;
+  std::string buffer_;
+  int64_t position_ = 0;
+  std::exception_ptr failure_;
+};
+
+ParquetWriter::ParquetWriter(std::unique_ptr<storage::OutputFile> output, const iceberg::Schema& schema,
+                             std::string compression)
+    : schema_(schema), compression_(std::move(compression)), sink_(std::make_shared<Sink>(std::move(output))) {
+  for (const iceberg::Field& field : schema) metrics_.emplace_back(field);
+}
+
+ParquetWriter::~ParquetWriter() { sink_->Abandon(); }
+
+void ParquetWriter::Open(const protocol::Batch& sample) {
+  parquet::WriterProperties::Builder properties;
+  properties.compression(CodecNamed(compression_));
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    const iceberg::Type& type = schema_[i].type;
+    if (!type.IsNested() && IsMostlyDistinct(sample.columns[i])) properties.disable_dictionary(schema_[i].name);
+  }
+  writer_ = parquet::ParquetFileWriter::Open(sink_, ToParquetSchema(schema_), properties.build());
+}
+
+void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count) {
+  if (!writer_) Open(batch);
+  file_.split_offsets.push_back(sink_->position());
+  file_.record_count += static_cast<int64_t>(count);
+  parquet::RowGroupWriter& row_group = *writer_->AppendRowGroup();
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    WriteParquetColumn(row_group, schema_[i], batch.columns[i], first, count);
+    if (!schema_[i].type.IsNested()) metrics_[i].Add(batch.columns[i], first, count);
+  }
+  row_group.Close();
+  sink_->Check();
+}
+
+int64_t ParquetWriter::bytes_written() const { return sink_->position(); }
+
+iceberg::DataFile ParquetWriter::Finish() {
+  writer_->Close();
+  sink_->Commit();
+  file_.bytes = sink_->position();
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    // A reader fills in NULL lineage, so the stored values' counts would mislead.
+    const iceberg::FieldId id = schema_[i].id;
+    if (schema_[i].type.IsNested() || id == iceberg::kRowLineageId || id == iceberg::kLastUpdatedSequenceId) continue;
+    file_.metrics[id] = metrics_[i].Finish();
+  }
+  const auto footer = writer_->metadata();
+  for (int group = 0; group < footer->num_row_groups(); ++group) {
+    const auto row_group = footer->RowGroup(group);
+    for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+      const auto metrics = file_.metrics.find(footer->schema()->Column(leaf)->schema_node()->field_id());
+      if (metrics == file_.metrics.end()) continue;
+      metrics->second.bytes = metrics->second.bytes.value_or(0) + row_group->ColumnChunk(leaf)->total_compressed_size();
+    }
+  }
+  return std::move(file_);
+}
+
+iceberg::DataFile WriteParquetToMemory(const iceberg::Schema& schema, const protocol::Batch& batch, std::string& out) {
+  ParquetWriter writer(std::make_unique<StringOutput>(out), schema, "uncompressed");
+  writer.WriteRowGroup(batch, 0, batch.rows);
+  return writer.Finish();
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/write/column_metrics.h"
+#include "iceberg/values/data_file.h"
+#include "protocol/batch.h"
+#include "storage/object_store.h"
+
+namespace parquet {
+class ParquetFileWriter;
+}
+
+namespace firn::engine {
+
+// Writes one Parquet file with field ids. Destroyed before Finish, it leaves no file. Throws Error.
+class ParquetWriter {
+ public:
+  // `schema` must outlive the writer. `compression` is a codec's name in Iceberg's table property.
+  ParquetWriter(std::unique_ptr<storage::OutputFile> output, const iceberg::Schema& schema, std::string compression);
+  ~ParquetWriter();
+
+  // `count` is positive.
+  void WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count);
+  int64_t bytes_written() const;
+  // Makes the file durable and describes it, but for its path and partition. Needs at least one row group.
+  iceberg::DataFile Finish();
+
+ private:
+  class Sink;
+
+  void Open(const protocol::Batch& sample);
+
+  const iceberg::Schema& schema_;
+  std::string compression_;
+  std::shared_ptr<Sink> sink_;
+  std::unique_ptr<parquet::ParquetFileWriter> writer_;
+  std::vector<MetricsCollector> metrics_;
+  iceberg::DataFile file_;
+};
+
+iceberg::DataFile WriteParquetToMemory(const iceberg::Schema& schema, const protocol::Batch& batch, std::string& out);
+
+}  // namespace firn::engine

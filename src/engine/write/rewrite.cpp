@@ -1,0 +1,76 @@
+#include "engine/write/rewrite.h"
+
+#include <algorithm>
+#include <format>
+
+#include "common/text.h"
+#include "engine/duck/query.h"
+#include "engine/write/table_writer.h"
+#include "iceberg/puffin.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr size_t kDeleteBatchRows = 8192;
+
+std::string OrderBy(const iceberg::SortOrder& order, const iceberg::Schema& schema) {
+  std::vector<std::string> keys;
+  for (const iceberg::SortField& key : order.fields) {
+    const auto column = std::ranges::find(schema, key.source_id, &iceberg::Field::id) - schema.begin();
+    keys.push_back(
+        std::format("c{} {} NULLS {}", column, key.descending ? "DESC" : "ASC", key.nulls_first ? "FIRST" : "LAST"));
+  }
+  return keys.empty() ? "" : " ORDER BY " + Join(keys, ", ");
+}
+
+iceberg::DataFile WritePositionDeletes(Job& job, const iceberg::TableMetadata& table, const ScanFile& file) {
+  const iceberg::Schema schema = iceberg::PositionDeleteSchema();
+  TableWriter writer(job, table, schema, {.single_file = true});
+  protocol::Batch batch = protocol::Batch::For(schema);
+  file.deleted->ForEach([&](uint64_t position) {
+    batch.columns[0].AppendBytes(file.file->path);
+    batch.columns[1].Append(position);
+    if (++batch.rows < kDeleteBatchRows) return;
+    writer.Add(batch);
+    batch.Truncate(0);
+  });
+  writer.Add(batch);
+  return writer.Finish().at(0);
+}
+
+}  // namespace
+
+std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
+                                            const iceberg::Schema& schema, std::vector<ScanFile> files) {
+  ScanSource source{WithNumberedNames(schema), std::move(files)};
+  std::vector<std::string> columns;
+  for (const iceberg::Field& column : source.columns) columns.push_back(column.name);
+  iceberg::Schema written = schema;
+  if (table.format_version >= 3) {
+    columns.insert(columns.end(), {protocol::kRowLineageSql, kLastUpdatedSequenceSql});
+    written.insert(written.end(), {iceberg::RowLineageField(), iceberg::LastUpdatedSequenceField()});
+  }
+  const std::string sql = std::format("SELECT {} FROM {}('0'){}", Join(columns, ", "), protocol::kScanFunction,
+                                      OrderBy(table.sort_order, schema));
+  TableWriter writer(job, table, std::move(written), {table.DefaultSpec()});
+  Query(job, {std::move(source)}).Run(sql, {}, [&](const protocol::Batch& batch) { writer.Add(batch); });
+  std::vector<iceberg::DataFile> result = writer.Finish();
+  for (iceberg::DataFile& file : result) file.sort_order_id = table.sort_order.id;
+  return result;
+}
+
+iceberg::DataFile WriteDeletes(Job& job, const iceberg::TableMetadata& table, const ScanFile& file) {
+  iceberg::DataFile deletes = table.format_version < 3 ? WritePositionDeletes(job, table, file) : iceberg::DataFile{};
+  deletes.content = iceberg::Content::kPositionDeletes;
+  deletes.spec_id = file.file->spec_id;
+  deletes.partition = file.file->partition;
+  deletes.referenced_data_file = file.file->path;
+  if (table.format_version >= 3) {
+    deletes.path = job.Namer(table.folder).DataPath(".puffin");
+    job.RecordNewFile(deletes.path);
+    job.engine.io.Write({{deletes.path, iceberg::WriteDeletionVector(*file.deleted, deletes)}});
+  }
+  return deletes;
+}
+
+}  // namespace firn::engine

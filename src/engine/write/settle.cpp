@@ -1,0 +1,139 @@
+#include "engine/write/settle.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "engine/parallel.h"
+#include "engine/scan/deleted_rows.h"
+#include "engine/scan/file_selection.h"
+#include "engine/write/rewrite.h"
+#include "engine/write/table_writer.h"
+#include "iceberg/scan_planning.h"
+
+namespace firn::engine {
+namespace {
+
+using iceberg::DataFile;
+using Files = std::vector<DataFile>;
+
+class Settlement {
+ public:
+  Settlement(Job& job, const protocol::SettleRequest& request)
+      : job_(job), request_(request), view_(request.view), table_(job.engine.metadata.Table(view_.newest_location)) {}
+
+  iceberg::FileChanges Run() && {
+    if (IsPlainSmallInsert()) {
+      WriteLooseRows();
+    } else {
+      SettleCommittedFiles();
+      SettleOwnFiles();
+    }
+    if (!view_.metadata_location.empty()) {
+      for (const auto& deletes : view_.equality_deletes) changes_.added.push_back(deletes.file);
+    }
+    std::vector<Files> written(writes_.size());
+    ParallelFor(writes_.size(), std::thread::hardware_concurrency(), [&](size_t i) { written[i] = writes_[i](); });
+    for (Files& files : written) std::ranges::move(files, std::back_inserter(changes_.added));
+    return std::move(changes_);
+  }
+
+ private:
+  // The commonest commit needs no query.
+  bool IsPlainSmallInsert() const {
+    if (view_.rows.size() != 1 || !view_.files.empty() || !view_.hidden.empty() || !view_.equality_deletes.empty()) {
+      return false;
+    }
+    iceberg::Schema columns = view_.rows[0].schema;
+    std::erase(columns, iceberg::RowLineageField());
+    return columns == request_.schema && table_->sort_order.fields.empty();
+  }
+
+  void WriteLooseRows() {
+    TableWriter writer(job_, *table_, view_.rows[0].schema, {table_->DefaultSpec()});
+    writer.Add(view_.rows[0].batch);
+    changes_.added = writer.Finish();
+  }
+
+  void SettleCommittedFiles() {
+    if (view_.metadata_location.empty() || !view_.hidden.Intersects({0, protocol::kFirstOwnRow})) return;
+    int64_t skipped = 0;
+    std::vector<ScanFile> files = CommittedFiles(job_.engine, view_, everything_, skipped);
+    std::erase_if(files,
+                  [&](const ScanFile& file) { return !file.first_row || !view_.hidden.Intersects(file.Rows()); });
+    for (const ScanFile& file : files) changes_.expected[file.file->path] = CommittedDeleteKeys(file);
+    // A file that has left the table since its rows were removed fails the commit here.
+    for (const ScanFile& file : NumberedFiles(job_.engine, view_.numbered_versions)) {
+      if (view_.hidden.Intersects(file.Rows())) changes_.expected.try_emplace(file.file->path);
+    }
+
+    std::erase_if(files, [&](const ScanFile& file) {
+      const bool is_gone = view_.hidden.CoversByRanges(file.Rows());
+      if (is_gone) changes_.removed.push_back(file.file->path);
+      return is_gone;
+    });
+    ApplyDeletes(job_, view_, files);
+    for (const ScanFile& file : files) {
+      if (!KeepWithDeletes(file)) changes_.removed.push_back(file.file->path);
+      for (const ScanFile::Deletes& deletes : file.deletes) {
+        if (iceberg::SoleTarget(*deletes.file)) changes_.removed.push_back(deletes.file->Key());
+      }
+    }
+  }
+
+  // The transaction's equality deletes cannot reach its own rows, which share their snapshot. So they are
+  // applied to those here.
+  void SettleOwnFiles() {
+    std::vector<ScanFile> files = OwnFiles(job_.engine, view_, everything_);
+    ApplyDeletes(job_, view_, files);
+    std::vector<ScanFile> staged;
+    for (const ScanFile& file : files) {
+      if (file.staged) {
+        staged.push_back(file);
+      } else if (!file.deleted || KeepWithDeletes(file)) {
+        changes_.added.push_back(*file.file);
+      }
+    }
+    if (!staged.empty()) Rewrite(std::move(staged));
+  }
+
+  // Plans what is written for a file with deleted rows, and returns whether the file itself stays.
+  bool KeepWithDeletes(const ScanFile& file) {
+    const int64_t rows = file.file->record_count;
+    const int64_t live = file.LiveRows();
+    if (live == 0) return false;
+    if ((rows - live) * 100 > rows * request_.copy_on_write_percent) {
+      Rewrite({file});
+      return false;
+    }
+    writes_.emplace_back([this, file] { return Files{WriteDeletes(job_, *table_, file)}; });
+    return true;
+  }
+
+  void Rewrite(std::vector<ScanFile> files) {
+    writes_.emplace_back(
+        [this, files = std::move(files)] { return RewriteFiles(job_, *table_, request_.schema, files); });
+  }
+
+  static std::vector<std::string> CommittedDeleteKeys(const ScanFile& file) {
+    iceberg::FileTask task;
+    for (const ScanFile::Deletes& deletes : file.deletes) {
+      if (deletes.file->snapshot_id) task.deletes.push_back(deletes.file);
+    }
+    return iceberg::DeleteKeys(task);
+  }
+
+  Job& job_;
+  const protocol::SettleRequest& request_;
+  const protocol::TableView& view_;
+  const iceberg::TablePointer table_;
+  const iceberg::Predicate no_filter_;
+  const iceberg::Pruner everything_{request_.schema, no_filter_};
+  std::vector<std::function<Files()>> writes_;
+  iceberg::FileChanges changes_;
+};
+
+}  // namespace
+
+iceberg::FileChanges Settle(Job& job, const protocol::SettleRequest& request) { return Settlement(job, request).Run(); }
+
+}  // namespace firn::engine

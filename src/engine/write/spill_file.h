@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/descriptor.h"
+#include "protocol/batch.h"
+
+namespace firn::engine {
+
+// Batches parked on local disk. The file has no name, so it goes with this object or with the process.
+class SpillFile {
+ public:
+  struct Extent {
+    int64_t offset;
+    int64_t bytes;
+  };
+
+  Extent Put(const protocol::Batch& batch);
+  // Each extent can be taken once.
+  protocol::Batch Take(Extent extent);
+
+ private:
+  Descriptor file_;
+  int64_t size_ = 0;
+};
+
+}  // namespace firn::engine

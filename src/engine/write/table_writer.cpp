@@ -1,0 +1,167 @@
+#include "engine/write/table_writer.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "common/error.h"
+#include "iceberg/values/table_design.h"
+
+namespace firn::engine {
+namespace {
+
+using protocol::Batch;
+
+constexpr size_t kRowGroupRows = 122'880;  // DuckDB's own, and the unit of its parallelism.
+constexpr size_t kMaxRowGroupBytes = 32 << 20;
+constexpr size_t kMaxBufferedBytes = 128 << 20;
+constexpr size_t kBytesPerOpenFile = 10 << 20;  // One part of an upload.
+constexpr char kDefaultTargetFileBytes[] = "536870912";
+
+// Floats count by their bits, as in Iceberg's Java library: -0 and 0 are two partitions.
+void AppendToKey(std::string& key, const iceberg::Literal& value) {
+  key += static_cast<char>(value.index());
+  std::visit(
+      [&]<class T>(const T& held) {
+        if constexpr (std::is_same_v<T, std::string>) {
+          key.append(LittleEndian(held.size())).append(held);
+        } else if constexpr (!std::is_empty_v<T>) {
+          key.append(reinterpret_cast<const char*>(&held), sizeof held);
+        }
+      },
+      value);
+}
+
+}  // namespace
+
+TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Layout layout)
+    : job_(job),
+      namer_(job.Namer(table.folder)),
+      schema_(std::move(schema)),
+      layout_(std::move(layout)),
+      target_file_bytes_(layout_.single_file
+                             ? std::numeric_limits<int64_t>::max()
+                             : std::stoll(table.Property(iceberg::kTargetFileSizeProperty, kDefaultTargetFileBytes))),
+      compression_(layout_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
+  for (const iceberg::PartitionField& field : layout_.spec.fields) {
+    const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);
+    if (source == schema_.end()) throw InternalError("the rows to write lack a partition column");
+    source_columns_.push_back(source - schema_.begin());
+  }
+  values_.resize(source_columns_.size());
+  ++job_.engine.active_writers;
+}
+
+TableWriter::~TableWriter() { --job_.engine.active_writers; }
+
+size_t TableWriter::RowGroupBytes() const {
+  const size_t affordable = std::max<size_t>(job_.engine.WriterBudget() / 4, 1 << 20);
+  return std::min({kMaxRowGroupBytes, affordable, static_cast<size_t>(target_file_bytes_)});
+}
+
+TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row) {
+  key_.clear();
+  for (size_t i = 0; i < values_.size(); ++i) {
+    const iceberg::Type& type = schema_[source_columns_[i]].type;
+    values_[i] = layout_.spec.fields[i].transform.Apply(type, batch.columns[source_columns_[i]].LiteralAt(type, row));
+    AppendToKey(key_, values_[i]);
+  }
+  Partition*& partition = by_key_[key_];
+  if (partition == nullptr) {
+    partition = partitions_.emplace_back(std::make_unique<Partition>(values_)).get();
+    partition->buffered = batch.EmptyCopy();
+  }
+  return *partition;
+}
+
+void TableWriter::Add(const Batch& batch) {
+  job_.CheckCancelled();
+  if (batch.rows == 0) return;
+  Partition* run = &PartitionOf(batch, 0);
+  size_t run_start = 0;
+  for (size_t row = 1; row < batch.rows && !values_.empty(); ++row) {
+    Partition* partition = &PartitionOf(batch, row);
+    if (partition == run) continue;
+    Append(*run, batch, run_start, row - run_start);
+    run = partition;
+    run_start = row;
+  }
+  Append(*run, batch, run_start, batch.rows - run_start);
+  if (buffered_bytes_ > std::min<size_t>(kMaxBufferedBytes, job_.engine.WriterBudget() / 2)) SpillAll();
+}
+
+void TableWriter::Append(Partition& partition, const Batch& batch, size_t first, size_t count) {
+  const size_t before = partition.buffered.ByteSize();
+  partition.buffered.AppendRows(batch, first, count);
+  const size_t added = partition.buffered.ByteSize() - before;
+  buffered_bytes_ += added;
+  partition.waiting_bytes += added;
+  partition.waiting_rows += count;
+  if (partition.waiting_rows < kRowGroupRows && partition.waiting_bytes < RowGroupBytes()) return;
+  const size_t max_open_files = job_.engine.WriterBudget() / 2 / kBytesPerOpenFile + 1;
+  if (partition.file || open_files_ < max_open_files) Drain(partition, /*completely=*/false);
+}
+
+void TableWriter::SpillAll() {
+  for (const auto& partition : partitions_) {
+    if (partition->buffered.rows == 0) continue;
+    partition->spilled.push_back(spill_.Put(partition->buffered));
+    partition->buffered = partition->buffered.EmptyCopy();
+  }
+  buffered_bytes_ = 0;
+}
+
+void TableWriter::Drain(Partition& partition, bool completely) {
+  buffered_bytes_ -= partition.buffered.ByteSize();
+  Batch rows = std::move(partition.buffered);
+  if (!partition.spilled.empty()) {
+    const Batch newest = std::exchange(rows, rows.EmptyCopy());
+    for (const SpillFile::Extent extent : std::exchange(partition.spilled, {})) {
+      const Batch parked = spill_.Take(extent);
+      rows.AppendRows(parked, 0, parked.rows);
+      rows = WriteRowGroups(partition, std::move(rows), /*completely=*/false);
+    }
+    rows.AppendRows(newest, 0, newest.rows);
+  }
+  partition.buffered = WriteRowGroups(partition, std::move(rows), completely);
+  partition.waiting_rows = partition.buffered.rows;
+  partition.waiting_bytes = partition.buffered.ByteSize();
+  buffered_bytes_ += partition.waiting_bytes;
+}
+
+Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool completely) {
+  if (rows.rows == 0) return rows;
+  const size_t group_rows = std::clamp<size_t>(RowGroupBytes() * rows.rows / rows.ByteSize(), 1, kRowGroupRows);
+  size_t done = 0;
+  while (rows.rows - done >= (completely ? 1 : group_rows)) {
+    job_.CheckCancelled();
+    if (!partition.file) {
+      partition.path = namer_.DataPath(".parquet");
+      job_.RecordNewFile(partition.path);
+      partition.file = std::make_unique<ParquetWriter>(job_.engine.store.Create(partition.path), schema_, compression_);
+      ++open_files_;
+    }
+    const size_t count = std::min<size_t>(group_rows, rows.rows - done);
+    partition.file->WriteRowGroup(rows, done, count);
+    done += count;
+    if (partition.file->bytes_written() >= target_file_bytes_) CloseFile(partition);
+  }
+  return done == 0 ? std::move(rows) : rows.Slice(done, rows.rows - done);
+}
+
+void TableWriter::CloseFile(Partition& partition) {
+  iceberg::DataFile& file = files_.emplace_back(std::exchange(partition.file, nullptr)->Finish());
+  file.path = partition.path;
+  file.spec_id = layout_.spec.id;
+  file.partition = partition.values;
+  --open_files_;
+}
+
+std::vector<iceberg::DataFile> TableWriter::Finish() {
+  for (const auto& partition : partitions_) {
+    Drain(*partition, /*completely=*/true);
+    if (partition->file) CloseFile(*partition);
+  }
+  return std::move(files_);
+}
+
+}  // namespace firn::engine

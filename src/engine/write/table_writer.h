@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/job.h"
+#include "engine/write/parquet_writer.h"
+#include "engine/write/spill_file.h"
+#include "iceberg/table_metadata.h"
+
+namespace firn::engine {
+
+// The one way in which rows become files: split by partition, in the order given, rolled at the table's target size.
+//
+// Rows wait until their partition has a row group's worth. What exceeds the memory budget waits on disk instead,
+// so that any number of partitions, in any order, gives full-sized files.
+class TableWriter {
+ public:
+  struct Layout {
+    iceberg::PartitionSpec spec;  // With no fields, all rows go one way.
+    bool single_file = false;
+    bool scratch = false;  // The files are read once and deleted, so speed beats size.
+  };
+
+  TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Layout layout);
+  TableWriter(const TableWriter&) = delete;
+  TableWriter& operator=(const TableWriter&) = delete;
+  ~TableWriter();
+
+  void Add(const protocol::Batch& batch);
+  // The files are durable, and none is empty.
+  std::vector<iceberg::DataFile> Finish();
+
+ private:
+  struct Partition {
+    std::vector<iceberg::Literal> values;
+    std::vector<SpillFile::Extent> spilled;  // These rows come before `buffered`.
+    protocol::Batch buffered;
+    size_t waiting_rows = 0;
+    size_t waiting_bytes = 0;
+    std::unique_ptr<ParquetWriter> file;
+    std::string path;
+  };
+
+  Partition& PartitionOf(const protocol::Batch& batch, size_t row);
+  void Append(Partition& partition, const protocol::Batch& batch, size_t first, size_t count);
+  void Drain(Partition& partition, bool completely);
+  // Writes full row groups, or with `completely` all rows, and returns the rest.
+  protocol::Batch WriteRowGroups(Partition& partition, protocol::Batch rows, bool completely);
+  void CloseFile(Partition& partition);
+  void SpillAll();
+  size_t RowGroupBytes() const;
+
+  Job& job_;
+  const iceberg::FileNamer namer_;
+  const iceberg::Schema schema_;
+  const Layout layout_;
+  const int64_t target_file_bytes_;
+  const std::string compression_;
+  std::vector<size_t> source_columns_;  // Of the partition fields.
+
+  std::vector<std::unique_ptr<Partition>> partitions_;
+  std::unordered_map<std::string, Partition*> by_key_;
+  std::string key_;
+  std::vector<iceberg::Literal> values_;
+  size_t buffered_bytes_ = 0;
+  size_t open_files_ = 0;
+  SpillFile spill_;
+  std::vector<iceberg::DataFile> files_;
+};
+
+}  // namespace firn::engine
