@@ -1,0 +1,27 @@
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+std::string ToUtf8(std::string_view server_text) {
+  std::string text(server_text);
+  const char* converted = Pg(pg_server_to_any, text.c_str(), static_cast<int>(text.size()), PG_UTF8);
+  return converted == text.c_str() ? text : converted;
+}
+
+char* ToServerText(std::string_view utf8) {
+  return Pg(
+      [&] { return pg_any_to_server(pnstrdup(utf8.data(), utf8.size()), static_cast<int>(utf8.size()), PG_UTF8); });
+}
+
+std::string NameOf(Relation relation) { return ToUtf8(RelationGetRelationName(relation)); }
+
+std::string NameOf(const FormData_pg_attribute& attribute) { return ToUtf8(NameStr(attribute.attname)); }
+
+std::string TypeNameOf(Oid type, int32 typmod) {
+  return ToUtf8(typmod < 0 ? Pg(format_type_be, type) : Pg(format_type_with_typemod, type, typmod));
+}
+
+OwnedContext::OwnedContext()
+    : context_(Pg([] { return AllocSetContextCreate(TopMemoryContext, "pg_firn", ALLOCSET_DEFAULT_SIZES); })) {}
+
+}  // namespace firn

@@ -1,0 +1,102 @@
+#include "postgres/catalog/catalog_table.h"
+
+namespace firn {
+namespace {
+
+Oid FindCatalogTable(const char* name) {
+  return Pg([&] {
+    const Oid schema = get_namespace_oid("firn", true);
+    return OidIsValid(schema) && OidIsValid(get_table_am_oid("iceberg", true)) ? get_relname_relid(name, schema)
+                                                                               : InvalidOid;
+  });
+}
+
+CatalogTable::Cell ToCell(Oid type, Datum value) {
+  if (type == TEXTOID) return ToUtf8(Pg([&] { return TextDatumGetCString(value); }));
+  if (type != INT2ARRAYOID) return type == OIDOID ? DatumGetObjectId(value) : DatumGetInt64(value);
+  ArrayType* array = Pg([&] { return DatumGetArrayTypeP(value); });
+  const auto* first = reinterpret_cast<const int16_t*>(ARR_DATA_PTR(array));
+  return std::vector<int16_t>(first, first + (ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0]));
+}
+
+Datum ToDatum(const CatalogTable::Cell& cell) {
+  if (const auto* number = std::get_if<int64_t>(&cell)) return Int64GetDatum(*number);
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return PointerGetDatum(Pg(cstring_to_text, ToServerText(*text)));
+  const auto* numbers = std::get_if<std::vector<int16_t>>(&cell);
+  if (numbers == nullptr) return 0;
+  std::vector<Datum> items(numbers->begin(), numbers->end());
+  return PointerGetDatum(Pg(construct_array_builtin, items.data(), static_cast<int>(items.size()), INT2OID));
+}
+
+}  // namespace
+
+CatalogTable::CatalogTable(const char* name, LOCKMODE lock) : relation_(FindCatalogTable(name), lock) {}
+
+HeapTuple CatalogTable::FindTuple(Oid relid, Snapshot snapshot) const {
+  if (!exists()) return nullptr;
+  return Pg([&] {
+    ScanKeyData key;
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+    const Oid index = RelationGetPrimaryKeyIndex(relation_.get(), false);
+    SysScanDesc scan = systable_beginscan(relation_.get(), index, OidIsValid(index), snapshot, 1, &key);
+    HeapTuple found = nullptr;
+    // An old snapshot sees two versions once we have replaced a newer one. The one that is not ours is its own.
+    while (HeapTuple tuple = systable_getnext(scan)) {
+      if (found == nullptr || !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))) {
+        found = heap_copytuple(tuple);
+      }
+    }
+    systable_endscan(scan);
+    return found;
+  });
+}
+
+std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot) const {
+  const OwnedContext scratch;
+  const InContext scope(scratch.get());
+  HeapTuple tuple = FindTuple(relid, snapshot);
+  if (tuple == nullptr) return std::nullopt;
+  TupleDesc columns = RelationGetDescr(relation_.get());
+  Row row;
+  for (int i = 0; i < columns->natts; ++i) {
+    bool is_null = false;
+    const Datum value = Pg(heap_getattr, tuple, i + 1, columns, &is_null);
+    row.push_back(is_null ? Cell{} : ToCell(TupleDescAttr(columns, i)->atttypid, value));
+  }
+  return row;
+}
+
+HeapTuple CatalogTable::FormTuple(const Row& row) const {
+  if (!exists() || RelationGetNumberOfAttributes(relation_.get()) != std::ssize(row)) {
+    throw Error(sqlstate::kNotInPrerequisiteState, "the tables of extension pg_firn are missing or were changed");
+  }
+  std::vector<Datum> values;
+  const auto nulls = std::make_unique<bool[]>(row.size());
+  for (const Cell& cell : row) {
+    nulls[values.size()] = std::holds_alternative<std::monostate>(cell);
+    values.push_back(ToDatum(cell));
+  }
+  return Pg(heap_form_tuple, RelationGetDescr(relation_.get()), values.data(), nulls.get());
+}
+
+void CatalogTable::Insert(const Row& row) {
+  Pg(CatalogTupleInsert, relation_.get(), FormTuple(row));
+  Pg(CommandCounterIncrement);
+}
+
+void CatalogTable::Replace(Oid relid, const Row& row) {
+  HeapTuple newest = FindTuple(relid, SnapshotSelf);
+  if (newest == nullptr) throw InternalError(std::format("pg_firn has no record of relation {}", relid));
+  Pg(CatalogTupleUpdate, relation_.get(), &newest->t_self, FormTuple(row));
+  Pg(CommandCounterIncrement);
+}
+
+void CatalogTable::Delete(Oid relid) {
+  HeapTuple newest = FindTuple(relid, SnapshotSelf);
+  if (newest == nullptr) return;
+  Pg(CatalogTupleDelete, relation_.get(), &newest->t_self);
+  Pg(CommandCounterIncrement);
+}
+
+}  // namespace firn

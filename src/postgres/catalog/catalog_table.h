@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+// One of the extension's own tables, used through heap calls: no privilege is checked, and no SQL is run,
+// since an UPDATE would raise 40001 at REPEATABLE READ. Rows are found by the relation id in their first column.
+class CatalogTable {
+ public:
+  // int64_t stands for oid, bigint and timestamptz.
+  using Cell = std::variant<std::monostate, int64_t, std::string, std::vector<int16_t>>;
+  using Row = std::vector<Cell>;
+
+  CatalogTable(const char* name, LOCKMODE lock);
+
+  // False where the extension is not installed, or is being dropped.
+  bool exists() const { return static_cast<bool>(relation_); }
+
+  // A null `snapshot` means the newest committed state, with this transaction's changes.
+  std::optional<Row> Find(Oid relid, Snapshot snapshot) const;
+
+  // These end the command, so that the next one sees them. Replace and Delete act on the newest version of
+  // the row; the caller holds a lock that keeps others from changing it.
+  void Insert(const Row& row);
+  void Replace(Oid relid, const Row& row);
+  void Delete(Oid relid);
+
+ private:
+  HeapTuple FindTuple(Oid relid, Snapshot snapshot) const;
+  HeapTuple FormTuple(const Row& row) const;
+
+  OpenRelation relation_;
+};
+
+}  // namespace firn

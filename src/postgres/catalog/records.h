@@ -1,0 +1,50 @@
+#pragma once
+
+// All that PostgreSQL keeps about an Iceberg table.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/values/schema.h"
+#include "postgres/bridge/server.h"
+#include "protocol/messages.h"
+
+namespace firn {
+
+// Changed by DDL alone, and read as of now, like PostgreSQL's own catalogs.
+struct Definition {
+  std::string uuid;
+  std::string folder;
+  std::string owner;
+  iceberg::Schema schema;
+  // For field id N, at N - 1: the attribute that it was made for, in the table or in a composite type.
+  // Its length is the last id that was given out.
+  std::vector<int16_t> attnums;
+
+  bool operator==(const Definition&) const = default;
+};
+
+// Moved by each commit, and read under the statement's snapshot.
+struct Pointer {
+  std::string metadata_location;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  int64_t removals = 0;  // How many commits have removed rows.
+};
+
+std::optional<Definition> FindDefinition(Oid relid);
+void ReplaceDefinition(Oid relid, const Definition& definition);
+
+// A null `snapshot` means the newest committed pointer.
+std::optional<Pointer> FindPointer(Oid relid, Snapshot snapshot);
+Pointer NewestPointer(Oid relid);
+// Takes the table's commit lock, and returns the pointer that cannot move while it is held.
+Pointer LockPointer(Oid relid);
+void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion& version, bool removed_rows);
+
+void RegisterTable(Oid relid, const Definition& definition, const protocol::TableVersion& version);
+// Leaves a note of the table's files in firn.dropped_tables. Does nothing for a table that is not registered.
+void UnregisterTable(Oid relid);
+
+}  // namespace firn

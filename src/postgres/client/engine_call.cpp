@@ -1,0 +1,175 @@
+#include "postgres/client/engine_call.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "postgres/bridge/guard.h"
+#include "postgres/settings.h"
+
+namespace firn {
+namespace {
+
+using protocol::FrameKind;
+
+constexpr size_t kMaxIdleConnections = 2;
+constexpr int kStartupWaitMs = 15'000;
+constexpr int kConnectRetryMs = 5;
+constexpr int kDiscardWaitMs = 300;
+constexpr int kSendBufferBytes = 4 << 20;
+
+std::vector<Descriptor> idle_connections;
+
+bool IsReadable(const Descriptor& socket, int timeout_ms) {
+  pollfd request{socket.get(), POLLIN, 0};
+  return poll(&request, 1, timeout_ms) != 0;
+}
+
+// None while the engine is not listening.
+Descriptor TryConnect() {
+  while (!idle_connections.empty()) {
+    Descriptor socket = std::move(idle_connections.back());
+    idle_connections.pop_back();
+    if (!IsReadable(socket, 0)) return socket;  // Otherwise its engine has ended.
+  }
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  sockaddr_un address{AF_UNIX};
+  std::memcpy(address.sun_path, protocol::kEngineSocket, sizeof protocol::kEngineSocket);
+  if (!socket || connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return Descriptor();
+  setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &kSendBufferBytes, sizeof kSendBufferBytes);
+  return socket;
+}
+
+Descriptor Connect() {
+  for (int waited = 0; waited < kStartupWaitMs; waited += kConnectRetryMs) {
+    if (Descriptor socket = TryConnect()) return socket;
+    Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, long{kConnectRetryMs}, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CheckForInterrupts();
+  }
+  throw Error(
+      sqlstate::kNotInPrerequisiteState, "the pg_firn engine is not running", {},
+      "Look for firn-engine in the server's log, and check that max_worker_processes leaves room for a worker.");
+}
+
+Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_tag) {
+  return EncodeFrame(FrameKind::kRequest, protocol::Request{MemoryLimitBytes(), std::move(file_tag), std::move(body)});
+}
+
+}  // namespace
+
+EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag) : socket_(Connect()) {
+  if (!AcquireExternalFD()) {
+    throw Error(sqlstate::kInsufficientResources, "too many Iceberg scans and writes are open at once", {},
+                "Close some cursors, or raise max_files_per_process.");
+  }
+  try {
+    Send(EncodeRequest(std::move(body), std::move(file_tag)));
+  } catch (...) {
+    HangUp();
+    throw;
+  }
+}
+
+EngineCall::~EngineCall() { HangUp(); }
+
+void EngineCall::HangUp() {
+  if (socket_) ReleaseExternalFD();
+  socket_ = Descriptor();
+}
+
+void EngineCall::Recycle() {
+  ReleaseExternalFD();
+  Descriptor socket = std::move(socket_);
+  if (idle_connections.size() < kMaxIdleConnections) idle_connections.push_back(std::move(socket));
+}
+
+void EngineCall::Lost() {
+  HangUp();
+  // Not class 08, which tells clients that their own connection is gone.
+  throw Error(sqlstate::kSystemError, "lost the connection to the pg_firn engine", "The engine restarts by itself.",
+              "Retry the transaction. The server's log says why the engine ended.");
+}
+
+void EngineCall::Wait(int event) {
+  try {
+    Pg(WaitLatchOrSocket, MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | event, socket_.get(), -1L, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CheckForInterrupts();
+  } catch (...) {
+    HangUp();  // Now, not when the failed transaction is cleaned up.
+    throw;
+  }
+}
+
+void EngineCall::Send(const Buffer& frame) {
+  for (std::string_view rest = frame.view(); !rest.empty();) {
+    const ssize_t sent = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      rest.remove_prefix(sent);
+    } else if (errno == EAGAIN || errno == EINTR) {
+      Wait(WL_SOCKET_WRITEABLE);
+    } else {
+      Receive();  // The engine says why before it hangs up.
+      Lost();
+    }
+  }
+}
+
+void EngineCall::ReceiveBytes(void* out, size_t count) {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got = recv(socket_.get(), static_cast<char*>(out) + done, count - done, 0);
+    if (got > 0) {
+      done += got;
+    } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
+      Wait(WL_SOCKET_READABLE);
+    } else {
+      Lost();
+    }
+  }
+}
+
+protocol::Frame EngineCall::Receive() {
+  protocol::FrameHeader header;
+  ReceiveBytes(&header, sizeof header);
+  header.CheckVersion();
+  protocol::Frame frame{header.kind};
+  ReceiveBytes(frame.payload.Extend(header.length), header.length);
+  if (frame.kind != FrameKind::kError) return frame;
+  HangUp();
+  throw frame.As<Error>();
+}
+
+void EngineCall::SendBatch(const protocol::Batch& batch) { Send(EncodeFrame(FrameKind::kBatch, batch)); }
+
+void EngineCall::SendEnd() { Send(protocol::EncodeFrame(FrameKind::kEnd, std::monostate{})); }
+
+bool EngineCall::ReceiveBatch(protocol::Batch& batch) {
+  CheckForInterrupts();
+  const protocol::Frame frame = Receive();
+  if (frame.kind == FrameKind::kEnd) {
+    Recycle();
+    return false;
+  }
+  batch = frame.As<protocol::Batch>();
+  return true;
+}
+
+void DiscardFiles(std::vector<std::string> paths) noexcept {
+  if (paths.empty()) return;
+  try {
+    const Descriptor socket = TryConnect();
+    const Buffer frame = EncodeRequest(protocol::DiscardRequest{std::move(paths)}, {});
+    for (std::string_view rest = frame.view(); !rest.empty();) {
+      pollfd writable{socket.get(), POLLOUT, 0};
+      if (!socket || poll(&writable, 1, kDiscardWaitMs) != 1) return;
+      const ssize_t sent = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (sent < 0) return;
+      rest.remove_prefix(sent);
+    }
+    IsReadable(socket, kDiscardWaitMs);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, which leaves orphans.
+  }
+}
+
+}  // namespace firn

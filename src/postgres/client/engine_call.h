@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/descriptor.h"
+#include "protocol/frame.h"
+#include "protocol/messages.h"
+
+namespace firn {
+
+// One request to the engine, from its start to its last frame. Every wait honours query cancel and timeouts.
+// Destroying it before then hangs up, which cancels the engine's work. The engine's errors are thrown as Error.
+class EngineCall {
+ public:
+  // A request that writes files takes `file_tag`.
+  explicit EngineCall(decltype(protocol::Request::body) body, std::string file_tag = {});
+  EngineCall(const EngineCall&) = delete;
+  EngineCall& operator=(const EngineCall&) = delete;
+  ~EngineCall();
+
+  void SendBatch(const protocol::Batch& batch);
+  void SendEnd();
+
+  // The Reply frame, when batches follow it.
+  template <class Reply>
+  Reply ReceiveReply() {
+    return Receive().As<Reply>();
+  }
+  // The Reply frame, when it is the last one.
+  template <class Reply>
+  Reply Finish() {
+    auto reply = ReceiveReply<Reply>();
+    Recycle();
+    return reply;
+  }
+  // False at the end.
+  bool ReceiveBatch(protocol::Batch& batch);
+
+ private:
+  void Send(const Buffer& frame);
+  protocol::Frame Receive();
+  void ReceiveBytes(void* out, size_t count);
+  void Wait(int event);
+  [[noreturn]] void Lost();
+  void HangUp();
+  void Recycle();
+
+  Descriptor socket_;
+};
+
+template <class Request>
+typename Request::Reply AskEngine(Request request, std::string file_tag) {
+  return EngineCall(std::move(request), std::move(file_tag)).Finish<typename Request::Reply>();
+}
+
+// Asks the engine to delete files, and waits briefly. For the end of a transaction, where nothing may fail:
+// what is not deleted stays as an orphan.
+void DiscardFiles(std::vector<std::string> paths) noexcept;
+
+}  // namespace firn

@@ -1,0 +1,109 @@
+#include "postgres/client/supervisor.h"
+
+#include <dlfcn.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "postgres/bridge/server.h"
+#include "postgres/settings.h"
+
+// Plain C throughout: an error here jumps, and ends the worker.
+
+namespace firn {
+namespace {
+
+constexpr int kFirstPauseMs = 10;
+constexpr int kLongestPauseMs = 5000;
+constexpr int kHealthyLifetimeMs = 200;
+
+// The engine is installed beside this library.
+char* EnginePath() {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&RegisterEngineSupervisor), &library) == 0) {
+    elog(ERROR, "could not find the file of pg_firn's library");
+  }
+  char* folder = pstrdup(library.dli_fname);
+  get_parent_directory(folder);
+  return psprintf("%s/firn-engine", folder);
+}
+
+[[noreturn]] void BecomeEngine(const char* path, pid_t supervisor) {
+  // It holds no truth, so it can die at once with the worker, which dies with the postmaster.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != supervisor) _exit(1);
+  execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), nullptr);
+  write_stderr("pg_firn: could not run \"%s\": %m\n", path);
+  _exit(1);
+}
+
+pid_t StartEngine(const char* path) {
+  const pid_t supervisor = getpid();
+  fflush(nullptr);
+  const pid_t engine = fork();
+  if (engine == 0) BecomeEngine(path, supervisor);
+  if (engine < 0) ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not start firn-engine: %m"));
+  ereport(LOG, errmsg("started firn-engine with process id %d", engine));
+  return engine;
+}
+
+void Pause(long milliseconds) {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+  if (ConfigReloadPending != 0) {
+    ConfigReloadPending = 0;
+    ProcessConfigFile(PGC_SIGHUP);
+  }
+}
+
+// Returns when the engine has ended, by itself or because the server stops.
+void Supervise(pid_t engine) {
+  int status = 0;
+  while (waitpid(engine, &status, WNOHANG) != engine) {
+    if (ShutdownRequestPending != 0) {
+      kill(engine, SIGKILL);
+      waitpid(engine, nullptr, 0);
+      return;
+    }
+    Pause(kLongestPauseMs);
+  }
+  ereport(LOG, errmsg("firn-engine ended: %s", wait_result_to_str(status)));
+}
+
+}  // namespace
+
+void RegisterEngineSupervisor() {
+  BackgroundWorker worker{};
+  strlcpy(worker.bgw_name, "pg_firn engine supervisor", sizeof worker.bgw_name);
+  strlcpy(worker.bgw_library_name, "pg_firn", sizeof worker.bgw_library_name);
+  strlcpy(worker.bgw_function_name, "firn_supervisor_main", sizeof worker.bgw_function_name);
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
+  worker.bgw_start_time = BgWorkerStart_PostmasterStart;
+  worker.bgw_restart_time = 1;
+  RegisterBackgroundWorker(&worker);
+}
+
+extern "C" PGDLLEXPORT void firn_supervisor_main(Datum /*argument*/) {
+  pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGCHLD, [](int) { SetLatch(MyLatch); });
+  BackgroundWorkerUnblockSignals();
+
+  const char* path = EnginePath();
+  int pause = kFirstPauseMs;
+  while (ShutdownRequestPending == 0) {
+    const TimestampTz started = GetCurrentTimestamp();
+    Supervise(StartEngine(path));
+    const bool was_healthy = TimestampDifferenceExceeds(started, GetCurrentTimestamp(), kHealthyLifetimeMs);
+    pause = was_healthy ? kFirstPauseMs : std::min(2 * pause, kLongestPauseMs);
+    ResetLatch(MyLatch);
+    if (ShutdownRequestPending == 0) Pause(pause);
+  }
+  proc_exit(1);  // With 0, a worker that was stopped by hand would never be restarted.
+}
+
+}  // namespace firn

@@ -1,0 +1,77 @@
+#include "postgres/compat/pg_lake.h"
+
+#include <algorithm>
+
+#include "postgres/bridge/support.h"
+#include "postgres/settings.h"
+#include "postgres/table/access_method.h"
+
+namespace firn {
+namespace {
+
+constexpr char kPrefixAlias[] = "pg_lake_iceberg.default_location_prefix";
+constexpr char kCopyOnWriteAlias[] = "pg_lake_table.copy_on_write_threshold";
+
+char* location_prefix = nullptr;
+int copy_on_write_percent = kDefaultCopyOnWritePercent;
+
+bool Outranks(const char* alias, const char* name) {
+  const auto source = [](const char* setting) { return Pg(find_option, setting, false, false, ERROR)->source; };
+  return source(alias) > source(name);
+}
+
+bool IsIcebergTable(const RangeVar* name) {
+  return name != nullptr && IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
+}
+
+bool NamesIcebergTable(List* name) { return IsIcebergTable(Pg(makeRangeVarFromNameList, name)); }
+
+// The part of `statement` that says FOREIGN TABLE of an Iceberg table, or null.
+ObjectType* ForeignTableWord(Node* statement) {
+  const auto check = [](ObjectType& word, const auto& is_iceberg) {
+    return word == OBJECT_FOREIGN_TABLE && is_iceberg() ? &word : nullptr;
+  };
+  if (auto* alter = FIRN_AS(AlterTableStmt, statement)) {
+    return check(alter->objtype, [&] { return IsIcebergTable(alter->relation); });
+  }
+  if (auto* rename = FIRN_AS(RenameStmt, statement)) {
+    return check(rename->renameType == OBJECT_COLUMN ? rename->relationType : rename->renameType,
+                 [&] { return IsIcebergTable(rename->relation); });
+  }
+  if (auto* move = FIRN_AS(AlterObjectSchemaStmt, statement)) {
+    return check(move->objectType, [&] { return IsIcebergTable(move->relation); });
+  }
+  if (auto* drop = FIRN_AS(DropStmt, statement)) {
+    return check(drop->removeType, [&] { return std::ranges::any_of(Each<List>(drop->objects), NamesIcebergTable); });
+  }
+  if (auto* comment = FIRN_AS(CommentStmt, statement)) {
+    return check(comment->objtype, [&] { return NamesIcebergTable(FIRN_AS(List, comment->object)); });
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void DefinePgLakeSettings() {
+  DefineCustomStringVariable(kPrefixAlias, "pg_lake's name for firn.default_location_prefix.", nullptr,
+                             &location_prefix, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(kCopyOnWriteAlias, "pg_lake's name for firn.copy_on_write_threshold.", nullptr,
+                          &copy_on_write_percent, kDefaultCopyOnWritePercent, 0, 100, PGC_USERSET, 0, nullptr, nullptr,
+                          nullptr);
+}
+
+std::optional<const char*> PgLakeLocationPrefix() {
+  return Outranks(kPrefixAlias, kLocationPrefixSetting) ? std::optional(location_prefix) : std::nullopt;
+}
+
+std::optional<int> PgLakeCopyOnWritePercent() {
+  return Outranks(kCopyOnWriteAlias, kCopyOnWriteSetting) ? std::optional(copy_on_write_percent) : std::nullopt;
+}
+
+bool CallsIcebergTableForeign(Node* statement) { return ForeignTableWord(statement) != nullptr; }
+
+void DropTheWordForeign(Node* statement) {
+  if (ObjectType* word = ForeignTableWord(statement)) *word = OBJECT_TABLE;
+}
+
+}  // namespace firn

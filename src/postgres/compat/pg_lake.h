@@ -1,0 +1,21 @@
+#pragma once
+
+// The names and forms that scripts written for pg_lake use.
+
+#include <optional>
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+void DefinePgLakeSettings();
+
+// The value under pg_lake's name, if that was set more specifically than ours: by SET rather than in a file, say.
+std::optional<const char*> PgLakeLocationPrefix();
+std::optional<int> PgLakeCopyOnWritePercent();
+
+// pg_lake's tables are foreign tables. These let ALTER, DROP and COMMENT ON FOREIGN TABLE reach Iceberg tables.
+bool CallsIcebergTableForeign(Node* statement);
+void DropTheWordForeign(Node* statement);
+
+}  // namespace firn

@@ -1,0 +1,102 @@
+#include "postgres/ddl/create_table.h"
+
+#include "common/text.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/table/access_method.h"
+#include "postgres/table/pg_class.h"
+#include "postgres/types/codec.h"
+
+namespace firn {
+namespace {
+
+TableCreation* current_creation = nullptr;
+
+CreateTableAsStmt* AsCreateTableAs(Node* statement) {
+  if (const auto* explain = FIRN_AS(ExplainStmt, statement)) {
+    const auto* query = FIRN_AS(Query, explain->query);
+    statement = query != nullptr ? query->utilityStmt : nullptr;
+  }
+  return FIRN_AS(CreateTableAsStmt, statement);
+}
+
+bool ResolvesToIceberg(const char* access_method, const RangeVar* partitioned_parent) {
+  return IsIcebergAccessMethod(Pg([&] {
+    if (access_method != nullptr) return get_table_am_oid(access_method, true);
+    const Oid parent = partitioned_parent != nullptr ? RangeVarGetRelid(partitioned_parent, NoLock, true) : InvalidOid;
+    const Oid inherited = OidIsValid(parent) ? get_rel_relam(parent) : InvalidOid;
+    return OidIsValid(inherited) ? inherited : get_table_am_oid(default_table_access_method, true);
+  }));
+}
+
+List* TargetsOf(const CreateTableAsStmt* statement) {
+  const auto* query = reinterpret_cast<Query*>(statement->query);
+  const auto* execute = FIRN_AS(ExecuteStmt, query->utilityStmt);
+  if (execute == nullptr) return query->targetList;
+  return Pg([&] { return FetchPreparedStatementTargetList(FetchPreparedStatement(execute->name, true)); });
+}
+
+// A quotient or an average has more decimals than a plain numeric column can keep.
+std::vector<AttrNumber> ComputedNumerics(const CreateTableAsStmt* statement) {
+  std::vector<AttrNumber> attnums;
+  for (const TargetEntry* target : Each<TargetEntry>(TargetsOf(statement))) {
+    const bool is_stored = OidIsValid(target->resorigtbl) && Pg(get_rel_relkind, target->resorigtbl) != RELKIND_VIEW;
+    if (!target->resjunk && !is_stored && Pg(exprType, AsNode(target->expr)) == NUMERICOID &&
+        Pg(exprTypmod, AsNode(target->expr)) < 0) {
+      attnums.push_back(target->resno);
+    }
+  }
+  return attnums;
+}
+
+}  // namespace
+
+bool CreatesIcebergTable(Node* statement) {
+  if (const auto* create = FIRN_AS(CreateStmt, statement)) {
+    const auto* parent =
+        create->partbound != nullptr ? static_cast<RangeVar*>(linitial(create->inhRelations)) : nullptr;
+    return create->partspec == nullptr && ResolvesToIceberg(create->accessMethod, parent);
+  }
+  const CreateTableAsStmt* create = AsCreateTableAs(statement);
+  return create != nullptr && ResolvesToIceberg(create->into->accessMethod, nullptr);
+}
+
+void CheckMayChooseLocation() {
+  if (Pg(has_privs_of_role, GetUserId(), ROLE_PG_WRITE_SERVER_FILES)) return;
+  throw Error(sqlstate::kInsufficientPrivilege, "permission denied to choose the location of an Iceberg table",
+              "Only roles with the privileges of \"pg_write_server_files\" may.",
+              "Leave out the option location, to use firn.default_location_prefix.");
+}
+
+TableCreation::TableCreation(Node* statement) : outer_(current_creation) {
+  CreateTableAsStmt* with_query = AsCreateTableAs(statement);
+  List*& options =
+      with_query != nullptr ? with_query->into->options : reinterpret_cast<CreateStmt*>(statement)->options;
+  options_ = OptionList::From(std::exchange(options, NIL));
+  if (TableOptions::Parse(options_).location) CheckMayChooseLocation();
+  has_query_ = with_query != nullptr;
+  if (has_query_) computed_numerics_ = ComputedNumerics(with_query);
+  current_creation = this;
+}
+
+TableCreation::~TableCreation() { current_creation = outer_; }
+
+void TableCreation::RoundComputedNumerics(Oid relid) const {
+  for (const AttrNumber attnum : computed_numerics_) {
+    SetColumnTypmod(relid, attnum, NumericTypmod(iceberg::kMaxDecimalPrecision, kFreeDecimalScale));
+    Notice("column " + Quoted(ToUtf8(Pg(get_attname, relid, attnum, false))) + " is stored as numeric(38,9)",
+           "Its values are rounded to nine places. Cast it in the query to choose another precision.");
+  }
+}
+
+void TableCreation::OnCreated(Oid relid) {
+  Touch(relid, Touched::kRelation);
+  if (current_creation == nullptr) return;
+  Pg(CommandCounterIncrement);
+  if (!current_creation->options_.items().empty()) current_creation->options_.Store(relid);
+  if (!current_creation->has_query_) return;
+  // Its query runs next, maybe in parallel mode, where no catalog can change. It gets no constraints meanwhile.
+  current_creation->RoundComputedNumerics(relid);
+  SyncIfTouched(relid);
+}
+
+}  // namespace firn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "postgres/table/options.h"
+
+namespace firn {
+
+// CREATE TABLE in any form, also under EXPLAIN, with the access method resolved as PostgreSQL will resolve it.
+bool CreatesIcebergTable(Node* statement);
+
+// Lives while PostgreSQL runs such a statement. It takes the options out of it, since PostgreSQL would refuse them,
+// and gives them to the table once that exists.
+class TableCreation {
+ public:
+  explicit TableCreation(Node* statement);
+  TableCreation(const TableCreation&) = delete;
+  TableCreation& operator=(const TableCreation&) = delete;
+  ~TableCreation();
+
+  // Called for every new Iceberg relation.
+  static void OnCreated(Oid relid);
+
+ private:
+  void RoundComputedNumerics(Oid relid) const;
+
+  TableCreation* const outer_;
+  OptionList options_;
+  bool has_query_ = false;
+  std::vector<AttrNumber> computed_numerics_;
+};
+
+// Throws Error unless the user may choose where files go.
+void CheckMayChooseLocation();
+
+}  // namespace firn

@@ -1,0 +1,65 @@
+#include "postgres/ddl/dependents.h"
+
+#include <vector>
+
+#include "common/text.h"
+#include "postgres/bridge/support.h"
+#include "postgres/table/access_method.h"
+
+namespace firn {
+namespace {
+
+// The rows of a system catalog whose first index columns have these OIDs, as this command has left them.
+template <class Row>
+std::vector<Row> CatalogRows(Oid catalog, Oid index, std::initializer_list<std::pair<AttrNumber, Oid>> keys) {
+  std::vector<ScanKeyData> scan_keys;
+  for (const auto& [column, value] : keys) {
+    Pg(ScanKeyInit, &scan_keys.emplace_back(), column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+  }
+  const OpenRelation relation(catalog, AccessShareLock);
+  SysScanDesc scan = Pg(systable_beginscan, relation.get(), index, true, SnapshotSelf, static_cast<int>(keys.size()),
+                        scan_keys.data());
+  std::vector<Row> rows;
+  while (HeapTuple tuple = Pg(systable_getnext, scan)) rows.push_back(*static_cast<Row*>(GETSTRUCT(tuple)));
+  Pg(systable_endscan, scan);
+  return rows;
+}
+
+}  // namespace
+
+std::set<Oid> IcebergTablesStoring(Oid type) {
+  std::set<Oid> tables;
+  std::set<Oid> seen = {type, InvalidOid};
+  for (std::vector<Oid> types = {type}; !types.empty();) {
+    const Oid next = types.back();
+    types.pop_back();
+    for (const FormData_pg_depend& user : CatalogRows<FormData_pg_depend>(
+             DependRelationId, DependReferenceIndexId,
+             {{Anum_pg_depend_refclassid, TypeRelationId}, {Anum_pg_depend_refobjid, next}})) {
+      const bool is_column = user.classid == RelationRelationId && user.objsubid > 0;
+      if (is_column && IsIceberg(user.objid)) tables.insert(user.objid);
+      const Oid outer = is_column                        ? Pg(get_rel_type_id, user.objid)
+                        : user.classid == TypeRelationId ? user.objid
+                                                         : InvalidOid;
+      if (seen.insert(outer).second) types.push_back(outer);
+    }
+  }
+  return tables;
+}
+
+void RefuseRenamingStoredLabel(Oid type) {
+  const std::set<Oid> tables = IcebergTablesStoring(type);
+  if (tables.empty()) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              "cannot rename a value of enum " + TypeNameOf(type) + ", which Iceberg table " +
+                  Quoted(ToUtf8(Pg(get_rel_name, *tables.begin()))) + " stores",
+              "Its files hold the labels as text.", "Add the new value, and UPDATE the rows to it.");
+}
+
+Oid TableOfConstraint(Oid constraint) {
+  const auto rows = CatalogRows<FormData_pg_constraint>(ConstraintRelationId, ConstraintOidIndexId,
+                                                        {{Anum_pg_constraint_oid, constraint}});
+  return rows.empty() ? InvalidOid : rows[0].conrelid;
+}
+
+}  // namespace firn

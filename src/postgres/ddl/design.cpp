@@ -1,0 +1,85 @@
+#include "postgres/ddl/design.h"
+
+#include "common/text.h"
+#include "iceberg/values/schema_json.h"
+#include "postgres/types/encode.h"
+
+namespace firn {
+namespace {
+
+std::optional<std::string> CommentOn(Oid relid, AttrNumber attnum) {
+  const char* comment = Pg(GetComment, relid, RelationRelationId, attnum);
+  return comment != nullptr ? std::optional(ToUtf8(comment)) : std::nullopt;
+}
+
+// NULL unless the default is a constant that Iceberg can record. PostgreSQL applies it either way.
+iceberg::Literal WriteDefault(Relation relation, const TableLayout& layout, const Codec& codec) {
+  if (codec.type.IsNested() || TupleDescAttr(RelationGetDescr(relation), codec.number - 1)->attgenerated != 0)
+    return {};
+  const Const* constant = Pg([&] {
+    Node* expression = build_column_default(relation, codec.number);
+    if (expression == nullptr || contain_mutable_functions(expression)) return static_cast<Const*>(nullptr);
+    if (const auto* check = FIRN_AS(CoerceToDomain, expression)) expression = AsNode(check->arg);
+    expression = eval_const_expressions(nullptr, expression);
+    return FIRN_AS(Const, expression);
+  });
+  if (constant == nullptr || constant->constisnull) return {};
+  try {
+    iceberg::Literal value = ToLiteral(codec, constant->constvalue, layout.options.clamp);
+    return iceberg::IsPortableDefault(codec.type, value) ? value : iceberg::Literal{};
+  } catch (const UnstorableValue&) {
+    return {};
+  }
+}
+
+// Returns whether a name changed.
+bool Follow(const std::string& option, iceberg::LayoutTerms& terms, const iceberg::Schema& before,
+            const iceberg::Schema& after) {
+  bool changed = false;
+  for (iceberg::LayoutTerm& term : terms) {
+    const iceberg::Field* old = iceberg::FindColumn(before, term.column);
+    if (old == nullptr) continue;
+    const iceberg::Field* now = iceberg::FindField(after, old->id);
+    if (now == nullptr) {
+      throw Error(
+          sqlstate::kFeatureNotSupported, "cannot drop column " + Quoted(old->name) + ", which is used in " + option,
+          option == "sort_by" ? ""
+                              : "Files keep the partition spec they were written with, and readers need its columns.",
+          option == "sort_by" ? "Change sort_by first."
+                              : "Rename the column instead, or copy the other columns to a new table.");
+    }
+    changed |= std::exchange(term.column, now->name) != now->name;
+  }
+  return changed;
+}
+
+}  // namespace
+
+iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
+  if (layout.codecs.empty()) {
+    throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table needs at least one stored column", {},
+                "Parquet cannot hold rows without columns. Add a column first.");
+  }
+  iceberg::TableDesign design = layout.options.design;
+  design.schema = layout.schema();
+  design.last_field_id = static_cast<iceberg::FieldId>(layout.definition.attnums.size());
+  design.properties[iceberg::kCommentProperty] = CommentOn(layout.relid, 0);
+  for (size_t i = 0; i < layout.codecs.size(); ++i) {
+    design.schema[i].doc = CommentOn(layout.relid, layout.codecs[i].number).value_or("");
+    design.schema[i].write_default = WriteDefault(relation, layout, layout.codecs[i]);
+  }
+  return design;
+}
+
+void FollowRenamedColumns(TableLayout& layout, const iceberg::Schema& before) {
+  iceberg::TableDesign& design = layout.options.design;
+  for (auto [option, terms] :
+       {std::pair("partition_by", &design.partition_by), std::pair("sort_by", &design.sort_by)}) {
+    if (!Follow(option, *terms, before, layout.schema())) continue;
+    OptionList options = OptionList::Of(layout.relid);
+    options.Set(option, iceberg::FormatTerms(*terms));
+    options.Store(layout.relid);
+  }
+}
+
+}  // namespace firn

@@ -1,0 +1,143 @@
+// The utility hook prepares a statement for PostgreSQL, and the object access hook learns what it changed, CASCADE and
+// partitions included. When the statement is done, each changed table's metadata follows its relation (sync.h).
+
+#include "postgres/ddl/hooks.h"
+
+#include "postgres/compat/pg_lake.h"
+#include "postgres/ddl/alter_table.h"
+#include "postgres/ddl/create_table.h"
+#include "postgres/ddl/dependents.h"
+#include "postgres/ddl/rewrite.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/table/access_method.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+ProcessUtility_hook_type previous_utility = nullptr;
+object_access_hook_type previous_object_access = nullptr;
+
+// By name, before any lock: only to give a better error than the checks that follow.
+bool NamesIcebergTable(const RangeVar* name) {
+  return IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
+}
+
+void RefuseUnsupported(Node* statement) {
+  if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
+    RefuseIndex();  // CONCURRENTLY would leave an invalid index behind.
+  }
+  if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
+    RefuseRenamingStoredLabel(
+        Pg(typenameTypeId, static_cast<ParseState*>(nullptr), Pg(makeTypeNameFromNameList, alter->typeName)));
+  }
+  if (const auto* vacuum = FIRN_AS(VacuumStmt, statement)) {
+    const bool is_full = std::ranges::any_of(Each<DefElem>(vacuum->options), [](DefElem* option) {
+      return std::strcmp(option->defname, "full") == 0 && Pg(defGetBoolean, option);
+    });
+    for (const VacuumRelation* table : Each<VacuumRelation>(is_full ? vacuum->rels : NIL)) {
+      if (table->relation == nullptr || !NamesIcebergTable(table->relation)) continue;
+      throw Error(sqlstate::kFeatureNotSupported, "VACUUM FULL is not supported on Iceberg tables", {},
+                  "To compact a table, copy its rows to a new one.");
+    }
+  }
+}
+
+void NoteComment(const CommentStmt* comment) {
+  if (comment->objtype != OBJECT_TABLE && comment->objtype != OBJECT_COLUMN) return;
+  List* name = reinterpret_cast<List*>(comment->object);
+  if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
+  const Oid relid = Pg([&] { return RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true); });
+  if (IsIceberg(relid)) Touch(relid, Touched::kProperties);
+}
+
+// `run` has PostgreSQL execute the statement that it is given.
+void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, const auto& run) {
+  const auto editable = [&] {
+    if (std::exchange(is_read_only, false)) planned = static_cast<PlannedStmt*>(Pg(copyObjectImpl, planned));
+    return planned->utilityStmt;
+  };
+  if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
+  RefuseUnsupported(planned->utilityStmt);
+
+  if (CreatesIcebergTable(planned->utilityStmt)) {
+    const TableCreation creation(editable());
+    run(planned, is_read_only);
+  } else if (IsA(planned->utilityStmt, AlterTableStmt)) {
+    TableAlteration alteration(planned->utilityStmt, editable);
+    run(planned, is_read_only);
+    alteration.Finish();
+  } else {
+    // A statement may free itself, by ending the transaction.
+    const auto* comment = FIRN_AS(CommentStmt, planned->utilityStmt);
+    const bool copies = IsA(planned->utilityStmt, CopyStmt);
+    const CommandId command = copies ? GetCurrentCommandId(false) : InvalidCommandId;
+    run(planned, is_read_only);
+    if (comment != nullptr) NoteComment(comment);
+    if (copies) FinishWrites(command);
+  }
+  if (!is_subcommand && !IsAlteringTable()) SyncTouchedTables();
+}
+
+void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, ProcessUtilityContext context,
+               ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+               QueryCompletion* completion) {
+  const ProcessUtility_hook_type next = previous_utility != nullptr ? previous_utility : standard_ProcessUtility;
+  // These may run in a failed transaction, where no catalog can be read.
+  if (IsA(planned->utilityStmt, TransactionStmt)) {
+    return next(planned, text, is_read_only, context, parameters, environment, destination, completion);
+  }
+  Enter([&] {
+    RunUtility(planned, is_read_only, context == PROCESS_UTILITY_SUBCOMMAND,
+               [&](PlannedStmt* statement, bool read_only) {
+                 Pg(next, statement, text, read_only, context, parameters, environment, destination, completion);
+               });
+  });
+}
+
+void OnRelationCreated(Oid relid) {
+  // Its catalog rows are not visible yet, but its cache entry is.
+  Relation relation = Pg(RelationIdGetRelation, relid);
+  if (relation == nullptr) return;
+  const Oid rewritten = relation->rd_rel->relrewrite;
+  const bool is_iceberg = IsIceberg(relation);
+  const char kind = relation->rd_rel->relkind;
+  RelationClose(relation);
+  if (OidIsValid(rewritten) && kind != RELKIND_TOASTVALUE) return BeginRewrite(rewritten, is_iceberg);
+  if (is_iceberg) TableCreation::OnCreated(relid);
+}
+
+void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
+  if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
+  if (attnum == 0 && access == OAT_DROP) {
+    if (IsIceberg(relid)) UnregisterTable(relid);
+    return ForgetLayouts();
+  }
+  if (attnum != 0) Touch(relid, Touched::kRowType);
+  if (IsIceberg(relid)) Touch(relid, Touched::kRelation);
+}
+
+void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (previous_object_access != nullptr) previous_object_access(access, catalog, object, part, argument);
+  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
+  Enter([&] {
+    if (catalog == RelationRelationId) return OnRelationAccess(access, object, part);
+    Oid table = InvalidOid;
+    if (catalog == AttrDefaultRelationId) {
+      // A new default is reported by its table, and a dropped one by itself.
+      table = access == OAT_DROP ? Pg(GetAttrDefaultColumnAddress, object).objectId : object;
+    } else if (catalog == ConstraintRelationId) {
+      table = TableOfConstraint(object);
+    }
+    if (IsIceberg(table)) Touch(table, Touched::kRelation);
+  });
+}
+
+}  // namespace
+
+void InstallDdlHooks() {
+  previous_utility = std::exchange(ProcessUtility_hook, OnUtility);
+  previous_object_access = std::exchange(object_access_hook, OnObjectAccess);
+}
+
+}  // namespace firn

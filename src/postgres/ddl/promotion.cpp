@@ -1,0 +1,73 @@
+#include "postgres/ddl/promotion.h"
+
+#include "common/text.h"
+#include "postgres/table/layout.h"
+
+namespace firn {
+namespace {
+
+bool IsText(Oid type) { return type == TEXTOID || type == VARCHAROID; }
+
+// For lengths and precisions of which a larger one accepts every value of a smaller one unchanged.
+bool IsNoNarrower(int32 from, int32 to) { return to < 0 || (from >= 0 && to >= from); }
+
+// A numeric's scale is the low bits of its typmod.
+bool IsWiderNumeric(const Codec& from, const Codec& to) {
+  const bool same_scale =
+      from.typmod >= 0 && to.typmod >= 0 && ((from.typmod - VARHDRSZ) & 0xffff) == ((to.typmod - VARHDRSZ) & 0xffff);
+  return from.storage == to.storage && same_scale && to.typmod >= from.typmod;
+}
+
+bool IsPromotion(const Codec& from, const Codec& to) {
+  if (from.base_type == to.base_type && from.typmod == to.typmod) return true;
+  if (from.storage == Storage::kArray)
+    return to.storage == Storage::kArray && IsPromotion(from.members[0], to.members[0]);
+  if (IsText(from.base_type)) return IsText(to.base_type) && IsNoNarrower(from.typmod, to.typmod);
+  switch (from.base_type) {
+    case INT2OID:
+    case INT4OID:
+      return to.base_type == INT4OID || to.base_type == INT8OID;
+    case FLOAT4OID:
+      return to.base_type == FLOAT8OID;
+    case NUMERICOID:
+      return to.base_type == NUMERICOID && IsWiderNumeric(from, to);
+    case TIMEOID:
+    case TIMETZOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+    case VARBITOID:
+      return to.base_type == from.base_type && IsNoNarrower(from.typmod, to.typmod);
+    default:
+      return false;
+  }
+}
+
+bool HasDomain(const Codec& codec) {
+  return codec.declared_type != codec.base_type || (codec.storage == Storage::kArray && HasDomain(codec.members[0]));
+}
+
+}  // namespace
+
+bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
+  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const auto column = layout->Find(Pg(get_attnum, relid, command->name));
+  if (!column) return true;  // It is virtual, or PostgreSQL will say that it does not exist.
+
+  const auto* definition = reinterpret_cast<ColumnDef*>(command->def);
+  Oid type = InvalidOid;
+  int32 typmod = -1;
+  Pg([&] { typenameTypeIdAndMod(nullptr, definition->typeName, &type, &typmod); });
+  const Codec& from = layout->codecs[*column];
+  const Codec to = Codec::For(type, typmod, CurrentMemoryContext);
+  const bool has_using = definition->raw_default != nullptr || definition->cooked_default != nullptr;
+  if (!has_using && IsPromotion(from, to)) return HasDomain(to);
+  throw Error(
+      sqlstate::kFeatureNotSupported,
+      std::format("cannot change column {} of Iceberg table {} from {} to {}{}", Quoted(layout->schema()[*column].name),
+                  Quoted(layout->name), TypeNameOf(from.base_type, from.typmod), TypeNameOf(type, typmod),
+                  has_using ? " with USING" : ""),
+      "That would rewrite data files. Integers and real can be widened, as can numeric at the same scale and varchar.",
+      kRewriteRecipe);
+}
+
+}  // namespace firn

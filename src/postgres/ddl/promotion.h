@@ -1,0 +1,11 @@
+#pragma once
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Throws Error unless an ALTER COLUMN TYPE leaves every stored value of Iceberg table `relid` as it is.
+// Returns whether the rows must be checked all the same, as they must for a domain.
+bool CheckPromotion(Oid relid, const AlterTableCmd* command);
+
+}  // namespace firn

@@ -1,0 +1,95 @@
+#include "postgres/ddl/rewrite.h"
+
+#include <map>
+
+#include "common/text.h"
+#include "postgres/ddl/alter_table.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/table/access_method.h"
+
+namespace firn {
+namespace {
+
+struct Rewrite {
+  bool keeps_files = false;
+  bool has_seen_row = false;
+  InitialDefaults defaults;
+};
+
+std::map<Oid, Rewrite> rewrites;
+
+[[noreturn]] void RefuseComputedValues(const TableLayout& layout, const std::string& detail) {
+  throw Error(sqlstate::kFeatureNotSupported,
+              "cannot compute a value for each existing row of Iceberg table " + Quoted(layout.name), detail,
+              kRewriteRecipe);
+}
+
+bool DiffersByRow(Relation table, AttrNumber attnum) {
+  const FormData_pg_attribute& attribute = *TupleDescAttr(RelationGetDescr(table), attnum - 1);
+  return attribute.attidentity != 0 || attribute.attgenerated != 0 ||
+         Pg([&] { return contain_volatile_functions(build_column_default(table, attnum)); });
+}
+
+InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
+  const auto layout = DeriveLayout(table, RelationGetDescr(table));
+  if (TableAlteration::Current()->recomputes_column()) {
+    RefuseComputedValues(*layout, "A new generation expression would rewrite data files.");
+  }
+  const size_t known_ids = FindDefinition(layout->relid).value_or(Definition{}).attnums.size();
+  Pg(slot_getallattrs, slot);
+  InitialDefaults defaults;
+  for (size_t i = 0; i < layout->codecs.size(); ++i) {
+    const AttrNumber attnum = layout->codecs[i].number;
+    if (std::cmp_less_equal(layout->schema()[i].id, known_ids)) continue;
+    if (DiffersByRow(table, attnum)) {
+      RefuseComputedValues(*layout, "Column " + Quoted(layout->schema()[i].name) +
+                                        " is serial, identity or generated, or has a volatile default.");
+    }
+    defaults[attnum] =
+        slot->tts_isnull[attnum - 1] ? iceberg::Literal{} : ToInitialDefault(*layout, i, slot->tts_values[attnum - 1]);
+  }
+  return defaults;
+}
+
+}  // namespace
+
+void BeginRewrite(Oid relid, bool to_iceberg) {
+  const bool from_iceberg = IsIceberg(relid);
+  if (!from_iceberg && !to_iceberg) return;
+  Touch(relid, Touched::kRelation);
+  TableAlteration* alteration = TableAlteration::Current();
+  if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
+  rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg};
+  if (from_iceberg) return;
+  alteration->StoreOptions();
+  RegisterConvertedTable(relid);
+}
+
+bool RewriteNeedsOneRowOnly(Oid relid) {
+  return rewrites.contains(relid) && rewrites[relid].keeps_files && IsAlteringTable() &&
+         !TableAlteration::Current()->checks_rows();
+}
+
+bool TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
+  const auto rewrite = rewrites.find(RelationGetRelid(table));
+  if (rewrite == rewrites.end())
+    throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");
+  if (!rewrite->second.keeps_files) return true;
+  if (!std::exchange(rewrite->second.has_seen_row, true)) rewrite->second.defaults = DefaultsFromRow(table, slot);
+  return false;
+}
+
+void FinishRewrites() {
+  for (const auto& [relid, rewrite] : rewrites) {
+    Touch(relid, Touched::kRelation);
+    SyncIfTouched(relid);
+  }
+}
+
+void ForgetRewrites() { rewrites.clear(); }
+
+InitialDefaults RewrittenDefaults(Oid relid) {
+  return rewrites.contains(relid) ? rewrites[relid].defaults : InitialDefaults{};
+}
+
+}  // namespace firn

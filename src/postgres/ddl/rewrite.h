@@ -1,0 +1,31 @@
+#pragma once
+
+// PostgreSQL rewrites a table by copying its rows into a transient relation and swapping the two relations' files.
+// An Iceberg table's rows belong to its OID, so the transient relation is never a table of its own:
+//
+//   heap to Iceberg     its rows are inserted into the table being converted.
+//   Iceberg to heap     nothing special; the table is unregistered afterwards.
+//   Iceberg to Iceberg  no row is copied. The first one shows what PostgreSQL put in any new columns,
+//                       and that becomes their initial default.
+
+#include "postgres/table/layout.h"
+
+namespace firn {
+
+// A transient relation was made for `relid`.
+void BeginRewrite(Oid relid, bool to_iceberg);
+
+// Whether a scan of `relid` is a rewrite's that can stop after one row.
+bool RewriteNeedsOneRowOnly(Oid relid);
+
+// Takes a row for the transient relation of `table`, and returns whether it is to be inserted.
+// Throws Error if it has values that only a rewrite of data files could store.
+bool TakeRewrittenRow(Relation table, TupleTableSlot* slot);
+
+// Brings the rewritten tables' metadata up to date, while their initial defaults are known.
+void FinishRewrites();
+void ForgetRewrites();
+
+InitialDefaults RewrittenDefaults(Oid relid);
+
+}  // namespace firn

@@ -1,0 +1,149 @@
+#include "postgres/ddl/sync.h"
+
+#include <map>
+#include <set>
+
+#include "common/text.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/ddl/dependents.h"
+#include "postgres/ddl/design.h"
+#include "postgres/ddl/rewrite.h"
+#include "postgres/settings.h"
+#include "postgres/table/access_method.h"
+#include "postgres/table/pg_class.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+std::map<Oid, bool> touched_tables;  // True if properties changed.
+std::set<Oid> touched_row_types;
+
+void CheckSupported(Relation relation) {
+  const auto refuse = [](const std::string& message, const char* hint) {
+    throw Error(sqlstate::kFeatureNotSupported, message, {}, hint);
+  };
+  if (relation->rd_rel->relkind != RELKIND_RELATION) {
+    refuse("a materialized view cannot be an Iceberg table", "Use CREATE TABLE ... USING iceberg AS, or USING heap.");
+  }
+  if (relation->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
+    refuse("an Iceberg table cannot be temporary or unlogged", "Use an ordinary Iceberg table, or USING heap.");
+  }
+  if (Pg(RelationGetFKeyList, relation) != NIL) {
+    refuse("Iceberg tables cannot have foreign keys", "Leave the key out, or check the rows with a trigger.");
+  }
+  if (Pg(RelationGetIndexList, relation) != NIL) RefuseIndex();
+}
+
+std::string LocationPrefix(const TableLayout& layout) {
+  std::string prefix = layout.options.location ? *layout.options.location : DefaultLocationPrefix();
+  if (!prefix.empty()) return prefix;
+  throw Error(
+      sqlstate::kNotInPrerequisiteState, "no location is set for Iceberg table " + Quoted(layout.name), {},
+      "Set firn.default_location_prefix to a folder or an s3:// URL, or give the table WITH (location = '...').");
+}
+
+void Create(Relation relation) {
+  CheckSupported(relation);
+  const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  protocol::CreateTableRequest request{.uuid = RandomUuid(), .design = DesignOf(relation, *layout)};
+  request.prefix = LocationPrefix(*layout);
+  request.names = {ToUtf8(Pg(get_database_name, MyDatabaseId)),
+                   ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation))), layout->name};
+  const protocol::TableVersion version = AskEngine(request, FileTag());
+  DiscardOnAbort(version.new_files);
+  RegisterTable(layout->relid,
+                {request.uuid, version.folder, OwnerId(), request.design.schema, layout->definition.attnums}, version);
+}
+
+// Version 2 has no defaults of its own, so one is shown to other engines only when rows need it.
+bool PublishesInitialDefaults(const TableLayout& layout, const Definition& stored) {
+  if (layout.has_lineage()) return true;
+  if (!MayHaveRows(layout)) return false;
+  for (const iceberg::Field& field : layout.schema()) {
+    if (iceberg::IsNull(field.initial_default) || iceberg::FindField(stored.schema, field.id) != nullptr) continue;
+    Notice(
+        "existing rows get the default of column " + Quoted(field.name) + " through Iceberg's initial-default",
+        "Format version 2 does not define it. Current Spark and pyiceberg read it, but older readers return NULL, and "
+        "Iceberg's Java library will refuse schema changes of its own. format_version = 3 has neither problem.");
+  }
+  return true;
+}
+
+void Evolve(Relation relation, const Definition& stored, bool properties_changed) {
+  CheckSupported(relation);
+  const Oid relid = RelationGetRelid(relation);
+  const auto layout = DeriveLayout(relation, RelationGetDescr(relation), RewrittenDefaults(relid));
+  FollowRenamedColumns(*layout, stored.schema);
+  iceberg::TableDesign design = DesignOf(relation, *layout);
+  layout->definition.schema = design.schema;
+  if (layout->definition == stored && !properties_changed) return;
+
+  design.publish_initial_defaults = PublishesInitialDefaults(*layout, stored);
+  const Pointer pointer = LockPointer(relid);
+  const protocol::TableVersion version =
+      AskEngine(protocol::AlterTableRequest{pointer.metadata_location, std::move(design)}, FileTag());
+  DiscardOnAbort(version.new_files);
+  MovePointer(relid, pointer, version, /*removed_rows=*/false);
+  ReplaceDefinition(relid, layout->definition);
+  Pg(CacheInvalidateRelcacheByRelid, relid);  // Plans hold the layout's names and types.
+  Pg(CommandCounterIncrement);
+}
+
+void Sync(Oid relid, bool properties_changed) {
+  Pg(CommandCounterIncrement);
+  const OpenRelation relation(relid, AccessShareLock);
+  // pg_upgrade restores the relation; the records come with the data files.
+  if (!relation || OidIsValid(relation->rd_rel->relrewrite) || IsBinaryUpgrade) return;
+  const AtExit forget(ForgetLayouts);
+  if (!IsIceberg(relation.get())) return UnregisterTable(relid);
+
+  // A rewrite leaves these set, which would hold back freezing for ever.
+  if (TransactionIdIsValid(relation->rd_rel->relfrozenxid)) {
+    SetPgClassColumn(relid, Anum_pg_class_relfrozenxid, TransactionIdGetDatum(InvalidTransactionId));
+    SetPgClassColumn(relid, Anum_pg_class_relminmxid, MultiXactIdGetDatum(InvalidMultiXactId));
+  }
+  const auto stored = FindDefinition(relid);
+  stored ? Evolve(relation.get(), *stored, properties_changed) : Create(relation.get());
+}
+
+}  // namespace
+
+void Touch(Oid relid, Touched how) {
+  ForgetLayouts();
+  if (how == Touched::kRowType) {
+    touched_row_types.insert(relid);
+  } else {
+    touched_tables[relid] |= how == Touched::kProperties;
+  }
+}
+
+bool HasUnsyncedTables() { return !touched_tables.empty() || !touched_row_types.empty(); }
+
+void ForgetTouchedTables() {
+  touched_tables.clear();
+  touched_row_types.clear();
+}
+
+void SyncTouchedTables() {
+  for (const Oid relid : std::exchange(touched_row_types, {})) {
+    for (const Oid table : IcebergTablesStoring(Pg(get_rel_type_id, relid))) {
+      Pg(LockRelationOid, table, AccessExclusiveLock);
+      Touch(table, Touched::kRelation);
+    }
+  }
+  while (!touched_tables.empty()) SyncIfTouched(touched_tables.begin()->first);
+}
+
+void SyncIfTouched(Oid relid) {
+  if (const auto entry = touched_tables.extract(relid)) Sync(relid, entry.mapped());
+}
+
+void RegisterConvertedTable(Oid relid) {
+  Create(OpenRelation(relid, NoLock).get());
+  touched_tables[relid] = false;
+  ForgetLayouts();
+}
+
+}  // namespace firn

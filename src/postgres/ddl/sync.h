@@ -1,0 +1,27 @@
+#pragma once
+
+// Makes Iceberg metadata follow the relations that DDL has changed. The schema is derived from the relation as
+// PostgreSQL left it, so no kind of statement needs a case of its own. The new version is written at once and its
+// pointer moved inside the transaction, so it appears at commit or never.
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+enum class Touched : uint8_t {
+  kRelation,    // An Iceberg table that may have changed, or a table that has become or ceased to be one.
+  kProperties,  // The same, with options or comments that did change.
+  kRowType,     // Any relation whose attributes changed: Iceberg tables may store its rows as composites.
+};
+
+void Touch(Oid relid, Touched how);
+bool HasUnsyncedTables();
+void ForgetTouchedTables();
+
+void SyncTouchedTables();
+void SyncIfTouched(Oid relid);
+
+// Registers a heap table that is about to become an Iceberg table.
+void RegisterConvertedTable(Oid relid);
+
+}  // namespace firn

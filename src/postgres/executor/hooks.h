@@ -1,0 +1,7 @@
+#pragma once
+
+namespace firn {
+
+void InstallExecutorHooks();
+
+}  // namespace firn

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "postgres/planner/engine_plan.h"
+#include "postgres/table/layout.h"
+
+namespace firn {
+
+// A parameter's one value, or a list's many. None if it is not known, as can happen under EXPLAIN.
+using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
+
+std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
+
+// The plan's request with its parameters filled in, lacking only the scan's view.
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const TableLayout& layout,
+                                const std::vector<ParameterValues>& values);
+
+}  // namespace firn

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "postgres/bridge/support.h"
+#include "protocol/batch.h"
+
+namespace firn {
+
+// The batches that a scan has received, to be read again: in work_mem, and beyond it in a temporary file.
+// They are cut into small slices, so that finding one row reads little.
+class RowStore {
+ public:
+  // With `number_column`, the rows ascend by that column and can be found by it.
+  explicit RowStore(std::optional<size_t> number_column) : number_column_(number_column) {}
+
+  void Append(const protocol::Batch& batch);
+
+  // These return the slice that has the row, valid until the next call. `first_position` is its first row's.
+  const protocol::Batch& SliceAt(uint64_t position, uint64_t& first_position);
+  // Null if no slice can have it.
+  const protocol::Batch* SliceNumbered(uint64_t row);
+
+  // Not left to the destructor: after an error, PostgreSQL has closed the file already.
+  void Clear();
+
+ private:
+  struct Slice {
+    uint64_t first_position;
+    uint64_t first_number;
+    uint64_t offset;
+  };
+
+  const protocol::Batch& Load(size_t index);
+  void Spill();
+
+  std::optional<size_t> number_column_;
+  std::vector<Slice> slices_;
+  uint64_t rows_ = 0;
+  std::optional<File> file_;
+  uint64_t file_bytes_ = 0;
+  Buffer tail_;  // What follows the file's bytes.
+  std::optional<size_t> loaded_index_;
+  protocol::Batch loaded_;
+};
+
+}  // namespace firn

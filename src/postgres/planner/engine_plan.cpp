@@ -1,0 +1,21 @@
+#include "postgres/planner/engine_plan.h"
+
+#include "postgres/bridge/guard.h"
+#include "protocol/wire.h"
+
+namespace firn {
+
+List* ToPrivate(const EnginePlan& plan) {
+  const Buffer bytes = protocol::Encode(plan);
+  return Pg([&] {
+    const text* copy = cstring_to_text_with_len(bytes.data(), static_cast<int>(bytes.size()));
+    return lappend(NIL, makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(copy), false, false));
+  });
+}
+
+EnginePlan FromPrivate(List* custom_private) {
+  const char* bytes = DatumGetPointer(static_cast<Const*>(linitial(custom_private))->constvalue);
+  return protocol::Decode<EnginePlan>({VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)});
+}
+
+}  // namespace firn

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace firn {
+
+void InstallPlannerHooks();
+
+}  // namespace firn

@@ -1,0 +1,148 @@
+// firn.apply_changes: upserts and deletes by key, written as equality deletes and inserts. See docs/changing-rows.md.
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "postgres/sql/change_feed.h"
+#include "postgres/table/access_method.h"
+#include "postgres/table/row_codec.h"
+#include "postgres/transaction/locks.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+void CheckTarget(Relation target) {
+  const std::string name = Quoted(NameOf(target));
+  if (!IsIceberg(target)) {
+    throw Error(sqlstate::kWrongObjectType, name + " is not an Iceberg table", {}, "Use MERGE for other tables.");
+  }
+  const char* skipped = target->trigdesc != nullptr      ? "triggers"
+                        : target->rd_rel->relrowsecurity ? "row security"
+                        : target->rd_rules != nullptr    ? "rules"
+                        : target->rd_rel->relhassubclass ? "child tables"
+                                                         : nullptr;
+  if (skipped == nullptr) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              std::format("cannot apply changes to table {}, which has {}", name, skipped),
+              "firn.apply_changes does not read the rows that it replaces.", "Use MERGE.");
+}
+
+void CheckMayDelete(Oid relid) {
+  Pg([&] {
+    PreventCommandIfReadOnly("firn.apply_changes()");
+    const AclResult result = pg_class_aclcheck(relid, GetUserId(), ACL_DELETE);
+    if (result != ACLCHECK_OK) aclcheck_error(result, OBJECT_TABLE, get_rel_name(relid));
+  });
+}
+
+// Takes the rows of ChangeFeed's query, and streams their keys to equality delete files.
+class KeyReceiver {
+ public:
+  KeyReceiver(const ChangeFeed& feed, const TableLayout& target, const std::string& deletes_from) : feed_(feed) {
+    keys_.name = target.name;
+    keys_.options.clamp = target.options.clamp;
+    for (const size_t column : feed.key_columns()) {
+      keys_.definition.schema.push_back(target.schema()[column]);
+      keys_.definition.schema.back().required = false;
+      keys_.codecs.push_back(target.codecs[column]);
+      keys_.codecs.back().number = static_cast<AttrNumber>(keys_.codecs.size());
+    }
+    stream_ = std::make_unique<WriteStream>(
+        protocol::WriteRequest{NewestPointer(target.relid).metadata_location, keys_.schema(),
+                               protocol::WriteRequest::Purpose::kEqualityDeletes, deletes_from});
+  }
+
+  DestReceiver* destination() { return &link_.callbacks; }
+  std::vector<iceberg::DataFile> Finish() { return stream_->Finish(); }
+  int64_t key_count() const { return key_count_; }
+
+ private:
+  struct Link {
+    DestReceiver callbacks;
+    KeyReceiver* self;
+  };
+
+  static bool Receive(TupleTableSlot* slot, DestReceiver* destination) {
+    Enter([&] { reinterpret_cast<Link*>(destination)->self->Add(slot); });
+    return true;
+  }
+
+  void Add(TupleTableSlot* slot) {
+    feed_.CheckOperation(slot);
+    AppendRow(keys_, slot, std::nullopt, stream_->batch());
+    stream_->SendIfFull();
+    ++key_count_;
+  }
+
+  const ChangeFeed& feed_;
+  TableLayout keys_;
+  std::unique_ptr<WriteStream> stream_;
+  int64_t key_count_ = 0;
+  Link link_{
+      {Receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {}, [](DestReceiver*) {}, DestTuplestore},
+      this};
+};
+
+void Execute(const std::string& sql, DestReceiver* destination) {
+  const char* text = ToServerText(sql);
+  Pg([&] {
+    SPI_connect();
+    const SPIExecuteOptions options{.dest = destination};
+    if (SPI_execute_extended(text, &options) < 0) elog(ERROR, "could not run the query of firn.apply_changes");
+    SPI_finish();
+  });
+}
+
+int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& names) {
+  CheckMayDelete(target_id);
+  const OpenRelation target(target_id, RowExclusiveLock);
+  const OpenRelation source(source_id, AccessShareLock);
+  if (!target || !source) throw Error(sqlstate::kUndefinedObject, "a table given to firn.apply_changes does not exist");
+  CheckTarget(target.get());
+  const LayoutPointer layout = LayoutOf(target.get());
+  const ChangeFeed feed(target.get(), *layout, source.get(), names);
+
+  LockRows(target_id, /*exclusive=*/true, /*wait=*/true);
+  Snapshot snapshot = IsolationUsesXactSnapshot() ? GetActiveSnapshot() : nullptr;
+  CheckNoConcurrentRemoval(*layout, snapshot);
+  KeyReceiver keys(feed, *layout, ViewOf(target.get(), *layout, snapshot, /*numbered=*/false).metadata_location);
+  PendingTable& pending = PendingFor(*layout);
+  const uint64_t own_rows_end = pending.inserted().next_row();
+  Execute(feed.Sql(), keys.destination());
+  pending.AddEqualityDeletes(keys.Finish(), own_rows_end, Pg(GetCurrentCommandId, true));
+  Pg(CommandCounterIncrement);
+  return keys.key_count();
+}
+
+std::string TextArgument(Datum value) {
+  return ToUtf8(Pg([&] { return TextDatumGetCString(value); }));
+}
+
+ChangeFeed::Names NamesFrom(FunctionCallInfo fcinfo) {
+  Datum* keys = nullptr;
+  bool* nulls = nullptr;
+  int count = 0;
+  Pg([&] { deconstruct_array_builtin(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, &keys, &nulls, &count); });
+  ChangeFeed::Names names{.operation = TextArgument(PG_GETARG_DATUM(3))};
+  for (int i = 0; i < count; ++i) names.keys.push_back(nulls[i] ? "" : TextArgument(keys[i]));
+  if (!PG_ARGISNULL(4)) names.order = TextArgument(PG_GETARG_DATUM(4));
+  return names;
+}
+
+}  // namespace
+}  // namespace firn
+
+extern "C" {
+PG_FUNCTION_INFO_V1(firn_apply_changes);
+Datum firn_apply_changes(PG_FUNCTION_ARGS) {
+  return firn::Enter([&] {
+    if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2) || PG_ARGISNULL(3)) {
+      throw firn::Error(firn::sqlstate::kNullValueNotAllowed,
+                        "firn.apply_changes needs a target, a source, keys and op_column", {},
+                        "Only order_by may be NULL.");
+    }
+    return Int64GetDatum(firn::ApplyChanges(PG_GETARG_OID(0), PG_GETARG_OID(1), firn::NamesFrom(fcinfo)));
+  });
+}
+}

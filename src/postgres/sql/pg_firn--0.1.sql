@@ -1,0 +1,67 @@
+\echo Use "CREATE EXTENSION pg_firn" to load this file. \quit
+
+CREATE SCHEMA firn;
+GRANT USAGE ON SCHEMA firn TO PUBLIC;
+
+CREATE FUNCTION firn.iceberg_handler(internal) RETURNS table_am_handler
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_iceberg_handler';
+
+CREATE ACCESS METHOD iceberg TYPE TABLE HANDLER firn.iceberg_handler;
+COMMENT ON ACCESS METHOD iceberg IS 'tables stored as Apache Iceberg';
+CREATE ACCESS METHOD pg_lake_iceberg TYPE TABLE HANDLER firn.iceberg_handler;
+COMMENT ON ACCESS METHOD pg_lake_iceberg IS 'pg_lake''s name for iceberg';
+
+-- The library reads and writes these three tables by column position. See docs/storage.md.
+
+CREATE TABLE firn.table_definitions (
+  relid oid PRIMARY KEY,
+  table_uuid text NOT NULL,
+  folder text NOT NULL,
+  owner text NOT NULL,
+  iceberg_schema text NOT NULL,
+  attnums smallint[] NOT NULL
+) USING heap;
+
+CREATE TABLE firn.table_pointers (
+  relid oid PRIMARY KEY,
+  metadata_location text NOT NULL,
+  previous_metadata_location text,
+  row_count bigint NOT NULL,
+  byte_count bigint NOT NULL,
+  removals bigint NOT NULL
+) USING heap WITH (fillfactor = 30);
+
+CREATE TABLE firn.dropped_tables (
+  table_uuid text NOT NULL,
+  folder text NOT NULL,
+  owner text NOT NULL,
+  metadata_location text NOT NULL,
+  dropped_at timestamptz NOT NULL
+) USING heap;
+
+-- The two views that Iceberg's JDBC catalog and pyiceberg's SqlCatalog read. They end up in pg_catalog, which is on
+-- every search path; a view cannot be created there directly.
+
+CREATE VIEW firn.iceberg_tables WITH (security_barrier) AS
+SELECT current_database()::text COLLATE "default" AS catalog_name,
+       n.nspname::text COLLATE "default" AS table_namespace,
+       c.relname::text COLLATE "default" AS table_name,
+       p.metadata_location,
+       p.previous_metadata_location
+FROM firn.table_pointers p
+JOIN pg_class c ON c.oid = p.relid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE has_table_privilege(p.relid, 'SELECT');
+
+CREATE VIEW firn.iceberg_namespace_properties AS
+SELECT DISTINCT catalog_name, table_namespace AS namespace, text 'exists' AS property_key, text 'true' AS property_value
+FROM firn.iceberg_tables;
+
+GRANT SELECT ON firn.iceberg_tables, firn.iceberg_namespace_properties TO PUBLIC;
+ALTER VIEW firn.iceberg_tables SET SCHEMA pg_catalog;
+ALTER VIEW firn.iceberg_namespace_properties SET SCHEMA pg_catalog;
+
+CREATE FUNCTION firn.apply_changes(target regclass, source regclass, keys text[], op_column text,
+                                   order_by text DEFAULT NULL) RETURNS bigint
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_apply_changes';
+COMMENT ON FUNCTION firn.apply_changes IS 'applies upserts and deletes by key, without reading the target';

@@ -1,0 +1,95 @@
+#include "postgres/table/access_method.h"
+
+#include "postgres/bridge/support.h"
+
+namespace firn {
+namespace {
+
+[[noreturn]] void RefuseParallelScan() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by parallel workers");
+}
+
+[[noreturn]] void RefuseTidRange() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by a range of ctid");
+}
+
+// Makes `callback`, whatever its signature, call `Refusal`.
+template <void (*Refusal)(), class Result, class... Arguments>
+void Refuse(Result (*&callback)(Arguments...)) {
+  callback = [](Arguments...) -> Result {
+    Enter(Refusal);
+    pg_unreachable();
+  };
+}
+
+TableAmRoutine MakeRoutine() {
+  TableAmRoutine routine{T_TableAmRoutine};
+  routine.slot_callbacks = [](Relation) { return &TTSOpsVirtual; };
+  AddScanCallbacks(routine);
+  AddRowCallbacks(routine);
+  AddStorageCallbacks(routine);
+
+  // The planner and the DDL hooks keep statements away from all of these.
+  Refuse<RefuseTidRange>(routine.scan_set_tidrange);
+  Refuse<RefuseTidRange>(routine.scan_getnextslot_tidrange);
+  Refuse<RefuseParallelScan>(routine.parallelscan_estimate);
+  Refuse<RefuseParallelScan>(routine.parallelscan_initialize);
+  Refuse<RefuseParallelScan>(routine.parallelscan_reinitialize);
+  Refuse<RefuseIndex>(routine.index_fetch_begin);
+  Refuse<RefuseIndex>(routine.index_fetch_reset);
+  Refuse<RefuseIndex>(routine.index_fetch_end);
+  Refuse<RefuseIndex>(routine.index_fetch_tuple);
+  Refuse<RefuseIndex>(routine.index_delete_tuples);
+  Refuse<RefuseIndex>(routine.index_build_range_scan);
+  Refuse<RefuseIndex>(routine.index_validate_scan);
+  Refuse<RefuseIndex>(routine.scan_bitmap_next_tuple);
+  Refuse<RefuseIndex>(routine.tuple_insert_speculative);
+  Refuse<RefuseIndex>(routine.tuple_complete_speculative);
+  Refuse<RefuseTableSample>(routine.scan_sample_next_block);
+  Refuse<RefuseTableSample>(routine.scan_sample_next_tuple);
+  return routine;
+}
+
+const TableAmRoutine* Routine() {
+  static const TableAmRoutine routine = MakeRoutine();
+  return &routine;
+}
+
+}  // namespace
+
+bool IsIcebergAccessMethod(Oid access_method) {
+  if (!OidIsValid(access_method) || access_method == HEAP_TABLE_AM_OID) return false;
+  return Pg([&] {
+    HeapTuple tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(access_method));
+    if (tuple == nullptr) return false;
+    const FormData_pg_am method = *static_cast<Form_pg_am>(GETSTRUCT(tuple));
+    ReleaseSysCache(tuple);
+    return method.amtype == AMTYPE_TABLE && GetTableAmRoutine(method.amhandler) == Routine();
+  });
+}
+
+bool IsIceberg(Relation relation) { return relation->rd_tableam == Routine(); }
+
+bool IsIceberg(Oid relid) {
+  return OidIsValid(relid) && IsIcebergAccessMethod(Pg(get_rel_relam, relid)) &&
+         Pg(get_rel_relkind, relid) != RELKIND_PARTITIONED_TABLE;
+}
+
+void RefuseIndex() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have indexes, primary keys or unique constraints",
+              "Nothing could enforce a key, and queries skip files by partition and column bounds instead.",
+              "Leave the key or index out (LIKE takes EXCLUDING INDEXES). Use partition_by or sort_by for speed, and "
+              "MERGE for upserts.");
+}
+
+void RefuseTableSample() {
+  throw Error(sqlstate::kFeatureNotSupported, "TABLESAMPLE is not supported on Iceberg tables", {},
+              "Filter with WHERE random() < fraction instead.");
+}
+
+}  // namespace firn
+
+extern "C" {
+PG_FUNCTION_INFO_V1(firn_iceberg_handler);
+Datum firn_iceberg_handler(FunctionCallInfo /*call*/) { return PointerGetDatum(firn::Routine()); }
+}

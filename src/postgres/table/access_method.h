@@ -1,0 +1,20 @@
+#pragma once
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+bool IsIcebergAccessMethod(Oid access_method);
+// False for a partitioned table, whose access method is only a default for its partitions.
+bool IsIceberg(Relation relation);
+bool IsIceberg(Oid relid);
+
+// Each sets its share of the callbacks.
+void AddScanCallbacks(TableAmRoutine& routine);
+void AddRowCallbacks(TableAmRoutine& routine);
+void AddStorageCallbacks(TableAmRoutine& routine);
+
+[[noreturn]] void RefuseIndex();
+[[noreturn]] void RefuseTableSample();
+
+}  // namespace firn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "postgres/catalog/records.h"
+#include "postgres/table/options.h"
+#include "postgres/types/codec.h"
+
+namespace firn {
+
+// A table's attributes as Iceberg fields. Dropped and virtual columns have none.
+struct TableLayout {
+  // The column of `attnum`, or none.
+  std::optional<size_t> Find(AttrNumber attnum) const;
+  const iceberg::Schema& schema() const { return definition.schema; }
+  bool has_lineage() const { return options.design.format_version >= 3; }
+  // A table is registered at the end of the statement that creates it.
+  bool is_registered() const { return !definition.uuid.empty(); }
+
+  Oid relid = InvalidOid;
+  std::string name;
+  TableOptions options;
+  Definition definition;      // The stored one, brought up to date with the attributes.
+  std::vector<Codec> codecs;  // One for each field of the schema; `number` is the attribute's.
+  OwnedContext memory;
+};
+
+using LayoutPointer = std::shared_ptr<const TableLayout>;
+
+// What existing rows hold in new columns, where a rewrite has worked it out instead of PostgreSQL's catalog.
+using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
+
+// Fields keep the ids they have in the stored definition, and new ones get the next.
+// `attributes` is the relation's descriptor, or in a rewrite the one from before.
+std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes, const InitialDefaults& known = {});
+
+// The relation's layout, cached until ForgetLayouts: only this transaction's DDL can change a table that it uses.
+LayoutPointer LayoutOf(Relation relation);
+void ForgetLayouts();
+
+// A new column's value for existing rows. Throws Error if Iceberg cannot record it and the table has rows.
+iceberg::Literal ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
+
+// The hint for a change that would rewrite data files.
+extern const char kRewriteRecipe[];
+
+}  // namespace firn

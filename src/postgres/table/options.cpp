@@ -1,0 +1,190 @@
+#include "postgres/table/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "common/text.h"
+#include "postgres/bridge/support.h"
+#include "postgres/table/pg_class.h"
+
+namespace firn {
+namespace {
+
+constexpr int64_t kMinTargetFileBytes = 1024;
+constexpr int64_t kMaxTargetFileBytes = int64_t{64} << 30;
+
+// Each reader returns false for a bad value.
+struct Option {
+  std::string_view name;
+  const char* valid_values;
+  bool (*read)(const std::string& value, TableOptions& options);
+};
+
+std::optional<int64_t> ParseCount(std::string_view text, std::string_view& rest) {
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  rest = text.substr(end - text.data());
+  return error == std::errc() && count >= 0 ? std::optional(count) : std::nullopt;
+}
+
+bool ReadTargetFileSize(const std::string& value, TableOptions& options) {
+  static const std::map<std::string, int> shifts = {{"", 0}, {"b", 0}, {"kb", 10}, {"mb", 20}, {"gb", 30}};
+  std::string_view unit;
+  const auto count = ParseCount(value, unit);
+  const auto shift = shifts.find(AsciiLower(unit.substr(unit.starts_with(' ') ? 1 : 0)));
+  if (!count || shift == shifts.end() || *count > kMaxTargetFileBytes >> shift->second) return false;
+  options.design.properties[iceberg::kTargetFileSizeProperty] = std::to_string(*count << shift->second);
+  return *count << shift->second >= kMinTargetFileBytes;
+}
+
+bool ReadMaxSnapshotAge(const std::string& value, TableOptions& options) {
+  std::string_view rest;
+  const auto seconds = ParseCount(value, rest);
+  if (!seconds || !rest.empty() || *seconds > INT32_MAX) return false;
+  // Java's library takes this property to be positive.
+  options.design.properties[iceberg::kMaxSnapshotAgeProperty] = std::to_string(std::max<int64_t>(*seconds * 1000, 1));
+  return true;
+}
+
+bool ReadCompression(const std::string& value, TableOptions& options) {
+  const std::string codec = AsciiLower(value) == "none" ? "uncompressed" : AsciiLower(value);
+  options.design.properties[iceberg::kCompressionProperty] = codec;
+  return codec == "zstd" || codec == "snappy" || codec == "gzip" || codec == "uncompressed";
+}
+
+constexpr std::array<Option, 9> kOptions = {{
+    {"location", "an absolute path or an s3:// URL",
+     [](const std::string& value, TableOptions& options) {
+       options.location = value;
+       return !value.empty();
+     }},
+    {"partition_by", "",
+     [](const std::string& value, TableOptions& options) {
+       options.design.partition_by = iceberg::ParsePartitionBy(value);
+       return true;
+     }},
+    {"sort_by", "",
+     [](const std::string& value, TableOptions& options) {
+       options.design.sort_by = iceberg::ParseSortBy(value);
+       return true;
+     }},
+    {"format_version", "2 or 3",
+     [](const std::string& value, TableOptions& options) {
+       options.design.format_version = value == "3" ? 3 : 2;
+       return value == "2" || value == "3";
+     }},
+    {"target_file_size", "a size from '1kB' to '64GB'", ReadTargetFileSize},
+    {"compression", "zstd, snappy, gzip or none", ReadCompression},
+    {"out_of_range_values", "error or clamp",
+     [](const std::string& value, TableOptions& options) {
+       options.clamp = AsciiLower(value) == "clamp";
+       return options.clamp || AsciiLower(value) == "error";
+     }},
+    {"max_snapshot_age", "a whole number of seconds, 0 or more", ReadMaxSnapshotAge},
+    {"autovacuum_enabled", "true or false",
+     [](const std::string& value, TableOptions& /*options*/) { return parse_bool(value.c_str(), nullptr); }},
+}};
+
+const Option* FindOption(std::string_view name) {
+  const auto* found = std::ranges::find(kOptions, name, &Option::name);
+  return found == kOptions.end() ? nullptr : found;
+}
+
+}  // namespace
+
+OptionList OptionList::Of(Oid relid) {
+  return From(Pg([&] {
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+    if (tuple == nullptr) return NIL;
+    bool is_null = false;
+    const Datum stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_reloptions, &is_null);
+    List* definitions = is_null ? NIL : untransformRelOptions(stored);
+    ReleaseSysCache(tuple);
+    return definitions;
+  }));
+}
+
+OptionList OptionList::From(List* definitions) {
+  OptionList list;
+  for (DefElem* definition : Each<DefElem>(definitions)) {
+    const size_t before = list.items_.size();
+    list.Set(definition);
+    if (list.items_.size() > before) continue;
+    throw Error(sqlstate::kInvalidParameterValue,
+                "option " + Quoted(ToUtf8(definition->defname)) + " is given more than once", {}, "Keep one of them.");
+  }
+  return list;
+}
+
+const std::string* OptionList::Find(std::string_view name) const {
+  const auto found = std::ranges::find(items_, name, [](const auto& item) { return std::string_view(item.first); });
+  return found == items_.end() ? nullptr : &found->second;
+}
+
+void OptionList::Set(const std::string& name, std::string value) {
+  for (auto& [known, known_value] : items_) {
+    if (known == name) return known_value.swap(value);
+  }
+  items_.emplace_back(name, std::move(value));
+}
+
+void OptionList::Set(DefElem* definition) {
+  const std::string prefix = definition->defnamespace == nullptr ? "" : ToUtf8(definition->defnamespace) + ".";
+  Set(prefix + ToUtf8(definition->defname), definition->arg == nullptr ? "true" : ToUtf8(Pg(defGetString, definition)));
+}
+
+void OptionList::Remove(std::string_view name) {
+  std::erase_if(items_, [&](const auto& item) { return item.first == name; });
+}
+
+void OptionList::KeepIcebergOptions() {
+  std::erase_if(items_, [](const auto& item) { return FindOption(item.first) == nullptr; });
+}
+
+void OptionList::KeepHeapOptions() {
+  std::erase_if(
+      items_, [](const auto& item) { return FindOption(item.first) != nullptr && item.first != "autovacuum_enabled"; });
+}
+
+void OptionList::Store(Oid relid) const {
+  std::vector<Datum> texts;
+  for (const auto& [name, value] : items_) {
+    texts.push_back(PointerGetDatum(Pg(cstring_to_text, ToServerText(std::format("{}={}", name, value)))));
+  }
+  std::optional<Datum> array;
+  if (!texts.empty())
+    array = PointerGetDatum(Pg(construct_array_builtin, texts.data(), static_cast<int>(texts.size()), TEXTOID));
+  SetPgClassColumn(relid, Anum_pg_class_reloptions, array);
+}
+
+void CheckOptionName(const std::string& name) {
+  if (FindOption(name) != nullptr) return;
+  std::vector<std::string> names;
+  for (const Option& option : kOptions) names.emplace_back(option.name);
+  const std::string hint = "The options are " + Join(names, ", ") + ".";
+  for (const char* unbuilt : {"load_from", "definition_from", "catalog", "read_only", "catalog_name",
+                              "catalog_namespace", "catalog_table_name"}) {
+    if (name == unbuilt)
+      throw Error(sqlstate::kFeatureNotSupported, "option " + Quoted(name) + " is not supported", {}, hint);
+  }
+  throw Error(sqlstate::kInvalidParameterValue, "unrecognized option " + Quoted(name) + " for an Iceberg table", {},
+              hint);
+}
+
+TableOptions TableOptions::Parse(const OptionList& list) {
+  TableOptions options;
+  options.design.properties = {{iceberg::kTargetFileSizeProperty, std::nullopt},
+                               {iceberg::kCompressionProperty, "zstd"},
+                               {iceberg::kMaxSnapshotAgeProperty, std::nullopt}};
+  for (const auto& [name, value] : list.items()) {
+    CheckOptionName(name);
+    const Option& option = *FindOption(name);
+    if (option.read(value, options)) continue;
+    throw Error(sqlstate::kInvalidParameterValue, "invalid value " + Quoted(value) + " for option " + Quoted(name), {},
+                std::format("Give {}.", option.valid_values));
+  }
+  return options;
+}
+
+}  // namespace firn

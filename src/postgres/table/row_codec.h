@@ -1,0 +1,39 @@
+#pragma once
+
+// Whole rows, between slots and batches.
+
+#include <optional>
+
+#include "postgres/table/layout.h"
+#include "protocol/batch.h"
+
+namespace firn {
+
+// A row number is its TID: 31 bits of block and 15 of offset, clear of the values that PostgreSQL reserves.
+ItemPointerData ToTid(uint64_t row);
+// None for a TID that no row can have.
+std::optional<uint64_t> ToRowNumber(const ItemPointerData& tid);
+
+// The columns of rows being written: the table's, and in version 3 the row's lineage.
+iceberg::Schema WrittenSchema(const TableLayout& layout);
+
+// Appends a row of WrittenSchema. If it throws, the batch is as it was.
+void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, protocol::Batch& batch);
+
+// A row of a batch whose columns are the table's, then the row number, then in version 3 the lineage.
+struct FullRow {
+  // Fills a virtual slot with values in the current memory context.
+  void Store(const TableLayout& layout, TupleTableSlot* slot) const;
+  std::optional<int64_t> Lineage(const TableLayout& layout) const;
+
+  const protocol::Batch* batch = nullptr;
+  size_t index = 0;
+};
+
+// The scan and the SQL that give FullRows, or with `numbered` false the table's columns alone.
+protocol::QueryRequest FullRowQuery(const TableLayout& layout, protocol::TableView view, bool numbered);
+
+// What SQL for the engine calls a column: its own name where that is plain and free, to keep plans readable.
+std::string EngineName(const TableLayout& layout, size_t column);
+
+}  // namespace firn

@@ -1,0 +1,141 @@
+#include "postgres/transaction/inserted_rows.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "postgres/table/row_codec.h"
+
+namespace firn {
+namespace {
+
+using Purpose = protocol::WriteRequest::Purpose;
+
+// Each is a file to scan, until it is staged.
+constexpr size_t kMaxLooseBatches = 16;
+
+}  // namespace
+
+// A stream that failed cannot be resumed. The error may be caught in a subtransaction that its rows do not belong to.
+void InsertedRows::UseStream(const auto& work) {
+  try {
+    work();
+  } catch (...) {
+    stream_ = nullptr;
+    lost_in_ = author_.subtransaction;
+    throw;
+  }
+}
+
+void InsertedRows::CheckComplete() const {
+  if (!lost_in_) return;
+  throw Error(sqlstate::kSystemError, "rows inserted into Iceberg table " + Quoted(layout_->name) + " were not written",
+              "An earlier error in this transaction interrupted the write.", "Roll back and retry the transaction.");
+}
+
+uint64_t InsertedRows::Append(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
+                              Author author, bool number_is_kept) {
+  CheckComplete();
+  if (author != author_) {
+    FinishStream();
+    author_ = author;
+    author_first_row_ = next_row_;
+  }
+  if (next_row_ == protocol::kRowNumberLimit) {
+    throw Error(sqlstate::kProgramLimitExceeded, "too many rows inserted in one transaction");
+  }
+  if (stream_) {
+    AppendRow(*layout_, slot, lineage, stream_->batch());
+    ++next_row_;
+    UseStream([&] { stream_->SendIfFull(); });
+    return next_row_ - 1;
+  }
+
+  size_t rows = 0;
+  size_t bytes = 0;
+  for (const protocol::PendingRows& loose : loose_) {
+    rows += loose.batch.rows;
+    bytes += loose.batch.ByteSize();
+  }
+  if (rows >= WriteStream::kBatchRows || bytes >= WriteStream::kBatchBytes || loose_.size() > kMaxLooseBatches) {
+    MoveLooseRowsOut(number_is_kept);
+    return Append(layout, slot, lineage, author, number_is_kept);
+  }
+  AppendRow(*layout, slot, lineage, LooseBatch(layout));
+  return next_row_++;
+}
+
+protocol::Batch& InsertedRows::LooseBatch(const LayoutPointer& layout) {
+  if (!loose_.empty() && loose_.back().batch.rows == 0) loose_.pop_back();
+  const bool follows = !loose_.empty() && loose_.back().first_row + loose_.back().batch.rows == next_row_;
+  if (!follows || (layout != layout_ && WrittenSchema(*layout) != loose_.back().schema)) {
+    const iceberg::Schema schema = WrittenSchema(*layout);
+    loose_.push_back({schema, next_row_, protocol::Batch::For(schema)});
+  }
+  layout_ = layout;
+  return loose_.back().batch;
+}
+
+void InsertedRows::MoveLooseRowsOut(bool number_is_kept) {
+  protocol::PendingRows& last = loose_.back();
+  const uint64_t first_row = std::max(author_first_row_, last.first_row);
+  const size_t kept = first_row - last.first_row;
+  if (kept >= last.batch.rows) return StageLooseRows();
+  protocol::Batch authored = last.batch.Slice(kept, last.batch.rows - kept);
+  if (authored.rows < WriteStream::kBatchRows / 2 && authored.ByteSize() < WriteStream::kBatchBytes / 2) {
+    return StageLooseRows();
+  }
+
+  const iceberg::TableDesign& design = layout_->options.design;
+  stream_is_staged_ = !design.sort_by.empty() || (number_is_kept && !design.partition_by.empty());
+  stream_ =
+      std::make_unique<WriteStream>(protocol::WriteRequest{NewestPointer(layout_->relid).metadata_location, last.schema,
+                                                           stream_is_staged_ ? Purpose::kStaging : Purpose::kData});
+  stream_->batch() = std::move(authored);
+  stream_first_row_ = first_row;
+  last.batch.Truncate(kept);
+  if (kept == 0) loose_.pop_back();
+}
+
+void InsertedRows::StageLooseRows() {
+  const std::string location = NewestPointer(layout_->relid).metadata_location;
+  // Each batch is given up only once it is in a file.
+  for (; !loose_.empty(); loose_.pop_back()) {
+    const protocol::PendingRows& rows = loose_.back();
+    WriteStream stream({location, rows.schema, Purpose::kStaging});
+    stream.batch() = rows.batch;
+    AddFiles(stream.Finish(), rows.first_row, /*staged=*/true);
+  }
+}
+
+void InsertedRows::AddFiles(std::vector<iceberg::DataFile> files, uint64_t first_row, bool staged) {
+  for (iceberg::DataFile& file : files) {
+    const int64_t rows = file.record_count;
+    files_.push_back({std::move(file), std::exchange(first_row, first_row + rows), staged});
+  }
+}
+
+std::optional<CommandId> InsertedRows::streaming_command() const {
+  return stream_ ? std::optional(author_.command) : std::nullopt;
+}
+
+void InsertedRows::FinishStream() {
+  if (!stream_) return;
+  UseStream([&] { AddFiles(stream_->Finish(), stream_first_row_, stream_is_staged_); });
+  stream_ = nullptr;
+}
+
+void InsertedRows::RollBackTo(SubTransactionId subtransaction) {
+  if (author_.subtransaction >= subtransaction) stream_ = nullptr;
+  if (lost_in_ >= subtransaction) lost_in_.reset();
+}
+
+void InsertedRows::AddTo(protocol::TableView& view) const {
+  CheckComplete();
+  view.files = files_;
+  for (const protocol::PendingRows& rows : loose_) {
+    const RowRange numbers{rows.first_row, rows.first_row + rows.batch.rows};
+    if (numbers.size() > 0 && !view.hidden.CoversByRanges(numbers)) view.rows.push_back(rows);
+  }
+}
+
+}  // namespace firn

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "postgres/client/write_stream.h"
+#include "postgres/table/layout.h"
+
+namespace firn {
+
+// Who made a change: a command, in a subtransaction.
+struct Author {
+  CommandId command = InvalidCommandId;
+  SubTransactionId subtransaction = InvalidSubTransactionId;
+
+  static Author Now(CommandId command) { return {command, GetCurrentSubTransactionId()}; }
+  bool operator==(const Author&) const = default;
+};
+
+// Where the rows that a transaction inserted into one table are. It says nothing about which of them are visible.
+//
+// Rows are numbered as they come. A few stay in memory, so that small inserts share a file. An author with many rows
+// streams them to final files. Partitioning such a stream shuffles its rows among its numbers, which does no harm
+// as long as all have one author and nobody has kept a number. Otherwise the files are staged, in order.
+class InsertedRows {
+ public:
+  // Returns the row's number. `number_is_kept` says that the caller may come back with it.
+  uint64_t Append(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
+                  bool number_is_kept);
+
+  // The command whose rows are being streamed, if any. They are in no file until FinishStream.
+  std::optional<CommandId> streaming_command() const;
+  void FinishStream();
+  void RollBackTo(SubTransactionId subtransaction);
+
+  // Throws Error if a failed stream took rows with it that have not been rolled back.
+  void CheckComplete() const;
+  void AddTo(protocol::TableView& view) const;
+
+  uint64_t next_row() const { return next_row_; }
+  const std::vector<protocol::PendingFile>& files() const { return files_; }
+
+ private:
+  protocol::Batch& LooseBatch(const LayoutPointer& layout);
+  void MoveLooseRowsOut(bool number_is_kept);
+  void StageLooseRows();
+  void AddFiles(std::vector<iceberg::DataFile> files, uint64_t first_row, bool staged);
+  void UseStream(const auto& work);
+
+  uint64_t next_row_ = protocol::kFirstOwnRow;
+  std::vector<protocol::PendingFile> files_;
+  std::vector<protocol::PendingRows> loose_;
+  LayoutPointer layout_;  // Of the last row.
+
+  Author author_;  // Of the last rows, from `author_first_row_` on.
+  uint64_t author_first_row_ = protocol::kFirstOwnRow;
+
+  std::unique_ptr<WriteStream> stream_;
+  uint64_t stream_first_row_ = 0;
+  bool stream_is_staged_ = false;
+  std::optional<SubTransactionId> lost_in_;
+};
+
+}  // namespace firn

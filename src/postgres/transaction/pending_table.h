@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "postgres/transaction/inserted_rows.h"
+
+namespace firn {
+
+// What the current transaction has done to one table, and which of it each command sees.
+class PendingTable {
+ public:
+  explicit PendingTable(Oid relid) : relid_(relid) {}
+
+  uint64_t Insert(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, CommandId command,
+                  bool number_is_kept);
+  void Remove(uint64_t row, CommandId command);
+  void Remove(const std::vector<RowRange>& rows, CommandId command);
+  void AddEqualityDeletes(std::vector<iceberg::DataFile> files, uint64_t own_rows_end, CommandId command);
+  void Truncate(CommandId command);
+  // Undoes that subtransaction and those begun inside it. Neither fails nor waits.
+  void RollBackTo(SubTransactionId subtransaction);
+
+  // The command that removed the row, if one did.
+  std::optional<CommandId> RemovedBy(uint64_t row);
+
+  // The committed `base` with the changes of the commands before `command`. With `numbered`, its rows get numbers.
+  protocol::TableView ViewBefore(CommandId command, const std::string& base, bool numbered);
+  // Every row that has a number, whether it was removed or not.
+  protocol::TableView ViewOfAllRows();
+
+  // For WHERE CURRENT OF, which follows a row through updates.
+  void RecordSuccessor(uint64_t row, uint64_t successor) { successors_[row] = successor; }
+  uint64_t LatestVersion(uint64_t row);
+
+  bool HasChanges() const { return !changes_.empty(); }
+  bool IsTruncated() const;
+  bool InsertsRows() const;
+  bool RemovesCommittedRows();
+  // All files written so far, including those of changes that were rolled back.
+  std::vector<std::string> WrittenFiles() const;
+
+  InsertedRows& inserted() { return inserted_; }
+  int copy_on_write_percent() const { return copy_on_write_percent_; }
+
+ private:
+  struct Change {
+    Author author;
+    RowRange inserted;
+    RowSet removed;
+    std::vector<protocol::PendingEqualityDeletes> equality_deletes;
+    bool truncates = false;
+  };
+
+  Change& ChangeBy(CommandId command);
+  Change& RemovalBy(CommandId command);
+  const RowSet& AllRemoved();
+  void Describe(protocol::TableView& view);
+
+  const Oid relid_;
+  InsertedRows inserted_;
+  std::vector<Change> changes_;  // In the order they were made, so a subtransaction's are a suffix.
+  CommandId last_command_ = FirstCommandId;
+  RowSet all_removed_;
+  bool all_removed_is_stale_ = false;
+  bool has_table_wide_changes_ = false;  // A truncation or equality deletes, now or before a rollback.
+  RowSet rolled_back_;
+  std::vector<std::string> equality_files_;
+  std::vector<std::string> numbered_versions_;
+  std::unordered_map<uint64_t, uint64_t> successors_;
+  int copy_on_write_percent_ = 0;
+};
+
+}  // namespace firn

@@ -1,0 +1,201 @@
+#include "postgres/transaction/transaction.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "common/text.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/table/row_fetch.h"
+
+namespace firn {
+namespace {
+
+struct TableEntry {
+  std::string uuid;  // A table that became a heap table and came back is another Iceberg table.
+  PendingTable pending;
+};
+
+struct State {
+  std::multimap<Oid, TableEntry> tables;  // In the order in which commits lock them.
+  std::vector<std::pair<SubTransactionId, std::string>> new_files;
+  std::vector<std::string> garbage;  // Unused whichever way the transaction ends.
+  std::set<CommandId> commands_returning_tids;
+  std::set<Oid> checked_for_removals;
+};
+
+State state;
+
+struct Settled {
+  Oid relid;
+  iceberg::FileChanges changes;
+  bool removes_rows;
+};
+
+std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
+  PendingTable& pending = entry.pending;
+  const auto definition = pending.HasChanges() ? FindDefinition(relid) : std::nullopt;
+  const bool commits = definition && definition->uuid == entry.uuid;
+  Settled settled{relid, {}, pending.RemovesCommittedRows()};
+  if (commits) {
+    protocol::TableView view = pending.ViewBefore(InvalidCommandId, NewestPointer(relid).metadata_location, false);
+    const bool truncated = view.metadata_location.empty();
+    settled.changes =
+        AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
+                  FileTag())
+            .changes;
+    settled.changes.remove_all = truncated;
+  }
+
+  std::set<std::string> added;
+  for (const iceberg::DataFile& file : settled.changes.added) added.insert(file.path);
+  for (const std::string& path : pending.WrittenFiles()) {
+    if (added.erase(path) == 0) state.garbage.push_back(path);
+  }
+  DiscardOnAbort({added.begin(), added.end()});
+  return settled.changes.empty() ? std::nullopt : std::optional(std::move(settled));
+}
+
+void Publish(Settled settled) {
+  const OpenRelation relation(settled.relid, AccessShareLock);
+  Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
+  const Pointer pointer = LockPointer(settled.relid);
+  const protocol::TableVersion version =
+      AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(settled.changes)}, FileTag());
+  DiscardOnAbort(version.new_files);
+  MovePointer(settled.relid, pointer, version, settled.removes_rows);
+}
+
+// All files are durable and all pointers moved when this returns. PostgreSQL's commit record then decides.
+void PreCommit() {
+  if (state.tables.empty() && !HasUnsyncedTables()) return;
+  Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
+  SyncTouchedTables();
+  std::vector<Settled> commits;
+  for (auto& [relid, entry] : state.tables) {
+    if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
+  }
+  for (Settled& settled : commits) Publish(std::move(settled));
+  Pg(PopActiveSnapshot);
+}
+
+void EndTransaction(bool committed) {
+  std::vector<std::string> unused;
+  if (!committed) {
+    for (auto& [subtransaction, path] : state.new_files) unused.push_back(std::move(path));
+    for (const auto& [relid, entry] : state.tables)
+      std::ranges::move(entry.pending.WrittenFiles(), std::back_inserter(unused));
+  }
+  std::ranges::move(state.garbage, std::back_inserter(unused));
+  state = {};
+  ForgetLayouts();
+  ForgetTouchedTables();
+  ForgetFetchedRows();
+  DiscardFiles(std::move(unused));
+}
+
+void OnTransactionEvent(XactEvent event, void* /*argument*/) {
+  Enter([&] {
+    switch (event) {
+      case XACT_EVENT_PRE_COMMIT:
+        return PreCommit();
+      case XACT_EVENT_PRE_PREPARE:
+        if (!HasPendingChanges() && state.new_files.empty()) return;
+        throw Error(sqlstate::kFeatureNotSupported, "cannot PREPARE a transaction that has changed Iceberg tables", {},
+                    "Use COMMIT.");
+      case XACT_EVENT_COMMIT:
+      case XACT_EVENT_PARALLEL_COMMIT:
+        return EndTransaction(/*committed=*/true);
+      case XACT_EVENT_ABORT:
+      case XACT_EVENT_PARALLEL_ABORT:
+      case XACT_EVENT_PREPARE:  // All that it wrote was rolled back.
+        return EndTransaction(/*committed=*/false);
+      default:
+        return;
+    }
+  });
+}
+
+void OnSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
+                           void* /*argument*/) {
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  Enter([&] {
+    for (auto& [relid, entry] : state.tables) entry.pending.RollBackTo(subtransaction);
+    for (; !state.new_files.empty() && state.new_files.back().first >= subtransaction; state.new_files.pop_back()) {
+      state.garbage.push_back(state.new_files.back().second);
+    }
+    state.checked_for_removals.clear();  // The locks may be gone.
+    ForgetLayouts();
+  });
+}
+
+// None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
+std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
+  std::optional<Pointer> pointer = FindPointer(layout.relid, snapshot);
+  return pointer && pointer->metadata_location.starts_with(layout.definition.folder) ? pointer : std::nullopt;
+}
+
+}  // namespace
+
+void InstallTransactionCallbacks() {
+  RegisterXactCallback(OnTransactionEvent, nullptr);
+  RegisterSubXactCallback(OnSubtransactionEvent, nullptr);
+}
+
+PendingTable& PendingFor(const TableLayout& layout) {
+  const auto [first, end] = state.tables.equal_range(layout.relid);
+  for (auto entry = first; entry != end; ++entry) {
+    if (entry->second.uuid == layout.definition.uuid) return entry->second.pending;
+  }
+  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, PendingTable(layout.relid)})
+      ->second.pending;
+}
+
+protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
+  const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
+  if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
+  const std::string base = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{}).metadata_location;
+  if (!numbered && !state.tables.contains(layout.relid)) return {base};
+  return PendingFor(layout).ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
+}
+
+bool MayHaveRows(const TableLayout& layout) {
+  const PendingTable& pending = PendingFor(layout);
+  return pending.InsertsRows() || (!pending.IsTruncated() && NewestPointer(layout.relid).rows > 0);
+}
+
+uint64_t InsertedRowCount(const TableLayout& layout) {
+  return state.tables.contains(layout.relid) ? PendingFor(layout).inserted().next_row() - protocol::kFirstOwnRow : 0;
+}
+
+bool HasPendingChanges() {
+  return std::ranges::any_of(state.tables, [](const auto& entry) { return entry.second.pending.HasChanges(); });
+}
+
+void FinishWrites(CommandId command) {
+  for (auto& [relid, entry] : state.tables) {
+    InsertedRows& inserted = entry.pending.inserted();
+    if (inserted.streaming_command() >= command) inserted.FinishStream();
+  }
+}
+
+void NoteReturnsTids(CommandId command) { state.commands_returning_tids.insert(command); }
+
+bool ReturnsTids(CommandId command) { return state.commands_returning_tids.contains(command); }
+
+void DiscardOnAbort(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) state.new_files.emplace_back(GetCurrentSubTransactionId(), path);
+}
+
+void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot) {
+  if (!IsolationUsesXactSnapshot() || state.checked_for_removals.contains(layout.relid)) return;
+  if (VisiblePointer(layout, snapshot).value_or(Pointer{}).removals != NewestPointer(layout.relid).removals) {
+    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
+                "Another transaction has updated or deleted rows of Iceberg table " + Quoted(layout.name) + ".",
+                "Retry the transaction.");
+  }
+  state.checked_for_removals.insert(layout.relid);
+}
+
+}  // namespace firn

@@ -1,0 +1,41 @@
+#pragma once
+
+// The current transaction's state in all Iceberg tables. docs/transactions.md describes the whole.
+
+#include <string>
+#include <vector>
+
+#include "postgres/transaction/pending_table.h"
+
+namespace firn {
+
+void InstallTransactionCallbacks();
+
+// Lives until the transaction ends.
+PendingTable& PendingFor(const TableLayout& layout);
+
+// The table as `snapshot` sees it. With `numbered`, its rows get the numbers that TIDs stand for.
+protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);
+
+// False only if the table's newest state, with this transaction's changes, has no row.
+bool MayHaveRows(const TableLayout& layout);
+
+uint64_t InsertedRowCount(const TableLayout& layout);
+
+// Whether any table has changes that other processes cannot see.
+bool HasPendingChanges();
+
+// Completes the writes of `command` and later ones, so that their errors belong to their statement.
+void FinishWrites(CommandId command);
+
+// Whether RETURNING shows the TIDs of the rows that `command` writes.
+void NoteReturnsTids(CommandId command);
+bool ReturnsTids(CommandId command);
+
+// Files that only this (sub)transaction's pointer moves refer to.
+void DiscardOnAbort(const std::vector<std::string>& paths);
+
+// Above READ COMMITTED, throws 40001 if rows were removed since `snapshot`. The caller has locked the rows.
+void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot);
+
+}  // namespace firn

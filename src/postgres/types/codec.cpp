@@ -1,0 +1,137 @@
+#include "postgres/types/codec.h"
+
+#include <algorithm>
+#include <map>
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+
+constexpr int kMaxNesting = 32;
+
+const std::map<Oid, std::pair<Storage, Kind>>& PlainTypes() {
+  static const auto types = [] {
+    std::map<Oid, std::pair<Storage, Kind>> types = {
+        {BOOLOID, {Storage::kBool, Kind::kBoolean}},
+        {INT2OID, {Storage::kInt2, Kind::kInt}},
+        {INT4OID, {Storage::kInt4, Kind::kInt}},
+        {INT8OID, {Storage::kInt8, Kind::kLong}},
+        {OIDOID, {Storage::kOid, Kind::kLong}},
+        {FLOAT4OID, {Storage::kFloat4, Kind::kFloat}},
+        {FLOAT8OID, {Storage::kFloat8, Kind::kDouble}},
+        {DATEOID, {Storage::kDate, Kind::kDate}},
+        {TIMEOID, {Storage::kTime, Kind::kTime}},
+        {TIMESTAMPOID, {Storage::kTimestamp, Kind::kTimestamp}},
+        {TIMESTAMPTZOID, {Storage::kTimestamp, Kind::kTimestampTz}},
+        {UUIDOID, {Storage::kUuid, Kind::kUuid}},
+        {BYTEAOID, {Storage::kBytea, Kind::kBinary}},
+        {JSONBOID, {Storage::kJsonb, Kind::kString}},
+        {MONEYOID, {Storage::kMoney, Kind::kString}},
+    };
+    for (const Oid type : {TEXTOID, VARCHAROID, BPCHAROID, JSONOID, XMLOID})
+      types[type] = {Storage::kText, Kind::kString};
+    for (const Oid type : {REGPROCOID, REGPROCEDUREOID, REGOPEROID, REGOPERATOROID, REGCLASSOID, REGCOLLATIONOID,
+                           REGTYPEOID, REGROLEOID, REGNAMESPACEOID, REGCONFIGOID, REGDICTIONARYOID}) {
+      types[type] = {Storage::kObjectId, Kind::kString};
+    }
+    return types;
+  }();
+  return types;
+}
+
+// False for a numeric too wide for Iceberg's decimal.
+bool TryDecimal(Codec& codec) {
+  if (codec.typmod < VARHDRSZ) {
+    codec.storage = Storage::kFreeDecimal;
+    codec.type = {Kind::kDecimal, iceberg::kMaxDecimalPrecision, kFreeDecimalScale};
+    return true;
+  }
+  // The scale is 11 bits with a sign. It may be negative or exceed the precision, which Iceberg's may not.
+  const int precision = (codec.typmod - VARHDRSZ) >> 16;
+  const int scale = (((codec.typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+  codec.storage = Storage::kDecimal;
+  codec.type = {Kind::kDecimal, std::max(precision - std::min(scale, 0), scale), std::max(scale, 0)};
+  return codec.type.precision <= iceberg::kMaxDecimalPrecision;
+}
+
+void UseOutputText(Codec& codec) {
+  codec.storage = Storage::kOutputText;
+  codec.type = {Kind::kString};
+  Pg([&] {
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    codec.input = palloc_object(FmgrInfo);
+    getTypeInputInfo(codec.base_type, &function, &codec.input_parameter);
+    fmgr_info(function, codec.input);
+    codec.output = palloc_object(FmgrInfo);
+    getTypeOutputInfo(codec.base_type, &function, &is_varlena);
+    fmgr_info(function, codec.output);
+  });
+}
+
+Codec Build(Oid type, int32 typmod, int depth);
+
+void AddMember(Codec& parent, const std::string& name, AttrNumber number, Codec member) {
+  member.number = number;
+  parent.type.fields.push_back({.name = name, .type = member.type});
+  parent.members.push_back(std::move(member));
+}
+
+void UseComposite(Codec& codec, int depth) {
+  codec.storage = Storage::kComposite;
+  codec.type = {Kind::kStruct};
+  codec.row_type = Pg(lookup_rowtype_tupdesc_copy, codec.base_type, -1);
+  for (int i = 0; i < codec.row_type->natts; ++i) {
+    const FormData_pg_attribute& attribute = *TupleDescAttr(codec.row_type, i);
+    if (attribute.attisdropped) continue;
+    AddMember(codec, NameOf(attribute), attribute.attnum, Build(attribute.atttypid, attribute.atttypmod, depth + 1));
+  }
+  if (codec.members.empty()) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                "an Iceberg table cannot store type " + TypeNameOf(codec.base_type) + " with no attributes", {},
+                "Keep at least one attribute in the type.");
+  }
+}
+
+Codec Build(Oid type, int32 typmod, int depth) {
+  if (depth > kMaxNesting) {
+    throw Error(sqlstate::kProgramLimitExceeded,
+                std::format("types in an Iceberg table can nest {} deep at most", kMaxNesting));
+  }
+  Codec codec{.declared_type = type, .typmod = typmod};
+  codec.base_type = Pg(getBaseTypeAndTypmod, type, &codec.typmod);
+  Pg(get_typlenbyvalalign, type, &codec.length, &codec.by_value, &codec.alignment);
+
+  const Oid element = Pg(get_element_type, codec.base_type);
+  if (const auto plain = PlainTypes().find(codec.base_type); plain != PlainTypes().end()) {
+    codec.storage = plain->second.first;
+    codec.type = {plain->second.second};
+  } else if (codec.base_type == INTERVALOID) {
+    codec.storage = Storage::kInterval;
+    codec.type = {Kind::kStruct};
+    AddMember(codec, "months", 1, Build(INT4OID, -1, depth));
+    AddMember(codec, "days", 2, Build(INT4OID, -1, depth));
+    AddMember(codec, "microseconds", 3, Build(INT8OID, -1, depth));
+  } else if (OidIsValid(element) && Pg(get_array_type, element) == codec.base_type) {  // Not int2vector and its kin.
+    codec.storage = Storage::kArray;
+    codec.type = {Kind::kList};
+    AddMember(codec, "element", 1, Build(element, codec.typmod, depth + 1));
+  } else if (Pg(get_typtype, codec.base_type) == TYPTYPE_COMPOSITE) {
+    UseComposite(codec, depth);
+  } else if (codec.base_type != NUMERICOID || !TryDecimal(codec)) {
+    UseOutputText(codec);
+  }
+  return codec;
+}
+
+}  // namespace
+
+Codec Codec::For(Oid type, int32 typmod, MemoryContext memory) {
+  const InContext scope(memory);
+  return Build(type, typmod, 0);
+}
+
+int32 NumericTypmod(int precision, int scale) { return (precision << 16 | scale) + VARHDRSZ; }
+
+}  // namespace firn

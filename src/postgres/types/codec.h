@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "iceberg/values/schema.h"
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+// How a PostgreSQL type is kept in Iceberg. docs/types.md has the table.
+// Those up to kFreeDecimal have the same equality and order in the engine.
+enum class Storage : uint8_t {
+  kBool,
+  kInt2,
+  kInt4,
+  kInt8,
+  kOid,
+  kFloat4,
+  kFloat8,
+  kDate,
+  kTime,
+  kTimestamp,  // With or without a time zone.
+  kUuid,
+  kBytea,
+  kDecimal,
+  kFreeDecimal,  // numeric with no precision.
+  kText,         // The datum's own bytes.
+  kJsonb,
+  kMoney,
+  kObjectId,    // regclass and its kin, as digits: an object's name may change.
+  kOutputText,  // The type's output, under fixed settings.
+  kInterval,
+  kComposite,
+  kArray,
+};
+
+inline constexpr int kFreeDecimalScale = 9;
+
+// What is needed to convert the values of one type, in either direction.
+struct Codec {
+  // Catalog data is allocated in `memory`, which must outlive the codec.
+  static Codec For(Oid type, int32 typmod, MemoryContext memory);
+
+  Storage storage = Storage::kText;
+  Oid declared_type = InvalidOid;
+  Oid base_type = InvalidOid;  // Under any domains.
+  int32 typmod = -1;           // Of the base type.
+  iceberg::Type type;          // Its nested fields have no ids.
+
+  // A list's element, or a struct's members. Each has a number that stays the same for the life of the type.
+  std::vector<Codec> members;
+  AttrNumber number = 1;
+
+  TupleDesc row_type = nullptr;
+  int16 length = 0;
+  bool by_value = false;
+  char alignment = 0;
+  FmgrInfo* input = nullptr;
+  FmgrInfo* output = nullptr;
+  Oid input_parameter = InvalidOid;
+};
+
+int32 NumericTypmod(int precision, int scale);
+
+}  // namespace firn

@@ -1,0 +1,30 @@
+#pragma once
+
+// Between numeric and scaled 128-bit integers, on numeric's stored form: its functions are too slow for bulk work.
+// They may raise PostgreSQL errors.
+
+#include "common/numbers.h"
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// A numeric times 10^scale, cut toward zero.
+struct ScaledNumeric {
+  enum class Size : uint8_t { kFits, kTooLarge, kNan };  // Infinity is too large.
+
+  Size size = Size::kFits;
+  bool negative = false;
+  Int128 magnitude = 0;
+  bool inexact = false;
+  bool rounds_up = false;  // What was cut is at least a half.
+  int display_scale = 0;
+
+  Int128 Signed(Int128 value) const { return negative ? -value : value; }
+};
+
+ScaledNumeric ScaleNumeric(Datum numeric, int precision, int scale);
+
+// `unscaled` / 10^`scale`. It shows `scale` decimals, or with `trim` no trailing zeros.
+Datum MakeNumeric(Int128 unscaled, int scale, bool trim);
+
+}  // namespace firn

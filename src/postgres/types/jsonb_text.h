@@ -1,0 +1,19 @@
+#pragma once
+
+// jsonb to text and back, straight on its stored form. PostgreSQL's general functions would take most of the time
+// of loading or updating a table with a jsonb column. Both need a UTF-8 database, and may raise PostgreSQL errors.
+
+#include <string_view>
+
+#include "common/buffer.h"
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Appends exactly what jsonb_out gives.
+void PrintJsonb(const Jsonb* jsonb, Buffer& out);
+
+// Reads what PrintJsonb wrote. Null for any other spelling, and for large documents: use jsonb_in then.
+Jsonb* ParsePrintedJsonb(std::string_view text);
+
+}  // namespace firn
