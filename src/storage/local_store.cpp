@@ -87,11 +87,11 @@ class LocalStore : public ObjectStore {
   void Delete(const std::string& url) override {
     const path file = PathOf(url);
     if (unlink(file.c_str()) != 0 && errno != ENOENT) throw FileError("delete file", file.native());
-    // A table that was never committed takes its folders with it. One that has a file keeps them.
-    const path folder = file.parent_path();
-    if (folder.filename() != "metadata" || rmdir(folder.c_str()) != 0) return;
-    rmdir((folder.parent_path() / "data").c_str());
-    rmdir(folder.parent_path().c_str());
+    // A table that was never committed takes its folders with it. One with a metadata file keeps them.
+    const path table = file.parent_path().parent_path();
+    if (rmdir((table / "metadata").c_str()) != 0 && errno != ENOENT) return;
+    rmdir((table / "data").c_str());
+    rmdir(table.c_str());
   }
 
  private:

@@ -1,10 +1,8 @@
 #include "engine/duck/conversion.h"
 
 #include <duckdb/common/types/uuid.hpp>
-#include <set>
 
 #include "common/error.h"
-#include "common/text.h"
 
 namespace firn::engine {
 namespace {
@@ -18,12 +16,9 @@ using protocol::Column;
 
 LogicalType StructOf(const iceberg::Schema& fields) {
   duckdb::child_list_t<LogicalType> members;
-  std::set<std::string> taken;  // DuckDB's names ignore case.
-  for (const iceberg::Field& field : fields) {
-    std::string name = field.name;
-    while (!taken.insert(AsciiLower(name)).second) name += "_";
-    members.emplace_back(name, ToDuckType(field.type));
-  }
+  // Named by position: DuckDB's names ignore case, and no query names a member.
+  for (const iceberg::Field& field : fields)
+    members.emplace_back("m" + std::to_string(members.size()), ToDuckType(field.type));
   return LogicalType::STRUCT(std::move(members));
 }
 

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
+#include "engine/duck/nested_mapping.h"
 #include "engine/duck/store_file_system.h"
 #include "protocol/messages.h"
 
@@ -52,16 +53,11 @@ iceberg::Schema AllColumns(const ScanSource& source) {
   return columns;
 }
 
-MultiFileColumnDefinition Define(const iceberg::Field& field, const std::string& name) {
-  MultiFileColumnDefinition column(name, ToDuckType(field.type));
+MultiFileColumnDefinition Define(const iceberg::Field& field) {
+  MultiFileColumnDefinition column(field.name, ToDuckType(field.type));
   column.identifier = Value::INTEGER(field.id);
   column.default_expression =
       duckdb::make_uniq<duckdb::ConstantExpression>(ToDuckValue(field.type, field.initial_default));
-  const bool is_list = field.type.kind == iceberg::Kind::kList;
-  for (size_t i = 0; i < field.type.fields.size(); ++i) {
-    column.children.push_back(
-        Define(field.type.fields[i], is_list ? "element" : duckdb::StructType::GetChildName(column.type, i)));
-  }
   return column;
 }
 
@@ -137,7 +133,7 @@ class IcebergReader : public duckdb::MultiFileReader {
     options.auto_detect_hive_partitioning = false;
     bind_data.mapping = duckdb::MultiFileColumnMappingMode::BY_FIELD_ID;
     for (const iceberg::Field& field : AllColumns(*source_)) {
-      bind_data.schema.push_back(Define(field, field.name));
+      bind_data.schema.push_back(Define(field));
       types.push_back(bind_data.schema.back().type);
       names.push_back(field.name);
     }
@@ -168,6 +164,34 @@ class IcebergReader : public duckdb::MultiFileReader {
     data.reader->deletion_filter = duckdb::make_uniq<RowFilter>(
         file.deleted ? file.deleted : std::make_shared<const PositionSet>(),
         RowRange{std::max(window.first, rows.first) - rows.first, window.end - rows.first});
+  }
+
+  // DuckDB is asked for structs and lists just as the file has them.
+  using MultiFileReader::CreateMapping;
+  duckdb::ReaderInitializeType CreateMapping(ClientContext& context, duckdb::MultiFileReaderData& data,
+                                             const duckdb::vector<MultiFileColumnDefinition>& columns,
+                                             const duckdb::vector<duckdb::ColumnIndex>& wanted,
+                                             duckdb::optional_ptr<duckdb::TableFilterSet> filters,
+                                             duckdb::MultiFileList& files,
+                                             const duckdb::MultiFileReaderBindData& bind_data,
+                                             const duckdb::virtual_column_map_t& virtual_columns) override {
+    duckdb::vector<MultiFileColumnDefinition> asked = columns;
+    const auto stored_if_nested = [&](idx_t column) {
+      const bool is_nested = column < source_->columns.size() && source_->columns[column].type.IsNested();
+      return is_nested ? FindStored(data.reader->GetColumns(), source_->columns[column].id) : nullptr;
+    };
+    for (idx_t i = 0; i < asked.size(); ++i) {
+      if (const auto* stored = stored_if_nested(i)) asked[i].type = stored->type;
+    }
+    const auto result =
+        MultiFileReader::CreateMapping(context, data, asked, wanted, filters, files, bind_data, virtual_columns);
+    for (idx_t i = 0; i < wanted.size() && result == duckdb::ReaderInitializeType::INITIALIZED; ++i) {
+      const idx_t column = wanted[i].GetPrimaryIndex();
+      if (const auto* stored = stored_if_nested(column)) {
+        data.expressions[i] = MapNested(std::move(data.expressions[i]), *stored, source_->columns[column]);
+      }
+    }
+    return result;
   }
 
   duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }

@@ -56,10 +56,10 @@ void RefuseRenamingStoredLabel(Oid type) {
               "Its files hold the labels as text.", "Add the new value, and UPDATE the rows to it.");
 }
 
-Oid TableOfConstraint(Oid constraint) {
+std::optional<FormData_pg_constraint> FindConstraint(Oid constraint) {
   const auto rows = CatalogRows<FormData_pg_constraint>(ConstraintRelationId, ConstraintOidIndexId,
                                                         {{Anum_pg_constraint_oid, constraint}});
-  return rows.empty() ? InvalidOid : rows[0].conrelid;
+  return rows.empty() ? std::nullopt : std::optional(rows[0]);
 }
 
 }  // namespace firn

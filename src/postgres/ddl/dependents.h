@@ -2,6 +2,7 @@
 
 // Which tables a change to something else concerns.
 
+#include <optional>
 #include <set>
 
 #include "postgres/bridge/server.h"
@@ -14,7 +15,7 @@ std::set<Oid> IcebergTablesStoring(Oid type);
 // Files hold an enum's labels, so renaming one would make its rows unreadable. Throws Error if a table stores `type`.
 void RefuseRenamingStoredLabel(Oid type);
 
-// Also for a constraint that this command has made. InvalidOid for a domain's.
-Oid TableOfConstraint(Oid constraint);
+// Also finds a constraint that this command has made.
+std::optional<FormData_pg_constraint> FindConstraint(Oid constraint);
 
 }  // namespace firn

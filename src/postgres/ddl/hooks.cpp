@@ -103,7 +103,7 @@ void OnRelationCreated(Oid relid) {
   const bool is_iceberg = IsIceberg(relation);
   const char kind = relation->rd_rel->relkind;
   RelationClose(relation);
-  if (OidIsValid(rewritten) && kind != RELKIND_TOASTVALUE) return BeginRewrite(rewritten, is_iceberg);
+  if (OidIsValid(rewritten) && kind != RELKIND_TOASTVALUE) return BeginRewrite(rewritten, relid, is_iceberg);
   if (is_iceberg) TableCreation::OnCreated(relid);
 }
 
@@ -127,7 +127,9 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
       // A new default is reported by its table, and a dropped one by itself.
       table = access == OAT_DROP ? Pg(GetAttrDefaultColumnAddress, object).objectId : object;
     } else if (catalog == ConstraintRelationId) {
-      table = TableOfConstraint(object);
+      const auto constraint = FindConstraint(object).value_or(FormData_pg_constraint{});
+      table = constraint.conrelid;
+      if (constraint.contype == CONSTRAINT_FOREIGN && access == OAT_POST_CREATE && IsIceberg(table)) RefuseForeignKey();
     }
     if (IsIceberg(table)) Touch(table, Touched::kRelation);
   });

@@ -7,6 +7,10 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
 
+extern "C" {
+#include "catalog/toasting.h"
+}
+
 namespace firn {
 namespace {
 
@@ -28,6 +32,16 @@ bool DiffersByRow(Relation table, AttrNumber attnum) {
   const FormData_pg_attribute& attribute = *TupleDescAttr(RelationGetDescr(table), attnum - 1);
   return attribute.attidentity != 0 || attribute.attgenerated != 0 ||
          Pg([&] { return contain_volatile_functions(build_column_default(table, attnum)); });
+}
+
+// The rewrite clears these from the catalog. Older snapshots need them even if the table has no row now.
+InitialDefaults DefaultsInCatalog(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  const auto layout = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+  InitialDefaults defaults;
+  for (size_t i = 0; i < layout->codecs.size(); ++i)
+    defaults[layout->codecs[i].number] = layout->schema()[i].initial_default;
+  return defaults;
 }
 
 InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
@@ -53,16 +67,23 @@ InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
 
 }  // namespace
 
-void BeginRewrite(Oid relid, bool to_iceberg) {
+void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
   Touch(relid, Touched::kRelation);
   TableAlteration* alteration = TableAlteration::Current();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
   rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg};
-  if (from_iceberg) return;
-  alteration->StoreOptions();
-  RegisterConvertedTable(relid);
+  if (!from_iceberg) {
+    alteration->StoreOptions();
+    RegisterConvertedTable(relid);
+  } else if (to_iceberg) {
+    rewrites[relid].defaults = DefaultsInCatalog(relid);
+  } else {
+    // PostgreSQL takes it that a table which had no TOAST table needs none.
+    Pg(CommandCounterIncrement);
+    Pg(NewRelationCreateToastTable, transient, Datum{0});
+  }
 }
 
 bool RewriteNeedsOneRowOnly(Oid relid) {

@@ -4,7 +4,7 @@
 // An Iceberg table's rows belong to its OID, so the transient relation is never a table of its own:
 //
 //   heap to Iceberg     its rows are inserted into the table being converted.
-//   Iceberg to heap     nothing special; the table is unregistered afterwards.
+//   Iceberg to heap     it gets a TOAST table, and the table is unregistered afterwards.
 //   Iceberg to Iceberg  no row is copied. The first one shows what PostgreSQL put in any new columns,
 //                       and that becomes their initial default.
 
@@ -13,7 +13,7 @@
 namespace firn {
 
 // A transient relation was made for `relid`.
-void BeginRewrite(Oid relid, bool to_iceberg);
+void BeginRewrite(Oid relid, Oid transient, bool to_iceberg);
 
 // Whether a scan of `relid` is a rewrite's that can stop after one row.
 bool RewriteNeedsOneRowOnly(Oid relid);

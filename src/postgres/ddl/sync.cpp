@@ -30,9 +30,7 @@ void CheckSupported(Relation relation) {
   if (relation->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
     refuse("an Iceberg table cannot be temporary or unlogged", "Use an ordinary Iceberg table, or USING heap.");
   }
-  if (Pg(RelationGetFKeyList, relation) != NIL) {
-    refuse("Iceberg tables cannot have foreign keys", "Leave the key out, or check the rows with a trigger.");
-  }
+  if (Pg(RelationGetFKeyList, relation) != NIL) RefuseForeignKey();
   if (Pg(RelationGetIndexList, relation) != NIL) RefuseIndex();
 }
 

@@ -21,9 +21,26 @@ void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry*
   });
 }
 
+// PostgreSQL would only say that no unique index matches, and none can be made.
+void RefuseConflictKey(const Query* query) {
+  const OnConflictExpr* conflict = query->onConflict;
+  if (conflict == nullptr || (conflict->arbiterElems == NIL && !OidIsValid(conflict->constraint)) ||
+      !IsIceberg(rt_fetch(query->resultRelation, query->rtable)->relid)) {
+    return;
+  }
+  throw Error(
+      sqlstate::kFeatureNotSupported, "ON CONFLICT with a key is not supported on Iceberg tables",
+      "They have no unique indexes to find a conflict with.",
+      "Use MERGE INTO target USING (VALUES (...)) AS new (key, value) ON target.key = new.key "
+      "WHEN MATCHED THEN UPDATE SET value = new.value WHEN NOT MATCHED THEN INSERT VALUES (new.key, new.value).");
+}
+
 void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (previous_upper_hook != nullptr) previous_upper_hook(root, step, input, output, extra);
-  Enter([&] { ConsiderPushdown(root, step, input, output); });
+  Enter([&] {
+    RefuseConflictKey(root->parse);
+    ConsiderPushdown(root, step, input, output);
+  });
 }
 
 }  // namespace

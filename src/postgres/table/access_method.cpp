@@ -82,6 +82,11 @@ void RefuseIndex() {
               "MERGE for upserts.");
 }
 
+void RefuseForeignKey() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have foreign keys", {},
+              "Leave the key out, or check the rows with a trigger.");
+}
+
 void RefuseTableSample() {
   throw Error(sqlstate::kFeatureNotSupported, "TABLESAMPLE is not supported on Iceberg tables", {},
               "Filter with WHERE random() < fraction instead.");

@@ -15,6 +15,7 @@ void AddRowCallbacks(TableAmRoutine& routine);
 void AddStorageCallbacks(TableAmRoutine& routine);
 
 [[noreturn]] void RefuseIndex();
+[[noreturn]] void RefuseForeignKey();
 [[noreturn]] void RefuseTableSample();
 
 }  // namespace firn

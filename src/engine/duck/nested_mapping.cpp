@@ -1,0 +1,83 @@
+#include "engine/duck/nested_mapping.h"
+
+#include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/planner/expression/bound_function_expression.hpp>
+
+#include "common/text.h"
+#include "engine/duck/conversion.h"
+#include "engine/duck/errors.h"
+
+namespace firn::engine {
+namespace {
+
+using duckdb::FlatVector;
+using duckdb::idx_t;
+using duckdb::ListVector;
+using duckdb::MultiFileColumnDefinition;
+using duckdb::StructVector;
+using duckdb::Vector;
+
+void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg::Field& field, idx_t count,
+         Vector& result);
+
+void MapList(Vector& source, const MultiFileColumnDefinition& stored, const iceberg::Field& field, idx_t count,
+             Vector& result) {
+  const idx_t elements = ListVector::GetListSize(source);
+  std::copy_n(FlatVector::GetData<duckdb::list_entry_t>(source), count,
+              FlatVector::GetData<duckdb::list_entry_t>(result));
+  ListVector::Reserve(result, elements);
+  ListVector::SetListSize(result, elements);
+  Map(ListVector::GetEntry(source), stored.children.at(0), field.type.fields[0], elements,
+      ListVector::GetEntry(result));
+}
+
+void MapStruct(Vector& source, const MultiFileColumnDefinition& stored, const iceberg::Field& field, idx_t count,
+               Vector& result) {
+  for (size_t i = 0; i < field.type.fields.size(); ++i) {
+    const iceberg::Field& member = field.type.fields[i];
+    Vector& target = *StructVector::GetEntries(result)[i];
+    if (const MultiFileColumnDefinition* found = FindStored(stored.children, member.id)) {
+      Map(*StructVector::GetEntries(source)[found - stored.children.data()], *found, member, count, target);
+    } else {
+      const duckdb::Value value = ToDuckValue(member.type, member.initial_default);
+      for (idx_t row = 0; row < count; ++row) target.SetValue(row, value);
+    }
+  }
+}
+
+void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg::Field& field, idx_t count,
+         Vector& result) {
+  source.Flatten(count);
+  if (!field.type.IsNested()) return duckdb::VectorOperations::DefaultCast(source, result, count);
+  if (source.GetType().id() != result.GetType().id()) {
+    ThrowThroughDuck({sqlstate::kDataCorrupted, "a data file has another type for field " + Quoted(field.name)});
+  }
+  (field.type.kind == iceberg::Kind::kList ? MapList : MapStruct)(source, stored, field, count, result);
+  FlatVector::SetValidity(result, FlatVector::Validity(source));
+}
+
+}  // namespace
+
+const MultiFileColumnDefinition* FindStored(const duckdb::vector<MultiFileColumnDefinition>& columns,
+                                            iceberg::FieldId id) {
+  for (const MultiFileColumnDefinition& column : columns) {
+    if (!column.identifier.IsNull() && column.GetIdentifierFieldId() == id) return &column;
+  }
+  return nullptr;
+}
+
+duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expression> input,
+                                                 const MultiFileColumnDefinition& stored, const iceberg::Field& field) {
+  const duckdb::LogicalType type = ToDuckType(field.type);
+  duckdb::ScalarFunction function(
+      "map_nested", {stored.type}, type,
+      [stored, field](duckdb::DataChunk& arguments, duckdb::ExpressionState&, Vector& result) {
+        Map(arguments.data[0], stored, field, arguments.size(), result);
+      });
+  function.SetVolatile();  // So that it always gets a whole vector, and a new one to fill.
+  duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
+  arguments.push_back(std::move(input));
+  return duckdb::make_uniq<duckdb::BoundFunctionExpression>(type, std::move(function), std::move(arguments), nullptr);
+}
+
+}  // namespace firn::engine

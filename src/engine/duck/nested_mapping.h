@@ -1,0 +1,20 @@
+#pragma once
+
+#include <duckdb/common/multi_file/multi_file_data.hpp>
+#include <duckdb/planner/expression.hpp>
+
+#include "iceberg/values/schema.h"
+
+namespace firn::engine {
+
+// Turns `input`, a struct or list as one file has it, into `field` as the table has it now. Members go by field id.
+// DuckDB's own mapping fails, or loses NULLs, when a file has none of a struct's present members.
+duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expression> input,
+                                                 const duckdb::MultiFileColumnDefinition& stored,
+                                                 const iceberg::Field& field);
+
+// Null when absent.
+const duckdb::MultiFileColumnDefinition* FindStored(const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
+                                                    iceberg::FieldId id);
+
+}  // namespace firn::engine
