@@ -1,0 +1,32 @@
+# Every target runs in the project's environment, which scripts/env creates on first use.
+ENV := @scripts/env
+PYTHON := $(ENV) env PYTHONPATH=tools python
+
+.PHONY: build demo test test-long lint format bench clean
+
+build:
+	@scripts/build
+
+demo: build
+	$(PYTHON) -m firn_tools.demo
+
+test:
+	@scripts/build product firn_unit_tests
+	$(ENV) build/tests/unit/firn_unit_tests --gtest_brief=1
+	$(ENV) pytest -n 2 $(ARGS)
+
+# The property tests again, with many more seeds.
+test-long: build
+	$(ENV) pytest -n 2 --seeds 100 -k random $(ARGS)
+
+lint:
+	@scripts/lint
+
+format:
+	@scripts/lint --fix
+
+bench: build
+	$(PYTHON) -m firn_tools.bench $(ARGS)
+
+clean:
+	rm -rf build

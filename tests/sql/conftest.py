@@ -1,0 +1,55 @@
+import itertools
+import os
+
+import pytest
+
+from firn_tools.cluster import running_cluster
+from harness import Database, Twins
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+SETTINGS = {"fsync": "off", "max_prepared_transactions": "2", "deadlock_timeout": "200ms", "autovacuum": "off"}
+names = (f"db{number}" for number in itertools.count())
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=3, help="how many seeds each property test runs")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("cluster"), SETTINGS) as started:
+        yield started
+        assert "terminated by signal" not in started.log()
+
+
+@pytest.fixture
+def new_database(cluster):
+    """Makes databases with the extension, given the rest of CREATE DATABASE."""
+    made = []
+
+    def make(clauses=""):
+        made.append(Database(cluster, next(names), clauses))
+        return made[-1]
+
+    log_start = len(cluster.log())
+    yield make
+    for database in made:
+        database.drop()
+    log = cluster.log()[log_start:]
+    assert "was not closed" not in log and "still active" not in log, "PostgreSQL reported a leak"
+
+
+@pytest.fixture
+def db(new_database):
+    return new_database()
+
+
+@pytest.fixture
+def twins(db):
+    return Twins(db)

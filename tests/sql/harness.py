@@ -1,0 +1,186 @@
+"""The oracles of the tests: a heap twin, and pyiceberg."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg2
+import psycopg2.extensions
+import pytest
+from pyiceberg.catalog.sql import SqlCatalog
+from sqlalchemy import URL
+
+from firn_tools.cluster import Session
+
+AS_PRINTED = psycopg2.extensions.new_type(tuple(psycopg2.extensions.string_types), "PRINTED", lambda text, _: text)
+DATA, POSITION_DELETES, EQUALITY_DELETES = 0, 1, 2
+
+
+def fails(session, sql, code, *parameters):
+    """Asserts the SQLSTATE, and returns the error's fields."""
+    with pytest.raises(psycopg2.Error) as caught:
+        session.run(sql, *parameters)
+    assert caught.value.pgcode == code, f"{sql}: {caught.value}"
+    return caught.value.diag
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.005)
+
+
+def in_parallel(*tasks):
+    with ThreadPoolExecutor(len(tasks)) as pool:
+        return [future.result() for future in [pool.submit(task) for task in tasks]]
+
+
+class Database(Session):
+    """A fresh database with the extension, and a first session on it."""
+
+    def __init__(self, cluster, name, clauses="", catalog_properties=None):
+        self.cluster, self.name, self.sessions = cluster, name, []
+        self.catalog_properties = catalog_properties or {}
+        self.cached_catalog = None
+        self.as_admin(f"CREATE DATABASE {name} {clauses}")
+        super().__init__(f"{cluster.dsn} dbname={name} client_encoding=UTF8")
+        self.run("CREATE EXTENSION pg_firn")
+
+    def as_admin(self, sql):
+        admin = self.cluster.connect()
+        admin.run(sql)
+        admin.close()
+
+    def session(self):
+        self.sessions.append(Session(f"{self.cluster.dsn} dbname={self.name} client_encoding=UTF8"))
+        return self.sessions[-1]
+
+    def drop(self):
+        if self.cached_catalog:
+            self.cached_catalog.engine.dispose()
+        for session in [self, *self.sessions]:
+            session.close()
+        self.as_admin(f"DROP DATABASE {self.name} (FORCE)")
+
+    def start_blocked(self, session, sql):
+        """Starts `sql` and returns its future once it waits for a lock."""
+        pid = session.connection.get_backend_pid()
+        future = ThreadPoolExecutor(1).submit(session.run, sql)
+        wait_until(lambda: future.done() or self.value("SELECT pg_blocking_pids(%s) <> '{}'", pid))
+        assert not future.done(), f"did not wait: {sql}: {future.result()}"
+        return future
+
+    def notices(self):
+        taken = "".join(self.connection.notices)
+        self.connection.notices.clear()
+        return taken
+
+    def files_scanned(self, query):
+        return int(re.search(r"Data Files Scanned: (\d+)", self.plan(query, "VERBOSE")).group(1))
+
+    def stored_files(self):
+        """Every file that this database has in the local warehouse."""
+        return set((self.cluster.folder / "warehouse" / self.name).glob("*/*/*/*"))
+
+    def wait_for_stored_files(self, expected):
+        """The engine deletes a failed statement's files after the statement has returned."""
+        wait_until(lambda: self.stored_files() == expected)
+
+    # What follows is pyiceberg's view.
+
+    def catalog(self):
+        if not self.cached_catalog:
+            parts = psycopg2.extensions.parse_dsn(self.cluster.dsn)
+            address = {"host": parts["host"], "port": parts["port"]}
+            url = URL.create("postgresql+psycopg2", "postgres", database=self.name, query=address)
+            self.cached_catalog = SqlCatalog(self.name, uri=url.render_as_string(), **self.catalog_properties)
+        return self.cached_catalog
+
+    def iceberg(self, table):
+        return self.catalog().load_table(table if "." in table else f"public.{table}")
+
+    def iceberg_rows(self, table, **scan):
+        rows = self.iceberg(table).scan(**scan).to_arrow().to_pylist()
+        return in_any_order(tuple(row.values()) for row in rows)
+
+    def entries(self, table, content=DATA):
+        loaded = self.iceberg(table)
+        snapshot = loaded.current_snapshot()
+        manifests = snapshot.manifests(loaded.io) if snapshot else []
+        entries = [entry for manifest in manifests for entry in manifest.fetch_manifest_entry(loaded.io)]
+        return [entry for entry in entries if entry.data_file.content == content]
+
+    def files(self, table, content=DATA):
+        return [entry.data_file for entry in self.entries(table, content)]
+
+    def row_counts(self, table, content=DATA):
+        return sorted(file.record_count for file in self.files(table, content))
+
+    def paths(self, table):
+        return {file.file_path for file in self.files(table)}
+
+    def assert_pyiceberg_agrees(self, table):
+        assert self.iceberg_rows(table) == in_any_order(self.rows(f"SELECT * FROM {table}"))
+
+
+def local_path(file):
+    return Path(file.file_path.removeprefix("file://"))
+
+
+def in_any_order(rows):
+    return sorted(rows, key=lambda row: [(value is None, str(value)) for value in row])
+
+
+class Twins:
+    """Two sessions that get the same SQL. Tables made by one are heap tables, and by the other Iceberg tables."""
+
+    def __init__(self, db):
+        self.db = db
+        db.run("CREATE SCHEMA IF NOT EXISTS heap; CREATE SCHEMA IF NOT EXISTS ice")
+        self.heap, self.ice = db.session(), db.session()
+        self.heap.run("SET search_path = heap, public")
+        self.ice.run("SET search_path = ice, public; SET default_table_access_method = iceberg")
+        for session in (self.heap, self.ice):
+            psycopg2.extensions.register_type(AS_PRINTED, session.connection)
+
+    def create(self, table, columns, options=""):
+        self.heap.run(f"CREATE TABLE {table} ({columns})")
+        self.ice.run(f"CREATE TABLE {table} ({columns})" + (f" WITH ({options})" if options else ""))
+
+    @staticmethod
+    def outcome(session, sql, ordered):
+        try:
+            count = session.run(sql)
+        except psycopg2.Error as error:
+            assert error.pgcode, f"{sql}: {error}"
+            return {"error": error.pgcode}, str(error)
+        if session.cursor.description is None:
+            return {"count": count}, ""
+        rows = session.cursor.fetchall()
+        types = [column.type_code if column.type_code < 16384 else "own" for column in session.cursor.description]
+        return {"rows": rows if ordered else in_any_order(rows), "types": types, "count": count}, ""
+
+    def compare(self, sql, ordered=False):
+        """Asserts the same printed rows, types and count, or the same SQLSTATE."""
+        expected, heap_error = self.outcome(self.heap, sql, ordered)
+        actual, ice_error = self.outcome(self.ice, sql, ordered)
+        assert actual == expected, f"{sql}\nheap: {heap_error}\niceberg: {ice_error}"
+        return {**expected, "message": heap_error}
+
+    def run(self, *statements, ordered=False):
+        """The same for statements that must succeed. Returns the last one's rows, or else its count."""
+        for sql in statements:
+            outcome = self.compare(sql, ordered)
+            assert "error" not in outcome, f"{sql}: {outcome['message']}"
+        return outcome.get("rows", outcome["count"])
+
+    def fail(self, sql, code):
+        assert self.compare(sql).get("error") == code, sql
+
+    def pushed(self, sql, ordered=False):
+        """The same for a query that must run whole in the engine."""
+        plan = self.ice.plan(sql)
+        assert plan.startswith("Custom Scan (Query Pushdown)"), f"{sql}\n{plan}"
+        return self.run(sql, ordered=ordered)

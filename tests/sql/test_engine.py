@@ -1,0 +1,139 @@
+"""The engine's life: start, cancel, memory limit, crash. These tests have clusters of their own."""
+
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from firn_tools.cluster import ROOT, Cluster, running_cluster
+from harness import Database, fails, local_path, wait_until
+
+
+@pytest.fixture(scope="module")
+def own_cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("engine"), {"firn.memory_limit": "256MB"}) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def db(own_cluster):
+    database = Database(own_cluster, "engine")
+    database.run("CREATE TABLE t USING iceberg AS SELECT generate_series(1, 100000) AS a")
+    yield database
+    database.drop()
+
+
+def threads(pid):
+    return len(list(Path(f"/proc/{pid}/task").iterdir()))
+
+
+def kill_engine(cluster):
+    pid = cluster.engine_pid()
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not Path(f"/proc/{pid}").exists())
+
+
+def test_a_backend_hears_cancel_and_timeout_while_the_engine_hangs(db):
+    pid = db.cluster.engine_pid()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        db.run("SET statement_timeout = '100ms'")
+        fails(db, "SELECT count(*) FROM t", "57014")
+        fails(db, "INSERT INTO t SELECT generate_series(1, 5000000)", "57014")
+        db.run("RESET statement_timeout")
+        threading.Timer(0.1, db.connection.cancel).start()
+        fails(db, "SELECT count(*) FROM t", "57014")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert db.value("SELECT count(*) FROM t") == 100_000
+
+
+def test_a_cancel_stops_the_engines_work(db):
+    # Far more work than the wait below allows: each row is matched against a pattern that backtracks.
+    db.run("CREATE TABLE slow USING iceberg AS SELECT repeat('a', 100) || i AS s FROM generate_series(1, 1000000) i")
+    pid = db.cluster.engine_pid()
+    busy = threads(pid)
+    db.run("SET statement_timeout = '300ms'")
+    fails(db, "SELECT count(*) FROM slow WHERE s LIKE '%_%_%_b'", "57014")
+    wait_until(lambda: threads(pid) < busy)  # The connection's thread has ended.
+
+
+def test_an_engine_crash_fails_only_the_statements_that_use_it(db):
+    reader, writer = db.session(), db.session()
+    db.run("INSERT INTO t SELECT generate_series(1, 3000000)")
+    reader.run("BEGIN; DECLARE c NO SCROLL CURSOR FOR TABLE t; FETCH 1 c")
+    writer.run("BEGIN; INSERT INTO t SELECT generate_series(-20000, -1); DELETE FROM t WHERE a = -5")
+    kill_engine(db.cluster)
+    assert fails(reader, "MOVE ALL c", "58000").message_hint
+    writer.run("COMMIT")
+    assert db.value("SELECT count(*) FROM t WHERE a < 0") == 19_999
+
+
+def test_rows_lost_with_the_engine_cannot_be_committed_by_catching_the_error(db):
+    db.run(
+        """CREATE FUNCTION swallow(i int) RETURNS int LANGUAGE plpgsql AS $$
+           BEGIN
+             IF i = 20000 THEN
+               PERFORM pg_advisory_xact_lock(1);
+               BEGIN PERFORM count(*) FROM t; EXCEPTION WHEN OTHERS THEN END;
+             END IF;
+             RETURN i;
+           END $$"""
+    )
+    db.run("SELECT pg_advisory_lock(1)")
+    insert = db.start_blocked(db.session(), "INSERT INTO t SELECT swallow(i) FROM generate_series(1, 20000) i")
+    kill_engine(db.cluster)
+    db.run("SELECT pg_advisory_unlock(1)")
+    assert insert.exception().pgcode == "58000"
+    assert db.value("SELECT count(*) FROM t") == 100_000
+
+
+def test_work_beyond_the_memory_limit_spills(db):
+    rows = "SELECT i % 300 AS k, repeat(md5(i::text), 8) AS s FROM generate_series(1, 1200000) i"
+    db.run(f"CREATE TABLE wide USING iceberg WITH (partition_by = 'k') AS {rows}")
+    assert db.row_counts("wide") == [4000] * 300
+    assert db.value("SELECT count(*) FROM (SELECT DISTINCT s FROM wide) d") == 1_200_000
+
+
+@pytest.mark.parametrize(("damage", "code"), [(Path.unlink, "58P01"), (lambda path: os.truncate(path, 100), "XX001")])
+def test_a_missing_or_cut_file_is_an_error_that_names_it(db, damage, code):
+    assert db.value("SELECT sum(a) FROM t") > 0
+    path = local_path(db.files("t")[0])
+    damage(path)
+    error = fails(db, "SELECT sum(a) FROM t", code)
+    assert path.name in f"{error.message_primary} {error.message_detail}"
+    db.run("DROP TABLE t")
+
+
+def test_the_engine_ends_with_the_server_and_tables_survive_a_crash(tmp_path):
+    with running_cluster(tmp_path / ("a long path " * 9), {"synchronous_commit": "off"}) as cluster:
+        session = cluster.connect()
+        session.run("CREATE TABLE t (a int) USING iceberg")
+        session.run("INSERT INTO t VALUES (1)")
+        engine, backend = cluster.engine_pid(), session.connection.get_backend_pid()
+        os.kill(backend, signal.SIGKILL)
+        wait_until(lambda: cluster.log().count("ready to accept connections") == 2)
+        assert cluster.connect().rows("TABLE t") == [(1,)]
+        assert cluster.engine_pid() != engine
+        cluster.stop()
+        assert not Path(f"/proc/{cluster.engine_pid()}").exists()
+        cluster.start()
+        assert cluster.connect().rows("TABLE t") == [(1,)]
+
+
+def test_without_preloading_the_error_says_what_to_do(tmp_path):
+    cluster = Cluster(tmp_path, {"shared_preload_libraries": ""}, {})
+    try:
+        with pytest.raises(RuntimeError, match="Add pg_firn to shared_preload_libraries"):
+            cluster.start()
+    finally:
+        cluster.stop()
+
+
+def test_the_extension_needs_no_library_but_libc():
+    dynamic = subprocess.check_output(["readelf", "-d", ROOT / "build/stage/lib/pg_firn.so"], text=True)
+    needed = {line.split("[")[1].split(".so")[0] for line in dynamic.splitlines() if "(NEEDED)" in line}
+    assert "libc" in needed and needed <= {"libc", "libm", "libdl", "libpthread", "ld-linux-x86-64", "ld-linux-aarch64"}

@@ -1,0 +1,208 @@
+import io
+import json
+import random
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+
+from harness import Twins, fails
+
+OWN_TYPES = """
+    CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy');
+    CREATE DOMAIN price AS numeric(10,2) CHECK (VALUE >= 0);
+    CREATE DOMAIN ints AS int[];
+    CREATE TYPE pair AS (gone int, a int, "A" text, span interval);
+    ALTER TYPE pair DROP ATTRIBUTE gone;
+    CREATE TYPE nest AS (p pair, ps pair[], tags text[])"""
+
+# Type, the Iceberg type that the design gives it, values.
+TYPES = [
+    ("bool", "boolean", ["t", "f"]),
+    ("int2", "int", ["-32768", "32767"]),
+    ("int4", "int", ["-2147483648", "2147483647"]),
+    ("int8", "long", ["-9223372036854775808", "9223372036854775807"]),
+    ("oid", "long", ["0", "4294967295"]),
+    ("float4", "float", ["NaN", "Infinity", "-Infinity", "-0", "0", "0", "-0", "1e-45", "0.1"]),
+    ("float8", "double", ["NaN", "Infinity", "-Infinity", "0", "-0", "0", "-0", "5e-324", "0.1"]),
+    ("date", "date", ["4713-01-01 BC", "0001-01-01 BC", "2024-02-03", "5874897-12-31"]),
+    ("time", "time", ["00:00", "23:59:59.999999"]),
+    ("timestamp", "timestamp", ["4713-01-01 BC", "1969-12-31 23:59:59.999999", "199999-12-31 23:59:59.999999"]),
+    ("timestamptz", "timestamptz", ["0001-01-01 00:00Z BC", "2024-03-31 02:30+05:45"]),
+    ("uuid", "uuid", ["00000000-0000-0000-0000-000000000001", "f79c3e09-677c-4bbd-a479-3f349cb785e7"]),
+    ("bytea", "binary", ["\\x", "\\x00ff5c27"]),
+    ("numeric(4,1)", "decimal(4, 1)", ["-999.9", "0", "0.1"]),
+    ("numeric(9,9)", "decimal(9, 9)", ["0.000000001", "-0.999999999"]),
+    ("numeric(18,3)", "decimal(18, 3)", ["999999999999999.999", "-10000", "1.28"]),
+    ("numeric(38,0)", "decimal(38, 0)", ["9" * 38, "-" + "9" * 38, "10000"]),
+    ("numeric(38,37)", "decimal(38, 37)", ["9." + "9" * 37, "-1e-37"]),
+    ("numeric(3,-2)", "decimal(5, 0)", ["12345", "-99900"]),
+    ("numeric(2,5)", "decimal(5, 5)", ["0.00099"]),
+    ("numeric", "decimal(38, 9)", ["12345678901234567890.123", "0", "-0.000000001", "1000000", "9" * 29]),
+    ("numeric(60,20)", "string", ["1" * 40 + ".5", "NaN"]),
+    ("text", "string", ["", "ß\U0001f600'\"\\\n", "x" * 100_000]),
+    ("varchar(3)", "string", ["ab ", ""]),
+    ("char(3)", "string", ["a", ""]),
+    ('"char"', "string", ["a", "\\377"]),
+    ("name", "string", ["n"]),
+    ("json", "string", ['{"a":1,  "a":2}', "null"]),
+    ("jsonb", "string", ['{"b": [1.50, null, {}], "aa": "\\u00e9\\n\\u0001"}', "null", "1e400", '"s"', "[]"]),
+    ("xml", "string", ["<a>b</a>", "text"]),
+    ("mood", "string", ["happy", "sad"]),
+    ("timetz", "string", ["12:00+05:30"]),
+    ("money", "string", ["-92233720368547758.08", "0.05"]),
+    ("inet", "string", ["10.1.2.3/8", "::1"]),
+    ("bit(3)", "string", ["101"]),
+    ("point", "string", ["(0.1,0.30000000000000004)"]),
+    ("tstzrange", "string", ["[2024-02-03 04:05Z,infinity)", "empty"]),
+    ("datemultirange", "string", ["{[2024-02-03,2024-03-02)}"]),
+    ("tsvector", "string", ["a:1 b:2"]),
+    ("int2vector", "string", ["1 2"]),
+    ("regclass", "string", ["pg_class"]),
+    ("price", "decimal(10, 2)", ["3.75"]),
+    ("interval", "struct", ["1 microsecond", "-1 year 2 days -03:04:05.678", "infinity"]),
+    ("int[]", "list", ["{}", "{1,NULL,3}", "{NULL}"]),
+    ("numeric(5,2)[]", "list", ["{1.5,NULL}"]),
+    ("text[]", "list", ['{"",NULL,"NULL"}']),
+    ("mood[]", "list", ["{ok,sad}"]),
+    ("ints[]", "list", ['{"{1,2}",NULL,"{}"}']),
+    ("pair", "struct", ['(1,x,"1 day")', "(,,)"]),
+    ("nest", "struct", ['("(1,x,)","{""(2,y,)"",NULL}",{a})', "(,{},)", "(,,)"]),
+]
+ODD_SETTINGS = """SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard; SET TimeZone = 'Asia/Kathmandu';
+    SET extra_float_digits = -10; SET bytea_output = escape"""
+
+
+def test_every_type_comes_back_as_on_heap_by_every_path(twins):
+    twins.db.run(OWN_TYPES)
+    for number, (name, iceberg_type, values) in enumerate(TYPES):
+        table = f"t{number}"
+        twins.create(table, f"i serial, v {name}")
+        literals = ", ".join(twins.heap.cursor.mogrify("(%s)", [value]).decode() for value in [*values, None])
+        twins.run(f"INSERT INTO {table} (v) VALUES {literals}")
+        copied = io.StringIO()
+        twins.heap.copy(f"COPY {table} TO STDOUT", copied)
+        for session in (twins.heap, twins.ice):
+            session.copy(f"COPY {table} FROM STDIN", io.StringIO(copied.getvalue()))
+
+        # Written under settings that change how values print, and read under the usual ones.
+        twins.run("BEGIN", ODD_SETTINGS.replace("SET ", "SET LOCAL "), f"UPDATE {table} SET i = -i WHERE i = 1")
+        twins.run(f"CREATE TABLE copy{number} AS SELECT * FROM {table}", "COMMIT")
+        twins.run(f"SELECT * FROM {table}", f"SELECT * FROM copy{number}", f"SELECT v IS NULL, i FROM {table}")
+        twins.run(f"SELECT count(v), count(*) FROM {table}", f"SELECT i FROM {table} WHERE v IS NOT NULL")
+        loaded = twins.db.iceberg(f"ice.{table}")
+        assert str(loaded.schema().find_field("v").field_type).startswith(iceberg_type), name
+        assert loaded.scan().to_arrow().num_rows == 2 * (len(values) + 1), name
+
+
+def test_other_engines_read_the_same_values(db):
+    db.run(OWN_TYPES)
+    db.run(ODD_SETTINGS)
+    cases = {
+        "4294967295::oid": 4294967295,
+        "'2024-02-03'::date": date(2024, 2, 3),
+        "'01:02:03.000004'::time": time(1, 2, 3, 4),
+        "'1969-12-31 23:59:59.5'::timestamp": datetime(1969, 12, 31, 23, 59, 59, 500000),
+        "'2024-02-03 12:00+02'::timestamptz": datetime(2024, 2, 3, 10, tzinfo=UTC),
+        "'f79c3e09-677c-4bbd-a479-3f349cb785e7'::uuid": UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7"),
+        "-1.28::numeric(5,2)": Decimal("-1.28"),
+        "'-12345678901234567890.5'::numeric(30,1)": Decimal("-12345678901234567890.5"),
+        "'1 year 2 days 1 microsecond'::interval": {"months": 12, "days": 2, "microseconds": 1},
+        "ARRAY[1, NULL]": [1, None],
+        "ROW(1, 'x', NULL)::pair": {"a": 1, "A": "x", "span": None},
+        "'[2024-02-03,2024-03-02)'::daterange": "[2024-02-03,2024-03-02)",
+        "'[2024-02-03 04:05Z,)'::tstzrange": '["2024-02-03 04:05:00+00",)',
+        """'{"b":1,"a":[true]}'::jsonb""": '{"a": [true], "b": 1}',
+    }
+    db.run("CREATE TABLE t USING iceberg AS SELECT " + ", ".join(f"{sql} AS c{i}" for i, sql in enumerate(cases)))
+    assert db.iceberg_rows("t") == [tuple(cases.values())]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "code", "clamped"),
+    [
+        ("date", "infinity", "22008", "9999-12-31"),
+        ("date", "-infinity", "22008", "0001-01-01"),
+        ("timestamp", "294276-01-01", "22008", "9999-12-31 23:59:59.999999"),
+        ("timestamp", "200000-01-01", "22008", "9999-12-31 23:59:59.999999"),
+        ("timestamptz", "-infinity", "22008", "0001-01-01 00:00:00+00"),
+        ("time", "24:00", "22008", "23:59:59.999999"),
+        ("date[]", "{2024-01-01,infinity}", "22008", "{2024-01-01,9999-12-31}"),
+        ("numeric", "-0.1234567895", "22003", "-0.12345679"),
+        ("numeric", "1e29", "22003", "9" * 29 + "." + "9" * 9),
+        ("numeric", "-Infinity", "22003", "-" + "9" * 29 + "." + "9" * 9),
+        ("numeric(5,2)", "NaN", "22003", None),
+        ("int[]", "{{1,2},{3,4}}", "0A000", None),
+        ("int[]", "[0:1]={7,8}", "0A000", None),
+    ],
+)
+def test_a_value_is_stored_exactly_or_refused(db, name, value, code, clamped):
+    db.run(f"CREATE TABLE t (before text, awkward {name}) USING iceberg")
+    db.run("BEGIN; INSERT INTO t VALUES ('kept', NULL); SAVEPOINT s")
+    error = fails(db, "INSERT INTO t VALUES ('lost', %s)", code, value)
+    assert '"awkward"' in error.message_primary and error.message_hint
+    db.run("ROLLBACK TO s; INSERT INTO t VALUES ('later', NULL); COMMIT")
+    assert db.rows("SELECT * FROM t") == [("kept", None), ("later", None)]
+
+    db.run("ALTER TABLE t SET (out_of_range_values = 'clamp')")
+    if clamped is None:
+        fails(db, "UPDATE t SET awkward = %s", code, value)
+    else:
+        db.run("UPDATE t SET awkward = %s", value)
+        assert db.column("SELECT awkward::text FROM t") == [clamped, clamped]
+
+
+def test_the_two_exceptions_for_numeric(db):
+    db.run("CREATE TABLE plain (n numeric) USING iceberg; INSERT INTO plain VALUES (1.500), (100)")
+    assert db.column("SELECT n::text FROM plain") == ["1.5", "100"]
+
+    db.run(
+        "CREATE TABLE t USING iceberg AS SELECT n, 2 / 3.0 AS third, sum(9007199254740993) AS s FROM plain GROUP BY n"
+    )
+    notices = db.notices()
+    assert '"third" is stored as numeric(38,9)' in notices and '"n"' not in notices
+    assert db.rows("SELECT DISTINCT third::text, s FROM t") == [("0.666666667", 9007199254740993)]
+    types = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0"
+    assert db.column(f"{types} ORDER BY attnum") == ["numeric", "numeric(38,9)", "numeric(38,9)"]
+
+
+def random_json(rng, depth=0):
+    kind = rng.randrange(7 if depth < 3 else 5)
+    if kind == 0:
+        return rng.choice(["null", "true", "false"])
+    if kind in (1, 2):
+        fraction = f".{rng.randrange(10**6):0{rng.randint(6, 20)}}" if rng.random() < 0.5 else ""
+        return f"{rng.randint(-1, 1) * rng.randrange(10 ** rng.randint(1, 22))}{fraction}"
+    if kind in (3, 4):
+        return json.dumps("".join(rng.choices("abcdefgh é:,{}" + '"\\\n\x1f' * (kind == 4), k=rng.randrange(5))))
+    items = [random_json(rng, depth + 1) for _ in range(rng.choice([0, 1, 2, 3, 40 if depth == 2 else 4]))]
+    if kind == 5:
+        return "[" + ",".join(items) + "]"
+    return "{" + ",".join(f'"{rng.randrange(200)}": {item}' for item in items) + "}"
+
+
+def test_random_jsonb_and_numerics_keep_their_stored_form(db, seed):
+    rng = random.Random(seed)
+    numbers = [
+        Decimal(rng.randrange(-(10 ** rng.randint(1, 28)), 10**5)).scaleb(-rng.randint(0, 7)) for _ in range(600)
+    ]
+    db.run("CREATE TABLE h (i serial, j jsonb, n numeric(38,7), free numeric)")
+    db.run(
+        "INSERT INTO h (j, n, free) SELECT j::jsonb, n, trim_scale(n) FROM unnest(%s, %s) u(j, n)",
+        [random_json(rng) for _ in numbers],
+        numbers,
+    )
+    db.run("CREATE TABLE t USING iceberg AS TABLE h")
+    assert db.value("SELECT count(*) FROM h JOIN t USING (i) WHERE h *= t") == len(numbers)  # Byte for byte.
+    assert dict(db.iceberg_rows("t", selected_fields=("i", "j"))) == dict(db.rows("SELECT i, j::text FROM h"))
+
+
+def test_a_latin1_database_stores_utf8(new_database):
+    db = new_database("ENCODING LATIN1 LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0")
+    twins = Twins(db)
+    twins.create("t", '"é" text, j jsonb', "partition_by = '\"é\"'")
+    twins.run("""INSERT INTO t VALUES ('ÿé', '["é"]'), ('a', NULL)""", "SELECT * FROM t WHERE é = 'ÿé'")
+    twins.run("SELECT * FROM t ORDER BY é", ordered=True)
+    assert db.iceberg("ice.t").scan().to_arrow().to_pylist()[0] == {"é": "ÿé", "j": '["é"]'}
+    assert '"é"' in fails(twins.ice, "ALTER TABLE t ALTER é TYPE int", "0A000").message_primary

@@ -1,0 +1,70 @@
+#include "iceberg/pruning.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <limits>
+#include <random>
+
+namespace firn::iceberg {
+namespace {
+
+using Op = Predicate::Op;
+
+bool Satisfies(int64_t value, Op op, int64_t bound) {
+  switch (op) {
+    case Op::kIn:
+      return value == bound;
+    case Op::kNotIn:
+      return value != bound;
+    case Op::kLess:
+      return value < bound;
+    case Op::kLessOrEqual:
+      return value <= bound;
+    case Op::kGreater:
+      return value > bound;
+    default:
+      return value >= bound;
+  }
+}
+
+// The files have no column bounds, so that the partition value alone is judged.
+TEST(Pruning, NeverContradictsARowOfThePartition) {
+  constexpr int64_t kMin = std::numeric_limits<int32_t>::min();
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test is meant to repeat.
+  const auto near_edge = [&] {
+    return std::array{kMin, int64_t{0}, -kMin, kMicrosPerDay}[random() % 4] + static_cast<int64_t>(random() % 25) - 12;
+  };
+  int proofs = 0;
+  for (const auto& [name, kind] :
+       {std::pair("identity", Kind::kInt), std::pair("truncate[10]", Kind::kInt), std::pair("truncate[7]", Kind::kLong),
+        std::pair("bucket[3]", Kind::kInt), std::pair("day", Kind::kTimestamp), std::pair("month", Kind::kDate)}) {
+    const Schema schema = {{1, "x", {kind}}};
+    const PartitionSpec spec{0, {{1, 1000, "p", Transform::Parse(name)}}};
+    for (int round = 0; round < 20'000; ++round) {
+      const bool is_narrow = kind == Kind::kInt || kind == Kind::kDate;
+      const int64_t value = is_narrow ? std::clamp(near_edge(), kMin, -kMin - 1) : near_edge();
+      const int64_t bound = near_edge();
+      const Predicate predicate{static_cast<Op>(static_cast<int>(Op::kIn) + random() % 6), 1, {bound}};
+      const DataFile file{.partition = {spec.fields[0].transform.Apply({kind}, value)}};
+      const Match match = Pruner(schema, predicate).Judge(file, &spec);
+      ASSERT_NE(match, Satisfies(value, predicate.op, bound) ? Match::kNone : Match::kAll)
+          << name << " of " << value << " against " << bound;
+      proofs += match == Match::kSome ? 0 : 1;
+    }
+  }
+  EXPECT_GT(proofs, 60'000);
+}
+
+TEST(Pruning, AMissingNullCountProvesNothingOfAllRows) {
+  const Schema schema = {{1, "x", {Kind::kInt}}};
+  const Predicate is_five{Op::kIn, 1, {int64_t{5}}};
+  const std::string five = EncodeLiteral(schema[0].type, int64_t{5});
+  DataFile file{.metrics = {{1, {.values = 2, .lower = five, .upper = five}}}};
+  EXPECT_EQ(Pruner(schema, is_five).Judge(file, nullptr), Match::kSome);
+  file.metrics[1].nulls = 0;
+  EXPECT_EQ(Pruner(schema, is_five).Judge(file, nullptr), Match::kAll);
+}
+
+}  // namespace
+}  // namespace firn::iceberg

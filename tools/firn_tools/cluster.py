@@ -1,0 +1,107 @@
+"""Throwaway clusters, through scripts/cluster."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import psycopg2
+
+ROOT = Path(__file__).resolve().parents[2]
+
+Row = tuple[Any, ...]
+
+
+class Session:
+    """A connection in autocommit mode: transactions are spelt out in SQL, as in psql."""
+
+    def __init__(self, dsn: str) -> None:
+        self.connection = psycopg2.connect(dsn)
+        self.connection.autocommit = True
+        self.cursor = self.connection.cursor()
+
+    def run(self, sql: str, *parameters: object) -> int:
+        """Returns the number of rows that the last statement changed."""
+        self.cursor.execute(sql, parameters or None)
+        return self.cursor.rowcount
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        self.run(sql, *parameters)
+        return self.cursor.fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        (value,) = self.column(sql, *parameters)
+        return value
+
+    def copy(self, sql: str, file: TextIO) -> None:
+        self.cursor.copy_expert(sql, file)
+
+    def plan(self, sql: str, options: str = "COSTS OFF") -> str:
+        return "\n".join(self.column(f"EXPLAIN ({options}) {sql}"))
+
+    def table_folder(self, table: str) -> Path:
+        """The folder of an Iceberg table in a local warehouse."""
+        location: str = self.value("SELECT metadata_location FROM iceberg_tables WHERE table_name = %s", table)
+        return Path(location.removeprefix("file://")).parents[1]
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+@dataclass
+class Cluster:
+    folder: Path
+    settings: Mapping[str, str]
+    environment: Mapping[str, str]
+    dsn: str = ""
+
+    def start(self) -> None:
+        pairs = [f"{name}={value}" for name, value in self.settings.items()]
+        self.dsn = self._script("start", *pairs).splitlines()[-1]
+
+    def stop(self) -> None:
+        self._script("stop")
+
+    def connect(self, database: str = "postgres") -> Session:
+        return Session(f"{self.dsn} dbname={database}")
+
+    def log(self) -> str:
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    def engine_pid(self) -> int:
+        return int(self.log().rsplit("started firn-engine with process id ", 1)[1].split()[0])
+
+    def _script(self, action: str, *arguments: str) -> str:
+        result = subprocess.run(
+            [str(ROOT / "scripts/cluster"), action, str(self.folder), *arguments],
+            env={**os.environ, "AWS_EC2_METADATA_DISABLED": "true", **self.environment},
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode != 0:
+            raise RuntimeError(f"scripts/cluster {action} failed:\n{result.stderr}")
+        return result.stdout
+
+
+@contextmanager
+def running_cluster(
+    folder: Path, settings: Mapping[str, str] | None = None, environment: Mapping[str, str] | None = None
+) -> Iterator[Cluster]:
+    cluster = Cluster(folder, {"timezone": "UTC", **(settings or {})}, environment or {})
+    cluster.start()
+    try:
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+def process_memory(pid: int, field: str) -> int:
+    """A line of the process's status, such as RssAnon, in bytes."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024
