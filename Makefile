@@ -17,7 +17,7 @@ test:
 
 # The property tests again, with many more seeds.
 test-long: build
-	$(ENV) pytest -n 2 --seeds 100 -k random $(ARGS)
+	$(ENV) pytest tests/sql -n 2 --seeds 100 -k random $(ARGS)
 
 lint:
 	@scripts/lint

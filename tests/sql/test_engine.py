@@ -61,6 +61,16 @@ def test_a_cancel_stops_the_engines_work(db):
     wait_until(lambda: threads(pid) < busy)  # The connection's thread has ended.
 
 
+def test_scans_that_are_abandoned_midway_leave_the_engine_running(db):
+    db.run(
+        "CREATE TABLE u USING iceberg WITH (partition_by = 'k') AS SELECT a % 30 AS k, a FROM t, generate_series(1, 6)"
+    )
+    pid = db.cluster.engine_pid()
+    for _ in range(100):
+        assert len(db.rows("SELECT * FROM u WHERE abs(a) > 0 LIMIT 1")) == 1
+    assert db.cluster.engine_pid() == pid
+
+
 def test_an_engine_crash_fails_only_the_statements_that_use_it(db):
     reader, writer = db.session(), db.session()
     db.run("INSERT INTO t SELECT generate_series(1, 3000000)")

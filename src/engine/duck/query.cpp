@@ -30,38 +30,43 @@ void CheckResult(duckdb::BaseQueryResult& result) {
   if (result.HasError()) throw FromDuckError(result.GetErrorObject());
 }
 
-}  // namespace
-
-Query::Query(Job& job, std::vector<ScanSource> sources)
-    : job_(job),
-      connection_(std::make_unique<duckdb::Connection>(job.engine.database.instance())),
-      interrupt_(job, [this] { connection_->Interrupt(); }) {
-  connection_->context->config.streaming_buffer_size = kStreamingBufferBytes;
-  SetScanSources(*connection_->context, std::move(sources));
-}
-
-Query::~Query() = default;
-
-void Query::Run(const std::string& sql, const Parameters& parameters,
-                const std::function<void(const protocol::Batch&)>& consume) {
+void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) {
   duckdb::vector<duckdb::Value> values;
-  for (const protocol::Parameter& parameter : parameters)
+  for (const protocol::Parameter& parameter : query.parameters)
     values.push_back(ToDuckValue(parameter.type, parameter.value));
-  const auto pending = connection_->PendingQuery(sql, values, duckdb::QueryResultOutputType::ALLOW_STREAMING);
+  const Job::CancelHook interrupt(job, [&] { connection.Interrupt(); });
+  const auto pending = connection.PendingQuery(query.sql, values, duckdb::QueryResultOutputType::ALLOW_STREAMING);
   CheckResult(*pending);
-  job_.CheckCancelled();  // Starting a query clears an interrupt that came before it.
+  job.CheckCancelled();  // Starting a query clears an interrupt that came before it.
   const auto result = pending->Execute();
   CheckResult(*result);
   while (const auto chunk = result->Fetch()) {
     if (chunk->size() > 0) consume(ToBatch(*chunk));
   }
   CheckResult(*result);
-  job_.CheckCancelled();  // A stream that was cut short just ends.
+  job.CheckCancelled();  // A stream that was cut short just ends.
 }
 
-std::vector<std::string> Query::Explain(const std::string& sql, const Parameters& parameters) {
+}  // namespace
+
+void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
+  duckdb::Connection connection(job.engine.database.instance());
+  connection.context->config.streaming_buffer_size = kStreamingBufferBytes;
+  SetScanSources(*connection.context, std::move(query.sources));
+  try {
+    Stream(job, connection, query, consume);
+  } catch (...) {
+    // A connection destroyed by unwinding does not wait for its tasks, which then run on freed memory.
+    connection.Interrupt();
+    connection.context->Destroy();
+    throw;
+  }
+}
+
+std::vector<std::string> ExplainQuery(Job& job, Query query) {
+  query.sql = "EXPLAIN (FORMAT JSON) " + query.sql;
   std::vector<std::string> lines;
-  Run("EXPLAIN (FORMAT JSON) " + sql, parameters, [&](const protocol::Batch& rows) {
+  RunQuery(job, std::move(query), [&](const protocol::Batch& rows) {
     for (const auto& node : nlohmann::ordered_json::parse(rows.columns.at(1).BytesAt(0))) DescribeNode(node, "", lines);
   });
   return lines;

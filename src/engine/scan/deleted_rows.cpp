@@ -61,16 +61,16 @@ void ReadPositionDeletes(Job& job, DeleteGroup& group) {
   std::unordered_map<std::string_view, size_t> targets;
   for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
   const std::string sql = std::format("SELECT {}, c0, c1 FROM {}('0')", kFileIndexSql, protocol::kScanFunction);
-  Query(job, {{WithNumberedNames(iceberg::PositionDeleteSchema()), group.files}})
-      .Run(sql, {}, [&](const protocol::Batch& rows) {
-        auto target = targets.end();
-        for (size_t row = 0; row < rows.rows; ++row) {
-          const std::string_view path = rows.columns[1].BytesAt(row);
-          if (target == targets.end() || target->first != path) target = targets.find(path);
-          if (target == targets.end()) continue;
-          group.Mark(rows.columns[0].At<int64_t>(row), target->second, rows.columns[2].At<int64_t>(row));
-        }
-      });
+  RunQuery(job, {sql, {{WithNumberedNames(iceberg::PositionDeleteSchema()), group.files}}},
+           [&](const protocol::Batch& rows) {
+             auto target = targets.end();
+             for (size_t row = 0; row < rows.rows; ++row) {
+               const std::string_view path = rows.columns[1].BytesAt(row);
+               if (target == targets.end() || target->first != path) target = targets.find(path);
+               if (target == targets.end()) continue;
+               group.Mark(rows.columns[0].At<int64_t>(row), target->second, rows.columns[2].At<int64_t>(row));
+             }
+           });
 }
 
 void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const std::vector<FieldId>& ids,
@@ -87,7 +87,7 @@ void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const st
     data.files.push_back({target->scan_file->file, target->scan_file->content});
   const std::string sql = std::format("SELECT e.{0}, d.{0}, d.file_row_number FROM {1}('0') e JOIN {1}('1') d ON {2}",
                                       kFileIndexSql, protocol::kScanFunction, Join(conditions, " AND "));
-  Query(job, {{keys, group.files}, std::move(data)}).Run(sql, {}, [&](const protocol::Batch& rows) {
+  RunQuery(job, {sql, {{keys, group.files}, std::move(data)}}, [&](const protocol::Batch& rows) {
     for (size_t row = 0; row < rows.rows; ++row) {
       group.Mark(rows.columns[0].At<int64_t>(row), rows.columns[1].At<int64_t>(row), rows.columns[2].At<int64_t>(row));
     }

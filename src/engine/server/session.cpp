@@ -20,18 +20,17 @@ class RequestHandler {
 
   void operator()(protocol::QueryRequest& request) {
     protocol::QueryRequest::Reply reply;
-    std::vector<ScanSource> sources;
+    Query query{.sql = std::move(request.sql), .parameters = std::move(request.parameters)};
     for (protocol::TableScan& scan : request.scans) {
-      sources.push_back(PrepareScan(job_, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
+      query.sources.push_back(PrepareScan(job_, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
     }
-    Query query(job_, std::move(sources));
     if (request.explain) {
-      reply.plan = query.Explain(request.sql, request.parameters);
+      reply.plan = ExplainQuery(job_, std::move(query));
       channel_.Send(FrameKind::kReply, reply);
       return;
     }
     channel_.Send(FrameKind::kReply, reply);
-    query.Run(request.sql, request.parameters, [&](const protocol::Batch& batch) { SendRows(batch); });
+    RunQuery(job_, std::move(query), [&](const protocol::Batch& batch) { SendRows(batch); });
     channel_.Send(FrameKind::kEnd, std::monostate{});
   }
 
