@@ -24,6 +24,7 @@ inline constexpr char kNotNullViolation[] = "23502";
 inline constexpr char kSerializationFailure[] = "40001";
 inline constexpr char kInsufficientPrivilege[] = "42501";
 inline constexpr char kSyntaxError[] = "42601";
+inline constexpr char kDuplicateColumn[] = "42701";
 inline constexpr char kUndefinedColumn[] = "42703";
 inline constexpr char kUndefinedObject[] = "42704";
 inline constexpr char kDuplicateObject[] = "42710";

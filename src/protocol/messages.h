@@ -80,8 +80,9 @@ struct ScanReport {
 
 struct Parameter {
   iceberg::Type type;
-  iceberg::Literal value;
-  FIRN_FIELDS(type, value)
+  std::vector<iceberg::Literal> values;  // One, unless it is a list.
+  bool is_list = false;
+  FIRN_FIELDS(type, values, is_list)
 };
 
 // Answered by a Reply; then, unless `explain` is set, by Batch frames and End.

@@ -33,7 +33,7 @@ class Encoder {
     if constexpr (!std::is_empty_v<std::remove_cvref_t<decltype(value)>>) out_.AppendValue(value);
   }
   void Put(const Listed auto& value) {
-    std::apply([this](const auto&... members) { (Put(members), ...); }, value.Fields());
+    std::apply([&](const auto&... members) { (Put(members), ...); }, value.Fields());
   }
   void Put(const std::string& text) { PutBytes(text); }
   void Put(const Buffer& bytes) { PutBytes(bytes.view()); }
@@ -62,7 +62,7 @@ class Encoder {
   template <class... T>
   void Put(const std::variant<T...>& value) {
     Put(static_cast<uint8_t>(value.index()));
-    std::visit([this](const auto& alternative) { Put(alternative); }, value);
+    std::visit([&](const auto& alternative) { Put(alternative); }, value);
   }
 
  private:
@@ -84,7 +84,7 @@ class Decoder {
     if constexpr (!std::is_empty_v<T>) value = Load<T>(Take(sizeof(T)).data());
   }
   void Get(Listed auto& value) {
-    std::apply([this](auto&... members) { (Get(members), ...); }, value.Fields());
+    std::apply([&](auto&... members) { (Get(members), ...); }, value.Fields());
   }
   void Get(std::string& text) { text = Take(Next<uint64_t>()); }
   void Get(Buffer& bytes) { bytes.Append(Take(Next<uint64_t>())); }

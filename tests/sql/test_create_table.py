@@ -37,6 +37,13 @@ def test_every_form_of_create(db):
     assert db.row_counts("selected") == db.row_counts("explained") == [1, 1]
 
 
+def test_the_default_access_method_leaves_temporary_tables_in_heap(db):
+    db.run("CREATE MATERIALIZED VIEW m AS SELECT 1 AS a; CREATE UNIQUE INDEX ON m (a)")
+    db.run("SET default_table_access_method = iceberg; CREATE TEMP TABLE scratch (a int PRIMARY KEY)")
+    db.run("REFRESH MATERIALIZED VIEW CONCURRENTLY m")
+    assert db.rows("TABLE iceberg_tables") == []
+
+
 def test_copy_in_both_directions(db):
     db.run("CREATE TABLE t (a int NOT NULL, b text DEFAULT 'd') USING iceberg")
     lines = "".join(f"{i}\tv{i}\n" for i in range(20_000))
@@ -77,6 +84,8 @@ def test_copy_in_both_directions(db):
         ("t (a int REFERENCES h) USING iceberg", "0A000"),
         ("t (LIKE h INCLUDING ALL) USING iceberg", "0A000"),
         ("t () USING iceberg", "0A000"),
+        ("t (_row_id int) USING iceberg WITH (format_version = 3)", "42701"),
+        ('t (i interval, "i.days" int) USING iceberg', "42701"),
         ("pg_temp.t (a int) USING iceberg", "0A000"),
     ],
 )

@@ -217,6 +217,14 @@ def test_common_queries_run_whole_in_the_engine(events):
         events.pushed(sql, ordered=True)
 
 
+def test_long_lists_and_skipped_rows(events):
+    for values in ("ARRAY(SELECT generate_series(1, 9000, 3))", "ARRAY(SELECT nullif(generate_series(1, 2000), 7))"):
+        for test in (f"id = ANY ({values})", f"id <> ALL ({values})", f"amount = ANY ({values}::numeric[])"):
+            events.run(f"SELECT count(*), sum(id) FROM t WHERE {test}")
+    assert events.run("UPDATE t SET kind = 'x' WHERE id = ANY (ARRAY(SELECT generate_series(1, 4000, 2)))") == 2000
+    events.run("CREATE SEQUENCE q", "SELECT id, nextval('q') FROM t ORDER BY id LIMIT 2 OFFSET 2", "TABLE t")
+
+
 def test_explain_shows_the_engines_plan(events):
     sql = "SELECT kind, count(*) FROM t WHERE at < '2024-02-01' GROUP BY 1"
     lines = events.ice.plan(sql).splitlines()

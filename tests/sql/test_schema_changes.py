@@ -149,9 +149,7 @@ def test_promotions_keep_filters_and_partitions_right(twins):
     assert types == ["long", "long", "double", "decimal(30, 2)", "string", "list<long>"]
     assert twins.ice.value("SELECT relfrozenxid FROM pg_class WHERE oid = 't'::regclass") == "0"
     twins.run(f"INSERT INTO t VALUES {rows}, (5000000000, 5000000000, 0.1, 1e20, 'long', '{{5000000000}}')")
-    conditions = (
-        "s = 1; s > 3000000000; i = -2147483648; i < 0; i >= 15; r = 0.1; r = 0.1::real; r > 5; n = -1.5; n > 1e10"
-    )
+    conditions = "s = 1; s > 3000000000; i = -2147483648; i < 0; i >= 15; r = 0.1; r = 0.1::real; r > 5; n = -1.5; n > 1e10"
     for condition in conditions.split(";"):
         twins.pushed(f"SELECT * FROM t WHERE {condition}")
     assert twins.db.files_scanned("SELECT * FROM ice.t WHERE s = 2") == 2
@@ -320,3 +318,43 @@ def test_old_files_keep_their_type(t):
     t.alter("ALTER TABLE t ALTER id TYPE bigint")
     assert str(pq.read_schema(local_path(t.db.files("ice.t")[0])).field("id").type) == "int32"
     t.db.assert_pyiceberg_agrees("ice.t")
+
+
+def test_filters_on_a_widened_real_compare_as_double(twins):
+    twins.create("t", "x real")
+    twins.run("INSERT INTO t VALUES (0), (0.1), (5), ('NaN'), (NULL)", "ALTER TABLE t ALTER x TYPE float8")
+    for condition in [*(f"x {sign} 0.1" for sign in ("=", "<>", "<", "<=", ">", ">=")), "x IN (0.1, 5)", "x < 1e300"]:
+        twins.pushed(f"SELECT x FROM t WHERE {condition} ORDER BY x LIMIT 4", ordered=True)
+    assert twins.run("DELETE FROM t WHERE x <= 0.1") == 1
+
+
+def test_a_promotion_checks_constraints_again_on_every_row(twins):
+    twins.create("t", "x real CHECK (x * 10::real <= 1::real)")
+    twins.run("INSERT INTO t VALUES (0), (0.1)")
+    twins.fail("ALTER TABLE t ALTER x TYPE float8", "23514")
+
+
+def test_an_event_trigger_sees_the_default_of_a_table_under_rewrite(t):
+    t.db.run("CREATE FUNCTION bump() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET a = a + c; END'")
+    t.db.run("CREATE EVENT TRIGGER e ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION bump()")
+    t.run("ALTER TABLE t ALTER id TYPE bigint, ADD c int DEFAULT 3", "TABLE t")
+
+
+def test_a_type_change_waits_for_a_table_that_is_being_created(db):
+    db.run("CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE pair AS (a int, m mood)")
+    creator = db.session()
+    creator.run("BEGIN; CREATE TABLE t USING iceberg AS SELECT (1, 'ok')::pair AS p")
+    adding = db.start_blocked(db.session(), "ALTER TYPE pair ADD ATTRIBUTE z int")
+    renaming = db.start_blocked(db.session(), "ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'")
+    creator.run("COMMIT")
+    assert adding.exception() is None and renaming.exception().pgcode == "0A000"
+    db.run("INSERT INTO t VALUES ((2, 'ok', 3))")
+    assert db.column("SELECT p::text FROM t") == ["(1,ok,)", "(2,ok,3)"]
+
+
+def test_an_open_comment_does_not_hold_up_writers(t):
+    commenter = t.db.session()
+    commenter.run("BEGIN; COMMENT ON TABLE ice.t IS 'later'")
+    t.run("SET lock_timeout = '5s'", "UPDATE t SET a = 0")
+    commenter.run("INSERT INTO ice.t VALUES (4); COMMIT")
+    assert t.db.iceberg("ice.t").properties["comment"] == "later" and len(t.db.iceberg_rows("ice.t")) == 4

@@ -153,6 +153,23 @@ def test_a_value_is_stored_exactly_or_refused(db, name, value, code, clamped):
         assert db.column("SELECT awkward::text FROM t") == [clamped, clamped]
 
 
+def test_a_clamped_value_is_the_one_that_is_checked_and_returned(db):
+    db.run("CREATE TABLE p (x numeric CHECK (x > 0)) PARTITION BY RANGE (x)")
+    db.run("CREATE TABLE t PARTITION OF p FOR VALUES FROM (0) TO (1) USING iceberg WITH (out_of_range_values = clamp)")
+    for value in ("0.9999999999", "1e-10"):
+        fails(db, f"INSERT INTO p VALUES ({value})", "23514")
+    assert db.value("INSERT INTO p VALUES (0.1234567891) RETURNING x::text") == "0.123456789"
+    db.run("CREATE TABLE h AS SELECT date 'infinity' AS d")
+    db.run("CREATE TABLE u USING iceberg WITH (out_of_range_values = clamp) AS TABLE h; INSERT INTO u TABLE h")
+    assert db.column("TABLE u") == [date.max] * 2
+
+
+def test_types_whose_text_later_ddl_would_break_are_refused(db):
+    db.run("CREATE TYPE pair AS (a int, b int); CREATE TYPE pairs AS RANGE (subtype = pair)")
+    for name in ("pairs", "pairs_multirange[]", "aclitem"):
+        assert fails(db, f"CREATE TABLE t (v {name}) USING iceberg", "0A000").message_hint
+
+
 def test_the_two_exceptions_for_numeric(db):
     db.run("CREATE TABLE plain (n numeric) USING iceberg; INSERT INTO plain VALUES (1.500), (100)")
     assert db.column("SELECT n::text FROM plain") == ["1.5", "100"]

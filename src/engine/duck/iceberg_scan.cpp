@@ -6,6 +6,9 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/parser/expression/constant_expression.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/filter/conjunction_filter.hpp>
+#include <duckdb/planner/filter/expression_filter.hpp>
 
 #include "common/text.h"
 #include "engine/duck/conversion.h"
@@ -59,6 +62,16 @@ MultiFileColumnDefinition Define(const iceberg::Field& field) {
   column.default_expression =
       duckdb::make_uniq<duckdb::ConstantExpression>(ToDuckValue(field.type, field.initial_default));
   return column;
+}
+
+// DuckDB would round a filter's DOUBLE constants to a file's FLOAT. It leaves alone a filter that holds an
+// expression, and widens the column instead.
+duckdb::unique_ptr<duckdb::TableFilter> Uncastable(duckdb::unique_ptr<duckdb::TableFilter> filter) {
+  auto both = duckdb::make_uniq<duckdb::ConjunctionAndFilter>();
+  both->child_filters.push_back(std::move(filter));
+  both->child_filters.push_back(duckdb::make_uniq<duckdb::ExpressionFilter>(
+      duckdb::make_uniq<duckdb::BoundConstantExpression>(Value::BOOLEAN(true))));
+  return both;
 }
 
 class RowFilter : public duckdb::DeleteFilter {
@@ -183,8 +196,12 @@ class IcebergReader : public duckdb::MultiFileReader {
     for (idx_t i = 0; i < asked.size(); ++i) {
       if (const auto* stored = stored_if_nested(i)) asked[i].type = stored->type;
     }
-    const auto result =
-        MultiFileReader::CreateMapping(context, data, asked, wanted, filters, files, bind_data, virtual_columns);
+    const auto exact_filters = filters ? filters->Copy() : duckdb::make_uniq<duckdb::TableFilterSet>();
+    for (auto& [i, filter] : exact_filters->filters) {
+      if (WasFloat(*data.reader, wanted[i].GetPrimaryIndex())) filter = Uncastable(std::move(filter));
+    }
+    const auto result = MultiFileReader::CreateMapping(context, data, asked, wanted, exact_filters.get(), files,
+                                                       bind_data, virtual_columns);
     for (idx_t i = 0; i < wanted.size() && result == duckdb::ReaderInitializeType::INITIALIZED; ++i) {
       const idx_t column = wanted[i].GetPrimaryIndex();
       if (const auto* stored = stored_if_nested(column)) {
@@ -197,6 +214,12 @@ class IcebergReader : public duckdb::MultiFileReader {
   duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }
 
  private:
+  bool WasFloat(duckdb::BaseFileReader& file, idx_t column) const {
+    if (column >= source_->columns.size() || source_->columns[column].type.kind != iceberg::Kind::kDouble) return false;
+    const auto* stored = FindStored(file.GetColumns(), source_->columns[column].id);
+    return stored != nullptr && stored->type.id() == duckdb::LogicalTypeId::FLOAT;
+  }
+
   const ScanSource* source_ = nullptr;
 };
 

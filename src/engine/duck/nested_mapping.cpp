@@ -69,11 +69,11 @@ const MultiFileColumnDefinition* FindStored(const duckdb::vector<MultiFileColumn
 duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expression> input,
                                                  const MultiFileColumnDefinition& stored, const iceberg::Field& field) {
   const duckdb::LogicalType type = ToDuckType(field.type);
-  duckdb::ScalarFunction function(
-      "map_nested", {stored.type}, type,
-      [stored, field](duckdb::DataChunk& arguments, duckdb::ExpressionState&, Vector& result) {
-        Map(arguments.data[0], stored, field, arguments.size(), result);
-      });
+  duckdb::ScalarFunction function("map_nested", {stored.type}, type,
+                                  [stored = std::make_shared<MultiFileColumnDefinition>(stored), &field](
+                                      duckdb::DataChunk& arguments, duckdb::ExpressionState&, Vector& result) {
+                                    Map(arguments.data[0], *stored, field, arguments.size(), result);
+                                  });
   function.SetVolatile();  // So that it always gets a whole vector, and a new one to fill.
   duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
   arguments.push_back(std::move(input));

@@ -1,6 +1,7 @@
 #include "engine/duck/query.h"
 
 #include <duckdb.hpp>
+#include <format>
 #include <nlohmann/json.hpp>
 
 #include "common/text.h"
@@ -21,7 +22,7 @@ void DescribeNode(const nlohmann::ordered_json& node, const std::string& indent,
   for (const auto& [key, value] : node.at("extra_info").items()) {
     const std::string text = value.is_array() ? Join(value, ", ") : value.get<std::string>();
     if (text.empty() || key == "Function" || key == "Estimated Cardinality") continue;
-    lines.push_back(inner + key + ": " + text);
+    lines.push_back(std::format("{}{}: {}", inner, key, text));
   }
   for (const auto& child : node.at("children")) DescribeNode(child, inner, lines);
 }
@@ -30,10 +31,15 @@ void CheckResult(duckdb::BaseQueryResult& result) {
   if (result.HasError()) throw FromDuckError(result.GetErrorObject());
 }
 
+duckdb::Value ValueOf(const protocol::Parameter& parameter) {
+  duckdb::vector<duckdb::Value> items;
+  for (const iceberg::Literal& value : parameter.values) items.push_back(ToDuckValue(parameter.type, value));
+  return parameter.is_list ? duckdb::Value::LIST(ToDuckType(parameter.type), std::move(items)) : items.at(0);
+}
+
 void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) {
   duckdb::vector<duckdb::Value> values;
-  for (const protocol::Parameter& parameter : query.parameters)
-    values.push_back(ToDuckValue(parameter.type, parameter.value));
+  for (const protocol::Parameter& parameter : query.parameters) values.push_back(ValueOf(parameter));
   const Job::CancelHook interrupt(job, [&] { connection.Interrupt(); });
   const auto pending = connection.PendingQuery(query.sql, values, duckdb::QueryResultOutputType::ALLOW_STREAMING);
   CheckResult(*pending);

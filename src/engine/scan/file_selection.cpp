@@ -100,6 +100,7 @@ std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, 
   if (view.files.empty() && view.rows.empty()) return {};
   const auto table = engine.metadata.Table(view.newest_location);
   std::vector<ScanFile> files;
+  files.reserve(view.files.size() + view.rows.size());
   for (const protocol::PendingFile& pending : view.files) {
     files.push_back({.file = Borrow(pending.file), .first_row = pending.first_row, .staged = pending.staged});
   }

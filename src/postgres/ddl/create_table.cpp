@@ -60,6 +60,16 @@ bool CreatesIcebergTable(Node* statement) {
   return create != nullptr && ResolvesToIceberg(create->into->accessMethod, nullptr);
 }
 
+bool KeepTemporaryTableInHeap(Node* statement) {
+  CreateTableAsStmt* with_query = AsCreateTableAs(statement);
+  auto* plain = reinterpret_cast<CreateStmt*>(statement);
+  char*& method = with_query != nullptr ? with_query->into->accessMethod : plain->accessMethod;
+  const RangeVar* name = with_query != nullptr ? with_query->into->rel : plain->relation;
+  if (method != nullptr || name->relpersistence != RELPERSISTENCE_TEMP) return false;
+  method = Pg(pstrdup, "heap");
+  return true;
+}
+
 void CheckMayChooseLocation() {
   if (Pg(has_privs_of_role, GetUserId(), ROLE_PG_WRITE_SERVER_FILES)) return;
   throw Error(sqlstate::kInsufficientPrivilege, "permission denied to choose the location of an Iceberg table",

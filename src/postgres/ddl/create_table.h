@@ -9,8 +9,12 @@ namespace firn {
 // CREATE TABLE in any form, also under EXPLAIN, with the access method resolved as PostgreSQL will resolve it.
 bool CreatesIcebergTable(Node* statement);
 
-// Lives while PostgreSQL runs such a statement. It takes the options out of it, since PostgreSQL would refuse them,
-// and gives them to the table once that exists.
+// A temporary table cannot be an Iceberg table, so default_table_access_method does not make it one; PostgreSQL makes
+// such tables for itself. Returns whether `statement`, which creates an Iceberg table, was turned to heap.
+bool KeepTemporaryTableInHeap(Node* statement);
+
+// Lives while PostgreSQL runs a statement that creates an Iceberg table. It takes the options out of it, since
+// PostgreSQL would refuse them, and gives them to the table once that exists.
 class TableCreation {
  public:
   explicit TableCreation(Node* statement);

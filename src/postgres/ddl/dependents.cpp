@@ -25,9 +25,32 @@ std::vector<Row> CatalogRows(Oid catalog, Oid index, std::initializer_list<std::
   return rows;
 }
 
+// A lock of our own, apart from those that PostgreSQL takes on the type.
+void LockType(Oid type, LOCKMODE mode) { Pg(LockDatabaseObject, TypeRelationId, type, uint16{1}, mode); }
+
+void LockStoredType(Oid type) {
+  Pg(check_stack_depth);
+  type = Pg(getBaseType, type);
+  if (type < FirstNormalObjectId) return;
+  const char kind = Pg(get_typtype, type);
+  if (kind == TYPTYPE_COMPOSITE || kind == TYPTYPE_ENUM) LockType(type, ShareLock);
+  if (kind == TYPTYPE_COMPOSITE) LockStoredTypes(Pg(lookup_rowtype_tupdesc_copy, type, -1));
+  for (const auto inner_type : {get_element_type, get_range_subtype, get_multirange_range}) {
+    if (const Oid inner = Pg(inner_type, type); OidIsValid(inner)) LockStoredType(inner);
+  }
+}
+
 }  // namespace
 
+void LockStoredTypes(TupleDesc attributes) {
+  for (int i = 0; i < attributes->natts; ++i) {
+    if (!TupleDescAttr(attributes, i)->attisdropped) LockStoredType(TupleDescAttr(attributes, i)->atttypid);
+  }
+}
+
 std::set<Oid> IcebergTablesStoring(Oid type) {
+  if (!OidIsValid(type)) return {};
+  LockType(type, ExclusiveLock);
   std::set<Oid> tables;
   std::set<Oid> seen = {type, InvalidOid};
   for (std::vector<Oid> types = {type}; !types.empty();) {

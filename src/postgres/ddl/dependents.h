@@ -12,6 +12,10 @@ namespace firn {
 // The Iceberg tables that store values of `type`, also inside arrays, domains, ranges and composites.
 std::set<Oid> IcebergTablesStoring(Oid type);
 
+// Call it before deriving a table's schema. A change to one of its types and this transaction then wait for each
+// other, since IcebergTablesStoring cannot see a table or column that is not committed.
+void LockStoredTypes(TupleDesc attributes);
+
 // Files hold an enum's labels, so renaming one would make its rows unreadable. Throws Error if a table stores `type`.
 void RefuseRenamingStoredLabel(Oid type);
 

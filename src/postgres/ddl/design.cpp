@@ -1,5 +1,7 @@
 #include "postgres/ddl/design.h"
 
+#include <set>
+
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
 #include "postgres/types/encode.h"
@@ -32,6 +34,19 @@ iceberg::Literal WriteDefault(Relation relation, const TableLayout& layout, cons
   }
 }
 
+// Other engines find a field by its dotted path, and refuse a schema in which two have the same one.
+void CheckPathsAreUnique(const iceberg::Schema& fields, const std::string& prefix, std::set<std::string>& paths) {
+  for (const iceberg::Field& field : fields) {
+    const std::string path = prefix + field.name;
+    if (!paths.insert(path).second) {
+      throw Error(sqlstate::kDuplicateColumn, "the name " + Quoted(path) + " is ambiguous in Iceberg",
+                  "It is also that of a nested field, or of a column that format version 3 reserves.",
+                  "Choose another name.");
+    }
+    CheckPathsAreUnique(field.type.fields, path + ".", paths);
+  }
+}
+
 // Returns whether a name changed.
 bool Follow(const std::string& option, iceberg::LayoutTerms& terms, const iceberg::Schema& before,
             const iceberg::Schema& after) {
@@ -60,6 +75,10 @@ iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
     throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table needs at least one stored column", {},
                 "Parquet cannot hold rows without columns. Add a column first.");
   }
+  std::set<std::string> paths;
+  if (layout.has_lineage()) paths = {iceberg::RowLineageField().name, iceberg::LastUpdatedSequenceField().name};
+  CheckPathsAreUnique(layout.schema(), "", paths);
+
   iceberg::TableDesign design = layout.options.design;
   design.schema = layout.schema();
   design.last_field_id = static_cast<iceberg::FieldId>(layout.definition.attnums.size());

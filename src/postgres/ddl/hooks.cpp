@@ -60,7 +60,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
   RefuseUnsupported(planned->utilityStmt);
 
-  if (CreatesIcebergTable(planned->utilityStmt)) {
+  if (CreatesIcebergTable(planned->utilityStmt) && !KeepTemporaryTableInHeap(editable())) {
     const TableCreation creation(editable());
     run(planned, is_read_only);
   } else if (IsA(planned->utilityStmt, AlterTableStmt)) {

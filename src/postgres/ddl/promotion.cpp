@@ -49,7 +49,8 @@ bool HasDomain(const Codec& codec) {
 }  // namespace
 
 bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const OpenRelation table(relid, NoLock);
+  const LayoutPointer layout = LayoutOf(table.get());
   const auto column = layout->Find(Pg(get_attnum, relid, command->name));
   if (!column) return true;  // It is virtual, or PostgreSQL will say that it does not exist.
 
@@ -60,7 +61,11 @@ bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
   const Codec& from = layout->codecs[*column];
   const Codec to = Codec::For(type, typmod, CurrentMemoryContext);
   const bool has_using = definition->raw_default != nullptr || definition->cooked_default != nullptr;
-  if (!has_using && IsPromotion(from, to)) return HasDomain(to);
+  if (!has_using && IsPromotion(from, to)) {
+    // Arithmetic in a CHECK may come out differently in the wider type.
+    const TupleConstr* constraints = RelationGetDescr(table.get())->constr;
+    return HasDomain(to) || (from.base_type != to.base_type && constraints != nullptr && constraints->num_check > 0);
+  }
   throw Error(
       sqlstate::kFeatureNotSupported,
       std::format("cannot change column {} of Iceberg table {} from {} to {}{}", Quoted(layout->schema()[*column].name),

@@ -8,6 +8,8 @@
 //   Iceberg to Iceberg  no row is copied. The first one shows what PostgreSQL put in any new columns,
 //                       and that becomes their initial default.
 
+#include <map>
+
 #include "postgres/table/layout.h"
 
 namespace firn {
@@ -26,6 +28,8 @@ bool TakeRewrittenRow(Relation table, TupleTableSlot* slot);
 void FinishRewrites();
 void ForgetRewrites();
 
+// What existing rows hold in the new columns of a table under rewrite, whose catalog no longer says.
+using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
 InitialDefaults RewrittenDefaults(Oid relid);
 
 }  // namespace firn

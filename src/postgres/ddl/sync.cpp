@@ -8,7 +8,6 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/design.h"
-#include "postgres/ddl/rewrite.h"
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/pg_class.h"
@@ -18,6 +17,7 @@ namespace firn {
 namespace {
 
 std::map<Oid, bool> touched_tables;  // True if properties changed.
+std::map<Oid, bool> deferred_tables;
 std::set<Oid> touched_row_types;
 
 void CheckSupported(Relation relation) {
@@ -44,6 +44,7 @@ std::string LocationPrefix(const TableLayout& layout) {
 
 void Create(Relation relation) {
   CheckSupported(relation);
+  LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   protocol::CreateTableRequest request{.uuid = RandomUuid(), .design = DesignOf(relation, *layout)};
   request.prefix = LocationPrefix(*layout);
@@ -71,8 +72,9 @@ bool PublishesInitialDefaults(const TableLayout& layout, const Definition& store
 
 void Evolve(Relation relation, const Definition& stored, bool properties_changed) {
   CheckSupported(relation);
+  LockStoredTypes(RelationGetDescr(relation));
   const Oid relid = RelationGetRelid(relation);
-  const auto layout = DeriveLayout(relation, RelationGetDescr(relation), RewrittenDefaults(relid));
+  const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   FollowRenamedColumns(*layout, stored.schema);
   iceberg::TableDesign design = DesignOf(relation, *layout);
   layout->definition.schema = design.schema;
@@ -89,7 +91,7 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   Pg(CommandCounterIncrement);
 }
 
-void Sync(Oid relid, bool properties_changed) {
+void Sync(Oid relid, bool properties_changed, bool may_defer) {
   Pg(CommandCounterIncrement);
   const OpenRelation relation(relid, AccessShareLock);
   // pg_upgrade restores the relation; the records come with the data files.
@@ -103,6 +105,11 @@ void Sync(Oid relid, bool properties_changed) {
     SetPgClassColumn(relid, Anum_pg_class_relminmxid, MultiXactIdGetDatum(InvalidMultiXactId));
   }
   const auto stored = FindDefinition(relid);
+  // COMMENT and VALIDATE CONSTRAINT let others write, so the commit lock must not be held from now on.
+  if (stored && may_defer && !Pg(CheckRelationLockedByMe, relation.get(), AccessExclusiveLock, true)) {
+    deferred_tables[relid] |= properties_changed;
+    return;
+  }
   stored ? Evolve(relation.get(), *stored, properties_changed) : Create(relation.get());
 }
 
@@ -117,10 +124,11 @@ void Touch(Oid relid, Touched how) {
   }
 }
 
-bool HasUnsyncedTables() { return !touched_tables.empty() || !touched_row_types.empty(); }
+bool HasUnsyncedTables() { return !touched_tables.empty() || !deferred_tables.empty() || !touched_row_types.empty(); }
 
 void ForgetTouchedTables() {
   touched_tables.clear();
+  deferred_tables.clear();
   touched_row_types.clear();
 }
 
@@ -134,8 +142,15 @@ void SyncTouchedTables() {
   while (!touched_tables.empty()) SyncIfTouched(touched_tables.begin()->first);
 }
 
+void SyncBeforeCommit() {
+  SyncTouchedTables();
+  for (const auto& [relid, properties_changed] : std::exchange(deferred_tables, {})) {
+    Sync(relid, properties_changed, /*may_defer=*/false);
+  }
+}
+
 void SyncIfTouched(Oid relid) {
-  if (const auto entry = touched_tables.extract(relid)) Sync(relid, entry.mapped());
+  if (const auto entry = touched_tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/true);
 }
 
 void RegisterConvertedTable(Oid relid) {

@@ -20,6 +20,8 @@ void ForgetTouchedTables();
 
 void SyncTouchedTables();
 void SyncIfTouched(Oid relid);
+// Also the tables that were changed under a lock which lets others write.
+void SyncBeforeCommit();
 
 // Registers a heap table that is about to become an Iceberg table.
 void RegisterConvertedTable(Oid relid);

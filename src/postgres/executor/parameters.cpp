@@ -21,6 +21,8 @@ using Use = ParameterSpec::Use;
 // DuckDB's infinities, which no stored value reaches.
 constexpr int64_t kBeyondDates = std::numeric_limits<int32_t>::max();
 constexpr int64_t kBeyondTimestamps = std::numeric_limits<int64_t>::max();
+// Separate values let DuckDB skip row groups, but it is slow to bind very many.
+constexpr size_t kLongestSpeltList = 1000;
 constexpr int64_t kLargestLimit = int64_t{1} << 60;
 
 // For a value between `floor` and the next one up.
@@ -130,10 +132,14 @@ class Binder {
     if (!sql.empty()) return sql;
     const ParameterSpec& spec = plan_.parameters[index];
     const bool is_row_count = spec.use == Use::kLimit || spec.use == Use::kOffset;
+    if (values_[index] && values_[index]->size() > kLongestSpeltList) {
+      request_.parameters.push_back({spec.target, *values_[index], /*is_list=*/true});
+      return sql = std::format("SELECT unnest(${})", request_.parameters.size());
+    }
     std::vector<std::string> parts;
     for (Literal& value :
          values_[index].value_or(std::vector{is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target)})) {
-      request_.parameters.push_back({spec.target, std::move(value)});
+      request_.parameters.push_back({spec.target, {std::move(value)}});
       parts.push_back(CastTo(std::format("${}", request_.parameters.size()), spec.target));
     }
     return sql = parts.empty() ? "NULL" : Join(parts, ", ");

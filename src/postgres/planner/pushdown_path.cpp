@@ -56,6 +56,8 @@ bool AddStep(PlannerInfo* root, UpperRelationKind step, PushedSteps& steps) {
       return steps.sorts = true;
     case UPPERREL_FINAL:
       steps.limits = query->limitCount != nullptr || query->limitOffset != nullptr;
+      // PostgreSQL computes the select list for the rows that OFFSET skips too.
+      if (query->limitOffset != nullptr && Pg(contain_volatile_functions, AsNode(query->targetList))) return false;
       if (steps.limits) return query->limitOption != LIMIT_OPTION_WITH_TIES;
       // What is left is a plain scan, which goes by this name when it is the whole statement.
       return !steps.groups && !steps.distinct && !steps.sorts && root->query_level == 1 && !MayBeUpdatableCursor(root);

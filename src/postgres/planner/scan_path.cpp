@@ -102,7 +102,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   return &node->scan.plan;
 }
 
-const CustomPathMethods kPathMethods = {
+constexpr CustomPathMethods kPathMethods = {
     .CustomName = "Iceberg Scan",
     .PlanCustomPath = [](PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targets, List* restrictions,
                          List*) {

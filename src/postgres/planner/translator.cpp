@@ -179,16 +179,15 @@ std::optional<Operand> Translator::OfCast(FuncExpr* cast) {
 // CASE WHEN and COALESCE. Not of numerics, whose branches may show different decimals.
 std::optional<Operand> Translator::OfChoice(Expr* expression) {
   std::optional<Operand> result;
-  const auto branch = [&](void* value, std::string& sql) {
-    result = Infallible(static_cast<Expr*>(value));
-    if (result) sql += result->sql;
+  std::string sql;
+  const auto branch = [&](const std::string& lead_in, Expr* value) {
+    result = Infallible(value);
+    if (result) sql += lead_in + result->sql;
     return result && IsExactScalar(*result, Pg(exprType, AsNode(expression)));
   };
-  std::string sql;
   if (auto* coalesce = FIRN_AS(CoalesceExpr, expression)) {
     for (Expr* argument : Each<Expr>(coalesce->args)) {
-      sql += sql.empty() ? "coalesce(" : ", ";
-      if (!branch(argument, sql)) return std::nullopt;
+      if (!branch(sql.empty() ? "coalesce(" : ", ", argument)) return std::nullopt;
     }
     sql += ")";
   } else {
@@ -197,9 +196,9 @@ std::optional<Operand> Translator::OfChoice(Expr* expression) {
     sql = "(CASE";
     for (CaseWhen* when : Each<CaseWhen>(choice->args)) {
       const auto condition = Infallible(when->expr);
-      if (!condition || !branch(when->result, sql += " WHEN " + condition->sql + " THEN ")) return std::nullopt;
+      if (!condition || !branch(" WHEN " + condition->sql + " THEN ", when->result)) return std::nullopt;
     }
-    if (!branch(choice->defresult, sql += " ELSE ")) return std::nullopt;
+    if (!branch(" ELSE ", choice->defresult)) return std::nullopt;
     sql += " END)";
   }
   return result ? std::optional(Operand{sql, result->storage, result->type}) : std::nullopt;

@@ -70,7 +70,7 @@ class KeyReceiver {
 
   void Add(TupleTableSlot* slot) {
     feed_.CheckOperation(slot);
-    AppendRow(keys_, slot, std::nullopt, stream_->batch());
+    AppendRow(keys_, slot, std::nullopt, stream_->batch(), keys_.options.clamp);
     stream_->SendIfFull();
     ++key_count_;
   }

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
+#include "postgres/ddl/rewrite.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
 
@@ -40,7 +41,8 @@ void AssignIds(iceberg::Schema& fields, const std::vector<Codec>& codecs, const 
   }
 }
 
-void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_ids, const InitialDefaults& known) {
+void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_ids) {
+  const InitialDefaults known = RewrittenDefaults(layout.relid);
   for (size_t i = 0; i < layout.codecs.size(); ++i) {
     iceberg::Field& field = layout.definition.schema[i];
     if (std::cmp_less_equal(field.id, known_ids)) continue;
@@ -82,7 +84,7 @@ iceberg::Literal ToInitialDefault(const TableLayout& layout, size_t column, Datu
               "ADD COLUMN with no default, fill it with UPDATE, then SET DEFAULT.");
 }
 
-std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes, const InitialDefaults& known) {
+std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes) {
   auto layout = std::make_shared<TableLayout>();
   layout->relid = RelationGetRelid(relation);
   layout->name = NameOf(relation);
@@ -106,7 +108,7 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
   const size_t known_ids = definition.attnums.size();
   AssignIds(schema, layout->codecs, definition.schema, definition.attnums);
   definition.schema = std::move(schema);
-  if (layout->is_registered()) SetInitialDefaults(*layout, attributes, known_ids, known);
+  if (layout->is_registered()) SetInitialDefaults(*layout, attributes, known_ids);
   return layout;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,12 +30,9 @@ struct TableLayout {
 
 using LayoutPointer = std::shared_ptr<const TableLayout>;
 
-// What existing rows hold in new columns, where a rewrite has worked it out instead of PostgreSQL's catalog.
-using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
-
 // Fields keep the ids they have in the stored definition, and new ones get the next.
 // `attributes` is the relation's descriptor, or in a rewrite the one from before.
-std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes, const InitialDefaults& known = {});
+std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes);
 
 // The relation's layout, cached until ForgetLayouts: only this transaction's DDL can change a table that it uses.
 LayoutPointer LayoutOf(Relation relation);

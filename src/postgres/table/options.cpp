@@ -149,6 +149,7 @@ void OptionList::KeepHeapOptions() {
 
 void OptionList::Store(Oid relid) const {
   std::vector<Datum> texts;
+  texts.reserve(items_.size());
   for (const auto& [name, value] : items_) {
     texts.push_back(PointerGetDatum(Pg(cstring_to_text, ToServerText(std::format("{}={}", name, value)))));
   }
@@ -161,6 +162,7 @@ void OptionList::Store(Oid relid) const {
 void CheckOptionName(const std::string& name) {
   if (FindOption(name) != nullptr) return;
   std::vector<std::string> names;
+  names.reserve(kOptions.size());
   for (const Option& option : kOptions) names.emplace_back(option.name);
   const std::string hint = "The options are " + Join(names, ", ") + ".";
   for (const char* unbuilt : {"load_from", "definition_from", "catalog", "read_only", "catalog_name",

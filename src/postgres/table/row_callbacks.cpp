@@ -4,6 +4,7 @@
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
+#include "postgres/table/clamp.h"
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
@@ -20,8 +21,17 @@ bool ComesBackWithTid(Relation relation, CommandId command) {
 uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<int64_t> lineage,
                   bool number_is_kept) {
   const LayoutPointer layout = LayoutOf(relation);
-  const uint64_t row =
-      PendingFor(*layout).Insert(layout, slot, lineage, command, number_is_kept || ComesBackWithTid(relation, command));
+  const auto insert = [&](TupleTableSlot* values) {
+    return PendingFor(*layout).Insert(layout, values, lineage, command,
+                                      number_is_kept || ComesBackWithTid(relation, command));
+  };
+  std::optional<uint64_t> written;
+  try {
+    written = insert(slot);
+  } catch (const UnstorableRow&) {
+    if (!layout->options.clamp) throw;
+  }
+  const uint64_t row = written ? *written : insert(ClampRow(relation, *layout, slot));
   slot->tts_tid = ToTid(row);
   slot->tts_tableOid = layout->relid;
   return row;

@@ -10,7 +10,8 @@ namespace {
 constexpr int kOffsetBits = 15;
 constexpr uint64_t kRowsPerBlock = uint64_t{1} << kOffsetBits;
 
-void EncodeColumns(const TableLayout& layout, TupleTableSlot* slot, protocol::Batch& batch, size_t& column) {
+void EncodeColumns(const TableLayout& layout, TupleTableSlot* slot, protocol::Batch& batch, bool clamp,
+                   size_t& column) {
   static MemoryContext scratch = AllocSetContextCreate(TopMemoryContext, "pg_firn row", ALLOCSET_DEFAULT_SIZES);
   slot_getallattrs(slot);
   MemoryContextReset(scratch);
@@ -20,7 +21,7 @@ void EncodeColumns(const TableLayout& layout, TupleTableSlot* slot, protocol::Ba
     if (slot->tts_isnull[codec.number - 1]) {
       batch.columns[column].AppendNull();
     } else {
-      EncodeValue(codec, slot->tts_values[codec.number - 1], layout.options.clamp, batch.columns[column]);
+      EncodeValue(codec, slot->tts_values[codec.number - 1], clamp, batch.columns[column]);
     }
   }
 }
@@ -46,17 +47,17 @@ iceberg::Schema WrittenSchema(const TableLayout& layout) {
   return schema;
 }
 
-void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
-               protocol::Batch& batch) {
+void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, protocol::Batch& batch,
+               bool clamp) {
   const InContext restore(CurrentMemoryContext);
   size_t column = 0;
   try {
-    Pg([&] { EncodeColumns(layout, slot, batch, column); });
+    Pg([&] { EncodeColumns(layout, slot, batch, clamp, column); });
     if (layout.has_lineage()) lineage ? batch.columns.back().Append(*lineage) : batch.columns.back().AppendNull();
     ++batch.rows;
   } catch (const UnstorableValue& problem) {
     batch.Truncate(batch.rows);
-    throw problem.ForColumn(layout.schema()[column].name, layout.name);
+    throw UnstorableRow{problem.ForColumn(layout.schema()[column].name, layout.name)};
   } catch (...) {
     batch.Truncate(batch.rows);
     throw;

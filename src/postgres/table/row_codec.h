@@ -17,8 +17,14 @@ std::optional<uint64_t> ToRowNumber(const ItemPointerData& tid);
 // The columns of rows being written: the table's, and in version 3 the row's lineage.
 iceberg::Schema WrittenSchema(const TableLayout& layout);
 
+// The Error for a value that Iceberg cannot hold.
+struct UnstorableRow : Error {
+  explicit UnstorableRow(Error error) : Error(std::move(error)) {}
+};
+
 // Appends a row of WrittenSchema. If it throws, the batch is as it was.
-void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, protocol::Batch& batch);
+void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, protocol::Batch& batch,
+               bool clamp = false);
 
 // A row of a batch whose columns are the table's, then the row number, then in version 3 the lineage.
 struct FullRow {

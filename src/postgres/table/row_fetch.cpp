@@ -1,7 +1,6 @@
 #include "postgres/table/row_fetch.h"
 
 #include <algorithm>
-#include <deque>
 #include <ranges>
 
 #include "postgres/transaction/transaction.h"
@@ -26,7 +25,7 @@ struct Block {
 };
 
 std::vector<RowHolder*> holders;
-std::deque<Block> blocks;
+std::vector<Block> blocks;  // Most recently used first.
 
 // Reads on from `window.first`, since rows are mostly asked for in order.
 Block& Load(const LayoutPointer& layout, protocol::TableView view, RowRange window, bool include_deleted) {
@@ -42,7 +41,7 @@ Block& Load(const LayoutPointer& layout, protocol::TableView view, RowRange wind
     block.batches.push_back(std::move(batch));
   }
   if (blocks.size() == kCachedBlocks) blocks.pop_back();
-  return blocks.emplace_front(std::move(block));
+  return *blocks.insert(blocks.begin(), std::move(block));
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ void Publish(Settled settled) {
 void PreCommit() {
   if (state.tables.empty() && !HasUnsyncedTables()) return;
   Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
-  SyncTouchedTables();
+  SyncBeforeCommit();
   std::vector<Settled> commits;
   for (auto& [relid, entry] : state.tables) {
     if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
@@ -101,7 +101,7 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
       case XACT_EVENT_PRE_COMMIT:
         return PreCommit();
       case XACT_EVENT_PRE_PREPARE:
-        if (!HasPendingChanges() && state.new_files.empty()) return;
+        if (!HasPendingChanges() && state.new_files.empty() && !HasUnsyncedTables()) return;
         throw Error(sqlstate::kFeatureNotSupported, "cannot PREPARE a transaction that has changed Iceberg tables", {},
                     "Use COMMIT.");
       case XACT_EVENT_COMMIT:

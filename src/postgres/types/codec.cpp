@@ -55,7 +55,21 @@ bool TryDecimal(Codec& codec) {
   return codec.type.precision <= iceberg::kMaxDecimalPrecision;
 }
 
+// The text of these names roles or lists a composite's attributes, so later DDL would make it unreadable.
+bool HasFragileText(Oid type) {
+  type = Pg(getBaseType, type);
+  for (const auto inner_type : {get_element_type, get_range_subtype, get_multirange_range}) {
+    if (const Oid inner = Pg(inner_type, type); OidIsValid(inner)) return HasFragileText(inner);
+  }
+  return type == ACLITEMOID || Pg(get_typtype, type) == TYPTYPE_COMPOSITE;
+}
+
 void UseOutputText(Codec& codec) {
+  if (HasFragileText(codec.base_type)) {
+    throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table cannot store type " + TypeNameOf(codec.base_type),
+                "Its text would stop being valid when a role is renamed or a composite type changes.",
+                "Store it as text.");
+  }
   codec.storage = Storage::kOutputText;
   codec.type = {Kind::kString};
   Pg([&] {
