@@ -21,6 +21,8 @@ dependencies:
   - zlib
   - zstd
   - snappy
+  - bzip2
+  - liblzma-devel
   - unearth # Fetches DuckDB's headers, which conda-forge does not ship.
   # Tests and benchmarks
   - duckdb-cli=1.5.1

@@ -1,24 +1,20 @@
 #include "iceberg/avro.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
 #include <format>
-#include <memory>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "common/text.h"
+#include "iceberg/compression.h"
 
 namespace firn::iceberg::avro {
 namespace {
 
 constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr size_t kSyncBytes = 16;
-constexpr int kRawDeflate = -15;
 constexpr int kMaxSchemaDepth = 32;
-constexpr size_t kMaxBlockBytes = size_t{1} << 30;
+constexpr size_t kMaxSchemaNodes = 100'000;  // Named types that repeat each other could grow without bound.
 
 std::string_view TakeRaw(std::string_view& input, size_t count) {
   if (count > input.size()) throw std::runtime_error("the Avro data ends early");
@@ -49,41 +45,6 @@ void TakeBlocks(std::string_view& input, const auto& take_item) {
   }
 }
 
-std::string Inflate(std::string_view input) {
-  z_stream stream{};
-  if (inflateInit2(&stream, kRawDeflate) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
-  stream.avail_in = input.size();
-  std::string output;
-  for (int status = Z_OK; status != Z_STREAM_END;) {
-    if (output.size() >= kMaxBlockBytes) throw std::runtime_error("an Avro block is too large");
-    output.resize(std::max(2 * output.size(), 4 * input.size() + 64));
-    stream.next_out = reinterpret_cast<Bytef*>(output.data()) + stream.total_out;
-    stream.avail_out = output.size() - stream.total_out;
-    status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END) throw std::runtime_error("an Avro block does not decompress");
-  }
-  output.resize(stream.total_out);
-  return output;
-}
-
-std::string Deflate(std::string_view input) {
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kRawDeflate, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  const std::unique_ptr<z_stream, decltype(&deflateEnd)> end(&stream, deflateEnd);
-  std::string output(deflateBound(&stream, input.size()), 0);
-  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
-  stream.avail_in = input.size();
-  stream.next_out = reinterpret_cast<Bytef*>(output.data());
-  stream.avail_out = output.size();
-  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::runtime_error("could not compress an Avro block");
-  output.resize(stream.total_out);
-  return output;
-}
-
 }  // namespace
 
 const Value& Value::operator[](FieldId field) const {
@@ -100,6 +61,7 @@ Reader::Reader(std::string_view file) : file_(file) {
   });
   sync_ = TakeRaw(file_, kSyncBytes);
   root_ = Compile(nlohmann::json::parse(header_["avro.schema"]), 0);
+  named_types_.clear();
 }
 
 Reader::Node Reader::Compile(const nlohmann::json& schema, int depth) {
@@ -107,8 +69,9 @@ Reader::Node Reader::Compile(const nlohmann::json& schema, int depth) {
   static const std::map<std::string, Node::Shape> shapes = {
       {"null", kNull},   {"boolean", kBoolean}, {"int", kLong},    {"long", kLong},
       {"float", kFloat}, {"double", kDouble},   {"bytes", kBytes}, {"string", kBytes},
-      {"fixed", kFixed}, {"record", kRecord},   {"array", kArray}};
+      {"fixed", kFixed}, {"record", kRecord},   {"array", kArray}, {"enum", kLong}};
   if (depth > kMaxSchemaDepth) throw std::runtime_error("the Avro schema is nested too deeply");
+  if (++schema_nodes_ > kMaxSchemaNodes) throw std::runtime_error("the Avro schema is too large");
 
   Node node;
   if (schema.is_array()) {
@@ -118,6 +81,11 @@ Reader::Node Reader::Compile(const nlohmann::json& schema, int depth) {
   }
   const auto name = (schema.is_object() ? schema.at("type") : schema).get<std::string>();
   const auto shape = shapes.find(name);
+  if (const auto named = named_types_.find(name.substr(name.rfind('.') + 1));
+      shape == shapes.end() && named != named_types_.end()) {
+    return Compile(*named->second, depth + 1);
+  }
+  if (schema.is_object() && schema.contains("name")) named_types_[schema.at("name")] = &schema;
   if (shape == shapes.end()) throw std::runtime_error("the Avro type " + Quoted(name) + " is unknown");
   node.shape = shape->second;
   node.is_decimal = schema.is_object() && schema.value("logicalType", "") == "decimal";
@@ -175,13 +143,8 @@ void Reader::OpenBlock() {
   records_left_ = TakeLong(file_);
   block_ = TakeBytes(file_);
   if (TakeRaw(file_, kSyncBytes) != sync_) throw std::runtime_error("an Avro block has the wrong end marker");
-  const std::string& codec = header_["avro.codec"];
-  if (codec == "deflate") {
-    block_bytes_ = Inflate(block_);
-    block_ = block_bytes_;
-  } else if (!codec.empty() && codec != "null") {
-    throw std::runtime_error("the Avro codec " + Quoted(codec) + " is not supported");
-  }
+  block_bytes_ = DecompressAvroBlock(header_["avro.codec"], block_);
+  block_ = block_bytes_;
   if (static_cast<uint64_t>(records_left_) > block_.size()) throw std::runtime_error("an Avro block is too short");
 }
 
@@ -234,7 +197,7 @@ std::string Writer::Finish(const nlohmann::json& schema, Header header) const {
   file.PutRaw(sync);
   if (records_ > 0) {
     file.PutLong(records_);
-    file.PutBytes(Deflate(body_));
+    file.PutBytes(DeflateAvroBlock(body_));
     file.PutRaw(sync);
   }
   return std::move(file.body_);

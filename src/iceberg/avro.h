@@ -65,12 +65,14 @@ class Reader {
     std::vector<Node> children;
   };
 
-  static Node Compile(const nlohmann::json& schema, int depth);
+  Node Compile(const nlohmann::json& schema, int depth);
   Value Decode(const Node& node);
   void OpenBlock();
 
   std::string_view file_;
   Header header_;
+  std::map<std::string, const nlohmann::json*> named_types_;  // While the schema is compiled.
+  size_t schema_nodes_ = 0;
   Node root_;
   std::string_view sync_;
   std::string block_bytes_;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "common/error.h"
 #include "iceberg/avro.h"
 #include "iceberg/manifest_schemas.h"
 #include "iceberg/values/schema_json.h"
@@ -28,6 +29,8 @@ DataFile ReadDataFile(const avro::Value& record) {
   const int64_t content = record[134].IfPresent<int64_t>().value_or(0);
   if (content < 0 || content > 2) throw std::runtime_error("an entry has an unknown kind of content");
   DataFile file{static_cast<Content>(content), record[100].As<std::string>(), record[101].As<std::string>()};
+  std::ranges::transform(file.format, file.format.begin(), [](unsigned char c) { return std::toupper(c); });
+  if (!IsNull(record[131].primitive)) file.format = "encrypted " + file.format;
   for (const avro::Value& value : record[102].items) file.partition.push_back(value.primitive);
   file.record_count = record[103].As<int64_t>();
   file.bytes = record[104].As<int64_t>();
@@ -174,10 +177,15 @@ std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_vie
     }
   }
   // A file cut off at the end of a block is valid Avro.
-  if (std::ssize(files) != manifest.added.files + manifest.existing.files) {
+  if (manifest.has_counts && std::ssize(files) != manifest.added.files + manifest.existing.files) {
     throw std::runtime_error("it does not have the number of entries that its manifest list states");
   }
   return files;
+}
+
+ManifestFile DescribeManifest(std::string_view bytes) {
+  avro::Header header = avro::Reader(bytes).header();
+  return {.spec_id = std::stoi("0" + header["partition-spec-id"]), .has_counts = false};
 }
 
 EncodedManifest WriteManifest(const TableMetadata& table, const PartitionSpec& spec, const Snapshot& snapshot,
@@ -211,7 +219,7 @@ std::vector<ManifestFile> ReadManifestList(std::string_view bytes) {
   avro::Reader reader(bytes);
   while (const auto next = reader.Next()) {
     const avro::Value& record = *next;
-    const auto number = [&](FieldId id) { return record[id].As<int64_t>(); };
+    const auto number = [&](FieldId id) { return record[id].IfPresent<int64_t>().value_or(0); };
     ManifestFile manifest{.path = record[500].As<std::string>(),
                           .bytes = number(501),
                           .spec_id = static_cast<int32_t>(number(502)),
@@ -222,7 +230,10 @@ std::vector<ManifestFile> ReadManifestList(std::string_view bytes) {
                           .added = {number(504), number(512)},
                           .existing = {number(505), number(513)},
                           .deleted = {number(506), number(514)},
-                          .first_row_id = record[520].IfPresent<int64_t>()};
+                          .first_row_id = record[520].IfPresent<int64_t>(),
+                          .has_counts = !IsNull(record[504].primitive) && !IsNull(record[505].primitive)};
+    if (!IsNull(record[519].primitive))
+      throw Error(sqlstate::kFeatureNotSupported, "encrypted Iceberg tables are not supported");
     for (const avro::Value& summary : record[507].items) {
       manifest.partitions.push_back({summary[509].As<bool>(), summary[518].IfPresent<bool>(),
                                      summary[510].IfPresent<std::string>(), summary[511].IfPresent<std::string>()});

@@ -42,7 +42,10 @@ struct ManifestFile {
   std::vector<PartitionSummary> partitions;
   std::optional<int64_t> first_row_id;
 
-  bool HasLiveFiles() const { return added.files + existing.files > 0; }
+  bool has_counts = true;                        // Version 1 may leave them out.
+  std::shared_ptr<const Relocation> relocation;  // Its table's.
+
+  bool HasLiveFiles() const { return !has_counts || added.files + existing.files > 0; }
 };
 
 struct ManifestEntry {
@@ -52,6 +55,9 @@ struct ManifestEntry {
 
 // The live files of a manifest, with what they inherit from `manifest` filled in.
 std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_view bytes);
+
+// For a manifest that no list describes.
+ManifestFile DescribeManifest(std::string_view bytes);
 
 struct EncodedManifest {
   ManifestFile description;  // Without a path.

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "iceberg/compression.h"
+#include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
 namespace {
@@ -29,6 +31,16 @@ size_t MemoryOf(const std::vector<DataFile>& files) {
   return bytes;
 }
 
+std::string CacheKey(const std::string& path, const std::shared_ptr<const Relocation>& relocation) {
+  return relocation ? path + relocation->CacheKey() : path;
+}
+
+void Relocate(DataFile& file, const Relocation& relocation) {
+  file.path = relocation.Resolve(file.path);
+  file.bytes = 0;  // Some writers record a wrong size, so the store is asked.
+  if (const auto target = SoleTarget(file)) file.referenced_data_file = relocation.Resolve(*target);
+}
+
 }  // namespace
 
 MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
@@ -41,25 +53,55 @@ TablePointer MetadataStore::Table(const std::string& path) {
                      text.size() * kParsedJsonExpansion);
 }
 
+TablePointer MetadataStore::ExternalTable(const std::string& path, const Relocation& relocation) {
+  const std::string text = ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); });
+  const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
+  if (TablePointer cached = tables_.Find(key)) return cached;
+  TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); });
+  table.relocation = std::make_shared<const Relocation>(relocation);
+  return tables_.Put(key, std::move(table), text.size() * kParsedJsonExpansion);
+}
+
 std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const TableMetadata& table) {
   if (!table.current) return std::make_shared<const std::vector<ManifestFile>>();
-  const std::string& path = table.current->manifest_list;
-  if (auto cached = lists_.Find(path)) return cached;
-  const std::string bytes = io_.Read(path);
-  std::vector<ManifestFile> manifests = ParseFile(path, [&] { return ReadManifestList(bytes); });
+  const auto resolve = [&](const std::string& path) {
+    return table.relocation ? table.relocation->Resolve(path) : path;
+  };
+  const bool has_list = !table.current->manifest_list.empty();
+  const std::string path = has_list ? resolve(table.current->manifest_list) : table.path;
+  const std::string key = CacheKey(path, table.relocation) + std::to_string(table.current->id);
+  if (auto cached = lists_.Find(key)) return cached;
+
+  std::vector<ManifestFile> manifests;
+  if (has_list) {
+    manifests = ParseFile(path, [&] { return ReadManifestList(io_.Read(path)); });
+  } else {
+    for (const std::string& recorded : table.current->manifests) {
+      manifests.push_back(ParseFile(recorded, [&] { return DescribeManifest(io_.Read(resolve(recorded))); }));
+      manifests.back().path = recorded;
+    }
+  }
+  for (ManifestFile& manifest : manifests) {
+    manifest.path = resolve(manifest.path);
+    manifest.relocation = table.relocation;
+  }
   if (manifests.empty() && table.current->totals.data_files > 0) throw DamagedFile(path, "it lists no manifest");
   std::ranges::stable_sort(manifests, {}, &ManifestFile::min_sequence);
   const size_t memory = manifests.size() * kBytesPerManifest;
-  return lists_.Put(path, std::move(manifests), memory);
+  return lists_.Put(key, std::move(manifests), memory);
 }
 
 std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
   // A manifest gets its first row id late when its table moves to version 3.
-  const std::string key = manifest.path + "#" + std::to_string(manifest.first_row_id.value_or(-1));
+  const std::string key =
+      CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
   auto parsed = manifests_.Find(key);
   if (!parsed) {
     const std::string bytes = io_.Read(manifest.path);
     std::vector<DataFile> files = ParseFile(manifest.path, [&] { return ReadManifest(manifest, bytes); });
+    for (DataFile& file : files) {
+      if (manifest.relocation) Relocate(file, *manifest.relocation);
+    }
     const size_t memory = MemoryOf(files);
     parsed = manifests_.Put(key, std::move(files), memory);
   }

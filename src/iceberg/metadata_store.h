@@ -21,6 +21,8 @@ class MetadataStore {
   MetadataStore(FileIo& io, size_t cache_bytes);
 
   TablePointer Table(const std::string& path);
+  // Another engine may replace a file under the same name, so this reads it every time.
+  TablePointer ExternalTable(const std::string& path, const Relocation& relocation);
   // The manifests of the current snapshot, oldest first.
   std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
   std::vector<FilePointer> Files(const ManifestFile& manifest);

@@ -183,7 +183,12 @@ Match JudgeByPartition(const Predicate& leaf, const Field& field, const Partitio
   for (size_t i = 0; i < spec.fields.size(); ++i) {
     if (spec.fields[i].source_id != field.id) continue;
     const Transform& transform = spec.fields[i].transform;
-    const Match match = JudgeLeaf(leaf, span_at(i, transform.ResultType(field.type)), transform, field.type);
+    if (!transform.Accepts(field.type)) continue;
+    Span span = span_at(i, transform.ResultType(field.type));
+    // Early versions of Iceberg's Java library rounded times before 1970 up.
+    if (auto* lower = std::get_if<int64_t>(&span.lower); transform.IsTemporal() && lower != nullptr && *lower <= 0)
+      --*lower;
+    const Match match = JudgeLeaf(leaf, span, transform, field.type);
     if (match != Match::kSome) return match;
   }
   return Match::kSome;

@@ -35,7 +35,7 @@ bool DeleteIndex::Applies(const DataFile& deletes, const DataFile& data) const {
   if (deletes.content == Content::kPositionDeletes) {
     return data.sequence <= deletes.sequence && SamePartition(deletes, data);
   }
-  const bool is_global = deletes.partition.empty();
+  const bool is_global = deletes.partition.empty() || table_.Spec(deletes.spec_id).IsUnpartitioned();
   return data.sequence < deletes.sequence && (is_global || SamePartition(deletes, data)) &&
          std::ranges::all_of(
              deletes.equality_ids,

@@ -18,13 +18,28 @@ using nlohmann::json;
 
 constexpr size_t kMetadataLogLength = 100;
 
-PartitionSpec ParseSpec(const json& entry) {
-  PartitionSpec spec{entry.at("spec-id")};
-  for (const json& field : entry.at("fields")) {
-    spec.fields.push_back({field.at("source-id"), field.at("field-id"), field.at("name"),
-                           Transform::Parse(field.at("transform").get<std::string>())});
+// Version 1 may leave the fields' ids out. A transform of several columns has no one source, and is unknown.
+PartitionSpec ParseSpec(int32_t id, const json& fields) {
+  constexpr FieldId kFirstPartitionId = 1000;
+  PartitionSpec spec{id};
+  for (const json& field : fields) {
+    spec.fields.push_back({field.value("source-id", -1),
+                           field.value("field-id", kFirstPartitionId + static_cast<FieldId>(spec.fields.size())),
+                           field.at("name"), Transform::Parse(field.at("transform").get<std::string>())});
+    spec.has_unknown_transform |= spec.fields.back().transform.ToString() != field.at("transform").get<std::string>();
   }
   return spec;
+}
+
+std::vector<MappedField> ParseNameMapping(const json& fields, int depth) {
+  if (depth > kMaxNesting) throw std::runtime_error("its name mapping is nested too deeply");
+  std::vector<MappedField> mapping;
+  for (const json& field : fields) {
+    const json id = field.value("field-id", json());
+    mapping.push_back({id.is_null() ? std::nullopt : std::optional(id.get<FieldId>()), field.at("names"),
+                       ParseNameMapping(field.value("fields", json()), depth + 1)});
+  }
+  return mapping;
 }
 
 SortOrder ParseSortOrder(const json& entry) {
@@ -41,10 +56,11 @@ Snapshot ParseSnapshot(const json& entry) {
   const json summary = entry.value("summary", json::object());
   const auto total = [&](const char* name) { return int64_t{std::stoll(summary.value(name, "0"))}; };
   return {entry.at("snapshot-id"),
-          entry.at("sequence-number"),
-          entry.at("manifest-list"),
+          entry.value("sequence-number", int64_t{0}),
+          entry.contains("manifests") ? entry.value("manifest-list", "") : entry.at("manifest-list").get<std::string>(),
           {total("total-records"), total("total-files-size"), total("total-data-files"), total("total-delete-files"),
-           total("total-position-deletes"), total("total-equality-deletes")}};
+           total("total-position-deletes"), total("total-equality-deletes")},
+          entry.value("manifests", std::vector<std::string>())};
 }
 
 const json& EntryWith(const json& list, const char* key, const json& value) {
@@ -60,23 +76,42 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
   TableMetadata table{std::move(path), std::make_shared<const json>(std::move(document))};
   const json& root = *table.document;
   table.format_version = root.at("format-version");
-  if (table.format_version != 2 && table.format_version != 3) {
+  if (table.format_version < 1 || table.format_version > 3) {
     throw Error(sqlstate::kFeatureNotSupported, std::format("Iceberg format version {} of {} is not supported",
                                                             table.format_version, Quoted(table.path)));
   }
   table.folder = root.at("location");
-  table.last_sequence = root.at("last-sequence-number");
-  table.schema_id = root.at("current-schema-id");
-  for (const json& entry : root.at("schemas")) table.schemas[entry.at("schema-id")] = SchemaFromJson(entry);
+  table.last_sequence = root.value("last-sequence-number", int64_t{0});
+  // Version 1 may have one schema and one spec in place of the lists.
+  table.schema_id = root.value("current-schema-id", 0);
+  if (root.contains("schemas")) {
+    for (const json& entry : root["schemas"]) table.schemas[entry.at("schema-id")] = SchemaFromJson(entry);
+  } else {
+    table.schemas[table.schema_id] = SchemaFromJson(root.at("schema"));
+  }
   table.schema = table.schemas.at(table.schema_id);
-  table.default_spec_id = root.at("default-spec-id");
-  for (const json& entry : root.at("partition-specs")) table.specs.push_back(ParseSpec(entry));
-  table.sort_order = ParseSortOrder(EntryWith(root.at("sort-orders"), "order-id", root.at("default-sort-order-id")));
+  table.default_spec_id = root.value("default-spec-id", 0);
+  if (root.contains("partition-specs")) {
+    for (const json& entry : root["partition-specs"])
+      table.specs.push_back(ParseSpec(entry.at("spec-id"), entry.at("fields")));
+  } else {
+    table.specs.push_back(ParseSpec(table.default_spec_id, root.at("partition-spec")));
+  }
+  if (const int32_t order = root.value("default-sort-order-id", 0); order != 0) {
+    table.sort_order = ParseSortOrder(EntryWith(root.at("sort-orders"), "order-id", order));
+  }
+  table.name_mapping = ParseNameMapping(json::parse(table.Property("schema.name-mapping.default", "[]")), 0);
   const json current = root.value("current-snapshot-id", json());
   if (!current.is_null() && current != -1) {
     table.current = ParseSnapshot(EntryWith(root.at("snapshots"), "snapshot-id", current));
   }
   return table;
+}
+
+bool PartitionSpec::IsUnpartitioned() const {
+  return !has_unknown_transform && std::ranges::all_of(fields, [](const PartitionField& field) {
+    return field.transform.name == Transform::Name::kVoid;
+  });
 }
 
 const PartitionSpec* TableMetadata::FindSpec(int32_t id) const {

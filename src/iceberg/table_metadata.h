@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "iceberg/file_io.h"
+#include "iceberg/relocation.h"
 #include "iceberg/values/schema.h"
 #include "iceberg/values/transform.h"
 
@@ -23,6 +24,9 @@ struct PartitionField {
 struct PartitionSpec {
   int32_t id = 0;
   std::vector<PartitionField> fields;
+  bool has_unknown_transform = false;
+
+  bool IsUnpartitioned() const;
 };
 
 struct SortField {
@@ -51,6 +55,14 @@ struct Snapshot {
   int64_t sequence = 0;
   std::string manifest_list;
   Totals totals;
+  std::vector<std::string> manifests;  // Early tables of version 1 have these instead of a list.
+};
+
+// Gives ids to the columns of files that have none.
+struct MappedField {
+  std::optional<FieldId> id;
+  std::vector<std::string> names;
+  std::vector<MappedField> fields;
 };
 
 // One metadata.json, parsed. A change edits a copy of `document`, so that what we do not model is kept.
@@ -81,6 +93,8 @@ struct TableMetadata {
   std::vector<PartitionSpec> specs;
   SortOrder sort_order;
   std::optional<Snapshot> current;
+  std::vector<MappedField> name_mapping;
+  std::shared_ptr<const Relocation> relocation;  // Set for another engine's table.
 };
 
 nlohmann::json PartitionFieldsToJson(const PartitionSpec& spec);

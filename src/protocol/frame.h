@@ -12,7 +12,7 @@ inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
 inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
 
 // Raise it with any change to a message.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 // A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
 // and so does the backend to cancel.

@@ -56,8 +56,10 @@ struct TableView {
   std::vector<PendingFile> files;
   std::vector<PendingRows> rows;
   std::vector<PendingEqualityDeletes> equality_deletes;
-  RowSet hidden;  // Removed, rolled back, or inserted by a later command.
-  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden)
+  RowSet hidden;                                   // Removed, rolled back, or inserted by a later command.
+  std::optional<std::string> external_moved_from;  // Set, if only to "", for another engine's table.
+  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden,
+              external_moved_from)
 };
 
 struct TableScan {
@@ -161,6 +163,20 @@ struct AlterTableRequest {
   FIRN_FIELDS(metadata_location, design)
 };
 
+// Opens another engine's table.
+struct DescribeRequest {
+  struct Reply {
+    std::string metadata_location;
+    iceberg::Schema schema;
+    int64_t rows = 0;  // An estimate.
+    FIRN_FIELDS(metadata_location, schema, rows)
+  };
+
+  std::string path;
+  std::string moved_from;
+  FIRN_FIELDS(path, moved_from)
+};
+
 // Deletes files that a transaction wrote and no commit refers to.
 struct DiscardRequest {
   using Reply = std::monostate;
@@ -172,7 +188,7 @@ struct Request {
   int64_t memory_limit_bytes = 0;
   std::string file_tag;  // Goes into the name of every file that the request writes.
   std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
-               DiscardRequest>
+               DescribeRequest, DiscardRequest>
       body;
   FIRN_FIELDS(memory_limit_bytes, file_tag, body)
 };

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pyarrow.compute as pc
 import pytest
+from pyarrow import fs
 
 from firn_tools.archive import create_archive, move_partition
 from firn_tools.cluster import running_cluster
@@ -124,3 +125,15 @@ def test_a_bucket_takes_large_files_and_keeps_nothing_of_failures(s3_db):
     error = fails(db, "CREATE TABLE u (i int) USING iceberg WITH (location = 's3://no-such-bucket/x')", "58P01")
     assert "no-such-bucket" in error.message_primary and "bucket" in error.message_hint
     assert db.minio.environment["AWS_SECRET_ACCESS_KEY"] not in db.cluster.log()
+
+
+def test_a_foreign_table_in_a_bucket_cannot_reach_local_files(s3_db, tmp_path):
+    db = s3_db
+    db.run("CREATE TABLE own USING iceberg WITH (location = %s) AS SELECT 1 AS a", str(tmp_path / "local"))
+    folder, metadata = db.table_folder("own"), db.value("SELECT metadata_location FROM iceberg_tables")
+    fs.copy_files(str(folder), "lake/copy", destination_filesystem=db.minio.files)
+    path = metadata.replace(f"file://{folder}", "s3://lake/copy")
+    db.run("CREATE FOREIGN TABLE t () SERVER firn OPTIONS (path %s)", path)
+    assert "moved_from" in fails(db, "TABLE t", "42501").message_hint
+    db.run("ALTER FOREIGN TABLE t OPTIONS (ADD moved_from %s)", f"file://{folder}")
+    assert db.rows("TABLE t") == [(1,)]

@@ -149,7 +149,9 @@ def test_promotions_keep_filters_and_partitions_right(twins):
     assert types == ["long", "long", "double", "decimal(30, 2)", "string", "list<long>"]
     assert twins.ice.value("SELECT relfrozenxid FROM pg_class WHERE oid = 't'::regclass") == "0"
     twins.run(f"INSERT INTO t VALUES {rows}, (5000000000, 5000000000, 0.1, 1e20, 'long', '{{5000000000}}')")
-    conditions = "s = 1; s > 3000000000; i = -2147483648; i < 0; i >= 15; r = 0.1; r = 0.1::real; r > 5; n = -1.5; n > 1e10"
+    conditions = (
+        "s = 1; s > 3000000000; i = -2147483648; i < 0; i >= 15; r = 0.1; r = 0.1::real; r > 5; n = -1.5; n > 1e10"
+    )
     for condition in conditions.split(";"):
         twins.pushed(f"SELECT * FROM t WHERE {condition}")
     assert twins.db.files_scanned("SELECT * FROM ice.t WHERE s = 2") == 2

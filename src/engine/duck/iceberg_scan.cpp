@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
+#include "engine/duck/name_mapping.h"
 #include "engine/duck/nested_mapping.h"
 #include "engine/duck/store_file_system.h"
 #include "protocol/messages.h"
@@ -162,7 +163,11 @@ class IcebergReader : public duckdb::MultiFileReader {
     const ScanFile& file = source_->files.at(index);
     // DuckDB would take every column of such a file for missing, and return NULLs.
     if (data.reader->GetColumns().at(0).identifier.IsNull()) {
-      ThrowThroughDuck(DamagedFile(file.file->path, "its columns have no field ids"));
+      if (!file.table || file.table->name_mapping.empty()) {
+        ThrowThroughDuck(
+            DamagedFile(file.file->path, "its columns have no field ids, and its table has no name mapping"));
+      }
+      ApplyNameMapping(data.reader->columns, file.table->name_mapping);
     }
     for (idx_t i = 0; i < wanted.size(); ++i) {
       const idx_t constant = wanted[i].GetPrimaryIndex() - source_->columns.size();
@@ -196,6 +201,12 @@ class IcebergReader : public duckdb::MultiFileReader {
     for (idx_t i = 0; i < asked.size(); ++i) {
       if (const auto* stored = stored_if_nested(i)) asked[i].type = stored->type;
     }
+    UseIdentityPartition(source_->files.at(data.reader->file_list_idx.GetIndex()), asked);
+    for (const duckdb::ColumnIndex& index : wanted) {
+      if (index.GetPrimaryIndex() >= source_->columns.size()) continue;
+      const iceberg::Field& field = source_->columns[index.GetPrimaryIndex()];
+      if (const auto* stored = FindStored(data.reader->GetColumns(), field.id)) CheckStoredType(*stored, field);
+    }
     const auto exact_filters = filters ? filters->Copy() : duckdb::make_uniq<duckdb::TableFilterSet>();
     for (auto& [i, filter] : exact_filters->filters) {
       if (WasFloat(*data.reader, wanted[i].GetPrimaryIndex())) filter = Uncastable(std::move(filter));
@@ -214,6 +225,18 @@ class IcebergReader : public duckdb::MultiFileReader {
   duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }
 
  private:
+  // Files that came from Hive leave their partition columns out.
+  void UseIdentityPartition(const ScanFile& file, duckdb::vector<MultiFileColumnDefinition>& columns) const {
+    if (!file.table) return;
+    const iceberg::PartitionSpec& spec = file.table->Spec(file.file->spec_id);
+    for (size_t i = 0; i < spec.fields.size(); ++i) {
+      const auto column = std::ranges::find(source_->columns, spec.fields[i].source_id, &iceberg::Field::id);
+      if (spec.fields[i].transform != iceberg::Transform{} || column == source_->columns.end()) continue;
+      columns[column - source_->columns.begin()].default_expression =
+          duckdb::make_uniq<duckdb::ConstantExpression>(ToDuckValue(column->type, file.file->partition.at(i)));
+    }
+  }
+
   bool WasFloat(duckdb::BaseFileReader& file, idx_t column) const {
     if (column >= source_->columns.size() || source_->columns[column].type.kind != iceberg::Kind::kDouble) return false;
     const auto* stored = FindStored(file.GetColumns(), source_->columns[column].id);

@@ -48,15 +48,27 @@ void MapStruct(Vector& source, const MultiFileColumnDefinition& stored, const ic
 void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg::Field& field, idx_t count,
          Vector& result) {
   source.Flatten(count);
+  CheckStoredType(stored, field);
   if (!field.type.IsNested()) return duckdb::VectorOperations::DefaultCast(source, result, count);
-  if (source.GetType().id() != result.GetType().id()) {
-    ThrowThroughDuck({sqlstate::kDataCorrupted, "a data file has another type for field " + Quoted(field.name)});
-  }
   (field.type.kind == iceberg::Kind::kList ? MapList : MapStruct)(source, stored, field, count, result);
   FlatVector::SetValidity(result, FlatVector::Validity(source));
 }
 
 }  // namespace
+
+void CheckStoredType(const MultiFileColumnDefinition& stored, const iceberg::Field& field) {
+  const duckdb::LogicalType wanted = ToDuckType(field.type);
+  const bool has_other_shape =
+      (stored.type.IsNested() || wanted.IsNested()) && stored.type.InternalType() != wanted.InternalType();
+  // DuckDB's casts between the two add or remove escapes.
+  const bool mixes_text_and_bytes = stored.type.InternalType() == duckdb::PhysicalType::VARCHAR &&
+                                    wanted.InternalType() == duckdb::PhysicalType::VARCHAR &&
+                                    stored.type.id() != wanted.id();
+  if (!has_other_shape && !mixes_text_and_bytes) return;
+  ThrowThroughDuck({sqlstate::kFeatureNotSupported, "a data file stores the " + iceberg::TypeName(field.type) +
+                                                        " field " + Quoted(field.name) + " as " +
+                                                        stored.type.ToString()});
+}
 
 const MultiFileColumnDefinition* FindStored(const duckdb::vector<MultiFileColumnDefinition>& columns,
                                             iceberg::FieldId id) {

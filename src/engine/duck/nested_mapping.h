@@ -14,6 +14,9 @@ duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expr
                                                  const duckdb::MultiFileColumnDefinition& stored,
                                                  const iceberg::Field& field);
 
+// Fails the query unless the stored values convert exactly.
+void CheckStoredType(const duckdb::MultiFileColumnDefinition& stored, const iceberg::Field& field);
+
 // Null when absent.
 const duckdb::MultiFileColumnDefinition* FindStored(const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                                                     iceberg::FieldId id);

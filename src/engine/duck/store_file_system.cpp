@@ -99,7 +99,8 @@ class StoreFileSystem : public duckdb::FileSystem {
     const std::string url = info.path.substr(kPrefix.size());
     auto file = KeepingErrors([&] {
       if (url.starts_with(kMemoryScheme)) return memory_slots.Open(std::stoul(url.substr(kMemoryScheme.size())));
-      return store_.Open(url, info.extended_info->options.at("file_size").GetValue<int64_t>());
+      const auto size = info.extended_info->options.at("file_size").GetValue<int64_t>();
+      return store_.Open(url, size > 0 ? std::optional(size) : std::nullopt);
     });
     return duckdb::make_uniq<StoreHandle>(*this, info.path, flags, std::move(file));
   }

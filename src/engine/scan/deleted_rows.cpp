@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "engine/duck/query.h"
+#include "engine/external_table.h"
 #include "engine/parallel.h"
 #include "iceberg/puffin.h"
 
@@ -58,15 +59,19 @@ void ReadVectors(Job& job, Target& target) {
 
 void ReadPositionDeletes(Job& job, DeleteGroup& group) {
   if (group.files.empty()) return;
+  const iceberg::TablePointer& table = group.targets[0]->scan_file->table;
+  const auto relocation = table ? table->relocation : nullptr;
   std::unordered_map<std::string_view, size_t> targets;
   for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
   const std::string sql = std::format("SELECT {}, c0, c1 FROM {}('0')", kFileIndexSql, protocol::kScanFunction);
   RunQuery(job, {sql, {{WithNumberedNames(iceberg::PositionDeleteSchema()), group.files}}},
            [&](const protocol::Batch& rows) {
              auto target = targets.end();
+             std::string_view last_path;
              for (size_t row = 0; row < rows.rows; ++row) {
                const std::string_view path = rows.columns[1].BytesAt(row);
-               if (target == targets.end() || target->first != path) target = targets.find(path);
+               if (std::exchange(last_path, path) != path)
+                 target = targets.find(relocation ? relocation->Resolve(path) : std::string(path));
                if (target == targets.end()) continue;
                group.Mark(rows.columns[0].At<int64_t>(row), target->second, rows.columns[2].At<int64_t>(row));
              }
@@ -84,7 +89,8 @@ void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const st
   keys = WithNumberedNames(std::move(keys));
   ScanSource data{keys};
   for (const Target* target : group.targets)
-    data.files.push_back({target->scan_file->file, target->scan_file->content});
+    data.files.push_back(
+        {.file = target->scan_file->file, .content = target->scan_file->content, .table = target->scan_file->table});
   const std::string sql = std::format("SELECT e.{0}, d.{0}, d.file_row_number FROM {1}('0') e JOIN {1}('1') d ON {2}",
                                       kFileIndexSql, protocol::kScanFunction, Join(conditions, " AND "));
   RunQuery(job, {sql, {{keys, group.files}, std::move(data)}}, [&](const protocol::Batch& rows) {
@@ -109,8 +115,9 @@ void ReadDeleteFiles(Job& job, const protocol::TableView& view, std::vector<Targ
   ParallelFor(targets.size(), kIoThreads, [&](size_t i) { ReadVectors(job, targets[i]); });
   ReadPositionDeletes(job, by_position);
   for (auto& [ids, group] : by_equality) {
-    const std::string& location = view.newest_location.empty() ? view.metadata_location : view.newest_location;
-    JoinEqualityDeletes(job, *job.engine.metadata.Table(location), ids, group);
+    const auto table =
+        view.newest_location.empty() ? OpenTable(job.engine, view) : job.engine.metadata.Table(view.newest_location);
+    JoinEqualityDeletes(job, *table, ids, group);
   }
 }
 

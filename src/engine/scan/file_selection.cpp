@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "common/error.h"
+#include "engine/external_table.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/write/parquet_writer.h"
 #include "iceberg/scan_planning.h"
@@ -79,7 +80,7 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
 std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,
                                      int64_t& files_skipped) {
   if (view.metadata_location.empty()) return {};
-  const auto table = engine.metadata.Table(view.metadata_location);
+  const auto table = OpenTable(engine, view);
   const auto newest = view.equality_deletes.empty() ? table : engine.metadata.Table(view.newest_location);
   iceberg::DeleteIndex pending_deletes(*newest);
   for (const auto& deletes : view.equality_deletes) pending_deletes.Add(Borrow(deletes.file));
@@ -88,7 +89,8 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
   files_skipped += plan.files_skipped;
   std::vector<ScanFile> files;
   for (const iceberg::FileTask& task : plan.tasks) {
-    ScanFile& file = files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match});
+    ScanFile& file =
+        files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match, .table = table});
     for (const FilePointer& deletes : task.deletes) file.deletes.push_back({deletes});
     for (const FilePointer& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});
   }

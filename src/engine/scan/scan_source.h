@@ -24,6 +24,7 @@ struct ScanFile {
   std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
   bool all_rows_match = false;
   bool staged = false;
+  iceberg::TablePointer table;  // Of a committed data file, which may need its name mapping and partition spec.
 
   RowRange Rows() const { return {first_row.value_or(0), first_row.value_or(0) + file->record_count}; }
   int64_t LiveRows() const { return file->record_count - (deleted ? static_cast<int64_t>(deleted->Count()) : 0); }

@@ -1,6 +1,7 @@
 #include "engine/server/session.h"
 
 #include "engine/duck/query.h"
+#include "engine/external_table.h"
 #include "engine/scan/file_selection.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
@@ -46,6 +47,12 @@ class RequestHandler {
   void operator()(protocol::CommitRequest& request) { Reply(Commit(job_, std::move(request))); }
   void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
   void operator()(const protocol::AlterTableRequest& request) { Reply(AlterTable(job_, request)); }
+
+  void operator()(const protocol::DescribeRequest& request) {
+    const auto table = OpenExternalTable(job_.engine, request.path, request.moved_from);
+    Reply(protocol::DescribeRequest::Reply{table->path, table->schema,
+                                           table->current.value_or(iceberg::Snapshot{}).totals.records});
+  }
 
   void operator()(const protocol::DiscardRequest& request) {
     DiscardFiles(job_.engine, request.paths);

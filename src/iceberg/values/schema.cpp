@@ -33,6 +33,7 @@ const Field* FindColumn(const Schema& schema, std::string_view name) {
 }
 
 std::string TypeName(const Type& type) {
+  if (type.is_map) return "map";
   std::string name(kKindNames.at(static_cast<size_t>(type.kind)));
   if (type.kind != Kind::kDecimal) return name;
   return name + "(" + std::to_string(type.precision) + ", " + std::to_string(type.scale) + ")";
@@ -42,6 +43,7 @@ Type ParsePrimitiveType(std::string_view name) {
   for (size_t i = 0; i < static_cast<size_t>(Kind::kDecimal); ++i) {
     if (name == kKindNames.at(i)) return {static_cast<Kind>(i)};
   }
+  if (name.starts_with("fixed[")) return {Kind::kBinary};  // Only read, so its length does not matter.
   Type decimal{Kind::kDecimal};
   if (std::sscanf(std::string(name).c_str(), "decimal( %2d , %2d )", &decimal.precision, &decimal.scale) == 2 &&
       decimal.precision >= 1 && decimal.precision <= kMaxDecimalPrecision && decimal.scale >= 0 &&

@@ -20,6 +20,7 @@ inline constexpr FieldId kRowLineageId = 2147483540;
 inline constexpr FieldId kLastUpdatedSequenceId = 2147483539;
 
 inline constexpr int kMaxDecimalPrecision = 38;
+inline constexpr int kMaxNesting = 32;
 
 enum class Kind : uint8_t {
   kBoolean,
@@ -53,11 +54,12 @@ struct Type {
   int32_t precision = 0;      // Decimals only.
   int32_t scale = 0;          // Decimals only.
   std::vector<Field> fields;  // A struct's members, or a list's one element.
+  bool is_map = false;        // A map is held as a list of structs of its key and value.
 
   bool IsNested() const { return kind == Kind::kStruct || kind == Kind::kList; }
   bool IsFloating() const { return kind == Kind::kFloat || kind == Kind::kDouble; }
   bool operator==(const Type& other) const;
-  FIRN_FIELDS(kind, precision, scale, fields)
+  FIRN_FIELDS(kind, precision, scale, fields, is_map)
 };
 
 struct Field {

@@ -94,7 +94,9 @@ json LiteralToJson(const Type& type, const Literal& value) {
 
 Literal LiteralFromJson(const Type& type, const json& value) {
   if (value.is_null()) return {};
-  if (type.IsNested()) BadDefault(value.dump());
+  if (type.IsNested()) {
+    throw Error(sqlstate::kFeatureNotSupported, "a default value for a whole " + TypeName(type) + " is not supported");
+  }
   if (type.kind == Kind::kBoolean) return value.get<bool>();
   if (type.kind == Kind::kInt || type.kind == Kind::kLong) return value.get<int64_t>();
   if (type.kind == Kind::kFloat) return double{value.get<float>()};
@@ -130,14 +132,35 @@ json TypeToJson(const Type& type) {
           {"element-required", element.required}};
 }
 
-Type TypeFromJson(const json& type) {
+Schema FieldsFromJson(const json& type, int depth);
+
+Type TypeFromJson(const json& type, int depth) {
+  if (depth > kMaxNesting) {
+    throw Error(sqlstate::kProgramLimitExceeded, std::format("Iceberg types can nest {} deep at most", kMaxNesting));
+  }
   if (type.is_string()) return ParsePrimitiveType(type.get<std::string>());
+  const auto part = [&](const std::string& name) {
+    return Field{type.at(name + "-id"), name, TypeFromJson(type.at(name), depth + 1),
+                 type.value(name + "-required", true)};
+  };
   const auto name = type.at("type").get<std::string>();
-  if (name == "struct") return {.kind = Kind::kStruct, .fields = SchemaFromJson(type)};
-  if (name != "list") return ParsePrimitiveType(name);
-  return {
-      .kind = Kind::kList,
-      .fields = {{type.at("element-id"), "element", TypeFromJson(type.at("element")), type.at("element-required")}}};
+  if (name == "struct") return {.kind = Kind::kStruct, .fields = FieldsFromJson(type, depth + 1)};
+  if (name == "list") return {.kind = Kind::kList, .fields = {part("element")}};
+  if (name != "map") return ParsePrimitiveType(name);
+  const Field entry{-1, "key_value", {.kind = Kind::kStruct, .fields = {part("key"), part("value")}}};
+  return {.kind = Kind::kList, .fields = {entry}, .is_map = true};
+}
+
+Schema FieldsFromJson(const json& type, int depth) {
+  Schema schema;
+  for (const json& entry : type.at("fields")) {
+    Field field{entry.at("id"), entry.at("name"), TypeFromJson(entry.at("type"), depth), entry.at("required")};
+    if (entry.value("doc", json()).is_string()) field.doc = entry["doc"];
+    field.initial_default = LiteralFromJson(field.type, entry.value("initial-default", json()));
+    if (!field.type.IsNested()) field.write_default = LiteralFromJson(field.type, entry.value("write-default", json()));
+    schema.push_back(std::move(field));
+  }
+  return schema;
 }
 
 }  // namespace
@@ -155,18 +178,7 @@ json SchemaToJson(const Schema& schema) {
   return {{"type", "struct"}, {"fields", std::move(fields)}};
 }
 
-Schema SchemaFromJson(const json& json) {
-  Schema schema;
-  for (const auto& entry : json.at("fields")) {
-    Field field{entry.at("id"), entry.at("name"), TypeFromJson(entry.at("type")), entry.at("required")};
-    field.doc = entry.value("doc", "");
-    if (entry.contains("initial-default"))
-      field.initial_default = LiteralFromJson(field.type, entry["initial-default"]);
-    if (entry.contains("write-default")) field.write_default = LiteralFromJson(field.type, entry["write-default"]);
-    schema.push_back(std::move(field));
-  }
-  return schema;
-}
+Schema SchemaFromJson(const json& json) { return FieldsFromJson(json, 0); }
 
 std::string SchemaToText(const Schema& schema) {
   return SchemaToJson(schema).dump(-1, ' ', /*ensure_ascii=*/true);  // Valid in every database encoding.

@@ -5,7 +5,6 @@
 #include <charconv>
 #include <limits>
 
-#include "common/error.h"
 #include "common/text.h"
 
 namespace firn::iceberg {
@@ -73,7 +72,7 @@ Transform Transform::Parse(std::string_view text) {
     }
     if (transform.parameter > 0) return transform;
   }
-  throw Error(sqlstate::kFeatureNotSupported, "partition transform " + Quoted(text) + " is not supported");
+  return {Name::kVoid};
 }
 
 std::string_view Transform::Word() const { return kWords.at(static_cast<size_t>(name)); }

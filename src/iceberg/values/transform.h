@@ -14,7 +14,7 @@ struct Transform {
   Name name = Name::kIdentity;
   int32_t parameter = 0;  // The number of buckets, or the width to truncate to.
 
-  // From the specification's spelling, such as "bucket[16]". Throws Error for an unknown transform.
+  // From the specification's spelling, such as "bucket[16]". An unknown one is void: it prunes nothing.
   static Transform Parse(std::string_view text);
   std::string ToString() const;
   // The name alone, such as "bucket".

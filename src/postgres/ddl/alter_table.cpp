@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/ddl/create_table.h"
+#include "postgres/ddl/privileges.h"
 #include "postgres/ddl/promotion.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
@@ -137,8 +137,9 @@ void TableAlteration::TakeOptions(AlterTableStmt* statement, bool converts) {
   }
   statement->cmds = others;
 
-  if (TableOptions::Parse(after).location == TableOptions::Parse(before).location) return;
-  if (converts) return CheckMayChooseLocation();
+  const auto location = TableOptions::Parse(after).location;
+  if (location == TableOptions::Parse(before).location) return;
+  if (converts) return CheckMayWrite(location.value_or(""));
   throw Error(sqlstate::kFeatureNotSupported, "cannot change the location of an Iceberg table", {},
               "Create a table at the new location, and copy the rows with INSERT ... SELECT.");
 }

@@ -1,6 +1,7 @@
 #include "postgres/ddl/create_table.h"
 
 #include "common/text.h"
+#include "postgres/ddl/privileges.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/pg_class.h"
@@ -70,19 +71,12 @@ bool KeepTemporaryTableInHeap(Node* statement) {
   return true;
 }
 
-void CheckMayChooseLocation() {
-  if (Pg(has_privs_of_role, GetUserId(), ROLE_PG_WRITE_SERVER_FILES)) return;
-  throw Error(sqlstate::kInsufficientPrivilege, "permission denied to choose the location of an Iceberg table",
-              "Only roles with the privileges of \"pg_write_server_files\" may.",
-              "Leave out the option location, to use firn.default_location_prefix.");
-}
-
 TableCreation::TableCreation(Node* statement) : outer_(current_creation) {
   CreateTableAsStmt* with_query = AsCreateTableAs(statement);
   List*& options =
       with_query != nullptr ? with_query->into->options : reinterpret_cast<CreateStmt*>(statement)->options;
   options_ = OptionList::From(std::exchange(options, NIL));
-  if (TableOptions::Parse(options_).location) CheckMayChooseLocation();
+  if (const auto location = TableOptions::Parse(options_).location) CheckMayWrite(*location);
   has_query_ = with_query != nullptr;
   if (has_query_) computed_numerics_ = ComputedNumerics(with_query);
   current_creation = this;

@@ -34,7 +34,4 @@ class TableCreation {
   std::vector<AttrNumber> computed_numerics_;
 };
 
-// Throws Error unless the user may choose where files go.
-void CheckMayChooseLocation();
-
 }  // namespace firn

@@ -1,5 +1,6 @@
 #include "postgres/ddl/dependents.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "common/text.h"
@@ -23,6 +24,11 @@ std::vector<Row> CatalogRows(Oid catalog, Oid index, std::initializer_list<std::
   while (HeapTuple tuple = Pg(systable_getnext, scan)) rows.push_back(*static_cast<Row*>(GETSTRUCT(tuple)));
   Pg(systable_endscan, scan);
   return rows;
+}
+
+std::vector<FormData_pg_depend> DependentsOf(Oid catalog, Oid object) {
+  return CatalogRows<FormData_pg_depend>(DependRelationId, DependReferenceIndexId,
+                                         {{Anum_pg_depend_refclassid, catalog}, {Anum_pg_depend_refobjid, object}});
 }
 
 // A lock of our own, apart from those that PostgreSQL takes on the type.
@@ -56,9 +62,7 @@ std::set<Oid> IcebergTablesStoring(Oid type) {
   for (std::vector<Oid> types = {type}; !types.empty();) {
     const Oid next = types.back();
     types.pop_back();
-    for (const FormData_pg_depend& user : CatalogRows<FormData_pg_depend>(
-             DependRelationId, DependReferenceIndexId,
-             {{Anum_pg_depend_refclassid, TypeRelationId}, {Anum_pg_depend_refobjid, next}})) {
+    for (const FormData_pg_depend& user : DependentsOf(TypeRelationId, next)) {
       const bool is_column = user.classid == RelationRelationId && user.objsubid > 0;
       if (is_column && IsIceberg(user.objid)) tables.insert(user.objid);
       const Oid outer = is_column                        ? Pg(get_rel_type_id, user.objid)
@@ -77,6 +81,12 @@ void RefuseRenamingStoredLabel(Oid type) {
               "cannot rename a value of enum " + TypeNameOf(type) + ", which Iceberg table " +
                   Quoted(ToUtf8(Pg(get_rel_name, *tables.begin()))) + " stores",
               "Its files hold the labels as text.", "Add the new value, and UPDATE the rows to it.");
+}
+
+bool HasDependents(Oid catalog, Oid object, int part) {
+  return std::ranges::any_of(DependentsOf(catalog, object), [&](const FormData_pg_depend& user) {
+    return user.refobjsubid == part && user.deptype == DEPENDENCY_NORMAL;
+  });
 }
 
 std::optional<FormData_pg_constraint> FindConstraint(Oid constraint) {

@@ -19,6 +19,9 @@ void LockStoredTypes(TupleDesc attributes);
 // Files hold an enum's labels, so renaming one would make its rows unreadable. Throws Error if a table stores `type`.
 void RefuseRenamingStoredLabel(Oid type);
 
+// Whether anything would keep the object, or one of its columns, from being dropped.
+bool HasDependents(Oid catalog, Oid object, int part);
+
 // Also finds a constraint that this command has made.
 std::optional<FormData_pg_constraint> FindConstraint(Oid constraint);
 

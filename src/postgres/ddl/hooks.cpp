@@ -9,6 +9,7 @@
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
+#include "postgres/external/follow_schema.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
 
@@ -67,6 +68,10 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     TableAlteration alteration(planned->utilityStmt, editable);
     run(planned, is_read_only);
     alteration.Finish();
+    FollowExternalSchema(planned->utilityStmt);
+  } else if (IsA(planned->utilityStmt, CreateForeignTableStmt)) {
+    run(planned, is_read_only);
+    FollowExternalSchema(planned->utilityStmt);
   } else {
     // A statement may free itself, by ending the transaction.
     const auto* comment = FIRN_AS(CommentStmt, planned->utilityStmt);
@@ -76,7 +81,9 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     if (comment != nullptr) NoteComment(comment);
     if (copies) FinishWrites(command);
   }
-  if (!is_subcommand && !IsAlteringTable()) SyncTouchedTables();
+  if (is_subcommand || IsAlteringTable()) return;
+  SyncTouchedTables();
+  DropUnusedCompositeTypes();
 }
 
 void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, ProcessUtilityContext context,
@@ -111,6 +118,7 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
     if (IsIceberg(relid)) UnregisterTable(relid);
+    if (IsExternal(relid)) NoteDroppedExternalTable(relid);
     return ForgetLayouts();
   }
   if (attnum != 0) Touch(relid, Touched::kRowType);
@@ -121,6 +129,7 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
   if (previous_object_access != nullptr) previous_object_access(access, catalog, object, part, argument);
   if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
   Enter([&] {
+    if (catalog == ForeignTableRelationId) return ForgetLayouts();
     if (catalog == RelationRelationId) return OnRelationAccess(access, object, part);
     Oid table = InvalidOid;
     if (catalog == AttrDefaultRelationId) {

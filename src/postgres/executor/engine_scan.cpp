@@ -21,7 +21,7 @@ EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flag
       executor_flags_(executor_flags),
       layout_(LayoutOf(TableOf(node))),
       parameters_(Pg(ExecInitExprList, reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_exprs, &node->ss.ps)),
-      maker_(plan_.outputs, CurrentMemoryContext) {
+      maker_(plan_.outputs, *layout_, CurrentMemoryContext) {
   if (plan_.fetched_late || (executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0) {
     store_.emplace(plan_.full_rows ? std::optional(layout_->codecs.size()) : std::nullopt);
   }

@@ -24,10 +24,15 @@ Datum FinishSum(const OutputSpec& output, const protocol::Column* parts, size_t 
 
 }  // namespace
 
-RowMaker::RowMaker(const std::vector<OutputSpec>& outputs, MemoryContext memory) {
+RowMaker::RowMaker(const std::vector<OutputSpec>& outputs, const TableLayout& layout, MemoryContext memory) {
   for (const OutputSpec& output : outputs) {
-    outputs_.emplace_back(output,
-                          output.finish == Finish::kValue ? Codec::For(output.type, output.typmod, memory) : Codec{});
+    Codec& codec = outputs_.emplace_back(output, Codec{}).second;
+    if (const auto column = layout.Find(output.attnum)) {
+      codec = layout.codecs[*column];
+    } else if (output.finish == Finish::kValue) {
+      codec = Codec::For(output.type, output.typmod, memory);
+      codec.is_foreign = layout.external.has_value();
+    }
   }
 }
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "postgres/planner/engine_plan.h"
-#include "postgres/types/codec.h"
+#include "postgres/table/layout.h"
 #include "protocol/batch.h"
 
 namespace firn {
@@ -11,8 +11,8 @@ namespace firn {
 // Fills a scan's slot from a row of the engine's.
 class RowMaker {
  public:
-  // `memory` must outlive it.
-  RowMaker(const std::vector<OutputSpec>& outputs, MemoryContext memory);
+  // `layout` and `memory` must outlive it.
+  RowMaker(const std::vector<OutputSpec>& outputs, const TableLayout& layout, MemoryContext memory);
 
   // Call it once for each batch. Throws Error if the batch is not what the plan expects.
   void Check(const protocol::Batch& batch) const;

@@ -38,8 +38,9 @@ struct OutputSpec {
   int32 typmod = -1;
   int32 column = 0;  // The first of them in the engine's batch.
   int32 slot_index = 0;
-  int32 scale = 0;  // Of a sum's parts.
-  FIRN_FIELDS(finish, type, typmod, column, slot_index, scale)
+  int32 scale = 0;                        // Of a sum's parts.
+  AttrNumber attnum = InvalidAttrNumber;  // Set instead of the type for a column of the table.
+  FIRN_FIELDS(finish, type, typmod, column, slot_index, scale, attnum)
 };
 
 struct EnginePlan {

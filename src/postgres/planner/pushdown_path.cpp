@@ -8,7 +8,7 @@
 namespace firn {
 namespace {
 
-// Each step's relation keeps the steps so far in its fdw_private, which no foreign data wrapper is there to use.
+// Each step's relation keeps the steps so far in its fdw_private, which no other foreign data wrapper is there to use.
 struct MarkedSteps {
   const void* mark;
   PushedSteps steps;
@@ -31,7 +31,8 @@ const CustomPathMethods kPathMethods = {.CustomName = "Query Pushdown", .PlanCus
 
 std::optional<PushedSteps> StepsBelow(PlannerInfo* root, RelOptInfo* input) {
   if (IS_UPPER_REL(input)) {
-    const auto* marked = input->fdwroutine == nullptr ? static_cast<const MarkedSteps*>(input->fdw_private) : nullptr;
+    const bool is_free = input->fdwroutine == nullptr || IsExternalRoutine(input->fdwroutine);
+    const auto* marked = is_free ? static_cast<const MarkedSteps*>(input->fdw_private) : nullptr;
     return marked != nullptr && marked->mark == &kPathMethods ? std::optional(marked->steps) : std::nullopt;
   }
   const Query* query = root->parse;
@@ -40,7 +41,8 @@ std::optional<PushedSteps> StepsBelow(PlannerInfo* root, RelOptInfo* input) {
     return std::nullopt;
   }
   const RangeTblEntry* table = planner_rt_fetch(input->relid, root);
-  if (table->inh || !IsIceberg(table->relid) || Pg(is_dummy_rel, input)) return std::nullopt;
+  if (table->inh || !(IsExternalRoutine(input->fdwroutine) || IsIceberg(table->relid)) || Pg(is_dummy_rel, input))
+    return std::nullopt;
   return PushedSteps{input};
 }
 

@@ -72,15 +72,14 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   std::set<AttrNumber> used;
   const bool uses_ctid =
       FindUsedAttributes(*layout, rel->relid, {path->path.pathtarget->exprs, targets, filters.local}, used);
-  plan.numbered = uses_ctid || plan.full_rows || plan.is_cursor;
+  if (layout->external) plan.full_rows = plan.fetched_late = plan.deletes_matches = false;  // It has no TIDs.
+  plan.numbered = !layout->external && (uses_ctid || plan.full_rows || plan.is_cursor);
 
   std::vector<std::string> columns;
   for (const Codec& codec : layout->codecs) {
     if (used.contains(codec.number)) {
-      plan.outputs.push_back({.type = codec.declared_type,
-                              .typmod = codec.typmod,
-                              .column = static_cast<int32>(columns.size()),
-                              .slot_index = codec.number - 1});
+      plan.outputs.push_back(
+          {.column = static_cast<int32>(columns.size()), .slot_index = codec.number - 1, .attnum = codec.number});
     }
     if (used.contains(codec.number) || plan.full_rows) columns.push_back(translator.Column(codec.number).value_or(""));
   }
@@ -129,7 +128,8 @@ void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel) {
   rel->partial_pathlist = NIL;
   for (Path* path : Each<Path>(rel->pathlist)) path->parallel_safe = false;
   // Only PostgreSQL's own TID scan can run WHERE CURRENT OF.
-  if (std::ranges::any_of(Each<RestrictInfo>(rel->baserestrictinfo),
+  if (rel->fdwroutine == nullptr &&
+      std::ranges::any_of(Each<RestrictInfo>(rel->baserestrictinfo),
                           [](const RestrictInfo* restriction) { return IsA(restriction->clause, CurrentOfExpr); })) {
     return;
   }

@@ -64,6 +64,7 @@ class QueryBuilder {
   }
 
   static OutputSpec SpecFor(Expr* expression, const Operand& value) {
+    if (const auto* var = FIRN_AS(Var, expression)) return {.attnum = var->varattno};
     const bool has_scale = value.storage == Storage::kDecimal;
     return {.type = Pg(exprType, AsNode(expression)),
             .typmod =
@@ -120,7 +121,7 @@ class QueryBuilder {
     const auto* var = FIRN_AS(Var, node);
     const auto column =
         var != nullptr && !steps_.groups && !steps_.distinct ? translator_.Column(var->varattno) : std::nullopt;
-    if (column) AddOutput(node, {.type = var->vartype, .typmod = var->vartypmod}, {*column});
+    if (column) AddOutput(node, {.attnum = var->varattno}, {*column});
     return column.has_value();
   }
 

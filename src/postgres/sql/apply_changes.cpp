@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "postgres/bridge/sql.h"
 #include "postgres/sql/change_feed.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
@@ -84,16 +85,6 @@ class KeyReceiver {
       this};
 };
 
-void Execute(const std::string& sql, DestReceiver* destination) {
-  const char* text = ToServerText(sql);
-  Pg([&] {
-    SPI_connect();
-    const SPIExecuteOptions options{.dest = destination};
-    if (SPI_execute_extended(text, &options) < 0) elog(ERROR, "could not run the query of firn.apply_changes");
-    SPI_finish();
-  });
-}
-
 int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& names) {
   CheckMayDelete(target_id);
   const OpenRelation target(target_id, RowExclusiveLock);
@@ -109,7 +100,7 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   KeyReceiver keys(feed, *layout, ViewOf(target.get(), *layout, snapshot, /*numbered=*/false).metadata_location);
   PendingTable& pending = PendingFor(*layout);
   const uint64_t own_rows_end = pending.inserted().next_row();
-  Execute(feed.Sql(), keys.destination());
+  ExecuteSql(feed.Sql(), keys.destination());
   pending.AddEqualityDeletes(keys.Finish(), own_rows_end, Pg(GetCurrentCommandId, true));
   Pg(CommandCounterIncrement);
   return keys.key_count();

@@ -3,17 +3,13 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "postgres/bridge/sql.h"
 
 namespace firn {
 namespace {
 
 constexpr char kDeleteWords[] = "'d', 'delete'";
 constexpr char kUpsertWords[] = "'i', 'insert', 'u', 'update', 'upsert', 'c', 'r'";
-
-std::string QualifiedName(Relation relation) {
-  return SqlIdentifier(ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation)))) + "." +
-         SqlIdentifier(NameOf(relation));
-}
 
 const FormData_pg_attribute* FindAttribute(Relation relation, const std::string& name) {
   const AttrNumber attnum = Pg(get_attnum, RelationGetRelid(relation), ToServerText(name));
@@ -47,9 +43,7 @@ std::string KeyExpression(const Codec& codec, const FormData_pg_attribute& sourc
                 {}, "Cast it in a view.");
   }
   const int32 typmod = codec.base_type == VARCHAROID ? -1 : codec.typmod;
-  const char* type =
-      Pg(format_type_extended, codec.base_type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
-  return std::format("CAST(s.{} AS {}){}", SqlIdentifier(NameOf(source)), ToUtf8(type),
+  return std::format("CAST(s.{} AS {}){}", SqlIdentifier(NameOf(source)), QualifiedTypeName(codec.base_type, typmod),
                      codec.storage == Storage::kText ? " COLLATE pg_catalog.\"C\"" : "");
 }
 

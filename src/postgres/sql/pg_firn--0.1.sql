@@ -11,6 +11,31 @@ COMMENT ON ACCESS METHOD iceberg IS 'tables stored as Apache Iceberg';
 CREATE ACCESS METHOD pg_lake_iceberg TYPE TABLE HANDLER firn.iceberg_handler;
 COMMENT ON ACCESS METHOD pg_lake_iceberg IS 'pg_lake''s name for iceberg';
 
+-- Read-only tables that other engines keep. Naming a URL needs one of the roles, which all databases share.
+
+CREATE FUNCTION firn.external_handler() RETURNS fdw_handler
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_external_handler';
+CREATE FUNCTION firn.external_validator(text[], oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_external_validator';
+
+CREATE FOREIGN DATA WRAPPER firn HANDLER firn.external_handler VALIDATOR firn.external_validator;
+CREATE SERVER firn FOREIGN DATA WRAPPER firn;
+CREATE SERVER pg_lake FOREIGN DATA WRAPPER firn;
+GRANT USAGE ON FOREIGN SERVER firn, pg_lake TO PUBLIC;
+
+DO $$
+DECLARE
+  role text;
+BEGIN
+  FOREACH role IN ARRAY ARRAY['firn_read', 'firn_write'] LOOP
+    BEGIN
+      EXECUTE format('CREATE ROLE %I', role);
+    EXCEPTION WHEN duplicate_object OR unique_violation THEN
+      NULL;
+    END;
+  END LOOP;
+END $$;
+
 -- The library reads and writes these three tables by column position. See docs/storage.md.
 
 CREATE TABLE firn.table_definitions (

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
 #include "postgres/ddl/rewrite.h"
+#include "postgres/external/external_layout.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
 
@@ -115,7 +116,9 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
 LayoutPointer LayoutOf(Relation relation) {
   const Oid relid = RelationGetRelid(relation);
   if (const auto found = cached_layouts.find(relid); found != cached_layouts.end()) return found->second;
-  LayoutPointer layout = DeriveLayout(relation, RelationGetDescr(relation));
+  const bool is_foreign = relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
+  LayoutPointer layout =
+      is_foreign ? DeriveExternalLayout(relation) : DeriveLayout(relation, RelationGetDescr(relation));
   return cached_layouts[relid] = std::move(layout);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "postgres/catalog/records.h"
+#include "postgres/external/wrapper.h"
 #include "postgres/table/options.h"
 #include "postgres/types/codec.h"
 
@@ -23,8 +24,9 @@ struct TableLayout {
   Oid relid = InvalidOid;
   std::string name;
   TableOptions options;
-  Definition definition;      // The stored one, brought up to date with the attributes.
-  std::vector<Codec> codecs;  // One for each field of the schema; `number` is the attribute's.
+  Definition definition;                  // The stored one, brought up to date with the attributes.
+  std::vector<Codec> codecs;              // One for each field of the schema; `number` is the attribute's.
+  std::optional<ExternalTable> external;  // For a foreign table, whose definition is only its schema.
   OwnedContext memory;
 };
 

@@ -149,7 +149,7 @@ protocol::TableView PendingTable::ViewBefore(CommandId command, const std::strin
 
 protocol::TableView PendingTable::ViewOfAllRows() {
   inserted_.FinishStream();
-  protocol::TableView view{.numbered_versions = numbered_versions_};
+  protocol::TableView view{.numbered_versions = numbered_versions_, .hidden = rolled_back_};
   Describe(view);
   return view;
 }

@@ -28,7 +28,7 @@ class PendingTable {
 
   // The committed `base` with the changes of the commands before `command`. With `numbered`, its rows get numbers.
   protocol::TableView ViewBefore(CommandId command, const std::string& base, bool numbered);
-  // Every row that has a number, whether it was removed or not.
+  // Every row that has a number and was not rolled back, whether it was removed or not.
   protocol::TableView ViewOfAllRows();
 
   // For WHERE CURRENT OF, which follows a row through updates.

@@ -153,6 +153,10 @@ PendingTable& PendingFor(const TableLayout& layout) {
 }
 
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
+  if (layout.external) {
+    return {.metadata_location = layout.external->version.metadata_location,
+            .external_moved_from = layout.external->moved_from};
+  }
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
   const std::string base = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{}).metadata_location;

@@ -7,8 +7,7 @@ namespace firn {
 namespace {
 
 using iceberg::Kind;
-
-constexpr int kMaxNesting = 32;
+using iceberg::kMaxNesting;
 
 const std::map<Oid, std::pair<Storage, Kind>>& PlainTypes() {
   static const auto types = [] {
@@ -72,16 +71,7 @@ void UseOutputText(Codec& codec) {
   }
   codec.storage = Storage::kOutputText;
   codec.type = {Kind::kString};
-  Pg([&] {
-    Oid function = InvalidOid;
-    bool is_varlena = false;
-    codec.input = palloc_object(FmgrInfo);
-    getTypeInputInfo(codec.base_type, &function, &codec.input_parameter);
-    fmgr_info(function, codec.input);
-    codec.output = palloc_object(FmgrInfo);
-    getTypeOutputInfo(codec.base_type, &function, &is_varlena);
-    fmgr_info(function, codec.output);
-  });
+  codec.LoadTextFunctions();
 }
 
 Codec Build(Oid type, int32 typmod, int depth);
@@ -144,6 +134,19 @@ Codec Build(Oid type, int32 typmod, int depth) {
 Codec Codec::For(Oid type, int32 typmod, MemoryContext memory) {
   const InContext scope(memory);
   return Build(type, typmod, 0);
+}
+
+void Codec::LoadTextFunctions() {
+  Pg([&] {
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    input = palloc_object(FmgrInfo);
+    getTypeInputInfo(base_type, &function, &input_parameter);
+    fmgr_info(function, input);
+    output = palloc_object(FmgrInfo);
+    getTypeOutputInfo(base_type, &function, &is_varlena);
+    fmgr_info(function, output);
+  });
 }
 
 int32 NumericTypmod(int precision, int scale) { return (precision << 16 | scale) + VARHDRSZ; }

@@ -33,6 +33,7 @@ enum class Storage : uint8_t {
   kInterval,
   kComposite,
   kArray,
+  kNestedJsonb,  // Another engine's map or list of lists. Never written.
 };
 
 inline constexpr int kFreeDecimalScale = 9;
@@ -41,6 +42,9 @@ inline constexpr int kFreeDecimalScale = 9;
 struct Codec {
   // Catalog data is allocated in `memory`, which must outlive the codec.
   static Codec For(Oid type, int32 typmod, MemoryContext memory);
+
+  // Sets `input` and `output`, in the current memory context.
+  void LoadTextFunctions();
 
   Storage storage = Storage::kText;
   Oid declared_type = InvalidOid;
@@ -59,6 +63,7 @@ struct Codec {
   FmgrInfo* input = nullptr;
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
+  bool is_foreign = false;  // Another engine wrote the values, so some may be beyond PostgreSQL.
 };
 
 int32 NumericTypmod(int precision, int scale);

@@ -3,6 +3,7 @@
 #include "postgres/types/decimal.h"
 #include "postgres/types/epoch.h"
 #include "postgres/types/jsonb_text.h"
+#include "postgres/types/nested_jsonb.h"
 #include "postgres/types/stable_text.h"
 
 namespace firn {
@@ -59,11 +60,26 @@ Datum DecodeComposite(const Codec& codec, const Column& column, size_t row) {
   return PointerGetDatum(heap_form_tuple(codec.row_type, values, nulls)->t_data);
 }
 
+void CheckForeignValue(const Codec& codec, const Column& column, size_t row) {
+  if (codec.storage == Storage::kText) {
+    const std::string_view text = column.BytesAt(row);
+    pg_verify_mbstr(PG_UTF8, text.data(), static_cast<int>(text.size()), false);  // Iceberg's may hold a zero byte.
+  }
+  const bool fits = codec.storage == Storage::kDate ? IS_VALID_DATE(int64_t{column.At<int32_t>(row)} - kEpochShiftDays)
+                    : codec.storage == Storage::kTimestamp
+                        ? IS_VALID_TIMESTAMP(Int128{column.At<int64_t>(row)} - kEpochShiftMicros)
+                    : codec.storage == Storage::kTime ? column.At<uint64_t>(row) <= kMicrosPerDay
+                                                      : true;
+  if (!fits)
+    throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
+}
+
 }  // namespace
 
 Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is_null) {
   is_null = column.IsNull(row);
   if (is_null) return 0;
+  if (codec.is_foreign) CheckForeignValue(codec, column, row);
   switch (codec.storage) {
     case Storage::kBool:
       return BoolGetDatum(column.At<uint8_t>(row) != 0);
@@ -105,6 +121,8 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
       return DecodeComposite(codec, column, row);
     case Storage::kArray:
       return DecodeArray(codec, column, row);
+    case Storage::kNestedJsonb:
+      return DecodeNestedJsonb(codec, column, row);
   }
   pg_unreachable();
 }

@@ -171,6 +171,8 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
       return EncodeComposite(codec, value, clamp, column);
     case Storage::kArray:
       return EncodeArray(codec, value, clamp, column);
+    case Storage::kNestedJsonb:
+      throw InternalError("a foreign table's value cannot be written");
   }
 }
 

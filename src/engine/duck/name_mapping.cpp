@@ -1,0 +1,43 @@
+#include "engine/duck/name_mapping.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "common/text.h"
+
+namespace firn::engine {
+namespace {
+
+using iceberg::MappedField;
+
+// Hive writes its column names in lower case, so an exact match only comes first.
+const MappedField* FindMapped(const std::vector<MappedField>& mapping, const std::string& name) {
+  const MappedField* caseless = nullptr;
+  for (const MappedField& field : mapping) {
+    if (std::ranges::count(field.names, name) > 0) return &field;
+    if (std::ranges::count(field.names, AsciiLower(name), AsciiLower) > 0) caseless = &field;
+  }
+  return caseless;
+}
+
+}  // namespace
+
+void ApplyNameMapping(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
+                      const std::vector<MappedField>& mapping) {
+  for (duckdb::MultiFileColumnDefinition& column : columns) {
+    const MappedField* field = FindMapped(mapping, column.name);
+    constexpr iceberg::FieldId kNoField = std::numeric_limits<iceberg::FieldId>::min();
+    column.identifier = duckdb::Value::INTEGER(field != nullptr ? field->id.value_or(kNoField) : kNoField);
+    if (field == nullptr || column.children.empty()) continue;
+    // Writers name the levels inside a list or a map as they like.
+    if (column.type.id() == duckdb::LogicalTypeId::LIST) column.children[0].name = "element";
+    const bool is_map = column.type.id() == duckdb::LogicalTypeId::MAP;
+    if (is_map) {
+      column.children[0].children.at(0).name = "key";
+      column.children[0].children.at(1).name = "value";
+    }
+    ApplyNameMapping(is_map ? column.children[0].children : column.children, field->fields);
+  }
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <duckdb/common/multi_file/multi_file_data.hpp>
+
+#include "iceberg/table_metadata.h"
+
+namespace firn::engine {
+
+// Gives the columns of a file that was written without field ids the ids of the table's name mapping.
+// A column that the mapping does not have gets an id that no field has.
+void ApplyNameMapping(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
+                      const std::vector<iceberg::MappedField>& mapping);
+
+}  // namespace firn::engine
