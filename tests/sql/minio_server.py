@@ -1,13 +1,13 @@
 """A real MinIO on loopback."""
 
 import os
-import socket
 import subprocess
 import urllib.request
 from contextlib import contextmanager
 
 from pyarrow import fs
 
+from firn_tools.cluster import free_port
 from harness import wait_until
 
 USER, PASSWORD, REGION = "firn-test", "firn-test-password", "us-east-1"
@@ -42,11 +42,6 @@ class Minio:
 
     def objects(self):
         return {info.path for info in self.files.get_file_info(fs.FileSelector(self.bucket, recursive=True))}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager

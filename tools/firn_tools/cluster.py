@@ -1,6 +1,7 @@
 """Throwaway clusters, through scripts/cluster."""
 
 import os
+import socket
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -99,6 +100,11 @@ def running_cluster(
         yield cluster
     finally:
         cluster.stop()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
 
 
 def process_memory(pid: int, field: str) -> int:

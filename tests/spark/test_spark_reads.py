@@ -1,0 +1,95 @@
+"""Real Spark, through Iceberg's JDBC catalog, reads a table after each kind of change."""
+
+import os
+import subprocess
+
+import pytest
+from pyspark.sql import SparkSession
+
+from firn_tools.cluster import ROOT, free_port, running_cluster
+
+JARS = ROOT / "build/spark-jars"
+ARTIFACTS = ["org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.1", "org.postgresql:postgresql:42.7.4"]
+
+APPLY = "SELECT firn.apply_changes('t', 'feed', '{id}', 'op')"
+CHANGES = [
+    "INSERT INTO t SELECT i, 'k' || i % 3, i / 7.0, ARRAY[i, NULL], date '2024-01-20' + i % 20 FROM numbers",
+    "DELETE FROM t WHERE id % 20 = 0",
+    "UPDATE t SET k = 'few' WHERE id % 30 = 1",
+    "UPDATE t SET n = 0 WHERE id > 500",
+    "CREATE TABLE feed AS SELECT id, 'fed' AS k, n, l, d, (ARRAY['D', 'U'])[id % 2 + 1] AS op FROM t WHERE id < 40",
+    APPLY,
+    f"INSERT INTO t VALUES (3, 'before'); {APPLY}; INSERT INTO t VALUES (5, 'after')",
+    "ALTER TABLE t ADD c int DEFAULT 7, ALTER id TYPE bigint, ALTER n TYPE numeric(20,2)",
+    "ALTER TABLE t RENAME d TO day; ALTER TABLE t SET (partition_by = 'k', sort_by = 'n DESC')",
+    "MERGE INTO t USING numbers ON id = i * 50 + 3 WHEN MATCHED THEN UPDATE SET c = 8",
+    "ALTER TABLE t DROP l",
+    "ALTER TABLE t SET (format_version = 3); DELETE FROM t WHERE id = 77",
+    "TRUNCATE t",
+]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    settings = {"listen_addresses": "127.0.0.1", "port": str(free_port())}
+    with running_cluster(tmp_path_factory.mktemp("cluster"), settings) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def spark(cluster):
+    for artifact in ARTIFACTS:
+        copy = ["mvn", "--quiet", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={JARS}"]
+        subprocess.run(copy, cwd=cluster.folder, check=True)
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    catalog = "spark.sql.catalog.postgres"  # A catalog has its database's name.
+    settings = {
+        "spark.driver.extraClassPath": f"{JARS}/*",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.warehouse.dir": str(cluster.folder / "spark"),
+        # That cache keeps equality deletes in the type that their key had when it first read them.
+        "spark.sql.iceberg.executor-cache.enabled": "false",
+        catalog: "org.apache.iceberg.spark.SparkCatalog",
+        f"{catalog}.type": "jdbc",
+        f"{catalog}.uri": f"jdbc:postgresql://127.0.0.1:{cluster.settings['port']}/postgres?user=postgres",
+        f"{catalog}.warehouse": str(cluster.folder / "spark"),
+        f"{catalog}.cache-enabled": "false",
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def db(cluster):
+    session = cluster.connect()
+    session.run("DROP TABLE IF EXISTS t, feed; CREATE TEMP VIEW numbers AS SELECT generate_series(1, 1000) AS i")
+    yield session
+    session.close()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_spark_reads_the_same_rows_after_each_change(db, spark, version):
+    db.run(
+        f"""CREATE TABLE t (id int NOT NULL, k text, n numeric(9,2), l int[], d date)
+            USING iceberg WITH (format_version = {version}, partition_by = 'bucket(2, id), month(d)')"""
+    )
+    for change in ["SELECT", *CHANGES]:
+        db.run(change)
+        for query in ("SELECT * FROM {}", "SELECT * FROM {} WHERE id IN (3, 601) OR k = 'few'"):
+            rows = spark.sql(query.format("postgres.public.t")).collect()
+            assert sorted(repr(tuple(row)) for row in rows) == sorted(map(repr, db.rows(query.format("t")))), change
+
+
+def test_spark_sees_rows_keep_their_ids_in_version_3(db, spark):
+    def lineage():
+        rows = spark.sql("SELECT i, _row_id, _last_updated_sequence_number FROM postgres.public.t").collect()
+        return {i: (row_id, sequence) for i, row_id, sequence in rows}
+
+    db.run("CREATE TABLE t USING iceberg WITH (format_version = 3) AS SELECT i, 0 AS n FROM numbers")
+    expected = lineage()
+    for sequence, step in ((2, 100), (3, 2)):  # A deletion vector, then a rewrite.
+        db.run(f"UPDATE t SET n = n + 1 WHERE i % {step} = 0")
+        expected |= {i: (row_id, sequence) for i, (row_id, _) in expected.items() if i % step == 0}
+        assert lineage() == expected
