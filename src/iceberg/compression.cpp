@@ -95,11 +95,11 @@ std::string Unzstd(std::string_view input) {
 std::string Unsnappy(std::string_view input) {
   constexpr int kChecksumBytes = 4;
   Require(input.size() > kChecksumBytes);
-  const size_t length = input.size() - kChecksumBytes;
+  const std::string_view block = input.substr(0, input.size() - kChecksumBytes);
   size_t size = 0;
-  Require(snappy_uncompressed_length(input.data(), length, &size) == SNAPPY_OK && size <= kMaxOutputBytes);
+  Require(snappy_uncompressed_length(block.data(), block.size(), &size) == SNAPPY_OK && size <= kMaxOutputBytes);
   std::string output(size, 0);
-  Require(snappy_uncompress(input.data(), length, output.data(), &size) == SNAPPY_OK);
+  Require(snappy_uncompress(block.data(), block.size(), output.data(), &size) == SNAPPY_OK);
   Require(input.ends_with(BigEndian(crc32_z(0, reinterpret_cast<const Bytef*>(output.data()), size), kChecksumBytes)));
   return output;
 }

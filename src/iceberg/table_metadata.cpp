@@ -80,6 +80,7 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
     throw Error(sqlstate::kFeatureNotSupported, std::format("Iceberg format version {} of {} is not supported",
                                                             table.format_version, Quoted(table.path)));
   }
+  table.uuid = root.value("table-uuid", "");
   table.folder = root.at("location");
   table.last_sequence = root.value("last-sequence-number", int64_t{0});
   // Version 1 may have one schema and one spec in place of the lists.

@@ -84,6 +84,7 @@ struct TableMetadata {
   std::shared_ptr<const nlohmann::json> document;
 
   int32_t format_version = 2;
+  std::string uuid;
   std::string folder;
   int64_t last_sequence = 0;
   int32_t schema_id = 0;

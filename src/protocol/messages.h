@@ -167,9 +167,10 @@ struct AlterTableRequest {
 struct DescribeRequest {
   struct Reply {
     std::string metadata_location;
+    std::string uuid;  // Version 1 may have none.
     iceberg::Schema schema;
     int64_t rows = 0;  // An estimate.
-    FIRN_FIELDS(metadata_location, schema, rows)
+    FIRN_FIELDS(metadata_location, uuid, schema, rows)
   };
 
   std::string path;

@@ -127,9 +127,9 @@ def make_table(tmp_path):
     catalog = SqlCatalog("c", uri=f"sqlite:///{tmp_path}/catalog.db", warehouse=f"file://{tmp_path}")
     catalog.create_namespace("n")
 
-    def make(properties=None, **columns):
+    def make(properties=None, name="t", **columns):
         rows = pa.table(columns)
-        table = catalog.create_table("n.t", rows.schema, properties=properties or {})
+        table = catalog.create_table(f"n.{name}", rows.schema, properties=properties or {})
         table.append(rows)
         return table
 
@@ -156,6 +156,51 @@ def test_a_new_path_keeps_views_and_grants_and_columns_follow_by_id(db, make_tab
     assert [name for name, _ in column_types(db)] == ["c", "a", "n", "dropped_5", "s", "used"]
     db.run("SET ROLE pg_monitor")
     assert db.rows("SELECT c, a, pg_typeof(n)::text, (s).p, (s).q, used FROM t") == [(1, "x", "bigint", 1, None, None)]
+
+
+def set_path(db, path, table="t"):
+    db.run(f"ALTER FOREIGN TABLE {table} OPTIONS (SET path %s)", str(path))
+    return [name for name, _ in column_types(db, table)]
+
+
+def test_only_fields_that_are_new_become_columns(db, make_table):
+    table = make_table(id=[1], hidden=[2], b=[3])
+    first = table.metadata_location
+    attach(db, first, "id bigint, b bigint NOT NULL")
+    db.run("CREATE TABLE parent (id bigint) PARTITION BY LIST (id)")
+    db.run("CREATE FOREIGN TABLE part PARTITION OF parent FOR VALUES IN (1) SERVER firn OPTIONS (path %s)", first)
+    table.update_schema().delete_column("b").add_column("c", LongType()).rename_column("id", "key").commit()
+    assert set_path(db, table.metadata_location) == set_path(db, table.metadata_location) == ["key", "c"]
+    assert set_path(db, first) == ["id", "b"]
+    assert set_path(db, table.metadata_location, "part") == ["id"] and db.rows("TABLE parent") == [(1,)]
+
+    db.run("ALTER FOREIGN TABLE t ALTER b SET NOT NULL; CREATE VIEW v AS SELECT b FROM t")
+    set_path(db, table.metadata_location)
+    assert db.value("SELECT count(*) FROM v WHERE b IS NULL") == 1
+
+
+def test_another_table_is_matched_by_name(db, make_table):
+    attach(db, make_table(id=[1], b=[2]).metadata_location)
+    assert set_path(db, make_table(name="other", b=[30], a=[20], id=[10]).metadata_location) == ["id", "b", "a"]
+    assert db.rows("TABLE t") == [(10, 30, 20)]
+
+
+def test_names_that_postgres_cannot_take_get_their_field_id(db, make_table):
+    attach(db, make_table(**{"xmin": [1], "x" * 70: [2], "x" * 71: [3]}).metadata_location)
+    assert [name for name, _ in column_types(db)] == ["xmin_1", "x" * 63, "x" * 61 + "_3"]
+    assert db.rows("TABLE t") == [(1, 2, 3)]
+
+
+def test_a_transaction_keeps_the_version_that_the_hint_named(db, make_table):
+    table = make_table(a=[1])
+    hint = local(table.metadata_location).with_name("version-hint.text")
+    hint.write_text(local(table.metadata_location).name + "\r\n")
+    attach(db, table.location())
+    db.run("BEGIN; TABLE t")
+    table.append(pa.table({"a": [2]}))
+    hint.write_text(local(table.metadata_location).name)
+    assert db.value("SAVEPOINT s; ROLLBACK TO s; SELECT count(*) FROM t") == 1
+    assert db.value("COMMIT; SELECT count(*) FROM t") == 2
 
 
 def test_writes_fail_and_drop_deletes_no_file(db, make_table, tmp_path):
@@ -258,6 +303,7 @@ def test_given_columns_must_fit(db, make_table, tmp_path):
     for columns, options, code in [
         ("a smallint", f"path '{path}'", "42804"),
         ("b int", f"path '{path}'", "42804"),
+        ("a int, again int OPTIONS (field_id '1')", f"path '{path}'", "42701"),
         ("c int", f"path '{path}'", "42703"),
         ("", "moved_from '/x'", "22023"),
         ("", f"path '{path}', format 'csv'", "22023"),
@@ -266,6 +312,7 @@ def test_given_columns_must_fit(db, make_table, tmp_path):
     ]:
         assert fails(db, create.format(columns, options), code).message_hint
     assert db.value("SELECT to_regclass('u')") is None
+    fails(db, "ALTER FOREIGN TABLE t ADD c int", "42703")
 
 
 def test_naming_a_path_needs_a_privilege(db, make_table):

@@ -116,6 +116,19 @@ def test_concurrent_inserts_all_succeed(db, level):
     db.assert_pyiceberg_agrees("a")
 
 
+def test_comments_and_inserts_commit_without_deadlock(db):
+    db.run("CREATE TABLE a (i int) USING iceberg; CREATE TABLE b (i int) USING iceberg")
+
+    def client(written, commented):
+        session = db.session()
+        for i in range(15):
+            session.run(f"INSERT INTO {written} VALUES (1); COMMENT ON TABLE {commented} IS 'number {i}'")
+
+    in_parallel(lambda: client("a", "b"), lambda: client("b", "a"))
+    for table in "ab":
+        assert len(db.iceberg_rows(table)) == 15 and db.iceberg(table).properties["comment"] == "number 14"
+
+
 def test_a_procedure_commits_as_it_goes(db):
     db.run("CREATE TABLE t (a int) USING iceberg")
     db.run(

@@ -164,6 +164,16 @@ def test_a_clamped_value_is_the_one_that_is_checked_and_returned(db):
     assert db.column("TABLE u") == [date.max] * 2
 
 
+def test_domains_and_generated_columns_see_the_clamped_value(db):
+    db.run("CREATE DOMAIN positive AS numeric CHECK (VALUE > 0)")
+    columns = "p positive, ps positive[], d date, finite bool GENERATED ALWAYS AS (isfinite(d)) STORED"
+    db.run(f"CREATE TABLE t ({columns}) USING iceberg WITH (out_of_range_values = clamp)")
+    for values in ("1e-11, NULL", "1, '{1,1e-11}'"):
+        fails(db, f"INSERT INTO t (p, ps) VALUES ({values})", "23514")
+    db.run("INSERT INTO t (d) VALUES ('infinity')")
+    assert db.rows("SELECT d, finite FROM t") == [(date.max, True)]
+
+
 def test_types_whose_text_later_ddl_would_break_are_refused(db):
     db.run("CREATE TYPE pair AS (a int, b int); CREATE TYPE pairs AS RANGE (subtype = pair)")
     for name in ("pairs", "pairs_multirange[]", "aclitem"):

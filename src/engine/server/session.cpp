@@ -50,7 +50,7 @@ class RequestHandler {
 
   void operator()(const protocol::DescribeRequest& request) {
     const auto table = OpenExternalTable(job_.engine, request.path, request.moved_from);
-    Reply(protocol::DescribeRequest::Reply{table->path, table->schema,
+    Reply(protocol::DescribeRequest::Reply{table->path, table->uuid, table->schema,
                                            table->current.value_or(iceberg::Snapshot{}).totals.records});
   }
 

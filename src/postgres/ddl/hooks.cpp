@@ -9,6 +9,7 @@
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
+#include "postgres/external/composite_types.h"
 #include "postgres/external/follow_schema.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"

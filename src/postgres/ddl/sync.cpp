@@ -142,8 +142,12 @@ void SyncTouchedTables() {
   while (!touched_tables.empty()) SyncIfTouched(touched_tables.begin()->first);
 }
 
-void SyncBeforeCommit() {
-  SyncTouchedTables();
+std::set<Oid> DeferredTables() {
+  const auto ids = std::views::keys(deferred_tables);
+  return {ids.begin(), ids.end()};
+}
+
+void SyncDeferredTables() {
   for (const auto& [relid, properties_changed] : std::exchange(deferred_tables, {})) {
     Sync(relid, properties_changed, /*may_defer=*/false);
   }

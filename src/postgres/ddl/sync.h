@@ -4,6 +4,8 @@
 // PostgreSQL left it, so no kind of statement needs a case of its own. The new version is written at once and its
 // pointer moved inside the transaction, so it appears at commit or never.
 
+#include <set>
+
 #include "postgres/bridge/server.h"
 
 namespace firn {
@@ -20,8 +22,10 @@ void ForgetTouchedTables();
 
 void SyncTouchedTables();
 void SyncIfTouched(Oid relid);
-// Also the tables that were changed under a lock which lets others write.
-void SyncBeforeCommit();
+
+// Tables that were changed under a lock which lets others write wait for the commit, which locks them in order.
+std::set<Oid> DeferredTables();
+void SyncDeferredTables();
 
 // Registers a heap table that is about to become an Iceberg table.
 void RegisterConvertedTable(Oid relid);

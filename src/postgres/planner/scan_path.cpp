@@ -50,7 +50,7 @@ bool FindUsedAttributes(const TableLayout& layout, Index index, std::initializer
                            MaxTransactionIdAttributeNumber, MaxCommandIdAttributeNumber}) {
     if (!is_used(attnum)) continue;
     throw Error(sqlstate::kFeatureNotSupported, "rows of Iceberg tables have no xmin, xmax, cmin or cmax", {},
-                "The system columns ctid and tableoid are available.");
+                "Iceberg keeps no transaction ids; leave the column out.");
   }
   for (const Codec& codec : layout.codecs) {
     if (is_used(codec.number) || is_used(InvalidAttrNumber)) attnums.insert(codec.number);

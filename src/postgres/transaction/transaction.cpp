@@ -8,6 +8,7 @@
 #include "postgres/catalog/owner.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/row_fetch.h"
+#include "postgres/transaction/locks.h"
 
 namespace firn {
 namespace {
@@ -18,7 +19,7 @@ struct TableEntry {
 };
 
 struct State {
-  std::multimap<Oid, TableEntry> tables;  // In the order in which commits lock them.
+  std::multimap<Oid, TableEntry> tables;
   std::vector<std::pair<SubTransactionId, std::string>> new_files;
   std::vector<std::string> garbage;  // Unused whichever way the transaction ends.
   std::set<CommandId> commands_returning_tids;
@@ -71,11 +72,15 @@ void Publish(Settled settled) {
 void PreCommit() {
   if (state.tables.empty() && !HasUnsyncedTables()) return;
   Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
-  SyncBeforeCommit();
+  SyncTouchedTables();
   std::vector<Settled> commits;
   for (auto& [relid, entry] : state.tables) {
     if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
   }
+  std::set<Oid> changed = DeferredTables();
+  for (const Settled& settled : commits) changed.insert(settled.relid);
+  for (const Oid relid : changed) LockForCommit(relid);  // In one order, so that commits cannot deadlock.
+  SyncDeferredTables();
   for (Settled& settled : commits) Publish(std::move(settled));
   Pg(PopActiveSnapshot);
 }
@@ -92,6 +97,7 @@ void EndTransaction(bool committed) {
   ForgetLayouts();
   ForgetTouchedTables();
   ForgetFetchedRows();
+  ForgetExternalVersions();
   DiscardFiles(std::move(unused));
 }
 
