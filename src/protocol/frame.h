@@ -40,6 +40,16 @@ struct Frame {
   }
 };
 
+// `receive(out, count)` gets exactly that many bytes, or throws.
+Frame ReceiveFrame(const auto& receive) {
+  FrameHeader header;
+  receive(&header, sizeof header);
+  header.CheckVersion();
+  Frame frame{header.kind};
+  receive(frame.payload.Extend(header.length), header.length);
+  return frame;
+}
+
 // A header and `payload`, ready to send.
 Buffer EncodeFrame(FrameKind kind, const auto& payload) {
   Buffer bytes;

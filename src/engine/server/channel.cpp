@@ -21,12 +21,7 @@ Channel::Channel(Descriptor socket) : socket_(std::move(socket)) {
 }
 
 protocol::Frame Channel::Receive() {
-  protocol::FrameHeader header;
-  ReceiveBytes(&header, sizeof header);
-  header.CheckVersion();
-  protocol::Frame frame{header.kind};
-  ReceiveBytes(frame.payload.Extend(header.length), header.length);
-  return frame;
+  return protocol::ReceiveFrame([&](void* out, size_t count) { ReceiveBytes(out, count); });
 }
 
 void Channel::ReceiveBytes(void* out, size_t count) {

@@ -130,11 +130,7 @@ void EngineCall::ReceiveBytes(void* out, size_t count) {
 }
 
 protocol::Frame EngineCall::Receive() {
-  protocol::FrameHeader header;
-  ReceiveBytes(&header, sizeof header);
-  header.CheckVersion();
-  protocol::Frame frame{header.kind};
-  ReceiveBytes(frame.payload.Extend(header.length), header.length);
+  protocol::Frame frame = protocol::ReceiveFrame([&](void* out, size_t count) { ReceiveBytes(out, count); });
   if (frame.kind != FrameKind::kError) return frame;
   HangUp();
   throw frame.As<Error>();
