@@ -20,11 +20,7 @@ bool Outranks(const char* alias, const char* name) {
   return source(alias) > source(name);
 }
 
-bool IsIcebergTable(const RangeVar* name) {
-  return name != nullptr && IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
-}
-
-bool NamesIcebergTable(List* name) { return IsIcebergTable(Pg(makeRangeVarFromNameList, name)); }
+bool IsIcebergTableName(List* name) { return NamesIcebergTable(Pg(makeRangeVarFromNameList, name)); }
 
 // The part of `statement` that says FOREIGN TABLE of an Iceberg table, or null.
 ObjectType* ForeignTableWord(Node* statement) {
@@ -32,20 +28,20 @@ ObjectType* ForeignTableWord(Node* statement) {
     return word == OBJECT_FOREIGN_TABLE && is_iceberg() ? &word : nullptr;
   };
   if (auto* alter = FIRN_AS(AlterTableStmt, statement)) {
-    return check(alter->objtype, [&] { return IsIcebergTable(alter->relation); });
+    return check(alter->objtype, [&] { return NamesIcebergTable(alter->relation); });
   }
   if (auto* rename = FIRN_AS(RenameStmt, statement)) {
     return check(rename->renameType == OBJECT_COLUMN ? rename->relationType : rename->renameType,
-                 [&] { return IsIcebergTable(rename->relation); });
+                 [&] { return NamesIcebergTable(rename->relation); });
   }
   if (auto* move = FIRN_AS(AlterObjectSchemaStmt, statement)) {
-    return check(move->objectType, [&] { return IsIcebergTable(move->relation); });
+    return check(move->objectType, [&] { return NamesIcebergTable(move->relation); });
   }
   if (auto* drop = FIRN_AS(DropStmt, statement)) {
-    return check(drop->removeType, [&] { return std::ranges::any_of(Each<List>(drop->objects), NamesIcebergTable); });
+    return check(drop->removeType, [&] { return std::ranges::any_of(Each<List>(drop->objects), IsIcebergTableName); });
   }
   if (auto* comment = FIRN_AS(CommentStmt, statement)) {
-    return check(comment->objtype, [&] { return NamesIcebergTable(FIRN_AS(List, comment->object)); });
+    return check(comment->objtype, [&] { return IsIcebergTableName(FIRN_AS(List, comment->object)); });
   }
   return nullptr;
 }

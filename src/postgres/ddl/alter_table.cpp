@@ -93,7 +93,7 @@ TableAlteration::~TableAlteration() {
 void TableAlteration::Prepare(AlterTableStmt* statement, const std::function<Node*()>& editable) {
   // The same lock and permission check as PostgreSQL is about to make. Options of ours need the strongest lock,
   // so that no transaction holds rows written under the old ones.
-  const bool looks_ours = IsIceberg(Pg([&] { return RangeVarGetRelid(statement->relation, NoLock, true); }));
+  const bool looks_ours = NamesIcebergTable(statement->relation);
   const LOCKMODE lock = looks_ours ? AccessExclusiveLock : Pg(AlterTableGetLockLevel, statement->cmds);
   relid_ = Pg(AlterTableLookupRelation, statement, lock);
   if (!OidIsValid(relid_)) return;

@@ -20,11 +20,7 @@ namespace {
 ProcessUtility_hook_type previous_utility = nullptr;
 object_access_hook_type previous_object_access = nullptr;
 
-// By name, before any lock: only to give a better error than the checks that follow.
-bool NamesIcebergTable(const RangeVar* name) {
-  return IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
-}
-
+// Before any lock: only to give a better error than the checks that follow.
 void RefuseUnsupported(Node* statement) {
   if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
     RefuseIndex();  // CONCURRENTLY would leave an invalid index behind.
@@ -38,7 +34,7 @@ void RefuseUnsupported(Node* statement) {
       return std::strcmp(option->defname, "full") == 0 && Pg(defGetBoolean, option);
     });
     for (const VacuumRelation* table : Each<VacuumRelation>(is_full ? vacuum->rels : NIL)) {
-      if (table->relation == nullptr || !NamesIcebergTable(table->relation)) continue;
+      if (!NamesIcebergTable(table->relation)) continue;
       throw Error(sqlstate::kFeatureNotSupported, "VACUUM FULL is not supported on Iceberg tables", {},
                   "To compact a table, copy its rows to a new one.");
     }

@@ -75,6 +75,10 @@ bool IsIceberg(Oid relid) {
          Pg(get_rel_relkind, relid) != RELKIND_PARTITIONED_TABLE;
 }
 
+bool NamesIcebergTable(const RangeVar* name) {
+  return name != nullptr && IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
+}
+
 void RefuseIndex() {
   throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have indexes, primary keys or unique constraints",
               "Nothing could enforce a key, and queries skip files by partition and column bounds instead.",

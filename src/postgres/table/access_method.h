@@ -8,6 +8,8 @@ bool IsIcebergAccessMethod(Oid access_method);
 // False for a partitioned table, whose access method is only a default for its partitions.
 bool IsIceberg(Relation relation);
 bool IsIceberg(Oid relid);
+// Takes no lock, so the answer may be out of date by the time that a statement has one. False for null.
+bool NamesIcebergTable(const RangeVar* name);
 
 // Each sets its share of the callbacks.
 void AddScanCallbacks(TableAmRoutine& routine);
