@@ -2,7 +2,7 @@
 ENV := @scripts/env
 PYTHON := $(ENV) env PYTHONPATH=tools python
 
-.PHONY: build demo test test-long test-spark lint format bench clean
+.PHONY: build demo test test-long test-peers test-spark lint format bench clean
 
 build:
 	@scripts/build
@@ -18,6 +18,10 @@ test:
 # The property tests again, with many more seeds.
 test-long: build
 	$(ENV) pytest tests/sql -n 2 --seeds 100 -k random $(ARGS)
+
+# Iceberg's own REST server, and Azurite.
+test-peers: build
+	$(ENV) pytest tests/peers $(ARGS)
 
 test-spark: build
 	$(ENV) --spark pytest tests/spark $(ARGS)

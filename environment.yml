@@ -23,6 +23,7 @@ dependencies:
   - snappy
   - bzip2
   - liblzma-devel
+  - libcurl
   - unearth # Fetches DuckDB's headers, which conda-forge does not ship.
   # Tests and benchmarks
   - duckdb-cli=1.5.1

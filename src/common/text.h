@@ -15,6 +15,12 @@ std::string SqlIdentifier(std::string_view text);
 std::string Sentence(std::string_view text);
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+// Empty parts are kept.
+std::vector<std::string> Split(std::string_view text, char separator);
+
+// Without the spaces, tabs and line ends around it.
+std::string_view Trimmed(std::string_view text);
+
 std::string AsciiLower(std::string_view text);
 // Whether `text` matches [a-z_][a-z0-9_]*.
 bool IsPlainName(std::string_view text);

@@ -2,5 +2,5 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(firn-engine ${sources})
 firn_layer(firn-engine engine)
 target_link_libraries(firn-engine PRIVATE firn_iceberg firn_storage firn_protocol duckdb ${PARQUET_LIBRARY}
-                      Threads::Threads)
+                      ${CURL_LIBRARY} Threads::Threads)
 set_target_properties(firn-engine PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FIRN_STAGE}/lib)

@@ -9,6 +9,7 @@
 #include "engine/store_io.h"
 #include "iceberg/metadata_store.h"
 #include "storage/any_store.h"
+#include "common/error.h"
 
 namespace firn::engine {
 

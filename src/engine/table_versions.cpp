@@ -47,15 +47,20 @@ void CheckNotInsideTable(const std::string& prefix) {
   }
 }
 
+}  // namespace
+
+protocol::TableVersion VersionOf(const iceberg::TableMetadata& table) {
+  const iceberg::Totals totals = table.current ? table.current->totals : iceberg::Totals{};
+  return {table.path, table.folder, std::max<int64_t>(totals.records - totals.position_deletes, 0), totals.bytes};
+}
+
 protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies) {
   job.RecordNewFile(table.path);
   for (const iceberg::NewFile& file : dependencies) job.RecordNewFile(file.path);
-  const auto saved = job.engine.metadata.Save(std::move(table), std::move(dependencies));
-  const iceberg::Totals totals = saved->current ? saved->current->totals : iceberg::Totals{};
-  return {saved->path, saved->folder, totals.records - totals.position_deletes, totals.bytes, job.NewFiles()};
+  protocol::TableVersion version = VersionOf(*job.engine.metadata.Save(std::move(table), std::move(dependencies)));
+  version.new_files = job.NewFiles();
+  return version;
 }
-
-}  // namespace
 
 protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request) {
   std::string folder = storage::NormalizeLocation(request.prefix);
@@ -70,10 +75,9 @@ protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& r
   return Save(job, iceberg::EvolveTable(*table, request.design, job.Namer(table->folder)), {});
 }
 
-protocol::TableVersion Commit(Job& job, protocol::CommitRequest request) {
-  const auto table = job.engine.metadata.Table(request.metadata_location);
+protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes) {
   iceberg::PreparedSnapshot next =
-      iceberg::PrepareSnapshot(job.engine.metadata, *table, std::move(request.changes), job.Namer(table->folder));
+      iceberg::PrepareSnapshot(job.engine.metadata, table, std::move(changes), job.Namer(table.folder));
   return Save(job, std::move(next.table), std::move(next.files));
 }
 

@@ -9,6 +9,10 @@ namespace firn::engine {
 
 protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request);
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request);
-protocol::TableVersion Commit(Job& job, protocol::CommitRequest request);
+protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes);
+
+// Makes a version durable, with the new files that it refers to.
+protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies);
+protocol::TableVersion VersionOf(const iceberg::TableMetadata& table);
 
 }  // namespace firn::engine

@@ -169,4 +169,33 @@ PartitionSpec UnpartitionedSpec(const TableMetadata& table, json& document) {
   return {Intern(document["partition-specs"], "spec-id", {{"fields", json::array()}})};
 }
 
+TableDesign DesignOf(const TableMetadata& table) {
+  const auto refuse = [](const std::string& what) {
+    throw Error(sqlstate::kFeatureNotSupported, "a table of pg_firn's cannot have " + what, {},
+                "Make the change in PostgreSQL, with ALTER TABLE.");
+  };
+  const auto name_of = [&](FieldId id) {
+    const auto column = std::ranges::find(table.schema, id, &Field::id);
+    if (column == table.schema.end()) refuse("partitions or an order by a nested or dropped field");
+    return column->name;
+  };
+  for (const json& schema : table.document->at("schemas")) {
+    const std::string text = schema.dump();
+    if (text.find(R"("type":"map")") != std::string::npos || text.find(R"(":"fixed[)") != std::string::npos) {
+      refuse("a column of type map or fixed");
+    }
+  }
+  TableDesign design{table.format_version, table.schema, table.document->at("last-column-id")};
+  for (const PartitionField& field : table.DefaultSpec().fields) {
+    if (field.transform.name == Transform::Name::kVoid) refuse("a void or unknown partition transform");
+    design.partition_by.push_back({name_of(field.source_id), field.transform});
+  }
+  for (const SortField& key : table.sort_order.fields) {
+    design.sort_by.push_back({name_of(key.source_id), {}, key.descending, key.nulls_first});
+  }
+  const json properties = table.document->value("properties", json::object());
+  for (const auto& [name, value] : properties.items()) design.properties[name] = value;
+  return design;
+}
+
 }  // namespace firn::iceberg

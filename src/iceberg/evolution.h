@@ -20,4 +20,7 @@ TableMetadata EvolveTable(const TableMetadata& table, const TableDesign& design,
 // The spec with no fields, which is added to `document` if `table` has none.
 PartitionSpec UnpartitionedSpec(const TableMetadata& table, nlohmann::json& document);
 
+// The design that another engine has given a table. Throws Error if ours cannot have it.
+TableDesign DesignOf(const TableMetadata& table);
+
 }  // namespace firn::iceberg

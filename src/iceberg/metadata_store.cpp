@@ -48,13 +48,20 @@ MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
 
 TablePointer MetadataStore::Table(const std::string& path) {
   if (TablePointer cached = tables_.Find(path)) return cached;
-  const std::string text = io_.Read(path);
+  const std::string text = ReadText(path);
   return tables_.Put(path, ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); }),
                      text.size() * kParsedJsonExpansion);
 }
 
+std::string MetadataStore::ReadText(const std::string& path) {
+  return ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); });
+}
+
 TablePointer MetadataStore::ExternalTable(const std::string& path, const Relocation& relocation) {
-  const std::string text = ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); });
+  return ExternalTable(path, ReadText(path), relocation);
+}
+
+TablePointer MetadataStore::ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation) {
   const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
   if (TablePointer cached = tables_.Find(key)) return cached;
   TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); });

@@ -23,6 +23,7 @@ class MetadataStore {
   TablePointer Table(const std::string& path);
   // Another engine may replace a file under the same name, so this reads it every time.
   TablePointer ExternalTable(const std::string& path, const Relocation& relocation);
+  TablePointer ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);
   // The manifests of the current snapshot, oldest first.
   std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
   std::vector<FilePointer> Files(const ManifestFile& manifest);
@@ -31,6 +32,8 @@ class MetadataStore {
   TablePointer Save(TableMetadata table, std::vector<NewFile> dependencies);
 
  private:
+  std::string ReadText(const std::string& path);
+
   FileIo& io_;
   LruCache<TableMetadata> tables_;
   LruCache<std::vector<ManifestFile>> lists_;

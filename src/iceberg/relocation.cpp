@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/url.h"
 
 namespace firn::iceberg {
 
@@ -10,15 +11,15 @@ std::string Relocation::Resolve(std::string_view path) const {
   if (!moved_from.empty() && path.starts_with(prefix) && path.substr(prefix.size()).starts_with('/')) {
     return folder + std::string(path.substr(prefix.size()));
   }
-  if (path.starts_with("s3a://") || path.starts_with("s3n://")) return "s3" + std::string(path.substr(3));
-  if (!path.starts_with('/') && !path.starts_with("file:/")) return std::string(path);
-  if (!folder.starts_with("file:")) {
+  if (SchemeOf(path).find('+') != std::string_view::npos) {
+    throw Error(sqlstate::kFeatureNotSupported, "file " + Quoted(path) + " is in a kind of store that is not supported");
+  }
+  if (!IsLocal(path)) return store_mark + CanonicalUrl(path);
+  if (!IsLocal(folder)) {
     throw Error(sqlstate::kInsufficientPrivilege, "a table in a bucket cannot use the local file " + Quoted(path), {},
                 "If the table was copied there, give its old location as the option moved_from.");
   }
-  path.remove_prefix(path.find('/'));
-  while (path.starts_with("//")) path.remove_prefix(1);
-  return "file://" + std::string(path);
+  return CanonicalUrl(path);
 }
 
 }  // namespace firn::iceberg

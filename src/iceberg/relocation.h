@@ -12,10 +12,11 @@ struct Relocation {
   std::string Resolve(std::string_view path) const;
 
   // Tells apart what was parsed under different relocations.
-  std::string CacheKey() const { return "\n" + folder + "\n" + moved_from; }
+  std::string CacheKey() const { return "\n" + folder + "\n" + moved_from + "\n" + store_mark; }
 
   std::string folder;      // Where the table is: the parent of its metadata folder.
   std::string moved_from;  // Empty if it was not moved.
+  std::string store_mark;  // Goes before remote URLs, to pick the credentials that its catalog gave.
 };
 
 }  // namespace firn::iceberg

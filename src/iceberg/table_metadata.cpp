@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
+#include "iceberg/values/table_design.h"
 
 namespace firn::iceberg {
 namespace {
@@ -52,6 +53,15 @@ SortOrder ParseSortOrder(const json& entry) {
   return order;
 }
 
+std::optional<int64_t> OptionalNumber(const json& entry, const char* name) {
+  return entry.contains(name) && !entry[name].is_null() ? std::optional(entry[name].get<int64_t>()) : std::nullopt;
+}
+
+const json& MemberOrNull(const json& object, const char* name) {
+  static const json absent;
+  return object.contains(name) ? object[name] : absent;
+}
+
 Snapshot ParseSnapshot(const json& entry) {
   const json summary = entry.value("summary", json::object());
   const auto total = [&](const char* name) { return int64_t{std::stoll(summary.value(name, "0"))}; };
@@ -60,7 +70,8 @@ Snapshot ParseSnapshot(const json& entry) {
           entry.contains("manifests") ? entry.value("manifest-list", "") : entry.at("manifest-list").get<std::string>(),
           {total("total-records"), total("total-files-size"), total("total-data-files"), total("total-delete-files"),
            total("total-position-deletes"), total("total-equality-deletes")},
-          entry.value("manifests", std::vector<std::string>())};
+          entry.value("manifests", std::vector<std::string>()),
+ OptionalNumber(entry, "parent-snapshot-id"), entry.value("timestamp-ms", int64_t{0}), summary.value("operation", "")};
 }
 
 const json& EntryWith(const json& list, const char* key, const json& value) {
@@ -101,12 +112,20 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
   if (const int32_t order = root.value("default-sort-order-id", 0); order != 0) {
     table.sort_order = ParseSortOrder(EntryWith(root.at("sort-orders"), "order-id", order));
   }
-  table.name_mapping = ParseNameMapping(json::parse(table.Property("schema.name-mapping.default", "[]")), 0);
+  table.name_mapping = ParseNameMapping(json::parse(table.Property(kNameMappingProperty, "[]")), 0);
   const json current = root.value("current-snapshot-id", json());
   if (!current.is_null() && current != -1) {
     table.current = ParseSnapshot(EntryWith(root.at("snapshots"), "snapshot-id", current));
   }
   return table;
+}
+
+Literal PartitionField::PartitionOf(const Type& source, const Literal& value) const {
+  if (transform.name == Transform::Name::kHour && !IsNull(value) && std::get<int64_t>(value) / kMicrosPerHour >= INT32_MAX) {
+    throw Error(sqlstate::kDatetimeOverflow, "a timestamp is too late for partition field " + Quoted(name),
+                "Iceberg counts hours in 32 bits, which ends in the year 246953.", "Partition by day instead.");
+  }
+  return transform.Apply(source, value);
 }
 
 bool PartitionSpec::IsUnpartitioned() const {
@@ -144,6 +163,51 @@ std::vector<Type> TableMetadata::PartitionTypes(const PartitionSpec& spec) const
 
 std::string TableMetadata::Property(const std::string& name, const std::string& otherwise) const {
   return document->contains("properties") ? document->at("properties").value(name, otherwise) : otherwise;
+}
+
+std::vector<Snapshot> TableMetadata::Snapshots() const {
+  std::vector<Snapshot> snapshots;
+  for (const json& entry : MemberOrNull(*document, "snapshots")) snapshots.push_back(ParseSnapshot(entry));
+  return snapshots;
+}
+
+std::optional<Snapshot> TableMetadata::FindSnapshot(int64_t id) const {
+  for (const json& entry : MemberOrNull(*document, "snapshots")) {
+    if (entry.at("snapshot-id") == id) return ParseSnapshot(entry);
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, Ref> TableMetadata::Refs() const {
+  std::map<std::string, Ref> refs;
+  for (const auto& [name, entry] : MemberOrNull(*document, "refs").items()) {
+    refs[name] = {entry.at("snapshot-id"), entry.at("type") == "branch", OptionalNumber(entry, "max-ref-age-ms"),
+                  OptionalNumber(entry, "max-snapshot-age-ms"), OptionalNumber(entry, "min-snapshots-to-keep")};
+  }
+  if (const auto main = OptionalNumber(*document, "current-snapshot-id"); main.value_or(-1) != -1) {
+    refs[kMainBranch].snapshot_id = *main;
+  }
+  return refs;
+}
+
+std::vector<Snapshot> TableMetadata::Ancestry(const std::optional<Snapshot>& snapshot) const {
+  std::map<int64_t, Snapshot> unvisited;
+  for (Snapshot& other : Snapshots()) unvisited[other.id] = std::move(other);
+  std::vector<Snapshot> line;
+  for (auto id = snapshot ? std::optional(snapshot->id) : std::nullopt; id && unvisited.contains(*id);) {
+    id = line.emplace_back(std::move(unvisited.extract(*id).mapped())).parent_id;
+  }
+  return line;
+}
+
+bool TableMetadata::IsAncestor(int64_t id, const std::optional<Snapshot>& of) const {
+  return std::ranges::any_of(Ancestry(of), [&](const Snapshot& one) { return one.id == id || one.parent_id == id; });
+}
+
+TableMetadata TableMetadata::At(std::optional<Snapshot> snapshot) const {
+  TableMetadata table = *this;
+  table.current = std::move(snapshot);
+  return table;
 }
 
 json PartitionFieldsToJson(const PartitionSpec& spec) {

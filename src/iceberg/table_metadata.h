@@ -19,6 +19,9 @@ struct PartitionField {
   FieldId id = 0;
   std::string name;
   Transform transform;
+
+  // Throws Error for a value that has no partition.
+  Literal PartitionOf(const Type& source, const Literal& value) const;
 };
 
 struct PartitionSpec {
@@ -56,6 +59,22 @@ struct Snapshot {
   std::string manifest_list;
   Totals totals;
   std::vector<std::string> manifests;  // Early tables of version 1 have these instead of a list.
+  std::optional<int64_t> parent_id;
+  int64_t timestamp_ms = 0;
+  std::string operation;
+};
+
+inline constexpr char kMainBranch[] = "main";
+
+// A branch or a tag. What it leaves open about retention is up to the table.
+struct Ref {
+  int64_t snapshot_id = 0;
+  bool is_branch = true;
+  std::optional<int64_t> max_ref_age_ms;
+  std::optional<int64_t> max_snapshot_age_ms;
+  std::optional<int64_t> min_snapshots;
+
+  bool operator==(const Ref&) const = default;
 };
 
 // Gives ids to the columns of files that have none.
@@ -79,6 +98,15 @@ struct TableMetadata {
   // The types of the values in a partition tuple of `spec`.
   std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
   std::string Property(const std::string& name, const std::string& otherwise) const;
+
+  std::vector<Snapshot> Snapshots() const;
+  std::optional<Snapshot> FindSnapshot(int64_t id) const;
+  std::map<std::string, Ref> Refs() const;
+  // The snapshot and those before it that are still there, newest first.
+  std::vector<Snapshot> Ancestry(const std::optional<Snapshot>& snapshot) const;
+  bool IsAncestor(int64_t id, const std::optional<Snapshot>& of) const;
+  // This version with another of its snapshots as the current one.
+  TableMetadata At(std::optional<Snapshot> snapshot) const;
 
   std::string path;
   std::shared_ptr<const nlohmann::json> document;

@@ -12,11 +12,11 @@ inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
 inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
 
 // Raise it with any change to a message.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 // A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
 // and so does the backend to cancel.
-enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kEnd, kError };
+enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError };
 
 struct FrameHeader {
   uint32_t version = kProtocolVersion;

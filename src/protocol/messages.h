@@ -1,6 +1,6 @@
 #pragma once
 
-// What a backend can ask of the engine. Unless it says otherwise, a request is answered by one Reply frame.
+// What a backend can ask of the engine about its own tables. Unless it says otherwise, a request is answered by one Reply frame.
 
 #include <optional>
 #include <string>
@@ -12,6 +12,7 @@
 #include "iceberg/values/predicate.h"
 #include "iceberg/values/table_design.h"
 #include "protocol/batch.h"
+#include "protocol/external_source.h"
 
 namespace firn::protocol {
 
@@ -22,6 +23,7 @@ inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
 
 // In a query's SQL, scan N is `iceberg_scan('N')`. Beside its columns it offers these.
 inline constexpr char kScanFunction[] = "iceberg_scan";
+inline constexpr char kFileIndexSql[] = "firn_file";
 inline constexpr char kRowNumberSql[] = "(firn_first_row + file_row_number)";
 inline constexpr char kRowLineageSql[] = "coalesce(firn_lineage, firn_first_lineage + file_row_number)";
 
@@ -56,10 +58,9 @@ struct TableView {
   std::vector<PendingFile> files;
   std::vector<PendingRows> rows;
   std::vector<PendingEqualityDeletes> equality_deletes;
-  RowSet hidden;                                   // Removed, rolled back, or inserted by a later command.
-  std::optional<std::string> external_moved_from;  // Set, if only to "", for another engine's table.
-  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden,
-              external_moved_from)
+  RowSet hidden;                           // Removed, rolled back, or inserted by a later command.
+  std::optional<ExternalSource> external;  // Set instead of all the above.
+  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden, external)
 };
 
 struct TableScan {
@@ -69,7 +70,8 @@ struct TableScan {
   std::optional<RowRange> window;  // Leaves out the rows with other numbers.
   bool include_deleted = false;    // Reads `window` from any numbered version, with no deletes applied.
   bool take_whole_files = false;   // Reports the files in which every row matches, instead of reading them.
-  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files)
+  std::string changed_since;       // Leaves out the files that show no row which this version lacked.
+  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since)
 };
 
 struct ScanReport {
@@ -163,35 +165,11 @@ struct AlterTableRequest {
   FIRN_FIELDS(metadata_location, design)
 };
 
-// Opens another engine's table.
-struct DescribeRequest {
-  struct Reply {
-    std::string metadata_location;
-    std::string uuid;  // Version 1 may have none.
-    iceberg::Schema schema;
-    int64_t rows = 0;  // An estimate.
-    FIRN_FIELDS(metadata_location, uuid, schema, rows)
-  };
-
-  std::string path;
-  std::string moved_from;
-  FIRN_FIELDS(path, moved_from)
-};
-
 // Deletes files that a transaction wrote and no commit refers to.
 struct DiscardRequest {
   using Reply = std::monostate;
   std::vector<std::string> paths;
   FIRN_FIELDS(paths)
-};
-
-struct Request {
-  int64_t memory_limit_bytes = 0;
-  std::string file_tag;  // Goes into the name of every file that the request writes.
-  std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
-               DescribeRequest, DiscardRequest>
-      body;
-  FIRN_FIELDS(memory_limit_bytes, file_tag, body)
 };
 
 }  // namespace firn::protocol

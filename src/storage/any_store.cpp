@@ -1,30 +1,60 @@
 #include "storage/any_store.h"
 
 #include "common/text.h"
+#include "common/url.h"
+#include "storage/cloud_stores.h"
 #include "storage/local_store.h"
-#include "storage/location.h"
-#include "storage/s3_store.h"
 
 namespace firn::storage {
 
 AnyStore::AnyStore() : local_(MakeLocalStore()) {}
 
-ObjectStore& AnyStore::StoreOf(const std::string& url) {
-  if (url.starts_with(kLocalScheme)) return *local_;
-  if (!url.starts_with(kS3Scheme)) {
-    throw Error(sqlstate::kFeatureNotSupported, "file " + Quoted(url) + " is in a kind of store that is not supported");
+std::pair<ObjectStore&, std::string> AnyStore::Route(const std::string& url) {
+  if (IsLocal(url)) return {*local_, CanonicalUrl(url)};
+  const std::lock_guard lock(mutex_);
+  const std::string mark = url.substr(0, SchemeOf(url).find('+') + 1);
+  if (const auto mounted = remote_.find(mark); mounted != remote_.end()) {
+    return {*mounted->second, CanonicalUrl(url.substr(mark.size()))};
   }
-  const std::lock_guard lock(s3_mutex_);
-  if (!s3_) s3_ = MakeS3Store();
-  return *s3_;
+  std::string plain = CanonicalUrl(url);
+  std::unique_ptr<ObjectStore>& store = remote_[CloudStoreName(plain)];
+  if (!store) store = MakeCloudStore(plain, {});
+  return {*store, std::move(plain)};
+}
+
+std::string AnyStore::Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make) {
+  const std::lock_guard lock(mutex_);
+  if (!marks_.contains(name)) {
+    const std::string mark = Hex(RandomBytes(6)) + "+";
+    remote_.emplace(mark, make());
+    marks_[name] = mark;
+  }
+  return marks_[name];
 }
 
 std::unique_ptr<InputFile> AnyStore::Open(const std::string& url, std::optional<int64_t> size) {
-  return StoreOf(url).Open(url, size);
+  const auto [store, plain] = Route(url);
+  return store.Open(plain, size);
 }
 
-std::unique_ptr<OutputFile> AnyStore::Create(const std::string& url) { return StoreOf(url).Create(url); }
+std::unique_ptr<OutputFile> AnyStore::Create(const std::string& url) {
+  const auto [store, plain] = Route(url);
+  return store.Create(plain);
+}
 
-void AnyStore::Delete(const std::string& url) { StoreOf(url).Delete(url); }
+std::unique_ptr<OutputFile> AnyStore::Replace(const std::string& url) {
+  const auto [store, plain] = Route(url);
+  return store.Replace(plain);
+}
+
+std::vector<ListedFile> AnyStore::List(const std::string& folder, int depth) {
+  const auto [store, plain] = Route(folder);
+  return store.List(plain, depth);
+}
+
+void AnyStore::Delete(const std::string& url) {
+  const auto [store, plain] = Route(url);
+  store.Delete(plain);
+}
 
 }  // namespace firn::storage

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -7,21 +9,29 @@
 
 namespace firn::storage {
 
-// Sends each URL to the store for its scheme.
+// Sends each URL, in any spelling, to the store for its scheme.
 class AnyStore : public ObjectStore {
  public:
   AnyStore();
 
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override;
   std::unique_ptr<OutputFile> Create(const std::string& url) override;
+  std::unique_ptr<OutputFile> Replace(const std::string& url) override;
+  std::vector<ListedFile> List(const std::string& folder, int depth) override;
   void Delete(const std::string& url) override;
 
+  // Returns a mark, such as "5f0c+". A URL with the mark in front goes to the store that `make` gave when `name` was
+  // first seen. So credentials follow a table's paths through every cache, and serve no other table.
+  std::string Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make);
+
  private:
-  ObjectStore& StoreOf(const std::string& url);
+  std::pair<ObjectStore&, std::string> Route(const std::string& url);
 
   std::unique_ptr<ObjectStore> local_;
-  std::mutex s3_mutex_;
-  std::unique_ptr<ObjectStore> s3_;  // Made at first use: looking for credentials can touch the network.
+  std::mutex mutex_;
+  // By name or mark. Each is made at first use: looking for credentials can touch the network.
+  std::map<std::string, std::unique_ptr<ObjectStore>> remote_;
+  std::map<std::string, std::string> marks_;
 };
 
 }  // namespace firn::storage

@@ -27,8 +27,11 @@ void SyncFolder(const path& folder) {
 
 class LocalInput : public InputFile {
  public:
-  explicit LocalInput(const path& file) : path_(file), handle_(open(file.c_str(), O_RDONLY | O_CLOEXEC)) {
+  explicit LocalInput(const path& file) : path_(file), handle_(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {  // A pipe would block.
     if (!handle_ || fstat(handle_.get(), &status_) != 0) throw FileError("open file", path_);
+    if (S_ISREG(status_.st_mode)) return;
+    throw Error(sqlstate::kWrongObjectType, Quoted(path_) + " is not a file", {},
+                "For the files of a folder, give a pattern such as '/data/*.csv'.");
   }
 
   int64_t size() const override { return status_.st_size; }
@@ -69,6 +72,43 @@ class LocalOutput : public OutputFile {
   bool committed_ = false;
 };
 
+class LocalReplacement : public OutputFile {
+ public:
+  explicit LocalReplacement(path file)
+      : target_(std::move(file)), draft_(target_.parent_path() / (".firn-" + Hex(RandomBytes(10)))), output_(draft_) {}
+
+  void Write(std::string_view bytes) override { output_.Write(bytes); }
+  void Commit() override {
+    output_.Commit();
+    if (rename(draft_.c_str(), target_.c_str()) != 0) {
+      Error error = FileError("replace file", target_.native());
+      unlink(draft_.c_str());
+      throw error;
+    }
+    SyncFolder(target_.parent_path());
+  }
+
+ private:
+  path target_;
+  path draft_;
+  LocalOutput output_;
+};
+
+// Links to folders are not followed, so that a listing stays inside its folder.
+void ListInto(const path& folder, int depth, std::vector<ListedFile>& files) {
+  std::error_code problem;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
+    std::error_code gone;
+    if (const auto bytes = entry.file_size(gone); !gone) {
+      files.push_back({std::string(kLocalScheme) + entry.path().native(), static_cast<int64_t>(bytes)});
+    } else if (depth > 0 && entry.is_directory(gone) && !entry.is_symlink(gone)) {
+      ListInto(entry.path(), depth - 1, files);
+    }
+  }
+  errno = problem.value();
+  if (problem && errno != ENOENT && errno != ENOTDIR) throw FileError("list folder", folder.native());
+}
+
 class LocalStore : public ObjectStore {
  public:
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> /*size*/) override {
@@ -76,12 +116,17 @@ class LocalStore : public ObjectStore {
   }
 
   std::unique_ptr<OutputFile> Create(const std::string& url) override {
-    const path file = PathOf(url);
-    {
-      const std::lock_guard lock(mutex_);
-      MakeDurableFolder(file.parent_path());
-    }
-    return std::make_unique<LocalOutput>(file);
+    return std::make_unique<LocalOutput>(InDurableFolder(url));
+  }
+
+  std::unique_ptr<OutputFile> Replace(const std::string& url) override {
+    return std::make_unique<LocalReplacement>(InDurableFolder(url));
+  }
+
+  std::vector<ListedFile> List(const std::string& folder, int depth) override {
+    std::vector<ListedFile> files;
+    ListInto(PathOf(folder + "/"), depth, files);
+    return files;
   }
 
   void Delete(const std::string& url) override {
@@ -95,6 +140,13 @@ class LocalStore : public ObjectStore {
   }
 
  private:
+  path InDurableFolder(const std::string& url) {
+    path file = PathOf(url);
+    const std::lock_guard lock(mutex_);
+    MakeDurableFolder(file.parent_path());
+    return file;
+  }
+
   // A folder that exists may not be durable yet: an engine that has since crashed may have made it.
   void MakeDurableFolder(const path& folder) {
     const bool exists = access(folder.c_str(), F_OK) == 0;

@@ -5,6 +5,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/url.h"
+#include "storage/cloud_stores.h"
 
 namespace firn::storage {
 namespace {
@@ -27,30 +29,31 @@ std::string NormalizeLocal(std::string_view text, std::string_view path) {
   return std::string(kLocalScheme) + WithoutTrailingSlashes(resolved.string());
 }
 
-std::string NormalizeS3(std::string_view text) {
-  const std::string key = WithoutTrailingSlashes(std::string(text.substr(kS3Scheme.size())));
+std::string NormalizeRemote(std::string_view text) {
+  const std::string url = CanonicalUrl(text);
+  CloudStoreName(url);
+  const size_t start = url.find("://") + 3;
+  const std::string key = WithoutTrailingSlashes(url.substr(start));
   for (const char* part : {"//", "/./", "/../"}) {
     if (("/" + key + "/").find(part) != std::string::npos) {
       Invalid(text, "It needs a bucket, and no part of it may be empty or made of dots.");
     }
   }
-  return std::string(kS3Scheme) + key;
+  return url.substr(0, start) + key;
 }
 
 }  // namespace
+
+std::string NormalizePath(std::string_view text) {
+  if (text.starts_with(kLocalScheme)) return NormalizeLocal(text, text.substr(kLocalScheme.size()));
+  return SchemeOf(text).empty() ? NormalizeLocal(text, text) : NormalizeRemote(text);
+}
 
 std::string NormalizeLocation(std::string_view text) {
   if (std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == '?' || c == '#'; })) {
     Invalid(text, R"(Other engines cannot open paths with "?", "#" or control characters.)");
   }
-  if (text.starts_with(kS3Scheme)) return NormalizeS3(text);
-  if (text.starts_with(kLocalScheme)) return NormalizeLocal(text, text.substr(kLocalScheme.size()));
-  if (const size_t end = text.find("://"); end != std::string_view::npos && !text.starts_with('/')) {
-    throw Error(sqlstate::kFeatureNotSupported,
-                "locations of the kind " + Quoted(text.substr(0, end)) + " are not supported", {},
-                "Use a local folder or an s3:// URL.");
-  }
-  return NormalizeLocal(text, text);
+  return NormalizePath(text);
 }
 
 }  // namespace firn::storage

@@ -6,10 +6,12 @@
 namespace firn::storage {
 
 inline constexpr std::string_view kLocalScheme = "file://";
-inline constexpr std::string_view kS3Scheme = "s3://";
 
 // What a user gave as a location, as a URL in one spelling: with a scheme, with no trailing slash, and
 // for a local folder with links and dots resolved. Throws Error if it is no usable location.
+std::string NormalizePath(std::string_view text);
+
+// The same for what goes into a table's metadata, where other engines must be able to open it.
 std::string NormalizeLocation(std::string_view text);
 
 }  // namespace firn::storage

@@ -1,15 +1,6 @@
-"""Real Spark, through Iceberg's JDBC catalog, reads a table after each kind of change."""
-
-import os
-import subprocess
+"""Spark reads a table after each kind of change."""
 
 import pytest
-from pyspark.sql import SparkSession
-
-from firn_tools.cluster import ROOT, free_port, running_cluster
-
-JARS = ROOT / "build/spark-jars"
-ARTIFACTS = ["org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.1", "org.postgresql:postgresql:42.7.4"]
 
 APPLY = "SELECT firn.apply_changes('t', 'feed', '{id}', 'op')"
 CHANGES = [
@@ -27,46 +18,6 @@ CHANGES = [
     "ALTER TABLE t SET (format_version = 3); DELETE FROM t WHERE id = 77",
     "TRUNCATE t",
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    settings = {"listen_addresses": "127.0.0.1", "port": str(free_port())}
-    with running_cluster(tmp_path_factory.mktemp("cluster"), settings) as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def spark(cluster):
-    for artifact in ARTIFACTS:
-        copy = ["mvn", "--quiet", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={JARS}"]
-        subprocess.run(copy, cwd=cluster.folder, check=True)
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    catalog = "spark.sql.catalog.postgres"  # A catalog has its database's name.
-    settings = {
-        "spark.driver.extraClassPath": f"{JARS}/*",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.warehouse.dir": str(cluster.folder / "spark"),
-        # That cache keeps equality deletes in the type that their key had when it first read them.
-        "spark.sql.iceberg.executor-cache.enabled": "false",
-        catalog: "org.apache.iceberg.spark.SparkCatalog",
-        f"{catalog}.type": "jdbc",
-        f"{catalog}.uri": f"jdbc:postgresql://127.0.0.1:{cluster.settings['port']}/postgres?user=postgres",
-        f"{catalog}.warehouse": str(cluster.folder / "spark"),
-        f"{catalog}.cache-enabled": "false",
-    }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    yield session
-    session.stop()
-
-
-@pytest.fixture
-def db(cluster):
-    session = cluster.connect()
-    session.run("DROP TABLE IF EXISTS t, feed; CREATE TEMP VIEW numbers AS SELECT generate_series(1, 1000) AS i")
-    yield session
-    session.close()
 
 
 @pytest.mark.parametrize("version", [2, 3])

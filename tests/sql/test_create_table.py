@@ -65,7 +65,7 @@ def test_copy_in_both_directions(db):
         ("t (a int) USING iceberg WITH (format_version = 1)", "22023"),
         ("t (a int) USING iceberg WITH (target_file_size = '9999999999999GB')", "22023"),
         ("t (a int) USING iceberg WITH (partition_by = 'a', partition_by = 'a')", "22023"),
-        ("t () USING iceberg WITH (load_from = '/x.csv')", "0A000"),
+        ("t () USING iceberg WITH (load_from = '/x.csv')", "58P01"),
         ("t (a int) USING iceberg WITH (partition_by = 'b')", "42703"),
         ("t (a int) USING iceberg WITH (partition_by = 'month(a)')", "42804"),
         ("t (a date) USING iceberg WITH (partition_by = 'hour(a)')", "42804"),

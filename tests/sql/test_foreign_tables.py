@@ -306,7 +306,7 @@ def test_given_columns_must_fit(db, make_table, tmp_path):
         ("a int, again int OPTIONS (field_id '1')", f"path '{path}'", "42701"),
         ("c int", f"path '{path}'", "42703"),
         ("", "moved_from '/x'", "22023"),
-        ("", f"path '{path}', format 'csv'", "22023"),
+        ("", f"path '{path}', format 'orc'", "22023"),
         ("", f"path '{tmp_path}'", "58P01"),
         ("", f"path '{tmp_path}/none.metadata.json'", "58P01"),
     ]:

@@ -161,8 +161,10 @@ class IcebergReader : public duckdb::MultiFileReader {
                     duckdb::optional_ptr<duckdb::MultiFileReaderGlobalState> /*state*/) override {
     const idx_t index = data.reader->file_list_idx.GetIndex();
     const ScanFile& file = source_->files.at(index);
-    // DuckDB would take every column of such a file for missing, and return NULLs.
-    if (data.reader->GetColumns().at(0).identifier.IsNull()) {
+    if (!file.column_ids.empty()) {
+      ApplyColumnIds(data.reader->columns, file.column_ids);
+    } else if (data.reader->GetColumns().at(0).identifier.IsNull()) {
+      // DuckDB would take every column of such a file for missing, and return NULLs.
       if (!file.table || file.table->name_mapping.empty()) {
         ThrowThroughDuck(
             DamagedFile(file.file->path, "its columns have no field ids, and its table has no name mapping"));
@@ -217,6 +219,8 @@ class IcebergReader : public duckdb::MultiFileReader {
       const idx_t column = wanted[i].GetPrimaryIndex();
       if (const auto* stored = stored_if_nested(column)) {
         data.expressions[i] = MapNested(std::move(data.expressions[i]), *stored, source_->columns[column]);
+      } else if (MayHoldInt96(column)) {
+        data.expressions[i] = RepairInt96(std::move(data.expressions[i]));
       }
     }
     return result;
@@ -224,10 +228,15 @@ class IcebergReader : public duckdb::MultiFileReader {
 
   duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }
 
+  bool MayHoldInt96(idx_t column) const {
+    return column < source_->columns.size() && source_->columns[column].type.kind == iceberg::Kind::kTimestamp &&
+           !source_->files.empty() && !source_->files[0].column_ids.empty();
+  }
+
  private:
   // Files that came from Hive leave their partition columns out.
   void UseIdentityPartition(const ScanFile& file, duckdb::vector<MultiFileColumnDefinition>& columns) const {
-    if (!file.table) return;
+    if (!file.table || file.file->partition.empty()) return;
     const iceberg::PartitionSpec& spec = file.table->Spec(file.file->spec_id);
     for (size_t i = 0; i < spec.fields.size(); ++i) {
       const auto column = std::ranges::find(source_->columns, spec.fields[i].source_id, &iceberg::Field::id);
@@ -273,6 +282,9 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.verify_serialization = false;
   scan.pushdown_complex_filter = nullptr;
   scan.late_materialization = false;
+  scan.supports_pushdown_type = [](const duckdb::FunctionData& data, idx_t column) {
+    return !static_cast<const IcebergReader&>(*data.Cast<duckdb::MultiFileBindData>().multi_file_reader).MayHoldInt96(column);
+  };
   loader.RegisterFunction(std::move(scan));
 }
 

@@ -20,24 +20,36 @@ const MappedField* FindMapped(const std::vector<MappedField>& mapping, const std
   return caseless;
 }
 
+void Apply(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns, const std::vector<MappedField>& mapping,
+           bool by_position) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    duckdb::MultiFileColumnDefinition& column = columns[i];
+    const MappedField* field =
+        by_position ? (i < mapping.size() ? &mapping[i] : nullptr) : FindMapped(mapping, column.name);
+    constexpr iceberg::FieldId kNoField = std::numeric_limits<iceberg::FieldId>::min();
+    column.identifier = duckdb::Value::INTEGER(field != nullptr ? field->id.value_or(kNoField) : kNoField);
+    if (field == nullptr || column.children.empty()) continue;
+
+    // Writers name the levels inside a list or a map as they like.
+    if (column.type.id() == duckdb::LogicalTypeId::LIST) column.children[0].name = "element";
+    const bool skips_level = column.type.id() == duckdb::LogicalTypeId::MAP && !by_position;
+    if (skips_level) {
+      column.children[0].children.at(0).name = "key";
+      column.children[0].children.at(1).name = "value";
+    }
+    Apply(skips_level ? column.children[0].children : column.children, field->fields, by_position);
+  }
+}
+
 }  // namespace
 
 void ApplyNameMapping(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                       const std::vector<MappedField>& mapping) {
-  for (duckdb::MultiFileColumnDefinition& column : columns) {
-    const MappedField* field = FindMapped(mapping, column.name);
-    constexpr iceberg::FieldId kNoField = std::numeric_limits<iceberg::FieldId>::min();
-    column.identifier = duckdb::Value::INTEGER(field != nullptr ? field->id.value_or(kNoField) : kNoField);
-    if (field == nullptr || column.children.empty()) continue;
-    // Writers name the levels inside a list or a map as they like.
-    if (column.type.id() == duckdb::LogicalTypeId::LIST) column.children[0].name = "element";
-    const bool is_map = column.type.id() == duckdb::LogicalTypeId::MAP;
-    if (is_map) {
-      column.children[0].children.at(0).name = "key";
-      column.children[0].children.at(1).name = "value";
-    }
-    ApplyNameMapping(is_map ? column.children[0].children : column.children, field->fields);
-  }
+  Apply(columns, mapping, /*by_position=*/false);
+}
+
+void ApplyColumnIds(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns, const std::vector<MappedField>& ids) {
+  Apply(columns, ids, /*by_position=*/true);
 }
 
 }  // namespace firn::engine

@@ -11,4 +11,8 @@ namespace firn::engine {
 void ApplyNameMapping(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                       const std::vector<iceberg::MappedField>& mapping);
 
+// The same by position, since DuckDB renames columns that differ only in case.
+void ApplyColumnIds(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
+                    const std::vector<iceberg::MappedField>& ids);
+
 }  // namespace firn::engine

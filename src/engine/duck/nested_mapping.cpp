@@ -2,6 +2,7 @@
 
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
+#include <duckdb/common/vector_operations/unary_executor.hpp>
 
 #include "common/text.h"
 #include "engine/duck/conversion.h"
@@ -54,6 +55,13 @@ void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg:
   FlatVector::SetValidity(result, FlatVector::Validity(source));
 }
 
+duckdb::unique_ptr<duckdb::Expression> Call(duckdb::ScalarFunction function, duckdb::unique_ptr<duckdb::Expression> input) {
+  const duckdb::LogicalType type = function.GetReturnType();
+  duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
+  arguments.push_back(std::move(input));
+  return duckdb::make_uniq<duckdb::BoundFunctionExpression>(type, std::move(function), std::move(arguments), nullptr);
+}
+
 }  // namespace
 
 void CheckStoredType(const MultiFileColumnDefinition& stored, const iceberg::Field& field) {
@@ -87,9 +95,19 @@ duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expr
                                     Map(arguments.data[0], *stored, field, arguments.size(), result);
                                   });
   function.SetVolatile();  // So that it always gets a whole vector, and a new one to fill.
-  duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
-  arguments.push_back(std::move(input));
-  return duckdb::make_uniq<duckdb::BoundFunctionExpression>(type, std::move(function), std::move(arguments), nullptr);
+  return Call(std::move(function), std::move(input));
+}
+
+duckdb::unique_ptr<duckdb::Expression> RepairInt96(duckdb::unique_ptr<duckdb::Expression> input) {
+  const auto repair = [](duckdb::DataChunk& arguments, duckdb::ExpressionState&, Vector& result) {
+    duckdb::UnaryExecutor::Execute<int64_t, int64_t>(arguments.data[0], result, arguments.size(), [](int64_t micros) {
+      constexpr uint64_t kError = (uint64_t{1} << 32) * kMicrosPerDay;
+      const bool overflowed = micros > -7'285'000'000'000'000'000 && micros < -7'073'000'000'000'000'000;
+      return overflowed ? static_cast<int64_t>(micros - kError) : micros;
+    });
+  };
+  const duckdb::LogicalType type = input->return_type;
+  return Call({"repair_int96", {type}, type, repair}, std::move(input));
 }
 
 }  // namespace firn::engine

@@ -21,4 +21,8 @@ void CheckStoredType(const duckdb::MultiFileColumnDefinition& stored, const iceb
 const duckdb::MultiFileColumnDefinition* FindStored(const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                                                     iceberg::FieldId id);
 
+// Spark's INT96 timestamps overflow into a negative day after the year 287564, and DuckDB takes that day for unsigned.
+// What it then reads is far before PostgreSQL's first date, so it can be told and undone.
+duckdb::unique_ptr<duckdb::Expression> RepairInt96(duckdb::unique_ptr<duckdb::Expression> input);
+
 }  // namespace firn::engine

@@ -7,7 +7,7 @@
 
 #include "common/text.h"
 #include "engine/duck/query.h"
-#include "engine/external_table.h"
+#include "engine/external/external_table.h"
 #include "engine/parallel.h"
 #include "iceberg/puffin.h"
 

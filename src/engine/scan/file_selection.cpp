@@ -4,10 +4,11 @@
 #include <unordered_set>
 
 #include "common/error.h"
-#include "engine/external_table.h"
+#include "engine/external/external_table.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/write/parquet_writer.h"
 #include "iceberg/scan_planning.h"
+#include "engine/external/plain_files.h"
 
 namespace firn::engine {
 namespace {
@@ -52,6 +53,19 @@ void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, s
   }
 }
 
+void KeepChanged(Engine& engine, const std::string& version, std::vector<ScanFile>& files) {
+  std::unordered_map<std::string, std::vector<std::string>> known;
+  for (const iceberg::FileTask& task : iceberg::PlanScan(engine.metadata, *engine.metadata.Table(version)).tasks) {
+    known[task.file->path] = iceberg::DeleteKeys(task);
+  }
+  std::erase_if(files, [&](const ScanFile& file) {
+    const auto before = known.find(file.file->path);
+    return before != known.end() && std::ranges::all_of(before->second, [&](const std::string& key) {
+             return std::ranges::any_of(file.deletes, [&](const auto& deletes) { return deletes.file->Key() == key; });
+           });
+  });
+}
+
 }  // namespace
 
 std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::string>& versions) {
@@ -79,7 +93,7 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
 
 std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,
                                      int64_t& files_skipped) {
-  if (view.metadata_location.empty()) return {};
+  if (view.metadata_location.empty() && !view.external) return {};
   const auto table = OpenTable(engine, view);
   const auto newest = view.equality_deletes.empty() ? table : engine.metadata.Table(view.newest_location);
   iceberg::DeleteIndex pending_deletes(*newest);
@@ -126,6 +140,10 @@ std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, 
 
 ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report) {
   const protocol::TableView& view = scan.view;
+  if (const auto* plain = view.external ? std::get_if<protocol::ParquetFiles>(&*view.external) : nullptr) {
+    report.files_scanned = std::ssize(plain->urls);
+    return {scan.columns, OpenPlainFiles(job, *plain).files};
+  }
   const iceberg::Pruner pruner(scan.columns, scan.predicate);
   std::vector<ScanFile> files = scan.include_deleted ? NumberedFiles(job.engine, view.numbered_versions)
                                                      : CommittedFiles(job.engine, view, pruner, report.files_skipped);
@@ -136,6 +154,7 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
     return view.hidden.CoversByRanges(rows) ||
            (scan.window && (rows.end <= scan.window->first || rows.first >= scan.window->end));
   });
+  if (!scan.changed_since.empty()) KeepChanged(job.engine, scan.changed_since, files);
   if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
   if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
   report.files_scanned = std::ranges::count_if(files, [](const ScanFile& file) { return !file.content; });

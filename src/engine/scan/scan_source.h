@@ -7,6 +7,7 @@
 
 #include "common/row_set.h"
 #include "iceberg/metadata_store.h"
+#include "protocol/messages.h"
 
 namespace firn::engine {
 
@@ -26,6 +27,8 @@ struct ScanFile {
   bool staged = false;
   iceberg::TablePointer table;  // Of a committed data file, which may need its name mapping and partition spec.
 
+  std::vector<iceberg::MappedField> column_ids;  // Of a plain file, in the order of its columns.
+
   RowRange Rows() const { return {first_row.value_or(0), first_row.value_or(0) + file->record_count}; }
   int64_t LiveRows() const { return file->record_count - (deleted ? static_cast<int64_t>(deleted->Count()) : 0); }
 };
@@ -38,7 +41,7 @@ struct ScanSource {
 };
 
 // Columns of `iceberg_scan` that only the engine's own SQL uses.
-inline constexpr char kFileIndexSql[] = "firn_file";
+using protocol::kFileIndexSql;
 inline constexpr char kLastUpdatedSequenceSql[] = "coalesce(firn_updated, firn_sequence)";
 
 // `schema` with its columns named c0, c1, ..., so that SQL about it holds no text of a user's.

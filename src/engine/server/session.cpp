@@ -1,11 +1,16 @@
 #include "engine/server/session.h"
 
 #include "engine/duck/query.h"
-#include "engine/external_table.h"
+#include "engine/external/external_table.h"
 #include "engine/scan/file_selection.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
 #include "engine/write/stream_writer.h"
+#include "engine/external/add_files.h"
+#include "engine/external/file_transfer.h"
+#include "engine/external/outside_commit.h"
+#include "protocol/request.h"
+#include "storage/pattern.h"
 
 namespace firn::engine {
 namespace {
@@ -44,14 +49,25 @@ class RequestHandler {
   }
 
   void operator()(protocol::SettleRequest& request) { Reply(protocol::SettleRequest::Reply{Settle(job_, request)}); }
-  void operator()(protocol::CommitRequest& request) { Reply(Commit(job_, std::move(request))); }
+  void operator()(protocol::CommitRequest& request) { Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes))); }
   void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
   void operator()(const protocol::AlterTableRequest& request) { Reply(AlterTable(job_, request)); }
 
-  void operator()(const protocol::DescribeRequest& request) {
-    const auto table = OpenExternalTable(job_.engine, request.path, request.moved_from);
-    Reply(protocol::DescribeRequest::Reply{table->path, table->uuid, table->schema,
-                                           table->current.value_or(iceberg::Snapshot{}).totals.records});
+  void operator()(const protocol::DescribeRequest& request) { Reply(Describe(job_, request.source)); }
+  void operator()(const protocol::AddFilesRequest& request) { Reply(AddFiles(job_, request)); }
+  void operator()(const protocol::InspectCommitRequest& request) { Reply(InspectCommit(job_, request)); }
+  void operator()(const protocol::ListFilesRequest& request) {
+    Reply(storage::ExpandPattern(job_.engine.store, request.pattern));
+  }
+
+  void operator()(const protocol::ReadFileRequest& request) {
+    ReadFile(job_, request.url, [&](const Buffer& piece) { channel_.Send(FrameKind::kBytes, piece); });
+    channel_.Send(FrameKind::kEnd, std::monostate{});
+  }
+
+  void operator()(const protocol::ExportRequest& request) {
+    ExportFile(job_, request, [&] { return channel_.Receive(); });
+    Reply(std::monostate{});
   }
 
   void operator()(const protocol::DiscardRequest& request) {

@@ -1,6 +1,5 @@
 #include "engine/write/parquet_writer.h"
 
-#include <arrow/io/interfaces.h>
 #include <parquet/metadata.h>
 #include <parquet/properties.h>
 
@@ -10,11 +9,11 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "engine/write/parquet_columns.h"
+#include "engine/write/output_sink.h"
 
 namespace firn::engine {
 namespace {
 
-constexpr size_t kWriteBufferBytes = 256 << 10;
 constexpr size_t kSampleRows = 2048;
 
 parquet::Compression::type CodecNamed(const std::string& name) {
@@ -49,52 +48,9 @@ class StringOutput : public storage::OutputFile {
 
 }  // namespace
 
-// Parquet writes from destructors too, so a failure is kept here and raised by Check.
-class ParquetWriter::Sink : public arrow::io::OutputStream {
- public:
-  explicit Sink(std::unique_ptr<storage::OutputFile> output) : output_(std::move(output)) {}
-
-  using OutputStream::Write;
-  arrow::Status Write(const void* data, int64_t count) override {
-    position_ += count;
-    buffer_.append(static_cast<const char*>(data), count);
-    if (buffer_.size() >= kWriteBufferBytes) Drain();
-    return arrow::Status::OK();
-  }
-  arrow::Result<int64_t> Tell() const override { return position_; }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
-
-  int64_t position() const { return position_; }
-  void Check() const {
-    if (failure_) std::rethrow_exception(failure_);
-  }
-  void Commit() {
-    Drain();
-    Check();
-    output_->Commit();
-  }
-  void Abandon() { output_ = nullptr; }
-
- private:
-  void Drain() {
-    try {
-      if (output_ && !failure_) output_->Write(buffer_);
-    } catch (...) {
-      failure_ = std::current_exception();
-    }
-    buffer_.clear();
-  }
-
-  std::unique_ptr<storage::OutputFile> output_;
-  std::string buffer_;
-  int64_t position_ = 0;
-  std::exception_ptr failure_;
-};
-
 ParquetWriter::ParquetWriter(std::unique_ptr<storage::OutputFile> output, const iceberg::Schema& schema,
                              std::string compression)
-    : schema_(schema), compression_(std::move(compression)), sink_(std::make_shared<Sink>(std::move(output))) {
+    : schema_(schema), compression_(std::move(compression)), sink_(std::make_shared<OutputSink>(std::move(output))) {
   for (const iceberg::Field& field : schema) metrics_.emplace_back(field);
 }
 
@@ -126,6 +82,7 @@ void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, si
 int64_t ParquetWriter::bytes_written() const { return sink_->position(); }
 
 iceberg::DataFile ParquetWriter::Finish() {
+  if (!writer_) Open(protocol::Batch::For(schema_));
   writer_->Close();
   sink_->Commit();
   file_.bytes = sink_->position();

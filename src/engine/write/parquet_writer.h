@@ -15,6 +15,8 @@ class ParquetFileWriter;
 
 namespace firn::engine {
 
+class OutputSink;
+
 // Writes one Parquet file with field ids. Destroyed before Finish, it leaves no file. Throws Error.
 class ParquetWriter {
  public:
@@ -25,17 +27,16 @@ class ParquetWriter {
   // `count` is positive.
   void WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count);
   int64_t bytes_written() const;
-  // Makes the file durable and describes it, but for its path and partition. Needs at least one row group.
+  // Makes the file durable and describes it, but for its path and partition.
   iceberg::DataFile Finish();
 
  private:
-  class Sink;
 
   void Open(const protocol::Batch& sample);
 
   const iceberg::Schema& schema_;
   std::string compression_;
-  std::shared_ptr<Sink> sink_;
+  std::shared_ptr<OutputSink> sink_;
   std::unique_ptr<parquet::ParquetFileWriter> writer_;
   std::vector<MetricsCollector> metrics_;
   iceberg::DataFile file_;

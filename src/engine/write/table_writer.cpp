@@ -62,7 +62,7 @@ TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row)
   key_.clear();
   for (size_t i = 0; i < values_.size(); ++i) {
     const iceberg::Type& type = schema_[source_columns_[i]].type;
-    values_[i] = layout_.spec.fields[i].transform.Apply(type, batch.columns[source_columns_[i]].LiteralAt(type, row));
+    values_[i] = layout_.spec.fields[i].PartitionOf(type, batch.columns[source_columns_[i]].LiteralAt(type, row));
     AppendToKey(key_, values_[i]);
   }
   Partition*& partition = by_key_[key_];

@@ -14,6 +14,12 @@ void ExecuteSql(const std::string& sql, DestReceiver* destination) {
   });
 }
 
+RawStmt* ParseSql(const std::string& sql) {
+  return static_cast<RawStmt*>(linitial(Pg(raw_parser, ToServerText(sql), RAW_PARSE_DEFAULT)));
+}
+
+std::string SqlLiteral(const std::string& text) { return ToUtf8(Pg(quote_literal_cstr, ToServerText(text))); }
+
 std::string QualifiedName(Relation relation) {
   return SqlIdentifier(ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation)))) + "." +
          SqlIdentifier(NameOf(relation));

@@ -13,6 +13,12 @@ char* ToServerText(std::string_view utf8) {
       [&] { return pg_any_to_server(pnstrdup(utf8.data(), utf8.size()), static_cast<int>(utf8.size()), PG_UTF8); });
 }
 
+std::string TextOf(Datum value) {
+  return ToUtf8(Pg([&] { return TextDatumGetCString(value); }));
+}
+
+Datum ToTextDatum(std::string_view utf8) { return PointerGetDatum(Pg(cstring_to_text, ToServerText(utf8))); }
+
 std::string NameOf(Relation relation) { return ToUtf8(RelationGetRelationName(relation)); }
 
 std::string NameOf(const FormData_pg_attribute& attribute) { return ToUtf8(NameStr(attribute.attname)); }

@@ -16,6 +16,9 @@ std::string ToUtf8(std::string_view server_text);
 // Allocated in the current memory context.
 char* ToServerText(std::string_view utf8);
 
+std::string TextOf(Datum value);
+Datum ToTextDatum(std::string_view utf8);
+
 std::string NameOf(Relation relation);
 std::string NameOf(const FormData_pg_attribute& attribute);
 std::string TypeNameOf(Oid type, int32 typmod = -1);

@@ -12,7 +12,7 @@ Oid FindCatalogTable(const char* name) {
 }
 
 CatalogTable::Cell ToCell(Oid type, Datum value) {
-  if (type == TEXTOID) return ToUtf8(Pg([&] { return TextDatumGetCString(value); }));
+  if (type == TEXTOID) return TextOf(value);
   if (type != INT2ARRAYOID) return type == OIDOID ? DatumGetObjectId(value) : DatumGetInt64(value);
   ArrayType* array = Pg([&] { return DatumGetArrayTypeP(value); });
   const auto* first = reinterpret_cast<const int16_t*>(ARR_DATA_PTR(array));
@@ -22,7 +22,7 @@ CatalogTable::Cell ToCell(Oid type, Datum value) {
 Datum ToDatum(const CatalogTable::Cell& cell) {
   if (const auto* number = std::get_if<int64_t>(&cell)) return Int64GetDatum(*number);
   if (const auto* text = std::get_if<std::string>(&cell))
-    return PointerGetDatum(Pg(cstring_to_text, ToServerText(*text)));
+    return ToTextDatum(*text);
   const auto* numbers = std::get_if<std::vector<int16_t>>(&cell);
   if (numbers == nullptr) return 0;
   std::vector<Datum> items(numbers->begin(), numbers->end());
@@ -30,6 +30,8 @@ Datum ToDatum(const CatalogTable::Cell& cell) {
 }
 
 }  // namespace
+
+bool IsExtensionInstalled() { return OidIsValid(FindCatalogTable("table_pointers")); }
 
 CatalogTable::CatalogTable(const char* name, LOCKMODE lock) : relation_(FindCatalogTable(name), lock) {}
 

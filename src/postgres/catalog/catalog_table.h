@@ -38,4 +38,7 @@ class CatalogTable {
   OpenRelation relation_;
 };
 
+// In this database. The library is loaded in all of them.
+bool IsExtensionInstalled();
+
 }  // namespace firn

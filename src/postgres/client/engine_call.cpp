@@ -138,17 +138,16 @@ protocol::Frame EngineCall::Receive() {
 
 void EngineCall::SendBatch(const protocol::Batch& batch) { Send(EncodeFrame(FrameKind::kBatch, batch)); }
 
+void EngineCall::SendBytes(const Buffer& bytes) { Send(protocol::EncodeFrame(FrameKind::kBytes, bytes)); }
+
 void EngineCall::SendEnd() { Send(protocol::EncodeFrame(FrameKind::kEnd, std::monostate{})); }
 
-bool EngineCall::ReceiveBatch(protocol::Batch& batch) {
+std::optional<protocol::Frame> EngineCall::ReceiveUnlessEnd() {
   CheckForInterrupts();
-  const protocol::Frame frame = Receive();
-  if (frame.kind == FrameKind::kEnd) {
-    Recycle();
-    return false;
-  }
-  batch = frame.As<protocol::Batch>();
-  return true;
+  protocol::Frame frame = Receive();
+  if (frame.kind != FrameKind::kEnd) return frame;
+  Recycle();
+  return std::nullopt;
 }
 
 void DiscardFiles(std::vector<std::string> paths) noexcept {

@@ -5,7 +5,7 @@
 
 #include "common/descriptor.h"
 #include "protocol/frame.h"
-#include "protocol/messages.h"
+#include "protocol/request.h"
 
 namespace firn {
 
@@ -20,6 +20,7 @@ class EngineCall {
   ~EngineCall();
 
   void SendBatch(const protocol::Batch& batch);
+  void SendBytes(const Buffer& bytes);
   void SendEnd();
 
   // The Reply frame, when batches follow it.
@@ -35,11 +36,19 @@ class EngineCall {
     return reply;
   }
   // False at the end.
-  bool ReceiveBatch(protocol::Batch& batch);
+  bool ReceiveBatch(protocol::Batch& batch) { return ReceivePiece(batch); }
+
+  template <class Piece>
+  bool ReceivePiece(Piece& piece) {
+    const std::optional<protocol::Frame> frame = ReceiveUnlessEnd();
+    if (frame) piece = frame->As<Piece>();
+    return frame.has_value();
+  }
 
  private:
   void Send(const Buffer& frame);
   protocol::Frame Receive();
+  std::optional<protocol::Frame> ReceiveUnlessEnd();
   void ReceiveBytes(void* out, size_t count);
   void Wait(int event);
   [[noreturn]] void Lost();

@@ -7,6 +7,9 @@ namespace firn {
 WriteStream::WriteStream(const protocol::WriteRequest& request)
     : call_(request, FileTag()), batch_(protocol::Batch::For(request.schema)) {}
 
+WriteStream::WriteStream(const protocol::ExportRequest& request)
+    : call_(request), batch_(protocol::Batch::For(request.parquet_schema.value_or(iceberg::Schema{}))) {}
+
 void WriteStream::SendIfFull() {
   if (batch_.rows >= kBatchRows || batch_.ByteSize() >= kBatchBytes) Send();
 }
@@ -14,12 +17,6 @@ void WriteStream::SendIfFull() {
 void WriteStream::Send() {
   call_.SendBatch(batch_);
   batch_.Truncate(0);
-}
-
-std::vector<iceberg::DataFile> WriteStream::Finish() {
-  if (batch_.rows > 0) Send();
-  call_.SendEnd();
-  return call_.Finish<protocol::WriteRequest::Reply>().files;
 }
 
 }  // namespace firn

@@ -13,6 +13,8 @@
 #include "postgres/external/follow_schema.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/external/rest_table.h"
+#include "postgres/files/statements.h"
 
 namespace firn {
 namespace {
@@ -56,7 +58,14 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     return planned->utilityStmt;
   };
   if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
+  if (CallsCatalogTablePlain(planned->utilityStmt)) AddTheWordForeign(editable());
+  if (NamesCatalog(planned->utilityStmt)) {
+    Node* statement = ToCatalogStatement(reinterpret_cast<CreateStmt*>(editable()));
+    planned->utilityStmt = statement;
+  }
   RefuseUnsupported(planned->utilityStmt);
+  std::optional<FileLoad> load;
+  if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 
   if (CreatesIcebergTable(planned->utilityStmt) && !KeepTemporaryTableInHeap(editable())) {
     const TableCreation creation(editable());
@@ -78,9 +87,11 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     if (comment != nullptr) NoteComment(comment);
     if (copies) FinishWrites(command);
   }
-  if (is_subcommand || IsAlteringTable()) return;
-  SyncTouchedTables();
-  DropUnusedCompositeTypes();
+  if (!is_subcommand && !IsAlteringTable()) {
+    SyncTouchedTables();
+    DropUnusedCompositeTypes();
+  }
+  if (load) load->Finish();
 }
 
 void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, ProcessUtilityContext context,
@@ -92,6 +103,11 @@ void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, Proces
     return next(planned, text, is_read_only, context, parameters, environment, destination, completion);
   }
   Enter([&] {
+    if (IsFileCopy(planned->utilityStmt)) {
+      const uint64_t rows = RunFileCopy(reinterpret_cast<CopyStmt*>(planned->utilityStmt), text, environment);
+      if (completion != nullptr) SetQueryCompletion(completion, CMDTAG_COPY, rows);
+      return;
+    }
     RunUtility(planned, is_read_only, context == PROCESS_UTILITY_SUBCOMMAND,
                [&](PlannedStmt* statement, bool read_only) {
                  Pg(next, statement, text, read_only, context, parameters, environment, destination, completion);
@@ -115,7 +131,7 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
     if (IsIceberg(relid)) UnregisterTable(relid);
-    if (IsExternal(relid)) NoteDroppedExternalTable(relid);
+    if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE) NoteDroppedTable(relid);
     return ForgetLayouts();
   }
   if (attnum != 0) Touch(relid, Touched::kRowType);

@@ -31,7 +31,6 @@ RowMaker::RowMaker(const std::vector<OutputSpec>& outputs, const TableLayout& la
       codec = layout.codecs[*column];
     } else if (output.finish == Finish::kValue) {
       codec = Codec::For(output.type, output.typmod, memory);
-      codec.is_foreign = layout.external.has_value();
     }
   }
 }

@@ -41,7 +41,7 @@ std::optional<PushedSteps> StepsBelow(PlannerInfo* root, RelOptInfo* input) {
     return std::nullopt;
   }
   const RangeTblEntry* table = planner_rt_fetch(input->relid, root);
-  if (table->inh || !(IsExternalRoutine(input->fdwroutine) || IsIceberg(table->relid)) || Pg(is_dummy_rel, input))
+  if (table->inh || !(IsExternal(table->relid) || IsIceberg(table->relid)) || Pg(is_dummy_rel, input))
     return std::nullopt;
   return PushedSteps{input};
 }

@@ -9,6 +9,8 @@
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/bridge/row_receiver.h"
+#include "postgres/ddl/privileges.h"
 
 namespace firn {
 namespace {
@@ -29,14 +31,6 @@ void CheckTarget(Relation target) {
               "firn.apply_changes does not read the rows that it replaces.", "Use MERGE.");
 }
 
-void CheckMayDelete(Oid relid) {
-  Pg([&] {
-    PreventCommandIfReadOnly("firn.apply_changes()");
-    const AclResult result = pg_class_aclcheck(relid, GetUserId(), ACL_DELETE);
-    if (result != ACLCHECK_OK) aclcheck_error(result, OBJECT_TABLE, get_rel_name(relid));
-  });
-}
-
 // Takes the rows of ChangeFeed's query, and streams their keys to equality delete files.
 class KeyReceiver {
  public:
@@ -54,21 +48,11 @@ class KeyReceiver {
                                protocol::WriteRequest::Purpose::kEqualityDeletes, deletes_from});
   }
 
-  DestReceiver* destination() { return &link_.callbacks; }
+  DestReceiver* destination() { return receiver_.destination(); }
   std::vector<iceberg::DataFile> Finish() { return stream_->Finish(); }
   int64_t key_count() const { return key_count_; }
 
  private:
-  struct Link {
-    DestReceiver callbacks;
-    KeyReceiver* self;
-  };
-
-  static bool Receive(TupleTableSlot* slot, DestReceiver* destination) {
-    Enter([&] { reinterpret_cast<Link*>(destination)->self->Add(slot); });
-    return true;
-  }
-
   void Add(TupleTableSlot* slot) {
     feed_.CheckOperation(slot);
     AppendRow(keys_, slot, std::nullopt, stream_->batch(), keys_.options.clamp);
@@ -80,13 +64,12 @@ class KeyReceiver {
   TableLayout keys_;
   std::unique_ptr<WriteStream> stream_;
   int64_t key_count_ = 0;
-  Link link_{
-      {Receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {}, [](DestReceiver*) {}, DestTuplestore},
-      this};
+  RowReceiver receiver_{[this](TupleTableSlot* slot) { Add(slot); }};
 };
 
 int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& names) {
-  CheckMayDelete(target_id);
+  Pg(PreventCommandIfReadOnly, "firn.apply_changes()");
+  CheckPrivilege(target_id, ACL_DELETE);
   const OpenRelation target(target_id, RowExclusiveLock);
   const OpenRelation source(source_id, AccessShareLock);
   if (!target || !source) throw Error(sqlstate::kUndefinedObject, "a table given to firn.apply_changes does not exist");
@@ -106,18 +89,14 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   return keys.key_count();
 }
 
-std::string TextArgument(Datum value) {
-  return ToUtf8(Pg([&] { return TextDatumGetCString(value); }));
-}
-
 ChangeFeed::Names NamesFrom(FunctionCallInfo fcinfo) {
   Datum* keys = nullptr;
   bool* nulls = nullptr;
   int count = 0;
   Pg([&] { deconstruct_array_builtin(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, &keys, &nulls, &count); });
-  ChangeFeed::Names names{.operation = TextArgument(PG_GETARG_DATUM(3))};
-  for (int i = 0; i < count; ++i) names.keys.push_back(nulls[i] ? "" : TextArgument(keys[i]));
-  if (!PG_ARGISNULL(4)) names.order = TextArgument(PG_GETARG_DATUM(4));
+  ChangeFeed::Names names{.operation = TextOf(PG_GETARG_DATUM(3))};
+  for (int i = 0; i < count; ++i) names.keys.push_back(nulls[i] ? "" : TextOf(keys[i]));
+  if (!PG_ARGISNULL(4)) names.order = TextOf(PG_GETARG_DATUM(4));
   return names;
 }
 

@@ -23,6 +23,11 @@ CREATE SERVER firn FOREIGN DATA WRAPPER firn;
 CREATE SERVER pg_lake FOREIGN DATA WRAPPER firn;
 GRANT USAGE ON FOREIGN SERVER firn, pg_lake TO PUBLIC;
 
+CREATE FUNCTION firn.catalog_validator(text[], oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_catalog_validator';
+CREATE FOREIGN DATA WRAPPER iceberg_catalog HANDLER firn.external_handler VALIDATOR firn.catalog_validator;
+GRANT USAGE ON FOREIGN DATA WRAPPER iceberg_catalog TO PUBLIC;
+
 DO $$
 DECLARE
   role text;
@@ -83,6 +88,14 @@ SELECT DISTINCT catalog_name, table_namespace AS namespace, text 'exists' AS pro
 FROM firn.iceberg_tables;
 
 GRANT SELECT ON firn.iceberg_tables, firn.iceberg_namespace_properties TO PUBLIC;
+
+-- The trigger checks the privileges on the table that a commit is for.
+CREATE FUNCTION firn.outside_commit() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_outside_commit';
+CREATE TRIGGER outside_commit INSTEAD OF INSERT OR UPDATE OR DELETE ON firn.iceberg_tables
+FOR EACH ROW EXECUTE FUNCTION firn.outside_commit();
+GRANT UPDATE ON firn.iceberg_tables TO PUBLIC;
+
 ALTER VIEW firn.iceberg_tables SET SCHEMA pg_catalog;
 ALTER VIEW firn.iceberg_namespace_properties SET SCHEMA pg_catalog;
 
@@ -90,3 +103,7 @@ CREATE FUNCTION firn.apply_changes(target regclass, source regclass, keys text[]
                                    order_by text DEFAULT NULL) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_apply_changes';
 COMMENT ON FUNCTION firn.apply_changes IS 'applies upserts and deletes by key, without reading the target';
+
+CREATE FUNCTION firn.add_files(t regclass, pattern text) RETURNS bigint
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_add_files';
+COMMENT ON FUNCTION firn.add_files IS 'adopts Parquet files without copying them, and returns the number of their rows';

@@ -54,7 +54,7 @@ bool ReadCompression(const std::string& value, TableOptions& options) {
 }
 
 constexpr std::array<Option, 9> kOptions = {{
-    {"location", "an absolute path or an s3:// URL",
+    {"location", "an absolute path or a URL",
      [](const std::string& value, TableOptions& options) {
        options.location = value;
        return !value.empty();
@@ -122,6 +122,25 @@ const std::string* OptionList::Find(std::string_view name) const {
   return found == items_.end() ? nullptr : &found->second;
 }
 
+std::string OptionList::Get(std::string_view name, const std::string& otherwise) const {
+  const std::string* value = Find(name);
+  return value != nullptr ? *value : otherwise;
+}
+
+bool OptionList::IsOn(const std::string& name, bool otherwise) const {
+  const std::string* value = Find(name);
+  if (value != nullptr && !parse_bool(value->c_str(), &otherwise)) throw InvalidOptionValue(name, *value, "true or false");
+  return otherwise;
+}
+
+List* OptionList::ToDefinitions() const {
+  List* definitions = NIL;
+  for (const auto& [name, value] : items_) {
+    definitions = Pg(lappend, definitions, Pg(makeDefElem, ToServerText(name), AsNode(Pg(makeString, ToServerText(value))), -1));
+  }
+  return definitions;
+}
+
 void OptionList::Set(const std::string& name, std::string value) {
   for (auto& [known, known_value] : items_) {
     if (known == name) return known_value.swap(value);
@@ -151,7 +170,7 @@ void OptionList::Store(Oid relid) const {
   std::vector<Datum> texts;
   texts.reserve(items_.size());
   for (const auto& [name, value] : items_) {
-    texts.push_back(PointerGetDatum(Pg(cstring_to_text, ToServerText(std::format("{}={}", name, value)))));
+    texts.push_back(ToTextDatum(std::format("{}={}", name, value)));
   }
   std::optional<Datum> array;
   if (!texts.empty())
@@ -165,13 +184,13 @@ void CheckOptionName(const std::string& name) {
   names.reserve(kOptions.size());
   for (const Option& option : kOptions) names.emplace_back(option.name);
   const std::string hint = "The options are " + Join(names, ", ") + ".";
-  for (const char* unbuilt : {"load_from", "definition_from", "catalog", "read_only", "catalog_name",
-                              "catalog_namespace", "catalog_table_name"}) {
-    if (name == unbuilt)
-      throw Error(sqlstate::kFeatureNotSupported, "option " + Quoted(name) + " is not supported", {}, hint);
-  }
   throw Error(sqlstate::kInvalidParameterValue, "unrecognized option " + Quoted(name) + " for an Iceberg table", {},
               hint);
+}
+
+Error InvalidOptionValue(const std::string& name, const std::string& value, const char* valid_values) {
+  return {sqlstate::kInvalidParameterValue, "invalid value " + Quoted(value) + " for option " + Quoted(name), {},
+          std::format("Give {}.", valid_values)};
 }
 
 TableOptions TableOptions::Parse(const OptionList& list) {
@@ -183,8 +202,7 @@ TableOptions TableOptions::Parse(const OptionList& list) {
     CheckOptionName(name);
     const Option& option = *FindOption(name);
     if (option.read(value, options)) continue;
-    throw Error(sqlstate::kInvalidParameterValue, "invalid value " + Quoted(value) + " for option " + Quoted(name), {},
-                std::format("Give {}.", option.valid_values));
+    throw InvalidOptionValue(name, value, option.valid_values);
   }
   return options;
 }

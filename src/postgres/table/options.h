@@ -9,6 +9,7 @@
 
 #include "iceberg/values/table_design.h"
 #include "postgres/bridge/server.h"
+#include "common/error.h"
 
 namespace firn {
 
@@ -20,6 +21,9 @@ class OptionList {
   static OptionList From(List* definitions);
 
   const std::string* Find(std::string_view name) const;
+  std::string Get(std::string_view name, const std::string& otherwise = {}) const;
+  bool IsOn(const std::string& name, bool otherwise) const;
+  List* ToDefinitions() const;
   void Set(const std::string& name, std::string value);
   void Set(DefElem* definition);
   void Remove(std::string_view name);
@@ -39,6 +43,8 @@ class OptionList {
 
 // Throws Error unless an Iceberg table has an option of this name.
 void CheckOptionName(const std::string& name);
+
+Error InvalidOptionValue(const std::string& name, const std::string& value, const char* valid_values);
 
 struct TableOptions {
   // Throws Error for an unknown name or a bad value.

@@ -159,10 +159,7 @@ PendingTable& PendingFor(const TableLayout& layout) {
 }
 
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
-  if (layout.external) {
-    return {.metadata_location = layout.external->version.metadata_location,
-            .external_moved_from = layout.external->moved_from};
-  }
+  if (layout.external) return {.external = layout.external->version.version};
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
   const std::string base = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{}).metadata_location;
@@ -181,6 +178,13 @@ uint64_t InsertedRowCount(const TableLayout& layout) {
 
 bool HasPendingChanges() {
   return std::ranges::any_of(state.tables, [](const auto& entry) { return entry.second.pending.HasChanges(); });
+}
+
+bool HasPendingChanges(Oid relid, bool removals_only) {
+  const auto [first, end] = state.tables.equal_range(relid);
+  return std::any_of(first, end, [&](auto& entry) {
+    return removals_only ? entry.second.pending.RemovesCommittedRows() : entry.second.pending.HasChanges();
+  });
 }
 
 void FinishWrites(CommandId command) {

@@ -24,6 +24,7 @@ uint64_t InsertedRowCount(const TableLayout& layout);
 
 // Whether any table has changes that other processes cannot see.
 bool HasPendingChanges();
+bool HasPendingChanges(Oid relid, bool removals_only);
 
 // Completes the writes of `command` and later ones, so that their errors belong to their statement.
 void FinishWrites(CommandId command);

@@ -63,7 +63,6 @@ struct Codec {
   FmgrInfo* input = nullptr;
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
-  bool is_foreign = false;  // Another engine wrote the values, so some may be beyond PostgreSQL.
 };
 
 int32 NumericTypmod(int precision, int scale);

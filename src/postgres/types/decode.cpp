@@ -60,18 +60,14 @@ Datum DecodeComposite(const Codec& codec, const Column& column, size_t row) {
   return PointerGetDatum(heap_form_tuple(codec.row_type, values, nulls)->t_data);
 }
 
-void CheckForeignValue(const Codec& codec, const Column& column, size_t row) {
-  if (codec.storage == Storage::kText) {
-    const std::string_view text = column.BytesAt(row);
-    pg_verify_mbstr(PG_UTF8, text.data(), static_cast<int>(text.size()), false);  // Iceberg's may hold a zero byte.
-  }
-  const bool fits = codec.storage == Storage::kDate ? IS_VALID_DATE(int64_t{column.At<int32_t>(row)} - kEpochShiftDays)
-                    : codec.storage == Storage::kTimestamp
-                        ? IS_VALID_TIMESTAMP(Int128{column.At<int64_t>(row)} - kEpochShiftMicros)
-                    : codec.storage == Storage::kTime ? column.At<uint64_t>(row) <= kMicrosPerDay
-                                                      : true;
-  if (!fits)
-    throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
+// Other engines can write values that PostgreSQL has no room for.
+void CheckTime(bool fits) {
+  if (!fits) throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
+}
+
+Datum DecodeText(std::string_view utf8) {
+  if (utf8.find('\0') != std::string_view::npos) report_invalid_encoding(PG_UTF8, "", 1);
+  return MakeVarlena(GetDatabaseEncoding() == PG_UTF8 ? utf8 : MakeCString(utf8));
 }
 
 }  // namespace
@@ -79,7 +75,6 @@ void CheckForeignValue(const Codec& codec, const Column& column, size_t row) {
 Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is_null) {
   is_null = column.IsNull(row);
   if (is_null) return 0;
-  if (codec.is_foreign) CheckForeignValue(codec, column, row);
   switch (codec.storage) {
     case Storage::kBool:
       return BoolGetDatum(column.At<uint8_t>(row) != 0);
@@ -88,15 +83,19 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
       return Int32GetDatum(column.At<int32_t>(row));
     case Storage::kInt8:
     case Storage::kOid:
+      return Int64GetDatum(column.At<int64_t>(row));
     case Storage::kTime:
+      CheckTime(column.At<uint64_t>(row) <= kMicrosPerDay);
       return Int64GetDatum(column.At<int64_t>(row));
     case Storage::kFloat4:
       return Float4GetDatum(column.At<float>(row));
     case Storage::kFloat8:
       return Float8GetDatum(column.At<double>(row));
     case Storage::kDate:
+      CheckTime(IS_VALID_DATE(int64_t{column.At<int32_t>(row)} - kEpochShiftDays));
       return DateADTGetDatum(column.At<int32_t>(row) - kEpochShiftDays);
     case Storage::kTimestamp:
+      CheckTime(IS_VALID_TIMESTAMP(Int128{column.At<int64_t>(row)} - kEpochShiftMicros));
       return TimestampGetDatum(column.At<int64_t>(row) - kEpochShiftMicros);
     case Storage::kUuid:
       return Boxed(column.At<pg_uuid_t>(row));
@@ -106,7 +105,7 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
     case Storage::kFreeDecimal:
       return MakeNumeric(column.At<Int128>(row), codec.type.scale, codec.storage == Storage::kFreeDecimal);
     case Storage::kText:
-      return MakeVarlena(GetDatabaseEncoding() == PG_UTF8 ? column.BytesAt(row) : MakeCString(column.BytesAt(row)));
+      return DecodeText(column.BytesAt(row));
     case Storage::kJsonb:
       return DecodeJsonb(column.BytesAt(row));
     case Storage::kMoney:

@@ -37,7 +37,7 @@ int64_t EncodeTimestamp(Timestamp timestamp, bool clamp) {
   if (!TIMESTAMP_IS_NOBEGIN(timestamp) && timestamp < kTimestampLimit - kEpochShiftMicros) {
     return timestamp + kEpochShiftMicros;
   }
-  RefuseUnless(clamp, "Timestamps in Iceberg must be finite and before the year 200000.");
+  RefuseUnless(clamp, "Timestamps in Iceberg must be finite and before the year 294000.");
   return timestamp < 0 ? kFirstClampedDay * kMicrosPerDay : (kLastClampedDay + 1) * kMicrosPerDay - 1;
 }
 

@@ -9,7 +9,7 @@ namespace firn {
 inline constexpr int32_t kEpochShiftDays = 10'957;
 inline constexpr int64_t kEpochShiftMicros = kEpochShiftDays * kMicrosPerDay;
 
-// 200000-01-01, from 1970. Not far beyond, the hour of a timestamp no longer fits its partition's 32 bits.
-inline constexpr int64_t kTimestampLimit = 72'328'972 * kMicrosPerDay;
+// 294000-01-01, from 1970. Not far beyond, microseconds no longer fit 64 bits.
+inline constexpr int64_t kTimestampLimit = 106'661'767 * kMicrosPerDay;
 
 }  // namespace firn

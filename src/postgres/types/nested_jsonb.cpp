@@ -15,17 +15,6 @@ using protocol::Column;
 
 void Print(const Codec& codec, const Column& column, size_t row, StringInfo out);
 
-// For a primitive, the text without JSON's quotes.
-char* TextOf(const Codec& codec, const Column& column, size_t row) {
-  if (codec.type.IsNested() || codec.type.kind == Kind::kBoolean || column.IsNull(row)) {
-    StringInfo text = makeStringInfo();
-    Print(codec, column, row, text);
-    return text->data;
-  }
-  bool is_null = false;
-  return ToStableText(codec, DecodeValue(codec, column, row, is_null));
-}
-
 void PrintMembers(const Codec& codec, const Column& column, size_t row, StringInfo out) {
   for (size_t i = 0; i < codec.members.size(); ++i) {
     const std::string& name = codec.type.fields[i].name;
@@ -45,7 +34,7 @@ void PrintElements(const Codec& codec, const Column& column, size_t row, StringI
       Print(element, elements, i, out);
       continue;
     }
-    escape_json(out, TextOf(element.members[0], elements.children[0], i));
+    escape_json(out, ValueText(element.members[0], elements.children[0], i));
     appendStringInfoChar(out, ':');
     Print(element.members[1], elements.children[1], i, out);
   }
@@ -61,7 +50,7 @@ void Print(const Codec& codec, const Column& column, size_t row, StringInfo out)
     (kind == Kind::kStruct ? PrintMembers : PrintElements)(codec, column, row, out);
     return appendStringInfoChar(out, is_object ? '}' : ']');
   }
-  const char* text = TextOf(codec, column, row);
+  const char* text = ValueText(codec, column, row);
   const bool is_number = kind == Kind::kInt || kind == Kind::kLong || kind == Kind::kDecimal || codec.type.IsFloating();
   const bool is_finite = std::strpbrk(text, "NI") == nullptr;
   is_number&& is_finite ? appendStringInfoString(out, text) : escape_json(out, text);
@@ -69,8 +58,18 @@ void Print(const Codec& codec, const Column& column, size_t row, StringInfo out)
 
 }  // namespace
 
+char* ValueText(const Codec& codec, const Column& column, size_t row) {
+  if (codec.type.IsNested() || codec.type.kind == Kind::kBoolean || column.IsNull(row)) {
+    StringInfo text = makeStringInfo();
+    Print(codec, column, row, text);
+    return text->data;
+  }
+  bool is_null = false;
+  return ToStableText(codec, DecodeValue(codec, column, row, is_null));
+}
+
 Datum DecodeNestedJsonb(const Codec& codec, const Column& column, size_t row) {
-  return DirectFunctionCall1(jsonb_in, CStringGetDatum(TextOf(codec, column, row)));
+  return DirectFunctionCall1(jsonb_in, CStringGetDatum(ValueText(codec, column, row)));
 }
 
 }  // namespace firn

@@ -9,4 +9,7 @@ namespace firn {
 // values are strings in PostgreSQL's ISO spelling. Call it through Pg.
 Datum DecodeNestedJsonb(const Codec& codec, const protocol::Column& column, size_t row);
 
+// The JSON text of a nested value, or the plain text of a primitive, in the database's encoding.
+char* ValueText(const Codec& codec, const protocol::Column& column, size_t row);
+
 }  // namespace firn

@@ -1,0 +1,199 @@
+#include "postgres/files/copy_from.h"
+
+#include <functional>
+
+#include "common/text.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/transaction/transaction.h"
+
+extern "C" {
+#include "commands/copyfrom_internal.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_relation.h"
+}
+
+namespace firn {
+namespace {
+
+// Hands COPY its input, one piece for each time that it asks, so that it never reads ahead of a row.
+class CopyFeed {
+ public:
+  using Source = std::function<bool(std::string& piece, CopyFromState copy)>;
+
+  explicit CopyFeed(Source source) : source_(std::move(source)), outer_(std::exchange(current, this)) {}
+  CopyFeed(const CopyFeed&) = delete;
+  CopyFeed& operator=(const CopyFeed&) = delete;
+  ~CopyFeed() { current = outer_; }
+
+  uint64_t Run(ParseState* parser, Relation table, Node* filter, List* columns, List* options) {
+    const CommandId command = GetCurrentCommandId(false);
+    copy_ = Pg([&] { return BeginCopyFrom(parser, table, filter, nullptr, false, Read, columns, options); });
+    const uint64_t count = Pg(CopyFrom, copy_);
+    Pg(EndCopyFrom, copy_);
+    FinishWrites(command);
+    return count;
+  }
+
+ private:
+  static int Read(void* out, int least, int most) {
+    return Enter([&] { return current->Fill(static_cast<char*>(out), least, most); });
+  }
+
+  int Fill(char* out, int least, int most) {
+    size_t count = 0;
+    while (std::cmp_less(count, least)) {
+      if (position_ == piece_.size()) {
+        piece_.clear();
+        position_ = 0;
+        MemoryContextReset(scratch_.get());
+        const InContext scope(scratch_.get());
+        if (!source_(piece_, copy_)) break;
+      }
+      const size_t copied = piece_.copy(out + count, most - count, position_);
+      position_ += copied;
+      count += copied;
+    }
+    return static_cast<int>(count);
+  }
+
+  static inline CopyFeed* current = nullptr;  // COPY's callback has no argument for it.
+  Source source_;
+  CopyFeed* const outer_;
+  CopyFromState copy_ = nullptr;
+  OwnedContext scratch_;
+  std::string piece_;
+  size_t position_ = 0;
+};
+
+void AppendCopyLine(const FileRows::Values& values, std::string& line) {
+  for (const std::optional<std::string>& value : values) {
+    if (&value != values.data()) line += '\t';
+    if (!value) line += "\\N";
+    for (const char c : value ? std::string_view(*value) : "") {
+      if (c == '\\' || c == '\t' || c == '\n' || c == '\r') line += '\\';
+      line += c == '\t' ? 't' : c == '\n' ? 'n' : c == '\r' ? 'r' : c;
+    }
+  }
+  line += '\n';
+}
+
+// The table of a COPY FROM, opened with the checks that PostgreSQL makes.
+class CopyTarget {
+ public:
+  CopyTarget(Oid relid, List* columns, ParseState* parser)
+      : table_(relid, RowExclusiveLock), parser_(parser), targets_(TargetsOf(table_.get(), columns)) {
+    if (!table_->rd_islocaltemp) Pg(PreventCommandIfReadOnly, "COPY FROM");
+    item_ = Pg([&] { return addRangeTableEntryForRelation(parser, table_.get(), RowExclusiveLock, nullptr, false, false); });
+    RTEPermissionInfo* access = item_->p_perminfo;
+    access->requiredPerms = ACL_INSERT;
+    for (const TargetColumn& target : targets_) {
+      access->insertedCols = Pg(bms_add_member, access->insertedCols, target.attnum - FirstLowInvalidHeapAttributeNumber);
+    }
+    Pg(ExecCheckPermissions, parser->p_rtable, parser->p_rteperminfos, true);
+    if (Pg(check_enable_rls, relid, InvalidOid, false) == RLS_ENABLED) {
+      throw Error(sqlstate::kFeatureNotSupported, "COPY FROM not supported with row-level security", {},
+                  "Make a foreign table over the files, and INSERT from it.");
+    }
+  }
+
+  void Filter(Node* condition) {
+    if (condition == nullptr) return;
+    filter_ = Pg([&] {
+      addNSItemToQuery(parser_, item_, false, true, true);
+      Node* test = transformWhereClause(parser_, static_cast<Node*>(copyObjectImpl(condition)), EXPR_KIND_COPY_WHERE, "WHERE");
+      assign_expr_collations(parser_, test);
+      return AsNode(make_ands_implicit(reinterpret_cast<Expr*>(eval_const_expressions(nullptr, test))));
+    });
+    const auto is_computed_later = [&](Node* node) {
+      const auto* column = FIRN_AS(Var, node);
+      return column != nullptr && (column->varattno <= 0 || TupleDescAttr(table_->rd_att, column->varattno - 1)->attgenerated != 0);
+    };
+    if (!AnyNode(filter_, is_computed_later)) return;
+    throw Error(sqlstate::kFeatureNotSupported, "the WHERE of COPY FROM can name plain columns only");
+  }
+
+  std::vector<std::string> Names() const { return NamesOf(targets_); }
+
+  uint64_t Load(FileRows& rows, OptionList options) {
+    rows.Start(targets_);
+    options.Set("encoding", "UTF8");
+    FileRows::Values values;
+    std::string file;
+    MemoryContext memory = CurrentMemoryContext;
+    CopyFeed feed([&](std::string& line, CopyFromState copy) {
+      // An error of the reader's has its own place. COPY's own ones get the row's.
+      copy->relname_only = true;
+      if (!rows.Next(values)) return copy->relname_only = false;
+      copy->relname_only = false;
+      copy->cur_lineno = rows.line;
+      if (file != rows.file) {
+        file = rows.file;
+        copy->cur_relname = Pg(MemoryContextStrdup, memory, ToServerText(NameOf(table_.get()) + ", file " + Quoted(file)));
+      }
+      AppendCopyLine(values, line);
+      return true;
+    });
+    const uint64_t count = Run(feed, options);
+    rows.ReportNotes();
+    return count;
+  }
+
+  // PostgreSQL's own formats, from a place that it cannot reach.
+  uint64_t LoadVerbatim(const std::string& url, const OptionList& options) {
+    EngineCall call(protocol::ReadFileRequest{url});
+    bool has_ended = false;
+    CopyFeed feed([&](std::string& bytes, CopyFromState /*copy*/) {
+      Buffer piece;
+      has_ended = has_ended || !call.ReceivePiece(piece);
+      bytes = piece.view();
+      return !has_ended;
+    });
+    return Run(feed, options);
+  }
+
+ private:
+  uint64_t Run(CopyFeed& feed, const OptionList& options) {
+    List* columns = NIL;
+    for (const TargetColumn& target : targets_) columns = Pg(lappend, columns, Pg(makeString, ToServerText(target.name)));
+    return feed.Run(parser_, table_.get(), filter_, columns, options.ToDefinitions());
+  }
+
+  const OpenRelation table_;
+  ParseState* parser_;
+  std::vector<TargetColumn> targets_;
+  ParseNamespaceItem* item_ = nullptr;
+  Node* filter_ = nullptr;
+};
+
+}  // namespace
+
+uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser) {
+  const std::string pattern = ToUtf8(statement->filename);
+  CheckMayRead(pattern);
+  OptionList all = OptionList::From(statement->options);
+  OptionList others = all;
+  const FileOptions options = FileOptions::Take(others);
+  CopyTarget target(Pg([&] { return RangeVarGetRelid(statement->relation, RowExclusiveLock, false); }), statement->attlist, parser);
+  target.Filter(statement->whereClause);
+  if (options.format != FileFormat::kCopyText && options.format != FileFormat::kCopyBinary) {
+    return target.Load(*FileRows::OpenUnchecked(pattern, options, target.Names()), others);
+  }
+  all.Remove("compression");
+  uint64_t count = 0;
+  for (const std::string& url : ListFiles(pattern)) count += target.LoadVerbatim(url, all);
+  return count;
+}
+
+uint64_t LoadRows(Oid relid, FileRows& rows) {
+  Pg(CommandCounterIncrement);
+  Pg([] {
+    PushCopiedSnapshot(GetActiveSnapshot());
+    UpdateActiveSnapshotCommandId();
+  });
+  const uint64_t count = CopyTarget(relid, NIL, Pg(make_parsestate, static_cast<ParseState*>(nullptr))).Load(rows, {});
+  Pg(PopActiveSnapshot);
+  return count;
+}
+
+}  // namespace firn

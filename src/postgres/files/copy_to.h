@@ -1,0 +1,10 @@
+#pragma once
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Runs a COPY TO of ours, and returns the number of rows.
+uint64_t CopyToFile(const CopyStmt* statement, ParseState* parser);
+
+}  // namespace firn

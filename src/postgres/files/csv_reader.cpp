@@ -1,0 +1,71 @@
+#include <format>
+
+#include "common/text.h"
+#include "postgres/files/csv_layout.h"
+
+namespace firn {
+namespace {
+
+class CsvReader : public RecordReader {
+ public:
+  CsvReader(const std::string& url, const FileOptions& options, const std::vector<std::string>& expected, Notes& notes)
+      : lines_(url, options.encoding, notes),
+        layout_(FindCsvLayout(lines_, options, expected, notes)),
+        skips_empty_rows_(options.skips_empty_rows),
+        notes_(notes) {
+    delimiter = layout_.splitter.delimiter;
+    has_names = layout_.header_line != 0;
+    std::vector<Cell> header(layout_.width);
+    if (has_names) Read(header);
+    for (const Cell& cell : header) names.emplace_back(Trimmed(cell.text));
+  }
+
+  bool Next(std::vector<Cell>& cells) override {
+    while (Read(cells)) {
+      if (!layout_.splitter.was_blank || (!skips_empty_rows_ && cells.size() == names.size())) {
+        FitWidth(cells);
+        return true;
+      }
+      // Such a row could also be one of NULLs.
+      if (cells.size() == names.size()) {
+        notes_.insert("skipped the empty rows of " + Quoted(lines_.url()) + "; skip_empty_rows false loads them as NULLs");
+      }
+    }
+    return false;
+  }
+
+ private:
+  bool Read(std::vector<Cell>& cells) {
+    line = layout_.splitter.Read([this](Line& next) { return lines_.Next(next); }, cells);
+    return line != 0;
+  }
+
+  // A delimiter at the end of some lines makes no column.
+  void FitWidth(std::vector<Cell>& cells) const {
+    const size_t found = cells.size();
+    while (cells.size() > names.size() && Trimmed(cells.back().text).empty()) cells.pop_back();
+    if (has_names && cells.size() + 1 == names.size() && names.back().empty()) cells.emplace_back();
+    if (cells.size() == names.size()) return;
+    const bool is_short = found < names.size();
+    throw Error(sqlstate::kBadCopyFormat,
+                is_short ? "a value is missing at " + Place(lines_.url(), line, names[found].empty() ? std::to_string(found + 1) : names[found])
+                         : std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
+                std::format("The row has {} fields separated by {}, and the table's first line has {}.", found,
+                            Quoted(std::string{delimiter}), names.size()),
+                "Correct the row, or give the option delimiter, or skip for lines above the table.");
+  }
+
+  LineReader lines_;
+  CsvLayout layout_;
+  const bool skips_empty_rows_;
+  Notes& notes_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordReader> ReadCsv(const std::string& url, const FileOptions& options,
+                                      const std::vector<std::string>& expected, Notes& notes) {
+  return std::make_unique<CsvReader>(url, options, expected, notes);
+}
+
+}  // namespace firn

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "postgres/files/file_options.h"
+#include "postgres/files/line_reader.h"
+
+namespace firn {
+
+struct Cell {
+  // A CSV file's cells are kText, whatever they spell. The later kinds are JSON's.
+  enum class Kind : uint8_t { kNull, kText, kString, kNumber, kBoolean, kNested };
+
+  Kind kind = Kind::kNull;
+  std::string text;
+};
+
+// The records of one text file. Errors name the file and the line.
+class RecordReader {
+ public:
+  virtual ~RecordReader() = default;
+  // Gives a cell for each of `names`.
+  virtual bool Next(std::vector<Cell>& cells) = 0;
+
+  std::vector<std::string> names;  // JSON adds to them as it goes.
+  bool has_names = true;           // Otherwise they are column1, column2, ...
+  char delimiter = ',';
+  int64_t line = 0;  // Where the last record starts.
+};
+
+// `expected` are the columns that the rows are for, if they are known: they help to find the header.
+std::unique_ptr<RecordReader> ReadCsv(const std::string& url, const FileOptions& options,
+                                      const std::vector<std::string>& expected, Notes& notes);
+
+// Objects, one after the other or in one array.
+std::unique_ptr<RecordReader> ReadJson(const std::string& url, const FileOptions& options, Notes& notes);
+
+// Names that differ only in letter case, spaces or punctuation have the same key.
+std::string NameKey(std::string_view name);
+
+}  // namespace firn

@@ -1,0 +1,82 @@
+// Parquet files and Iceberg tables, which the engine reads.
+
+#include "common/text.h"
+#include "postgres/external/external_types.h"
+#include "postgres/files/file_rows.h"
+#include "postgres/types/decode.h"
+#include "postgres/types/nested_jsonb.h"
+
+namespace firn {
+namespace {
+
+class TypedFiles : public FileRows {
+ public:
+  explicit TypedFiles(const protocol::ExternalSource& source) : table_(AskEngine(protocol::DescribeRequest{source}, {})) {
+    for (const iceberg::Field& field : table_.schema) names_.push_back(field.name);
+    if (const auto* path = std::get_if<protocol::TablePath>(&table_.version)) file = path->path;
+  }
+
+  bool Next(Values& values) override {
+    for (; next_ == batch_.rows; next_ = 0) {
+      if (!call_ || !call_->ReceiveBatch(batch_)) {
+        call_ = nullptr;
+        return false;
+      }
+      for (size_t i = 0; i < codecs_.size(); ++i) CheckForm(codecs_[i], batch_.columns[i]);
+    }
+    const size_t row = next_++;
+    ++line;
+    if (const auto* plain = std::get_if<protocol::ParquetFiles>(&table_.version)) {
+      file = plain->urls.at(batch_.columns[codecs_.size()].At<int64_t>(row));
+      line = batch_.columns.back().At<int64_t>(row) + 1;
+    }
+    values.resize(targets_.size());
+    for (size_t i = 0; i < targets_.size(); ++i) Locating(targets_[i], [&] { values[i] = Convert(i, row); });
+    return true;
+  }
+
+ private:
+  std::string InferType(size_t column, const TypeHome& home) override { return MakeColumnType(home, table_.schema[column]); }
+
+  void Begin() override {
+    protocol::QueryRequest request;
+    protocol::TableScan& scan = request.scans.emplace_back(protocol::TableView{.external = table_.version});
+    std::vector<std::string> outputs;
+    codecs_.clear();
+    for (const TargetColumn& target : targets_) {
+      iceberg::Field& field = scan.columns.emplace_back(table_.schema[*target.source]);
+      field.name = outputs.emplace_back(std::format("c{}", outputs.size()));
+      codecs_.push_back(JsonbCodec(field.type, memory_.get()));
+    }
+    outputs.insert(outputs.end(), {protocol::kFileIndexSql, "file_row_number"});
+    request.sql = std::format("SELECT {} FROM {}('0')", Join(outputs, ", "), protocol::kScanFunction);
+    call_ = std::make_unique<EngineCall>(std::move(request));
+    call_->ReceiveReply<protocol::QueryRequest::Reply>();
+  }
+
+  std::optional<std::string> Convert(size_t index, size_t row) const {
+    const protocol::Column& column = batch_.columns[index];
+    const Codec& codec = codecs_[index];
+    const TargetColumn& target = targets_[index];
+    if (column.IsNull(row)) return std::nullopt;
+    // Older writers leave text without its annotation.
+    if (codec.storage == Storage::kText || (codec.storage == Storage::kBytea && target.is_text())) {
+      return std::string(column.BytesAt(row));
+    }
+    std::string text = ToUtf8(Pg([&] { return ValueText(codec, column, row); }));
+    return codec.type.IsNested() ? target.FromJson(std::move(text)) : target.Fit(std::move(text));
+  }
+
+  const protocol::DescribeRequest::Reply table_;
+  OwnedContext memory_;
+  std::vector<Codec> codecs_;
+  std::unique_ptr<EngineCall> call_;
+  protocol::Batch batch_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source) { return std::make_unique<TypedFiles>(source); }
+
+}  // namespace firn

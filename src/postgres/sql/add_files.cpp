@@ -1,0 +1,34 @@
+// firn.add_files: Parquet files become part of a table where they are. See docs/files.md.
+
+#include "postgres/catalog/owner.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/files/file_rows.h"
+#include "postgres/sql/function.h"
+#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+Datum AddFiles(const Call& call) {
+  const Oid relid = call.Table(0);
+  CheckMayRead(call.Text(1));
+  CheckPrivilege(relid, ACL_INSERT);
+  CheckNoRowSecurity(relid);
+  LockIcebergTable(relid, RowExclusiveLock);
+  std::vector<std::string> urls = ListFiles(call.Text(1));
+  const DirectCommit commit(relid, /*only_adds=*/true);
+  const auto added = AskEngine(protocol::AddFilesRequest{commit.base(), std::move(urls)}, FileTag());
+  if (added.rows > 0) {
+    DiscardOnAbort(added.version.new_files);
+    commit.CheckRows(added.version);
+    commit.Publish(added.version, /*removed_rows=*/false);
+  }
+  return Int64GetDatum(added.rows);
+}
+
+}  // namespace
+
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(add_files, AddFiles)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+// A call of one of our SQL functions.
+class Call {
+ public:
+  using Value = std::variant<std::monostate, bool, int64_t, std::string>;
+
+  explicit Call(FunctionCallInfo call) : call_(call) {}
+
+  // These throw Error for NULL.
+  Datum Argument(int index) const;
+  Oid Table(int index) const { return DatumGetObjectId(Argument(index)); }
+  std::string Text(int index) const { return TextOf(Argument(index)); }
+  int64_t Number(int index) const { return DatumGetInt64(Argument(index)); }
+  bool IsNull(int index) const { return call_->args[index].isnull; }
+
+  // For a function that returns a table. Text goes through the input function of its column.
+  Datum ReturnRows(const std::vector<std::vector<Value>>& rows) const;
+
+ private:
+  FunctionCallInfo call_;
+};
+
+// Exports `Datum body(const Call&)` to SQL as firn_NAME. Use it outside any namespace.
+#define FIRN_SQL_FUNCTION(name, body)                                                                        \
+  extern "C" {                                                                                               \
+  PG_FUNCTION_INFO_V1(firn_##name);                                                                          \
+  Datum firn_##name(PG_FUNCTION_ARGS) { return firn::Enter([&] { return firn::body(firn::Call(fcinfo)); }); } \
+  }
+
+}  // namespace firn

@@ -1,0 +1,44 @@
+#include "postgres/transaction/direct_commit.h"
+
+#include "common/text.h"
+#include "postgres/table/access_method.h"
+#include "postgres/table/row_check.h"
+#include "postgres/transaction/locks.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+
+void LockIcebergTable(Oid relid, LOCKMODE lock) {
+  const OpenRelation table(relid, lock);
+  if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
+  if (IsIceberg(table.get())) return;
+  throw Error(sqlstate::kWrongObjectType, Quoted(NameOf(table.get())) + " is not an Iceberg table", {},
+              "Give a table that was made with USING iceberg.");
+}
+
+DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
+  Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
+  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  if (HasPendingChanges(relid, /*removals_only=*/only_adds)) {
+    throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + Quoted(layout->name),
+                "Those changes become a snapshot when it commits.", "Commit first.");
+  }
+  // Before the commit lock, as a transaction that removes rows takes them.
+  LockRows(relid, /*exclusive=*/true, /*wait=*/true);
+  locked_ = LockPointer(relid);
+  if (IsolationUsesXactSnapshot() && FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {
+    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
+                "Another transaction has changed Iceberg table " + Quoted(layout->name) + ".", "Retry the transaction.");
+  }
+}
+
+void DirectCommit::CheckRows(const protocol::TableVersion& version) const {
+  CheckNewRows(OpenRelation(relid_, NoLock).get(), version.metadata_location, base());
+}
+
+void DirectCommit::Publish(const protocol::TableVersion& version, bool removed_rows) const {
+  Pg(CheckForSerializableConflictIn, OpenRelation(relid_, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
+  MovePointer(relid_, locked_, version, removed_rows);
+}
+
+}  // namespace firn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "postgres/catalog/records.h"
+#include "postgres/table/layout.h"
+
+namespace firn {
+
+// A new version of a table that a statement makes at once, rather than at commit: one from another engine, or a change
+// to its history. Like DDL's, it appears when the transaction commits, which keeps other commits waiting until then.
+class DirectCommit {
+ public:
+  // With `only_adds`, the transaction's own inserts may be pending. Throws Error for any other pending change.
+  DirectCommit(Oid relid, bool only_adds);
+
+  const std::string& base() const { return locked_.metadata_location; }
+
+  // Throws Error unless the rows that `version` has, and the base had not, are rows that the table can have.
+  void CheckRows(const protocol::TableVersion& version) const;
+
+  void Publish(const protocol::TableVersion& version, bool removed_rows) const;
+
+ private:
+  Oid relid_;
+  Pointer locked_;
+};
+
+// Locks an Iceberg table that a function was given. Throws Error for anything else.
+void LockIcebergTable(Oid relid, LOCKMODE lock);
+
+}  // namespace firn

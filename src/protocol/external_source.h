@@ -1,0 +1,51 @@
+#pragma once
+
+// Rows that pg_firn reads and does not keep.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/fields.h"
+
+namespace firn::protocol {
+
+// Another engine's table, by its metadata file or by a folder that has a version hint.
+struct TablePath {
+  std::string path;
+  std::string moved_from;
+  FIRN_FIELDS(path, moved_from)
+};
+
+// How to reach a REST catalog, and as whom.
+struct CatalogAccess {
+  std::string endpoint;
+  std::string warehouse;
+  std::string oauth_endpoint;
+  std::string scope;
+  std::string client_id;
+  std::string client_secret;
+  std::string token;
+  FIRN_FIELDS(endpoint, warehouse, oauth_endpoint, scope, client_id, client_secret, token)
+};
+
+struct CatalogEntry {
+  CatalogAccess catalog;
+  std::string name_space;  // With dots between its levels.
+  std::string name;
+  bool wants_credentials = true;
+  bool may_be_local = false;
+  std::string metadata_location;  // Empty for the latest.
+  FIRN_FIELDS(catalog, name_space, name, wants_credentials, may_be_local, metadata_location)
+};
+
+// Parquet files that belong to no table.
+struct ParquetFiles {
+  std::vector<std::string> urls;
+  bool cuts_nanoseconds = false;
+  FIRN_FIELDS(urls, cuts_nanoseconds)
+};
+
+using ExternalSource = std::variant<TablePath, CatalogEntry, ParquetFiles>;
+
+}  // namespace firn::protocol

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <variant>
+
+#include "protocol/external_messages.h"
+#include "protocol/messages.h"
+
+namespace firn::protocol {
+
+struct Request {
+  int64_t memory_limit_bytes = 0;
+  std::string file_tag;  // Goes into the name of every file that the request writes.
+  std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
+               DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
+               InspectCommitRequest>
+      body;
+  FIRN_FIELDS(memory_limit_bytes, file_tag, body)
+};
+
+}  // namespace firn::protocol

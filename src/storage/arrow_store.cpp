@@ -1,0 +1,153 @@
+#include "storage/arrow_store.h"
+
+#include <algorithm>
+#include <arrow/filesystem/filesystem.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/util/io_util.h>
+#include <arrow/util/key_value_metadata.h>
+#include <format>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace firn::storage {
+namespace {
+
+bool Mentions(const arrow::Status& status, std::initializer_list<const char*> texts) {
+  return std::ranges::any_of(texts, [&](const char* text) { return status.message().find(text) != std::string::npos; });
+}
+
+bool IsAbsence(const arrow::Status& status) {
+  return arrow::internal::ErrnoFromStatus(status) == ENOENT ||
+         Mentions(status, {"NO_SUCH_KEY", "NO_SUCH_BUCKET", "Path does not exist", "BlobNotFound", "ContainerNotFound"});
+}
+
+// One URL, and how to report a failure on it.
+struct Subject {
+  void Check(const arrow::Status& status, std::string_view action) const {
+    if (status.ok()) return;
+    const bool is_denied =
+        Mentions(status, {"ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "ExpiredToken",
+                          "InvalidToken", "AuthorizationFailure", "AuthenticationFailed", "PERMISSION_DENIED",
+                          "UNAUTHENTICATED", "HTTP status 400"});
+    throw Error(is_denied           ? sqlstate::kInsufficientPrivilege
+                : IsAbsence(status) ? sqlstate::kUndefinedFile
+                                    : sqlstate::kIoError,
+                std::format("could not {} {}", action, Quoted(url)), Sentence(WithoutQueries(status.message())), hint);
+  }
+
+  template <class T>
+  T Take(arrow::Result<T> result, std::string_view action) const {
+    Check(result.status(), action);
+    return std::move(result).ValueUnsafe();
+  }
+
+  // Azure's messages quote URLs, whose query may be a signature.
+  static std::string WithoutQueries(std::string message) {
+    for (size_t start = 0; (start = message.find('?', start)) != std::string::npos;) {
+      message.erase(start, message.find_first_of(" '\"\n", start) - start);
+    }
+    return message;
+  }
+
+  std::string url;
+  std::string hint;
+};
+
+class ArrowInput : public InputFile {
+ public:
+  ArrowInput(Subject subject, std::shared_ptr<arrow::io::RandomAccessFile> file)
+      : subject_(std::move(subject)), file_(std::move(file)), size_(subject_.Take(file_->GetSize(), "read")) {}
+
+  int64_t size() const override { return size_; }
+
+  std::string version() const override {
+    std::string version = std::to_string(size_);
+    if (const auto headers = file_->ReadMetadata().ValueOr(nullptr)) {
+      for (const char* name : {"ETag", "etag"}) version += headers->Get(name).ValueOr("");
+    }
+    return version;
+  }
+
+  void ReadAt(int64_t offset, int64_t count, void* out) override {
+    if (subject_.Take(file_->ReadAt(offset, count, out), "read") != count) {
+      throw DamagedFile(subject_.url, "it ends early");
+    }
+  }
+
+ private:
+  Subject subject_;
+  std::shared_ptr<arrow::io::RandomAccessFile> file_;
+  int64_t size_;
+};
+
+class ArrowOutput : public OutputFile {
+ public:
+  ArrowOutput(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream)
+      : subject_(std::move(subject)), stream_(std::move(stream)) {}
+  ~ArrowOutput() override {
+    // Arrow would finish the upload of a stream that is merely destroyed.
+    if (!stream_->closed()) std::ignore = stream_->Abort();
+  }
+
+  void Write(std::string_view bytes) override { subject_.Check(stream_->Write(bytes), "write"); }
+  void Commit() override { subject_.Check(stream_->Close(), "write"); }
+
+ private:
+  Subject subject_;
+  std::shared_ptr<arrow::io::OutputStream> stream_;
+};
+
+class ArrowStore : public ObjectStore {
+ public:
+  using KeyOf = std::function<std::string(const std::string&)>;
+
+  ArrowStore(std::shared_ptr<arrow::fs::FileSystem> files, KeyOf key_of, std::string hint)
+      : files_(std::move(files)), key_of_(std::move(key_of)), hint_(std::move(hint)) {}
+
+  std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override {
+    arrow::fs::FileInfo info(key_of_(url), arrow::fs::FileType::File);
+    if (size) info.set_size(*size);
+    const Subject subject{url, hint_};
+    return std::make_unique<ArrowInput>(subject, subject.Take(files_->OpenInputFile(info), "open"));
+  }
+
+  std::unique_ptr<OutputFile> Create(const std::string& url) override {
+    const Subject subject{url, hint_};
+    return std::make_unique<ArrowOutput>(subject, subject.Take(files_->OpenOutputStream(key_of_(url)), "create"));
+  }
+
+  std::unique_ptr<OutputFile> Replace(const std::string& url) override { return Create(url); }
+
+  std::vector<ListedFile> List(const std::string& folder, int depth) override {
+    arrow::fs::FileSelector selector;
+    selector.base_dir = key_of_(folder);
+    selector.allow_not_found = true;
+    selector.recursive = depth > 0;
+    selector.max_recursion = depth;
+    std::vector<ListedFile> files;
+    for (const auto& info : Subject{folder, hint_}.Take(files_->GetFileInfo(selector), "list")) {
+      if (info.IsFile()) files.push_back({folder + info.path().substr(selector.base_dir.size()), info.size()});
+    }
+    return files;
+  }
+
+  void Delete(const std::string& url) override {
+    const arrow::Status status = files_->DeleteFile(key_of_(url));
+    if (!IsAbsence(status)) Subject{url, hint_}.Check(status, "delete");
+  }
+
+ private:
+  std::shared_ptr<arrow::fs::FileSystem> files_;
+  KeyOf key_of_;
+  std::string hint_;
+};
+
+}  // namespace
+
+std::unique_ptr<ObjectStore> MakeArrowStore(std::shared_ptr<arrow::fs::FileSystem> files, ArrowStore::KeyOf key_of,
+                                            std::string hint) {
+  return std::make_unique<ArrowStore>(std::move(files), std::move(key_of), std::move(hint));
+}
+
+}  // namespace firn::storage

@@ -1,0 +1,95 @@
+"""firn.add_files."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from harness import fails
+
+ADD = "SELECT firn.add_files('t', %s)"
+
+
+def write(path, **columns):
+    pq.write_table(pa.table(columns), path, row_group_size=2)
+    return str(path)
+
+
+def test_files_are_adopted_in_place_and_pruned_by_their_footers(db, tmp_path):
+    db.run(
+        """CREATE TABLE t (id bigint NOT NULL, day date, s text, n numeric(9,2), f float8, at timestamp, l int[], x int)
+           USING iceberg WITH (partition_by = 'month(day)')"""
+    )
+    for month in (1, 2, 3):
+        write(
+            tmp_path / f"{month}.parquet",
+            s=[f"{month}a", None, f"{month}z"],
+            id=pa.array([month * 10 + i for i in range(3)], pa.int32()),
+            day=[date(2024, month, day) for day in (1, 2, 28)],
+            n=pa.array([Decimal(month), Decimal(-month), None], pa.decimal128(5, 2)),
+            f=[1.0, float("nan") if month == 2 else 2.0, 3.0],
+            at=pa.array([datetime(2024, month, 1)] * 3, pa.timestamp("ms")),
+            l=pa.array([[1], [], None], pa.list_(pa.int32())),
+        )
+    assert db.value(ADD, f"{tmp_path}/*.parquet") == 9
+    assert db.paths("t") == {f"file://{tmp_path}/{month}.parquet" for month in (1, 2, 3)}
+    for condition, files, rows in [
+        ("id = 21", 1, 1),
+        ("day >= '2024-03-01'", 1, 3),
+        ("s = '1z'", 1, 1),
+        ("n < -2.5", 1, 1),
+        ("f > 5", 3, 1),
+        ("at = '2024-02-01'", 3, 3),
+        ("l = '{1}' AND x IS NULL", 3, 3),
+    ]:
+        assert db.files_scanned(f"SELECT * FROM t WHERE {condition}") == files, condition
+        assert db.value(f"SELECT count(*) FROM t WHERE {condition}") == rows, condition
+
+    db.run("ALTER TABLE t RENAME s TO label; ALTER TABLE t DROP f; UPDATE t SET x = 1 WHERE id = 10")
+    assert db.rows("SELECT label, x FROM t WHERE id IN (10, 20) ORDER BY id") == [("1a", 1), ("2a", None)]
+    db.assert_pyiceberg_agrees("t")
+
+
+@pytest.mark.parametrize(
+    ("columns", "code", "cause"),
+    [
+        ({"id": ["x"], "k": [1]}, "42804", "is string"),
+        ({"id": [1], "k": [1], "more": [1]}, "42804", "no column"),
+        ({"id": [1]}, "42804", "lacks the partition column"),
+        ({"id": [1, 2], "k": [1, 3]}, "22023", "more than one partition"),
+        ({"id": [1, 2], "k": [1, None]}, "22023", "more than one partition"),
+        ({"id": [1, None], "k": [1, 1]}, "23502", "not-null"),
+        ({"k": [1]}, "23502", "not-null"),
+        ({"id": [100], "k": [1]}, "23514", "t_id_check"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused_and_none_is_added(db, tmp_path, columns, code, cause):
+    db.run("CREATE TABLE t (id int8 NOT NULL CHECK (id < 99), k int8) USING iceberg WITH (partition_by = 'bucket(16, k)')")
+    write(tmp_path / "a.parquet", id=[1], k=[1])
+    write(tmp_path / "b.parquet", **columns)
+    error = fails(db, ADD, code, f"{tmp_path}/*.parquet")
+    assert cause in f"{error.message_primary} {error.message_detail}"
+    assert db.rows("TABLE t") == []
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_file_is_added_once_and_with_the_transaction(db, tmp_path):
+    db.run("CREATE TABLE t (id bigint) USING iceberg")
+    path = write(tmp_path / "a.parquet", id=[1])
+    db.run(f"BEGIN; {ADD}; ROLLBACK", path)
+    db.run(f"BEGIN; INSERT INTO t VALUES (2); {ADD}; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3); COMMIT", path)
+    (tmp_path / "link.parquet").symlink_to(path)
+    for spelling in (path, f"file://{path}", f"{tmp_path}/./a.parquet", f"{tmp_path}/link.parquet"):
+        fails(db, ADD, "42710", spelling)
+    assert db.column("TABLE t ORDER BY 1") == [1, 3]
+
+
+def test_a_name_that_earlier_files_use_for_another_column_is_refused(db, tmp_path):
+    db.run("CREATE TABLE t (a bigint) USING iceberg")
+    db.run(ADD, write(tmp_path / "1.parquet", a=[1]))
+    db.run("ALTER TABLE t RENAME a TO b; ALTER TABLE t ADD a bigint")
+    fails(db, ADD, "42804", write(tmp_path / "2.parquet", a=[2]))
+    db.run(ADD, write(tmp_path / "3.parquet", b=[3]))
+    assert db.rows("TABLE t ORDER BY 1") == [(1, None), (3, None)]
