@@ -1,0 +1,1 @@
+"""`make bench`: pg_firn beside its baselines, on generated events. docs/performance.md gives the method."""
