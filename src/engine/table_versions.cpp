@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "common/error.h"
 #include "common/text.h"
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"
 #include "storage/location.h"
+#include "iceberg/history.h"
 
 namespace firn::engine {
 namespace {
@@ -79,6 +81,20 @@ protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, i
   iceberg::PreparedSnapshot next =
       iceberg::PrepareSnapshot(job.engine.metadata, table, std::move(changes), job.Namer(table.folder));
   return Save(job, std::move(next.table), std::move(next.files));
+}
+
+protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& request) {
+  using enum protocol::HistoryRequest::Action;
+  auto table = job.engine.metadata.Table(request.address);
+  const bool creates = request.action == kCreateTag || request.action == kCreateBranch;
+  const bool is_branch = request.action == kCreateBranch || request.action == kDropBranch;
+  // A ref needs a snapshot to point at, if only an empty one.
+  if (creates && !table->current) table = job.engine.metadata.Table(CommitTo(job, *table, {}).metadata_location);
+  nlohmann::json document = creates                          ? iceberg::CreateRef(*table, request.name, is_branch)
+                            : request.action == kRollBack    ? iceberg::MoveBranch(*table, request.name, table->current.value().id)
+                            : request.action == kFastForward ? iceberg::FastForward(*table, request.name, request.target)
+                                                             : iceberg::DropRef(*table, request.name, is_branch);
+  return Save(job, iceberg::NextVersion(table.get(), std::move(document), job.Namer(table->folder)), {});
 }
 
 }  // namespace firn::engine

@@ -3,12 +3,13 @@
 // The requests that make a new version of a table's metadata.
 
 #include "engine/job.h"
-#include "protocol/messages.h"
+#include "protocol/maintenance_messages.h"
 
 namespace firn::engine {
 
 protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request);
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request);
+protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& request);
 protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes);
 
 // Makes a version durable, with the new files that it refers to.

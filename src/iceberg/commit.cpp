@@ -5,17 +5,40 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
+#include <set>
 
 #include "common/error.h"
 #include "common/text.h"
 #include "iceberg/evolution.h"
 #include "iceberg/scan_planning.h"
+#include "iceberg/history.h"
 
 namespace firn::iceberg {
 namespace {
 
 using nlohmann::json;
 using KeySet = std::unordered_set<std::string>;
+
+// A manifest holds either data files or delete files, of one spec.
+using Group = std::pair<bool, int32_t>;
+
+constexpr ptrdiff_t kSmallManifestFiles = 1000;
+constexpr int kManifestsToMerge = 100;  // So that a commit's cost does not follow the table's history.
+
+Group GroupOf(const ManifestFile& manifest) { return {manifest.holds_deletes, manifest.spec_id}; }
+
+bool IsSmall(const ManifestFile& manifest) {
+  return manifest.HasLiveFiles() && manifest.added.files + manifest.existing.files < kSmallManifestFiles;
+}
+
+std::set<Group> CrowdedGroups(const std::vector<ManifestFile>& manifests, int least) {
+  std::map<Group, int> counts;
+  std::set<Group> crowded;
+  for (const ManifestFile& manifest : manifests) {
+    if (IsSmall(manifest) && ++counts[GroupOf(manifest)] >= least) crowded.insert(GroupOf(manifest));
+  }
+  return crowded;
+}
 
 void CheckExpectations(const ScanPlan& plan, const FileChanges& changes) {
   auto unconfirmed = changes.expected;
@@ -59,20 +82,23 @@ class SnapshotBuilder {
       }
     }
 
-    AddFiles(changes.added);
     const auto manifests = store_.Manifests(base_);
+    const std::set<Group> merged = CrowdedGroups(*manifests, changes.keeps_rows ? 1 : kManifestsToMerge);
     for (const ManifestFile& manifest : *manifests) {
       if (!manifest.HasLiveFiles()) continue;
-      if (!removes) {
+      const bool merges = IsSmall(manifest) && merged.contains(GroupOf(manifest));
+      if (!removes && !merges) {
         manifests_.push_back(manifest);
         continue;
       }
-      Filter(manifest, [&](const DataFile& file) {
+      Filter(manifest, merges, [&](const DataFile& file) {
         const std::string key = file.Key();
-        return changes.remove_all || removed.contains(key) || (manifest.holds_deletes && !needed_deletes.contains(key));
+        return removes && (changes.remove_all || removed.contains(key) || (manifest.holds_deletes && !needed_deletes.contains(key)));
       });
     }
-    Publish();
+    AddFiles(changes.added);
+    WriteGroups();
+    Publish(changes.keeps_rows);
     return {NextVersion(&base_, std::move(document_), namer_), std::move(files_)};
   }
 
@@ -85,42 +111,47 @@ class SnapshotBuilder {
   }
 
   void AddFiles(std::vector<DataFile>& files) {
-    std::map<std::pair<bool, int32_t>, std::vector<ManifestEntry>> groups;
     for (DataFile& file : files) {
       // Equality deletes reach every partition only from a spec with no fields.
       if (file.content == Content::kEqualityDeletes && file.partition.empty()) {
         file.spec_id = UnpartitionedSpec(base_, document_).id;
       }
-      groups[{file.content != Content::kData, file.spec_id}].push_back({EntryStatus::kAdded, &file});
+      groups_[{file.content != Content::kData, file.spec_id}].push_back({EntryStatus::kAdded, &file});
       Count(added_, file);
-    }
-    for (const auto& [key, entries] : groups) {
-      const bool is_partitioned = !entries[0].file->partition.empty();
-      AddManifest(is_partitioned ? base_.Spec(key.second) : PartitionSpec{key.second}, entries);
     }
   }
 
-  // Carries `manifest` over, rewritten if one of its files goes.
-  void Filter(const ManifestFile& manifest, const auto& goes) {
-    const std::vector<FilePointer> files = store_.Files(manifest);
+  void WriteGroups() {
+    for (const auto& [group, entries] : groups_) {
+      const PartitionSpec spec = entries[0].file->partition.empty() ? PartitionSpec{group.second} : base_.Spec(group.second);
+      for (auto first = entries.begin(); first != entries.end();) {
+        const auto end = first + std::min(entries.end() - first, 2 * kSmallManifestFiles);
+        AddManifest(spec, {std::exchange(first, end), end});
+      }
+    }
+  }
+
+  // Carries `manifest` over: into its group's new one, or rewritten if one of its files goes.
+  void Filter(const ManifestFile& manifest, bool merges, const auto& goes) {
     std::vector<ManifestEntry> entries;
     bool changed = false;
-    for (const FilePointer& file : files) {
+    for (const FilePointer& file : carried_.emplace_back(store_.Files(manifest))) {
       const bool deleted = goes(*file);
       entries.push_back({deleted ? EntryStatus::kDeleted : EntryStatus::kExisting, file.get()});
       if (deleted) Count(removed_, *file);
       changed |= deleted;
     }
-    if (changed) {
-      AddManifest(base_.Spec(manifest.spec_id), entries);
-    } else {
-      manifests_.push_back(manifest);
+    if (merges) {
+      std::ranges::copy(entries, std::back_inserter(groups_[GroupOf(manifest)]));
+      return;
     }
+    changed ? AddManifest(base_.Spec(manifest.spec_id), entries) : manifests_.push_back(manifest);
+    carried_.pop_back();
   }
 
-  json Summary() const {
+  json Summary(bool keeps_rows) const {
     const bool takes_rows_away = removed_.data_files + added_.delete_files > 0;
-    json summary = {{"operation", !takes_rows_away        ? "append"
+    json summary = {{"operation", keeps_rows ? "replace" : !takes_rows_away        ? "append"
                                   : added_.data_files > 0 ? "overwrite"
                                                           : "delete"},
                     {"engine-name", "pg_firn"}};
@@ -152,22 +183,18 @@ class SnapshotBuilder {
     document_["next-row-id"] = next;
   }
 
-  void Publish() {
+  void Publish(bool keeps_rows) {
     const int64_t now = NextTimestamp(document_);
     json entry = {{"snapshot-id", snapshot_.id}, {"sequence-number", snapshot_.sequence},
                   {"timestamp-ms", now},         {"manifest-list", snapshot_.manifest_list},
-                  {"summary", Summary()},        {"schema-id", base_.schema_id}};
+                  {"summary", Summary(keeps_rows)},        {"schema-id", base_.schema_id}};
     if (base_.current) entry["parent-snapshot-id"] = base_.current->id;
     if (base_.format_version >= 3) AssignRowIds(entry);
     files_.push_back({snapshot_.manifest_list, WriteManifestList(base_, snapshot_, manifests_)});
 
     document_["snapshots"].push_back(std::move(entry));
-    document_["snapshot-log"].push_back({{"timestamp-ms", now}, {"snapshot-id", snapshot_.id}});
-    document_["last-updated-ms"] = now;
     document_["last-sequence-number"] = snapshot_.sequence;
-    document_["current-snapshot-id"] = snapshot_.id;
-    document_["refs"]["main"]["snapshot-id"] = snapshot_.id;
-    document_["refs"]["main"]["type"] = "branch";
+    SetHead(document_, base_.branch, snapshot_.id, now);
   }
 
   MetadataStore& store_;
@@ -176,6 +203,8 @@ class SnapshotBuilder {
   json document_;
   Snapshot snapshot_;
   std::vector<ManifestFile> manifests_;
+  std::map<Group, std::vector<ManifestEntry>> groups_;
+  std::vector<std::vector<FilePointer>> carried_;  // What their entries point to.
   std::vector<NewFile> files_;
   Totals added_;
   Totals removed_;
@@ -186,6 +215,10 @@ class SnapshotBuilder {
 PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
                                  const FileNamer& namer) {
   return SnapshotBuilder(store, base, namer).Build(std::move(changes));
+}
+
+bool HasManifestsToMerge(MetadataStore& store, const TableMetadata& table, int least) {
+  return !CrowdedGroups(*store.Manifests(table), least).empty();
 }
 
 }  // namespace firn::iceberg

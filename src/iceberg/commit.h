@@ -17,4 +17,7 @@ struct PreparedSnapshot {
 PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
                                  const FileNamer& namer);
 
+// Whether at least `least` small manifests could be merged into one.
+bool HasManifestsToMerge(MetadataStore& store, const TableMetadata& table, int least);
+
 }  // namespace firn::iceberg

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <optional>
 
 namespace firn::iceberg {
 
@@ -20,6 +21,15 @@ class FileIo {
   virtual std::string ReadRange(const std::string& path, int64_t offset, int64_t length) = 0;
   // All are durable on return. After a failure, any of them may exist.
   virtual void Write(const std::vector<NewFile>& files) = 0;
+};
+
+// Who wrote a file, as its name says.
+struct FileTag {
+  // None for a name that is not one of ours.
+  static std::optional<FileTag> Of(std::string_view path);
+
+  std::string owner;
+  uint64_t transaction = 0;
 };
 
 // Makes paths that were never used before, inside one table's folder.

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "iceberg/compression.h"
 #include "iceberg/scan_planning.h"
+#include "iceberg/history.h"
 
 namespace firn::iceberg {
 namespace {
@@ -37,7 +38,7 @@ std::string CacheKey(const std::string& path, const std::shared_ptr<const Reloca
 
 void Relocate(DataFile& file, const Relocation& relocation) {
   file.path = relocation.Resolve(file.path);
-  file.bytes = 0;  // Some writers record a wrong size, so the store is asked.
+  file.size_is_doubtful = true;
   if (const auto target = SoleTarget(file)) file.referenced_data_file = relocation.Resolve(*target);
 }
 
@@ -46,7 +47,10 @@ void Relocate(DataFile& file, const Relocation& relocation) {
 MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
     : io_(io), tables_(cache_bytes / 4), lists_(cache_bytes / 8), manifests_(cache_bytes * 5 / 8) {}
 
-TablePointer MetadataStore::Table(const std::string& path) {
+TablePointer MetadataStore::Table(const std::string& address) {
+  const VersionAddress version(address);
+  const std::string& path = version.path;
+  if (!version.kind.empty()) return std::make_shared<const TableMetadata>(Select(*Table(path), version));
   if (TablePointer cached = tables_.Find(path)) return cached;
   const std::string text = ReadText(path);
   return tables_.Put(path, ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); }),

@@ -20,7 +20,8 @@ class MetadataStore {
  public:
   MetadataStore(FileIo& io, size_t cache_bytes);
 
-  TablePointer Table(const std::string& path);
+  // Takes a VersionAddress.
+  TablePointer Table(const std::string& address);
   // Another engine may replace a file under the same name, so this reads it every time.
   TablePointer ExternalTable(const std::string& path, const Relocation& relocation);
   TablePointer ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);

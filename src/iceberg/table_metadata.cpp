@@ -165,6 +165,8 @@ std::string TableMetadata::Property(const std::string& name, const std::string& 
   return document->contains("properties") ? document->at("properties").value(name, otherwise) : otherwise;
 }
 
+int64_t TableMetadata::TargetFileBytes() const { return std::stoll(Property(kTargetFileSizeProperty, "536870912")); }
+
 std::vector<Snapshot> TableMetadata::Snapshots() const {
   std::vector<Snapshot> snapshots;
   for (const json& entry : MemberOrNull(*document, "snapshots")) snapshots.push_back(ParseSnapshot(entry));

@@ -98,6 +98,7 @@ struct TableMetadata {
   // The types of the values in a partition tuple of `spec`.
   std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
   std::string Property(const std::string& name, const std::string& otherwise) const;
+  int64_t TargetFileBytes() const;
 
   std::vector<Snapshot> Snapshots() const;
   std::optional<Snapshot> FindSnapshot(int64_t id) const;
@@ -122,6 +123,7 @@ struct TableMetadata {
   std::vector<PartitionSpec> specs;
   SortOrder sort_order;
   std::optional<Snapshot> current;
+  std::string branch = kMainBranch;  // Whose head `current` is, for a commit.
   std::vector<MappedField> name_mapping;
   std::shared_ptr<const Relocation> relocation;  // Set for another engine's table.
 };

@@ -6,6 +6,7 @@
 #include "postgres/planner/hooks.h"
 #include "postgres/settings.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/maintenance/worker.h"
 
 extern "C" {
 
@@ -20,6 +21,7 @@ void _PG_init() {
   firn::DefineSettings();
   firn::DefinePgLakeSettings();
   firn::RegisterEngineSupervisor();
+  firn::RegisterMaintenanceLauncher();
   firn::InstallDdlHooks();
   firn::InstallPlannerHooks();
   firn::InstallExecutorHooks();

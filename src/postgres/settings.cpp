@@ -2,15 +2,20 @@
 
 #include "postgres/bridge/support.h"
 #include "postgres/compat/pg_lake.h"
+#include "postgres/table/layout.h"
 
 namespace firn {
 namespace {
 
 constexpr int kDefaultMemoryMegabytes = 2048;
+constexpr int kDefaultRetentionSeconds = 10 * SECS_PER_DAY;
 
 int memory_megabytes = kDefaultMemoryMegabytes;
 char* location_prefix = nullptr;
 int copy_on_write_percent = kDefaultCopyOnWritePercent;
+int snapshot_age_seconds = kDefaultSnapshotAgeSeconds;
+int retention_seconds = kDefaultRetentionSeconds;
+char* branch = nullptr;
 
 }  // namespace
 
@@ -18,11 +23,17 @@ void DefineSettings() {
   DefineCustomIntVariable("firn.memory_limit", "Memory for the engine, which serves all connections.", nullptr,
                           &memory_megabytes, kDefaultMemoryMegabytes, 64, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, nullptr,
                           nullptr, nullptr);
-  DefineCustomStringVariable(kLocationPrefixSetting, "Folder or s3:// URL under which new Iceberg tables are stored.",
+  DefineCustomStringVariable(kLocationPrefixSetting, "Folder or URL under which new Iceberg tables are stored.",
                              nullptr, &location_prefix, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable(kCopyOnWriteSetting, "Percentage of deleted rows above which a data file is rewritten.",
                           nullptr, &copy_on_write_percent, kDefaultCopyOnWritePercent, 0, 100, PGC_USERSET, 0, nullptr,
                           nullptr, nullptr);
+  DefineCustomIntVariable(kSnapshotAgeSetting, "Age after which VACUUM expires a snapshot, unless its table says otherwise.", nullptr,
+                          &snapshot_age_seconds, kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("firn.file_retention", "Time for which a file is kept after nothing refers to it any more.", nullptr,
+                          &retention_seconds, kDefaultRetentionSeconds, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("firn.branch", "Branch of Iceberg tables that this connection reads and writes.", nullptr, &branch, "main",
+                             PGC_USERSET, 0, nullptr, [](const char*, void*) { ForgetLayouts(); }, nullptr);
   MarkGUCPrefixReserved("firn");
 }
 
@@ -31,5 +42,11 @@ int64_t MemoryLimitBytes() { return int64_t{memory_megabytes} << 20; }
 std::string DefaultLocationPrefix() { return ToUtf8(PgLakeLocationPrefix().value_or(location_prefix)); }
 
 int CopyOnWritePercent() { return PgLakeCopyOnWritePercent().value_or(copy_on_write_percent); }
+
+int MaxSnapshotAgeSeconds() { return PgLakeSnapshotAgeSeconds().value_or(snapshot_age_seconds); }
+
+int FileRetentionSeconds() { return retention_seconds; }
+
+std::string BranchSetting() { return std::strcmp(branch, "main") == 0 ? "" : ToUtf8(branch); }
 
 }  // namespace firn

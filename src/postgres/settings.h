@@ -7,7 +7,9 @@ namespace firn {
 
 inline constexpr char kLocationPrefixSetting[] = "firn.default_location_prefix";
 inline constexpr char kCopyOnWriteSetting[] = "firn.copy_on_write_threshold";
+inline constexpr char kSnapshotAgeSetting[] = "firn.max_snapshot_age";
 inline constexpr int kDefaultCopyOnWritePercent = 20;
+inline constexpr int kDefaultSnapshotAgeSeconds = 1800;
 
 void DefineSettings();
 
@@ -15,5 +17,9 @@ int64_t MemoryLimitBytes();
 // Empty when unset.
 std::string DefaultLocationPrefix();
 int CopyOnWritePercent();
+int MaxSnapshotAgeSeconds();
+int FileRetentionSeconds();
+// Empty for main.
+std::string BranchSetting();
 
 }  // namespace firn

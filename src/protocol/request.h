@@ -4,6 +4,7 @@
 
 #include "protocol/external_messages.h"
 #include "protocol/messages.h"
+#include "protocol/maintenance_messages.h"
 
 namespace firn::protocol {
 
@@ -12,7 +13,7 @@ struct Request {
   std::string file_tag;  // Goes into the name of every file that the request writes.
   std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
-               InspectCommitRequest>
+               InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest, DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest>
       body;
   FIRN_FIELDS(memory_limit_bytes, file_tag, body)
 };

@@ -40,6 +40,10 @@ def test_tables_and_files(tmp_path):
         db.run("CREATE TABLE u () WITH (load_from = 'az://lake/out/*.csv.gz'); COPY u FROM 'az://lake/*/a.parquet'")
         assert db.value("SELECT sum(i) FROM u") == 2 * sum(kept)
 
+        db.tidy("t")
+        stored = files.get_file_info(fs.FileSelector("lake/w", recursive=True))
+        assert sum(info.extension in ("parquet", "json") for info in stored) == 2
+
         fails(db, "COPY (SELECT 1 / (19999 - i) FROM t) TO 'az://lake/out/a.parquet'", "22012")
         assert pq.read_table("lake/out/a.parquet", filesystem=files).num_rows == len(kept)
         fails(db, "COPY u FROM 'az://lake/absent.csv'", "58P01")

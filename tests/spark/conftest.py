@@ -15,7 +15,7 @@ ARTIFACTS = ["org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.1", "org.po
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    settings = {"listen_addresses": "127.0.0.1", "port": str(free_port())}
+    settings = {"autovacuum": "off", "listen_addresses": "127.0.0.1", "port": str(free_port())}
     with running_cluster(tmp_path_factory.mktemp("cluster"), settings) as started:
         yield started
 

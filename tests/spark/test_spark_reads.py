@@ -14,6 +14,7 @@ CHANGES = [
     "ALTER TABLE t ADD c int DEFAULT 7, ALTER id TYPE bigint, ALTER n TYPE numeric(20,2)",
     "ALTER TABLE t RENAME d TO day; ALTER TABLE t SET (partition_by = 'k', sort_by = 'n DESC')",
     "MERGE INTO t USING numbers ON id = i * 50 + 3 WHEN MATCHED THEN UPDATE SET c = 8",
+    "VACUUM t",
     "ALTER TABLE t DROP l",
     "ALTER TABLE t SET (format_version = 3); DELETE FROM t WHERE id = 77",
     "TRUNCATE t",
@@ -44,3 +45,5 @@ def test_spark_sees_rows_keep_their_ids_in_version_3(db, spark):
         db.run(f"UPDATE t SET n = n + 1 WHERE i % {step} = 0")
         expected |= {i: (row_id, sequence) for i, (row_id, _) in expected.items() if i % step == 0}
         assert lineage() == expected
+    db.run("VACUUM FULL t")
+    assert lineage() == expected

@@ -58,6 +58,10 @@ def test_each_kind_of_change(db, spark, version, mode):
         spark.sql(f"CALL postgres.system.{call.replace('(', '(table => ', 1)}")
         assert_all_agree(db, spark, call)
     change(db, spark, "postgres", "DELETE FROM {t} WHERE id % 11 = 0")
+    db.run("SET firn.max_snapshot_age = 0; SET firn.file_retention = 0")
+    db.run("VACUUM t")
+    assert_all_agree(db, spark, "VACUUM")
+    assert len(list(db.table_folder("t").rglob("*.parquet*"))) == 2
 
 
 def test_a_race_loses_nothing(db, spark):
@@ -67,7 +71,7 @@ def test_a_race_loses_nothing(db, spark):
     with ThreadPoolExecutor(1) as pool:
         theirs = pool.submit(lambda: [spark.sql(f"INSERT INTO {T} VALUES ({-i}, 'spark')") for i in range(1, 6)])
         while not theirs.done():
-            inserted += db.run("UPDATE t SET id = id + 1 WHERE k = 'k0'; SELECT pg_sleep(0.1); INSERT INTO t VALUES (0)")
+            inserted += db.run("UPDATE t SET id = id + 1 WHERE k = 'k0'; SELECT pg_sleep(0.3); INSERT INTO t VALUES (0)")
         theirs.result()
     assert db.rows("SELECT count(*) FILTER (WHERE id < 0), count(*) FILTER (WHERE id = 0) FROM t") == [(5, inserted)]
     assert db.value("SELECT min(id) FROM t WHERE k = 'k0'") == 3 + inserted

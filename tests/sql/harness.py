@@ -88,6 +88,26 @@ class Database(Session):
         """The engine deletes a failed statement's files after the statement has returned."""
         wait_until(lambda: self.stored_files() == expected)
 
+    def tidy(self, table=""):
+        """VACUUM with no regard for age."""
+        self.run("SET firn.max_snapshot_age = 0; SET firn.file_retention = 0")
+        self.run(f"VACUUM {table}")
+        self.run("RESET firn.max_snapshot_age; RESET firn.file_retention")
+
+    def parquet_files(self):
+        return {path for path in self.stored_files() if path.suffix == ".parquet"}
+
+    def assert_no_stray_file(self, table):
+        """The warehouse holds what pyiceberg reaches from the table's metadata, and nothing else."""
+        loaded = self.iceberg(table)
+        reached = {loaded.metadata_location, *(entry.metadata_file for entry in loaded.metadata.metadata_log)}
+        for snapshot in loaded.snapshots():
+            reached.add(snapshot.manifest_list)
+            for manifest in snapshot.manifests(loaded.io):
+                reached.add(manifest.manifest_path)
+                reached.update(entry.data_file.file_path for entry in manifest.fetch_manifest_entry(loaded.io))
+        assert {f"file://{path}" for path in self.stored_files()} == reached
+
     # What follows is pyiceberg's view.
 
     def catalog(self):

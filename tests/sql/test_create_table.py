@@ -109,7 +109,6 @@ def test_what_is_not_supported_says_so(db):
         "CREATE MATERIALIZED VIEW m USING iceberg AS TABLE t",
         "SELECT * FROM t TABLESAMPLE SYSTEM (50)",
         "SELECT xmin FROM t",
-        "VACUUM FULL t",
     ]:
         assert fails(db, statement, "0A000").message_hint, statement
     db.run("BEGIN; INSERT INTO t VALUES (2)")

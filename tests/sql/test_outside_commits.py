@@ -145,6 +145,14 @@ def test_a_commit_waits_for_an_update_and_then_fails(db, t):
     assert db.column("SELECT id FROM t ORDER BY 1") == [2, 3, 10]
 
 
+def test_an_append_waits_for_no_update(db, t):
+    writer = db.session()
+    writer.run("BEGIN; UPDATE t SET id = 10 WHERE id = 1")
+    append(db, [{"id": 4, "k": "a"}])
+    writer.run("COMMIT")
+    assert db.column("SELECT id FROM t ORDER BY 1") == [2, 3, 4, 10]
+
+
 def test_racing_writers_lose_nothing(db):
     db.run("CREATE TABLE t (id int, n int) USING iceberg; INSERT INTO t VALUES (0, 0)")
     db.catalog()

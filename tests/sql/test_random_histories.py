@@ -1,4 +1,4 @@
-"""Seeded runs of writes, schema changes and rollbacks, compared with a heap twin at every step."""
+"""Seeded runs of writes, schema changes, rollbacks and VACUUM, compared with a heap twin at every step."""
 
 import random
 
@@ -112,6 +112,13 @@ class History:
         )
         return {}
 
+    def vacuum(self):
+        if self.savepoints is None:
+            self.db.tidy(self.rng.choice(["ice.t", "ice.t", "FULL ice.t"]))
+            self.db.assert_pyiceberg_agrees("ice.t")
+            self.db.assert_no_stray_file("ice.t")
+        return {}
+
     def control(self):
         if self.savepoints is None:
             self.twins.run("BEGIN")
@@ -140,7 +147,7 @@ class History:
         self.twins.run(f"SELECT count(*), min(id), max(id), sum(k) FROM t WHERE {self.condition()}")
 
 
-WRITES = ["insert"] * 4 + ["update"] * 3 + ["delete"] * 2 + ["merge", "truncate"] + ["control"] * 5
+WRITES = ["insert"] * 4 + ["update"] * 3 + ["delete"] * 2 + ["merge", "truncate", "vacuum", "vacuum"] + ["control"] * 5
 MIXES = {
     "writes": WRITES,
     "equality deletes": [*WRITES, *["apply_changes"] * 3],

@@ -53,7 +53,8 @@ def test_both_defaults(t):
     assert [row[-1] for row in t.db.iceberg_rows("ice.t")] == [7, 7, 7, None, 8]
     for condition in ("c = 7", "c <> 7", "c > 7", "c IS NULL", "c IS NOT NULL", "c IN (7, 9)"):
         t.pushed(f"SELECT count(*), sum(c), min(id) FROM t WHERE {condition}")
-    t.alter("ALTER TABLE t ALTER c DROP DEFAULT", "ALTER TABLE t ALTER c TYPE bigint", "VACUUM FULL")
+    t.alter("ALTER TABLE t ALTER c DROP DEFAULT", "ALTER TABLE t ALTER c TYPE bigint")
+    t.run("VACUUM FULL", "TABLE t")
     assert (t.field("c").initial_default, t.field("c").write_default) == (7, None)
     t.run("DELETE FROM t WHERE c = 7 AND id = 1", "UPDATE t SET a = c WHERE id = 2", "TABLE t")
     t.db.assert_pyiceberg_agrees("ice.t")

@@ -128,7 +128,7 @@ ExposedFile::ExposedFile(const ScanFile& file) : info_(std::string(kPrefix) + fi
     info_.path = std::string(kPrefix) + std::string(kMemoryScheme) + std::to_string(slot);
   }
   info_.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
-  info_.extended_info->options["file_size"] = duckdb::Value::BIGINT(file.file->bytes);
+  info_.extended_info->options["file_size"] = duckdb::Value::BIGINT(file.file->size_is_doubtful ? 0 : file.file->bytes);
 }
 
 }  // namespace firn::engine

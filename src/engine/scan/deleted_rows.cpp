@@ -10,6 +10,7 @@
 #include "engine/external/external_table.h"
 #include "engine/parallel.h"
 #include "iceberg/puffin.h"
+#include "engine/scan/file_selection.h"
 
 namespace firn::engine {
 namespace {
@@ -151,6 +152,14 @@ void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFil
     }
     if (file.deleted && file.deleted->empty()) file.deleted = nullptr;
   }
+}
+
+std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address) {
+  const protocol::TableView view{address};
+  int64_t skipped = 0;
+  std::vector<ScanFile> files = CommittedFiles(job.engine, view, iceberg::Pruner({}, {}), skipped);
+  ApplyDeletes(job, view, files);
+  return files;
 }
 
 }  // namespace firn::engine

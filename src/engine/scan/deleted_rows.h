@@ -14,4 +14,7 @@ namespace firn::engine {
 // and pays for the join with equality deletes once.
 void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFile>& files);
 
+// All data files of a committed version, with `deleted` set.
+std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address);
+
 }  // namespace firn::engine

@@ -11,6 +11,9 @@
 #include "engine/external/outside_commit.h"
 #include "protocol/request.h"
 #include "storage/pattern.h"
+#include "engine/maintenance/clean_up.h"
+#include "engine/maintenance/compaction.h"
+#include "engine/maintenance/reports.h"
 
 namespace firn::engine {
 namespace {
@@ -56,6 +59,19 @@ class RequestHandler {
   void operator()(const protocol::DescribeRequest& request) { Reply(Describe(job_, request.source)); }
   void operator()(const protocol::AddFilesRequest& request) { Reply(AddFiles(job_, request)); }
   void operator()(const protocol::InspectCommitRequest& request) { Reply(InspectCommit(job_, request)); }
+  void operator()(const protocol::CompactRequest& request) { Reply(Compact(job_, request)); }
+  void operator()(const protocol::PlanExpiryRequest& request) { Reply(PlanExpiry(job_, request)); }
+  void operator()(const protocol::ExpireRequest& request) { Reply(Expire(job_, request)); }
+  void operator()(const protocol::FindOrphansRequest& request) { Reply(FindOrphans(job_, request)); }
+  void operator()(const protocol::PurgeRequest& request) { Reply(Purge(job_, request)); }
+  void operator()(const protocol::HistoryRequest& request) { Reply(ChangeHistory(job_, request)); }
+  void operator()(const protocol::ReportRequest& request) { Reply(Report(job_, request)); }
+
+  void operator()(const protocol::DeleteFilesRequest& request) {
+    DeleteFiles(job_, request);
+    Reply(std::monostate{});
+  }
+
   void operator()(const protocol::ListFilesRequest& request) {
     Reply(storage::ExpandPattern(job_.engine.store, request.pattern));
   }

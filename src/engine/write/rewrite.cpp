@@ -41,7 +41,7 @@ iceberg::DataFile WritePositionDeletes(Job& job, const iceberg::TableMetadata& t
 }  // namespace
 
 std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
-                                            const iceberg::Schema& schema, std::vector<ScanFile> files) {
+                                            const iceberg::Schema& schema, const iceberg::PartitionSpec& spec, std::vector<ScanFile> files) {
   ScanSource source{WithNumberedNames(schema), std::move(files)};
   std::vector<std::string> columns;
   for (const iceberg::Field& column : source.columns) columns.push_back(column.name);
@@ -52,7 +52,7 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
   }
   const std::string sql = std::format("SELECT {} FROM {}('0'){}", Join(columns, ", "), protocol::kScanFunction,
                                       OrderBy(table.sort_order, schema));
-  TableWriter writer(job, table, std::move(written), {table.DefaultSpec()});
+  TableWriter writer(job, table, std::move(written), {spec});
   RunQuery(job, {sql, {std::move(source)}}, [&](const protocol::Batch& batch) { writer.Add(batch); });
   std::vector<iceberg::DataFile> result = writer.Finish();
   for (iceberg::DataFile& file : result) file.sort_order_id = table.sort_order.id;

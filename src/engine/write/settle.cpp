@@ -111,7 +111,7 @@ class Settlement {
 
   void Rewrite(std::vector<ScanFile> files) {
     writes_.emplace_back(
-        [this, files = std::move(files)] { return RewriteFiles(job_, *table_, request_.schema, files); });
+        [this, files = std::move(files)] { return RewriteFiles(job_, *table_, request_.schema, table_->DefaultSpec(), files); });
   }
 
   static std::vector<std::string> CommittedDeleteKeys(const ScanFile& file) {

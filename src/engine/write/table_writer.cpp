@@ -15,7 +15,6 @@ constexpr size_t kRowGroupRows = 122'880;  // DuckDB's own, and the unit of its 
 constexpr size_t kMaxRowGroupBytes = 32 << 20;
 constexpr size_t kMaxBufferedBytes = 128 << 20;
 constexpr size_t kBytesPerOpenFile = 10 << 20;  // One part of an upload.
-constexpr char kDefaultTargetFileBytes[] = "536870912";
 
 // Floats count by their bits, as in Iceberg's Java library: -0 and 0 are two partitions.
 void AppendToKey(std::string& key, const iceberg::Literal& value) {
@@ -40,7 +39,7 @@ TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg:
       layout_(std::move(layout)),
       target_file_bytes_(layout_.single_file
                              ? std::numeric_limits<int64_t>::max()
-                             : std::stoll(table.Property(iceberg::kTargetFileSizeProperty, kDefaultTargetFileBytes))),
+                             : table.TargetFileBytes()),
       compression_(layout_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
   for (const iceberg::PartitionField& field : layout_.spec.fields) {
     const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);

@@ -49,6 +49,8 @@ struct DataFile {
   std::optional<int64_t> sequence;
   std::optional<int64_t> file_sequence;
 
+  bool size_is_doubtful = false;  // Some engines record a wrong one.
+
   bool IsDeletionVector() const { return format == kPuffinFormat; }
   // Unique in a table. The path is not: deletion vectors share files.
   std::string Key() const { return content_offset ? path + "#" + std::to_string(*content_offset) : path; }
@@ -61,6 +63,7 @@ struct DataFile {
 // What one commit does to a table's files.
 struct FileChanges {
   bool remove_all = false;
+  bool keeps_rows = false;  // A compaction, which also merges every manifest that it can.
   std::vector<DataFile> added;
   std::vector<std::string> removed;  // Keys.
   // Data files whose rows were removed, with the keys of the delete files that they had at that time.
@@ -68,7 +71,7 @@ struct FileChanges {
   std::map<std::string, std::vector<std::string>> expected;
 
   bool empty() const { return !remove_all && added.empty() && removed.empty(); }
-  FIRN_FIELDS(remove_all, added, removed, expected)
+  FIRN_FIELDS(remove_all, keeps_rows, added, removed, expected)
 };
 
 }  // namespace firn::iceberg

@@ -62,36 +62,6 @@ int64_t ParseTime(const std::string& text) {
   return (hours * int64_t{60} + minutes) * 60'000'000 + static_cast<int64_t>(micros);
 }
 
-json LiteralToJson(const Type& type, const Literal& value) {
-  switch (type.kind) {
-    case Kind::kBoolean:
-      return std::get<bool>(value);
-    case Kind::kFloat:
-    case Kind::kDouble:
-      return std::get<double>(value);
-    case Kind::kDecimal:
-      return DecimalText(std::get<Int128>(value), type.scale);
-    case Kind::kDate:
-      return DateText(std::get<int64_t>(value));
-    case Kind::kTime:
-      return TimeText(std::get<int64_t>(value));
-    case Kind::kTimestamp:
-    case Kind::kTimestampTz: {
-      const int64_t micros = std::get<int64_t>(value);
-      return DateText(FloorDiv(micros, kMicrosPerDay)) + "T" + TimeText(FloorMod(micros, kMicrosPerDay)) +
-             (type.kind == Kind::kTimestampTz ? "+00:00" : "");
-    }
-    case Kind::kString:
-      return std::get<std::string>(value);
-    case Kind::kUuid:
-      return UuidText(std::get<std::string>(value));
-    case Kind::kBinary:
-      return Hex(std::get<std::string>(value));
-    default:
-      return std::get<int64_t>(value);
-  }
-}
-
 Literal LiteralFromJson(const Type& type, const json& value) {
   if (value.is_null()) return {};
   if (type.IsNested()) {
@@ -164,6 +134,36 @@ Schema FieldsFromJson(const json& type, int depth) {
 }
 
 }  // namespace
+
+json LiteralToJson(const Type& type, const Literal& value) {
+  switch (type.kind) {
+    case Kind::kBoolean:
+      return std::get<bool>(value);
+    case Kind::kFloat:
+    case Kind::kDouble:
+      return std::get<double>(value);
+    case Kind::kDecimal:
+      return DecimalText(std::get<Int128>(value), type.scale);
+    case Kind::kDate:
+      return DateText(std::get<int64_t>(value));
+    case Kind::kTime:
+      return TimeText(std::get<int64_t>(value));
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz: {
+      const int64_t micros = std::get<int64_t>(value);
+      return DateText(FloorDiv(micros, kMicrosPerDay)) + "T" + TimeText(FloorMod(micros, kMicrosPerDay)) +
+             (type.kind == Kind::kTimestampTz ? "+00:00" : "");
+    }
+    case Kind::kString:
+      return std::get<std::string>(value);
+    case Kind::kUuid:
+      return UuidText(std::get<std::string>(value));
+    case Kind::kBinary:
+      return Hex(std::get<std::string>(value));
+    default:
+      return std::get<int64_t>(value);
+  }
+}
 
 json SchemaToJson(const Schema& schema) {
   json fields = json::array();

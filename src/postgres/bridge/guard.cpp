@@ -83,9 +83,10 @@ void CheckForInterrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) Pg(ProcessInterrupts);
 }
 
-void Notice(const std::string& message, const std::string& detail) {
-  const Error notice("00000", message, detail);
-  Pg([&] { Report(NOTICE, notice); });
+void Notice(const std::string& message, const std::string& detail) { Tell(NOTICE, {"00000", message, detail}); }
+
+void Tell(int level, const Error& report) {
+  Pg([&] { Report(level, report); });
 }
 
 }  // namespace firn

@@ -54,6 +54,8 @@ auto Enter(const Body& body) {
 
 void CheckForInterrupts();
 void Notice(const std::string& message, const std::string& detail = {});
+// At a level below ERROR.
+void Tell(int level, const Error& report);
 
 // Destroys `object` when `owner` is reset or deleted, as it is when a query fails.
 template <class T>

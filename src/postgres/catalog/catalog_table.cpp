@@ -58,7 +58,26 @@ std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot
   const OwnedContext scratch;
   const InContext scope(scratch.get());
   HeapTuple tuple = FindTuple(relid, snapshot);
-  if (tuple == nullptr) return std::nullopt;
+  return tuple == nullptr ? std::nullopt : std::optional(ToRow(tuple));
+}
+
+void CatalogTable::Scan(const std::optional<std::string>& key, const std::function<bool(const Row&, HeapTuple)>& visit) const {
+  if (!exists()) return;
+  ScanKeyData condition;
+  if (key) Pg(ScanKeyInit, &condition, AttrNumber{1}, StrategyNumber{BTEqualStrategyNumber}, F_TEXTEQ, ToTextDatum(*key));
+  const Oid index = key ? linitial_oid(Pg(RelationGetIndexList, relation_.get())) : InvalidOid;
+  SysScanDesc scan = Pg(systable_beginscan, relation_.get(), index, key.has_value(), Snapshot{}, key ? 1 : 0, &condition);
+  const OwnedContext scratch;
+  while (HeapTuple tuple = Pg(systable_getnext, scan)) {
+    CheckForInterrupts();
+    MemoryContextReset(scratch.get());
+    const InContext scope(scratch.get());
+    if (!visit(ToRow(tuple), tuple)) break;
+  }
+  Pg(systable_endscan, scan);
+}
+
+CatalogTable::Row CatalogTable::ToRow(HeapTuple tuple) const {
   TupleDesc columns = RelationGetDescr(relation_.get());
   Row row;
   for (int i = 0; i < columns->natts; ++i) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 #include <vector>
+#include <functional>
 
 #include "postgres/bridge/support.h"
 
@@ -25,6 +26,12 @@ class CatalogTable {
   // A null `snapshot` means the newest committed state, with this transaction's changes.
   std::optional<Row> Find(Oid relid, Snapshot snapshot) const;
 
+  // Visits the committed rows, or those with `key` in their first column in the order of the table's index, until `visit`
+  // returns false. The tuple lasts only that long.
+  void Scan(const std::optional<std::string>& key, const std::function<bool(const Row&, HeapTuple)>& visit) const;
+
+  Relation relation() const { return relation_.get(); }
+
   // These end the command, so that the next one sees them. Replace and Delete act on the newest version of
   // the row; the caller holds a lock that keeps others from changing it.
   void Insert(const Row& row);
@@ -33,6 +40,7 @@ class CatalogTable {
 
  private:
   HeapTuple FindTuple(Oid relid, Snapshot snapshot) const;
+  Row ToRow(HeapTuple tuple) const;
   HeapTuple FormTuple(const Row& row) const;
 
   OpenRelation relation_;

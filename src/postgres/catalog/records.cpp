@@ -1,15 +1,18 @@
 #include "postgres/catalog/records.h"
 
+#include <algorithm>
+
 #include "iceberg/values/schema_json.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/transaction/locks.h"
+#include "postgres/catalog/deletion_queue.h"
 
 namespace firn {
 namespace {
 
 constexpr char kDefinitions[] = "table_definitions";
 constexpr char kPointers[] = "table_pointers";
-constexpr char kDropped[] = "dropped_tables";
+constexpr char kMaintenance[] = "table_maintenance";
 
 using Row = CatalogTable::Row;
 
@@ -66,6 +69,30 @@ void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion&
   ForceSyncCommit();
 }
 
+std::vector<Oid> AllIcebergTables() {
+  std::vector<Oid> tables;
+  CatalogTable(kPointers, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple) {
+    tables.push_back(static_cast<Oid>(Number(row, 0)));
+    return true;
+  });
+  std::ranges::sort(tables);
+  return tables;
+}
+
+MaintenanceRecord FindMaintenance(Oid relid) {
+  const auto row = CatalogTable(kMaintenance, AccessShareLock).Find(relid, nullptr);
+  if (!row) return {};
+  const auto time = [&](size_t i) { return row->at(i).index() == 0 ? 0 : Number(*row, i); };
+  return {Text(*row, 1), time(2), time(3), time(4), Text(*row, 5)};
+}
+
+void RecordMaintenance(Oid relid, const MaintenanceRecord& record) {
+  const auto time = [](int64_t value) { return value == 0 ? CatalogTable::Cell() : value; };
+  const Row row = {int64_t{relid}, record.tidy_location, time(record.finished_at), time(record.swept_at), time(record.failed_at), record.error};
+  CatalogTable table(kMaintenance, RowExclusiveLock);
+  table.Find(relid, nullptr) ? table.Replace(relid, row) : table.Insert(row);
+}
+
 void RegisterTable(Oid relid, const Definition& definition, const protocol::TableVersion& version) {
   CatalogTable(kDefinitions, RowExclusiveLock).Insert(ToRow(relid, definition));
   CatalogTable(kPointers, RowExclusiveLock)
@@ -76,10 +103,9 @@ void UnregisterTable(Oid relid) {
   // DROP EXTENSION CASCADE may have dropped any of our tables already.
   const auto definition = FindDefinition(relid);
   const auto pointer = FindPointer(relid, SnapshotSelf);
-  CatalogTable dropped(kDropped, RowExclusiveLock);
-  if (!definition || !pointer || !dropped.exists()) return;
-  dropped.Insert({definition->uuid, definition->folder, definition->owner, pointer->metadata_location,
-                  int64_t{GetCurrentTimestamp()}});
+  if (!definition || !pointer) return;
+  QueueDroppedTable({definition->uuid, definition->folder, definition->owner, pointer->metadata_location});
+  CatalogTable(kMaintenance, RowExclusiveLock).Delete(relid);
   CatalogTable(kDefinitions, RowExclusiveLock).Delete(relid);
   CatalogTable(kPointers, RowExclusiveLock).Delete(relid);
 }

@@ -43,6 +43,20 @@ Pointer NewestPointer(Oid relid);
 Pointer LockPointer(Oid relid);
 void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion& version, bool removed_rows);
 
+std::vector<Oid> AllIcebergTables();
+
+// Changed under the lock that VACUUM takes. A time of 0 is never.
+struct MaintenanceRecord {
+  std::string tidy_location;  // The last version that had nothing left to compact.
+  TimestampTz finished_at = 0;
+  TimestampTz swept_at = 0;
+  TimestampTz failed_at = 0;
+  std::string error;
+};
+
+MaintenanceRecord FindMaintenance(Oid relid);
+void RecordMaintenance(Oid relid, const MaintenanceRecord& record);
+
 void RegisterTable(Oid relid, const Definition& definition, const protocol::TableVersion& version);
 // Leaves a note of the table's files in firn.dropped_tables. Does nothing for a table that is not registered.
 void UnregisterTable(Oid relid);

@@ -11,7 +11,9 @@ namespace {
 
 constexpr char kPrefixAlias[] = "pg_lake_iceberg.default_location_prefix";
 constexpr char kCopyOnWriteAlias[] = "pg_lake_table.copy_on_write_threshold";
+constexpr char kSnapshotAgeAlias[] = "pg_lake_iceberg.max_snapshot_age";
 
+int snapshot_age_seconds = kDefaultSnapshotAgeSeconds;
 char* location_prefix = nullptr;
 int copy_on_write_percent = kDefaultCopyOnWritePercent;
 
@@ -49,6 +51,8 @@ ObjectType* ForeignTableWord(Node* statement) {
 }  // namespace
 
 void DefinePgLakeSettings() {
+  DefineCustomIntVariable(kSnapshotAgeAlias, "pg_lake's name for firn.max_snapshot_age.", nullptr, &snapshot_age_seconds,
+                          kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
   DefineCustomStringVariable(kPrefixAlias, "pg_lake's name for firn.default_location_prefix.", nullptr,
                              &location_prefix, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable(kCopyOnWriteAlias, "pg_lake's name for firn.copy_on_write_threshold.", nullptr,
@@ -62,6 +66,10 @@ std::optional<const char*> PgLakeLocationPrefix() {
 
 std::optional<int> PgLakeCopyOnWritePercent() {
   return Outranks(kCopyOnWriteAlias, kCopyOnWriteSetting) ? std::optional(copy_on_write_percent) : std::nullopt;
+}
+
+std::optional<int> PgLakeSnapshotAgeSeconds() {
+  return Outranks(kSnapshotAgeAlias, kSnapshotAgeSetting) ? std::optional(snapshot_age_seconds) : std::nullopt;
 }
 
 bool CallsIcebergTableForeign(Node* statement) { return ForeignTableWord(statement) != nullptr; }

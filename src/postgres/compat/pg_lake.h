@@ -13,6 +13,7 @@ void DefinePgLakeSettings();
 // The value under pg_lake's name, if that was set more specifically than ours: by SET rather than in a file, say.
 std::optional<const char*> PgLakeLocationPrefix();
 std::optional<int> PgLakeCopyOnWritePercent();
+std::optional<int> PgLakeSnapshotAgeSeconds();
 
 // pg_lake's tables are foreign tables. These let ALTER, DROP and COMMENT ON FOREIGN TABLE reach Iceberg tables.
 bool CallsIcebergTableForeign(Node* statement);

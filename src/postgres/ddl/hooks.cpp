@@ -15,6 +15,7 @@
 #include "postgres/transaction/transaction.h"
 #include "postgres/external/rest_table.h"
 #include "postgres/files/statements.h"
+#include "postgres/maintenance/vacuum.h"
 
 namespace firn {
 namespace {
@@ -30,16 +31,6 @@ void RefuseUnsupported(Node* statement) {
   if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
     RefuseRenamingStoredLabel(
         Pg(typenameTypeId, static_cast<ParseState*>(nullptr), Pg(makeTypeNameFromNameList, alter->typeName)));
-  }
-  if (const auto* vacuum = FIRN_AS(VacuumStmt, statement)) {
-    const bool is_full = std::ranges::any_of(Each<DefElem>(vacuum->options), [](DefElem* option) {
-      return std::strcmp(option->defname, "full") == 0 && Pg(defGetBoolean, option);
-    });
-    for (const VacuumRelation* table : Each<VacuumRelation>(is_full ? vacuum->rels : NIL)) {
-      if (!NamesIcebergTable(table->relation)) continue;
-      throw Error(sqlstate::kFeatureNotSupported, "VACUUM FULL is not supported on Iceberg tables", {},
-                  "To compact a table, copy its rows to a new one.");
-    }
   }
 }
 
@@ -75,6 +66,8 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     run(planned, is_read_only);
     alteration.Finish();
     FollowExternalSchema(planned->utilityStmt);
+  } else if (IsA(planned->utilityStmt, VacuumStmt)) {
+    RunVacuum(reinterpret_cast<VacuumStmt*>(editable()), [&] { run(planned, is_read_only); });
   } else if (IsA(planned->utilityStmt, CreateForeignTableStmt)) {
     run(planned, is_read_only);
     FollowExternalSchema(planned->utilityStmt);

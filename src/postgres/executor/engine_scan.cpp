@@ -52,7 +52,13 @@ std::vector<ParameterValues> EngineScan::Evaluate(bool for_explain) const {
 
 protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& values) const {
   protocol::QueryRequest request = BindPlan(plan_, *layout_, values);
-  request.scans[0].view = ViewOf(TableOf(node_), *layout_, node_->ss.ps.state->es_snapshot, plan_.numbered);
+  Snapshot snapshot = node_->ss.ps.state->es_snapshot;
+  if (!plan_.version_parameter) {
+    request.scans[0].view = ViewOf(TableOf(node_), *layout_, snapshot, plan_.numbered);
+  } else if (const std::string location = VisibleLocation(*layout_, snapshot); !location.empty()) {
+    const ParameterValues& suffix = values.at(*plan_.version_parameter);
+    request.scans[0].view = {suffix ? location + std::get<std::string>(suffix->at(0)) : location};
+  }
   return request;
 }
 
@@ -65,7 +71,7 @@ void EngineScan::Start() {
 
   EState* state = node_->ss.ps.state;
   CheckNoConcurrentRemoval(*layout_, state->es_snapshot);
-  PendingFor(*layout_).Remove(report.whole_files, state->es_output_cid);
+  PendingForWrite(*layout_).Remove(report.whole_files, state->es_output_cid);
   if (state->es_plannedstmt->canSetTag) state->es_processed += report.whole_file_rows;
 }
 

@@ -53,13 +53,15 @@ struct EnginePlan {
   iceberg::Predicate pruning;
   std::vector<OutputSpec> outputs;
 
+  std::optional<int32> version_parameter;  // For firn.as_of: the suffix of the version's address.
+
   bool numbered = false;
   bool full_rows = false;     // The batches hold FullRows, which the executor will fetch by TID...
   bool fetched_late = false;  // ...maybe after later rows have been read.
   bool is_cursor = false;
   bool deletes_matches = false;  // Every row that it returns is deleted unseen, so whole files need no reading.
 
-  FIRN_FIELDS(relid, attnums, sql, parameters, pruning, outputs, numbered, full_rows, fetched_late, is_cursor,
+  FIRN_FIELDS(relid, attnums, sql, parameters, pruning, outputs, version_parameter, numbered, full_rows, fetched_late, is_cursor,
               deletes_matches)
 };
 

@@ -4,19 +4,35 @@
 #include "postgres/planner/pushdown_path.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/table/access_method.h"
+#include "postgres/planner/time_travel.h"
 
 namespace firn {
 namespace {
 
+planner_hook_type previous_planner = nullptr;
+get_relation_info_hook_type previous_info_hook = nullptr;
 set_rel_pathlist_hook_type previous_scan_hook = nullptr;
 create_upper_paths_hook_type previous_upper_hook = nullptr;
+
+PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  const bool reads_history = Enter([&] { return ExpandTimeTravel(query); });
+  PlannedStmt* plan = (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
+  plan->dependsOnRole |= reads_history;  // The plan cache has not seen the policies.
+  return plan;
+}
+
+// Old rows may have NULL where new ones cannot.
+void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
+  if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
+  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr && Enter([&] { return IsIceberg(relid); })) rel->notnullattnums = nullptr;
+}
 
 void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {
   if (previous_scan_hook != nullptr) previous_scan_hook(root, rel, index, table);
   if (table->rtekind != RTE_RELATION || table->relkind != RELKIND_RELATION || table->inh || is_dummy_rel(rel)) return;
   Enter([&] {
     if (!IsIceberg(table->relid)) return;
-    if (table->tablesample != nullptr) RefuseTableSample();
+    VersionOf(table);
     ReplaceScanPaths(root, rel);
   });
 }
@@ -46,6 +62,8 @@ void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, 
 }  // namespace
 
 void InstallPlannerHooks() {
+  previous_planner = std::exchange(planner_hook, OnPlan);
+  previous_info_hook = std::exchange(get_relation_info_hook, OnRelationInfo);
   previous_scan_hook = std::exchange(set_rel_pathlist_hook, OnScanPaths);
   previous_upper_hook = std::exchange(create_upper_paths_hook, OnUpperPaths);
 }

@@ -60,7 +60,7 @@ bool FindUsedAttributes(const TableLayout& layout, Index index, std::initializer
 
 Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targets, List* restrictions) {
   const LayoutPointer layout = LayoutOfRel(root, rel);
-  Translator translator(layout, rel->relid);
+  Translator translator(root, rel);
   List* per_row = NIL;  // The others go to a node above.
   for (RestrictInfo* restriction : Each<RestrictInfo>(restrictions)) {
     if (!restriction->pseudoconstant) per_row = Pg(lappend, per_row, restriction);

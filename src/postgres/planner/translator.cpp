@@ -6,6 +6,8 @@
 #include "common/text.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/types/decimal.h"
+#include "postgres/planner/scan_path.h"
+#include "postgres/planner/time_travel.h"
 
 namespace firn {
 namespace {
@@ -84,8 +86,9 @@ std::string CastTo(const std::string& sql, const iceberg::Type& type) {
   return std::format("CAST({} AS {})", sql, EngineTypeName(type));
 }
 
-Translator::Translator(LayoutPointer layout, Index range_table_index)
-    : layout_(std::move(layout)), range_table_index_(range_table_index) {}
+Translator::Translator(PlannerInfo* root, RelOptInfo* rel) : layout_(LayoutOfRel(root, rel)), range_table_index_(rel->relid) {
+  if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root))) version_parameter_ = AddParameter(version, {{Kind::kString}});
+}
 
 Codec Translator::CodecOf(const Expr* expression) const {
   return Codec::For(Pg(exprType, AsNode(expression)), Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext);
@@ -285,6 +288,7 @@ std::optional<std::string> Translator::RowCount(Node* expression, ParameterSpec:
 
 List* Translator::Finish(EnginePlan& plan) const {
   plan.relid = layout_->relid;
+  plan.version_parameter = version_parameter_;
   plan.attnums.assign(attnums_.begin(), attnums_.end());
   List* expressions = NIL;
   for (const auto& [expression, spec] : parameters_) {

@@ -34,7 +34,7 @@ struct AggregateParts {
 // an expression that can raise an error is refused wherever PostgreSQL might have skipped it.
 class Translator {
  public:
-  Translator(LayoutPointer layout, Index range_table_index);
+  Translator(PlannerInfo* root, RelOptInfo* rel);
 
   // These leave no trace when they refuse.
   std::optional<Operand> Condition(Expr* expression);
@@ -90,6 +90,7 @@ class Translator {
   Index range_table_index_;
   std::set<AttrNumber> attnums_;
   std::vector<std::pair<Expr*, ParameterSpec>> parameters_;
+  std::optional<int32> version_parameter_;
   int depth_ = 0;
 };
 

@@ -16,7 +16,7 @@ class QueryBuilder {
       : root_(root),
         query_(*root->parse),
         steps_(steps),
-        translator_(LayoutOfRel(root, steps.table), steps.table->relid) {}
+        translator_(root, steps.table) {}
 
   std::optional<WholeQuery> Build(PathTarget* target) && {
     Filters filters = SplitFilters(translator_, steps_.table->baserestrictinfo);

@@ -18,10 +18,12 @@ Datum AddFiles(const Call& call) {
   LockIcebergTable(relid, RowExclusiveLock);
   std::vector<std::string> urls = ListFiles(call.Text(1));
   const DirectCommit commit(relid, /*only_adds=*/true);
-  const auto added = AskEngine(protocol::AddFilesRequest{commit.base(), std::move(urls)}, FileTag());
+  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  CheckBranchExists(*layout);
+  const auto added = AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());
   if (added.rows > 0) {
     DiscardOnAbort(added.version.new_files);
-    commit.CheckRows(added.version);
+    commit.CheckRows(added.version, layout->branch);
     commit.Publish(added.version, /*removed_rows=*/false);
   }
   return Int64GetDatum(added.rows);

@@ -81,7 +81,7 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   Snapshot snapshot = IsolationUsesXactSnapshot() ? GetActiveSnapshot() : nullptr;
   CheckNoConcurrentRemoval(*layout, snapshot);
   KeyReceiver keys(feed, *layout, ViewOf(target.get(), *layout, snapshot, /*numbered=*/false).metadata_location);
-  PendingTable& pending = PendingFor(*layout);
+  PendingTable& pending = PendingForWrite(*layout);
   const uint64_t own_rows_end = pending.inserted().next_row();
   ExecuteSql(feed.Sql(), keys.destination());
   pending.AddEqualityDeletes(keys.Finish(), own_rows_end, Pg(GetCurrentCommandId, true));

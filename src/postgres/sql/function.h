@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "postgres/bridge/support.h"
+#include "protocol/maintenance_messages.h"
 
 namespace firn {
 
 // A call of one of our SQL functions.
 class Call {
  public:
-  using Value = std::variant<std::monostate, bool, int64_t, std::string>;
+  using Value = protocol::ReportRequest::Value;
 
   explicit Call(FunctionCallInfo call) : call_(call) {}
 

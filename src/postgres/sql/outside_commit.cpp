@@ -6,6 +6,7 @@
 #include "postgres/ddl/privileges.h"
 #include "postgres/transaction/direct_commit.h"
 #include "postgres/table/row_check.h"
+#include "common/url.h"
 
 namespace firn {
 namespace {
@@ -39,7 +40,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   // Reading the rows may take long, and needs no lock that others wait for.
   const auto check_rows = [&] { CheckNewRows(OpenRelation(relid, NoLock).get(), after, before); };
   if (!follows && (change.adds_rows || change.removes_rows)) check_rows();
-  const DirectCommit commit(relid, /*only_adds=*/false);
+  const DirectCommit commit(relid, /*only_adds=*/!change.removes_rows && !change.changes_table);
   if (commit.base() != before) return false;
   if (follows) {
     FollowDesign(relid, change.design_before, change.design);
@@ -59,7 +60,7 @@ HeapTuple OnChange(const TriggerData& trigger) {
   }
   const Oid schema = Pg(LookupExplicitNamespace, ToServerText(old_value(kNamespace)), true);
   const Oid relid = Pg(get_relname_relid, ToServerText(old_value(kName)), schema);
-  const bool is_done = OidIsValid(relid) && Commit(relid, old_value(kLocation), ValueOf(trigger, trigger.tg_newtuple, kLocation));
+  const bool is_done = OidIsValid(relid) && Commit(relid, old_value(kLocation), CanonicalUrl(ValueOf(trigger, trigger.tg_newtuple, kLocation)));
   return is_done ? trigger.tg_newtuple : nullptr;
 }
 

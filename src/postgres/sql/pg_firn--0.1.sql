@@ -41,7 +41,7 @@ BEGIN
   END LOOP;
 END $$;
 
--- The library reads and writes these three tables by column position. See docs/storage.md.
+-- The library reads and writes these tables by column position. See docs/storage.md.
 
 CREATE TABLE firn.table_definitions (
   relid oid PRIMARY KEY,
@@ -61,8 +61,24 @@ CREATE TABLE firn.table_pointers (
   removals bigint NOT NULL
 ) USING heap WITH (fillfactor = 30);
 
+CREATE TABLE firn.table_maintenance (
+  relid oid PRIMARY KEY,
+  tidy_location text NOT NULL,
+  finished_at timestamptz,
+  swept_at timestamptz,
+  failed_at timestamptz,
+  error text NOT NULL
+) USING heap;
+
+CREATE TABLE firn.deletion_queue (
+  table_uuid text COLLATE "C" NOT NULL,
+  path text NOT NULL,
+  queued_at timestamptz NOT NULL
+) USING heap;
+CREATE INDEX ON firn.deletion_queue (table_uuid, queued_at);
+
 CREATE TABLE firn.dropped_tables (
-  table_uuid text NOT NULL,
+  table_uuid text COLLATE "C" PRIMARY KEY,
   folder text NOT NULL,
   owner text NOT NULL,
   metadata_location text NOT NULL,
@@ -107,3 +123,105 @@ COMMENT ON FUNCTION firn.apply_changes IS 'applies upserts and deletes by key, w
 CREATE FUNCTION firn.add_files(t regclass, pattern text) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_add_files';
 COMMENT ON FUNCTION firn.add_files IS 'adopts Parquet files without copying them, and returns the number of their rows';
+
+-- History
+
+CREATE FUNCTION firn.create_tag(t regclass, name text, snapshot_id bigint DEFAULT NULL) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_create_tag';
+COMMENT ON FUNCTION firn.create_tag IS 'makes a tag at the current snapshot, or at another';
+
+CREATE FUNCTION firn.drop_tag(t regclass, name text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_drop_tag';
+COMMENT ON FUNCTION firn.drop_tag IS 'drops a tag';
+
+CREATE FUNCTION firn.create_branch(t regclass, name text, snapshot_id bigint DEFAULT NULL) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_create_branch';
+COMMENT ON FUNCTION firn.create_branch IS 'makes a branch at the current snapshot, or at another';
+
+CREATE FUNCTION firn.drop_branch(t regclass, name text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_drop_branch';
+COMMENT ON FUNCTION firn.drop_branch IS 'drops a branch';
+
+CREATE FUNCTION firn.rollback_to(t regclass, snapshot_id bigint) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_rollback_to';
+COMMENT ON FUNCTION firn.rollback_to IS 'makes an earlier snapshot the current one';
+
+CREATE FUNCTION firn.fast_forward(t regclass, branch text, target text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_fast_forward';
+COMMENT ON FUNCTION firn.fast_forward IS 'moves a branch to a ref that is ahead of it';
+
+-- The planner replaces a call in FROM by a scan that uses the next two. Any other call gets there through the body.
+CREATE FUNCTION firn.as_of(t anyelement, ref text DEFAULT NULL, snapshot_id bigint DEFAULT NULL,
+                           at_time timestamptz DEFAULT NULL) RETURNS SETOF anyelement
+LANGUAGE sql AS 'SELECT * FROM firn.as_of($1, $2, $3, $4)';
+COMMENT ON FUNCTION firn.as_of IS 'the rows of a table at a ref, a snapshot or a time';
+
+CREATE FUNCTION firn.version_suffix(text, bigint, timestamptz) RETURNS text
+LANGUAGE c IMMUTABLE AS 'MODULE_PATHNAME', 'firn_version_suffix';
+
+CREATE FUNCTION firn.version_handler(internal) RETURNS internal
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_version_handler';
+
+-- Maintenance
+
+CREATE FUNCTION firn.adopt(t regclass DEFAULT NULL) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_adopt';
+COMMENT ON FUNCTION firn.adopt IS 'lets this database delete a table''s files, or all tables''';
+REVOKE ALL ON FUNCTION firn.adopt FROM PUBLIC;
+
+CREATE FUNCTION firn.partitions(t regclass)
+RETURNS TABLE (partition jsonb, spec_id int,
+               rows bigint, bytes bigint, data_files bigint, position_delete_files bigint, deletion_vectors bigint,
+               equality_delete_files bigint)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_partitions';
+COMMENT ON FUNCTION firn.partitions IS 'rows, bytes and files by partition';
+
+CREATE FUNCTION firn.files(t regclass)
+RETURNS TABLE (path text, content text, partition jsonb, spec_id int, rows bigint, deleted_rows bigint, bytes bigint,
+               sequence_number bigint, lower_bounds jsonb, upper_bounds jsonb)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_files';
+COMMENT ON FUNCTION firn.files IS 'the data and delete files of the current snapshot';
+
+CREATE FUNCTION firn.snapshots(t regclass)
+RETURNS TABLE (snapshot_id bigint, parent_id bigint, sequence_number bigint, committed_at timestamptz, operation text,
+               is_current boolean, summary jsonb)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_snapshots';
+COMMENT ON FUNCTION firn.snapshots IS 'the snapshots that have not expired';
+
+CREATE FUNCTION firn.refs(t regclass) RETURNS TABLE (name text, type text, snapshot_id bigint)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_refs';
+COMMENT ON FUNCTION firn.refs IS 'branches and tags';
+
+CREATE FUNCTION firn.summary(t regclass)
+RETURNS TABLE (rows bigint, bytes bigint, data_files bigint, position_delete_files bigint, deletion_vectors bigint,
+               equality_delete_files bigint, snapshots bigint)
+LANGUAGE c STABLE ROWS 1 AS 'MODULE_PATHNAME', 'firn_summary';
+
+CREATE VIEW firn.tables WITH (security_barrier) AS
+SELECT t.relid::regclass AS table_name, s.*, m.finished_at AS last_maintenance,
+       nullif(m.error, '') AS last_error, m.failed_at AS last_error_at
+FROM (SELECT relid FROM firn.table_pointers
+      WHERE has_table_privilege(relid, 'SELECT') AND NOT row_security_active(relid) OFFSET 0) t
+LEFT JOIN LATERAL firn.summary(t.relid) s ON true
+LEFT JOIN firn.table_maintenance m USING (relid);
+
+CREATE VIEW firn.maintenance_progress AS
+SELECT pid, relid::regclass AS table_name,
+       (ARRAY['compacting', 'expiring snapshots', 'finding orphans', 'deleting files'])[param16] AS phase,
+       param17 AS files_total, param18 AS files_done, param19 AS bytes_total, param20 AS bytes_done
+FROM pg_stat_get_progress_info('VACUUM')
+WHERE param16 > 0 AND datid = (SELECT oid FROM pg_database WHERE datname = current_database());
+
+GRANT SELECT ON firn.tables, firn.maintenance_progress TO PUBLIC;
+
+-- pg_lake's names
+CREATE SCHEMA lake_iceberg;
+GRANT USAGE ON SCHEMA lake_iceberg TO PUBLIC;
+
+CREATE FUNCTION lake_iceberg.metadata(metadata_uri text) RETURNS jsonb
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_lake_metadata';
+
+CREATE FUNCTION lake_iceberg.files(metadata_uri text)
+RETURNS TABLE (manifest_path text, content text, file_path text, file_format text, spec_id bigint, record_count bigint,
+               file_size_in_bytes bigint)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_lake_files';

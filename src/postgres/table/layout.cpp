@@ -9,6 +9,8 @@
 #include "postgres/external/external_layout.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/settings.h"
 
 namespace firn {
 
@@ -56,6 +58,14 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
       field.initial_default = ToInitialDefault(layout, i, value);
     }
   }
+}
+
+bool HasBranch(const TableLayout& layout, const std::string& name) {
+  if (!layout.is_registered()) return false;
+  const protocol::ReportRequest request{protocol::ReportRequest::Kind::kRefs, NewestPointer(layout.relid).metadata_location};
+  return std::ranges::any_of(AskEngine(request, {}), [&](const auto& ref) {
+    return std::get<std::string>(ref.at(0)) == name && std::get<std::string>(ref.at(1)) == "branch";
+  });
 }
 
 }  // namespace
@@ -117,8 +127,9 @@ LayoutPointer LayoutOf(Relation relation) {
   const Oid relid = RelationGetRelid(relation);
   if (const auto found = cached_layouts.find(relid); found != cached_layouts.end()) return found->second;
   const bool is_foreign = relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
-  LayoutPointer layout =
-      is_foreign ? DeriveExternalLayout(relation) : DeriveLayout(relation, RelationGetDescr(relation));
+  if (is_foreign) return cached_layouts[relid] = DeriveExternalLayout(relation);
+  auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  if (const std::string branch = BranchSetting(); !branch.empty()) (HasBranch(*layout, branch) ? layout->branch : layout->missing_branch) = branch;
   return cached_layouts[relid] = std::move(layout);
 }
 

@@ -27,6 +27,9 @@ struct TableLayout {
   Definition definition;                  // The stored one, brought up to date with the attributes.
   std::vector<Codec> codecs;              // One for each field of the schema; `number` is the attribute's.
   std::optional<ExternalTable> external;  // For a foreign table, whose definition is only its schema.
+  // What firn.branch named when the layout was made, in the one that applies. Both are empty for main.
+  std::string branch;
+  std::string missing_branch;
   OwnedContext memory;
 };
 

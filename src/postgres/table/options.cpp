@@ -42,6 +42,7 @@ bool ReadMaxSnapshotAge(const std::string& value, TableOptions& options) {
   std::string_view rest;
   const auto seconds = ParseCount(value, rest);
   if (!seconds || !rest.empty() || *seconds > INT32_MAX) return false;
+  options.max_snapshot_age = seconds;
   // Java's library takes this property to be positive.
   options.design.properties[iceberg::kMaxSnapshotAgeProperty] = std::to_string(std::max<int64_t>(*seconds * 1000, 1));
   return true;
@@ -83,7 +84,7 @@ constexpr std::array<Option, 9> kOptions = {{
      }},
     {"max_snapshot_age", "a whole number of seconds, 0 or more", ReadMaxSnapshotAge},
     {"autovacuum_enabled", "true or false",
-     [](const std::string& value, TableOptions& /*options*/) { return parse_bool(value.c_str(), nullptr); }},
+     [](const std::string& value, TableOptions& options) { return parse_bool(value.c_str(), &options.autovacuum); }},
 }};
 
 const Option* FindOption(std::string_view name) {

@@ -52,6 +52,8 @@ struct TableOptions {
 
   std::optional<std::string> location;
   bool clamp = false;
+  bool autovacuum = true;
+  std::optional<int64_t> max_snapshot_age;
   iceberg::TableDesign design;  // Without a schema.
 };
 

@@ -22,7 +22,7 @@ uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, st
                   bool number_is_kept) {
   const LayoutPointer layout = LayoutOf(relation);
   const auto insert = [&](TupleTableSlot* values) {
-    return PendingFor(*layout).Insert(layout, values, lineage, command,
+    return PendingForWrite(*layout).Insert(layout, values, lineage, command,
                                       number_is_kept || ComesBackWithTid(relation, command));
   };
   std::optional<uint64_t> written;
@@ -65,7 +65,7 @@ TM_Result Remove(const TableLayout& layout, ItemPointer tid, CommandId command, 
                  TM_FailureData* failure) {
   if (WasRemoved(layout, tid, failure)) return TM_SelfModified;
   if (RowOf(tid) < protocol::kFirstOwnRow) CheckNoConcurrentRemoval(layout, snapshot);
-  PendingFor(layout).Remove(RowOf(tid), command);
+  PendingForWrite(layout).Remove(RowOf(tid), command);
   return TM_Ok;
 }
 

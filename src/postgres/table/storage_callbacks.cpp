@@ -10,7 +10,7 @@ namespace {
 void Truncate(Relation relation) {
   Enter([&] {
     if (!FindDefinition(RelationGetRelid(relation))) return;
-    PendingFor(*LayoutOf(relation)).Truncate(Pg(GetCurrentCommandId, true));
+    PendingForWrite(*LayoutOf(relation)).Truncate(Pg(GetCurrentCommandId, true));
   });
 }
 

@@ -24,7 +24,7 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
                 "Those changes become a snapshot when it commits.", "Commit first.");
   }
   // Before the commit lock, as a transaction that removes rows takes them.
-  LockRows(relid, /*exclusive=*/true, /*wait=*/true);
+  if (!only_adds) LockRows(relid, /*exclusive=*/true, /*wait=*/true);
   locked_ = LockPointer(relid);
   if (IsolationUsesXactSnapshot() && FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
@@ -32,13 +32,14 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   }
 }
 
-void DirectCommit::CheckRows(const protocol::TableVersion& version) const {
-  CheckNewRows(OpenRelation(relid_, NoLock).get(), version.metadata_location, base());
+void DirectCommit::CheckRows(const protocol::TableVersion& version, const std::string& branch) const {
+  CheckNewRows(OpenRelation(relid_, NoLock).get(), OnBranch(version.metadata_location, branch), OnBranch(base(), branch));
 }
 
 void DirectCommit::Publish(const protocol::TableVersion& version, bool removed_rows) const {
   Pg(CheckForSerializableConflictIn, OpenRelation(relid_, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
   MovePointer(relid_, locked_, version, removed_rows);
+  ForgetLayouts();  // They know which branches there are.
 }
 
 }  // namespace firn

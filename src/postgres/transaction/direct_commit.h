@@ -9,13 +9,14 @@ namespace firn {
 // to its history. Like DDL's, it appears when the transaction commits, which keeps other commits waiting until then.
 class DirectCommit {
  public:
-  // With `only_adds`, the transaction's own inserts may be pending. Throws Error for any other pending change.
+  // With `only_adds` it is like an insert: it waits for no remover, and the transaction's own inserts may be pending.
+  // Throws Error for any other pending change.
   DirectCommit(Oid relid, bool only_adds);
 
   const std::string& base() const { return locked_.metadata_location; }
 
   // Throws Error unless the rows that `version` has, and the base had not, are rows that the table can have.
-  void CheckRows(const protocol::TableVersion& version) const;
+  void CheckRows(const protocol::TableVersion& version, const std::string& branch) const;
 
   void Publish(const protocol::TableVersion& version, bool removed_rows) const;
 

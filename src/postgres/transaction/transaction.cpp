@@ -9,12 +9,15 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
+#include "iceberg/values/version_address.h"
+#include "postgres/ddl/alter_table.h"
 
 namespace firn {
 namespace {
 
 struct TableEntry {
   std::string uuid;  // A table that became a heap table and came back is another Iceberg table.
+  std::string branch;
   PendingTable pending;
 };
 
@@ -24,23 +27,33 @@ struct State {
   std::vector<std::string> garbage;  // Unused whichever way the transaction ends.
   std::set<CommandId> commands_returning_tids;
   std::set<Oid> checked_for_removals;
+  // Row numbers refer to old versions until the commit, also between statements. This keeps VACUUM from their files.
+  Snapshot pinned = nullptr;
 };
 
 State state;
 
 struct Settled {
   Oid relid;
+  std::string branch;
   iceberg::FileChanges changes;
   bool removes_rows;
 };
+
+// ALTER TABLE checks and converts the rows that everyone sees.
+std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
+
+void Unpin() {
+  if (state.pinned != nullptr) Pg(UnregisterSnapshotFromOwner, std::exchange(state.pinned, nullptr), TopTransactionResourceOwner);
+}
 
 std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
   PendingTable& pending = entry.pending;
   const auto definition = pending.HasChanges() ? FindDefinition(relid) : std::nullopt;
   const bool commits = definition && definition->uuid == entry.uuid;
-  Settled settled{relid, {}, pending.RemovesCommittedRows()};
+  Settled settled{relid, entry.branch, {}, pending.RemovesCommittedRows()};
   if (commits) {
-    protocol::TableView view = pending.ViewBefore(InvalidCommandId, NewestPointer(relid).metadata_location, false);
+    protocol::TableView view = pending.ViewBefore(InvalidCommandId, OnBranch(NewestPointer(relid).metadata_location, entry.branch), false);
     const bool truncated = view.metadata_location.empty();
     settled.changes =
         AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
@@ -63,7 +76,7 @@ void Publish(Settled settled) {
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
   const Pointer pointer = LockPointer(settled.relid);
   const protocol::TableVersion version =
-      AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(settled.changes)}, FileTag());
+      AskEngine(protocol::CommitRequest{OnBranch(pointer.metadata_location, settled.branch), std::move(settled.changes)}, FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(settled.relid, pointer, version, settled.removes_rows);
 }
@@ -105,9 +118,10 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
   Enter([&] {
     switch (event) {
       case XACT_EVENT_PRE_COMMIT:
-        return PreCommit();
+        PreCommit();
+        return Unpin();
       case XACT_EVENT_PRE_PREPARE:
-        if (!HasPendingChanges() && state.new_files.empty() && !HasUnsyncedTables()) return;
+        if (!HasPendingChanges() && state.new_files.empty() && !HasUnsyncedTables()) return Unpin();
         throw Error(sqlstate::kFeatureNotSupported, "cannot PREPARE a transaction that has changed Iceberg tables", {},
                     "Use COMMIT.");
       case XACT_EVENT_COMMIT:
@@ -152,17 +166,37 @@ void InstallTransactionCallbacks() {
 PendingTable& PendingFor(const TableLayout& layout) {
   const auto [first, end] = state.tables.equal_range(layout.relid);
   for (auto entry = first; entry != end; ++entry) {
-    if (entry->second.uuid == layout.definition.uuid) return entry->second.pending;
+    if (entry->second.uuid == layout.definition.uuid && entry->second.branch == BranchOf(layout)) return entry->second.pending;
   }
-  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, PendingTable(layout.relid)})
+  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, BranchOf(layout), PendingTable(layout.relid)})
       ->second.pending;
+}
+
+void CheckBranchExists(const TableLayout& layout) {
+  if (layout.missing_branch.empty() || IsAlteringTable()) return;
+  throw Error(sqlstate::kUndefinedObject, "Iceberg table " + Quoted(layout.name) + " has no branch " + Quoted(layout.missing_branch),
+              "firn.branch is set, so writes do not go to main.", "Make the branch with firn.create_branch, or RESET firn.branch.");
+}
+
+PendingTable& PendingForWrite(const TableLayout& layout) {
+  CheckBranchExists(layout);
+  return PendingFor(layout);
+}
+
+std::string OnBranch(const std::string& location, const std::string& branch) {
+  return location.empty() || branch.empty() ? location : location + iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kBranch, branch);
+}
+
+std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
+  return VisiblePointer(layout, snapshot).value_or(Pointer{}).metadata_location;
 }
 
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
   if (layout.external) return {.external = layout.external->version.version};
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
-  const std::string base = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{}).metadata_location;
+  const std::string base = OnBranch(VisibleLocation(layout, is_mvcc ? snapshot : nullptr), BranchOf(layout));
+  if (numbered && is_mvcc && state.pinned == nullptr) state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
   if (!numbered && !state.tables.contains(layout.relid)) return {base};
   return PendingFor(layout).ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The current transaction's state in all Iceberg tables. docs/transactions.md describes the whole.
+// The current transaction's state in all Iceberg tables. docs/storage.md describes the whole.
 
 #include <string>
 #include <vector>
@@ -13,6 +13,16 @@ void InstallTransactionCallbacks();
 
 // Lives until the transaction ends.
 PendingTable& PendingFor(const TableLayout& layout);
+
+// These throw Error if firn.branch names a branch that the table lacks.
+void CheckBranchExists(const TableLayout& layout);
+PendingTable& PendingForWrite(const TableLayout& layout);
+
+// The address of a version's branch.
+std::string OnBranch(const std::string& location, const std::string& branch);
+
+// The committed version that `snapshot` sees. Empty if the table was made later.
+std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot);
 
 // The table as `snapshot` sees it. With `numbered`, its rows get the numbers that TIDs stand for.
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);

@@ -1,0 +1,170 @@
+#include "engine/maintenance/compaction.h"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "engine/parallel.h"
+#include "engine/scan/deleted_rows.h"
+#include "engine/write/rewrite.h"
+#include "iceberg/commit.h"
+#include "iceberg/history.h"
+#include "protocol/wire.h"
+
+namespace firn::engine {
+namespace {
+
+using Effort = protocol::CompactRequest::Effort;
+using Files = std::vector<ScanFile>;
+
+// The most that one step takes on, but for a single larger file.
+constexpr int64_t kStepBytes = 512 << 20;
+constexpr int64_t kWorkerStepBytes = 128 << 20;
+constexpr int64_t kStepFiles = 2000;
+constexpr size_t kStepPartitions = 16;
+
+// The worker's thresholds.
+constexpr size_t kSmallFiles = 5;
+constexpr int64_t kDeletedPercent = 10;
+constexpr size_t kSharedDeleteFiles = 5;
+constexpr int kManifests = 20;
+// A file waits until those that would join it come to a quarter of its size, so a row is rewritten only a few times.
+constexpr int64_t kLargestShare = 4;
+constexpr int64_t kTrivialBytes = 1 << 20;
+
+int64_t BytesOf(const ScanFile& file) { return file.file->bytes; }
+
+class Compaction {
+ public:
+  Compaction(Job& job, const protocol::CompactRequest& request, const iceberg::TableMetadata& table)
+      : job_(job), request_(request), table_(table) {}
+
+  protocol::CompactRequest::Reply Run() && {
+    reply_.last_sequence = request_.last_sequence.value_or(table_.last_sequence);
+    const Files files = FilesWithDeletes(job_, request_.metadata_location);
+    std::map<std::string, Files> partitions;
+    for (const ScanFile& file : files) {
+      partitions[std::to_string(file.file->spec_id) + std::string(protocol::Encode(file.file->partition).view())].push_back(file);
+    }
+    for (auto& [key, members] : partitions) AddToStep(Choose(std::move(members)));
+
+    iceberg::FileChanges changes{.keeps_rows = true, .removed = SpentDeletes(files)};
+    const bool is_worker = request_.effort == Effort::kWorthwhile;
+    if (groups_.empty() && changes.removed.size() < (is_worker ? kSharedDeleteFiles : 1) &&
+        !iceberg::HasManifestsToMerge(job_.engine.metadata, table_, is_worker ? kManifests : 2)) {
+      return reply_;
+    }
+    if (!request_.plan_only) Rewrite(changes);
+    reply_.changes = std::move(changes);
+    return std::move(reply_);
+  }
+
+ private:
+  bool NeedsRewrite(const ScanFile& file) const {
+    if (request_.effort == Effort::kFull) return file.file->file_sequence <= reply_.last_sequence;
+    if (!file.deleted || request_.effort == Effort::kTidy) return file.deleted != nullptr;
+    const int64_t rows = file.file->record_count;
+    return (rows - file.LiveRows()) * 100 >= rows * kDeletedPercent || file.deletes.size() >= kSharedDeleteFiles;
+  }
+
+  // The size that a small file must not exceed to be merged; 0 if there are too few.
+  int64_t MergeLimit(const Files& partition) const {
+    std::vector<int64_t> sizes;
+    int64_t total = 0;
+    for (const ScanFile& file : partition) {
+      if (BytesOf(file) < table_.TargetFileBytes() / 4 * 3) total += sizes.emplace_back(BytesOf(file));
+    }
+    std::ranges::sort(sizes);
+    const bool is_worker = request_.effort == Effort::kWorthwhile;
+    for (; is_worker && !sizes.empty(); sizes.pop_back()) {
+      total -= sizes.back();
+      if (sizes.back() <= std::max(total * kLargestShare, kTrivialBytes)) break;
+    }
+    return request_.effort != Effort::kFull && sizes.size() >= (is_worker ? kSmallFiles : 2) ? sizes.back() : 0;
+  }
+
+  Files Choose(Files partition) const {
+    const int64_t limit = MergeLimit(partition);
+    std::erase_if(partition, [&](const ScanFile& file) { return BytesOf(file) > limit && !NeedsRewrite(file); });
+    return partition;
+  }
+
+  // A group gets at least two files, so that merging always makes progress.
+  void AddToStep(const Files& chosen) {
+    const int64_t budget = request_.effort == Effort::kWorthwhile ? kWorkerStepBytes : kStepBytes;
+    const auto has_room = [&] { return reply_.bytes < budget && reply_.files < kStepFiles; };
+    const bool takes_part = has_room() && groups_.size() < kStepPartitions;
+    Files group;
+    for (const ScanFile& file : chosen) {
+      reply_.files_left += 1;
+      reply_.bytes_left += BytesOf(file);
+      if (!takes_part || (!has_room() && (group.size() > 1 || NeedsRewrite(group[0])))) continue;
+      reply_.files += 1;
+      reply_.bytes += BytesOf(file);
+      taken_.insert(group.emplace_back(file).file->path);
+    }
+    if (group.empty()) return;
+    // Into the present spec, rows from any old partition may share a file.
+    if (request_.effort != Effort::kFull || groups_.empty()) groups_.emplace_back();
+    std::ranges::move(group, std::back_inserter(groups_.back()));
+  }
+
+  // The delete files that take no row from any data file which stays.
+  std::vector<std::string> SpentDeletes(const Files& files) const {
+    std::set<std::string> needed;
+    for (const ScanFile& file : files) {
+      if (!file.deleted || taken_.contains(file.file->path)) continue;
+      for (const ScanFile::Deletes& deletes : file.deletes) needed.insert(deletes.file->Key());
+    }
+    std::vector<std::string> spent;
+    const auto manifests = job_.engine.metadata.Manifests(table_);
+    for (const iceberg::ManifestFile& manifest : *manifests) {
+      if (!manifest.holds_deletes) continue;
+      for (const iceberg::FilePointer& deletes : job_.engine.metadata.Files(manifest)) {
+        if (!needed.contains(deletes->Key())) spent.push_back(deletes->Key());
+      }
+    }
+    return spent;
+  }
+
+  void Rewrite(iceberg::FileChanges& changes) {
+    std::vector<std::vector<iceberg::DataFile>> written(groups_.size());
+    // Sorts side by side would have to share the memory that one may need.
+    const size_t threads = table_.sort_order.fields.empty() ? std::thread::hardware_concurrency() : 1;
+    ParallelFor(groups_.size(), threads, [&](size_t i) {
+      const int32_t spec = request_.effort == Effort::kFull ? table_.default_spec_id : groups_[i][0].file->spec_id;
+      written[i] = RewriteFiles(job_, table_, request_.schema, table_.Spec(spec), groups_[i]);
+    });
+    int64_t missing_rows = 0;
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      for (const ScanFile& file : groups_[i]) {
+        missing_rows += file.LiveRows();
+        changes.removed.push_back(file.file->path);
+        std::vector<std::string>& deletes = changes.expected[file.file->path];
+        for (const ScanFile::Deletes& applied : file.deletes) deletes.push_back(applied.file->Key());
+        std::ranges::sort(deletes);
+      }
+      for (iceberg::DataFile& file : written[i]) missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
+    }
+    if (missing_rows != 0) throw DamagedFile(table_.path, "its data files do not have the number of rows that it states");
+  }
+
+  Job& job_;
+  const protocol::CompactRequest& request_;
+  const iceberg::TableMetadata& table_;
+  std::vector<Files> groups_;
+  std::set<std::string> taken_;
+  protocol::CompactRequest::Reply reply_;
+};
+
+}  // namespace
+
+protocol::CompactRequest::Reply Compact(Job& job, const protocol::CompactRequest& request) {
+  const auto table = job.engine.metadata.Table(request.metadata_location);
+  if (request.effort != Effort::kFull) {
+    if (auto branch = iceberg::FindUnpublishedBranch(*table)) return {.waiting_branch = *std::move(branch)};
+  }
+  return Compaction(job, request, *table).Run();
+}
+
+}  // namespace firn::engine

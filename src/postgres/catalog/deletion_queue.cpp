@@ -1,0 +1,89 @@
+#include "postgres/catalog/deletion_queue.h"
+
+#include <set>
+
+#include "postgres/catalog/catalog_table.h"
+#include "postgres/settings.h"
+
+namespace firn {
+namespace {
+
+using Row = CatalogTable::Row;
+
+constexpr char kQueue[] = "deletion_queue";
+constexpr char kDropped[] = "dropped_tables";
+constexpr size_t kBatchFiles = 20'000;
+
+bool HasWaited(const Row& row, const Ripeness& ripeness) { return std::get<int64_t>(row.back()) <= ripeness.cutoff; }
+
+bool IsPastReaders(HeapTuple tuple, const Ripeness& ripeness) {
+  return TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), ripeness.horizon);
+}
+
+const std::string& Text(const Row& row, size_t column) { return std::get<std::string>(row.at(column)); }
+
+}  // namespace
+
+Ripeness Ripeness::Now() {
+  const CatalogTable queue(kQueue, AccessShareLock);
+  InvalidateCatalogSnapshot();
+  // What VACUUM of a heap table goes by, so standbys' feedback and replication slots count.
+  return {Pg(GetOldestNonRemovableTransactionId, queue.relation()), GetCurrentTimestamp() - FileRetentionSeconds() * USECS_PER_SEC};
+}
+
+void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, bool skips_queued) {
+  CatalogTable queue(kQueue, RowExclusiveLock);
+  std::set<std::string> fresh(std::make_move_iterator(paths.begin()), std::make_move_iterator(paths.end()));
+  if (skips_queued) {
+    queue.Scan(table_uuid, [&](const Row& row, HeapTuple) {
+      fresh.erase(Text(row, 1));
+      return !fresh.empty();
+    });
+  }
+  const OwnedContext scratch;
+  for (const std::string& path : fresh) {
+    MemoryContextReset(scratch.get());
+    const InContext scope(scratch.get());
+    queue.Insert({table_uuid, path, int64_t{GetCurrentTimestamp()}});
+  }
+}
+
+std::vector<std::string> TakeRipeFiles(const std::string& table_uuid, const Ripeness& ripeness) {
+  const CatalogTable queue(kQueue, RowExclusiveLock);
+  std::vector<std::string> paths;
+  queue.Scan(table_uuid, [&](const Row& row, HeapTuple tuple) {
+    if (!HasWaited(row, ripeness) || !IsPastReaders(tuple, ripeness)) return false;
+    paths.push_back(Text(row, 1));
+    Pg(CatalogTupleDelete, queue.relation(), &tuple->t_self);
+    return paths.size() < kBatchFiles;
+  });
+  Pg(CommandCounterIncrement);
+  return paths;
+}
+
+void QueueDroppedTable(const DroppedTable& table) {
+  CatalogTable dropped(kDropped, RowExclusiveLock);
+  if (dropped.exists()) dropped.Insert({table.uuid, table.folder, table.owner, table.metadata_location, int64_t{GetCurrentTimestamp()}});
+}
+
+std::vector<DroppedTable> RipeDroppedTables(const Ripeness& ripeness) {
+  std::vector<DroppedTable> tables;
+  CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple tuple) {
+    if (HasWaited(row, ripeness) && IsPastReaders(tuple, ripeness)) tables.push_back({Text(row, 0), Text(row, 1), Text(row, 2), Text(row, 3)});
+    return true;
+  });
+  return tables;
+}
+
+bool TakeDroppedTable(const std::string& table_uuid) {
+  const CatalogTable dropped(kDropped, RowExclusiveLock);
+  if (!Pg(ConditionalLockRelation, dropped.relation(), ShareUpdateExclusiveLock)) return false;
+  bool is_taken = false;
+  dropped.Scan(table_uuid, [&](const Row&, HeapTuple tuple) {
+    Pg(CatalogTupleDelete, dropped.relation(), &tuple->t_self);
+    return !(is_taken = true);
+  });
+  return is_taken;
+}
+
+}  // namespace firn

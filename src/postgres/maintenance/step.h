@@ -1,0 +1,23 @@
+#pragma once
+
+// Maintenance works in many short transactions, also in the middle of a VACUUM statement.
+
+#include <functional>
+
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+// Runs `work` in a transaction of its own, at READ COMMITTED. No transaction is open before or after, even if it throws.
+void InOwnTransaction(const std::function<void()>& work);
+
+// Runs `work`, and undoes it if it throws.
+void InSubtransaction(const std::function<void()>& work);
+
+// The exception being handled, whether it is ours or PostgreSQL's.
+Error CaughtError();
+
+// False if `take_lock` had to wait longer than that.
+bool LockWithin(int milliseconds, const std::function<void()>& take_lock);
+
+}  // namespace firn

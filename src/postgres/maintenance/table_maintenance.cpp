@@ -1,0 +1,272 @@
+#include "postgres/maintenance/table_maintenance.h"
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/catalog/deletion_queue.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/maintenance/step.h"
+#include "postgres/settings.h"
+#include "postgres/table/access_method.h"
+#include "postgres/transaction/locks.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+using Effort = protocol::CompactRequest::Effort;
+
+// VACUUM waits this long for a transaction that removes rows, which may be idle.
+constexpr int kRowsLockWaitMs = 5000;
+constexpr int kSweepIntervalSeconds = 3600;
+
+// Slots of pg_stat_get_progress_info that VACUUM leaves free. The view firn.maintenance_progress reads them.
+enum Progress : uint8_t { kPhase = 15, kFilesTotal, kFilesDone, kBytesTotal, kBytesDone };
+enum Phase : uint8_t { kCompacting = 1, kExpiring, kSweeping, kDeleting };
+
+Ripeness FindRipeness() {
+  Pg(StartTransactionCommand);
+  const Ripeness ripeness = Ripeness::Now();
+  Pg(CommitTransactionCommand);
+  return ripeness;
+}
+
+class Maintenance {
+ public:
+  Maintenance(Oid relid, const MaintenanceMode& mode) : relid_(relid), mode_(mode) {}
+
+  void Run() {
+    MaintenanceRecord record;
+    if (!Step(kCompacting, [&] { record = FindMaintenance(relid_); })) return;
+    std::string seen;
+    if (mode_.is_full) Compact(Effort::kFull, seen);
+    seen = mode_.is_worker ? record.tidy_location : "";
+    const bool is_tidy = Compact(mode_.is_worker ? Effort::kWorthwhile : Effort::kTidy, seen);
+    Step(kExpiring, [&] { Expire(seen); });
+    const bool is_changed = is_tidy && seen != record.tidy_location;
+    if (is_changed) record.tidy_location = seen;
+
+    const int interval_ms = std::min(kSweepIntervalSeconds, FileRetentionSeconds()) * 1000;
+    const bool sweeps = !mode_.is_worker || ((is_changed || record.swept_at < record.finished_at) &&
+                                             TimestampDifferenceExceeds(record.swept_at, GetCurrentTimestamp(), interval_ms));
+    if (sweeps) Step(kSweeping, [&] { Sweep(); });
+    DeleteRipeFiles();
+
+    if (!is_changed && !sweeps && deleted_ == 0 && record.error.empty()) return;
+    const TimestampTz now = GetCurrentTimestamp();
+    record = {record.tidy_location, now, sweeps ? now : record.swept_at};
+    Step(kDeleting, [&] {
+      RecordMaintenance(relid_, record);
+      Summarize();
+    });
+  }
+
+  void RecordFailure(const Error& error) {
+    mode_.skips_locked = true;
+    Step(kDeleting, [&] {
+      MaintenanceRecord record = FindMaintenance(relid_);
+      record.failed_at = GetCurrentTimestamp();
+      record.error = error.message;
+      std::ranges::replace_if(record.error, [](char c) { return IS_HIGHBIT_SET(c) != 0; }, '?');  // Its encoding is unknown.
+      RecordMaintenance(relid_, record);
+    });
+  }
+
+ private:
+  // Each step locks the table anew, so that DDL waits for one at most. False if the table is gone or busy.
+  bool Step(Phase phase, const std::function<void()>& work) {
+    bool is_done = false;
+    InOwnTransaction([&] {
+      const bool waits = !mode_.is_worker && !mode_.skips_locked;
+      if (!waits && !Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock)) return;
+      const OpenRelation table(relid_, ShareUpdateExclusiveLock);
+      if (!table || !IsIceberg(table.get())) return;
+      layout_ = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+      name_ = QualifiedName(table.get());
+      if (!layout_->is_registered() || (mode_.is_worker && !layout_->options.autovacuum)) return;
+      pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, relid_);
+      pgstat_progress_update_param(kPhase, phase);
+      ShowProgress({});
+      work();
+      is_done = true;
+    });
+    return is_done;
+  }
+
+  void ShowProgress(const protocol::CompactRequest::Reply& plan) const {
+    pgstat_progress_update_param(kFilesTotal, files_read_ + plan.files_left);
+    pgstat_progress_update_param(kFilesDone, files_read_);
+    pgstat_progress_update_param(kBytesTotal, bytes_read_ + plan.bytes_left);
+    pgstat_progress_update_param(kBytesDone, bytes_read_);
+  }
+
+  bool LockOutRemovers() const {
+    if (mode_.is_worker || mode_.skips_locked) return LockRows(relid_, /*exclusive=*/true, /*wait=*/false);
+    const auto lock = [&] { LockRows(relid_, /*exclusive=*/true, /*wait=*/true); };
+    if (mode_.is_full) return (lock(), true);
+    if (LockWithin(kRowsLockWaitMs, lock)) return true;
+    Tell(WARNING, {sqlstate::kLockNotAvailable, "skipping compaction of " + Quoted(layout_->name),
+                   "An open transaction has updated, deleted or locked its rows."});
+    return false;
+  }
+
+  // Returns whether nothing is left to do. `seen` is a version known to need nothing, and becomes the last one looked at.
+  bool Compact(Effort effort, std::string& seen) {
+    protocol::CompactRequest request{.effort = effort};
+    // Rows keep coming, so it ends with the work that it found at the start.
+    std::optional<int64_t> files_to_go;
+    bool is_tidy = false;
+    for (bool goes_on = true; std::exchange(goes_on, false);) {
+      Step(kCompacting, [&] {
+        const auto ask = [&](bool plan_only) {
+          seen = request.metadata_location = NewestPointer(relid_).metadata_location;
+          request.schema = layout_->schema();
+          request.plan_only = plan_only;
+          return AskEngine(request, plan_only ? "" : FileTag());
+        };
+        is_tidy = !seen.empty() && seen == NewestPointer(relid_).metadata_location && !files_to_go;
+        if (is_tidy) return;
+        const auto plan = ask(/*plan_only=*/true);
+        if (!plan.waiting_branch.empty() && !mode_.is_worker) {
+          Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) + " could then not be published");
+        }
+        is_tidy = !plan.changes;
+        ShowProgress(plan);
+        if (is_tidy || files_to_go.value_or(1) <= 0 || !LockOutRemovers()) return;
+        request.last_sequence = plan.last_sequence;
+        auto step = ask(/*plan_only=*/false);
+        if (!step.changes) return;
+        files_to_go = files_to_go.value_or(2 * step.files_left + 2) - std::max<int64_t>(step.files, 1);
+        Commit(std::move(step));
+        goes_on = true;
+      });
+    }
+    return is_tidy;
+  }
+
+  void Commit(protocol::CompactRequest::Reply step) {
+    iceberg::FileChanges& changes = step.changes.value();
+    for (const iceberg::DataFile& file : changes.added) {
+      DiscardOnAbort({file.path});
+      bytes_written_ += file.bytes;
+    }
+    files_written_ += std::ssize(changes.added);
+    files_read_ += step.files;
+    bytes_read_ += step.bytes;
+    delete_files_ += std::ssize(changes.removed) - step.files;
+    const Pointer pointer = LockPointer(relid_);
+    const auto version = AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(changes)}, FileTag());
+    DiscardOnAbort(version.new_files);
+    // The rows have new positions, so a transaction that saw the old ones cannot remove them.
+    MovePointer(relid_, pointer, version, /*removed_rows=*/step.files > 0);
+  }
+
+  void Expire(std::string& tidy_location) {
+    const int64_t age_ms = layout_->options.max_snapshot_age.value_or(MaxSnapshotAgeSeconds()) * 1000;
+    auto [plan, freed] = AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
+    if (!plan || !LockWithin(kRowsLockWaitMs, [&] { LockForCommit(relid_); })) return;
+    const Pointer pointer = NewestPointer(relid_);
+    const auto version = AskEngine(protocol::ExpireRequest{pointer.metadata_location, *plan}, FileTag());
+    if (!version) return;
+    DiscardOnAbort(version->new_files);
+    MovePointer(relid_, pointer, *version, /*removed_rows=*/false);
+    if (tidy_location == pointer.metadata_location) tidy_location = version->metadata_location;
+    expired_ = std::ssize(plan->snapshots);
+    QueueFiles(layout_->definition.uuid, std::move(freed), /*skips_queued=*/false);
+  }
+
+  void Sweep() const {
+    Snapshot before = Pg(GetLatestSnapshot);
+    const FullTransactionId next = ReadNextFullTransactionId();
+    const auto widened = [&](TransactionId id) { return U64FromFullTransactionId(FullTransactionIdFromAllowableAt(next, id)); };
+    protocol::FindOrphansRequest request{.next_transaction = widened(before->xmax)};
+    for (const TransactionId id : std::span(before->xip, before->xcnt)) request.running.push_back(widened(id));
+    request.owner = OwnerId();
+    request.metadata_location = NewestPointer(relid_).metadata_location;
+    QueueFiles(layout_->definition.uuid, AskEngine(std::move(request), {}), /*skips_queued=*/true);
+  }
+
+  void DeleteRipeFiles() {
+    const Ripeness ripeness = FindRipeness();
+    for (bool goes_on = true; std::exchange(goes_on, false);) {
+      Step(kDeleting, [&] {
+        const Definition& table = layout_->definition;
+        if (table.owner != OwnerId()) return WarnOfOtherOwner();
+        std::vector<std::string> paths = TakeRipeFiles(table.uuid, ripeness);
+        if (paths.empty()) return;
+        deleted_ += std::ssize(paths);
+        AskEngine(protocol::DeleteFilesRequest{table.folder, NewestPointer(relid_).metadata_location, std::move(paths)}, {});
+        goes_on = true;
+      });
+    }
+  }
+
+  void WarnOfOtherOwner() const {
+    if (mode_.is_worker && expired_ == 0) return;
+    Tell(WARNING, {"01000", "not deleting files of " + Quoted(layout_->name) + ", which another database may be using",
+                   "This one is a copy, a restored backup or a promoted standby of the one that made the table.",
+                   "If that one is gone for good, run SELECT firn.adopt()."});
+  }
+
+  void Summarize() const {
+    Tell(mode_.is_verbose ? INFO : DEBUG1,
+         {"00000", std::format("Iceberg table {}: rewrote {} data files ({} bytes) into {} ({} bytes), dropped {} delete files, "
+                               "expired {} snapshots, deleted {} files",
+                               name_, files_read_, bytes_read_, files_written_, bytes_written_, delete_files_, expired_, deleted_)});
+  }
+
+  const Oid relid_;
+  MaintenanceMode mode_;
+  LayoutPointer layout_;  // As of the present step.
+  std::string name_;
+  int64_t files_read_ = 0;
+  int64_t bytes_read_ = 0;
+  int64_t files_written_ = 0;
+  int64_t bytes_written_ = 0;
+  int64_t delete_files_ = 0;
+  int64_t expired_ = 0;
+  int64_t deleted_ = 0;
+};
+
+void Purge(const DroppedTable& table, const Ripeness& ripeness, const MaintenanceMode& mode) {
+  if (!TakeDroppedTable(table.uuid)) return;
+  const bool is_ours = table.owner == OwnerId();
+  for (std::vector<std::string> paths; !(paths = TakeRipeFiles(table.uuid, ripeness)).empty();) {
+    if (is_ours) AskEngine(protocol::DeleteFilesRequest{table.folder, "", std::move(paths)}, {});
+  }
+  if (!is_ours) {
+    return Tell(WARNING, {"01000", "not deleting the files of a dropped table in " + Quoted(table.folder),
+                          "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
+  }
+  const int64_t count = AskEngine(protocol::PurgeRequest{table.folder, table.metadata_location, table.owner}, {});
+  Tell(mode.is_verbose ? INFO : DEBUG1, {"00000", std::format("deleted {} files of a dropped table in {}", count, Quoted(table.folder))});
+}
+
+}  // namespace
+
+void MaintainTable(Oid relid, const MaintenanceMode& mode) {
+  Maintenance maintenance(relid, mode);
+  const AtExit end(pgstat_progress_end_command);
+  try {
+    maintenance.Run();
+  } catch (...) {
+    const Error error = CaughtError();
+    if (error.code != sqlstate::kQueryCanceled && !IsTransactionState()) maintenance.RecordFailure(error);
+    throw;
+  }
+}
+
+void PurgeDroppedTables(const MaintenanceMode& mode) {
+  const Ripeness ripeness = FindRipeness();
+  std::vector<DroppedTable> tables;
+  InOwnTransaction([&] { tables = RipeDroppedTables(ripeness); });
+  for (const DroppedTable& table : tables) {
+    try {
+      InOwnTransaction([&] { Purge(table, ripeness, mode); });
+    } catch (const Error& error) {
+      Tell(WARNING, error);
+    }
+  }
+}
+
+}  // namespace firn

@@ -1,0 +1,81 @@
+#include "postgres/maintenance/vacuum.h"
+
+#include <algorithm>
+
+#include "postgres/catalog/catalog_table.h"
+#include "postgres/catalog/records.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/maintenance/step.h"
+#include "postgres/maintenance/table_maintenance.h"
+#include "postgres/table/access_method.h"
+
+namespace firn {
+namespace {
+
+DefElem* FindOption(const VacuumStmt* statement, std::string_view name) {
+  DefElem* last = nullptr;
+  for (DefElem* option : Each<DefElem>(statement->options)) last = option->defname == name ? option : last;
+  return last;
+}
+
+bool IsOn(const VacuumStmt* statement, std::string_view name, bool otherwise = false) {
+  DefElem* option = FindOption(statement, name);
+  return option != nullptr ? Pg(defGetBoolean, option) : otherwise;
+}
+
+bool OwnsDatabase() { return Pg(object_ownercheck, DatabaseRelationId, MyDatabaseId, GetUserId()); }
+
+// PostgreSQL warns of those that the user may not vacuum.
+std::vector<Oid> TablesOf(const VacuumStmt* statement) {
+  std::vector<Oid> tables = statement->rels == NIL ? AllIcebergTables() : std::vector<Oid>();
+  for (const VacuumRelation* named : Each<VacuumRelation>(statement->rels)) {
+    const Oid relid = Pg([&] { return RangeVarGetRelid(named->relation, NoLock, true); });
+    if (!OidIsValid(relid)) continue;
+    List* family = named->relation->inh ? Pg(find_all_inheritors, relid, NoLock, static_cast<List**>(nullptr)) : Pg(lappend_oid, NIL, relid);
+    std::ranges::copy(EachOid(family), std::back_inserter(tables));
+  }
+  std::erase_if(tables, [](Oid relid) { return !IsIceberg(relid) || !(OwnsDatabase() || HasPrivilege(relid, ACL_MAINTAIN)); });
+  return tables;
+}
+
+// PostgreSQL's VACUUM FULL would lock out readers, only to swap an empty file.
+void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
+  List* ours = NIL;
+  List* others = NIL;
+  for (VacuumRelation* named : Each<VacuumRelation>(statement->rels)) {
+    List*& list = NamesIcebergTable(named->relation) ? ours : others;
+    list = Pg(lappend, list, named);
+  }
+  if (ours == NIL) return run();
+  statement->rels = others;
+  if (others != NIL) run();
+  statement->rels = ours;
+  FindOption(statement, "full")->arg = AsNode(Pg(makeInteger, 0));
+  run();
+}
+
+}  // namespace
+
+void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
+  if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") || !IsOn(statement, "process_main", true)) {
+    return run();
+  }
+  const MaintenanceMode mode{.is_full = IsOn(statement, "full"), .is_verbose = IsOn(statement, "verbose"), .skips_locked = IsOn(statement, "skip_locked")};
+  const std::vector<Oid> tables = TablesOf(statement);
+  const bool purges = statement->rels == NIL && OwnsDatabase();
+  mode.is_full ? RunWithoutFull(statement, run) : run();
+  if (tables.empty() && !purges) return;
+
+  // The statement must end inside a transaction, whichever way it ends.
+  Pg(CommitTransactionCommand);
+  try {
+    for (const Oid relid : tables) MaintainTable(relid, mode);
+    if (purges) PurgeDroppedTables(mode);
+  } catch (...) {
+    if (!IsTransactionOrTransactionBlock()) Pg(StartTransactionCommand);
+    throw;
+  }
+  Pg(StartTransactionCommand);
+}
+
+}  // namespace firn

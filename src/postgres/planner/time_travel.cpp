@@ -1,0 +1,112 @@
+#include "postgres/planner/time_travel.h"
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/bridge/support.h"
+#include "postgres/table/access_method.h"
+#include "postgres/transaction/direct_commit.h"
+
+extern "C" {
+#include "access/tsmapi.h"
+#include "parser/parse_func.h"
+#include "rewrite/rewriteManip.h"
+}
+
+namespace firn {
+namespace {
+
+bool IsOurs(Oid function, const char* name) {
+  return function >= FirstNormalObjectId && std::strcmp(Pg(get_func_name, function), name) == 0 &&
+         Pg(get_func_namespace, function) == Pg(get_namespace_oid, "firn", true);
+}
+
+Oid OurFunction(const char* name, std::initializer_list<Oid> types) {
+  List* qualified = Pg(lappend, Pg(lappend, NIL, Pg(makeString, ToServerText("firn"))), Pg(makeString, ToServerText(name)));
+  return Pg(LookupFuncName, qualified, static_cast<int>(types.size()), types.begin(), false);
+}
+
+FuncExpr* AsOfCall(const RangeTblEntry* entry) {
+  if (entry->rtekind != RTE_FUNCTION || entry->funcordinality || list_length(entry->functions) != 1) return nullptr;
+  auto* call = FIRN_AS(FuncExpr, static_cast<RangeTblFunction*>(linitial(entry->functions))->funcexpr);
+  return call != nullptr && IsOurs(call->funcid, "as_of") ? call : nullptr;
+}
+
+// Its columns have the numbers of the row type's, dropped ones included.
+Query* ReadTable(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  std::vector<std::string> columns;
+  for (int i = 0; i < table->rd_att->natts; ++i) {
+    const FormData_pg_attribute& attribute = *TupleDescAttr(table->rd_att, i);
+    columns.push_back(attribute.attisdropped ? "CAST(NULL AS int)" : SqlIdentifier(NameOf(attribute)));
+  }
+  RawStmt* raw = ParseSql("SELECT " + Join(columns, ", ") + " FROM ONLY " + QualifiedName(table.get()));
+  return Pg([&] { return static_cast<Query*>(linitial(pg_analyze_and_rewrite_fixedparams(raw, "firn.as_of", nullptr, 0, nullptr))); });
+}
+
+void Expand(RangeTblEntry* entry, FuncExpr* call) {
+  const Oid relid = Pg(get_typ_typrelid, call->funcresulttype);
+  if (!OidIsValid(relid)) {
+    throw Error(sqlstate::kWrongObjectType, "the first argument of firn.as_of must have a table's type", {}, "Write it as NULL::table_name.");
+  }
+  LockIcebergTable(relid, AccessShareLock);
+  Query* query = ReadTable(relid);
+  const Oid suffix = OurFunction("version_suffix", {TEXTOID, INT8OID, TIMESTAMPTZOID});
+  const Oid handler = OurFunction("version_handler", {INTERNALOID});
+  Pg([&] {
+    HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid));
+    List* arguments = list_copy_tail(expand_function_arguments(call->args, false, call->funcresulttype, function), 1);
+    IncrementVarSublevelsUp(AsNode(arguments), 1, 0);
+    auto* clause = makeNode(TableSampleClause);
+    clause->tsmhandler = handler;
+    clause->args = lappend(NIL, makeFuncExpr(suffix, TEXTOID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+    rt_fetch(1, query->rtable)->tablesample = clause;
+    query->hasSubLinks |= checkExprHasSubLink(AsNode(arguments));
+  });
+  entry->rtekind = RTE_SUBQUERY;
+  entry->subquery = query;
+  entry->functions = NIL;
+}
+
+bool Visit(Node* node, void* found) {
+  if (node == nullptr) return false;
+  if (IsA(node, Query)) return query_tree_walker_impl(reinterpret_cast<Query*>(node), Visit, found, QTW_EXAMINE_RTES_BEFORE);
+  if (!IsA(node, RangeTblEntry)) return expression_tree_walker_impl(node, Visit, found);
+  auto* entry = reinterpret_cast<RangeTblEntry*>(node);
+  if (entry->rtekind != RTE_FUNCTION) return false;
+  Enter([&] {
+    FuncExpr* call = AsOfCall(entry);
+    if (call != nullptr) Expand(entry, call);
+    *static_cast<bool*>(found) |= call != nullptr;
+  });
+  return false;
+}
+
+}  // namespace
+
+bool ExpandTimeTravel(Query* query) {
+  bool found = false;
+  Pg(Visit, AsNode(query), static_cast<void*>(&found));
+  return found;
+}
+
+Expr* VersionOf(const RangeTblEntry* table) {
+  if (table->tablesample == nullptr) return nullptr;
+  if (!IsOurs(table->tablesample->tsmhandler, "version_handler")) RefuseTableSample();
+  return static_cast<Expr*>(linitial(table->tablesample->args));
+}
+
+}  // namespace firn
+
+extern "C" {
+// Only asked for a size. SQL does not know it as a sampling method, so TABLESAMPLE cannot name it.
+PG_FUNCTION_INFO_V1(firn_version_handler);
+Datum firn_version_handler(FunctionCallInfo /*call*/) {
+  auto* routine = makeNode(TsmRoutine);
+  routine->repeatable_across_queries = routine->repeatable_across_scans = true;
+  routine->SampleScanGetSampleSize = [](PlannerInfo*, RelOptInfo* rel, List*, BlockNumber* pages, double* tuples) {
+    *pages = rel->pages;
+    *tuples = rel->tuples;
+  };
+  return PointerGetDatum(routine);
+}
+}

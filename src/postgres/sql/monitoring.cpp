@@ -1,0 +1,72 @@
+// The functions that describe a table. See docs/maintenance.md.
+
+#include "common/url.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/sql/function.h"
+#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+using Kind = protocol::ReportRequest::Kind;
+
+// Bounds and paths reveal data.
+void CheckMaySee(Oid relid) {
+  CheckPrivilege(relid, ACL_SELECT);
+  CheckNoRowSecurity(relid);
+}
+
+template <Kind kKind>
+Datum Report(const Call& call) {
+  const Oid relid = call.Table(0);
+  CheckMaySee(relid);
+  LockIcebergTable(relid, AccessShareLock);
+  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const std::string address = OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), layout->branch);
+  return call.ReturnRows(address.empty() ? protocol::ReportRequest::Reply{} : AskEngine(protocol::ReportRequest{kKind, address}, {}));
+}
+
+// For firn.tables, which must outlast a table that is locked, dropped or damaged. So it takes no lock.
+Datum Summary(const Call& call) {
+  const auto pointer = FindPointer(call.Table(0), GetActiveSnapshot());
+  if (!pointer) return call.ReturnRows({});
+  CheckMaySee(call.Table(0));
+  protocol::ReportRequest::Reply rows;
+  try {
+    rows = AskEngine(protocol::ReportRequest{Kind::kSummary, pointer->metadata_location}, {});
+  } catch (const Error& error) {
+    Notice(error.message, error.detail);
+  }
+  return call.ReturnRows(rows);
+}
+
+// The metadata of a table that the user may read needs no privilege on paths.
+protocol::ReportRequest::Reply LakeReport(Kind kind, const std::string& location) {
+  const std::vector<Oid> tables = AllIcebergTables();
+  const auto table = std::ranges::find_if(tables, [&](Oid relid) {
+    return location.ends_with(".metadata.json") && IsInside(location, FindDefinition(relid).value_or(Definition{}).folder + "/metadata");
+  });
+  table != tables.end() && HasPrivilege(*table, ACL_SELECT) ? CheckNoRowSecurity(*table) : CheckMayRead(location);
+  return AskEngine(protocol::ReportRequest{kind, location}, {});
+}
+
+Datum LakeFiles(const Call& call) { return call.ReturnRows(LakeReport(Kind::kLakeFiles, call.Text(0))); }
+
+Datum LakeMetadata(const Call& call) {
+  const char* text = ToServerText(std::get<std::string>(LakeReport(Kind::kLakeMetadata, call.Text(0)).at(0).at(0)));
+  return Pg([&] { return DirectFunctionCall1(jsonb_in, CStringGetDatum(text)); });
+}
+
+}  // namespace
+
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(partitions, Report<firn::Kind::kPartitions>)
+FIRN_SQL_FUNCTION(files, Report<firn::Kind::kFiles>)
+FIRN_SQL_FUNCTION(snapshots, Report<firn::Kind::kSnapshots>)
+FIRN_SQL_FUNCTION(refs, Report<firn::Kind::kRefs>)
+FIRN_SQL_FUNCTION(summary, Summary)
+FIRN_SQL_FUNCTION(lake_files, LakeFiles)
+FIRN_SQL_FUNCTION(lake_metadata, LakeMetadata)

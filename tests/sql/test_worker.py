@@ -1,0 +1,85 @@
+"""The background worker."""
+
+import pytest
+
+from firn_tools.cluster import running_cluster
+from harness import Database, local_path, wait_until
+
+SETTINGS = {"fsync": "off", "autovacuum_naptime": "1", "firn.max_snapshot_age": "0", "firn.file_retention": "0"}
+WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn maintenance worker'"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("worker"), {**SETTINGS, "deadlock_timeout": "50ms"}) as started:
+        yield started
+        assert "terminated by signal" not in started.log()
+
+
+def fill(db, table, commits=6):
+    db.run(f"CREATE TABLE {table} (id int) USING iceberg WITH (autovacuum_enabled = false)")
+    for i in range(commits):
+        db.run(f"INSERT INTO {table} SELECT generate_series({i * 100 + 1}, {i * 100 + 100})")
+
+
+def release(db, *tables):
+    db.run("; ".join(f"ALTER TABLE {table} RESET (autovacuum_enabled)" for table in tables))
+
+
+def summary(db, table, columns="data_files"):
+    return db.value(f"SELECT {columns} FROM firn.tables WHERE table_name = %s::regclass", table)
+
+
+def test_it_works_by_thresholds_in_every_database_and_past_a_failure(db, new_database):
+    other = new_database()
+    for table, commits in (("broken", 6), ("off", 6), ("few", 2), ("holed", 1), ("dropped", 1), ("busy", 6), ("t", 6)):
+        fill(db, table, commits)
+    fill(other, "t")
+    local_path(db.files("broken")[0]).unlink()
+    folder = db.table_folder("dropped")
+    db.run("DELETE FROM holed WHERE id % 7 = 0; DROP TABLE dropped")
+    release(db, "broken", "few", "holed", "busy", "t")
+    holder = db.session()
+    holder.run("BEGIN; SELECT FROM busy FOR UPDATE")
+    db.run("INSERT INTO busy SELECT 0")
+    release(other, "t")
+
+    wait_until(lambda: summary(db, "t") == summary(other, "t") == 1 and summary(db, "holed", "position_delete_files") == 0)
+    assert (summary(db, "off"), summary(db, "few")) == (6, 2)
+    assert "could not open file" in summary(db, "broken", "last_error")
+    holder.run("COMMIT")
+    wait_until(lambda: not folder.exists() and len(list(db.table_folder("t").glob("*/*"))) == 4)
+    wait_until(lambda: db.value("SELECT reltuples FROM pg_class WHERE relname = 't'") == 600)
+    assert db.value("SELECT sum(id) FROM t") == 180300
+
+
+def test_it_never_keeps_a_branch_from_being_published(db):
+    fill(db, "t")
+    fill(db, "witness")
+    db.run("SELECT firn.create_branch('t', 'audit'); SET firn.branch = 'audit'")
+    for i in range(3):
+        db.run(f"INSERT INTO t VALUES (-{i})")
+    db.run("RESET firn.branch")
+    release(db, "t", "witness")
+    wait_until(lambda: summary(db, "witness") == 1 and summary(db, "t", "snapshots") == 4)
+    db.run("SELECT firn.fast_forward('t', 'main', 'audit'); SELECT firn.drop_branch('t', 'audit')")
+    wait_until(lambda: summary(db, "t") == 1)
+    assert db.value("SELECT count(*) FROM t") == 603
+
+
+def test_it_yields_to_a_lock_and_to_drop_database(cluster):
+    db = Database(cluster, "doomed")
+    fill(db, "t")
+    # The worker gets as far as recording its commit, and waits there with its locks.
+    blocker = db.session()
+    waiting = f"{WORKERS} AND wait_event_type = 'Lock'"
+    blocker.run("BEGIN; LOCK firn.table_pointers IN SHARE MODE")
+    db.run("UPDATE pg_class SET reloptions = NULL WHERE relname = 't'")
+    wait_until(lambda: db.value(waiting) == 1)
+    db.run("BEGIN; LOCK t; COMMIT")
+    wait_until(lambda: db.value(waiting) == 1)
+    admin = cluster.connect()
+    for session in (db, blocker):
+        session.close()
+    admin.run("DROP DATABASE doomed")
+    admin.close()
