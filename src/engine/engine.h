@@ -3,13 +3,13 @@
 #include <atomic>
 #include <memory>
 
+#include "common/error.h"
 #include "common/lru_cache.h"
 #include "common/row_set.h"
 #include "engine/duck/database.h"
 #include "engine/store_io.h"
 #include "iceberg/metadata_store.h"
 #include "storage/any_store.h"
-#include "common/error.h"
 
 namespace firn::engine {
 

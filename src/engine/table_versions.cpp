@@ -9,8 +9,8 @@
 #include "common/text.h"
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"
-#include "storage/location.h"
 #include "iceberg/history.h"
+#include "storage/location.h"
 
 namespace firn::engine {
 namespace {
@@ -90,10 +90,11 @@ protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& r
   const bool is_branch = request.action == kCreateBranch || request.action == kDropBranch;
   // A ref needs a snapshot to point at, if only an empty one.
   if (creates && !table->current) table = job.engine.metadata.Table(CommitTo(job, *table, {}).metadata_location);
-  nlohmann::json document = creates                          ? iceberg::CreateRef(*table, request.name, is_branch)
-                            : request.action == kRollBack    ? iceberg::MoveBranch(*table, request.name, table->current.value().id)
-                            : request.action == kFastForward ? iceberg::FastForward(*table, request.name, request.target)
-                                                             : iceberg::DropRef(*table, request.name, is_branch);
+  nlohmann::json document =
+      creates                          ? iceberg::CreateRef(*table, request.name, is_branch)
+      : request.action == kRollBack    ? iceberg::MoveBranch(*table, request.name, table->current.value().id)
+      : request.action == kFastForward ? iceberg::FastForward(*table, request.name, request.target)
+                                       : iceberg::DropRef(*table, request.name, is_branch);
   return Save(job, iceberg::NextVersion(table.get(), std::move(document), job.Namer(table->folder)), {});
 }
 

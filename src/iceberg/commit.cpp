@@ -4,14 +4,14 @@
 #include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <unordered_set>
 #include <set>
+#include <unordered_set>
 
 #include "common/error.h"
 #include "common/text.h"
 #include "iceberg/evolution.h"
-#include "iceberg/scan_planning.h"
 #include "iceberg/history.h"
+#include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
 namespace {
@@ -93,7 +93,8 @@ class SnapshotBuilder {
       }
       Filter(manifest, merges, [&](const DataFile& file) {
         const std::string key = file.Key();
-        return removes && (changes.remove_all || removed.contains(key) || (manifest.holds_deletes && !needed_deletes.contains(key)));
+        return removes && (changes.remove_all || removed.contains(key) ||
+                           (manifest.holds_deletes && !needed_deletes.contains(key)));
       });
     }
     AddFiles(changes.added);
@@ -123,7 +124,8 @@ class SnapshotBuilder {
 
   void WriteGroups() {
     for (const auto& [group, entries] : groups_) {
-      const PartitionSpec spec = entries[0].file->partition.empty() ? PartitionSpec{group.second} : base_.Spec(group.second);
+      const PartitionSpec spec =
+          entries[0].file->partition.empty() ? PartitionSpec{group.second} : base_.Spec(group.second);
       for (auto first = entries.begin(); first != entries.end();) {
         const auto end = first + std::min(entries.end() - first, 2 * kSmallManifestFiles);
         AddManifest(spec, {std::exchange(first, end), end});
@@ -151,7 +153,8 @@ class SnapshotBuilder {
 
   json Summary(bool keeps_rows) const {
     const bool takes_rows_away = removed_.data_files + added_.delete_files > 0;
-    json summary = {{"operation", keeps_rows ? "replace" : !takes_rows_away        ? "append"
+    json summary = {{"operation", keeps_rows              ? "replace"
+                                  : !takes_rows_away      ? "append"
                                   : added_.data_files > 0 ? "overwrite"
                                                           : "delete"},
                     {"engine-name", "pg_firn"}};
@@ -185,9 +188,12 @@ class SnapshotBuilder {
 
   void Publish(bool keeps_rows) {
     const int64_t now = NextTimestamp(document_);
-    json entry = {{"snapshot-id", snapshot_.id}, {"sequence-number", snapshot_.sequence},
-                  {"timestamp-ms", now},         {"manifest-list", snapshot_.manifest_list},
-                  {"summary", Summary(keeps_rows)},        {"schema-id", base_.schema_id}};
+    json entry = {{"snapshot-id", snapshot_.id},
+                  {"sequence-number", snapshot_.sequence},
+                  {"timestamp-ms", now},
+                  {"manifest-list", snapshot_.manifest_list},
+                  {"summary", Summary(keeps_rows)},
+                  {"schema-id", base_.schema_id}};
     if (base_.current) entry["parent-snapshot-id"] = base_.current->id;
     if (base_.format_version >= 3) AssignRowIds(entry);
     files_.push_back({snapshot_.manifest_list, WriteManifestList(base_, snapshot_, manifests_)});

@@ -15,7 +15,8 @@ constexpr std::array<const char*, 2> kStatisticsLists = {"statistics", "partitio
 
 bool IsExpired(const TableMetadata& table, const std::string& name, const Ref& ref, const ExpiryRule& rule) {
   const auto snapshot = table.FindSnapshot(ref.snapshot_id);
-  return name != kMainBranch && ref.max_ref_age_ms && snapshot && rule.now_ms - snapshot->timestamp_ms > *ref.max_ref_age_ms;
+  return name != kMainBranch && ref.max_ref_age_ms && snapshot &&
+         rule.now_ms - snapshot->timestamp_ms > *ref.max_ref_age_ms;
 }
 
 bool IsYoung(int64_t timestamp_ms, int64_t max_age_ms, const ExpiryRule& rule) {
@@ -24,11 +25,13 @@ bool IsYoung(int64_t timestamp_ms, int64_t max_age_ms, const ExpiryRule& rule) {
 
 void KeepBranch(const TableMetadata& table, const Ref& branch, const ExpiryRule& rule, std::set<int64_t>& kept) {
   const std::vector<Snapshot> line = table.Ancestry(table.FindSnapshot(branch.snapshot_id));
-  const int64_t least = branch.min_snapshots.value_or(std::strtoll(table.Property("history.expire.min-snapshots-to-keep", "1").c_str(), nullptr, 10));
+  const int64_t least = branch.min_snapshots.value_or(
+      std::strtoll(table.Property("history.expire.min-snapshots-to-keep", "1").c_str(), nullptr, 10));
   const auto fork = std::ranges::find(line, table.current.value_or(Snapshot{}).id, &Snapshot::id);
   const int64_t to_fork = fork == line.end() ? 0 : fork - line.begin();
   for (int64_t i = 0; i < std::ssize(line); ++i) {
-    if (i < std::max(least, to_fork) || IsYoung(line[i].timestamp_ms, branch.max_snapshot_age_ms.value_or(0), rule)) kept.insert(line[i].id);
+    if (i < std::max(least, to_fork) || IsYoung(line[i].timestamp_ms, branch.max_snapshot_age_ms.value_or(0), rule))
+      kept.insert(line[i].id);
   }
 }
 
@@ -39,7 +42,8 @@ void TrimLog(json& log, const auto& goes) {
 }
 
 void EraseOfSnapshots(json& list, const std::set<int64_t>& snapshots) {
-  std::erase_if(list.get_ref<json::array_t&>(), [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
+  std::erase_if(list.get_ref<json::array_t&>(),
+                [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
 }
 
 }  // namespace
@@ -53,17 +57,19 @@ std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule&
   }
   const json log = table.document->value("snapshot-log", json::array());
   for (size_t i = 1; rule.counts_from_successor && i < log.size(); ++i) {
-    if (IsYoung(log[i].at("timestamp-ms"), rule.max_age_ms, rule)) kept.insert(log[i - 1].at("snapshot-id").get<int64_t>());
+    if (IsYoung(log[i].at("timestamp-ms"), rule.max_age_ms, rule))
+      kept.insert(log[i - 1].at("snapshot-id").get<int64_t>());
   }
   std::set<int64_t> expired;
   for (const Snapshot& snapshot : table.Snapshots()) {
-    if (!kept.contains(snapshot.id) && !IsYoung(snapshot.timestamp_ms, rule.max_age_ms, rule)) expired.insert(snapshot.id);
+    if (!kept.contains(snapshot.id) && !IsYoung(snapshot.timestamp_ms, rule.max_age_ms, rule))
+      expired.insert(snapshot.id);
   }
   return expired;
 }
 
-std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots, const ExpiryRule& rule,
-                                    const FileNamer& namer) {
+std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots,
+                                    const ExpiryRule& rule, const FileNamer& namer) {
   const auto is_old = [&](const json& entry) { return !IsYoung(entry.at("timestamp-ms"), rule.max_age_ms, rule); };
   json document = *table.document;
   if (snapshots.empty() && std::ranges::none_of(document["metadata-log"], is_old)) return std::nullopt;
@@ -84,7 +90,8 @@ std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<i
 std::set<std::string> ReachableFiles(MetadataStore& store, const TableMetadata& table, bool is_lenient) {
   std::set<std::string> files = {CanonicalUrl(table.path)};
   const auto add_listed = [&](const char* list, const char* key) {
-    for (const json& entry : table.document->value(list, json::array())) files.insert(CanonicalUrl(entry.at(key).get<std::string>()));
+    for (const json& entry : table.document->value(list, json::array()))
+      files.insert(CanonicalUrl(entry.at(key).get<std::string>()));
   };
   add_listed("metadata-log", "metadata-file");
   for (const char* list : kStatisticsLists) add_listed(list, "statistics-path");

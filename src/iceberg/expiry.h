@@ -16,9 +16,10 @@ struct ExpiryRule {
 // The snapshots that may go, by the specification's retention policy. Those between a branch and main stay.
 std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule& rule);
 
-// The next version, without these snapshots and the metadata files older than the rule allows. None if that is no change.
-std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots, const ExpiryRule& rule,
-                                    const FileNamer& namer);
+// The next version, without these snapshots and the metadata files older than the rule allows. None if that is no
+// change.
+std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots,
+                                    const ExpiryRule& rule, const FileNamer& namer);
 
 // The canonical URL of every file that a version refers to, itself included.
 // With `is_lenient`, what hides behind an unreadable file is left out; otherwise that throws Error.

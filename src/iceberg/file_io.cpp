@@ -10,7 +10,9 @@ namespace firn::iceberg {
 std::optional<FileTag> FileTag::Of(std::string_view path) {
   const std::string_view name = FileNameOf(path);
   const std::vector<std::string> parts = Split(name.substr(0, name.find('.')), '-');
-  const auto is_made_of = [](const std::string& part, const char* digits) { return part.find_first_not_of(digits) == std::string::npos; };
+  const auto is_made_of = [](const std::string& part, const char* digits) {
+    return part.find_first_not_of(digits) == std::string::npos;
+  };
   for (size_t i = 0; i + 2 < parts.size(); ++i) {
     const std::string& number = parts[i + 1];
     if (parts[i].size() == 16 && parts[i + 2].size() == 20 && is_made_of(parts[i] + parts[i + 2], "0123456789abcdef") &&

@@ -15,13 +15,15 @@ using nlohmann::json;
 
 constexpr size_t kMaxRefNameBytes = 255;
 
-[[noreturn]] void RefuseMissing(const TableMetadata& table, const std::string& wanted, const std::optional<Snapshot>& oldest) {
-  throw Error(sqlstate::kInvalidParameterValue,
-              std::format("the table has no snapshot {}; {}", wanted,
-                          oldest ? std::format("the oldest one left is {}, of {}", oldest->id, TimeText(oldest->timestamp_ms))
-                                 : "it has none at all"),
-              table.current ? "Snapshots expire after max_snapshot_age, unless a tag or a branch points at them." : "",
-              "firn.snapshots(table) lists them.");
+[[noreturn]] void RefuseMissing(const TableMetadata& table, const std::string& wanted,
+                                const std::optional<Snapshot>& oldest) {
+  throw Error(
+      sqlstate::kInvalidParameterValue,
+      std::format("the table has no snapshot {}; {}", wanted,
+                  oldest ? std::format("the oldest one left is {}, of {}", oldest->id, TimeText(oldest->timestamp_ms))
+                         : "it has none at all"),
+      table.current ? "Snapshots expire after max_snapshot_age, unless a tag or a branch points at them." : "",
+      "firn.snapshots(table) lists them.");
 }
 
 std::optional<Snapshot> Oldest(const TableMetadata& table) {
@@ -40,17 +42,23 @@ Snapshot SnapshotAtTime(const TableMetadata& table, int64_t timestamp_ms) {
   for (auto entry = log.rbegin(); entry != log.rend(); ++entry) {
     if (entry->at("timestamp-ms") <= timestamp_ms) return SnapshotWithId(table, entry->at("snapshot-id"));
   }
-  RefuseMissing(table, "for " + TimeText(timestamp_ms), log.empty() ? Oldest(table) : table.FindSnapshot(log[0].at("snapshot-id")));
+  RefuseMissing(table, "for " + TimeText(timestamp_ms),
+                log.empty() ? Oldest(table) : table.FindSnapshot(log[0].at("snapshot-id")));
 }
 
 Ref RefNamed(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch) {
   const auto refs = table.Refs();
-  if (const auto found = refs.find(name); found != refs.end() && found->second.is_branch == is_branch.value_or(found->second.is_branch)) {
+  if (const auto found = refs.find(name);
+      found != refs.end() && found->second.is_branch == is_branch.value_or(found->second.is_branch)) {
     return found->second;
   }
   throw Error(sqlstate::kUndefinedObject,
-              std::format("the table has no {} {}", !is_branch ? "branch or tag" : *is_branch ? "branch" : "tag", Quoted(name)), {},
-              "firn.refs(table) lists them.");
+              std::format("the table has no {} {}",
+                          !is_branch   ? "branch or tag"
+                          : *is_branch ? "branch"
+                                       : "tag",
+                          Quoted(name)),
+              {}, "firn.refs(table) lists them.");
 }
 
 }  // namespace
@@ -61,9 +69,11 @@ TableMetadata Select(const TableMetadata& table, const VersionAddress& address) 
   if (address.kind == VersionAddress::kSnapshot) return table.At(SnapshotWithId(table, std::stoll(address.value)));
   if (address.kind == VersionAddress::kTime) return table.At(SnapshotAtTime(table, std::stoll(address.value)));
   if (address.value == kMainBranch) return table;
-  if (address.kind == VersionAddress::kRef) return table.At(table.FindSnapshot(RefNamed(table, address.value, {}).snapshot_id));
+  if (address.kind == VersionAddress::kRef)
+    return table.At(table.FindSnapshot(RefNamed(table, address.value, {}).snapshot_id));
   const auto refs = table.Refs();
-  TableMetadata selected = refs.contains(address.value) ? table.At(table.FindSnapshot(refs.at(address.value).snapshot_id)) : table;
+  TableMetadata selected =
+      refs.contains(address.value) ? table.At(table.FindSnapshot(refs.at(address.value).snapshot_id)) : table;
   selected.branch = address.value;
   return selected;
 }
@@ -71,7 +81,8 @@ TableMetadata Select(const TableMetadata& table, const VersionAddress& address) 
 void SetHead(json& document, const std::string& branch, int64_t snapshot_id, int64_t now) {
   json& refs = document["refs"];
   if (branch != kMainBranch && (!refs.contains(branch) || refs[branch].at("type") != "branch")) {
-    throw Error(sqlstate::kUndefinedObject, "branch " + Quoted(branch) + " was dropped while this transaction wrote to it");
+    throw Error(sqlstate::kUndefinedObject,
+                "branch " + Quoted(branch) + " was dropped while this transaction wrote to it");
   }
   refs[branch].update({{"snapshot-id", snapshot_id}, {"type", "branch"}}, /*merge_objects=*/true);
   document["last-updated-ms"] = now;
@@ -82,10 +93,12 @@ void SetHead(json& document, const std::string& branch, int64_t snapshot_id, int
 
 json CreateRef(const TableMetadata& table, const std::string& name, bool is_branch) {
   if (name.empty() || name.size() > kMaxRefNameBytes) {
-    throw Error(sqlstate::kInvalidParameterValue, "invalid name for a branch or tag", {}, "Give one of 1 to 255 bytes.");
+    throw Error(sqlstate::kInvalidParameterValue, "invalid name for a branch or tag", {},
+                "Give one of 1 to 255 bytes.");
   }
   if (table.Refs().contains(name)) {
-    throw Error(sqlstate::kDuplicateObject, "the table already has a branch or tag " + Quoted(name), {}, "Drop it, or choose another name.");
+    throw Error(sqlstate::kDuplicateObject, "the table already has a branch or tag " + Quoted(name), {},
+                "Drop it, or choose another name.");
   }
   json document = *table.document;
   document["refs"][name] = {{"snapshot-id", table.current.value().id}, {"type", is_branch ? "branch" : "tag"}};
@@ -93,7 +106,8 @@ json CreateRef(const TableMetadata& table, const std::string& name, bool is_bran
 }
 
 json DropRef(const TableMetadata& table, const std::string& name, bool is_branch) {
-  if (name == kMainBranch) throw Error(sqlstate::kInvalidParameterValue, "cannot drop the branch main", {}, "TRUNCATE empties it.");
+  if (name == kMainBranch)
+    throw Error(sqlstate::kInvalidParameterValue, "cannot drop the branch main", {}, "TRUNCATE empties it.");
   RefNamed(table, name, is_branch);
   json document = *table.document;
   document["refs"].erase(name);
@@ -110,8 +124,9 @@ json FastForward(const TableMetadata& table, const std::string& branch, const st
   const int64_t target = RefNamed(table, to, {}).snapshot_id;
   const bool is_new = branch == kMainBranch && !table.current;
   if (!is_new && !table.IsAncestor(RefNamed(table, branch, true).snapshot_id, table.FindSnapshot(target))) {
-    throw Error(sqlstate::kNotInPrerequisiteState, std::format("cannot fast-forward {} to {}", Quoted(branch), Quoted(to)),
-                Quoted(branch) + " has moved on since they parted.", "Make a new branch, and repeat the changes on it.");
+    throw Error(
+        sqlstate::kNotInPrerequisiteState, std::format("cannot fast-forward {} to {}", Quoted(branch), Quoted(to)),
+        Quoted(branch) + " has moved on since they parted.", "Make a new branch, and repeat the changes on it.");
   }
   return MoveBranch(table, branch, target);
 }

@@ -5,8 +5,8 @@
 
 #include "common/error.h"
 #include "iceberg/compression.h"
-#include "iceberg/scan_planning.h"
 #include "iceberg/history.h"
+#include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
 namespace {
@@ -65,7 +65,8 @@ TablePointer MetadataStore::ExternalTable(const std::string& path, const Relocat
   return ExternalTable(path, ReadText(path), relocation);
 }
 
-TablePointer MetadataStore::ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation) {
+TablePointer MetadataStore::ExternalTable(const std::string& path, const std::string& text,
+                                          const Relocation& relocation) {
   const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
   if (TablePointer cached = tables_.Find(key)) return cached;
   TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); });

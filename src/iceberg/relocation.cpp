@@ -12,7 +12,8 @@ std::string Relocation::Resolve(std::string_view path) const {
     return folder + std::string(path.substr(prefix.size()));
   }
   if (SchemeOf(path).find('+') != std::string_view::npos) {
-    throw Error(sqlstate::kFeatureNotSupported, "file " + Quoted(path) + " is in a kind of store that is not supported");
+    throw Error(sqlstate::kFeatureNotSupported,
+                "file " + Quoted(path) + " is in a kind of store that is not supported");
   }
   if (!IsLocal(path)) return store_mark + CanonicalUrl(path);
   if (!IsLocal(folder)) {

@@ -71,7 +71,9 @@ Snapshot ParseSnapshot(const json& entry) {
           {total("total-records"), total("total-files-size"), total("total-data-files"), total("total-delete-files"),
            total("total-position-deletes"), total("total-equality-deletes")},
           entry.value("manifests", std::vector<std::string>()),
- OptionalNumber(entry, "parent-snapshot-id"), entry.value("timestamp-ms", int64_t{0}), summary.value("operation", "")};
+          OptionalNumber(entry, "parent-snapshot-id"),
+          entry.value("timestamp-ms", int64_t{0}),
+          summary.value("operation", "")};
 }
 
 const json& EntryWith(const json& list, const char* key, const json& value) {
@@ -121,7 +123,8 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
 }
 
 Literal PartitionField::PartitionOf(const Type& source, const Literal& value) const {
-  if (transform.name == Transform::Name::kHour && !IsNull(value) && std::get<int64_t>(value) / kMicrosPerHour >= INT32_MAX) {
+  if (transform.name == Transform::Name::kHour && !IsNull(value) &&
+      std::get<int64_t>(value) / kMicrosPerHour >= INT32_MAX) {
     throw Error(sqlstate::kDatetimeOverflow, "a timestamp is too late for partition field " + Quoted(name),
                 "Iceberg counts hours in 32 bits, which ends in the year 246953.", "Partition by day instead.");
   }

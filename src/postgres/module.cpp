@@ -3,10 +3,10 @@
 #include "postgres/compat/pg_lake.h"
 #include "postgres/ddl/hooks.h"
 #include "postgres/executor/hooks.h"
+#include "postgres/maintenance/worker.h"
 #include "postgres/planner/hooks.h"
 #include "postgres/settings.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/maintenance/worker.h"
 
 extern "C" {
 

@@ -28,12 +28,16 @@ void DefineSettings() {
   DefineCustomIntVariable(kCopyOnWriteSetting, "Percentage of deleted rows above which a data file is rewritten.",
                           nullptr, &copy_on_write_percent, kDefaultCopyOnWritePercent, 0, 100, PGC_USERSET, 0, nullptr,
                           nullptr, nullptr);
-  DefineCustomIntVariable(kSnapshotAgeSetting, "Age after which VACUUM expires a snapshot, unless its table says otherwise.", nullptr,
-                          &snapshot_age_seconds, kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
-  DefineCustomIntVariable("firn.file_retention", "Time for which a file is kept after nothing refers to it any more.", nullptr,
-                          &retention_seconds, kDefaultRetentionSeconds, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
-  DefineCustomStringVariable("firn.branch", "Branch of Iceberg tables that this connection reads and writes.", nullptr, &branch, "main",
-                             PGC_USERSET, 0, nullptr, [](const char*, void*) { ForgetLayouts(); }, nullptr);
+  DefineCustomIntVariable(kSnapshotAgeSetting,
+                          "Age after which VACUUM expires a snapshot, unless its table says otherwise.", nullptr,
+                          &snapshot_age_seconds, kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S,
+                          nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("firn.file_retention", "Time for which a file is kept after nothing refers to it any more.",
+                          nullptr, &retention_seconds, kDefaultRetentionSeconds, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S,
+                          nullptr, nullptr, nullptr);
+  DefineCustomStringVariable(
+      "firn.branch", "Branch of Iceberg tables that this connection reads and writes.", nullptr, &branch, "main",
+      PGC_USERSET, 0, nullptr, [](const char*, void*) { ForgetLayouts(); }, nullptr);
   MarkGUCPrefixReserved("firn");
 }
 

@@ -61,7 +61,7 @@ struct InspectCommitRequest {
     iceberg::TableDesign design;
     bool adds_rows = false;
     bool removes_rows = false;
-    bool changes_table = false;              // Its design, properties, refs or history.
+    bool changes_table = false;  // Its design, properties, refs or history.
     FIRN_FIELDS(version, design_before, design, adds_rows, removes_rows, changes_table)
   };
 

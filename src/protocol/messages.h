@@ -1,6 +1,7 @@
 #pragma once
 
-// What a backend can ask of the engine about its own tables. Unless it says otherwise, a request is answered by one Reply frame.
+// What a backend can ask of the engine about its own tables. Unless it says otherwise, a request is answered by one
+// Reply frame.
 
 #include <optional>
 #include <string>

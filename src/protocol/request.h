@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "protocol/external_messages.h"
-#include "protocol/messages.h"
 #include "protocol/maintenance_messages.h"
+#include "protocol/messages.h"
 
 namespace firn::protocol {
 
@@ -13,7 +13,8 @@ struct Request {
   std::string file_tag;  // Goes into the name of every file that the request writes.
   std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
-               InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest, DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest>
+               InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,
+               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest>
       body;
   FIRN_FIELDS(memory_limit_bytes, file_tag, body)
 };

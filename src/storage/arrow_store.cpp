@@ -1,10 +1,10 @@
 #include "storage/arrow_store.h"
 
-#include <algorithm>
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/util/io_util.h>
 #include <arrow/util/key_value_metadata.h>
+#include <algorithm>
 #include <format>
 
 #include "common/error.h"
@@ -19,7 +19,8 @@ bool Mentions(const arrow::Status& status, std::initializer_list<const char*> te
 
 bool IsAbsence(const arrow::Status& status) {
   return arrow::internal::ErrnoFromStatus(status) == ENOENT ||
-         Mentions(status, {"NO_SUCH_KEY", "NO_SUCH_BUCKET", "Path does not exist", "BlobNotFound", "ContainerNotFound"});
+         Mentions(status,
+                  {"NO_SUCH_KEY", "NO_SUCH_BUCKET", "Path does not exist", "BlobNotFound", "ContainerNotFound"});
 }
 
 // One URL, and how to report a failure on it.

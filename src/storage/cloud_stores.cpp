@@ -64,7 +64,7 @@ std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StorePropertie
 std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperties& properties) {
   const std::string token = Setting(properties, "gcs.oauth2.token");
   const std::string emulator = Setting({}, "", {"STORAGE_EMULATOR_HOST"});
-  auto options = !token.empty() ? arrow::fs::GcsOptions::FromAccessToken(token, arrow::fs::TimePoint::max())
+  auto options = !token.empty()     ? arrow::fs::GcsOptions::FromAccessToken(token, arrow::fs::TimePoint::max())
                  : emulator.empty() ? arrow::fs::GcsOptions::Defaults()
                                     : arrow::fs::GcsOptions::Anonymous();
   if (!emulator.empty()) {
@@ -122,7 +122,8 @@ std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProper
   std::string signature = Setting(properties, "adls.sas-token." + host);
   if (signature.empty()) signature = Setting(properties, "adls.sas-token." + options.account_name);
   const std::string key = is_own && signature.empty() ? Setting(connection, "AccountKey", {"AZURE_STORAGE_KEY"}) : "";
-  if (is_own && signature.empty()) signature = Setting(connection, "SharedAccessSignature", {"AZURE_STORAGE_SAS_TOKEN"});
+  if (is_own && signature.empty())
+    signature = Setting(connection, "SharedAccessSignature", {"AZURE_STORAGE_SAS_TOKEN"});
   Check(!key.empty()         ? options.ConfigureAccountKeyCredential(key)
         : !signature.empty() ? options.ConfigureSASCredential(signature.starts_with('?') ? signature : "?" + signature)
                              : options.ConfigureDefaultCredential(),

@@ -14,7 +14,8 @@ using StoreProperties = std::map<std::string, std::string>;
 // URLs with the same answer can share a store. Throws Error for a URL of no store that we have.
 std::string CloudStoreName(const std::string& url);
 
-// The store for `url`: S3, GCS or Azure. What `properties` leave open comes from that store's usual variables and files.
+// The store for `url`: S3, GCS or Azure. What `properties` leave open comes from that store's usual variables and
+// files.
 std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties);
 
 }  // namespace firn::storage

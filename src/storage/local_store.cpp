@@ -27,7 +27,8 @@ void SyncFolder(const path& folder) {
 
 class LocalInput : public InputFile {
  public:
-  explicit LocalInput(const path& file) : path_(file), handle_(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {  // A pipe would block.
+  explicit LocalInput(const path& file)
+      : path_(file), handle_(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {  // A pipe would block.
     if (!handle_ || fstat(handle_.get(), &status_) != 0) throw FileError("open file", path_);
     if (S_ISREG(status_.st_mode)) return;
     throw Error(sqlstate::kWrongObjectType, Quoted(path_) + " is not a file", {},

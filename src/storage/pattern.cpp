@@ -1,7 +1,7 @@
 #include "storage/pattern.h"
 
-#include <algorithm>
 #include <fnmatch.h>
+#include <algorithm>
 
 #include "common/error.h"
 #include "common/text.h"

@@ -26,7 +26,9 @@ def test_tables_and_files(tmp_path):
         running_cluster(tmp_path / "cluster", environment={"AZURE_STORAGE_CONNECTION_STRING": connection}) as cluster,
     ):
         address = {f"{api}_storage_authority": f"127.0.0.1:{port}" for api in ("blob", "dfs")}
-        files = fs.AzureFileSystem(ACCOUNT, account_key=KEY, blob_storage_scheme="http", dfs_storage_scheme="http", **address)
+        files = fs.AzureFileSystem(
+            ACCOUNT, account_key=KEY, blob_storage_scheme="http", dfs_storage_scheme="http", **address
+        )
         files.create_dir("lake")
         db = Database(cluster, "azure")
         db.run(

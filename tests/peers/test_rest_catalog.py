@@ -18,7 +18,9 @@ JARS = ROOT / "build/rest-jars"
 
 @pytest.fixture(scope="module")
 def endpoint(tmp_path_factory):
-    subprocess.run(["mvn", "--quiet", "dependency:copy-dependencies", f"-DoutputDirectory={JARS}"], cwd=HERE, check=True)
+    subprocess.run(
+        ["mvn", "--quiet", "dependency:copy-dependencies", f"-DoutputDirectory={JARS}"], cwd=HERE, check=True
+    )
     folder, port = tmp_path_factory.mktemp("rest"), free_port()
     with serving(["java", "-cp", f"{JARS}/*", HERE / "RestServer.java", str(port), folder], port, folder):
         yield f"http://127.0.0.1:{port}"

@@ -12,7 +12,6 @@ JARS = ROOT / "build/spark-jars"
 ARTIFACTS = ["org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.1", "org.postgresql:postgresql:42.7.4"]
 
 
-
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     settings = {"autovacuum": "off", "listen_addresses": "127.0.0.1", "port": str(free_port())}

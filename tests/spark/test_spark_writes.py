@@ -54,7 +54,10 @@ def test_each_kind_of_change(db, spark, version, mode):
     spark.sql(f"ALTER TABLE {T} SET TBLPROPERTIES ({modes})")
     for engine, sql in CHANGES:
         change(db, spark, engine, sql)
-    for call in ("rewrite_data_files('public.t', options => map('rewrite-all', 'true'))", "rewrite_manifests('public.t')"):
+    for call in (
+        "rewrite_data_files('public.t', options => map('rewrite-all', 'true'))",
+        "rewrite_manifests('public.t')",
+    ):
         spark.sql(f"CALL postgres.system.{call.replace('(', '(table => ', 1)}")
         assert_all_agree(db, spark, call)
     change(db, spark, "postgres", "DELETE FROM {t} WHERE id % 11 = 0")
@@ -66,12 +69,16 @@ def test_each_kind_of_change(db, spark, version, mode):
 
 def test_a_race_loses_nothing(db, spark):
     create(db, 2)
-    spark.sql(f"ALTER TABLE {T} SET TBLPROPERTIES ('commit.retry.num-retries' = '100', 'commit.retry.max-wait-ms' = '50')")
+    spark.sql(
+        f"ALTER TABLE {T} SET TBLPROPERTIES ('commit.retry.num-retries' = '100', 'commit.retry.max-wait-ms' = '50')"
+    )
     inserted = 0
     with ThreadPoolExecutor(1) as pool:
         theirs = pool.submit(lambda: [spark.sql(f"INSERT INTO {T} VALUES ({-i}, 'spark')") for i in range(1, 6)])
         while not theirs.done():
-            inserted += db.run("UPDATE t SET id = id + 1 WHERE k = 'k0'; SELECT pg_sleep(0.3); INSERT INTO t VALUES (0)")
+            inserted += db.run(
+                "UPDATE t SET id = id + 1 WHERE k = 'k0'; SELECT pg_sleep(0.3); INSERT INTO t VALUES (0)"
+            )
         theirs.result()
     assert db.rows("SELECT count(*) FILTER (WHERE id < 0), count(*) FILTER (WHERE id = 0) FROM t") == [(5, inserted)]
     assert db.value("SELECT min(id) FROM t WHERE k = 'k0'") == 3 + inserted

@@ -66,7 +66,9 @@ def test_files_are_adopted_in_place_and_pruned_by_their_footers(db, tmp_path):
     ],
 )
 def test_a_file_that_does_not_fit_is_refused_and_none_is_added(db, tmp_path, columns, code, cause):
-    db.run("CREATE TABLE t (id int8 NOT NULL CHECK (id < 99), k int8) USING iceberg WITH (partition_by = 'bucket(16, k)')")
+    db.run(
+        "CREATE TABLE t (id int8 NOT NULL CHECK (id < 99), k int8) USING iceberg WITH (partition_by = 'bucket(16, k)')"
+    )
     write(tmp_path / "a.parquet", id=[1], k=[1])
     write(tmp_path / "b.parquet", **columns)
     error = fails(db, ADD, code, f"{tmp_path}/*.parquet")
@@ -79,7 +81,9 @@ def test_a_file_is_added_once_and_with_the_transaction(db, tmp_path):
     db.run("CREATE TABLE t (id bigint) USING iceberg")
     path = write(tmp_path / "a.parquet", id=[1])
     db.run(f"BEGIN; {ADD}; ROLLBACK", path)
-    db.run(f"BEGIN; INSERT INTO t VALUES (2); {ADD}; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3); COMMIT", path)
+    db.run(
+        f"BEGIN; INSERT INTO t VALUES (2); {ADD}; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3); COMMIT", path
+    )
     (tmp_path / "link.parquet").symlink_to(path)
     for spelling in (path, f"file://{path}", f"{tmp_path}/./a.parquet", f"{tmp_path}/link.parquet"):
         fails(db, ADD, "42710", spelling)

@@ -25,7 +25,12 @@ def test_as_of_reads_by_ref_snapshot_and_time(db, t):
     db.run("DELETE FROM t WHERE id <> 2; ALTER TABLE t ALTER k SET NOT NULL, ADD n int DEFAULT 7")
     db.run("BEGIN; INSERT INTO t VALUES (9, 'z')")
     oldest = "(SELECT snapshot_id FROM firn.snapshots('t') ORDER BY sequence_number LIMIT 1)"
-    for argument in ("ref => 'it''s #1=a'", f"snapshot_id => {first}", f"at_time => '{then}'", f"snapshot_id => {oldest}"):
+    for argument in (
+        "ref => 'it''s #1=a'",
+        f"snapshot_id => {first}",
+        f"at_time => '{then}'",
+        f"snapshot_id => {oldest}",
+    ):
         source = f"firn.as_of(NULL::t, {argument})"
         assert db.rows(f"SELECT * FROM {source} ORDER BY 1") == [(1, "a", 7), (2, "b", 7), (3, None, 7)]
         assert db.column(f"SELECT o::text FROM {source} o WHERE k IS NULL") == ["(3,,7)"]
@@ -112,7 +117,9 @@ def test_write_audit_publish(db, version):
     auditor.run("SET firn.branch = 'audit'; SELECT firn.create_branch('t', 'audit')")
     for change in ("DELETE FROM t WHERE id = 1", "SELECT firn.apply_changes('t', 'feed', '{id}', 'op')"):
         auditor.run(change)
-    auditor.run("UPDATE t SET id = -id WHERE id = 2; INSERT INTO t VALUES (99); DELETE FROM t WHERE id BETWEEN 5 AND 20")
+    auditor.run(
+        "UPDATE t SET id = -id WHERE id = 2; INSERT INTO t VALUES (99); DELETE FROM t WHERE id BETWEEN 5 AND 20"
+    )
     db.tidy("t")
     assert ids(auditor) == [-2, 3, 99] and ids(db) == list(range(1, 21))
     db.run("SELECT firn.fast_forward('t', 'main', 'audit')")
@@ -175,8 +182,12 @@ def test_the_listings_agree_with_pyiceberg(db):
     assert in_any_order(db.rows("SELECT path, rows, bytes FROM firn.files('t')")) == theirs
     lake = db.rows("SELECT file_path, record_count, file_size_in_bytes FROM lake_iceberg.files(%s)", location)
     assert in_any_order(lake) == theirs
-    assert db.rows("TABLE firn.tables") == [("t", 598, sum(size for *_, size in theirs), 2, 1, 0, 1, 3, None, None, None)]
-    assert db.rows("SELECT partition, rows, data_files, position_delete_files FROM firn.partitions('t') WHERE spec_id = 0") == [
+    assert db.rows("TABLE firn.tables") == [
+        ("t", 598, sum(size for *_, size in theirs), 2, 1, 0, 1, 3, None, None, None)
+    ]
+    assert db.rows(
+        "SELECT partition, rows, data_files, position_delete_files FROM firn.partitions('t') WHERE spec_id = 0"
+    ) == [
         ({"day_month": "2024-01"}, 309, 1, 1),
         ({"day_month": "2024-02"}, 289, 1, 0),
     ]

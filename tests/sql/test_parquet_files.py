@@ -65,7 +65,9 @@ def test_fixtures_have_pyarrows_values(db, way):
 def test_a_pattern_unites_files_by_column_name(db, tmp_path, way):
     (tmp_path / "k=9/deep").mkdir(parents=True)
     pq.write_table(pa.table({"k": pa.array([1], pa.int32()), "a": ["x"], "A": ["y"]}), tmp_path / "k=9/1.parquet")
-    pq.write_table(pa.table({"A": ["z"], "k": [2**40], "u": pa.array([2**64 - 1], pa.uint64())}), tmp_path / "k=9/deep/2.parquet")
+    pq.write_table(
+        pa.table({"A": ["z"], "k": [2**40], "u": pa.array([2**64 - 1], pa.uint64())}), tmp_path / "k=9/deep/2.parquet"
+    )
     (tmp_path / "k=9/.hidden.parquet").write_text("no")
     create(db, way, tmp_path / "**/*.parquet")
     assert db.rows('SELECT k, a, "A", u FROM t ORDER BY k') == [(1, "x", "y", None), (2**40, None, "z", 2**64 - 1)]
@@ -98,7 +100,11 @@ def test_damaged_and_clashing_files_are_named(db, tmp_path):
     pq.write_table(pa.table({"k": [1]}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"k": ["x"]}), tmp_path / "b.parquet")
     (tmp_path / "cut.pq").write_bytes((tmp_path / "a.parquet").read_bytes()[:-9])
-    for name, code, named in [("*.parquet", "42804", "b.parquet"), ("cut.pq", "22P04", "cut.pq"), ("x*", "58P01", "x*")]:
+    for name, code, named in [
+        ("*.parquet", "42804", "b.parquet"),
+        ("cut.pq", "22P04", "cut.pq"),
+        ("x*", "58P01", "x*"),
+    ]:
         error = fails(db, "CREATE TABLE t () USING iceberg WITH (load_from = %s)", code, f"{tmp_path}/{name}")
         assert named in error.message_primary
     assert db.stored_files() == set()

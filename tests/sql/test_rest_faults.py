@@ -117,7 +117,9 @@ def test_mistakes_and_privileges(db, catalog):
     role = f"{db.name}_reader"
     db.run(f"CREATE ROLE {role}; GRANT ALL ON SCHEMA public TO {role}; SET ROLE {role}")
     fails(db, ATTACH, "42501")
-    fails(db, "CREATE SERVER s FOREIGN DATA WRAPPER iceberg_catalog OPTIONS (rest_endpoint 'http://127.0.0.1')", "42501")
+    fails(
+        db, "CREATE SERVER s FOREIGN DATA WRAPPER iceberg_catalog OPTIONS (rest_endpoint 'http://127.0.0.1')", "42501"
+    )
     db.run(f"RESET ROLE; DROP SERVER lake CASCADE; GRANT firn_read TO {role}; SET ROLE {role}")
     connect(db, catalog, "token 'fixed'")
     assert "pg_read_server_files" in fails(db, ATTACH, "42501").message_hint
@@ -138,5 +140,7 @@ def test_vended_credentials_serve_their_table_alone_and_are_renewed(catalog, tmp
             db.run(ATTACH)
             assert db.value("SELECT sum(id) FROM t") == 3
             assert len(catalog.leases) == 1
-            fails(db, "CREATE FOREIGN TABLE f () SERVER firn OPTIONS (path %s)", "42501", catalog.table.metadata_location)
+            fails(
+                db, "CREATE FOREIGN TABLE f () SERVER firn OPTIONS (path %s)", "42501", catalog.table.metadata_location
+            )
             db.drop()

@@ -223,7 +223,13 @@ def test_naming_a_file_needs_a_privilege_before_anything_is_opened(db, save):
     role, path = f"{db.name}_loader", save(CLEAN)
     db.run(f"CREATE ROLE {role}; GRANT ALL ON SCHEMA public TO {role}; CREATE TABLE secret ({COLUMNS})")
     db.run(f"SET ROLE {role}; CREATE TABLE t (a int) USING iceberg")
-    for place in ("/absent/a.parquet", "file:///absent/a.csv", "s3://absent/a.csv", "gs://absent/*.csv", "az://absent/a"):
+    for place in (
+        "/absent/a.parquet",
+        "file:///absent/a.csv",
+        "s3://absent/a.csv",
+        "gs://absent/*.csv",
+        "az://absent/a",
+    ):
         for statement in (
             "CREATE TABLE u () USING iceberg WITH (load_from = %s)",
             "CREATE TABLE u (a int) WITH (definition_from = %s)",

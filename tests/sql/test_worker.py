@@ -44,7 +44,9 @@ def test_it_works_by_thresholds_in_every_database_and_past_a_failure(db, new_dat
     db.run("INSERT INTO busy SELECT 0")
     release(other, "t")
 
-    wait_until(lambda: summary(db, "t") == summary(other, "t") == 1 and summary(db, "holed", "position_delete_files") == 0)
+    wait_until(
+        lambda: summary(db, "t") == summary(other, "t") == 1 and summary(db, "holed", "position_delete_files") == 0
+    )
     assert (summary(db, "off"), summary(db, "few")) == (6, 2)
     assert "could not open file" in summary(db, "broken", "last_error")
     holder.run("COMMIT")

@@ -1,9 +1,9 @@
 #include "engine/catalog/http.h"
 
+#include <curl/curl.h>
 #include <algorithm>
 #include <cctype>
 #include <chrono>
-#include <curl/curl.h>
 #include <format>
 #include <memory>
 #include <thread>

@@ -43,7 +43,8 @@ storage::Lease LeaseIn(const json& result, StoreProperties general) {
   if (HasCredentials(general)) lease.by_prefix.try_emplace("", general);
   for (const auto& [prefix, properties] : lease.by_prefix) {
     for (const auto& [name, value] : properties) {
-      const int64_t millis = name.find("-expires-at") != std::string::npos ? std::strtoll(value.c_str(), nullptr, 10) : 0;
+      const int64_t millis =
+          name.find("-expires-at") != std::string::npos ? std::strtoll(value.c_str(), nullptr, 10) : 0;
       if (millis <= 0 || millis > int64_t{1} << 42) continue;
       lease.expiry = std::min(lease.expiry, std::chrono::system_clock::time_point(std::chrono::milliseconds(millis)));
     }
@@ -96,10 +97,9 @@ std::string RestCatalog::Token(const std::string& refused) {
   if (access_.client_secret.empty()) return access_.token;
   const auto now = std::chrono::steady_clock::now();
   if (const std::lock_guard lock(mutex_); token_ != refused && now < token_due_) return token_;
-  const std::string form =
-      std::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
-                  PercentEncoded(access_.client_id), PercentEncoded(access_.client_secret),
-                  PercentEncoded(access_.scope.empty() ? "catalog" : access_.scope));
+  const std::string form = std::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
+                                       PercentEncoded(access_.client_id), PercentEncoded(access_.client_secret),
+                                       PercentEncoded(access_.scope.empty() ? "catalog" : access_.scope));
   const std::string url =
       access_.oauth_endpoint.empty() ? WithSlash(access_.endpoint) + "v1/oauth/tokens" : access_.oauth_endpoint;
   const json grant = Answer(SendHttp({.url = url, .form = form}), "a token");
@@ -119,7 +119,8 @@ json RestCatalog::Get(HttpRequest request, const std::string& subject) {
   };
   const std::string token = Token("");
   HttpResponse response = send(token);
-  if ((response.status == 401 || response.status == 419) && !access_.client_secret.empty()) response = send(Token(token));
+  if ((response.status == 401 || response.status == 419) && !access_.client_secret.empty())
+    response = send(Token(token));
   return Answer(response, subject);
 }
 
@@ -154,7 +155,8 @@ RestCatalog::LoadedTable RestCatalog::Load(const protocol::CatalogEntry& table) 
     throw;
   }
   if (TextOf(Member(Member(result, "config"), "scan-planning-mode")) == "server") {
-    throw Error(sqlstate::kFeatureNotSupported, subject + " requires scan planning by its catalog, which is not supported");
+    throw Error(sqlstate::kFeatureNotSupported,
+                subject + " requires scan planning by its catalog, which is not supported");
   }
   return {TextOf(Member(result, "metadata-location")), Member(result, "metadata").dump(),
           table.wants_credentials ? LeaseIn(result, configuration.properties) : storage::Lease{}};

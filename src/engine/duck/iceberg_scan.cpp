@@ -283,7 +283,8 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.pushdown_complex_filter = nullptr;
   scan.late_materialization = false;
   scan.supports_pushdown_type = [](const duckdb::FunctionData& data, idx_t column) {
-    return !static_cast<const IcebergReader&>(*data.Cast<duckdb::MultiFileBindData>().multi_file_reader).MayHoldInt96(column);
+    return !static_cast<const IcebergReader&>(*data.Cast<duckdb::MultiFileBindData>().multi_file_reader)
+                .MayHoldInt96(column);
   };
   loader.RegisterFunction(std::move(scan));
 }

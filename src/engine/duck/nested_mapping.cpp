@@ -1,8 +1,8 @@
 #include "engine/duck/nested_mapping.h"
 
+#include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
-#include <duckdb/common/vector_operations/unary_executor.hpp>
 
 #include "common/text.h"
 #include "engine/duck/conversion.h"
@@ -55,7 +55,8 @@ void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg:
   FlatVector::SetValidity(result, FlatVector::Validity(source));
 }
 
-duckdb::unique_ptr<duckdb::Expression> Call(duckdb::ScalarFunction function, duckdb::unique_ptr<duckdb::Expression> input) {
+duckdb::unique_ptr<duckdb::Expression> Call(duckdb::ScalarFunction function,
+                                            duckdb::unique_ptr<duckdb::Expression> input) {
   const duckdb::LogicalType type = function.GetReturnType();
   duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
   arguments.push_back(std::move(input));

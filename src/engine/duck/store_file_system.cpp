@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "engine/duck/errors.h"
 #include "common/url.h"
+#include "engine/duck/errors.h"
 
 namespace firn::engine {
 namespace {
@@ -80,10 +80,10 @@ class StoreFileSystem : public duckdb::FileSystem {
   std::string GetName() const override { return "pg_firn"; }
   bool CanHandleFile(const std::string& path) override { return path.starts_with(kPrefix); }
   bool CanSeek() override { return true; }
-  bool OnDiskFile(duckdb::FileHandle& handle) override { 
+  bool OnDiskFile(duckdb::FileHandle& handle) override {
     const std::string_view url = std::string_view(handle.path).substr(kPrefix.size());
     return IsLocal(url) || url.starts_with(kMemoryScheme);
-   }
+  }
   int64_t GetFileSize(duckdb::FileHandle& handle) override { return FileOf(handle).size(); }
   std::string GetVersionTag(duckdb::FileHandle& handle) override { return FileOf(handle).version(); }
   duckdb::timestamp_t GetLastModifiedTime(duckdb::FileHandle& /*handle*/) override { return duckdb::timestamp_t(0); }

@@ -12,7 +12,9 @@ namespace {
 
 constexpr int kPartitionFolderDepth = 16;  // Other engines make a folder for each partition field.
 
-iceberg::ExpiryRule RuleOf(const protocol::ExpiryPlan& plan) { return {plan.now_ms, plan.max_age_ms, plan.counts_from_successor}; }
+iceberg::ExpiryRule RuleOf(const protocol::ExpiryPlan& plan) {
+  return {plan.now_ms, plan.max_age_ms, plan.counts_from_successor};
+}
 
 std::vector<std::string> ListTable(Job& job, const std::string& folder, int depth) {
   std::vector<std::string> urls;
@@ -26,7 +28,8 @@ void Delete(Job& job, const std::string& url) {
   job.CheckCancelled();
   const std::string name(FileNameOf(url));
   // Hadoop keeps a checksum beside each local file.
-  if (IsLocal(url) && !iceberg::FileTag::Of(url)) job.engine.store.Delete(url.substr(0, url.size() - name.size()) + "." + name + ".crc");
+  if (IsLocal(url) && !iceberg::FileTag::Of(url))
+    job.engine.store.Delete(url.substr(0, url.size() - name.size()) + "." + name + ".crc");
   job.engine.store.Delete(url);
 }
 
@@ -38,14 +41,16 @@ void DeleteAll(Job& job, const std::vector<std::string>& urls) {
 
 protocol::PlanExpiryRequest::Reply PlanExpiry(Job& job, const protocol::PlanExpiryRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
-  protocol::ExpiryPlan plan{iceberg::NextTimestamp(*table->document), request.max_age_ms, request.counts_from_successor};
+  protocol::ExpiryPlan plan{iceberg::NextTimestamp(*table->document), request.max_age_ms,
+                            request.counts_from_successor};
   const std::set<int64_t> expired = iceberg::ExpiredSnapshots(*table, RuleOf(plan));
   const auto next = iceberg::Expire(*table, expired, RuleOf(plan), job.Namer(table->folder));
   if (!next) return {};
   plan.snapshots.assign(expired.begin(), expired.end());
   const std::set<std::string> kept = iceberg::ReachableFiles(job.engine.metadata, *next, /*is_lenient=*/false);
   std::vector<std::string> freed;
-  std::ranges::copy_if(iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/true), std::back_inserter(freed),
+  std::ranges::copy_if(iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/true),
+                       std::back_inserter(freed),
                        [&](const std::string& url) { return !kept.contains(url) && IsInside(url, table->folder); });
   return {std::move(plan), std::move(freed)};
 }
@@ -74,17 +79,20 @@ std::vector<std::string> FindOrphans(Job& job, const protocol::FindOrphansReques
 void DeleteFiles(Job& job, const protocol::DeleteFilesRequest& request) {
   std::set<std::string> reachable;
   if (!request.metadata_location.empty()) {
-    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location), /*is_lenient=*/false);
+    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location),
+                                        /*is_lenient=*/false);
   }
   std::vector<std::string> urls = request.paths;
-  std::erase_if(urls, [&](const std::string& url) { return reachable.contains(url) || !IsInside(url, request.folder); });
+  std::erase_if(urls,
+                [&](const std::string& url) { return reachable.contains(url) || !IsInside(url, request.folder); });
   DeleteAll(job, urls);
 }
 
 int64_t Purge(Job& job, const protocol::PurgeRequest& request) {
   std::set<std::string> reachable;
   try {
-    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location), /*is_lenient=*/true);
+    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location),
+                                        /*is_lenient=*/true);
   } catch (const Error& error) {
     if (error.code != sqlstate::kUndefinedFile && error.code != sqlstate::kDataCorrupted) throw;
   }
@@ -94,7 +102,8 @@ int64_t Purge(Job& job, const protocol::PurgeRequest& request) {
            (!reachable.contains(url) && iceberg::FileTag::Of(url).value_or(iceberg::FileTag{}).owner != request.owner);
   });
   // Metadata goes last, so that an interrupted run can find the rest again.
-  const auto metadata = std::ranges::stable_partition(data, [&](const std::string& url) { return IsInside(url, request.folder + "/data"); });
+  const auto metadata = std::ranges::stable_partition(
+      data, [&](const std::string& url) { return IsInside(url, request.folder + "/data"); });
   DeleteAll(job, {data.begin(), metadata.begin()});
   DeleteAll(job, {metadata.begin(), metadata.end()});
   Delete(job, request.metadata_location);

@@ -44,7 +44,8 @@ class Compaction {
     const Files files = FilesWithDeletes(job_, request_.metadata_location);
     std::map<std::string, Files> partitions;
     for (const ScanFile& file : files) {
-      partitions[std::to_string(file.file->spec_id) + std::string(protocol::Encode(file.file->partition).view())].push_back(file);
+      partitions[std::to_string(file.file->spec_id) + std::string(protocol::Encode(file.file->partition).view())]
+          .push_back(file);
     }
     for (auto& [key, members] : partitions) AddToStep(Choose(std::move(members)));
 
@@ -144,9 +145,11 @@ class Compaction {
         for (const ScanFile::Deletes& applied : file.deletes) deletes.push_back(applied.file->Key());
         std::ranges::sort(deletes);
       }
-      for (iceberg::DataFile& file : written[i]) missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
+      for (iceberg::DataFile& file : written[i])
+        missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
     }
-    if (missing_rows != 0) throw DamagedFile(table_.path, "its data files do not have the number of rows that it states");
+    if (missing_rows != 0)
+      throw DamagedFile(table_.path, "its data files do not have the number of rows that it states");
   }
 
   Job& job_;

@@ -44,7 +44,8 @@ json PartitionValue(const iceberg::Transform& transform, const iceberg::Type& ty
   if (!transform.IsTemporal() || transform.name == kDay || iceberg::IsNull(value)) return ToJson(type, value);
   const int64_t count = std::get<int64_t>(value);
   if (transform.name == kYear) return 1970 + count;
-  if (transform.name == kMonth) return std::format("{:04}-{:02}", 1970 + FloorDiv<int64_t>(count, 12), FloorMod<int64_t>(count, 12) + 1);
+  if (transform.name == kMonth)
+    return std::format("{:04}-{:02}", 1970 + FloorDiv<int64_t>(count, 12), FloorMod<int64_t>(count, 12) + 1);
   return ToJson({iceberg::Kind::kTimestamp}, count * kMicrosPerHour);
 }
 
@@ -52,11 +53,13 @@ std::string PartitionOf(const TableMetadata& table, const DataFile& file) {
   const iceberg::PartitionSpec& spec = table.Spec(file.spec_id);
   const std::vector<iceberg::Type> types = table.PartitionTypes(spec);
   json values = json::object();
-  for (size_t i = 0; i < types.size(); ++i) values[spec.fields[i].name] = PartitionValue(spec.fields[i].transform, types[i], file.partition.at(i));
+  for (size_t i = 0; i < types.size(); ++i)
+    values[spec.fields[i].name] = PartitionValue(spec.fields[i].transform, types[i], file.partition.at(i));
   return JsonbText(values);
 }
 
-std::string BoundsOf(const TableMetadata& table, const DataFile& file, std::optional<std::string> iceberg::ColumnMetrics::* side) {
+std::string BoundsOf(const TableMetadata& table, const DataFile& file,
+                     std::optional<std::string> iceberg::ColumnMetrics::* side) {
   json bounds = json::object();
   for (const iceberg::Field& column : table.schema) {
     const auto metrics = file.metrics.find(column.id);
@@ -68,7 +71,10 @@ std::string BoundsOf(const TableMetadata& table, const DataFile& file, std::opti
 
 // As the positions of their counts.
 size_t KindOf(const DataFile& file) {
-  return file.content == iceberg::Content::kData ? 0 : file.content == iceberg::Content::kEqualityDeletes ? 3 : file.IsDeletionVector() ? 2 : 1;
+  return file.content == iceberg::Content::kData              ? 0
+         : file.content == iceberg::Content::kEqualityDeletes ? 3
+         : file.IsDeletionVector()                            ? 2
+                                                              : 1;
 }
 
 void ForEachFile(Job& job, const TableMetadata& table, const auto& visit) {
@@ -105,14 +111,16 @@ Rows Counts(Job& job, const TableMetadata& table, const std::string& address, bo
 }
 
 Rows Files(Job& job, const TableMetadata& table, const std::string& address) {
-  static constexpr std::array<const char*, 4> kKinds = {"data", "position deletes", "deletion vector", "equality deletes"};
+  static constexpr std::array<const char*, 4> kKinds = {"data", "position deletes", "deletion vector",
+                                                        "equality deletes"};
   auto live_rows = LiveRowsByFile(job, address);
   Rows rows;
   ForEachFile(job, table, [&](const auto& /*manifest*/, const DataFile& file) {
-    rows.push_back({file.path, kKinds.at(KindOf(file)), PartitionOf(table, file), int64_t{file.spec_id}, file.record_count,
-                    KindOf(file) == 0 ? Value(file.record_count - live_rows[file.path]) : Value(),
+    rows.push_back({file.path, kKinds.at(KindOf(file)), PartitionOf(table, file), int64_t{file.spec_id},
+                    file.record_count, KindOf(file) == 0 ? Value(file.record_count - live_rows[file.path]) : Value(),
                     file.content_bytes.value_or(file.bytes), OrNull(file.sequence),
-                    BoundsOf(table, file, &iceberg::ColumnMetrics::lower), BoundsOf(table, file, &iceberg::ColumnMetrics::upper)});
+                    BoundsOf(table, file, &iceberg::ColumnMetrics::lower),
+                    BoundsOf(table, file, &iceberg::ColumnMetrics::upper)});
   });
   return rows;
 }
@@ -121,15 +129,18 @@ Rows Snapshots(const TableMetadata& table) {
   Rows rows;
   for (const iceberg::Snapshot& snapshot : table.Snapshots()) {
     const json& entry = table.document->at("snapshots").at(rows.size());
-    rows.push_back({snapshot.id, OrNull(snapshot.parent_id), snapshot.sequence, iceberg::TimeText(snapshot.timestamp_ms),
-                    snapshot.operation, table.current && table.current->id == snapshot.id, JsonbText(entry.value("summary", json::object()))});
+    rows.push_back({snapshot.id, OrNull(snapshot.parent_id), snapshot.sequence,
+                    iceberg::TimeText(snapshot.timestamp_ms), snapshot.operation,
+                    table.current && table.current->id == snapshot.id,
+                    JsonbText(entry.value("summary", json::object()))});
   }
   return rows;
 }
 
 Rows Refs(const TableMetadata& table) {
   Rows rows;
-  for (const auto& [name, ref] : table.Refs()) rows.push_back({name, ref.is_branch ? "branch" : "tag", ref.snapshot_id});
+  for (const auto& [name, ref] : table.Refs())
+    rows.push_back({name, ref.is_branch ? "branch" : "tag", ref.snapshot_id});
   return rows;
 }
 
@@ -137,7 +148,8 @@ Rows LakeFiles(Job& job, const TableMetadata& table) {
   static constexpr std::array<const char*, 3> kContents = {"DATA", "POSITION_DELETES", "EQUALITY_DELETES"};
   Rows rows;
   ForEachFile(job, table, [&](const iceberg::ManifestFile& manifest, const DataFile& file) {
-    rows.push_back({manifest.path, kContents.at(static_cast<size_t>(file.content)), file.path, file.format, int64_t{file.spec_id}, file.record_count, file.bytes});
+    rows.push_back({manifest.path, kContents.at(static_cast<size_t>(file.content)), file.path, file.format,
+                    int64_t{file.spec_id}, file.record_count, file.bytes});
   });
   return rows;
 }
@@ -153,7 +165,8 @@ Rows Report(Job& job, const protocol::ReportRequest& request) {
   const auto table = job.engine.metadata.Table(request.address);
   if (request.kind == kSnapshots) return Snapshots(*table);
   if (request.kind == kRefs) return Refs(*table);
-  return request.kind == kFiles ? Files(job, *table, request.address) : Counts(job, *table, request.address, request.kind == kPartitions);
+  return request.kind == kFiles ? Files(job, *table, request.address)
+                                : Counts(job, *table, request.address, request.kind == kPartitions);
 }
 
 }  // namespace firn::engine

@@ -9,8 +9,8 @@
 #include "engine/duck/query.h"
 #include "engine/external/external_table.h"
 #include "engine/parallel.h"
-#include "iceberg/puffin.h"
 #include "engine/scan/file_selection.h"
+#include "iceberg/puffin.h"
 
 namespace firn::engine {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "common/error.h"
 #include "engine/external/external_table.h"
+#include "engine/external/plain_files.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/write/parquet_writer.h"
 #include "iceberg/scan_planning.h"
-#include "engine/external/plain_files.h"
 
 namespace firn::engine {
 namespace {

@@ -1,19 +1,19 @@
 #include "engine/server/session.h"
 
 #include "engine/duck/query.h"
+#include "engine/external/add_files.h"
 #include "engine/external/external_table.h"
+#include "engine/external/file_transfer.h"
+#include "engine/external/outside_commit.h"
+#include "engine/maintenance/clean_up.h"
+#include "engine/maintenance/compaction.h"
+#include "engine/maintenance/reports.h"
 #include "engine/scan/file_selection.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
 #include "engine/write/stream_writer.h"
-#include "engine/external/add_files.h"
-#include "engine/external/file_transfer.h"
-#include "engine/external/outside_commit.h"
 #include "protocol/request.h"
 #include "storage/pattern.h"
-#include "engine/maintenance/clean_up.h"
-#include "engine/maintenance/compaction.h"
-#include "engine/maintenance/reports.h"
 
 namespace firn::engine {
 namespace {
@@ -52,7 +52,9 @@ class RequestHandler {
   }
 
   void operator()(protocol::SettleRequest& request) { Reply(protocol::SettleRequest::Reply{Settle(job_, request)}); }
-  void operator()(protocol::CommitRequest& request) { Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes))); }
+  void operator()(protocol::CommitRequest& request) {
+    Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes)));
+  }
   void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
   void operator()(const protocol::AlterTableRequest& request) { Reply(AlterTable(job_, request)); }
 

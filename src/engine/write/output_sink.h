@@ -8,7 +8,8 @@
 
 namespace firn::engine {
 
-// One of our files as a stream of Arrow's. Its writers write from destructors too, so a failure is kept here and raised by Check.
+// One of our files as a stream of Arrow's. Its writers write from destructors too, so a failure is kept here and raised
+// by Check.
 class OutputSink : public arrow::io::OutputStream {
  public:
   explicit OutputSink(std::unique_ptr<storage::OutputFile> output) : output_(std::move(output)) {}

@@ -8,8 +8,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "engine/write/parquet_columns.h"
 #include "engine/write/output_sink.h"
+#include "engine/write/parquet_columns.h"
 
 namespace firn::engine {
 namespace {

@@ -31,7 +31,6 @@ class ParquetWriter {
   iceberg::DataFile Finish();
 
  private:
-
   void Open(const protocol::Batch& sample);
 
   const iceberg::Schema& schema_;

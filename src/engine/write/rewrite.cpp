@@ -41,7 +41,8 @@ iceberg::DataFile WritePositionDeletes(Job& job, const iceberg::TableMetadata& t
 }  // namespace
 
 std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
-                                            const iceberg::Schema& schema, const iceberg::PartitionSpec& spec, std::vector<ScanFile> files) {
+                                            const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
+                                            std::vector<ScanFile> files) {
   ScanSource source{WithNumberedNames(schema), std::move(files)};
   std::vector<std::string> columns;
   for (const iceberg::Field& column : source.columns) columns.push_back(column.name);

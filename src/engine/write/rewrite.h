@@ -11,7 +11,8 @@ namespace firn::engine {
 
 // The live rows of `files`, in the table's present schema and sort order, with their row lineage.
 std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
-                                            const iceberg::Schema& schema, const iceberg::PartitionSpec& spec, std::vector<ScanFile> files);
+                                            const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
+                                            std::vector<ScanFile> files);
 
 // One file that lists all deleted rows of `file`: position deletes, or in version 3 a deletion vector.
 iceberg::DataFile WriteDeletes(Job& job, const iceberg::TableMetadata& table, const ScanFile& file);

@@ -110,8 +110,9 @@ class Settlement {
   }
 
   void Rewrite(std::vector<ScanFile> files) {
-    writes_.emplace_back(
-        [this, files = std::move(files)] { return RewriteFiles(job_, *table_, request_.schema, table_->DefaultSpec(), files); });
+    writes_.emplace_back([this, files = std::move(files)] {
+      return RewriteFiles(job_, *table_, request_.schema, table_->DefaultSpec(), files);
+    });
   }
 
   static std::vector<std::string> CommittedDeleteKeys(const ScanFile& file) {

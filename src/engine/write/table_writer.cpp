@@ -37,9 +37,7 @@ TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg:
       namer_(job.Namer(table.folder)),
       schema_(std::move(schema)),
       layout_(std::move(layout)),
-      target_file_bytes_(layout_.single_file
-                             ? std::numeric_limits<int64_t>::max()
-                             : table.TargetFileBytes()),
+      target_file_bytes_(layout_.single_file ? std::numeric_limits<int64_t>::max() : table.TargetFileBytes()),
       compression_(layout_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
   for (const iceberg::PartitionField& field : layout_.spec.fields) {
     const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);

@@ -13,7 +13,9 @@ struct VersionAddress {
   static constexpr char kSnapshot[] = "snapshot";
   static constexpr char kTime[] = "time";  // In milliseconds from 1970.
 
-  static std::string Suffix(std::string_view kind, const std::string& value) { return "#" + std::string(kind) + "=" + value; }
+  static std::string Suffix(std::string_view kind, const std::string& value) {
+    return "#" + std::string(kind) + "=" + value;
+  }
 
   explicit VersionAddress(const std::string& address) : path(address.substr(0, address.find('#'))) {
     if (path.size() == address.size()) return;

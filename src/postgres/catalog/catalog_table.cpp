@@ -21,8 +21,7 @@ CatalogTable::Cell ToCell(Oid type, Datum value) {
 
 Datum ToDatum(const CatalogTable::Cell& cell) {
   if (const auto* number = std::get_if<int64_t>(&cell)) return Int64GetDatum(*number);
-  if (const auto* text = std::get_if<std::string>(&cell))
-    return ToTextDatum(*text);
+  if (const auto* text = std::get_if<std::string>(&cell)) return ToTextDatum(*text);
   const auto* numbers = std::get_if<std::vector<int16_t>>(&cell);
   if (numbers == nullptr) return 0;
   std::vector<Datum> items(numbers->begin(), numbers->end());
@@ -61,12 +60,15 @@ std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot
   return tuple == nullptr ? std::nullopt : std::optional(ToRow(tuple));
 }
 
-void CatalogTable::Scan(const std::optional<std::string>& key, const std::function<bool(const Row&, HeapTuple)>& visit) const {
+void CatalogTable::Scan(const std::optional<std::string>& key,
+                        const std::function<bool(const Row&, HeapTuple)>& visit) const {
   if (!exists()) return;
   ScanKeyData condition;
-  if (key) Pg(ScanKeyInit, &condition, AttrNumber{1}, StrategyNumber{BTEqualStrategyNumber}, F_TEXTEQ, ToTextDatum(*key));
+  if (key)
+    Pg(ScanKeyInit, &condition, AttrNumber{1}, StrategyNumber{BTEqualStrategyNumber}, F_TEXTEQ, ToTextDatum(*key));
   const Oid index = key ? linitial_oid(Pg(RelationGetIndexList, relation_.get())) : InvalidOid;
-  SysScanDesc scan = Pg(systable_beginscan, relation_.get(), index, key.has_value(), Snapshot{}, key ? 1 : 0, &condition);
+  SysScanDesc scan =
+      Pg(systable_beginscan, relation_.get(), index, key.has_value(), Snapshot{}, key ? 1 : 0, &condition);
   const OwnedContext scratch;
   while (HeapTuple tuple = Pg(systable_getnext, scan)) {
     CheckForInterrupts();

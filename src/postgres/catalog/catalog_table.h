@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
-#include <functional>
 
 #include "postgres/bridge/support.h"
 
@@ -26,8 +26,8 @@ class CatalogTable {
   // A null `snapshot` means the newest committed state, with this transaction's changes.
   std::optional<Row> Find(Oid relid, Snapshot snapshot) const;
 
-  // Visits the committed rows, or those with `key` in their first column in the order of the table's index, until `visit`
-  // returns false. The tuple lasts only that long.
+  // Visits the committed rows, or those with `key` in their first column in the order of the table's index, until
+  // `visit` returns false. The tuple lasts only that long.
   void Scan(const std::optional<std::string>& key, const std::function<bool(const Row&, HeapTuple)>& visit) const;
 
   Relation relation() const { return relation_.get(); }

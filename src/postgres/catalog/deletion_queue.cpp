@@ -28,7 +28,8 @@ Ripeness Ripeness::Now() {
   const CatalogTable queue(kQueue, AccessShareLock);
   InvalidateCatalogSnapshot();
   // What VACUUM of a heap table goes by, so standbys' feedback and replication slots count.
-  return {Pg(GetOldestNonRemovableTransactionId, queue.relation()), GetCurrentTimestamp() - FileRetentionSeconds() * USECS_PER_SEC};
+  return {Pg(GetOldestNonRemovableTransactionId, queue.relation()),
+          GetCurrentTimestamp() - FileRetentionSeconds() * USECS_PER_SEC};
 }
 
 void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, bool skips_queued) {
@@ -63,13 +64,15 @@ std::vector<std::string> TakeRipeFiles(const std::string& table_uuid, const Ripe
 
 void QueueDroppedTable(const DroppedTable& table) {
   CatalogTable dropped(kDropped, RowExclusiveLock);
-  if (dropped.exists()) dropped.Insert({table.uuid, table.folder, table.owner, table.metadata_location, int64_t{GetCurrentTimestamp()}});
+  if (dropped.exists())
+    dropped.Insert({table.uuid, table.folder, table.owner, table.metadata_location, int64_t{GetCurrentTimestamp()}});
 }
 
 std::vector<DroppedTable> RipeDroppedTables(const Ripeness& ripeness) {
   std::vector<DroppedTable> tables;
   CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple tuple) {
-    if (HasWaited(row, ripeness) && IsPastReaders(tuple, ripeness)) tables.push_back({Text(row, 0), Text(row, 1), Text(row, 2), Text(row, 3)});
+    if (HasWaited(row, ripeness) && IsPastReaders(tuple, ripeness))
+      tables.push_back({Text(row, 0), Text(row, 1), Text(row, 2), Text(row, 3)});
     return true;
   });
   return tables;

@@ -1,7 +1,7 @@
 #include "postgres/catalog/owner.h"
 
-#include <sys/stat.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <array>
 
@@ -31,8 +31,8 @@ std::string OwnerId() {
   // ones, while the inode and birth time of PG_VERSION stay through restarts and new containers.
   struct stat marker{};
   if (stat("PG_VERSION", &marker) != 0) throw InternalError("could not stat PG_VERSION in the data directory");
-  const std::string identity =
-      std::format("{} {} {} {} {}", GetSystemIdentifier(), GetWALInsertionTimeLine(), MyDatabaseId, marker.st_ino, BirthTime("PG_VERSION"));
+  const std::string identity = std::format("{} {} {} {} {}", GetSystemIdentifier(), GetWALInsertionTimeLine(),
+                                           MyDatabaseId, marker.st_ino, BirthTime("PG_VERSION"));
   return std::format("{:016x}", hash_bytes_extended(reinterpret_cast<const unsigned char*>(identity.data()),
                                                     static_cast<int>(identity.size()), 0));
 }

@@ -4,8 +4,8 @@
 
 #include "iceberg/values/schema_json.h"
 #include "postgres/catalog/catalog_table.h"
-#include "postgres/transaction/locks.h"
 #include "postgres/catalog/deletion_queue.h"
+#include "postgres/transaction/locks.h"
 
 namespace firn {
 namespace {
@@ -88,7 +88,8 @@ MaintenanceRecord FindMaintenance(Oid relid) {
 
 void RecordMaintenance(Oid relid, const MaintenanceRecord& record) {
   const auto time = [](int64_t value) { return value == 0 ? CatalogTable::Cell() : value; };
-  const Row row = {int64_t{relid}, record.tidy_location, time(record.finished_at), time(record.swept_at), time(record.failed_at), record.error};
+  const Row row = {int64_t{relid},        record.tidy_location,   time(record.finished_at),
+                   time(record.swept_at), time(record.failed_at), record.error};
   CatalogTable table(kMaintenance, RowExclusiveLock);
   table.Find(relid, nullptr) ? table.Replace(relid, row) : table.Insert(row);
 }

@@ -51,8 +51,9 @@ ObjectType* ForeignTableWord(Node* statement) {
 }  // namespace
 
 void DefinePgLakeSettings() {
-  DefineCustomIntVariable(kSnapshotAgeAlias, "pg_lake's name for firn.max_snapshot_age.", nullptr, &snapshot_age_seconds,
-                          kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(kSnapshotAgeAlias, "pg_lake's name for firn.max_snapshot_age.", nullptr,
+                          &snapshot_age_seconds, kDefaultSnapshotAgeSeconds, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S,
+                          nullptr, nullptr, nullptr);
   DefineCustomStringVariable(kPrefixAlias, "pg_lake's name for firn.default_location_prefix.", nullptr,
                              &location_prefix, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable(kCopyOnWriteAlias, "pg_lake's name for firn.copy_on_write_threshold.", nullptr,

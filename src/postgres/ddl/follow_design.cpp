@@ -34,18 +34,21 @@ Options OptionsOf(const TableDesign& design) {
 }
 
 [[noreturn]] void Refuse(const std::string& name) {
-  throw Error(sqlstate::kFeatureNotSupported, "PostgreSQL cannot follow this change to field " + Quoted(name),
-              "It follows columns that are added, renamed, widened or dropped, but no change inside a struct, no list of "
-              "lists, no required member, and no name of more than 63 bytes.",
-              "Make the change in PostgreSQL, with ALTER TABLE or ALTER TYPE. Other engines see it at once.");
+  throw Error(
+      sqlstate::kFeatureNotSupported, "PostgreSQL cannot follow this change to field " + Quoted(name),
+      "It follows columns that are added, renamed, widened or dropped, but no change inside a struct, no list of "
+      "lists, no required member, and no name of more than 63 bytes.",
+      "Make the change in PostgreSQL, with ALTER TABLE or ALTER TYPE. Other engines see it at once.");
 }
 
 // Gives our fields the ids and defaults of theirs, and records the attribute behind each id.
-void TakeIds(iceberg::Schema& ours, const std::vector<Codec>& codecs, const iceberg::Schema& theirs, std::vector<int16_t>& attnums) {
+void TakeIds(iceberg::Schema& ours, const std::vector<Codec>& codecs, const iceberg::Schema& theirs,
+             std::vector<int16_t>& attnums) {
   for (const Field& field : theirs) {
     const auto match = std::ranges::find(ours, field.name, &Field::name);
-    if (match == ours.end() || field.id < 1 || std::cmp_greater(field.id, attnums.size()) || match->required != field.required ||
-        match->type.fields.size() != field.type.fields.size() || iceberg::TypeName(match->type) != iceberg::TypeName(field.type)) {
+    if (match == ours.end() || field.id < 1 || std::cmp_greater(field.id, attnums.size()) ||
+        match->required != field.required || match->type.fields.size() != field.type.fields.size() ||
+        iceberg::TypeName(match->type) != iceberg::TypeName(field.type)) {
       Refuse(field.name);
     }
     const Codec& codec = codecs[match - ours.begin()];
@@ -85,7 +88,8 @@ class DesignFollower {
       Alter(value.empty() ? std::format("RESET ({})", name) : std::format("SET ({} = {})", name, SqlLiteral(value)));
     }
     const std::string comment = Property(after_, iceberg::kCommentProperty);
-    if (comment != Property(before_, iceberg::kCommentProperty)) ExecuteSql("COMMENT ON TABLE " + table_ + " IS " + SqlLiteral(comment));
+    if (comment != Property(before_, iceberg::kCommentProperty))
+      ExecuteSql("COMMENT ON TABLE " + table_ + " IS " + SqlLiteral(comment));
   }
 
   void RecordIds(Definition definition) const {
@@ -106,7 +110,8 @@ class DesignFollower {
   void Alter(const std::string& change) const { ExecuteSql("ALTER TABLE " + table_ + " " + change); }
 
   void FollowColumn(const std::string& name, const Field& old, const Field& field) const {
-    if (!field.type.IsNested() && field.type != old.type) Alter("ALTER " + name + " TYPE " + MakeColumnType(TypeHome::Of(relid_), field));
+    if (!field.type.IsNested() && field.type != old.type)
+      Alter("ALTER " + name + " TYPE " + MakeColumnType(TypeHome::Of(relid_), field));
     if (field.required != old.required) Alter("ALTER " + name + (field.required ? " SET" : " DROP") + " NOT NULL");
     if (field.doc != old.doc) ExecuteSql("COMMENT ON COLUMN " + table_ + "." + name + " IS " + SqlLiteral(field.doc));
   }
@@ -120,7 +125,8 @@ class DesignFollower {
 }  // namespace
 
 bool NeedsFollowing(const TableDesign& before, const TableDesign& after) {
-  return before.schema != after.schema || before.last_field_id != after.last_field_id || OptionsOf(before) != OptionsOf(after) ||
+  return before.schema != after.schema || before.last_field_id != after.last_field_id ||
+         OptionsOf(before) != OptionsOf(after) ||
          Property(before, iceberg::kCommentProperty) != Property(after, iceberg::kCommentProperty);
 }
 

@@ -11,11 +11,11 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/external/composite_types.h"
 #include "postgres/external/follow_schema.h"
-#include "postgres/table/access_method.h"
-#include "postgres/transaction/transaction.h"
 #include "postgres/external/rest_table.h"
 #include "postgres/files/statements.h"
 #include "postgres/maintenance/vacuum.h"
+#include "postgres/table/access_method.h"
+#include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {
@@ -124,7 +124,8 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
     if (IsIceberg(relid)) UnregisterTable(relid);
-    if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE) NoteDroppedTable(relid);
+    if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
+      NoteDroppedTable(relid);
     return ForgetLayouts();
   }
   if (attnum != 0) Touch(relid, Touched::kRowType);

@@ -21,15 +21,17 @@ bool ColumnProfile::AddNumber(std::string_view text, bool is_json, const auto& d
   readings[1] = is_json || text.find_first_of(".,") == std::string_view::npos ? readings[0] : ParseNumber(text, ',');
   if (is_json && !readings[0]) readings[0] = readings[1] = Number{.whole_digits = kDoubleExponent - 1};  // Such as 1e5.
   if (!readings[0] && !readings[1]) return false;
-  marks_.Add(readings[0].has_value(), readings[1].has_value(), readings[0] && readings[1] && readings[0]->plain != readings[1]->plain, describe);
+  marks_.Add(readings[0].has_value(), readings[1].has_value(),
+             readings[0] && readings[1] && readings[0]->plain != readings[1]->plain, describe);
   for (size_t i = 0; i < readings.size(); ++i) {
     const std::optional<Number>& number = readings.at(i);
     if (!number) continue;
     Range& range = ranges_.at(i);
     const bool fits_bigint = number->whole_digits <= kBigintDigits ||
-                             (number->whole_digits == kBigintDigits + 1 && number->plain.substr(number->plain[0] == '-' ? 1 : 0) <= "9223372036854775807");
-    range = {range.count + 1, std::max(range.whole_digits, number->whole_digits), std::max(range.decimals, number->decimals),
-             std::max(range.significant_digits, number->significant_digits),
+                             (number->whole_digits == kBigintDigits + 1 &&
+                              number->plain.substr(number->plain[0] == '-' ? 1 : 0) <= "9223372036854775807");
+    range = {range.count + 1, std::max(range.whole_digits, number->whole_digits),
+             std::max(range.decimals, number->decimals), std::max(range.significant_digits, number->significant_digits),
              range.has_fractions || !number->is_integer || !fits_bigint};
     has_codes_ |= number->is_code;
   }
@@ -41,7 +43,8 @@ bool ColumnProfile::AddDate(std::string_view text, const FileOptions& options, c
   const bool has_year_first = day_first && text.starts_with(std::string_view(day_first->iso).substr(0, 4));
   const auto month_first = has_year_first ? day_first : ParseDate(text, false, options.day_first.has_value());
   if (!day_first && !month_first) return false;
-  orders_.Add(day_first.has_value(), month_first.has_value(), day_first && month_first && day_first->iso != month_first->iso, describe);
+  orders_.Add(day_first.has_value(), month_first.has_value(),
+              day_first && month_first && day_first->iso != month_first->iso, describe);
   dates_by_order_[0] += day_first ? 1 : 0;
   dates_by_order_[1] += month_first ? 1 : 0;
   const Date& date = day_first ? *day_first : *month_first;
@@ -105,9 +108,12 @@ std::optional<std::string> ColumnProfile::NumberType(const Range& range) const {
   constexpr int kDigits = iceberg::kMaxDecimalPrecision;
   if (range.count + special_floats_ != values_ || has_codes_) return std::nullopt;
   if (special_floats_ == 0 && !range.has_fractions) return "bigint";
-  if (special_floats_ == 0 && range.decimals <= kFreeDecimalScale && range.whole_digits <= kDigits - kFreeDecimalScale) return "numeric";
-  if (special_floats_ == 0 && range.whole_digits + range.decimals <= kDigits) return std::format("numeric({},{})", kDigits, range.decimals);
-  const bool fits_double = range.significant_digits <= kDoubleDigits && std::max(range.whole_digits, range.decimals) <= kDoubleExponent;
+  if (special_floats_ == 0 && range.decimals <= kFreeDecimalScale && range.whole_digits <= kDigits - kFreeDecimalScale)
+    return "numeric";
+  if (special_floats_ == 0 && range.whole_digits + range.decimals <= kDigits)
+    return std::format("numeric({},{})", kDigits, range.decimals);
+  const bool fits_double =
+      range.significant_digits <= kDoubleDigits && std::max(range.whole_digits, range.decimals) <= kDoubleExponent;
   return fits_double ? std::optional("double precision") : std::nullopt;
 }
 
@@ -124,7 +130,8 @@ std::string ColumnProfile::InferType(const FileOptions& options, char delimiter,
   }
   if (!has_codes_ && std::max(numbers_, dates_) * 2 > values_) {
     notes.insert("column " + Quoted(name) + " is text, because " +
-                 (first_text_.second.empty() ? "no one type holds its values" : "of " + Quoted(first_text_.first) + " at " + first_text_.second));
+                 (first_text_.second.empty() ? "no one type holds its values"
+                                             : "of " + Quoted(first_text_.first) + " at " + first_text_.second));
   }
   return "pg_catalog.text";
 }

@@ -84,11 +84,13 @@ class CopyTarget {
   CopyTarget(Oid relid, List* columns, ParseState* parser)
       : table_(relid, RowExclusiveLock), parser_(parser), targets_(TargetsOf(table_.get(), columns)) {
     if (!table_->rd_islocaltemp) Pg(PreventCommandIfReadOnly, "COPY FROM");
-    item_ = Pg([&] { return addRangeTableEntryForRelation(parser, table_.get(), RowExclusiveLock, nullptr, false, false); });
+    item_ = Pg(
+        [&] { return addRangeTableEntryForRelation(parser, table_.get(), RowExclusiveLock, nullptr, false, false); });
     RTEPermissionInfo* access = item_->p_perminfo;
     access->requiredPerms = ACL_INSERT;
     for (const TargetColumn& target : targets_) {
-      access->insertedCols = Pg(bms_add_member, access->insertedCols, target.attnum - FirstLowInvalidHeapAttributeNumber);
+      access->insertedCols =
+          Pg(bms_add_member, access->insertedCols, target.attnum - FirstLowInvalidHeapAttributeNumber);
     }
     Pg(ExecCheckPermissions, parser->p_rtable, parser->p_rteperminfos, true);
     if (Pg(check_enable_rls, relid, InvalidOid, false) == RLS_ENABLED) {
@@ -101,13 +103,15 @@ class CopyTarget {
     if (condition == nullptr) return;
     filter_ = Pg([&] {
       addNSItemToQuery(parser_, item_, false, true, true);
-      Node* test = transformWhereClause(parser_, static_cast<Node*>(copyObjectImpl(condition)), EXPR_KIND_COPY_WHERE, "WHERE");
+      Node* test =
+          transformWhereClause(parser_, static_cast<Node*>(copyObjectImpl(condition)), EXPR_KIND_COPY_WHERE, "WHERE");
       assign_expr_collations(parser_, test);
       return AsNode(make_ands_implicit(reinterpret_cast<Expr*>(eval_const_expressions(nullptr, test))));
     });
     const auto is_computed_later = [&](Node* node) {
       const auto* column = FIRN_AS(Var, node);
-      return column != nullptr && (column->varattno <= 0 || TupleDescAttr(table_->rd_att, column->varattno - 1)->attgenerated != 0);
+      return column != nullptr &&
+             (column->varattno <= 0 || TupleDescAttr(table_->rd_att, column->varattno - 1)->attgenerated != 0);
     };
     if (!AnyNode(filter_, is_computed_later)) return;
     throw Error(sqlstate::kFeatureNotSupported, "the WHERE of COPY FROM can name plain columns only");
@@ -129,7 +133,8 @@ class CopyTarget {
       copy->cur_lineno = rows.line;
       if (file != rows.file) {
         file = rows.file;
-        copy->cur_relname = Pg(MemoryContextStrdup, memory, ToServerText(NameOf(table_.get()) + ", file " + Quoted(file)));
+        copy->cur_relname =
+            Pg(MemoryContextStrdup, memory, ToServerText(NameOf(table_.get()) + ", file " + Quoted(file)));
       }
       AppendCopyLine(values, line);
       return true;
@@ -155,7 +160,8 @@ class CopyTarget {
  private:
   uint64_t Run(CopyFeed& feed, const OptionList& options) {
     List* columns = NIL;
-    for (const TargetColumn& target : targets_) columns = Pg(lappend, columns, Pg(makeString, ToServerText(target.name)));
+    for (const TargetColumn& target : targets_)
+      columns = Pg(lappend, columns, Pg(makeString, ToServerText(target.name)));
     return feed.Run(parser_, table_.get(), filter_, columns, options.ToDefinitions());
   }
 
@@ -174,7 +180,8 @@ uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser) {
   OptionList all = OptionList::From(statement->options);
   OptionList others = all;
   const FileOptions options = FileOptions::Take(others);
-  CopyTarget target(Pg([&] { return RangeVarGetRelid(statement->relation, RowExclusiveLock, false); }), statement->attlist, parser);
+  CopyTarget target(Pg([&] { return RangeVarGetRelid(statement->relation, RowExclusiveLock, false); }),
+                    statement->attlist, parser);
   target.Filter(statement->whereClause);
   if (options.format != FileFormat::kCopyText && options.format != FileFormat::kCopyBinary) {
     return target.Load(*FileRows::OpenUnchecked(pattern, options, target.Names()), others);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Rows from files go through PostgreSQL's own COPY, so that triggers, partitions, defaults and constraints act as there.
+// Rows from files go through PostgreSQL's own COPY, so that triggers, partitions, defaults and constraints act as
+// there.
 
 #include "postgres/files/file_rows.h"
 

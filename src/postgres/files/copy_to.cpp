@@ -54,9 +54,11 @@ RawStmt* QueryOf(const CopyStmt* statement) {
 
 // `start` gets the result's columns, and returns the function that takes its rows.
 uint64_t RunQuery(RawStmt* raw, ParseState* parser, const auto& start) {
-  List* queries = Pg([&] { return pg_analyze_and_rewrite_fixedparams(raw, parser->p_sourcetext, nullptr, 0, parser->p_queryEnv); });
+  List* queries =
+      Pg([&] { return pg_analyze_and_rewrite_fixedparams(raw, parser->p_sourcetext, nullptr, 0, parser->p_queryEnv); });
   auto* query = list_length(queries) == 1 ? static_cast<Query*>(linitial(queries)) : nullptr;
-  if (query == nullptr || query->utilityStmt != nullptr || (query->commandType != CMD_SELECT && query->returningList == NIL)) {
+  if (query == nullptr || query->utilityStmt != nullptr ||
+      (query->commandType != CMD_SELECT && query->returningList == NIL)) {
     throw Error(sqlstate::kFeatureNotSupported, "the query of COPY must be one statement that returns rows");
   }
   std::function<void(TupleTableSlot*)> take;
@@ -100,7 +102,8 @@ void DescribeColumns(TupleDesc columns, TableLayout& layout) {
   for (int i = 0; i < columns->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
     if (!names.insert(NameOf(column)).second) {
-      throw Error(sqlstate::kDuplicateColumn, "column " + Quoted(NameOf(column)) + " is given more than once", {}, "Name the columns with AS.");
+      throw Error(sqlstate::kDuplicateColumn, "column " + Quoted(NameOf(column)) + " is given more than once", {},
+                  "Name the columns with AS.");
     }
     Codec& codec = layout.codecs.emplace_back(Codec::For(column.atttypid, column.atttypmod, layout.memory.get()));
     codec.number = static_cast<AttrNumber>(i + 1);
@@ -138,7 +141,8 @@ uint64_t WriteJson(const protocol::ExportRequest& request, RawStmt* query, Parse
     return [&, row_type = Pg(BlessTupleDesc, Pg(CreateTupleDescCopy, columns))](TupleTableSlot* slot) {
       std::string line = TextOf(Pg([&] {
         slot_getallattrs(slot);
-        return DirectFunctionCall1(row_to_json, HeapTupleGetDatum(heap_form_tuple(row_type, slot->tts_values, slot->tts_isnull)));
+        return DirectFunctionCall1(row_to_json,
+                                   HeapTupleGetDatum(heap_form_tuple(row_type, slot->tts_values, slot->tts_isnull)));
       }));
       std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r'; }, ' ');  // Spacing in json values.
       out->Write(line + "\n");
@@ -148,7 +152,8 @@ uint64_t WriteJson(const protocol::ExportRequest& request, RawStmt* query, Parse
   return count;
 }
 
-uint64_t WriteCopyFormat(const protocol::ExportRequest& request, RawStmt* query, ParseState* parser, List* options, bool is_binary) {
+uint64_t WriteCopyFormat(const protocol::ExportRequest& request, RawStmt* query, ParseState* parser, List* options,
+                         bool is_binary) {
   static std::function<void(std::string_view)>* write = nullptr;  // COPY's callback has no argument for it.
   std::optional<ByteExport> out;
   std::function<void(std::string_view)> to_file = [&](std::string_view row) {
@@ -156,8 +161,11 @@ uint64_t WriteCopyFormat(const protocol::ExportRequest& request, RawStmt* query,
     if (!is_binary && !row.ends_with('\n')) out->Write("\n");
   };
   const AtExit restore([outer = std::exchange(write, &to_file)] { write = outer; });
-  const auto send = [](void* bytes, int count) { Enter([&] { (*write)({static_cast<char*>(bytes), static_cast<size_t>(count)}); }); };
-  CopyToState copy = Pg([&] { return BeginCopyTo(parser, nullptr, query, InvalidOid, nullptr, false, send, NIL, options); });
+  const auto send = [](void* bytes, int count) {
+    Enter([&] { (*write)({static_cast<char*>(bytes), static_cast<size_t>(count)}); });
+  };
+  CopyToState copy =
+      Pg([&] { return BeginCopyTo(parser, nullptr, query, InvalidOid, nullptr, false, send, NIL, options); });
   out.emplace(request);
   const uint64_t count = Pg(DoCopyTo, copy);
   Pg(EndCopyTo, copy);
@@ -175,7 +183,8 @@ List* CopyOptions(const CopyStmt* statement, const FileOptions& options, const s
   OptionList defaults;
   if (!options.format) defaults.Set("format", "csv");
   if (!options.format && !options.header) defaults.Set("header", "true");
-  if (!options.format && !options.delimiter && AsciiLower(path).find(".tsv") != std::string::npos) defaults.Set("delimiter", "\t");
+  if (!options.format && !options.delimiter && AsciiLower(path).find(".tsv") != std::string::npos)
+    defaults.Set("delimiter", "\t");
   if (!given.contains("encoding") && options.format != FileFormat::kCopyBinary) defaults.Set("encoding", "UTF8");
   return Pg(list_concat, kept, defaults.ToDefinitions());
 }
@@ -197,18 +206,22 @@ uint64_t CopyToFile(const CopyStmt* statement, ParseState* parser) {
                 "Name one file that ends in .parquet, .csv or .jsonl, or give the option format.");
   }
   const bool is_parquet = format == FileFormat::kParquet;
-  const std::string compression = options.compression.value_or(is_parquet ? "zstd" : CompressionByName(path).value_or(""));
+  const std::string compression =
+      options.compression.value_or(is_parquet ? "zstd" : CompressionByName(path).value_or(""));
   if (is_parquet ? compression == "bzip2" || compression == "lz4" : compression == "snappy") {
-    throw InvalidOptionValue("compression", compression, is_parquet ? "zstd, snappy, gzip or none" : "gzip, zstd, bzip2, lz4 or none");
+    throw InvalidOptionValue("compression", compression,
+                             is_parquet ? "zstd, snappy, gzip or none" : "gzip, zstd, bzip2, lz4 or none");
   }
   const protocol::ExportRequest request{path, compression};
   if (!is_parquet && format != FileFormat::kJson) {
-    return WriteCopyFormat(request, QueryOf(statement), parser, CopyOptions(statement, options, path), format == FileFormat::kCopyBinary);
+    return WriteCopyFormat(request, QueryOf(statement), parser, CopyOptions(statement, options, path),
+                           format == FileFormat::kCopyBinary);
   }
   if (list_length(statement->options) > format_options) {
     throw Error(sqlstate::kSyntaxError, "COPY TO Parquet or JSON takes only the options format and compression");
   }
-  return is_parquet ? WriteParquet(request, QueryOf(statement), parser) : WriteJson(request, QueryOf(statement), parser);
+  return is_parquet ? WriteParquet(request, QueryOf(statement), parser)
+                    : WriteJson(request, QueryOf(statement), parser);
 }
 
 }  // namespace firn

@@ -119,7 +119,8 @@ const Record* FindHeader(const Sample& sample, const FileOptions& options, const
   const size_t widest = std::ranges::max(records, {}, &Record::Filled).Filled();
   const auto full = std::ranges::find_if(records, [&](const Record& record) { return record.Filled() * 2 > widest; });
   const Evidence later(full == records.end() ? records[0] : *full, records);
-  const bool has_title = !options.skip && full != records.end() && !later.against && (later.in_favour || full->follows_blank);
+  const bool has_title =
+      !options.skip && full != records.end() && !later.against && (later.in_favour || full->follows_blank);
   const Record* candidate = has_title ? &*full : records.data();
   const Evidence evidence(*candidate, records);
   if (options.header == true || evidence.in_favour != evidence.against) {
@@ -161,7 +162,8 @@ CsvLayout FindCsvLayout(LineReader& lines, const FileOptions& options, const std
       !options.delimiter && HasSpaceAfterDelimiters(lines.Peek(0), first.line, sample.delimiter);
   if (header == nullptr) return layout;
   layout.header_line = header->line;
-  if (header != sample.records.data()) notes.insert("skipped the lines above the header at " + Place(lines.url(), header->line));
+  if (header != sample.records.data())
+    notes.insert("skipped the lines above the header at " + Place(lines.url(), header->line));
   while (lines.Peek(1)[0].number < header->line) lines.Next(skipped);
   return layout;
 }

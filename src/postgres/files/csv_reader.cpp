@@ -28,7 +28,8 @@ class CsvReader : public RecordReader {
       }
       // Such a row could also be one of NULLs.
       if (cells.size() == names.size()) {
-        notes_.insert("skipped the empty rows of " + Quoted(lines_.url()) + "; skip_empty_rows false loads them as NULLs");
+        notes_.insert("skipped the empty rows of " + Quoted(lines_.url()) +
+                      "; skip_empty_rows false loads them as NULLs");
       }
     }
     return false;
@@ -47,12 +48,14 @@ class CsvReader : public RecordReader {
     if (has_names && cells.size() + 1 == names.size() && names.back().empty()) cells.emplace_back();
     if (cells.size() == names.size()) return;
     const bool is_short = found < names.size();
-    throw Error(sqlstate::kBadCopyFormat,
-                is_short ? "a value is missing at " + Place(lines_.url(), line, names[found].empty() ? std::to_string(found + 1) : names[found])
-                         : std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
-                std::format("The row has {} fields separated by {}, and the table's first line has {}.", found,
-                            Quoted(std::string{delimiter}), names.size()),
-                "Correct the row, or give the option delimiter, or skip for lines above the table.");
+    throw Error(
+        sqlstate::kBadCopyFormat,
+        is_short ? "a value is missing at " +
+                       Place(lines_.url(), line, names[found].empty() ? std::to_string(found + 1) : names[found])
+                 : std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
+        std::format("The row has {} fields separated by {}, and the table's first line has {}.", found,
+                    Quoted(std::string{delimiter}), names.size()),
+        "Correct the row, or give the option delimiter, or skip for lines above the table.");
   }
 
   LineReader lines_;

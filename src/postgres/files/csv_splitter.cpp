@@ -12,8 +12,9 @@ int64_t CsvSplitter::Read(const std::function<bool(Line&)>& next_line, std::vect
   std::string_view rest = line.text;
   size_t count = 0;
   const auto refuse = [&](const char* problem) {
-    throw Error(sqlstate::kBadCopyFormat, std::format("{} at {}, column {}", problem, Place(url, first_line), count), {},
-                "A quote inside a quoted field is doubled. If the file has other rules, give the option quote or escape.");
+    throw Error(
+        sqlstate::kBadCopyFormat, std::format("{} at {}, column {}", problem, Place(url, first_line), count), {},
+        "A quote inside a quoted field is doubled. If the file has other rules, give the option quote or escape.");
   };
   const auto ends_field = [&](char c) { return c == delimiter || c == '\n' || c == '\r'; };
   const auto after_spaces = [&] {

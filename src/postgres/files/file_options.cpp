@@ -40,10 +40,15 @@ bool ReadBoolean(const std::string& value, FileOptions& options) {
 
 bool ReadFormat(const std::string& value, FileOptions& options) {
   using enum FileFormat;
-  return Choose<decltype(options.format), FileFormat>(
-      value,
-      {{"parquet", kParquet}, {"csv", kCsv}, {"json", kJson}, {"jsonl", kJson}, {"iceberg", kIceberg}, {"text", kCopyText}, {"binary", kCopyBinary}},
-      options.format);
+  return Choose<decltype(options.format), FileFormat>(value,
+                                                      {{"parquet", kParquet},
+                                                       {"csv", kCsv},
+                                                       {"json", kJson},
+                                                       {"jsonl", kJson},
+                                                       {"iceberg", kIceberg},
+                                                       {"text", kCopyText},
+                                                       {"binary", kCopyBinary}},
+                                                      options.format);
 }
 
 bool ReadEncoding(const std::string& value, FileOptions& options) {
@@ -59,9 +64,14 @@ const std::map<std::string, Option, std::less<>>& Options() {
       {"compression",
        {"none, gzip, zstd, bzip2, lz4 or snappy",
         [](const std::string& value, FileOptions& to) {
-          return Choose<decltype(to.compression), const char*>(
-              value, {{"none", "uncompressed"}, {"gzip", "gzip"}, {"zstd", "zstd"}, {"bzip2", "bzip2"}, {"lz4", "lz4"}, {"snappy", "snappy"}},
-              to.compression);
+          return Choose<decltype(to.compression), const char*>(value,
+                                                               {{"none", "uncompressed"},
+                                                                {"gzip", "gzip"},
+                                                                {"zstd", "zstd"},
+                                                                {"bzip2", "bzip2"},
+                                                                {"lz4", "lz4"},
+                                                                {"snappy", "snappy"}},
+                                                               to.compression);
         }}},
       {"header",
        {"true or false",
@@ -100,7 +110,8 @@ const std::map<std::string, Option, std::less<>>& Options() {
         [](const std::string& value, FileOptions& to) {
           return Choose<bool, bool>(value, {{"error", false}, {"truncate", true}}, to.cuts_nanoseconds);
         }}},
-      {"auto_detect", {"true", [](const std::string& value, FileOptions& /*to*/) { return parse_bool(value.c_str(), nullptr); }}},
+      {"auto_detect",
+       {"true", [](const std::string& value, FileOptions& /*to*/) { return parse_bool(value.c_str(), nullptr); }}},
   };
   return options;
 }
@@ -125,17 +136,17 @@ FileOptions FileOptions::Take(OptionList& options) {
 }
 
 std::optional<std::string> CompressionByName(const std::string& path) {
-  static const std::map<std::string, std::string> codecs = {
-      {"gz", "gzip"}, {"gzip", "gzip"}, {"zst", "zstd"}, {"zstd", "zstd"}, {"bz2", "bzip2"}, {"lz4", "lz4"}};
+  static const std::map<std::string, std::string> codecs = {{"gz", "gzip"},   {"gzip", "gzip"}, {"zst", "zstd"},
+                                                            {"zstd", "zstd"}, {"bz2", "bzip2"}, {"lz4", "lz4"}};
   const auto found = codecs.find(EndingOf(path));
   return found == codecs.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<FileFormat> FormatByName(const std::string& path) {
   using enum FileFormat;
-  static const std::map<std::string, FileFormat> formats = {
-      {"parquet", kParquet}, {"pq", kParquet}, {"csv", kCsv},     {"tsv", kCsv},
-      {"txt", kCsv},         {"json", kJson},  {"jsonl", kJson}, {"ndjson", kJson}};
+  static const std::map<std::string, FileFormat> formats = {{"parquet", kParquet}, {"pq", kParquet}, {"csv", kCsv},
+                                                            {"tsv", kCsv},         {"txt", kCsv},    {"json", kJson},
+                                                            {"jsonl", kJson},      {"ndjson", kJson}};
   const std::string plain = CompressionByName(path) ? path.substr(0, path.rfind('.')) : path;
   const bool is_in_metadata = plain.substr(0, plain.rfind('/')).ends_with("/metadata");
   if (plain.ends_with(".metadata.json") || (is_in_metadata && plain.ends_with(".json"))) return kIceberg;

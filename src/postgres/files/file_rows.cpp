@@ -30,7 +30,9 @@ std::string Listed(std::vector<std::string> names) {
 
 }  // namespace
 
-std::vector<std::string> ListFiles(const std::string& pattern) { return AskEngine(protocol::ListFilesRequest{pattern}, {}); }
+std::vector<std::string> ListFiles(const std::string& pattern) {
+  return AskEngine(protocol::ListFilesRequest{pattern}, {});
+}
 
 std::unique_ptr<FileRows> FileRows::Open(const std::string& pattern, const FileOptions& options,
                                          const std::vector<std::string>& expected) {
@@ -44,7 +46,8 @@ std::unique_ptr<FileRows> FileRows::OpenUnchecked(const std::string& pattern, co
   std::optional<FileFormat> format = options.format ? options.format : FormatByName(urls[0]);
   if (!format) format = FormatByContent(urls[0]);
   if (format == FileFormat::kCopyText || format == FileFormat::kCopyBinary) {
-    throw Error(sqlstate::kFeatureNotSupported, "the formats text and binary are for COPY only", {}, "Give parquet, csv or json.");
+    throw Error(sqlstate::kFeatureNotSupported, "the formats text and binary are for COPY only", {},
+                "Give parquet, csv or json.");
   }
   auto rows = format == FileFormat::kIceberg   ? OpenTypedFiles(protocol::TablePath{pattern})
               : format == FileFormat::kParquet ? OpenTypedFiles(protocol::ParquetFiles{urls, options.cuts_nanoseconds})

@@ -44,7 +44,10 @@ Cell ToCell(std::string_view value) {
     return {kString, is_plain ? std::string(value.substr(1, value.size() - 2)) : json::parse(value).get<std::string>()};
   }
   const bool is_nested = value[0] == '{' || value[0] == '[';
-  return {is_nested ? kNested : value == "null" ? kNull : value[0] == 't' || value[0] == 'f' ? kBoolean : kNumber,
+  return {is_nested                            ? kNested
+          : value == "null"                    ? kNull
+          : value[0] == 't' || value[0] == 'f' ? kBoolean
+                                               : kNumber,
           std::string(value)};
 }
 

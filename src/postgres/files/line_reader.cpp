@@ -97,8 +97,9 @@ void LineReader::Recode(Line& line) {
   std::string utf8(text.size() * MAX_CONVERSION_GROWTH + 1, 0);
   const Oid conversion = Pg(FindDefaultConversionProc, encoding, int{PG_UTF8});
   if (!OidIsValid(conversion) ||
-      Pg(pg_do_encoding_conversion_buf, conversion, encoding, int{PG_UTF8}, reinterpret_cast<unsigned char*>(text.data()),
-         length, reinterpret_cast<unsigned char*>(utf8.data()), static_cast<int>(utf8.size()), true) != length) {
+      Pg(pg_do_encoding_conversion_buf, conversion, encoding, int{PG_UTF8},
+         reinterpret_cast<unsigned char*>(text.data()), length, reinterpret_cast<unsigned char*>(utf8.data()),
+         static_cast<int>(utf8.size()), true) != length) {
     RefuseEncoding(line.number);
   }
   text.assign(utf8, 0, std::strlen(utf8.c_str()));

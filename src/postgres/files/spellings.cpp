@@ -26,8 +26,12 @@ class Scanner {
     return found == words.end() ? "" : *found;
   }
 
-  std::string_view Digits() { return While([](char c) { return c >= '0' && c <= '9'; }); }
-  std::string_view Letters() { return While([](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }); }
+  std::string_view Digits() {
+    return While([](char c) { return c >= '0' && c <= '9'; });
+  }
+  std::string_view Letters() {
+    return While([](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; });
+  }
 
   std::string_view rest;
 
@@ -47,9 +51,9 @@ int Small(std::string_view digits) {
 }
 
 int MonthNamed(std::string_view word) {
-  static constexpr std::array<std::string_view, 12> kMonths = {
-      "january", "february", "march",     "april",   "may",      "june",
-      "july",    "august",   "september", "october", "november", "december"};
+  static constexpr std::array<std::string_view, 12> kMonths = {"january",   "february", "march",    "april",
+                                                               "may",       "june",     "july",     "august",
+                                                               "september", "october",  "november", "december"};
   if (word.size() < 3 || word.size() > 9) return -1;
   const std::string lower = AsciiLower(word);
   const auto* found = std::ranges::find_if(kMonths, [&](std::string_view month) { return month.starts_with(lower); });
@@ -69,7 +73,8 @@ bool ReadTime(Scanner& in, Date& date) {
     hour = hour % 12 + ((half[0] | 0x20) == 'p' ? 12 : 0);
     in.Take(" ");
   }
-  if (hour < 0 || hour > 23 || minute.size() != 2 || minute > "59" || second.size() != 2 || second > "59" || fraction.size() > 6) {
+  if (hour < 0 || hour > 23 || minute.size() != 2 || minute > "59" || second.size() != 2 || second > "59" ||
+      fraction.size() > 6) {
     return false;
   }
   date.has_time = true;
@@ -77,7 +82,8 @@ bool ReadTime(Scanner& in, Date& date) {
   date.zone = in.rest;
   date.iso += std::format(" {:02}:{}:{}{}{}{}", hour, minute, second, fraction.empty() ? "" : ".", fraction, date.zone);
   if (in.rest.empty() || !in.TakeAny({"Z", "UTC", "GMT"}).empty()) return in.rest.empty();
-  return !in.TakeAny({"+", "-"}).empty() && Small(in.Digits()) >= 0 && (!in.Take(":") || in.Digits().size() == 2) && in.rest.empty();
+  return !in.TakeAny({"+", "-"}).empty() && Small(in.Digits()) >= 0 && (!in.Take(":") || in.Digits().size() == 2) &&
+         in.rest.empty();
 }
 
 }  // namespace
@@ -164,7 +170,8 @@ std::optional<Date> ParseDate(std::string_view text, bool day_first, bool short_
 bool IsTimeOfDay(std::string_view text) {
   Scanner in(text);
   Date time;
-  return std::ranges::count(text, ':') == 2 && text.find(',') == std::string_view::npos && ReadTime(in, time) && time.zone.empty();
+  return std::ranges::count(text, ':') == 2 && text.find(',') == std::string_view::npos && ReadTime(in, time) &&
+         time.zone.empty();
 }
 
 bool IsBooleanWord(std::string_view text) {

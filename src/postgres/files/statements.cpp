@@ -1,16 +1,16 @@
 #include "postgres/files/statements.h"
 
-#include <algorithm>
 #include <sys/stat.h>
+#include <algorithm>
 
 #include "common/text.h"
 #include "common/url.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/catalog/catalog_table.h"
 #include "postgres/ddl/create_table.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/files/copy_from.h"
 #include "postgres/files/copy_to.h"
-#include "postgres/catalog/catalog_table.h"
 
 namespace firn {
 namespace {
@@ -21,7 +21,8 @@ bool IsOurCopyOption(DefElem* option) {
     const std::string format = AsciiLower(Pg(defGetString, option));
     return format == "parquet" || format == "json" || format == "jsonl" || format == "iceberg";
   }
-  const bool is_shared = name == "header" || name == "delimiter" || name == "quote" || name == "escape" || name == "null" || name == "encoding";
+  const bool is_shared = name == "header" || name == "delimiter" || name == "quote" || name == "escape" ||
+                         name == "null" || name == "encoding";
   return !is_shared && FileOptions::Has(name);
 }
 
@@ -38,10 +39,10 @@ bool IsFileCopy(Node* statement) {
   if (!SchemeOf(path).empty() || std::ranges::any_of(Each<DefElem>(copy->options), IsOurCopyOption)) return true;
   if (!path.starts_with('/')) return false;
   struct stat status{};
-  const bool is_pattern = copy->is_from && path.find_first_of("*?") != std::string::npos && stat(path.c_str(), &status) != 0;
-  const bool has_format = std::ranges::any_of(Each<DefElem>(copy->options), [](const DefElem* option) {
-    return std::strcmp(option->defname, "format") == 0;
-  });
+  const bool is_pattern =
+      copy->is_from && path.find_first_of("*?") != std::string::npos && stat(path.c_str(), &status) != 0;
+  const bool has_format = std::ranges::any_of(
+      Each<DefElem>(copy->options), [](const DefElem* option) { return std::strcmp(option->defname, "format") == 0; });
   // People keep PostgreSQL's text format in files that end in .csv, .txt and .json.
   const std::string name = AsciiLower(path);
   return is_pattern || CompressionByName(path) ||
@@ -67,14 +68,16 @@ FileLoad::FileLoad(CreateStmt* statement) : name_(statement->relation) {
   for (DefElem* option : Each<DefElem>(std::exchange(statement->options, NIL))) {
     // A file's compression is told by its content, so that option stays an Iceberg table's.
     const bool is_compression = std::strcmp(option->defname, "compression") == 0;
-    const bool is_ours = IsSource(option) || (is_compression ? !CreatesIcebergTable(AsNode(statement)) : FileOptions::Has(option->defname));
+    const bool is_ours = IsSource(option) ||
+                         (is_compression ? !CreatesIcebergTable(AsNode(statement)) : FileOptions::Has(option->defname));
     List*& list = is_ours ? ours : statement->options;
     list = Pg(lappend, list, option);
   }
   OptionList options = OptionList::From(ours);
   options_ = FileOptions::Take(options);
   if (options.items().size() > 1) {
-    throw Error(sqlstate::kInvalidParameterValue, "load_from and definition_from cannot be given together", {}, "load_from defines the table too.");
+    throw Error(sqlstate::kInvalidParameterValue, "load_from and definition_from cannot be given together", {},
+                "load_from defines the table too.");
   }
   pattern_ = options.items()[0].second;
   CheckMayRead(pattern_);

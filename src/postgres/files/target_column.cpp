@@ -48,7 +48,8 @@ std::string TargetColumn::FromJson(std::string json) const {
     const auto parts = nlohmann::json::parse(json);
     const auto part = [&](const char* unit) { return parts.value(unit, nlohmann::json()).dump(); };
     const auto with_sign = [](const std::string& count) { return count.starts_with('-') ? count : "+" + count; };
-    return std::format("{} mons {} days {} us", with_sign(part("months")), with_sign(part("days")), with_sign(part("microseconds")));
+    return std::format("{} mons {} days {} us", with_sign(part("months")), with_sign(part("days")),
+                       with_sign(part("microseconds")));
   }
   if (category_ != TYPCATEGORY_ARRAY && category_ != TYPCATEGORY_COMPOSITE) return json;
   const Datum text = ToTextDatum(json);
@@ -57,7 +58,8 @@ std::string TargetColumn::FromJson(std::string json) const {
   return ToUtf8(Pg([&] {
     void* cache = nullptr;
     bool is_null = false;
-    return ToStableText(codec, json_populate_type(text, JSONOID, base_type, typmod, &cache, CurrentMemoryContext, &is_null, false, nullptr));
+    return ToStableText(codec, json_populate_type(text, JSONOID, base_type, typmod, &cache, CurrentMemoryContext,
+                                                  &is_null, false, nullptr));
   }));
 }
 

@@ -12,7 +12,9 @@ class TargetColumn {
  public:
   explicit TargetColumn(const FormData_pg_attribute& attribute);
 
-  bool is_number() const { return base_type == NUMERICOID || base_type == FLOAT4OID || base_type == FLOAT8OID || is_integer(); }
+  bool is_number() const {
+    return base_type == NUMERICOID || base_type == FLOAT4OID || base_type == FLOAT8OID || is_integer();
+  }
   bool is_integer() const { return base_type == INT2OID || base_type == INT4OID || base_type == INT8OID; }
   bool is_date() const { return base_type == DATEOID || base_type == TIMESTAMPOID || base_type == TIMESTAMPTZOID; }
   bool is_json() const { return base_type == JSONOID || base_type == JSONBOID; }

@@ -14,7 +14,10 @@ namespace {
 class TextFiles : public FileRows {
  public:
   TextFiles(std::vector<std::string> urls, FileFormat format, FileOptions options, std::vector<std::string> expected)
-      : urls_(std::move(urls)), is_csv_(format == FileFormat::kCsv), options_(std::move(options)), expected_(std::move(expected)) {
+      : urls_(std::move(urls)),
+        is_csv_(format == FileFormat::kCsv),
+        options_(std::move(options)),
+        expected_(std::move(expected)) {
     folds_names_ = is_csv_;
     Survey();
   }
@@ -23,7 +26,8 @@ class TextFiles : public FileRows {
     if (!NextRecord()) return false;
     values.resize(targets_.size());
     for (size_t i = 0; i < targets_.size(); ++i) {
-      Locating(targets_[i], [&] { values[i] = Convert(cells_[kept_[*targets_[i].source]], targets_[i], conventions_[i]); });
+      Locating(targets_[i],
+               [&] { values[i] = Convert(cells_[kept_[*targets_[i].source]], targets_[i], conventions_[i]); });
     }
     return true;
   }
@@ -109,7 +113,8 @@ class TextFiles : public FileRows {
     using enum Cell::Kind;
     if (cell.kind == kNull) return std::nullopt;
     if (cell.text.find('\0') != std::string::npos) {
-      throw Error(sqlstate::kCharacterNotInRepertoire, "PostgreSQL cannot hold the zero byte", {}, "Remove it from the file.");
+      throw Error(sqlstate::kCharacterNotInRepertoire, "PostgreSQL cannot hold the zero byte", {},
+                  "Remove it from the file.");
     }
     if (cell.kind == kNested) return target.FromJson(cell.text);
     if (cell.kind == kString && target.is_json()) return nlohmann::json(cell.text).dump();
@@ -123,9 +128,11 @@ class TextFiles : public FileRows {
       throw Error(sqlstate::kInvalidText, "invalid number " + Quoted(text), "The decimal mark is a comma here.");
     }
     if (!target.is_date()) return cell.text;
-    if (const auto date = ParseDate(text, convention.day_first, options_.day_first.has_value())) return target.Fit(date->iso);
+    if (const auto date = ParseDate(text, convention.day_first, options_.day_first.has_value()))
+      return target.Fit(date->iso);
     // PostgreSQL knows more forms, but would settle the order of these by the session's DateStyle.
-    if (text.find_first_not_of("0123456789") > 2 || std::isdigit(static_cast<unsigned char>(text[0])) == 0) return std::string(text);
+    if (text.find_first_not_of("0123456789") > 2 || std::isdigit(static_cast<unsigned char>(text[0])) == 0)
+      return std::string(text);
     throw Error(sqlstate::kInvalidDatetimeFormat, "invalid or ambiguous date " + Quoted(text), {},
                 "If it is a date, give the option date_order as 'DMY' or 'MDY'.");
   }

@@ -11,7 +11,8 @@ namespace {
 
 class TypedFiles : public FileRows {
  public:
-  explicit TypedFiles(const protocol::ExternalSource& source) : table_(AskEngine(protocol::DescribeRequest{source}, {})) {
+  explicit TypedFiles(const protocol::ExternalSource& source)
+      : table_(AskEngine(protocol::DescribeRequest{source}, {})) {
     for (const iceberg::Field& field : table_.schema) names_.push_back(field.name);
     if (const auto* path = std::get_if<protocol::TablePath>(&table_.version)) file = path->path;
   }
@@ -36,7 +37,9 @@ class TypedFiles : public FileRows {
   }
 
  private:
-  std::string InferType(size_t column, const TypeHome& home) override { return MakeColumnType(home, table_.schema[column]); }
+  std::string InferType(size_t column, const TypeHome& home) override {
+    return MakeColumnType(home, table_.schema[column]);
+  }
 
   void Begin() override {
     protocol::QueryRequest request;
@@ -77,6 +80,8 @@ class TypedFiles : public FileRows {
 
 }  // namespace
 
-std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source) { return std::make_unique<TypedFiles>(source); }
+std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source) {
+  return std::make_unique<TypedFiles>(source);
+}
 
 }  // namespace firn

@@ -8,7 +8,8 @@
 
 namespace firn {
 
-// Runs `work` in a transaction of its own, at READ COMMITTED. No transaction is open before or after, even if it throws.
+// Runs `work` in a transaction of its own, at READ COMMITTED. No transaction is open before or after, even if it
+// throws.
 void InOwnTransaction(const std::function<void()>& work);
 
 // Runs `work`, and undoes it if it throws.

@@ -47,8 +47,9 @@ class Maintenance {
     if (is_changed) record.tidy_location = seen;
 
     const int interval_ms = std::min(kSweepIntervalSeconds, FileRetentionSeconds()) * 1000;
-    const bool sweeps = !mode_.is_worker || ((is_changed || record.swept_at < record.finished_at) &&
-                                             TimestampDifferenceExceeds(record.swept_at, GetCurrentTimestamp(), interval_ms));
+    const bool sweeps =
+        !mode_.is_worker || ((is_changed || record.swept_at < record.finished_at) &&
+                             TimestampDifferenceExceeds(record.swept_at, GetCurrentTimestamp(), interval_ms));
     if (sweeps) Step(kSweeping, [&] { Sweep(); });
     DeleteRipeFiles();
 
@@ -67,7 +68,8 @@ class Maintenance {
       MaintenanceRecord record = FindMaintenance(relid_);
       record.failed_at = GetCurrentTimestamp();
       record.error = error.message;
-      std::ranges::replace_if(record.error, [](char c) { return IS_HIGHBIT_SET(c) != 0; }, '?');  // Its encoding is unknown.
+      std::ranges::replace_if(
+          record.error, [](char c) { return IS_HIGHBIT_SET(c) != 0; }, '?');  // Its encoding is unknown.
       RecordMaintenance(relid_, record);
     });
   }
@@ -110,7 +112,8 @@ class Maintenance {
     return false;
   }
 
-  // Returns whether nothing is left to do. `seen` is a version known to need nothing, and becomes the last one looked at.
+  // Returns whether nothing is left to do. `seen` is a version known to need nothing, and becomes the last one looked
+  // at.
   bool Compact(Effort effort, std::string& seen) {
     protocol::CompactRequest request{.effort = effort};
     // Rows keep coming, so it ends with the work that it found at the start.
@@ -128,7 +131,8 @@ class Maintenance {
         if (is_tidy) return;
         const auto plan = ask(/*plan_only=*/true);
         if (!plan.waiting_branch.empty() && !mode_.is_worker) {
-          Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) + " could then not be published");
+          Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) +
+                 " could then not be published");
         }
         is_tidy = !plan.changes;
         ShowProgress(plan);
@@ -163,7 +167,8 @@ class Maintenance {
 
   void Expire(std::string& tidy_location) {
     const int64_t age_ms = layout_->options.max_snapshot_age.value_or(MaxSnapshotAgeSeconds()) * 1000;
-    auto [plan, freed] = AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
+    auto [plan, freed] =
+        AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
     if (!plan || !LockWithin(kRowsLockWaitMs, [&] { LockForCommit(relid_); })) return;
     const Pointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::ExpireRequest{pointer.metadata_location, *plan}, FileTag());
@@ -178,7 +183,9 @@ class Maintenance {
   void Sweep() const {
     Snapshot before = Pg(GetLatestSnapshot);
     const FullTransactionId next = ReadNextFullTransactionId();
-    const auto widened = [&](TransactionId id) { return U64FromFullTransactionId(FullTransactionIdFromAllowableAt(next, id)); };
+    const auto widened = [&](TransactionId id) {
+      return U64FromFullTransactionId(FullTransactionIdFromAllowableAt(next, id));
+    };
     protocol::FindOrphansRequest request{.next_transaction = widened(before->xmax)};
     for (const TransactionId id : std::span(before->xip, before->xcnt)) request.running.push_back(widened(id));
     request.owner = OwnerId();
@@ -195,7 +202,8 @@ class Maintenance {
         std::vector<std::string> paths = TakeRipeFiles(table.uuid, ripeness);
         if (paths.empty()) return;
         deleted_ += std::ssize(paths);
-        AskEngine(protocol::DeleteFilesRequest{table.folder, NewestPointer(relid_).metadata_location, std::move(paths)}, {});
+        AskEngine(protocol::DeleteFilesRequest{table.folder, NewestPointer(relid_).metadata_location, std::move(paths)},
+                  {});
         goes_on = true;
       });
     }
@@ -210,9 +218,11 @@ class Maintenance {
 
   void Summarize() const {
     Tell(mode_.is_verbose ? INFO : DEBUG1,
-         {"00000", std::format("Iceberg table {}: rewrote {} data files ({} bytes) into {} ({} bytes), dropped {} delete files, "
-                               "expired {} snapshots, deleted {} files",
-                               name_, files_read_, bytes_read_, files_written_, bytes_written_, delete_files_, expired_, deleted_)});
+         {"00000",
+          std::format("Iceberg table {}: rewrote {} data files ({} bytes) into {} ({} bytes), dropped {} delete files, "
+                      "expired {} snapshots, deleted {} files",
+                      name_, files_read_, bytes_read_, files_written_, bytes_written_, delete_files_, expired_,
+                      deleted_)});
   }
 
   const Oid relid_;
@@ -235,11 +245,13 @@ void Purge(const DroppedTable& table, const Ripeness& ripeness, const Maintenanc
     if (is_ours) AskEngine(protocol::DeleteFilesRequest{table.folder, "", std::move(paths)}, {});
   }
   if (!is_ours) {
-    return Tell(WARNING, {"01000", "not deleting the files of a dropped table in " + Quoted(table.folder),
-                          "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
+    return Tell(WARNING,
+                {"01000", "not deleting the files of a dropped table in " + Quoted(table.folder),
+                 "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
   }
   const int64_t count = AskEngine(protocol::PurgeRequest{table.folder, table.metadata_location, table.owner}, {});
-  Tell(mode.is_verbose ? INFO : DEBUG1, {"00000", std::format("deleted {} files of a dropped table in {}", count, Quoted(table.folder))});
+  Tell(mode.is_verbose ? INFO : DEBUG1,
+       {"00000", std::format("deleted {} files of a dropped table in {}", count, Quoted(table.folder))});
 }
 
 }  // namespace

@@ -31,10 +31,12 @@ std::vector<Oid> TablesOf(const VacuumStmt* statement) {
   for (const VacuumRelation* named : Each<VacuumRelation>(statement->rels)) {
     const Oid relid = Pg([&] { return RangeVarGetRelid(named->relation, NoLock, true); });
     if (!OidIsValid(relid)) continue;
-    List* family = named->relation->inh ? Pg(find_all_inheritors, relid, NoLock, static_cast<List**>(nullptr)) : Pg(lappend_oid, NIL, relid);
+    List* family = named->relation->inh ? Pg(find_all_inheritors, relid, NoLock, static_cast<List**>(nullptr))
+                                        : Pg(lappend_oid, NIL, relid);
     std::ranges::copy(EachOid(family), std::back_inserter(tables));
   }
-  std::erase_if(tables, [](Oid relid) { return !IsIceberg(relid) || !(OwnsDatabase() || HasPrivilege(relid, ACL_MAINTAIN)); });
+  std::erase_if(tables,
+                [](Oid relid) { return !IsIceberg(relid) || !(OwnsDatabase() || HasPrivilege(relid, ACL_MAINTAIN)); });
   return tables;
 }
 
@@ -57,10 +59,13 @@ void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
 }  // namespace
 
 void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
-  if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") || !IsOn(statement, "process_main", true)) {
+  if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") ||
+      !IsOn(statement, "process_main", true)) {
     return run();
   }
-  const MaintenanceMode mode{.is_full = IsOn(statement, "full"), .is_verbose = IsOn(statement, "verbose"), .skips_locked = IsOn(statement, "skip_locked")};
+  const MaintenanceMode mode{.is_full = IsOn(statement, "full"),
+                             .is_verbose = IsOn(statement, "verbose"),
+                             .skips_locked = IsOn(statement, "skip_locked")};
   const std::vector<Oid> tables = TablesOf(statement);
   const bool purges = statement->rels == NIL && OwnsDatabase();
   mode.is_full ? RunWithoutFull(statement, run) : run();

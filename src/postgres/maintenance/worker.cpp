@@ -33,7 +33,8 @@ std::vector<Oid> Databases() {
   SysScanDesc scan = Pg(systable_beginscan, catalog, Oid{InvalidOid}, false, Snapshot{}, 0, ScanKey{});
   while (HeapTuple tuple = Pg(systable_getnext, scan)) {
     auto* database = static_cast<Form_pg_database>(GETSTRUCT(tuple));
-    if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database)) databases.push_back(database->oid);
+    if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database))
+      databases.push_back(database->oid);
   }
   Pg(systable_endscan, scan);
   Pg(table_close, catalog, AccessShareLock);
@@ -48,7 +49,10 @@ void RunWorker(Oid database) {
   worker.bgw_notify_pid = MyProcPid;
   BackgroundWorkerHandle* handle = nullptr;
   if (!Pg(RegisterDynamicBackgroundWorker, &worker, &handle)) {
-    return Tell(LOG, {sqlstate::kInsufficientResources, "no worker is free to maintain Iceberg tables", {}, "Raise max_worker_processes."});
+    return Tell(LOG, {sqlstate::kInsufficientResources,
+                      "no worker is free to maintain Iceberg tables",
+                      {},
+                      "Raise max_worker_processes."});
   }
   if (Pg(WaitForBackgroundWorkerShutdown, handle) == BGWH_POSTMASTER_DIED) proc_exit(1);
   pfree(handle);
@@ -56,7 +60,8 @@ void RunWorker(Oid database) {
 
 void Nap() {
   const TimestampTz start = GetCurrentTimestamp();
-  while (const long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
+  while (const long left =
+             TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
     Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CheckForInterrupts();
@@ -73,7 +78,9 @@ void AnalyzeIfStale(Oid relid) {
     if (!table || !pointer || !OptionList::Of(relid).IsOn("autovacuum_enabled", true)) return;
     const PgStat_StatTabEntry* counters = Pg(pgstat_fetch_stat_tabentry, relid);
     const double known = std::max<double>(table->rd_rel->reltuples, 0);
-    const bool is_counted = counters != nullptr && std::max(counters->last_analyze_time, counters->last_autoanalyze_time) > FindMaintenance(relid).finished_at;
+    const bool is_counted =
+        counters != nullptr &&
+        std::max(counters->last_analyze_time, counters->last_autoanalyze_time) > FindMaintenance(relid).finished_at;
     const double changed = std::max(is_counted ? 0 : std::abs(static_cast<double>(pointer->rows) - known),
                                     static_cast<double>(counters != nullptr ? counters->mod_since_analyze : 0));
     if (changed > autovacuum_anl_thresh + autovacuum_anl_scale * known) name = QualifiedName(table.get());
@@ -99,7 +106,8 @@ void MaintainDatabase() {
   LWLockRelease(ProcArrayLock);
 
   // A database's settings are its owner's to choose.
-  for (const auto& [name, value] : {std::pair("search_path", ""), {"firn.branch", "main"}, {"transaction_timeout", "0"}}) {
+  for (const auto& [name, value] :
+       {std::pair("search_path", ""), {"firn.branch", "main"}, {"transaction_timeout", "0"}}) {
     Pg(SetConfigOption, name, value, PGC_SUSET, PGC_S_OVERRIDE);
   }
   std::optional<std::vector<Oid>> tables;
@@ -139,7 +147,8 @@ PGDLLEXPORT void firn_launcher_main(Datum /*argument*/) {
   firn::Enter([] {
     while (true) {
       firn::Nap();
-      for (const Oid database : autovacuum_start_daemon ? firn::Databases() : std::vector<Oid>()) firn::RunWorker(database);
+      for (const Oid database : autovacuum_start_daemon ? firn::Databases() : std::vector<Oid>())
+        firn::RunWorker(database);
     }
   });
 }

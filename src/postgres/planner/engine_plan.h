@@ -61,8 +61,8 @@ struct EnginePlan {
   bool is_cursor = false;
   bool deletes_matches = false;  // Every row that it returns is deleted unseen, so whole files need no reading.
 
-  FIRN_FIELDS(relid, attnums, sql, parameters, pruning, outputs, version_parameter, numbered, full_rows, fetched_late, is_cursor,
-              deletes_matches)
+  FIRN_FIELDS(relid, attnums, sql, parameters, pruning, outputs, version_parameter, numbered, full_rows, fetched_late,
+              is_cursor, deletes_matches)
 };
 
 // To and from a plan's custom_private, which must be made of nodes.

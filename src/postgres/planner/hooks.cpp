@@ -3,8 +3,8 @@
 #include "postgres/bridge/guard.h"
 #include "postgres/planner/pushdown_path.h"
 #include "postgres/planner/scan_path.h"
-#include "postgres/table/access_method.h"
 #include "postgres/planner/time_travel.h"
+#include "postgres/table/access_method.h"
 
 namespace firn {
 namespace {
@@ -16,7 +16,8 @@ create_upper_paths_hook_type previous_upper_hook = nullptr;
 
 PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
   const bool reads_history = Enter([&] { return ExpandTimeTravel(query); });
-  PlannedStmt* plan = (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
+  PlannedStmt* plan =
+      (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
   plan->dependsOnRole |= reads_history;  // The plan cache has not seen the policies.
   return plan;
 }
@@ -24,7 +25,8 @@ PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo p
 // Old rows may have NULL where new ones cannot.
 void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
-  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr && Enter([&] { return IsIceberg(relid); })) rel->notnullattnums = nullptr;
+  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr && Enter([&] { return IsIceberg(relid); }))
+    rel->notnullattnums = nullptr;
 }
 
 void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {

@@ -21,7 +21,8 @@ bool IsOurs(Oid function, const char* name) {
 }
 
 Oid OurFunction(const char* name, std::initializer_list<Oid> types) {
-  List* qualified = Pg(lappend, Pg(lappend, NIL, Pg(makeString, ToServerText("firn"))), Pg(makeString, ToServerText(name)));
+  List* qualified =
+      Pg(lappend, Pg(lappend, NIL, Pg(makeString, ToServerText("firn"))), Pg(makeString, ToServerText(name)));
   return Pg(LookupFuncName, qualified, static_cast<int>(types.size()), types.begin(), false);
 }
 
@@ -40,13 +41,16 @@ Query* ReadTable(Oid relid) {
     columns.push_back(attribute.attisdropped ? "CAST(NULL AS int)" : SqlIdentifier(NameOf(attribute)));
   }
   RawStmt* raw = ParseSql("SELECT " + Join(columns, ", ") + " FROM ONLY " + QualifiedName(table.get()));
-  return Pg([&] { return static_cast<Query*>(linitial(pg_analyze_and_rewrite_fixedparams(raw, "firn.as_of", nullptr, 0, nullptr))); });
+  return Pg([&] {
+    return static_cast<Query*>(linitial(pg_analyze_and_rewrite_fixedparams(raw, "firn.as_of", nullptr, 0, nullptr)));
+  });
 }
 
 void Expand(RangeTblEntry* entry, FuncExpr* call) {
   const Oid relid = Pg(get_typ_typrelid, call->funcresulttype);
   if (!OidIsValid(relid)) {
-    throw Error(sqlstate::kWrongObjectType, "the first argument of firn.as_of must have a table's type", {}, "Write it as NULL::table_name.");
+    throw Error(sqlstate::kWrongObjectType, "the first argument of firn.as_of must have a table's type", {},
+                "Write it as NULL::table_name.");
   }
   LockIcebergTable(relid, AccessShareLock);
   Query* query = ReadTable(relid);
@@ -69,7 +73,8 @@ void Expand(RangeTblEntry* entry, FuncExpr* call) {
 
 bool Visit(Node* node, void* found) {
   if (node == nullptr) return false;
-  if (IsA(node, Query)) return query_tree_walker_impl(reinterpret_cast<Query*>(node), Visit, found, QTW_EXAMINE_RTES_BEFORE);
+  if (IsA(node, Query))
+    return query_tree_walker_impl(reinterpret_cast<Query*>(node), Visit, found, QTW_EXAMINE_RTES_BEFORE);
   if (!IsA(node, RangeTblEntry)) return expression_tree_walker_impl(node, Visit, found);
   auto* entry = reinterpret_cast<RangeTblEntry*>(node);
   if (entry->rtekind != RTE_FUNCTION) return false;

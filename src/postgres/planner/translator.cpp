@@ -4,10 +4,10 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/table/row_codec.h"
-#include "postgres/types/decimal.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/planner/time_travel.h"
+#include "postgres/table/row_codec.h"
+#include "postgres/types/decimal.h"
 
 namespace firn {
 namespace {
@@ -86,8 +86,10 @@ std::string CastTo(const std::string& sql, const iceberg::Type& type) {
   return std::format("CAST({} AS {})", sql, EngineTypeName(type));
 }
 
-Translator::Translator(PlannerInfo* root, RelOptInfo* rel) : layout_(LayoutOfRel(root, rel)), range_table_index_(rel->relid) {
-  if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root))) version_parameter_ = AddParameter(version, {{Kind::kString}});
+Translator::Translator(PlannerInfo* root, RelOptInfo* rel)
+    : layout_(LayoutOfRel(root, rel)), range_table_index_(rel->relid) {
+  if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root)))
+    version_parameter_ = AddParameter(version, {{Kind::kString}});
 }
 
 Codec Translator::CodecOf(const Expr* expression) const {

@@ -13,10 +13,7 @@ namespace {
 class QueryBuilder {
  public:
   QueryBuilder(PlannerInfo* root, const PushedSteps& steps)
-      : root_(root),
-        query_(*root->parse),
-        steps_(steps),
-        translator_(root, steps.table) {}
+      : root_(root), query_(*root->parse), steps_(steps), translator_(root, steps.table) {}
 
   std::optional<WholeQuery> Build(PathTarget* target) && {
     Filters filters = SplitFilters(translator_, steps_.table->baserestrictinfo);

@@ -20,7 +20,8 @@ Datum AddFiles(const Call& call) {
   const DirectCommit commit(relid, /*only_adds=*/true);
   const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
   CheckBranchExists(*layout);
-  const auto added = AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());
+  const auto added =
+      AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());
   if (added.rows > 0) {
     DiscardOnAbort(added.version.new_files);
     commit.CheckRows(added.version, layout->branch);

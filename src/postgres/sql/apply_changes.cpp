@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "postgres/bridge/row_receiver.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/ddl/privileges.h"
 #include "postgres/sql/change_feed.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/bridge/row_receiver.h"
-#include "postgres/ddl/privileges.h"
 
 namespace firn {
 namespace {

@@ -4,8 +4,8 @@ namespace firn {
 
 Datum Call::Argument(int index) const {
   if (!IsNull(index)) return call_->args[index].value;
-  throw Error(sqlstate::kNullValueNotAllowed,
-              std::format("argument {} of {}() cannot be NULL", index + 1, ToUtf8(Pg(get_func_name, call_->flinfo->fn_oid))));
+  throw Error(sqlstate::kNullValueNotAllowed, std::format("argument {} of {}() cannot be NULL", index + 1,
+                                                          ToUtf8(Pg(get_func_name, call_->flinfo->fn_oid))));
 }
 
 Datum Call::ReturnRows(const std::vector<std::vector<Value>>& rows) const {
@@ -24,7 +24,8 @@ Datum Call::ReturnRows(const std::vector<std::vector<Value>>& rows) const {
       if (const auto* text = std::get_if<std::string>(&value)) {
         values[i] = Pg(InputFunctionCall, &inputs->attinfuncs[i], ToServerText(*text), inputs->attioparams[i], -1);
       } else if (!nulls[i]) {
-        values[i] = std::holds_alternative<bool>(value) ? BoolGetDatum(std::get<bool>(value)) : Int64GetDatum(std::get<int64_t>(value));
+        values[i] = std::holds_alternative<bool>(value) ? BoolGetDatum(std::get<bool>(value))
+                                                        : Int64GetDatum(std::get<int64_t>(value));
       }
     }
     Pg(tuplestore_putvalues, result->setResult, result->setDesc, values.data(), nulls.get());

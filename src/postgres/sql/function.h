@@ -32,10 +32,12 @@ class Call {
 };
 
 // Exports `Datum body(const Call&)` to SQL as firn_NAME. Use it outside any namespace.
-#define FIRN_SQL_FUNCTION(name, body)                                                                        \
-  extern "C" {                                                                                               \
-  PG_FUNCTION_INFO_V1(firn_##name);                                                                          \
-  Datum firn_##name(PG_FUNCTION_ARGS) { return firn::Enter([&] { return firn::body(firn::Call(fcinfo)); }); } \
+#define FIRN_SQL_FUNCTION(name, body)                                   \
+  extern "C" {                                                          \
+  PG_FUNCTION_INFO_V1(firn_##name);                                     \
+  Datum firn_##name(PG_FUNCTION_ARGS) {                                 \
+    return firn::Enter([&] { return firn::body(firn::Call(fcinfo)); }); \
+  }                                                                     \
   }
 
 }  // namespace firn

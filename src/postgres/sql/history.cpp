@@ -52,8 +52,10 @@ Datum VersionSuffix(const Call& call) {
                 "For example: SELECT * FROM firn.as_of(NULL::events, at_time => now() - interval '5 minutes').");
   }
   if (!call.IsNull(0)) return ToTextDatum(VersionAddress::Suffix(VersionAddress::kRef, call.Text(0)));
-  if (!call.IsNull(1)) return ToTextDatum(VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(1))));
-  const int64_t micros = std::clamp<int64_t>(call.Number(2), MIN_TIMESTAMP, kTimestampLimit - kEpochShiftMicros) + kEpochShiftMicros;
+  if (!call.IsNull(1))
+    return ToTextDatum(VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(1))));
+  const int64_t micros =
+      std::clamp<int64_t>(call.Number(2), MIN_TIMESTAMP, kTimestampLimit - kEpochShiftMicros) + kEpochShiftMicros;
   return ToTextDatum(VersionAddress::Suffix(VersionAddress::kTime, std::to_string(FloorDiv<int64_t>(micros, 1000))));
 }
 

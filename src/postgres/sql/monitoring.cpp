@@ -25,7 +25,8 @@ Datum Report(const Call& call) {
   LockIcebergTable(relid, AccessShareLock);
   const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
   const std::string address = OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), layout->branch);
-  return call.ReturnRows(address.empty() ? protocol::ReportRequest::Reply{} : AskEngine(protocol::ReportRequest{kKind, address}, {}));
+  return call.ReturnRows(address.empty() ? protocol::ReportRequest::Reply{}
+                                         : AskEngine(protocol::ReportRequest{kKind, address}, {}));
 }
 
 // For firn.tables, which must outlast a table that is locked, dropped or damaged. So it takes no lock.
@@ -46,7 +47,8 @@ Datum Summary(const Call& call) {
 protocol::ReportRequest::Reply LakeReport(Kind kind, const std::string& location) {
   const std::vector<Oid> tables = AllIcebergTables();
   const auto table = std::ranges::find_if(tables, [&](Oid relid) {
-    return location.ends_with(".metadata.json") && IsInside(location, FindDefinition(relid).value_or(Definition{}).folder + "/metadata");
+    return location.ends_with(".metadata.json") &&
+           IsInside(location, FindDefinition(relid).value_or(Definition{}).folder + "/metadata");
   });
   table != tables.end() && HasPrivilege(*table, ACL_SELECT) ? CheckNoRowSecurity(*table) : CheckMayRead(location);
   return AskEngine(protocol::ReportRequest{kind, location}, {});

@@ -1,12 +1,12 @@
 // The trigger on iceberg_tables, through which other engines commit. See docs/spark.md.
 
 #include "common/text.h"
+#include "common/url.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/follow_design.h"
 #include "postgres/ddl/privileges.h"
-#include "postgres/transaction/direct_commit.h"
 #include "postgres/table/row_check.h"
-#include "common/url.h"
+#include "postgres/transaction/direct_commit.h"
 
 namespace firn {
 namespace {
@@ -32,7 +32,8 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   CheckNoRowSecurity(relid);
   LockIcebergTable(relid, AccessShareLock);
   if (NewestPointer(relid).metadata_location != before) return false;
-  const auto change = AskEngine(protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});
+  const auto change = AskEngine(
+      protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});
   CheckPrivileges(relid, change);
 
   const bool follows = NeedsFollowing(change.design_before, change.design);
@@ -55,12 +56,13 @@ HeapTuple OnChange(const TriggerData& trigger) {
   const auto is_kept = [&](int column) { return ValueOf(trigger, trigger.tg_newtuple, column) == old_value(column); };
   if (!TRIGGER_FIRED_INSTEAD(trigger.tg_event) || !TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ||
       !std::ranges::all_of(std::array{kCatalog, kNamespace, kName}, is_kept)) {
-    throw Error(sqlstate::kFeatureNotSupported, "other engines cannot create, rename or drop tables of this catalog", {},
-                "Use CREATE TABLE ... USING iceberg, ALTER TABLE or DROP TABLE in PostgreSQL.");
+    throw Error(sqlstate::kFeatureNotSupported, "other engines cannot create, rename or drop tables of this catalog",
+                {}, "Use CREATE TABLE ... USING iceberg, ALTER TABLE or DROP TABLE in PostgreSQL.");
   }
   const Oid schema = Pg(LookupExplicitNamespace, ToServerText(old_value(kNamespace)), true);
   const Oid relid = Pg(get_relname_relid, ToServerText(old_value(kName)), schema);
-  const bool is_done = OidIsValid(relid) && Commit(relid, old_value(kLocation), CanonicalUrl(ValueOf(trigger, trigger.tg_newtuple, kLocation)));
+  const bool is_done = OidIsValid(relid) && Commit(relid, old_value(kLocation),
+                                                   CanonicalUrl(ValueOf(trigger, trigger.tg_newtuple, kLocation)));
   return is_done ? trigger.tg_newtuple : nullptr;
 }
 

@@ -5,12 +5,12 @@
 
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
+#include "postgres/client/engine_call.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/external/external_layout.h"
+#include "postgres/settings.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
-#include "postgres/client/engine_call.h"
-#include "postgres/settings.h"
 
 namespace firn {
 
@@ -62,7 +62,8 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
 
 bool HasBranch(const TableLayout& layout, const std::string& name) {
   if (!layout.is_registered()) return false;
-  const protocol::ReportRequest request{protocol::ReportRequest::Kind::kRefs, NewestPointer(layout.relid).metadata_location};
+  const protocol::ReportRequest request{protocol::ReportRequest::Kind::kRefs,
+                                        NewestPointer(layout.relid).metadata_location};
   return std::ranges::any_of(AskEngine(request, {}), [&](const auto& ref) {
     return std::get<std::string>(ref.at(0)) == name && std::get<std::string>(ref.at(1)) == "branch";
   });
@@ -129,7 +130,8 @@ LayoutPointer LayoutOf(Relation relation) {
   const bool is_foreign = relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
   if (is_foreign) return cached_layouts[relid] = DeriveExternalLayout(relation);
   auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-  if (const std::string branch = BranchSetting(); !branch.empty()) (HasBranch(*layout, branch) ? layout->branch : layout->missing_branch) = branch;
+  if (const std::string branch = BranchSetting(); !branch.empty())
+    (HasBranch(*layout, branch) ? layout->branch : layout->missing_branch) = branch;
   return cached_layouts[relid] = std::move(layout);
 }
 

@@ -130,14 +130,16 @@ std::string OptionList::Get(std::string_view name, const std::string& otherwise)
 
 bool OptionList::IsOn(const std::string& name, bool otherwise) const {
   const std::string* value = Find(name);
-  if (value != nullptr && !parse_bool(value->c_str(), &otherwise)) throw InvalidOptionValue(name, *value, "true or false");
+  if (value != nullptr && !parse_bool(value->c_str(), &otherwise))
+    throw InvalidOptionValue(name, *value, "true or false");
   return otherwise;
 }
 
 List* OptionList::ToDefinitions() const {
   List* definitions = NIL;
   for (const auto& [name, value] : items_) {
-    definitions = Pg(lappend, definitions, Pg(makeDefElem, ToServerText(name), AsNode(Pg(makeString, ToServerText(value))), -1));
+    definitions =
+        Pg(lappend, definitions, Pg(makeDefElem, ToServerText(name), AsNode(Pg(makeString, ToServerText(value))), -1));
   }
   return definitions;
 }
@@ -190,7 +192,9 @@ void CheckOptionName(const std::string& name) {
 }
 
 Error InvalidOptionValue(const std::string& name, const std::string& value, const char* valid_values) {
-  return {sqlstate::kInvalidParameterValue, "invalid value " + Quoted(value) + " for option " + Quoted(name), {},
+  return {sqlstate::kInvalidParameterValue,
+          "invalid value " + Quoted(value) + " for option " + Quoted(name),
+          {},
           std::format("Give {}.", valid_values)};
 }
 

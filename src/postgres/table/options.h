@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "common/error.h"
 #include "iceberg/values/table_design.h"
 #include "postgres/bridge/server.h"
-#include "common/error.h"
 
 namespace firn {
 

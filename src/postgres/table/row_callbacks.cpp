@@ -23,7 +23,7 @@ uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, st
   const LayoutPointer layout = LayoutOf(relation);
   const auto insert = [&](TupleTableSlot* values) {
     return PendingForWrite(*layout).Insert(layout, values, lineage, command,
-                                      number_is_kept || ComesBackWithTid(relation, command));
+                                           number_is_kept || ComesBackWithTid(relation, command));
   };
   std::optional<uint64_t> written;
   try {

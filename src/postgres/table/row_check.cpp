@@ -41,7 +41,8 @@ bool Fits(const Codec& codec, const protocol::Column& column, size_t row) {
     if (IsNarrower(codec.members[i]) && !Fits(codec.members[i], column.children[i], row)) return false;
   }
   if (codec.storage > Storage::kText) return true;
-  const Datum again = Pg([&] { return InputFunctionCall(codec.input, ToStableText(codec, value), codec.input_parameter, codec.typmod); });
+  const Datum again = Pg(
+      [&] { return InputFunctionCall(codec.input, ToStableText(codec, value), codec.input_parameter, codec.typmod); });
   const iceberg::Literal stored = column.LiteralAt(codec.type, row);
   return codec.type.IsFloating() || ToLiteral(codec, again, /*clamp=*/true) == stored;
 }
@@ -58,7 +59,8 @@ class RowCheck {
       protocol::Batch found;
       if (!Read({i}, " WHERE c0 IS NULL LIMIT 1")->ReceiveBatch(found)) continue;
       throw Error(sqlstate::kNotNullViolation,
-                  std::format("column {} of {} would hold NULL, which violates its not-null constraint", Quoted(field.name), Quoted(layout_->name)));
+                  std::format("column {} of {} would hold NULL, which violates its not-null constraint",
+                              Quoted(field.name), Quoted(layout_->name)));
     }
   }
 
@@ -91,7 +93,8 @@ class RowCheck {
     for (int i = 0; constraints != nullptr && i < constraints->num_check; ++i) {
       const ConstrCheck& check = constraints->check[i];
       if (!check.ccenforced) continue;
-      Node* expression = Pg([&] { return expand_generated_columns_in_expr(static_cast<Node*>(stringToNode(check.ccbin)), table_, 1); });
+      Node* expression = Pg(
+          [&] { return expand_generated_columns_in_expr(static_cast<Node*>(stringToNode(check.ccbin)), table_, 1); });
       conditions_.push_back({"check constraint " + Quoted(ToUtf8(check.ccname)), reinterpret_cast<Expr*>(expression)});
     }
     if (List* bounds = Pg(RelationGetPartitionQual, table_); bounds != NIL) {
@@ -107,7 +110,8 @@ class RowCheck {
     return columns;
   }
 
-  void CheckRow(const std::vector<Codec>& codecs, const protocol::Batch& batch, size_t row, ExprContext* context) const {
+  void CheckRow(const std::vector<Codec>& codecs, const protocol::Batch& batch, size_t row,
+                ExprContext* context) const {
     ResetExprContext(context);
     const InContext scope(context->ecxt_per_tuple_memory);
     TupleTableSlot* slot = ExecClearTuple(context->ecxt_scantuple);
@@ -117,12 +121,14 @@ class RowCheck {
       const int attribute = codecs[i].number - 1;
       if (IsNarrower(codecs[i]) && !Fits(codecs[i], batch.columns[i], row)) {
         const FormData_pg_attribute& column = *TupleDescAttr(table_->rd_att, attribute);
-        throw Error(sqlstate::kDatatypeMismatch, std::format("a value for column {} of {} is not exactly one of type {}", Quoted(NameOf(column)),
-                                                             Quoted(layout_->name), TypeNameOf(column.atttypid, column.atttypmod)),
+        throw Error(sqlstate::kDatatypeMismatch,
+                    std::format("a value for column {} of {} is not exactly one of type {}", Quoted(NameOf(column)),
+                                Quoted(layout_->name), TypeNameOf(column.atttypid, column.atttypmod)),
                     {}, "Correct the value, or widen the column.");
       }
       if (conditions_.empty()) continue;
-      slot->tts_values[attribute] = Pg([&] { return DecodeValue(codecs[i], batch.columns[i], row, slot->tts_isnull[attribute]); });
+      slot->tts_values[attribute] =
+          Pg([&] { return DecodeValue(codecs[i], batch.columns[i], row, slot->tts_isnull[attribute]); });
     }
     ExecStoreVirtualTuple(slot);
     for (const Condition& condition : conditions_) {

@@ -26,14 +26,17 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   // Before the commit lock, as a transaction that removes rows takes them.
   if (!only_adds) LockRows(relid, /*exclusive=*/true, /*wait=*/true);
   locked_ = LockPointer(relid);
-  if (IsolationUsesXactSnapshot() && FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {
+  if (IsolationUsesXactSnapshot() &&
+      FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-                "Another transaction has changed Iceberg table " + Quoted(layout->name) + ".", "Retry the transaction.");
+                "Another transaction has changed Iceberg table " + Quoted(layout->name) + ".",
+                "Retry the transaction.");
   }
 }
 
 void DirectCommit::CheckRows(const protocol::TableVersion& version, const std::string& branch) const {
-  CheckNewRows(OpenRelation(relid_, NoLock).get(), OnBranch(version.metadata_location, branch), OnBranch(base(), branch));
+  CheckNewRows(OpenRelation(relid_, NoLock).get(), OnBranch(version.metadata_location, branch),
+               OnBranch(base(), branch));
 }
 
 void DirectCommit::Publish(const protocol::TableVersion& version, bool removed_rows) const {

@@ -5,12 +5,12 @@
 #include <set>
 
 #include "common/text.h"
+#include "iceberg/values/version_address.h"
 #include "postgres/catalog/owner.h"
+#include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
-#include "iceberg/values/version_address.h"
-#include "postgres/ddl/alter_table.h"
 
 namespace firn {
 namespace {
@@ -44,7 +44,8 @@ struct Settled {
 std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
 
 void Unpin() {
-  if (state.pinned != nullptr) Pg(UnregisterSnapshotFromOwner, std::exchange(state.pinned, nullptr), TopTransactionResourceOwner);
+  if (state.pinned != nullptr)
+    Pg(UnregisterSnapshotFromOwner, std::exchange(state.pinned, nullptr), TopTransactionResourceOwner);
 }
 
 std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
@@ -53,7 +54,8 @@ std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
   const bool commits = definition && definition->uuid == entry.uuid;
   Settled settled{relid, entry.branch, {}, pending.RemovesCommittedRows()};
   if (commits) {
-    protocol::TableView view = pending.ViewBefore(InvalidCommandId, OnBranch(NewestPointer(relid).metadata_location, entry.branch), false);
+    protocol::TableView view =
+        pending.ViewBefore(InvalidCommandId, OnBranch(NewestPointer(relid).metadata_location, entry.branch), false);
     const bool truncated = view.metadata_location.empty();
     settled.changes =
         AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
@@ -75,8 +77,9 @@ void Publish(Settled settled) {
   const OpenRelation relation(settled.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
   const Pointer pointer = LockPointer(settled.relid);
-  const protocol::TableVersion version =
-      AskEngine(protocol::CommitRequest{OnBranch(pointer.metadata_location, settled.branch), std::move(settled.changes)}, FileTag());
+  const protocol::TableVersion version = AskEngine(
+      protocol::CommitRequest{OnBranch(pointer.metadata_location, settled.branch), std::move(settled.changes)},
+      FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(settled.relid, pointer, version, settled.removes_rows);
 }
@@ -166,16 +169,20 @@ void InstallTransactionCallbacks() {
 PendingTable& PendingFor(const TableLayout& layout) {
   const auto [first, end] = state.tables.equal_range(layout.relid);
   for (auto entry = first; entry != end; ++entry) {
-    if (entry->second.uuid == layout.definition.uuid && entry->second.branch == BranchOf(layout)) return entry->second.pending;
+    if (entry->second.uuid == layout.definition.uuid && entry->second.branch == BranchOf(layout))
+      return entry->second.pending;
   }
-  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, BranchOf(layout), PendingTable(layout.relid)})
+  return state.tables
+      .emplace(layout.relid, TableEntry{layout.definition.uuid, BranchOf(layout), PendingTable(layout.relid)})
       ->second.pending;
 }
 
 void CheckBranchExists(const TableLayout& layout) {
   if (layout.missing_branch.empty() || IsAlteringTable()) return;
-  throw Error(sqlstate::kUndefinedObject, "Iceberg table " + Quoted(layout.name) + " has no branch " + Quoted(layout.missing_branch),
-              "firn.branch is set, so writes do not go to main.", "Make the branch with firn.create_branch, or RESET firn.branch.");
+  throw Error(sqlstate::kUndefinedObject,
+              "Iceberg table " + Quoted(layout.name) + " has no branch " + Quoted(layout.missing_branch),
+              "firn.branch is set, so writes do not go to main.",
+              "Make the branch with firn.create_branch, or RESET firn.branch.");
 }
 
 PendingTable& PendingForWrite(const TableLayout& layout) {
@@ -184,7 +191,9 @@ PendingTable& PendingForWrite(const TableLayout& layout) {
 }
 
 std::string OnBranch(const std::string& location, const std::string& branch) {
-  return location.empty() || branch.empty() ? location : location + iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kBranch, branch);
+  return location.empty() || branch.empty()
+             ? location
+             : location + iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kBranch, branch);
 }
 
 std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
@@ -196,7 +205,8 @@ protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapsho
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
   const std::string base = OnBranch(VisibleLocation(layout, is_mvcc ? snapshot : nullptr), BranchOf(layout));
-  if (numbered && is_mvcc && state.pinned == nullptr) state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
+  if (numbered && is_mvcc && state.pinned == nullptr)
+    state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
   if (!numbered && !state.tables.contains(layout.relid)) return {base};
   return PendingFor(layout).ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
 }

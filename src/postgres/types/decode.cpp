@@ -62,7 +62,8 @@ Datum DecodeComposite(const Codec& codec, const Column& column, size_t row) {
 
 // Other engines can write values that PostgreSQL has no room for.
 void CheckTime(bool fits) {
-  if (!fits) throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
+  if (!fits)
+    throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
 }
 
 Datum DecodeText(std::string_view utf8) {

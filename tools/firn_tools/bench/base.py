@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from firn_tools.cluster import Cluster, Session, process_memory, running_cluster
+from firn_tools.cluster import Cluster, Session, process_memory
 from firn_tools.datasets import EVENT_COLUMNS, events_query
 
 SETTINGS = {"shared_buffers": "4GB", "max_wal_size": "16GB", "checkpoint_timeout": "1h", "autovacuum": "off"}

@@ -42,9 +42,13 @@ def vacuuming(bench: Bench) -> None:
 
 
 def steady_writes(bench: Bench) -> None:
-    bench.restart({"autovacuum": "on", "autovacuum_naptime": "2", "firn.max_snapshot_age": "5", "firn.file_retention": "0"})
+    bench.restart(
+        {"autovacuum": "on", "autovacuum_naptime": "2", "firn.max_snapshot_age": "5", "firn.file_retention": "0"}
+    )
     bench.create("ice", "compression = 'zstd'")
-    print("\n| Seconds of small writes | Commits | Most data files | Most files on disk | Median scan |\n|--:|--:|--:|--:|--:|")
+    print(
+        "\n| Seconds of small writes | Commits | Most data files | Most files on disk | Median scan |\n|--:|--:|--:|--:|--:|"
+    )
     commits = 0
     for report in range(1, STEADY_REPORTS + 1):
         end, samples = time.monotonic() + STEADY_SECONDS, []
@@ -58,7 +62,9 @@ def steady_writes(bench: Bench) -> None:
             samples.append((summary(bench, "data_files"), on_disk, bench.timed(GROUPED.format("ice"))))
         files, stored, scans = zip(*samples, strict=True)
         scan = statistics.median(scans) * 1000
-        print(f"| {report * STEADY_SECONDS} | {commits:,} | {max(files)} | {max(stored):,} | {scan:.0f} ms |", flush=True)
+        print(
+            f"| {report * STEADY_SECONDS} | {commits:,} | {max(files)} | {max(stored):,} | {scan:.0f} ms |", flush=True
+        )
     bench.restart({})
 
 

@@ -20,6 +20,7 @@ def loading(bench: Bench) -> None:
     )
     bench.check(CHECKSUM, "ice", "heap")
 
+
 def duckdb_time(query: str, expected: str) -> float:
     """DuckDB's own timing of a warm run, which leaves out its start-up."""
     script = f"SET parquet_metadata_cache = true;\n.mode csv\n.headers off\n{query};\n.timer on\n{query};\n"
@@ -27,6 +28,7 @@ def duckdb_time(query: str, expected: str) -> float:
     if expected not in output:
         raise SystemExit(f"duckdb gave another answer:\n{output}")
     return float(re.findall(r"real ([\d.]+)", output)[-1])
+
 
 def scanning(bench: Bench) -> None:
     bench.load("ice", BY_MONTH)
@@ -39,6 +41,7 @@ def scanning(bench: Bench) -> None:
 
     bench.compare("Grouped scan", ours, "duckdb", lambda: duckdb_time(GROUPED.format(files), answer), True)
     bench.compare("Grouped scan", ours, "heap", lambda: bench.timed(GROUPED.format("source")))
+
 
 def scanning_with_deletes(bench: Bench) -> None:
     bench.load("ice", BY_MONTH)
@@ -61,6 +64,7 @@ def scanning_with_deletes(bench: Bench) -> None:
             quick=True,
         )
 
+
 def updating(bench: Bench) -> None:
     def update(table: str, options: str | None) -> float:
         bench.load(table, options)
@@ -71,6 +75,7 @@ def updating(bench: Bench) -> None:
     bench.compare("Update 30%", lambda: update("ice", BY_MONTH), "heap", lambda: update("heap", None))
     bench.check(CHECKSUM, "ice", "heap")
 
+
 def compare_sizes(bench: Bench, work: str, statement: str) -> None:
     """For work whose cost should not follow the number of rows."""
 
@@ -80,11 +85,13 @@ def compare_sizes(bench: Bench, work: str, statement: str) -> None:
 
     bench.compare(work, lambda: trial(1), "a hundredth of the rows", lambda: trial(100))
 
+
 def metadata_changes(bench: Bench) -> None:
     compare_sizes(bench, "Delete a month", "DELETE FROM ice WHERE event_time < '2025-02-01'")
-    compare_sizes(bench, 
-        "Add a column and widen it", "ALTER TABLE ice ADD n int DEFAULT 7; ALTER TABLE ice ALTER n TYPE bigint"
+    compare_sizes(
+        bench, "Add a column and widen it", "ALTER TABLE ice ADD n int DEFAULT 7; ALTER TABLE ice ALTER n TYPE bigint"
     )
+
 
 def cancelling(bench: Bench) -> None:
     """From a statement's timeout until its thread in the engine has ended."""
@@ -102,6 +109,7 @@ def cancelling(bench: Bench) -> None:
             time.sleep(0.001)
         delays.append(time.perf_counter() - start - 0.2)
     print(f"\nAfter a statement timeout, the engine stops within {max(delays) * 1000:.0f} ms.")
+
 
 def memory(bench: Bench) -> None:
     print("\n| Peak private memory of the backend | A tenth of the rows | All rows |\n|---|--:|--:|")
