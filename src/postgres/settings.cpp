@@ -16,6 +16,7 @@ int copy_on_write_percent = kDefaultCopyOnWritePercent;
 int snapshot_age_seconds = kDefaultSnapshotAgeSeconds;
 int retention_seconds = kDefaultRetentionSeconds;
 char* branch = nullptr;
+bool enable_pushdown = true;
 
 }  // namespace
 
@@ -38,6 +39,9 @@ void DefineSettings() {
   DefineCustomStringVariable(
       "firn.branch", "Branch of Iceberg tables that this connection reads and writes.", nullptr, &branch, "main",
       PGC_USERSET, 0, nullptr, [](const char*, void*) { ForgetLayouts(); }, nullptr);
+  DefineCustomBoolVariable(
+      "firn.enable_pushdown", "Lets the engine run more than scans and their filters.", nullptr, &enable_pushdown, true,
+      PGC_USERSET, GUC_EXPLAIN, nullptr, [](bool, void*) { ResetPlanCache(); }, nullptr);
   MarkGUCPrefixReserved("firn");
 }
 
@@ -52,5 +56,7 @@ int MaxSnapshotAgeSeconds() { return PgLakeSnapshotAgeSeconds().value_or(snapsho
 int FileRetentionSeconds() { return retention_seconds; }
 
 std::string BranchSetting() { return std::strcmp(branch, "main") == 0 ? "" : ToUtf8(branch); }
+
+bool IsPushdownEnabled() { return enable_pushdown; }
 
 }  // namespace firn

@@ -19,6 +19,7 @@ std::string DefaultLocationPrefix();
 int CopyOnWritePercent();
 int MaxSnapshotAgeSeconds();
 int FileRetentionSeconds();
+bool IsPushdownEnabled();
 // Empty for main.
 std::string BranchSetting();
 

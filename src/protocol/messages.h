@@ -28,6 +28,10 @@ inline constexpr char kFileIndexSql[] = "firn_file";
 inline constexpr char kRowNumberSql[] = "(firn_first_row + file_row_number)";
 inline constexpr char kRowLineageSql[] = "coalesce(firn_lineage, firn_first_lineage + file_row_number)";
 
+// Input N is `heap_rows(N)`.
+inline constexpr char kInputFunction[] = "heap_rows";
+inline constexpr size_t kInputBatchRows = 2048;
+
 // Inserted rows that are in a file. A staged file is neither partitioned nor sorted, and is rewritten at commit.
 struct PendingFile {
   iceberg::DataFile file;
@@ -78,9 +82,10 @@ struct TableScan {
 struct ScanReport {
   int64_t files_scanned = 0;
   int64_t files_skipped = 0;
+  int64_t bytes_scanned = 0;  // The size of those files.
   std::vector<RowRange> whole_files;
   int64_t whole_file_rows = 0;  // Deleted rows are not counted.
-  FIRN_FIELDS(files_scanned, files_skipped, whole_files, whole_file_rows)
+  FIRN_FIELDS(files_scanned, files_skipped, bytes_scanned, whole_files, whole_file_rows)
 };
 
 struct Parameter {
@@ -88,21 +93,6 @@ struct Parameter {
   std::vector<iceberg::Literal> values;  // One, unless it is a list.
   bool is_list = false;
   FIRN_FIELDS(type, values, is_list)
-};
-
-// Answered by a Reply; then, unless `explain` is set, by Batch frames and End.
-struct QueryRequest {
-  struct Reply {
-    std::vector<ScanReport> scans;
-    std::vector<std::string> plan;  // Indented lines.
-    FIRN_FIELDS(scans, plan)
-  };
-
-  std::string sql;                    // Holds no text of a user's.
-  std::vector<Parameter> parameters;  // $1, $2, ...
-  std::vector<TableScan> scans;
-  bool explain = false;
-  FIRN_FIELDS(sql, parameters, scans, explain)
 };
 
 // The backend follows it with Batch frames and End. The files are durable when the Reply comes.
@@ -118,6 +108,25 @@ struct WriteRequest {
   Purpose purpose = Purpose::kData;
   std::string deletes_from;  // The version of the table whose rows equality deletes apply to.
   FIRN_FIELDS(metadata_location, schema, purpose, deletes_from)
+};
+
+// The backend follows it with Batch frames and End for each input. It is answered by a Reply; then, unless `explain` or
+// `write` is set, by Batch frames and End.
+struct QueryRequest {
+  struct Reply {
+    std::vector<ScanReport> scans;
+    std::vector<std::string> plan;  // Indented lines.
+    std::vector<iceberg::DataFile> written;
+    FIRN_FIELDS(scans, plan, written)
+  };
+
+  std::string sql;                    // Holds no text of a user's.
+  std::vector<Parameter> parameters;  // $1, $2, ...
+  std::vector<TableScan> scans;
+  std::vector<iceberg::Schema> inputs;
+  bool explain = false;               // No input is sent then.
+  std::optional<WriteRequest> write;  // The result has its columns, and goes to files.
+  FIRN_FIELDS(sql, parameters, scans, inputs, explain, write)
 };
 
 // Turns a transaction's pending changes into final files: the slow half of a commit, which needs no commit lock.

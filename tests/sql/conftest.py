@@ -14,6 +14,7 @@ names = (f"db{number}" for number in itertools.count())
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=3, help="how many seeds each property test runs")
+    parser.addoption("--queries", type=int, default=700, help="how many queries the differential test runs per seed")
 
 
 def pytest_generate_tests(metafunc):

@@ -27,8 +27,7 @@ Value DecimalValue(const iceberg::Type& type, Int128 unscaled) {
   const auto precision = static_cast<uint8_t>(type.precision);
   const auto scale = static_cast<uint8_t>(type.scale);
   if (precision <= 18) return Value::DECIMAL(static_cast<int64_t>(unscaled), precision, scale);
-  return Value::DECIMAL(duckdb::hugeint_t(static_cast<int64_t>(unscaled >> 64), static_cast<uint64_t>(unscaled)),
-                        precision, scale);
+  return Value::DECIMAL(ToHugeint(unscaled), precision, scale);
 }
 
 // `vector` is flat, and so are its children.
@@ -181,6 +180,26 @@ protocol::Batch ToBatch(duckdb::DataChunk& chunk) {
   protocol::Batch batch{chunk.size()};
   for (duckdb::Vector& vector : chunk.data) batch.columns.push_back(ToColumn(vector, chunk.size()));
   return batch;
+}
+
+void FromColumn(const Column& column, duckdb::Vector& vector) {
+  for (size_t i = 0; i < column.children.size(); ++i)
+    FromColumn(column.children[i], *duckdb::StructVector::GetEntries(vector)[i]);
+  const bool is_uuid = vector.GetType().id() == LogicalTypeId::UUID;
+  if (column.shape == Column::Shape::kFixed && !is_uuid)
+    std::memcpy(duckdb::FlatVector::GetData(vector), column.data.data(), column.data.size());
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (column.IsNull(row)) {
+      duckdb::FlatVector::SetNull(vector, row, true);
+    } else if (is_uuid) {
+      duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector)[row] =
+          duckdb::UUID::FromBlob(duckdb::const_data_ptr_cast(column.BytesAt(row).data()));
+    } else if (column.shape == Column::Shape::kBytes) {
+      const std::string_view bytes = column.BytesAt(row);
+      duckdb::FlatVector::GetData<duckdb::string_t>(vector)[row] =
+          duckdb::StringVector::AddStringOrBlob(vector, bytes.data(), bytes.size());
+    }
+  }
 }
 
 }  // namespace firn::engine

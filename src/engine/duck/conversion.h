@@ -20,4 +20,11 @@ inline Int128 FromHugeint(duckdb::hugeint_t value) {
   return static_cast<Int128>(static_cast<UInt128>(value.upper) << 64 | value.lower);
 }
 
+inline duckdb::hugeint_t ToHugeint(Int128 value) {
+  return {static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value)};
+}
+
+// Fills `vector` with a column of its type, which has no decimals and no lists.
+void FromColumn(const protocol::Column& column, duckdb::Vector& vector);
+
 }  // namespace firn::engine

@@ -6,8 +6,9 @@
 
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
-#include "engine/duck/postgres_functions.h"
+#include "engine/duck/input_scan.h"
 #include "engine/duck/store_file_system.h"
+#include "engine/functions/registry.h"
 #include "protocol/frame.h"
 
 namespace firn::engine {
@@ -36,6 +37,7 @@ Database::Database(storage::ObjectStore& store) {
   instance_->GetFileSystem().RegisterSubSystem(MakeStoreFileSystem(store));
   duckdb::ExtensionLoader loader(*instance_->instance, "pg_firn");
   RegisterIcebergScan(loader);
+  RegisterInputScan(loader);
   RegisterPostgresFunctions(loader);
   Execute(*instance_, "SET GLOBAL parquet_metadata_cache = true");
   Execute(*instance_, "SET GLOBAL TimeZone = 'UTC'");

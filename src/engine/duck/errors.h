@@ -9,6 +9,14 @@
 namespace firn::engine {
 
 [[noreturn]] void ThrowThroughDuck(const Error& error);
+auto KeepingErrors(const auto& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    ThrowThroughDuck(error);
+  }
+}
+
 Error FromDuckError(const duckdb::ErrorData& error);
 
 }  // namespace firn::engine

@@ -282,6 +282,10 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.verify_serialization = false;
   scan.pushdown_complex_filter = nullptr;
   scan.late_materialization = false;
+  // The reader tries a filter on a column's dictionary, which has the values of deleted rows too.
+  scan.pushdown_expression = [](ClientContext&, const duckdb::LogicalGet&, duckdb::Expression& filter) {
+    return !filter.CanThrow();
+  };
   scan.supports_pushdown_type = [](const duckdb::FunctionData& data, idx_t column) {
     return !static_cast<const IcebergReader&>(*data.Cast<duckdb::MultiFileBindData>().multi_file_reader)
                 .MayHoldInt96(column);

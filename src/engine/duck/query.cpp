@@ -14,6 +14,18 @@ namespace {
 
 constexpr duckdb::idx_t kStreamingBufferBytes = 8 << 20;
 
+// Time zones and case maps are long, and say nothing.
+std::string WithoutBlobs(std::string text) {
+  constexpr std::string_view kEnd = "'::BLOB";
+  for (size_t end = 0; (end = text.find(kEnd, end + 1)) != std::string::npos;) {
+    const size_t start = text.rfind('\'', end - 1);
+    if (start == std::string::npos || end - start < 60) continue;
+    text.replace(start, end + kEnd.size() - start, "...");
+    end = start;
+  }
+  return text;
+}
+
 void DescribeNode(const nlohmann::ordered_json& node, const std::string& indent, std::vector<std::string>& lines) {
   std::string name = node.at("name");
   name.erase(name.find_last_not_of(' ') + 1);
@@ -22,7 +34,7 @@ void DescribeNode(const nlohmann::ordered_json& node, const std::string& indent,
   for (const auto& [key, value] : node.at("extra_info").items()) {
     const std::string text = value.is_array() ? Join(value, ", ") : value.get<std::string>();
     if (text.empty() || key == "Function" || key == "Estimated Cardinality") continue;
-    lines.push_back(std::format("{}{}: {}", inner, key, text));
+    lines.push_back(std::format("{}{}: {}", inner, key, WithoutBlobs(text)));
   }
   for (const auto& child : node.at("children")) DescribeNode(child, inner, lines);
 }
@@ -59,6 +71,7 @@ void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
   duckdb::Connection connection(job.engine.database.instance());
   connection.context->config.streaming_buffer_size = kStreamingBufferBytes;
   SetScanSources(*connection.context, std::move(query.sources));
+  SetInputs(*connection.context, std::move(query.inputs));
   try {
     Stream(job, connection, query, consume);
   } catch (...) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/duck/input_scan.h"
 #include "engine/job.h"
 #include "engine/scan/scan_source.h"
 #include "protocol/messages.h"
@@ -14,6 +15,7 @@ struct Query {
   std::string sql;
   std::vector<ScanSource> sources;
   std::vector<protocol::Parameter> parameters;
+  std::vector<InputRows> inputs;
 };
 
 using BatchConsumer = std::function<void(const protocol::Batch&)>;

@@ -56,14 +56,6 @@ class MemorySlots {
 
 MemorySlots memory_slots;
 
-auto KeepingErrors(const auto& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    ThrowThroughDuck(error);
-  }
-}
-
 struct StoreHandle : duckdb::FileHandle {
   StoreHandle(duckdb::FileSystem& system, const std::string& path, duckdb::FileOpenFlags flags,
               std::unique_ptr<storage::InputFile> file)

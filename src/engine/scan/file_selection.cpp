@@ -53,6 +53,14 @@ void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, s
   }
 }
 
+ScanSource Reported(ScanSource source, protocol::ScanReport& report) {
+  for (const ScanFile& file : source.files) {
+    report.files_scanned += file.content ? 0 : 1;
+    report.bytes_scanned += file.content ? 0 : file.file->bytes;
+  }
+  return source;
+}
+
 void KeepChanged(Engine& engine, const std::string& version, std::vector<ScanFile>& files) {
   std::unordered_map<std::string, std::vector<std::string>> known;
   for (const iceberg::FileTask& task : iceberg::PlanScan(engine.metadata, *engine.metadata.Table(version)).tasks) {
@@ -141,8 +149,7 @@ std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, 
 ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report) {
   const protocol::TableView& view = scan.view;
   if (const auto* plain = view.external ? std::get_if<protocol::ParquetFiles>(&*view.external) : nullptr) {
-    report.files_scanned = std::ssize(plain->urls);
-    return {scan.columns, OpenPlainFiles(job, *plain).files};
+    return Reported({scan.columns, OpenPlainFiles(job, *plain).files}, report);
   }
   const iceberg::Pruner pruner(scan.columns, scan.predicate);
   std::vector<ScanFile> files = scan.include_deleted ? NumberedFiles(job.engine, view.numbered_versions)
@@ -157,8 +164,7 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
   if (!scan.changed_since.empty()) KeepChanged(job.engine, scan.changed_since, files);
   if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
   if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
-  report.files_scanned = std::ranges::count_if(files, [](const ScanFile& file) { return !file.content; });
-  return {scan.columns, std::move(files), scan.window};
+  return Reported({scan.columns, std::move(files), scan.window}, report);
 }
 
 }  // namespace firn::engine

@@ -22,6 +22,8 @@ using protocol::FrameKind;
 
 // Keeps a backend's memory small when rows are wide.
 constexpr size_t kMaxBatchBytes = 4 << 20;
+// Of one query's inputs in memory.
+constexpr int64_t kMaxInputBytes = 64 << 20;
 
 class RequestHandler {
  public:
@@ -30,6 +32,12 @@ class RequestHandler {
   void operator()(protocol::QueryRequest& request) {
     protocol::QueryRequest::Reply reply;
     Query query{.sql = std::move(request.sql), .parameters = std::move(request.parameters)};
+    for (iceberg::Schema& schema : request.inputs) {
+      InputRows& input = query.inputs.emplace_back(
+          std::move(schema), std::min(job_.engine.WriterBudget() / 4, kMaxInputBytes) / request.inputs.size());
+      if (!request.explain)
+        ReceiveBatches([&](const protocol::Frame& frame) { input.Add(frame.As<protocol::Batch>()); });
+    }
     for (protocol::TableScan& scan : request.scans) {
       query.sources.push_back(PrepareScan(job_, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
     }
@@ -38,6 +46,10 @@ class RequestHandler {
       channel_.Send(FrameKind::kReply, reply);
       return;
     }
+    if (request.write) {
+      reply.written = WriteResult(job_, *request.write, std::move(query));
+      return Reply(reply);
+    }
     channel_.Send(FrameKind::kReply, reply);
     RunQuery(job_, std::move(query), [&](const protocol::Batch& batch) { SendRows(batch); });
     channel_.Send(FrameKind::kEnd, std::monostate{});
@@ -45,9 +57,7 @@ class RequestHandler {
 
   void operator()(const protocol::WriteRequest& request) {
     StreamWriter writer(job_, request);
-    for (protocol::Frame frame = channel_.Receive(); frame.kind == FrameKind::kBatch; frame = channel_.Receive()) {
-      writer.Add(std::move(frame));
-    }
+    ReceiveBatches([&](protocol::Frame frame) { writer.Add(std::move(frame)); });
     Reply(protocol::WriteRequest::Reply{writer.Finish()});
   }
 
@@ -94,6 +104,11 @@ class RequestHandler {
   }
 
  private:
+  void ReceiveBatches(const auto& take) {
+    for (protocol::Frame frame = channel_.Receive(); frame.kind == FrameKind::kBatch; frame = channel_.Receive())
+      take(std::move(frame));
+  }
+
   // A reply that was not sent whole cannot have been read, so its files are still ours to delete.
   void Reply(const auto& reply) {
     channel_.Send(FrameKind::kReply, reply);

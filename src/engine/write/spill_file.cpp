@@ -23,7 +23,7 @@ SpillFile::Extent SpillFile::Put(const protocol::Batch& batch) {
   return extent;
 }
 
-protocol::Batch SpillFile::Take(Extent extent) {
+protocol::Batch SpillFile::Read(Extent extent) {
   Buffer bytes;
   storage::ReadFully(file_.get(), protocol::kEngineFolder, extent.offset, extent.bytes, bytes.Extend(extent.bytes));
   return protocol::Decode<protocol::Batch>(bytes.view());

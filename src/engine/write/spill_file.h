@@ -16,8 +16,7 @@ class SpillFile {
   };
 
   Extent Put(const protocol::Batch& batch);
-  // Each extent can be taken once.
-  protocol::Batch Take(Extent extent);
+  protocol::Batch Read(Extent extent);
 
  private:
   Descriptor file_;

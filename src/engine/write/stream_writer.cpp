@@ -78,4 +78,11 @@ std::vector<iceberg::DataFile> StreamWriter::Finish() {
   return files;
 }
 
+std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query) {
+  const auto table = job.engine.metadata.Table(request.metadata_location);
+  TableWriter writer(job, *table, request.schema, LayoutFor(*table, request.purpose));
+  RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { writer.Add(batch); });
+  return writer.Finish();
+}
+
 }  // namespace firn::engine

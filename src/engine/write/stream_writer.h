@@ -5,6 +5,7 @@
 #include <future>
 #include <mutex>
 
+#include "engine/duck/query.h"
 #include "engine/write/table_writer.h"
 #include "protocol/frame.h"
 #include "protocol/messages.h"
@@ -40,5 +41,8 @@ class StreamWriter {
   bool closed_ = false;
   std::future<void> encoder_;  // Last, so that the thread ends before the rest is destroyed.
 };
+
+// Writes the rows of a query instead.
+std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query);
 
 }  // namespace firn::engine

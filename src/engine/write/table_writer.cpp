@@ -113,7 +113,7 @@ void TableWriter::Drain(Partition& partition, bool completely) {
   if (!partition.spilled.empty()) {
     const Batch newest = std::exchange(rows, rows.EmptyCopy());
     for (const SpillFile::Extent extent : std::exchange(partition.spilled, {})) {
-      const Batch parked = spill_.Take(extent);
+      const Batch parked = spill_.Read(extent);
       rows.AppendRows(parked, 0, parked.rows);
       rows = WriteRowGroups(partition, std::move(rows), /*completely=*/false);
     }

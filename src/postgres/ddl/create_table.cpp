@@ -99,8 +99,11 @@ void TableCreation::OnCreated(Oid relid) {
   if (!current_creation->options_.items().empty()) current_creation->options_.Store(relid);
   if (!current_creation->has_query_) return;
   // Its query runs next, maybe in parallel mode, where no catalog can change. It gets no constraints meanwhile.
+  current_creation->table_ = relid;
   current_creation->RoundComputedNumerics(relid);
   SyncIfTouched(relid);
 }
+
+Oid TableCreation::TableToFill() { return current_creation != nullptr ? current_creation->table_ : InvalidOid; }
 
 }  // namespace firn

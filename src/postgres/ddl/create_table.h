@@ -25,12 +25,16 @@ class TableCreation {
   // Called for every new Iceberg relation.
   static void OnCreated(Oid relid);
 
+  // The table of the innermost CREATE TABLE AS, once it exists; otherwise InvalidOid.
+  static Oid TableToFill();
+
  private:
   void RoundComputedNumerics(Oid relid) const;
 
   TableCreation* const outer_;
   OptionList options_;
   bool has_query_ = false;
+  Oid table_ = InvalidOid;
   std::vector<AttrNumber> computed_numerics_;
 };
 

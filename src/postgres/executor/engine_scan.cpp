@@ -1,29 +1,53 @@
 #include "postgres/executor/engine_scan.h"
 
+#include <chrono>
+
+#include "postgres/catalog/owner.h"
+#include "postgres/executor/direct_insert.h"
+#include "postgres/executor/input_stream.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {
 
-// The executor keeps it open to the end of the query, so that DDL knows it to be in use.
-Relation TableOf(CustomScanState* node) {
-  if (node->ss.ss_currentRelation != nullptr) return node->ss.ss_currentRelation;
-  const int index = bms_next_member(reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_relids, -1);
-  return Pg(ExecGetRangeTableRelation, node->ss.ps.state, static_cast<Index>(index), false);
+// With `state`, the executor keeps the tables open to the end of the query, so that DDL knows them to be in use.
+std::vector<LayoutPointer> LayoutsOf(const EnginePlan& plan, EState* state) {
+  std::vector<LayoutPointer> layouts;
+  for (const ScanSpec& scan : plan.scans) {
+    if (state != nullptr && bms_is_member(static_cast<int>(scan.range_table_index), state->es_unpruned_relids)) {
+      Pg(ExecGetRangeTableRelation, state, scan.range_table_index, false);
+    }
+    layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
+  }
+  return layouts;
 }
 
 }  // namespace
 
+bool EngineCanPlan(const EnginePlan& plan) {
+  protocol::QueryRequest request =
+      BindPlan(plan, LayoutsOf(plan, nullptr), std::vector<ParameterValues>(plan.parameters.size()));
+  request.explain = true;
+  try {
+    AskEngine(std::move(request), {});
+    return true;
+  } catch (const Error& error) {
+    if (error.code != sqlstate::kInternalError) throw;
+    Tell(DEBUG1, error);
+    return false;
+  }
+}
+
 EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flags)
-    : RowHolder(plan.relid, plan.is_cursor),
+    : RowHolder(node->ss.ss_currentRelation != nullptr ? plan.scans.at(0).relid : InvalidOid, plan.rows.is_cursor),
       node_(node),
       plan_(std::move(plan)),
       executor_flags_(executor_flags),
-      layout_(LayoutOf(TableOf(node))),
+      layouts_(LayoutsOf(plan_, node->ss.ps.state)),
       parameters_(Pg(ExecInitExprList, reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_exprs, &node->ss.ps)),
-      maker_(plan_.outputs, *layout_, CurrentMemoryContext) {
-  if (plan_.fetched_late || (executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0) {
-    store_.emplace(plan_.full_rows ? std::optional(layout_->codecs.size()) : std::nullopt);
+      maker_(plan_.outputs, layouts_, CurrentMemoryContext) {
+  if (plan_.rows.fetched_late || (executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND | EXEC_FLAG_MARK)) != 0) {
+    store_.emplace(plan_.rows.full_rows ? std::optional(layouts_[0]->codecs.size()) : std::nullopt);
   }
   TupleTableSlot* slot = node->ss.ss_ScanTupleSlot;
   std::memset(slot->tts_isnull, 1, slot->tts_tupleDescriptor->natts);
@@ -51,38 +75,63 @@ std::vector<ParameterValues> EngineScan::Evaluate(bool for_explain) const {
 }
 
 protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& values) const {
-  protocol::QueryRequest request = BindPlan(plan_, *layout_, values);
+  protocol::QueryRequest request = BindPlan(plan_, layouts_, values);
   Snapshot snapshot = node_->ss.ps.state->es_snapshot;
-  if (!plan_.version_parameter) {
-    request.scans[0].view = ViewOf(TableOf(node_), *layout_, snapshot, plan_.numbered);
-  } else if (const std::string location = VisibleLocation(*layout_, snapshot); !location.empty()) {
-    const ParameterValues& suffix = values.at(*plan_.version_parameter);
-    request.scans[0].view = {suffix ? location + std::get<std::string>(suffix->at(0)) : location};
+  for (size_t i = 0; i < plan_.scans.size(); ++i) {
+    const ScanSpec& scan = plan_.scans[i];
+    if (!scan.version_parameter) {
+      request.scans[i].view =
+          ViewOf(OpenRelation(scan.relid, NoLock).get(), *layouts_[i], snapshot, plan_.rows.numbered);
+    } else if (const std::string location = VisibleLocation(*layouts_[i], snapshot); !location.empty()) {
+      const ParameterValues& suffix = values.at(*scan.version_parameter);
+      request.scans[i].view = {suffix ? location + std::get<std::string>(suffix->at(0)) : location};
+    }
   }
   return request;
 }
 
-void EngineScan::Start() {
-  call_ = std::make_unique<EngineCall>(Request(last_values_.emplace(Evaluate(/*for_explain=*/false))));
-  const protocol::ScanReport& report =
-      last_report_.emplace(call_->ReceiveReply<protocol::QueryRequest::Reply>().scans.at(0));
-  started_ = true;
-  if (report.whole_files.empty()) return;
+auto EngineScan::Waiting(const auto& work) {
+  const auto start = std::chrono::steady_clock::now();
+  const AtExit count([&] {
+    totals_.milliseconds += std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  });
+  return work();
+}
 
+void EngineScan::Start() {
+  using Reply = protocol::QueryRequest::Reply;
   EState* state = node_->ss.ps.state;
-  CheckNoConcurrentRemoval(*layout_, state->es_snapshot);
-  PendingForWrite(*layout_).Remove(report.whole_files, state->es_output_cid);
-  if (state->es_plannedstmt->canSetTag) state->es_processed += report.whole_file_rows;
+  protocol::QueryRequest request = Request(last_values_.emplace(Evaluate(/*for_explain=*/false)));
+  const Oid target = find_target_ && !IsInParallelMode() ? find_target_() : InvalidOid;
+  totals_.inserted = OidIsValid(target) && PrepareDirectInsert(target, node_, plan_, maker_, request);
+  call_ = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
+  for (size_t i = 0; i < plan_.inputs.size(); ++i) {
+    SendInput(static_cast<PlanState*>(list_nth(node_->custom_ps, static_cast<int>(i))), plan_.inputs[i], *call_);
+  }
+  const Reply reply = Waiting([&] { return totals_.inserted ? call_->Finish<Reply>() : call_->ReceiveReply<Reply>(); });
+  last_reports_ = reply.scans;
+  started_ = true;
+  if (totals_.inserted) {
+    call_ = nullptr;
+    for (const iceberg::DataFile& file : reply.written) totals_.rows += file.record_count;
+    FinishDirectInsert(target, state, reply);
+  }
+  if (!plan_.rows.deletes_matches || reply.scans[0].whole_files.empty()) return;
+
+  CheckNoConcurrentRemoval(*layouts_[0], state->es_snapshot);
+  PendingForWrite(*layouts_[0]).Remove(reply.scans[0].whole_files, state->es_output_cid);
+  if (state->es_plannedstmt->canSetTag) state->es_processed += reply.scans[0].whole_file_rows;
 }
 
 bool EngineScan::ReceiveBatch() {
-  if (!call_ || !call_->ReceiveBatch(batch_)) {
+  if (!call_ || !Waiting([&] { return call_->ReceiveBatch(batch_); })) {
     call_ = nullptr;
     return false;
   }
   maker_.Check(batch_);
   if (store_) store_->Append(batch_);
   received_ += batch_.rows;
+  totals_.rows += batch_.rows;
   return true;
 }
 
@@ -96,13 +145,17 @@ TupleTableSlot* EngineScan::Next() {
   const protocol::Batch& batch = store_ && std::cmp_less(position_, first) ? store_->SliceAt(position_, first) : batch_;
   const InContext scope(node_->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
   Pg([&] { maker_.Store(batch, position_ - first, slot); });
-  slot->tts_tableOid = plan_.relid;
+  slot->tts_tableOid = relid;
   return slot;
 }
 
 void EngineScan::Restart() {
   position_ = -1;
   if (store_ && node_->ss.ps.chgParam == nullptr) return;
+  for (PlanState* child : Each<PlanState>(node_->custom_ps)) {
+    if (node_->ss.ps.chgParam != nullptr) Pg(UpdateChangedParamSet, child, node_->ss.ps.chgParam);
+    if (child->chgParam == nullptr) Pg(ExecReScan, child);
+  }
   End();
   started_ = false;
   batch_ = {};
@@ -115,8 +168,8 @@ void EngineScan::End() {
 }
 
 std::optional<FullRow> EngineScan::FindRow(uint64_t row) {
-  if (!plan_.full_rows || batch_.rows == 0) return std::nullopt;
-  const size_t number_column = layout_->codecs.size();
+  if (!plan_.rows.full_rows || batch_.rows == 0) return std::nullopt;
+  const size_t number_column = layouts_[0]->codecs.size();
   const uint64_t current = position_ - (received_ - batch_.rows);
   if (current < batch_.rows && batch_.columns[number_column].At<uint64_t>(current) == row)
     return FullRow{&batch_, current};
@@ -129,7 +182,7 @@ protocol::QueryRequest::Reply EngineScan::Explain() {
   protocol::QueryRequest request = Request(last_values_ ? *last_values_ : Evaluate(/*for_explain=*/true));
   request.explain = true;
   auto reply = AskEngine(std::move(request), {});
-  if (last_report_) reply.scans = {*last_report_};
+  if (!last_reports_.empty()) reply.scans = last_reports_;
   return reply;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,40 +16,60 @@ namespace firn {
 // reached costs nothing; it still sees the table as the statement's snapshot does.
 class EngineScan : public RowHolder {
  public:
+  struct Totals {
+    uint64_t rows = 0;
+    double milliseconds = 0;  // That the backend has waited.
+    bool inserted = false;    // The rows went straight into a table.
+  };
+
   EngineScan(CustomScanState* node, EnginePlan plan, int executor_flags);
 
   // The next row in the executor's direction, in the node's scan slot, which is empty at the end.
   TupleTableSlot* Next();
   void Restart();
   void End();
+  void Mark() { mark_ = position_; }
+  void Restore() { position_ = mark_; }
+
+  // All rows go to the table that `find` gives when the scan starts, so the engine may write them and return none.
+  void OfferInsert(std::function<Oid()> find) { find_target_ = std::move(find); }
 
   std::optional<FullRow> FindRow(uint64_t row) override;
 
   // The engine's plan and file counts, without running anything.
   protocol::QueryRequest::Reply Explain();
+  const Totals& totals() const { return totals_; }
+  const std::string& stays() const { return plan_.stays; }
 
  private:
   std::vector<ParameterValues> Evaluate(bool for_explain) const;
   protocol::QueryRequest Request(const std::vector<ParameterValues>& values) const;
   void Start();
   bool ReceiveBatch();
+  auto Waiting(const auto& work);
 
   CustomScanState* const node_;
   const EnginePlan plan_;
   const int executor_flags_;
-  LayoutPointer layout_;
+  const std::vector<LayoutPointer> layouts_;
   List* parameters_;  // ExprStates.
   const RowMaker maker_;
   std::optional<RowStore> store_;  // For a scan that is read again, or backward, or whose rows are fetched late.
+  std::function<Oid()> find_target_;
 
   bool started_ = false;
   std::unique_ptr<EngineCall> call_;
   protocol::Batch batch_;  // The last one received.
   uint64_t received_ = 0;
   int64_t position_ = -1;  // Of the current row, from -1 to `received_`.
+  int64_t mark_ = -1;
 
   std::optional<std::vector<ParameterValues>> last_values_;
-  std::optional<protocol::ScanReport> last_report_;
+  std::vector<protocol::ScanReport> last_reports_;
+  Totals totals_;
 };
+
+// Whether DuckDB takes the plan's SQL. Nothing is read.
+bool EngineCanPlan(const EnginePlan& plan);
 
 }  // namespace firn

@@ -26,6 +26,7 @@ void OnStart(QueryDesc* query, int flags) {
   }
   (previous_start != nullptr ? previous_start : standard_ExecutorStart)(query, flags);
   Enter([&] {
+    OfferDirectInsert(query);
     if (statement->resultRelations != NIL && ReturnsCtid(statement)) NoteReturnsTids(query->estate->es_output_cid);
     // A function in a parallel worker could read an Iceberg table without this transaction's changes.
     // PostgreSQL starts no workers for a plan that it takes to be under way.

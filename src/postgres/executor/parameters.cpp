@@ -4,11 +4,13 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/planner/translator.h"
+#include "postgres/pushdown/operand.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/types/decimal.h"
 #include "postgres/types/encode.h"
 #include "postgres/types/epoch.h"
+#include "postgres/types/locale_tables.h"
+#include "protocol/engine_values.h"
 
 namespace firn {
 namespace {
@@ -18,9 +20,8 @@ using iceberg::Literal;
 using iceberg::Predicate;
 using Use = ParameterSpec::Use;
 
-// DuckDB's infinities, which no stored value reaches.
-constexpr int64_t kBeyondDates = std::numeric_limits<int32_t>::max();
-constexpr int64_t kBeyondTimestamps = std::numeric_limits<int64_t>::max();
+using protocol::kInfiniteDate;
+using protocol::kInfiniteTimestamp;
 // Separate values let DuckDB skip row groups, but it is slow to bind very many.
 constexpr size_t kLongestSpeltList = 1000;
 constexpr int64_t kLargestLimit = int64_t{1} << 60;
@@ -54,17 +55,20 @@ Timestamp ToTimestamp(Oid type, Datum value, bool with_zone) {
 
 Literal ConvertTimestamp(const ParameterSpec& spec, Oid type, Datum value) {
   const Timestamp timestamp = ToTimestamp(type, value, spec.target.kind == Kind::kTimestampTz);
-  if (TIMESTAMP_IS_NOBEGIN(timestamp)) return -kBeyondTimestamps;
-  return timestamp >= kTimestampLimit - kEpochShiftMicros ? kBeyondTimestamps : timestamp + kEpochShiftMicros;
+  const bool is_infinite =
+      type == DATEOID ? DATE_NOT_FINITE(DatumGetDateADT(value)) : TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value));
+  const int64_t furthest = is_infinite ? kInfiniteTimestamp : kInfiniteTimestamp - 1;
+  return static_cast<int64_t>(
+      std::clamp<Int128>(Int128{timestamp} + (timestamp < MIN_TIMESTAMP ? 0 : kEpochShiftMicros), -furthest, furthest));
 }
 
 Literal ConvertDate(const ParameterSpec& spec, Oid type, Datum value) {
   const int64_t count = type == DATEOID ? DatumGetDateADT(value) : DatumGetTimestamp(value);
   if (type == DATEOID ? DATE_NOT_FINITE(count) : TIMESTAMP_NOT_FINITE(count))
-    return count < 0 ? -kBeyondDates : kBeyondDates;
+    return int64_t{count < 0 ? -kInfiniteDate : kInfiniteDate};
   const int64_t per_day = type == DATEOID ? 1 : kMicrosPerDay;
   const int64_t day = FloorDiv(count, per_day) + kEpochShiftDays;
-  return count % per_day == 0 ? day : Between(day, spec.use, kBeyondDates);
+  return count % per_day == 0 ? day : Between(day, spec.use, int64_t{kInfiniteDate - 1});
 }
 
 Literal ConvertRowCount(Use use, int64_t count) {
@@ -73,8 +77,25 @@ Literal ConvertRowCount(Use use, int64_t count) {
   throw Error(sqlstate::kInvalidOffset, "OFFSET must not be negative");
 }
 
+// As a char(n) would hold it. One that is too long then equals none.
+std::string Padded(std::string text, size_t length) {
+  text.erase(text.find_last_not_of(' ') + 1);
+  const size_t characters = std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  return text.append(length - std::min(length, characters), ' ');
+}
+
+std::string Table(const ParameterSpec& spec, Datum value, bool is_null) {
+  const auto table = spec.use == Use::kZone ? ZoneTable(is_null ? nullptr : ToServerText(TextOf(value)))
+                                            : CaseTable(DatumGetObjectId(value), spec.use == Use::kUpper);
+  if (table) return *table;
+  throw Error(sqlstate::kFeatureNotSupported, "a time zone has changed its meaning since the statement was planned", {},
+              "Prepare the statement again.");
+}
+
 Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
   if (spec.use == Use::kLimit || spec.use == Use::kOffset) return ConvertRowCount(spec.use, DatumGetInt64(value));
+  if (spec.pad_to > 0) return Padded(TextOf(value), spec.pad_to);
+  if (spec.use == Use::kValue && spec.target.kind != Kind::kDecimal) return ToLiteral(codec, value, /*clamp=*/false);
   switch (spec.target.kind) {
     case Kind::kDecimal:
       return ConvertDecimal(spec, value);
@@ -92,8 +113,9 @@ Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
 
 // Stands in for an unknown value. With NULL, the engine would show the plan of a query that returns nothing.
 Literal Placeholder(const iceberg::Type& type) {
-  const bool is_bytes = type.kind == Kind::kString || type.kind == Kind::kBinary;
-  if (is_bytes) return "?";
+  std::array<char, 18> space{};
+  if (type.kind == Kind::kBinary) return std::string(protocol::PackNumeric(1, 0, space));
+  if (type.kind == Kind::kString) return "?";
   return iceberg::DecodeLiteral(type, std::string(protocol::Column::For(type).width, '\0'));
 }
 
@@ -132,13 +154,19 @@ class Binder {
     if (!sql.empty()) return sql;
     const ParameterSpec& spec = plan_.parameters[index];
     const bool is_row_count = spec.use == Use::kLimit || spec.use == Use::kOffset;
+    if (spec.use == Use::kArray) {
+      const std::vector<Literal> values = values_[index].value_or(std::vector{Placeholder(spec.target), Literal{true}});
+      if (iceberg::IsNull(values.back())) return sql = "NULL";
+      request_.parameters.push_back({spec.target, {values.begin(), values.end() - 1}, /*is_list=*/true});
+      return sql = std::format("${}", request_.parameters.size());
+    }
     if (values_[index] && values_[index]->size() > kLongestSpeltList) {
       request_.parameters.push_back({spec.target, *values_[index], /*is_list=*/true});
       return sql = std::format("SELECT unnest(${})", request_.parameters.size());
     }
     std::vector<std::string> parts;
-    for (Literal& value :
-         values_[index].value_or(std::vector{is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target)})) {
+    for (Literal& value : values_[index].value_or(std::vector(
+             spec.use == Use::kInterval ? 3 : 1, is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target)))) {
       request_.parameters.push_back({spec.target, {std::move(value)}});
       parts.push_back(CastTo(std::format("${}", request_.parameters.size()), spec.target));
     }
@@ -154,9 +182,13 @@ class Binder {
 }  // namespace
 
 std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null) {
-  if (is_null) return {Literal{}};
-  const Codec codec = Codec::For(type, -1, CurrentMemoryContext);
-  if (!spec.is_list) return {Convert(spec, codec, value)};
+  if (spec.use >= Use::kZone) return {Table(spec, value, is_null)};
+  if (is_null) return std::vector<Literal>(spec.use == Use::kInterval ? 3 : 1);
+  if (spec.use == Use::kInterval)
+    return {int64_t{DatumGetIntervalP(value)->month}, int64_t{DatumGetIntervalP(value)->day},
+            DatumGetIntervalP(value)->time};
+  const Codec codec = Codec::ForEngine(type, -1, CurrentMemoryContext);
+  if (!spec.is_list && spec.use != Use::kArray) return {Convert(spec, codec, value)};
 
   const Codec& element = codec.members.at(0);
   Datum* items = nullptr;
@@ -170,23 +202,38 @@ std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum
   std::vector<Literal> values;
   values.reserve(count);
   for (int i = 0; i < count; ++i) values.push_back(nulls[i] ? Literal{} : Convert(spec, element, items[i]));
+  if (spec.use == Use::kArray) values.emplace_back(true);  // Tells it from a NULL array.
   return values;
 }
 
-protocol::QueryRequest BindPlan(const EnginePlan& plan, const TableLayout& layout,
+iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns) {
+  iceberg::Schema schema;
+  for (const ColumnSpec& column : columns) {
+    schema.push_back({.name = std::format("c{}", column.column),
+                      .type = Codec::ForEngine(column.type, column.typmod, CurrentMemoryContext).type});
+  }
+  if (schema.empty()) schema.push_back({.name = "unused", .type = {Kind::kBoolean}});  // DuckDB needs one.
+  return schema;
+}
+
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<LayoutPointer>& layouts,
                                 const std::vector<ParameterValues>& values) {
   protocol::QueryRequest request;
   Binder binder(plan, values, request);
   request.sql = binder.Sql();
-  protocol::TableScan& scan = request.scans.emplace_back();
-  scan.predicate = binder.Pruning(plan.pruning, layout);
-  scan.take_whole_files = plan.deletes_matches;
-  for (const AttrNumber attnum : plan.attnums) {
-    const auto column = layout.Find(attnum);
-    if (!column) throw InternalError("a plan names a column that its Iceberg table no longer has");
-    scan.columns.push_back(layout.schema()[*column]);
-    scan.columns.back().name = EngineName(layout, *column);
+  for (const ScanSpec& spec : plan.scans) {
+    const TableLayout& layout = *layouts.at(request.scans.size());
+    protocol::TableScan& scan = request.scans.emplace_back();
+    scan.predicate = binder.Pruning(spec.pruning, layout);
+    scan.take_whole_files = plan.rows.deletes_matches;
+    for (const AttrNumber attnum : spec.attnums) {
+      const auto column = layout.Find(attnum);
+      if (!column) throw InternalError("a plan names a column that its Iceberg table no longer has");
+      scan.columns.push_back(layout.schema()[*column]);
+      scan.columns.back().name = EngineName(layout, *column);
+    }
   }
+  std::ranges::transform(plan.inputs, std::back_inserter(request.inputs), InputSchema);
   return request;
 }
 

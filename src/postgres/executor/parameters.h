@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "postgres/planner/engine_plan.h"
+#include "postgres/pushdown/engine_plan.h"
 #include "postgres/table/layout.h"
 
 namespace firn {
@@ -13,8 +13,10 @@ using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
 
 std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
 
-// The plan's request with its parameters filled in, lacking only the scan's view.
-protocol::QueryRequest BindPlan(const EnginePlan& plan, const TableLayout& layout,
+// The plan's request with its parameters filled in, lacking only the scans' views.
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<LayoutPointer>& layouts,
                                 const std::vector<ParameterValues>& values);
+
+iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns);
 
 }  // namespace firn

@@ -1,5 +1,9 @@
 #include "postgres/executor/scan_node.h"
 
+#include <numeric>
+
+#include "postgres/ddl/create_table.h"
+#include "postgres/executor/direct_insert.h"
 #include "postgres/executor/engine_scan.h"
 
 namespace firn {
@@ -13,6 +17,10 @@ struct NodeState {
 EngineScan& ScanOf(void* node) { return *static_cast<NodeState*>(node)->scan; }
 
 void Begin(CustomScanState* node, EState* state, int flags) {
+  for (Plan* input : Each<Plan>(reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_plans)) {
+    node->custom_ps = lappend(
+        node->custom_ps, ExecInitNode(input, state, flags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK | EXEC_FLAG_REWIND)));
+  }
   reinterpret_cast<NodeState*>(node)->scan = Enter([&] {
     EnginePlan plan = FromPrivate(reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_private);
     return GiveTo(state->es_query_cxt, std::make_unique<EngineScan>(node, std::move(plan), flags));
@@ -24,6 +32,11 @@ TupleTableSlot* Execute(CustomScanState* node) {
   return ExecScan(
       &node->ss, [](ScanState* scan) { return Enter([&] { return ScanOf(scan).Next(); }); },
       [](ScanState*, TupleTableSlot*) { return true; });
+}
+
+void End(CustomScanState* node) {
+  Enter([&] { ScanOf(node).End(); });
+  for (PlanState* input : Each<PlanState>(node->custom_ps)) ExecEndNode(input);
 }
 
 void Rescan(CustomScanState* node) {
@@ -48,12 +61,24 @@ void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
     const auto count = [&](const char* label, int64_t value) {
       Pg([&] { ExplainPropertyInteger(label, nullptr, value, state); });
     };
-    const protocol::ScanReport& report = reply.scans.at(0);
-    if (state->verbose) {
-      count("Data Files Scanned", report.files_scanned);
-      count("Data Files Skipped", report.files_skipped);
-      if (!report.whole_files.empty()) count("Data Files Removed Unread", std::ssize(report.whole_files));
+    const auto total = [&](const auto& part) {
+      return std::accumulate(reply.scans.begin(), reply.scans.end(), int64_t{0},
+                             [&](int64_t sum, const auto& scan) { return sum + std::invoke(part, scan); });
+    };
+    const EngineScan& scan = ScanOf(node);
+    if (state->analyze)
+      count(scan.totals().inserted ? "Engine Rows Written" : "Engine Rows", static_cast<int64_t>(scan.totals().rows));
+    if (state->analyze && state->timing)
+      Pg(ExplainPropertyFloat, "Engine Time", "ms", scan.totals().milliseconds, 3, state);
+    if (state->verbose || state->analyze) {
+      count("Data Files Scanned", total(&protocol::ScanReport::files_scanned));
+      count("Data Files Skipped", total(&protocol::ScanReport::files_skipped));
+      const int64_t removed = total([](const protocol::ScanReport& report) { return std::ssize(report.whole_files); });
+      if (removed > 0) count("Data Files Removed Unread", removed);
     }
+    if (state->analyze) count("Data File Bytes", total(&protocol::ScanReport::bytes_scanned));
+    if (state->verbose && !scan.stays().empty())
+      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.stays()), state);
     ExplainEnginePlan(reply.plan, state);
   });
 }
@@ -62,8 +87,10 @@ constexpr CustomExecMethods ExecMethods(const char* name) {
   return {.CustomName = name,
           .BeginCustomScan = Begin,
           .ExecCustomScan = Execute,
-          .EndCustomScan = [](CustomScanState* node) { Enter([&] { ScanOf(node).End(); }); },
+          .EndCustomScan = End,
           .ReScanCustomScan = Rescan,
+          .MarkPosCustomScan = [](CustomScanState* node) { ScanOf(node).Mark(); },
+          .RestrPosCustomScan = [](CustomScanState* node) { ScanOf(node).Restore(); },
           .ExplainCustomScan = Explain};
 }
 
@@ -78,7 +105,23 @@ Node* CreateState(CustomScan* plan) {
 
 }  // namespace
 
+const CustomScanMethods kRawScanMethods = {
+    "Untranslated Iceberg Scan",
+    [](CustomScan*) -> Node* { elog(ERROR, "another extension has kept pg_firn's planner hook from running"); }};
 const CustomScanMethods kTableScanMethods = {kTableScan.CustomName, CreateState};
 const CustomScanMethods kQueryPushdownMethods = {kQueryPushdown.CustomName, CreateState};
+
+void OfferDirectInsert(QueryDesc* query) {
+  PlanState* top = query->planstate;
+  const auto* insert = FIRN_AS(ModifyTableState, top);
+  auto* source = FIRN_AS(CustomScanState, insert != nullptr ? outerPlanState(top) : top);
+  if (source == nullptr || source->methods != &kQueryPushdown) return;
+  if (insert != nullptr) {
+    ScanOf(source).OfferInsert([target = DirectInsertTarget(insert)] { return target; });
+  } else if (query->dest != nullptr && query->dest->mydest == DestIntoRel &&
+             !OidIsValid(TableCreation::TableToFill())) {
+    ScanOf(source).OfferInsert(TableCreation::TableToFill);
+  }
+}
 
 }  // namespace firn

@@ -9,4 +9,10 @@ namespace firn {
 extern const CustomScanMethods kTableScanMethods;
 extern const CustomScanMethods kQueryPushdownMethods;
 
+// A scan as PostgreSQL plans it, before one of those two takes its place.
+extern const CustomScanMethods kRawScanMethods;
+
+// Call it once the executor has started. See direct_insert.h.
+void OfferDirectInsert(QueryDesc* query);
+
 }  // namespace firn

@@ -1,9 +1,9 @@
 #include "postgres/planner/hooks.h"
 
 #include "postgres/bridge/guard.h"
-#include "postgres/planner/pushdown_path.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/planner/time_travel.h"
+#include "postgres/pushdown/pushdown.h"
 #include "postgres/table/access_method.h"
 
 namespace firn {
@@ -14,11 +14,16 @@ get_relation_info_hook_type previous_info_hook = nullptr;
 set_rel_pathlist_hook_type previous_scan_hook = nullptr;
 create_upper_paths_hook_type previous_upper_hook = nullptr;
 
+uint64_t sorts_planned = 0;
+
 PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
   const bool reads_history = Enter([&] { return ExpandTimeTravel(query); });
+  const uint64_t scans_before = ScansPlanned();
+  const uint64_t sorts_before = sorts_planned;
   PlannedStmt* plan =
       (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
   plan->dependsOnRole |= reads_history;  // The plan cache has not seen the policies.
+  if (ScansPlanned() != scans_before) Enter([&] { PushDown(plan, /*has_order_by=*/sorts_planned != sorts_before); });
   return plan;
 }
 
@@ -55,10 +60,8 @@ void RefuseConflictKey(const Query* query) {
 
 void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (previous_upper_hook != nullptr) previous_upper_hook(root, step, input, output, extra);
-  Enter([&] {
-    RefuseConflictKey(root->parse);
-    ConsiderPushdown(root, step, input, output);
-  });
+  if (root->parse->sortClause != NIL) ++sorts_planned;
+  Enter([&] { RefuseConflictKey(root->parse); });
 }
 
 }  // namespace

@@ -4,15 +4,12 @@
 
 namespace firn {
 
-// What a request to the engine costs before its first row, in the planner's units.
-inline constexpr Cost kEngineStartupCost = 100;
-
-// Makes `Custom Scan (Iceberg Scan)`, with columns and filters pushed down, the one way to read `rel`.
+// Makes a custom scan the one way to read `rel`.
 void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel);
 
 LayoutPointer LayoutOfRel(PlannerInfo* root, RelOptInfo* rel);
 
-// Whether the query may be a cursor's that WHERE CURRENT OF can name.
-bool MayBeUpdatableCursor(PlannerInfo* root);
+// It grows when a plan gets such a scan, so that other plans need no look.
+uint64_t ScansPlanned();
 
 }  // namespace firn

@@ -124,6 +124,15 @@ CREATE FUNCTION firn.add_files(t regclass, pattern text) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_add_files';
 COMMENT ON FUNCTION firn.add_files IS 'adopts Parquet files without copying them, and returns the number of their rows';
 
+CREATE FUNCTION firn.allow_list() RETURNS TABLE (function oid, name name)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_allow_list';
+
+CREATE VIEW firn.pushdown_functions AS
+SELECT p.oid::regprocedure AS function
+FROM firn.allow_list() a
+JOIN pg_proc p ON p.oid = a.function OR (p.proname = a.name AND p.prokind <> 'f' AND p.oid < 10000);
+GRANT SELECT ON firn.pushdown_functions TO PUBLIC;
+
 -- History
 
 CREATE FUNCTION firn.create_tag(t regclass, name text, snapshot_id bigint DEFAULT NULL) RETURNS void

@@ -64,6 +64,14 @@ uint64_t InsertedRows::Append(const LayoutPointer& layout, TupleTableSlot* slot,
   return next_row_++;
 }
 
+void InsertedRows::AppendFiles(std::vector<iceberg::DataFile> files, bool staged) {
+  FinishStream();
+  const uint64_t first_row = next_row_;
+  for (const iceberg::DataFile& file : files) next_row_ += file.record_count;
+  author_first_row_ = next_row_;
+  AddFiles(std::move(files), first_row, staged);
+}
+
 protocol::Batch& InsertedRows::LooseBatch(const LayoutPointer& layout) {
   if (!loose_.empty() && loose_.back().batch.rows == 0) loose_.pop_back();
   const bool follows = !loose_.empty() && loose_.back().first_row + loose_.back().batch.rows == next_row_;

@@ -29,6 +29,8 @@ class InsertedRows {
   uint64_t Append(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
                   bool number_is_kept);
 
+  void AppendFiles(std::vector<iceberg::DataFile> files, bool staged);
+
   // The command whose rows are being streamed, if any. They are in no file until FinishStream.
   std::optional<CommandId> streaming_command() const;
   void FinishStream();

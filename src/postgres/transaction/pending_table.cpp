@@ -32,6 +32,12 @@ uint64_t PendingTable::Insert(const LayoutPointer& layout, TupleTableSlot* slot,
   return inserted_.Append(layout, slot, lineage, change.author, number_is_kept);
 }
 
+void PendingTable::InsertFiles(std::vector<iceberg::DataFile> files, bool staged, CommandId command) {
+  Change& change = ChangeBy(command);
+  inserted_.AppendFiles(std::move(files), staged);
+  change.inserted.end = inserted_.next_row();
+}
+
 void PendingTable::Remove(uint64_t row, CommandId command) {
   RemovalBy(command).removed.Add(row);
   all_removed_.Add(row);

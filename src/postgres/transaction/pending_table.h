@@ -16,6 +16,7 @@ class PendingTable {
 
   uint64_t Insert(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, CommandId command,
                   bool number_is_kept);
+  void InsertFiles(std::vector<iceberg::DataFile> files, bool staged, CommandId command);
   void Remove(uint64_t row, CommandId command);
   void Remove(const std::vector<RowRange>& rows, CommandId command);
   void AddEqualityDeletes(std::vector<iceberg::DataFile> files, uint64_t own_rows_end, CommandId command);

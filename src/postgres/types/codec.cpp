@@ -136,6 +136,14 @@ Codec Codec::For(Oid type, int32 typmod, MemoryContext memory) {
   return Build(type, typmod, 0);
 }
 
+Codec Codec::ForEngine(Oid type, int32 typmod, MemoryContext memory) {
+  Codec codec = For(type, typmod, memory);
+  codec.is_transient = true;
+  if (codec.base_type == NUMERICOID)
+    std::tie(codec.storage, codec.type) = std::tuple(Storage::kNumeric, iceberg::Type{Kind::kBinary});
+  return codec;
+}
+
 void Codec::LoadTextFunctions() {
   Pg([&] {
     Oid function = InvalidOid;

@@ -30,6 +30,7 @@ enum class Storage : uint8_t {
   kMoney,
   kObjectId,    // regclass and its kin, as digits: an object's name may change.
   kOutputText,  // The type's output, under fixed settings.
+  kNumeric,     // Any numeric, in the form of protocol/engine_values.h. Never written.
   kInterval,
   kComposite,
   kArray,
@@ -42,6 +43,9 @@ inline constexpr int kFreeDecimalScale = 9;
 struct Codec {
   // Catalog data is allocated in `memory`, which must outlive the codec.
   static Codec For(Oid type, int32 typmod, MemoryContext memory);
+
+  // For values that pass through the engine and are not stored, so that none is out of range.
+  static Codec ForEngine(Oid type, int32 typmod, MemoryContext memory);
 
   // Sets `input` and `output`, in the current memory context.
   void LoadTextFunctions();
@@ -63,6 +67,7 @@ struct Codec {
   FmgrInfo* input = nullptr;
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
+  bool is_transient = false;
 };
 
 int32 NumericTypmod(int precision, int scale);

@@ -5,6 +5,7 @@
 #include "postgres/types/jsonb_text.h"
 #include "postgres/types/nested_jsonb.h"
 #include "postgres/types/stable_text.h"
+#include "protocol/engine_values.h"
 
 namespace firn {
 namespace {
@@ -66,6 +67,13 @@ void CheckTime(bool fits) {
     throw Error(sqlstate::kDatetimeOverflow, "a date or time in an Iceberg table is beyond PostgreSQL's range");
 }
 
+Datum DecodeNumeric(std::string_view packed) {
+  const auto scale = Load<int16_t>(packed.data());
+  if (scale != protocol::kNumericAsText) return MakeNumeric(protocol::UnpackNumeric(packed), scale, /*trim=*/false);
+  return DirectFunctionCall3(numeric_in, CStringGetDatum(MakeCString(packed.substr(sizeof scale))), 0,
+                             Int32GetDatum(-1));
+}
+
 Datum DecodeText(std::string_view utf8) {
   if (utf8.find('\0') != std::string_view::npos) report_invalid_encoding(PG_UTF8, "", 1);
   return MakeVarlena(GetDatabaseEncoding() == PG_UTF8 ? utf8 : MakeCString(utf8));
@@ -93,9 +101,13 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
     case Storage::kFloat8:
       return Float8GetDatum(column.At<double>(row));
     case Storage::kDate:
+      if (std::abs(int64_t{column.At<int32_t>(row)}) == protocol::kInfiniteDate)
+        return DateADTGetDatum(column.At<int32_t>(row) < 0 ? DATEVAL_NOBEGIN : DATEVAL_NOEND);
       CheckTime(IS_VALID_DATE(int64_t{column.At<int32_t>(row)} - kEpochShiftDays));
       return DateADTGetDatum(column.At<int32_t>(row) - kEpochShiftDays);
     case Storage::kTimestamp:
+      if (column.At<int64_t>(row) == protocol::kInfiniteTimestamp) return TimestampGetDatum(DT_NOEND);
+      if (column.At<int64_t>(row) == -protocol::kInfiniteTimestamp) return TimestampGetDatum(DT_NOBEGIN);
       CheckTime(IS_VALID_TIMESTAMP(Int128{column.At<int64_t>(row)} - kEpochShiftMicros));
       return TimestampGetDatum(column.At<int64_t>(row) - kEpochShiftMicros);
     case Storage::kUuid:
@@ -113,6 +125,8 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
     case Storage::kObjectId:
     case Storage::kOutputText:
       return FromStableText(codec, MakeCString(column.BytesAt(row)));
+    case Storage::kNumeric:
+      return DecodeNumeric(column.BytesAt(row));
     case Storage::kInterval:
       return Boxed(Interval{.time = column.children[2].At<int64_t>(row),
                             .day = column.children[1].At<int32_t>(row),

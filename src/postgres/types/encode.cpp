@@ -5,6 +5,7 @@
 #include "postgres/types/epoch.h"
 #include "postgres/types/jsonb_text.h"
 #include "postgres/types/stable_text.h"
+#include "protocol/engine_values.h"
 
 namespace firn {
 namespace {
@@ -57,6 +58,29 @@ Int128 EncodeDecimal(const Codec& codec, Datum value, bool clamp) {
                         "A numeric with no precision of its own is stored with 29 digits before the point and 9 after.",
                         "Round the value, declare the column's precision and scale (above 38 digits any value fits), "
                         "or set the table's option out_of_range_values to 'clamp'."};
+}
+
+int32_t ToEngineDate(DateADT date) {
+  return DATE_NOT_FINITE(date) ? (date < 0 ? -1 : 1) * protocol::kInfiniteDate : date + kEpochShiftDays;
+}
+
+int64_t ToEngineTimestamp(Timestamp timestamp) {
+  if (TIMESTAMP_NOT_FINITE(timestamp)) return (timestamp < 0 ? -1 : 1) * protocol::kInfiniteTimestamp;
+  if (timestamp < protocol::kInfiniteTimestamp - kEpochShiftMicros) return timestamp + kEpochShiftMicros;
+  throw Error(sqlstate::kDatetimeOverflow, "the engine has no timestamps after the year 294246", {},
+              "SET firn.enable_pushdown = off.");
+}
+
+void EncodeNumeric(Datum value, Column& column) {
+  const int scale = ScaleNumeric(value, iceberg::kMaxDecimalPrecision, 0).display_scale;
+  const ScaledNumeric scaled =
+      ScaleNumeric(value, iceberg::kMaxDecimalPrecision, std::min(scale, protocol::kMaxPackedScale));
+  std::array<char, 18> space{};
+  if (scaled.size == ScaledNumeric::Size::kFits && scale <= protocol::kMaxPackedScale) {
+    return column.AppendBytes(protocol::PackNumeric(scaled.Signed(scaled.magnitude), scale, space));
+  }
+  column.data.AppendValue(protocol::kNumericAsText);
+  column.AppendBytes(DatumGetCString(DirectFunctionCall1(numeric_out, value)));
 }
 
 std::string_view BytesOf(Datum value) {
@@ -145,11 +169,13 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
     case Storage::kFloat8:
       return column.Append(DatumGetFloat8(value));
     case Storage::kDate:
-      return column.Append(EncodeDate(DatumGetDateADT(value), clamp));
+      return column.Append(codec.is_transient ? ToEngineDate(DatumGetDateADT(value))
+                                              : EncodeDate(DatumGetDateADT(value), clamp));
     case Storage::kTime:
-      return column.Append(EncodeTime(DatumGetTimeADT(value), clamp));
+      return column.Append(codec.is_transient ? DatumGetTimeADT(value) : EncodeTime(DatumGetTimeADT(value), clamp));
     case Storage::kTimestamp:
-      return column.Append(EncodeTimestamp(DatumGetTimestamp(value), clamp));
+      return column.Append(codec.is_transient ? ToEngineTimestamp(DatumGetTimestamp(value))
+                                              : EncodeTimestamp(DatumGetTimestamp(value), clamp));
     case Storage::kUuid:
       return column.Append(*DatumGetUUIDP(value));
     case Storage::kBytea:
@@ -165,6 +191,8 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
     case Storage::kObjectId:
     case Storage::kOutputText:
       return AppendText(ToStableText(codec, value), column);
+    case Storage::kNumeric:
+      return EncodeNumeric(value, column);
     case Storage::kInterval:
       return EncodeInterval(*DatumGetIntervalP(value), column);
     case Storage::kComposite:

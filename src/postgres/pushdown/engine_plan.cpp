@@ -1,4 +1,4 @@
-#include "postgres/planner/engine_plan.h"
+#include "postgres/pushdown/engine_plan.h"
 
 #include "postgres/bridge/guard.h"
 #include "protocol/wire.h"

@@ -1,0 +1,108 @@
+#include "engine/duck/input_scan.h"
+
+#include <atomic>
+#include <duckdb/main/client_context.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
+
+#include "engine/duck/conversion.h"
+#include "engine/duck/errors.h"
+#include "protocol/messages.h"
+
+namespace firn::engine {
+namespace {
+
+using duckdb::ClientContext;
+
+constexpr char kInputsKey[] = "pg_firn_inputs";
+constexpr size_t kBatchesPerThread = 16;
+
+struct Inputs : duckdb::ClientContextState {
+  std::vector<InputRows> inputs;
+};
+
+struct Binding : duckdb::TableFunctionData {
+  InputRows* input = nullptr;
+};
+
+struct Progress : duckdb::GlobalTableFunctionState {
+  duckdb::idx_t MaxThreads() const override { return end / kBatchesPerThread + 1; }
+
+  std::atomic<size_t> next = 0;
+  size_t end = 0;
+};
+
+struct Place : duckdb::LocalTableFunctionState {
+  size_t next = 0;
+  size_t end = 0;
+};
+
+InputRows& InputOf(const duckdb::FunctionData& binding) { return *binding.Cast<Binding>().input; }
+
+duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::TableFunctionBindInput& call,
+                                              duckdb::vector<duckdb::LogicalType>& types,
+                                              duckdb::vector<std::string>& names) {
+  auto binding = duckdb::make_uniq<Binding>();
+  binding->input = &context.registered_state->Get<Inputs>(kInputsKey)->inputs.at(call.inputs[0].GetValue<int32_t>());
+  for (const iceberg::Field& field : binding->input->schema()) {
+    types.push_back(ToDuckType(field.type));
+    names.push_back(field.name);
+  }
+  return binding;
+}
+
+void Read(ClientContext& /*context*/, duckdb::TableFunctionInput& call, duckdb::DataChunk& output) {
+  auto& progress = call.global_state->Cast<Progress>();
+  auto& place = call.local_state->Cast<Place>();
+  if (place.next == place.end) {
+    place.next = progress.next.fetch_add(kBatchesPerThread);
+    place.end = place.next + kBatchesPerThread;
+  }
+  if (place.next >= progress.end) return;
+  protocol::Batch space;
+  const protocol::Batch* batch = KeepingErrors([&] { return &InputOf(*call.bind_data).At(place.next++, space); });
+  for (size_t i = 0; i < batch->columns.size(); ++i) FromColumn(batch->columns[i], output.data[i]);
+  output.SetCardinality(batch->rows);
+}
+
+}  // namespace
+
+void InputRows::Add(protocol::Batch batch) {
+  static_assert(protocol::kInputBatchRows <= STANDARD_VECTOR_SIZE);
+  rows_ += batch.rows;
+  budget_ -= std::min(budget_, batch.ByteSize());
+  budget_ > 0 ? batches_.emplace_back(std::move(batch)) : batches_.emplace_back(spill_.Put(batch));
+}
+
+const protocol::Batch& InputRows::At(size_t index, protocol::Batch& space) {
+  const auto* batch = std::get_if<protocol::Batch>(&batches_[index]);
+  return batch != nullptr ? *batch : space = spill_.Read(std::get<SpillFile::Extent>(batches_[index]));
+}
+
+void RegisterInputScan(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction scan(protocol::kInputFunction, {duckdb::LogicalTypeId::INTEGER}, Read, Bind);
+  scan.init_global = [](ClientContext&,
+                        duckdb::TableFunctionInitInput& call) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
+    auto progress = duckdb::make_uniq<Progress>();
+    progress->end = InputOf(*call.bind_data).batch_count();
+    return progress;
+  };
+  scan.init_local = [](duckdb::ExecutionContext&, duckdb::TableFunctionInitInput&,
+                       duckdb::GlobalTableFunctionState*) -> duckdb::unique_ptr<duckdb::LocalTableFunctionState> {
+    return duckdb::make_uniq<Place>();
+  };
+  scan.get_partition_data = [](ClientContext&, duckdb::TableFunctionGetPartitionInput& call) {
+    return duckdb::OperatorPartitionData(call.local_state->Cast<Place>().end / kBatchesPerThread);
+  };
+  scan.cardinality = [](ClientContext&, const duckdb::FunctionData* binding) {
+    return duckdb::make_uniq<duckdb::NodeStatistics>(InputOf(*binding).rows());
+  };
+  scan.verify_serialization = false;
+  loader.RegisterFunction(std::move(scan));
+}
+
+void SetInputs(ClientContext& context, std::vector<InputRows> inputs) {
+  context.registered_state->GetOrCreate<Inputs>(kInputsKey)->inputs = std::move(inputs);
+}
+
+}  // namespace firn::engine

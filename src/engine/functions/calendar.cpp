@@ -1,0 +1,119 @@
+#include "engine/functions/calendar.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace firn::engine {
+namespace {
+
+using protocol::TimeField;
+using protocol::ZonePeriod;
+
+constexpr int64_t kMicrosPerSecond = 1'000'000;
+constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
+constexpr int64_t kSecondsPerDay = 86'400;
+constexpr int64_t kSecondsPer400Years = 146'097 * kSecondsPerDay;
+
+int64_t Whole(Int128 value, int64_t unit) {
+  const auto narrow = static_cast<int64_t>(value);
+  return narrow == value ? FloorDiv(narrow, unit) : static_cast<int64_t>(FloorDiv<Int128>(value, unit));
+}
+
+Int128 StartOf(CivilDate date) { return Int128{DaysFromCivil(date)} * kMicrosPerDay; }
+
+// From Monday as 0. 1970 began on a Thursday.
+int64_t Weekday(int64_t day) { return FloorMod<int64_t>(day + 3, 7); }
+
+// There is no year 0, nor a century 0.
+int64_t Ordinal(int64_t year, int64_t length) {
+  const int64_t count = FloorDiv(year - 1, length) + 1;
+  return count > 0 ? count : count - 1;
+}
+
+}  // namespace
+
+ZonePeriod Zone::Period(size_t index) const { return Load<ZonePeriod>(periods_.data() + index * sizeof(ZonePeriod)); }
+
+size_t Zone::Find(int64_t& seconds) const {
+  if (seconds >= protocol::kZoneRepeatsAt)
+    seconds -= ((seconds - protocol::kZoneRepeatsAt) / kSecondsPer400Years + 1) * kSecondsPer400Years;
+  const auto indexes = std::views::iota(size_t{1}, periods_.size() / sizeof(ZonePeriod));
+  return std::ranges::upper_bound(indexes, seconds, {}, [&](size_t i) { return Period(i).start_seconds; }) -
+         indexes.begin();
+}
+
+int64_t Zone::OffsetAt(Int128 instant) const {
+  if (periods_.size() < sizeof(ZonePeriod)) return 0;
+  int64_t seconds = Whole(instant, kMicrosPerSecond);
+  return Period(Find(seconds)).offset_seconds * kMicrosPerSecond;
+}
+
+int64_t Zone::OffsetOfLocal(Int128 local) const {
+  if (periods_.size() < sizeof(ZonePeriod)) return 0;
+  int64_t day_before = Whole(local, kMicrosPerSecond) - kSecondsPerDay;
+  const size_t index = Find(day_before);
+  const ZonePeriod before = Period(index);
+  const ZonePeriod after = Period(std::min(index + 1, periods_.size() / sizeof(ZonePeriod) - 1));
+  const bool is_after = day_before + kSecondsPerDay - after.offset_seconds >= after.start_seconds;
+  return (is_after ? after : before).offset_seconds * kMicrosPerSecond;
+}
+
+Int128 AddMonths(Int128 local, int32_t months) {
+  const int64_t day = Whole(local, kMicrosPerDay);
+  const CivilDate date = CivilFromDays(day);
+  const auto first_of = [&](int64_t step) {
+    const int64_t month = date.year * 12 + date.month - 1 + step;
+    return DaysFromCivil({FloorDiv<int64_t>(month, 12), static_cast<int>(FloorMod<int64_t>(month, 12)) + 1, 1});
+  };
+  return local + Int128{std::min(first_of(months) + date.day, first_of(int64_t{months} + 1)) - 1 - day} * kMicrosPerDay;
+}
+
+Int128 Truncate(Int128 local, TimeField field) {
+  using enum TimeField;
+  static constexpr std::array<int64_t, 6> kUnits = {
+      1, 1000, kMicrosPerSecond, kMicrosPerMinute, kMicrosPerHour, kMicrosPerDay};
+  if (field == kMicrosecond) return local;
+  if (field <= kDay)
+    return Int128{Whole(local, kUnits.at(static_cast<size_t>(field)))} * kUnits.at(static_cast<size_t>(field));
+  const int64_t day = Whole(local, kMicrosPerDay);
+  if (field == kWeek) return Int128{day - Weekday(day)} * kMicrosPerDay;
+  const CivilDate date = CivilFromDays(day);
+  if (field <= kQuarter) return StartOf({date.year, field == kMonth ? date.month : (date.month - 1) / 3 * 3 + 1, 1});
+  if (field <= kDecade) return StartOf({field == kYear ? date.year : FloorDiv<int64_t>(date.year, 10) * 10, 1, 1});
+  const int64_t length = field == kCentury ? 100 : 1000;
+  return StartOf({FloorDiv(date.year - 1, length) * length + 1, 1, 1});
+}
+
+int64_t Extract(Int128 local, TimeField field) {
+  using enum TimeField;
+  const int64_t day = Whole(local, kMicrosPerDay);
+  const auto time = static_cast<int64_t>(local - Int128{day} * kMicrosPerDay);
+  if (field <= kHour)
+    return field == kHour     ? time / kMicrosPerHour
+           : field == kMinute ? time / kMicrosPerMinute % 60
+                              : time % kMicrosPerMinute;
+  // An ISO week belongs to the year of its Thursday.
+  const int64_t counted = field == kWeek || field == kIsoYear ? day - Weekday(day) + 3 : day;
+  const CivilDate date = CivilFromDays(counted);
+  switch (field) {
+    case kDay:
+      return date.day;
+    case kMonth:
+      return date.month;
+    case kQuarter:
+      return (date.month + 2) / 3;
+    case kDecade:
+      return FloorDiv<int64_t>(date.year, 10);
+    case kDayOfWeek:
+      return (Weekday(day) + 1) % 7;
+    case kIsoDayOfWeek:
+      return Weekday(day) + 1;
+    case kWeek:
+    case kDayOfYear:
+      return (counted - DaysFromCivil({date.year, 1, 1})) / (field == kWeek ? 7 : 1) + 1;
+    default:
+      return Ordinal(date.year, field == kCentury ? 100 : field == kMillennium ? 1000 : 1);
+  }
+}
+
+}  // namespace firn::engine

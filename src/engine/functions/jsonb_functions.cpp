@@ -1,0 +1,171 @@
+// jsonb, which is stored as text. That text is valid, and is taken apart without being parsed whole.
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+#include "engine/functions/numeric.h"
+#include "engine/functions/registry.h"
+
+namespace firn::engine {
+namespace {
+
+using Text = std::string_view;
+
+constexpr int kMaxDepth = 1000;
+
+bool IsObject(Text value) { return value.starts_with('{'); }
+bool IsArray(Text value) { return value.starts_with('['); }
+bool IsNumber(Text value) { return value.starts_with('-') || (!value.empty() && value[0] >= '0' && value[0] <= '9'); }
+
+// The keys and values of an object, or the elements of an array, as their text.
+class Items {
+ public:
+  explicit Items(Text container) : rest_(container.size() < 2 ? Text() : container.substr(1, container.size() - 2)) {}
+
+  // Empty at the end.
+  Text Next() {
+    size_t end = 0;
+    for (int depth = 0; end < rest_.size() && (depth > 0 || (rest_[end] != ',' && rest_[end] != ':')); ++end) {
+      const char c = rest_[end];
+      depth += (c == '{' || c == '[' ? 1 : 0) - (c == '}' || c == ']' ? 1 : 0);
+      while (c == '"' && ++end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 1 : 0;
+    }
+    const Text item = rest_.substr(0, end);
+    rest_.remove_prefix(std::min(end + 1, rest_.size()));
+    return Trimmed(item);
+  }
+
+ private:
+  Text rest_;
+};
+
+std::vector<Text> Elements(Text array) {
+  std::vector<Text> elements;
+  Items items(array);
+  for (Text item; !(item = items.Next()).empty();) elements.push_back(item);
+  return elements;
+}
+
+std::string Unquoted(Text string) {
+  if (string.find('\\') == Text::npos) return std::string(string.substr(1, string.size() - 2));
+  return nlohmann::json::parse(string).get<std::string>();
+}
+
+bool Spells(Text string, Text text) {
+  return string.find('\\') == Text::npos ? string.substr(1, string.size() - 2) == text : Unquoted(string) == text;
+}
+
+// Of a repeated key, the last counts.
+std::optional<Text> Member(Text object, Text key) {
+  std::optional<Text> found;
+  Items items(IsObject(object) ? object : "");
+  for (Text name; !(name = items.Next()).empty();) {
+    const Text value = items.Next();
+    if (Spells(name, key)) found = value;
+  }
+  return found;
+}
+
+// In jsonb's order: shorter keys first.
+std::map<std::pair<size_t, std::string>, Text> Members(Text object) {
+  std::map<std::pair<size_t, std::string>, Text> members;
+  Items items(object);
+  for (Text name; !(name = items.Next()).empty();) members[{Unquoted(name).size(), Unquoted(name)}] = items.Next();
+  return members;
+}
+
+// A scalar counts as an array of itself.
+std::optional<Text> Element(Text value, int64_t index) {
+  const std::vector<Text> elements =
+      IsArray(value) ? Elements(value) : std::vector<Text>(IsObject(value) ? 0 : 1, value);
+  if (index < 0) index += std::ssize(elements);
+  return index >= 0 && index < std::ssize(elements) ? std::optional(elements[index]) : std::nullopt;
+}
+
+std::optional<Text> Step(Text value, Text step) {
+  if (!IsArray(value)) return Member(value, step);
+  const std::string digits(step);
+  char* end = nullptr;
+  const int64_t index = std::strtoll(digits.c_str(), &end, 10);
+  return end == digits.c_str() || *end != 0 ? std::nullopt : Element(value, index);
+}
+
+void CheckDepth(int depth) {
+  if (depth > kMaxDepth)
+    throw Error(sqlstate::kProgramLimitExceeded, "a jsonb value is nested too deeply for the engine", {},
+                "SET firn.enable_pushdown = off.");
+}
+
+// As jsonb prints it, however another engine spelt it. With `as_key`, equal numbers have one spelling.
+std::string Canonical(Text value, bool as_key, int depth = 0) {
+  CheckDepth(depth);
+  std::vector<std::string> parts;
+  if (IsObject(value)) {
+    for (const auto& [key, member] : Members(value))
+      parts.push_back(nlohmann::json(key.second).dump() + ": " + Canonical(member, as_key, depth + 1));
+    return "{" + Join(parts, ", ") + "}";
+  }
+  if (IsArray(value)) {
+    for (const Text element : Elements(value)) parts.push_back(Canonical(element, as_key, depth + 1));
+    return "[" + Join(parts, ", ") + "]";
+  }
+  if (value.starts_with('"')) return nlohmann::json(Unquoted(value)).dump();
+  if (!IsNumber(value) || (!as_key && value.find_first_of("eE-") == Text::npos)) return std::string(value);
+  const Numeric number = Numeric::Parse(value).value();
+  return as_key ? "#" + Hex(number.Key()) : number.Text();
+}
+
+bool Contains(Text whole, Text part, int depth) {
+  CheckDepth(depth);
+  if (IsObject(whole) && IsObject(part)) {
+    return std::ranges::all_of(Members(part), [&](const auto& wanted) {
+      const auto member = Member(whole, wanted.first.second);
+      return member && Contains(*member, wanted.second, depth + 1);
+    });
+  }
+  // Only at the top does an array contain a bare scalar.
+  if (IsArray(whole) && (IsArray(part) || (depth == 0 && !IsObject(part)))) {
+    const std::vector<Text> elements = Elements(whole);
+    return std::ranges::all_of(IsArray(part) ? Elements(part) : std::vector{part}, [&](Text wanted) {
+      return std::ranges::any_of(elements, [&](Text element) { return Contains(element, wanted, depth + 1); });
+    });
+  }
+  const bool has_container = IsObject(whole) || IsArray(whole) || IsObject(part) || IsArray(part);
+  return !has_container && (whole == part || Canonical(whole, true) == Canonical(part, true));
+}
+
+bool Exists(Text value, Text key) {
+  if (IsObject(value)) return Member(value, key).has_value();
+  return std::ranges::any_of(IsArray(value) ? Elements(value) : std::vector{value},
+                             [&](Text element) { return element.starts_with('"') && Spells(element, key); });
+}
+
+Text TypeOf(Text value) {
+  return IsObject(value)          ? "object"
+         : IsArray(value)         ? "array"
+         : IsNumber(value)        ? "number"
+         : value.starts_with('"') ? "string"
+         : value == "null"        ? "null"
+                                  : "boolean";
+}
+
+}  // namespace
+
+void AddJsonb(Registry& registry) {
+  registry.Add("pg_jsonb_member", [](Text value, Text key) { return Member(Trimmed(value), key); });
+  registry.Add("pg_jsonb_element", [](Text value, int32_t index) { return Element(Trimmed(value), index); });
+  registry.Add("pg_jsonb_step", [](Text value, Text step) { return Step(Trimmed(value), step); });
+  registry.Add("pg_jsonb_unquote", [](Text value) -> std::optional<std::string> {
+    value = Trimmed(value);
+    return value == "null" ? std::nullopt
+                           : std::optional(value.starts_with('"') ? Unquoted(value) : Canonical(value, false));
+  });
+  registry.Add("pg_jsonb_text", [](Text value) { return Canonical(Trimmed(value), false); });
+  registry.Add("pg_jsonb_key", [](Text value) { return Canonical(Trimmed(value), true); });
+  registry.Add("pg_jsonb_contains", [](Text whole, Text part) { return Contains(Trimmed(whole), Trimmed(part), 0); });
+  registry.Add("pg_jsonb_exists", [](Text value, Text key) { return Exists(Trimmed(value), key); });
+  registry.Add("pg_jsonb_typeof", [](Text value) { return TypeOf(Trimmed(value)); });
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,204 @@
+// Numerics as BLOBs, for all that DECIMAL cannot do exactly.
+
+#include <cmath>
+#include <duckdb/planner/expression.hpp>
+#include <format>
+
+#include "common/text.h"
+#include "engine/functions/numeric.h"
+#include "engine/functions/registry.h"
+#include "protocol/engine_values.h"
+
+namespace firn::engine {
+
+template <>
+struct Sql<Numeric> : Sql<Blob> {
+  static Numeric Read(const Stored& value) { return Numeric::Unpack(Sql<Blob>::Read(value).bytes); }
+  static Stored Write(duckdb::Vector& vector, const Numeric& value) { return Sql<Blob>::Write(vector, {value.Pack()}); }
+};
+
+namespace {
+
+using Rounding = Numeric::Rounding;
+
+// The commonest numerics fit 64 bits, and their sums and products need no arithmetic of any size.
+struct Small {
+  explicit Small(Blob packed)
+      : scale(Load<int16_t>(packed.bytes.data())), fits(packed.bytes.size() == 10 && scale >= 0) {
+    if (fits) unscaled = Load<int64_t>(packed.bytes.data() + sizeof(int16_t));
+  }
+
+  int scale;
+  bool fits;
+  Int128 unscaled = 0;
+};
+
+// Valid until the thread's next call.
+Blob Packed(Int128 unscaled, int scale) {
+  thread_local std::array<char, 18> space;
+  return {protocol::PackNumeric(unscaled, scale, space)};
+}
+
+Blob Packed(const Numeric& value) {
+  thread_local std::string space;
+  return {space = value.Pack()};
+}
+
+Blob Sum(Blob a, Blob b, int sign) {
+  const Small x(a);
+  const Small y(b);
+  if (x.fits && y.fits && x.scale == y.scale) return Packed(x.unscaled + sign * y.unscaled, x.scale);
+  return Packed(Numeric::Unpack(a.bytes) + (sign < 0 ? -Numeric::Unpack(b.bytes) : Numeric::Unpack(b.bytes)));
+}
+
+Blob Product(Blob a, Blob b) {
+  const Small x(a);
+  const Small y(b);
+  if (x.fits && y.fits && x.scale + y.scale <= protocol::kMaxPackedScale)
+    return Packed(x.unscaled * y.unscaled, x.scale + y.scale);
+  return Packed(Numeric::Unpack(a.bytes) * Numeric::Unpack(b.bytes));
+}
+
+Blob Trimmed(Int128 unscaled, int scale) {
+  const auto trim = [&](auto value) {
+    for (; scale > 0 && value % 10 == 0; value /= 10) --scale;
+    return Packed(value, scale);
+  };
+  return unscaled == static_cast<int64_t>(unscaled) ? trim(static_cast<int64_t>(unscaled)) : trim(unscaled);
+}
+
+// A DECIMAL's digits, in the integer type that holds them.
+duckdb::ScalarFunction Unscaled() {
+  const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
+    result.Reinterpret(input.data[0]);
+  };
+  const auto bind = [](duckdb::ClientContext&, duckdb::ScalarFunction& function,
+                       duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+    const duckdb::LogicalType& type = arguments[0]->return_type;
+    const bool is_null = type.id() != duckdb::LogicalTypeId::DECIMAL;
+    const bool is_wide = is_null || type.InternalType() == duckdb::PhysicalType::INT128;
+    function.arguments[0] =
+        duckdb::LogicalType::DECIMAL(is_wide ? 38 : 18, is_null ? 0 : duckdb::DecimalType::GetScale(type));
+    function.SetReturnType(is_wide ? duckdb::LogicalTypeId::HUGEINT : duckdb::LogicalTypeId::BIGINT);
+    return duckdb::unique_ptr<duckdb::FunctionData>();
+  };
+  return {{duckdb::LogicalTypeId::DECIMAL}, duckdb::LogicalTypeId::HUGEINT, run, bind};
+}
+
+Numeric OfText(std::string_view text) {
+  if (auto value = Numeric::Parse(text)) return *std::move(value);
+  throw Error(sqlstate::kInvalidText, "invalid input syntax for type numeric: " + Quoted(text));
+}
+
+Numeric Fit(const Numeric& value, int32_t precision, int32_t scale) {
+  Numeric rounded = value.Rounded(scale, Rounding::kNearest);
+  const bool fits = value.is_finite()
+                        ? abs(rounded.unscaled()) < pow(Numeric::Digits(10), precision - std::min(scale, 0))
+                        : value.is_nan();
+  return fits ? rounded : throw Error(sqlstate::kNumericOutOfRange, "numeric field overflow");
+}
+
+// Adds the common values in 128 bits, by scale.
+struct Total {
+  void Add(Blob packed) {
+    ++count;
+    const Small value(packed);
+    if (value.fits && std::cmp_less(value.scale, by_scale.size())) {
+      by_scale.at(value.scale) += value.unscaled;
+      scale = std::max(scale, value.scale);
+    } else {
+      rest = rest + Numeric::Unpack(packed.bytes);
+    }
+  }
+
+  void Merge(const Total& other) {
+    count += other.count;
+    rest = rest + other.Value();
+  }
+
+  Numeric Value() const {
+    Numeric sum = rest;
+    for (int i = 0; i <= scale; ++i) sum = sum + Numeric(by_scale.at(i), i);
+    return sum;
+  }
+
+  int64_t count = 0;
+  int scale = 0;
+  std::array<Int128, 10> by_scale{};
+  Numeric rest;
+};
+
+struct Squares {
+  void Add(Blob packed) {
+    sum.Add(packed);
+    squares.Add(Product(packed, packed));
+  }
+
+  void Merge(const Squares& other) {
+    sum.Merge(other.sum);
+    squares.Merge(other.squares);
+  }
+
+  Total sum;
+  Total squares;
+};
+
+template <int kLost, bool kTakesRoot>
+std::optional<Numeric> Variance(const Squares& state) {
+  if (state.sum.count <= kLost) return std::nullopt;
+  const Numeric sum = state.sum.Value();
+  const Numeric count(state.sum.count);
+  if (!sum.is_finite()) return Numeric::Nan();
+  const Numeric spread = count * state.squares.Value() + -(sum * sum);
+  if (spread.sign() <= 0) return Numeric();
+  const Numeric variance = spread / (count * Numeric(state.sum.count - kLost));
+  return kTakesRoot ? variance.SquareRoot() : variance;
+}
+
+}  // namespace
+
+void AddNumerics(Registry& registry) {
+  registry.Add("pg_unscaled", Unscaled());
+  registry.Add("pg_numeric", [](int64_t unscaled, int32_t scale) { return Packed(unscaled, scale); });
+  registry.Add("pg_numeric", [](Int128 unscaled, int32_t scale) { return Packed(unscaled, scale); });
+  registry.Add("pg_numeric_trimmed", [](Int128 unscaled, int32_t scale) { return Trimmed(unscaled, scale); });
+  registry.Add("pg_numeric_of_count", [](int64_t count, int32_t scale) {
+    return std::abs(count) == protocol::kInfiniteTimestamp ? Packed(Numeric::Infinity(count < 0 ? -1 : 1))
+                                                           : Packed(count, scale);
+  });
+  registry.Add("pg_numeric_of_float", [](double value, int32_t digits) {
+    return std::isnan(value) ? Numeric::Nan() : OfText(std::format("{:.{}g}", value, digits));
+  });
+  registry.AddFallible("pg_numeric_of_text", [](std::string_view text) { return OfText(text); });
+  registry.Add("pg_numeric_text", [](const Numeric& value) { return value.Text(); });
+  registry.Add("pg_numeric_key", [](const Numeric& value) { return OwnedBlob{value.Key()}; });
+  registry.AddFallible("pg_numeric_fit", [](const Numeric& value, int32_t precision, int32_t scale) {
+    return Fit(value, precision, scale);
+  });
+
+  // These fail only beyond 131,072 digits.
+  registry.Add("pg_add", [](Blob a, Blob b) { return Sum(a, b, 1); });
+  registry.Add("pg_subtract", [](Blob a, Blob b) { return Sum(a, b, -1); });
+  registry.Add("pg_multiply", [](Blob a, Blob b) { return Product(a, b); });
+  registry.AddFallible("pg_divide", [](const Numeric& a, const Numeric& b) { return a / b; });
+  registry.AddFallible("pg_modulo", [](const Numeric& a, const Numeric& b) { return a % b; });
+  registry.Add("pg_negate", [](const Numeric& value) { return -value; });
+  registry.Add("pg_abs", [](const Numeric& value) { return value.sign() < 0 ? -value : value; });
+  registry.Add("pg_sign", [](const Numeric& value) { return value.is_nan() ? value : Numeric(value.sign()); });
+  registry.Add("pg_round",
+               [](const Numeric& value, int32_t places) { return value.Rounded(places, Rounding::kNearest); });
+  registry.Add("pg_trunc",
+               [](const Numeric& value, int32_t places) { return value.Rounded(places, Rounding::kTowardZero); });
+  registry.Add("pg_ceil", [](const Numeric& value) { return value.Rounded(0, Rounding::kUp); });
+  registry.Add("pg_floor", [](const Numeric& value) { return value.Rounded(0, Rounding::kDown); });
+
+  registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value()); }, Blob>("pg_sum");
+  registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value() / Numeric(total.count)); },
+                        Blob>("pg_avg");
+  registry.AddAggregate<Squares, Variance<0, false>, Blob>("pg_var_pop");
+  registry.AddAggregate<Squares, Variance<1, false>, Blob>("pg_var_samp");
+  registry.AddAggregate<Squares, Variance<0, true>, Blob>("pg_stddev_pop");
+  registry.AddAggregate<Squares, Variance<1, true>, Blob>("pg_stddev_samp");
+}
+
+}  // namespace firn::engine

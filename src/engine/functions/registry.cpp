@@ -1,0 +1,48 @@
+#include "engine/functions/registry.h"
+
+#include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/planner/expression.hpp>
+
+namespace firn::engine {
+namespace {
+
+// Checks the list of a scalar subquery's rows. DuckDB's own check would also fail for rows that never ask.
+duckdb::ScalarFunction AtMostOne() {
+  const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
+    input.Flatten();
+    const auto* lists = duckdb::FlatVector::GetData<duckdb::list_entry_t>(input.data[0]);
+    for (duckdb::idx_t row = 0; row < input.size(); ++row) {
+      if (duckdb::FlatVector::IsNull(input.data[0], row) || lists[row].length <= 1) continue;
+      ThrowThroughDuck(
+          {sqlstate::kCardinalityViolation, "more than one row returned by a subquery used as an expression"});
+    }
+    result.Reference(input.data[0]);
+  };
+  const auto bind = [](duckdb::ClientContext&, duckdb::ScalarFunction& function,
+                       duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+    function.SetReturnType(arguments[0]->return_type);
+    return duckdb::unique_ptr<duckdb::FunctionData>();
+  };
+  duckdb::ScalarFunction function({duckdb::LogicalTypeId::ANY}, duckdb::LogicalTypeId::ANY, run, bind);
+  function.SetFallible();
+  return function;
+}
+
+}  // namespace
+
+void Registry::RegisterAll(duckdb::ExtensionLoader& loader) {
+  for (auto& [name, overloads] : scalars_) {
+    for (duckdb::ScalarFunction& function : overloads.functions) function.name = name;
+    loader.RegisterFunction(std::move(overloads));
+  }
+  for (auto& [name, overloads] : aggregates_) loader.RegisterFunction(std::move(overloads));
+}
+
+void RegisterPostgresFunctions(duckdb::ExtensionLoader& loader) {
+  Registry registry;
+  registry.Add("pg_at_most_one", AtMostOne());
+  for (const auto add : {AddArithmetic, AddNumerics, AddTimes, AddTexts, AddJsonb}) add(registry);
+  registry.RegisterAll(loader);
+}
+
+}  // namespace firn::engine

@@ -1,0 +1,263 @@
+#pragma once
+
+#include <duckdb/function/aggregate_function.hpp>
+#include <duckdb/function/function_set.hpp>
+#include <map>
+#include <optional>
+
+#include "engine/duck/conversion.h"
+#include "engine/duck/errors.h"
+
+namespace duckdb {
+class ExtensionLoader;
+}
+
+namespace firn::engine {
+
+struct Blob {
+  std::string_view bytes;
+};
+
+struct OwnedBlob {
+  std::string bytes;
+};
+
+// As Iceberg stores it: a struct of three.
+struct Interval {
+  int32_t months = 0;
+  int32_t days = 0;
+  int64_t micros = 0;
+
+  bool operator==(const Interval&) const = default;
+};
+
+// How a C++ type stands in a vector. `Stored` is what the vector holds.
+template <class T>
+struct Sql {
+  using Stored = T;
+  static duckdb::LogicalType Type() { return duckdb::Value::CreateValue(T{}).type(); }
+  static T Read(Stored value) { return value; }
+  static Stored Write(duckdb::Vector& /*vector*/, T value) { return value; }
+};
+
+template <>
+struct Sql<Int128> {
+  using Stored = duckdb::hugeint_t;
+  static duckdb::LogicalType Type() { return duckdb::LogicalTypeId::HUGEINT; }
+  static Int128 Read(Stored value) { return FromHugeint(value); }
+  static Stored Write(duckdb::Vector& /*vector*/, Int128 value) { return ToHugeint(value); }
+};
+
+template <>
+struct Sql<std::string_view> {
+  using Stored = duckdb::string_t;
+  static duckdb::LogicalType Type() { return duckdb::LogicalTypeId::VARCHAR; }
+  static std::string_view Read(const Stored& value) { return {value.GetData(), value.GetSize()}; }
+  static Stored Write(duckdb::Vector& vector, std::string_view value) {
+    const Stored text(value.data(), static_cast<uint32_t>(value.size()));
+    return text.IsInlined() ? text : duckdb::StringVector::AddStringOrBlob(vector, text);
+  }
+};
+
+template <>
+struct Sql<std::string> : Sql<std::string_view> {};
+
+template <class T>
+  requires std::is_same_v<T, Blob> || std::is_same_v<T, OwnedBlob>
+struct Sql<T> {
+  using Stored = duckdb::string_t;
+  static duckdb::LogicalType Type() { return duckdb::LogicalTypeId::BLOB; }
+  static Blob Read(const Stored& value) { return {Sql<std::string_view>::Read(value)}; }
+  static Stored Write(duckdb::Vector& vector, const T& value) {
+    return Sql<std::string_view>::Write(vector, value.bytes);
+  }
+};
+
+template <>
+struct Sql<Interval> {
+  static duckdb::LogicalType Type() {
+    using enum duckdb::LogicalTypeId;
+    return duckdb::LogicalType::STRUCT({{"m0", INTEGER}, {"m1", INTEGER}, {"m2", BIGINT}});
+  }
+};
+
+template <class T>
+struct Sql<std::optional<T>> : Sql<T> {};
+
+template <class T>
+class Reader {
+ public:
+  Reader(duckdb::Vector& vector, duckdb::idx_t count) { vector.ToUnifiedFormat(count, format_); }
+  bool Has(duckdb::idx_t row) const { return format_.validity.RowIsValid(format_.sel->get_index(row)); }
+  T At(duckdb::idx_t row) const {
+    return Sql<T>::Read(reinterpret_cast<const typename Sql<T>::Stored*>(format_.data)[format_.sel->get_index(row)]);
+  }
+
+ private:
+  duckdb::UnifiedVectorFormat format_;
+};
+
+template <>
+class Reader<Interval> {
+ public:
+  Reader(duckdb::Vector& vector, duckdb::idx_t count) : vector_(vector) { vector_.Flatten(count); }
+  bool Has(duckdb::idx_t row) const { return !duckdb::FlatVector::IsNull(vector_, row); }
+  Interval At(duckdb::idx_t row) const { return {Part<int32_t>(0)[row], Part<int32_t>(1)[row], Part<int64_t>(2)[row]}; }
+
+ private:
+  template <class T>
+  const T* Part(size_t index) const {
+    return duckdb::FlatVector::GetData<T>(*duckdb::StructVector::GetEntries(vector_)[index]);
+  }
+
+  duckdb::Vector& vector_;
+};
+
+template <class T>
+void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
+  if constexpr (requires { value.has_value(); }) {
+    value ? Put(vector, row, *value) : duckdb::FlatVector::SetNull(vector, row, true);
+  } else if constexpr (std::is_same_v<T, Interval>) {
+    auto& parts = duckdb::StructVector::GetEntries(vector);
+    Put(*parts[0], row, value.months);
+    Put(*parts[1], row, value.days);
+    Put(*parts[2], row, value.micros);
+  } else {
+    duckdb::FlatVector::GetData<typename Sql<T>::Stored>(vector)[row] = Sql<T>::Write(vector, value);
+  }
+}
+
+// Collects functions with PostgreSQL's results and errors. They may throw Error, and give NULL for a NULL argument.
+class Registry {
+ public:
+  // `function` captures nothing. Its parameter and result types give the SQL types.
+  template <class Function>
+  void Add(const std::string& name, Function function) {
+    Add(name, Vectorized(function, &Function::operator()));
+  }
+
+  // Without the mark, DuckDB may run a function on values that the query never reaches.
+  template <class Function>
+  void AddFallible(const std::string& name, Function function) {
+    duckdb::ScalarFunction vectorized = Vectorized(function, &Function::operator());
+    vectorized.SetFallible();
+    Add(name, std::move(vectorized));
+  }
+
+  void Add(const std::string& name, duckdb::ScalarFunction function) {
+    scalars_.try_emplace(name, name).first->second.AddFunction(std::move(function));
+  }
+
+  // A `State` starts empty, and has Add(Arguments...) and Merge(const State&). `Finish` makes an optional result of it.
+  template <class State, auto Finish, class... Arguments>
+  void AddAggregate(const std::string& name) {
+    using Box = Boxed<State>;
+    using Result = decltype(Finish(std::declval<const State&>()));
+    duckdb::AggregateFunction function(
+        name, {Sql<Arguments>::Type()...}, Sql<Result>::Type(),
+        [](const duckdb::AggregateFunction&) { return duckdb::idx_t{sizeof(State*)}; },
+        [](const duckdb::AggregateFunction&, duckdb::data_ptr_t state) { *reinterpret_cast<State**>(state) = nullptr; },
+        Box::template Update<Arguments...>, Box::Combine, Box::template Finalize<Finish>,
+        duckdb::FunctionNullHandling::DEFAULT_NULL_HANDLING, nullptr, nullptr, Box::Destroy);
+    aggregates_.try_emplace(name, name).first->second.AddFunction(std::move(function));
+  }
+
+  void RegisterAll(duckdb::ExtensionLoader& loader);
+
+ private:
+  // Calls `visit(row, values...)`, or `skip(row)` where an argument is NULL.
+  template <class... Arguments>
+  static void ForEachRow(duckdb::Vector* vectors, duckdb::idx_t count, const auto& visit, const auto& skip) {
+    const auto run = [&](const Reader<Arguments>&... readers) {
+      for (duckdb::idx_t row = 0; row < count; ++row)
+        (readers.Has(row) && ...) ? visit(row, readers.At(row)...) : skip(row);
+    };
+    KeepingErrors([&] {
+      [&]<size_t... I>(std::index_sequence<I...>) {
+        run(Reader<Arguments>(vectors[I], count)...);
+      }(std::index_sequence_for<Arguments...>());
+    });
+  }
+
+  template <class Function, class Result, class... Arguments>
+  static duckdb::ScalarFunction Vectorized(Function /*function*/,
+                                           Result (Function::* /*signature*/)(Arguments...) const) {
+    const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
+      const bool is_constant = input.AllConstant();
+      ForEachRow<std::remove_cvref_t<Arguments>...>(
+          input.data.data(), is_constant ? 1 : input.size(),
+          [&](duckdb::idx_t row, const auto&... values) { Put(result, row, Function()(values...)); },
+          [&](duckdb::idx_t row) { duckdb::FlatVector::SetNull(result, row, true); });
+      if (is_constant) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+    };
+    return {{Sql<std::remove_cvref_t<Arguments>>::Type()...}, Sql<Result>::Type(), run};
+  }
+
+  // DuckDB moves states as bytes, so it holds only a pointer to each, which is null until a value comes.
+  template <class State>
+  struct Boxed {
+    static State*& At(const duckdb::UnifiedVectorFormat& states, duckdb::idx_t row) {
+      return *reinterpret_cast<State** const*>(states.data)[states.sel->get_index(row)];
+    }
+
+    static State& Made(State*& state) { return *(state != nullptr ? state : state = new State()); }
+
+    static duckdb::UnifiedVectorFormat Unified(duckdb::Vector& states, duckdb::idx_t count) {
+      duckdb::UnifiedVectorFormat format;
+      states.ToUnifiedFormat(count, format);
+      return format;
+    }
+
+    template <class... Arguments>
+    static void Update(duckdb::Vector* inputs, duckdb::AggregateInputData& /*data*/, duckdb::idx_t /*input_count*/,
+                       duckdb::Vector& states, duckdb::idx_t count) {
+      const auto format = Unified(states, count);
+      ForEachRow<Arguments...>(
+          inputs, count, [&](duckdb::idx_t row, const auto&... values) { Made(At(format, row)).Add(values...); },
+          [](duckdb::idx_t) {});
+    }
+
+    static void Combine(duckdb::Vector& sources, duckdb::Vector& targets, duckdb::AggregateInputData& /*data*/,
+                        duckdb::idx_t count) {
+      const auto from = Unified(sources, count);
+      const auto to = Unified(targets, count);
+      for (duckdb::idx_t row = 0; row < count; ++row) {
+        if (At(from, row) == nullptr) continue;
+        if (At(to, row) == nullptr) {
+          At(to, row) = new State(*At(from, row));
+        } else {
+          KeepingErrors([&] { At(to, row)->Merge(*At(from, row)); });
+        }
+      }
+    }
+
+    template <auto Finish>
+    static void Finalize(duckdb::Vector& states, duckdb::AggregateInputData& /*data*/, duckdb::Vector& result,
+                         duckdb::idx_t count, duckdb::idx_t offset) {
+      const auto format = Unified(states, count);
+      for (duckdb::idx_t row = 0; row < count; ++row) {
+        const State* state = At(format, row);
+        KeepingErrors([&] { Put(result, offset + row, state != nullptr ? Finish(*state) : std::nullopt); });
+      }
+    }
+
+    static void Destroy(duckdb::Vector& states, duckdb::AggregateInputData& /*data*/, duckdb::idx_t count) {
+      const auto format = Unified(states, count);
+      for (duckdb::idx_t row = 0; row < count; ++row) delete std::exchange(At(format, row), nullptr);
+    }
+  };
+
+  std::map<std::string, duckdb::ScalarFunctionSet> scalars_;
+  std::map<std::string, duckdb::AggregateFunctionSet> aggregates_;
+};
+
+// One for each file beside this one. src/postgres/pushdown/allow_list.cpp says which function stands for which.
+void AddArithmetic(Registry& registry);
+void AddNumerics(Registry& registry);
+void AddTimes(Registry& registry);
+void AddTexts(Registry& registry);
+void AddJsonb(Registry& registry);
+
+void RegisterPostgresFunctions(duckdb::ExtensionLoader& loader);
+
+}  // namespace firn::engine

@@ -1,0 +1,207 @@
+// Dates, timestamps and intervals.
+
+#include <cmath>
+
+#include "engine/functions/calendar.h"
+#include "engine/functions/registry.h"
+
+namespace firn::engine {
+namespace {
+
+using protocol::kInfiniteDate;
+using protocol::kInfiniteTimestamp;
+using protocol::TimeField;
+
+// PostgreSQL's range, from 1970.
+constexpr int64_t kFirstDay = -2'440'588;
+constexpr int64_t kEndDay = 2'145'042'906;
+constexpr Interval kEndless = {INT32_MAX, INT32_MAX, INT64_MAX};
+constexpr Interval kBeginningless = {INT32_MIN, INT32_MIN, INT64_MIN};
+
+[[noreturn]] void OutOfRange(const char* type) {
+  throw Error(sqlstate::kDatetimeOverflow, std::string(type) + " out of range");
+}
+
+// 1 or -1 for an infinity, and otherwise 0.
+int InfinityOf(int64_t timestamp) {
+  return timestamp == kInfiniteTimestamp ? 1 : timestamp == -kInfiniteTimestamp ? -1 : 0;
+}
+int InfinityOf(int32_t date) { return date == kInfiniteDate ? 1 : date == -kInfiniteDate ? -1 : 0; }
+int InfinityOf(const Interval& span) { return span == kEndless ? 1 : span == kBeginningless ? -1 : 0; }
+Interval InfiniteInterval(int sign) { return sign > 0 ? kEndless : kBeginningless; }
+
+// The sign of a sum in which at least one part is infinite.
+int AddInfinities(int a, int b, const char* type) {
+  if (a * b < 0) OutOfRange(type);
+  return a != 0 ? a : b;
+}
+
+int64_t ToTimestamp(Int128 micros) {
+  if (micros < kFirstDay * kMicrosPerDay || micros >= kInfiniteTimestamp) OutOfRange("timestamp");
+  return static_cast<int64_t>(micros);
+}
+
+Interval ToInterval(int64_t months, int64_t days, Int128 micros) {
+  const Interval span{static_cast<int32_t>(months), static_cast<int32_t>(days), static_cast<int64_t>(micros)};
+  if (span.months != months || span.days != days || span.micros != micros || InfinityOf(span) != 0)
+    OutOfRange("interval");
+  return span;
+}
+
+Interval Sum(const Interval& a, const Interval& b, int64_t sign) {
+  if (InfinityOf(a) != 0 || InfinityOf(b) != 0)
+    return InfiniteInterval(AddInfinities(InfinityOf(a), static_cast<int>(sign) * InfinityOf(b), "interval"));
+  return ToInterval(a.months + sign * b.months, a.days + sign * b.days, a.micros + Int128{sign} * b.micros);
+}
+
+Int128 Length(const Interval& span) { return (Int128{span.months} * 30 + span.days) * kMicrosPerDay + span.micros; }
+
+// Fractions of a month become days of a 30-day month, and fractions of a day become time; each to a millionth.
+Interval Scale(const Interval& span, double factor) {
+  const int direction = factor == 0 || Length(span) == 0 ? 0 : (factor < 0) == (Length(span) < 0) ? 1 : -1;
+  const bool is_infinite = InfinityOf(span) != 0 || std::isinf(factor);
+  if (std::isnan(factor) || (is_infinite && direction == 0)) OutOfRange("interval");
+  if (is_infinite) return InfiniteInterval(direction);
+  const auto whole = [](double value, double limit) {
+    return value >= -limit && value < limit ? std::trunc(value) : (OutOfRange("interval"), 0.0);
+  };
+  const auto rounded = [](double value) { return std::rint(value * 1e6) / 1e6; };
+  const double months = whole(span.months * factor, 0x1p31);
+  const double days = whole(span.days * factor, 0x1p31);
+  const double month_days = rounded((span.months * factor - months) * 30);
+  const double seconds = rounded((span.days * factor - days + month_days - std::trunc(month_days)) * 86400);
+  const double carried = std::trunc(seconds / 86400);
+  const double micros =
+      whole(std::rint(static_cast<double>(span.micros) * factor + (seconds - carried * 86400) * 1e6), 0x1p63);
+  return ToInterval(static_cast<int64_t>(months), static_cast<int64_t>(days + carried + std::trunc(month_days)),
+                    static_cast<int64_t>(micros));
+}
+
+// Months and days are added to the local time, each in its turn.
+int64_t Shift(int64_t timestamp, const Interval& span, const Zone& zone) {
+  if (InfinityOf(timestamp) != 0 || InfinityOf(span) != 0)
+    return AddInfinities(InfinityOf(timestamp), InfinityOf(span), "timestamp") * kInfiniteTimestamp;
+  const auto locally = [&](const auto& move) {
+    const Int128 local = move(Int128{timestamp} + zone.OffsetAt(timestamp));
+    timestamp = ToTimestamp(local - zone.OffsetOfLocal(local));
+  };
+  if (span.months != 0) locally([&](Int128 local) { return AddMonths(local, span.months); });
+  if (span.days != 0) locally([&](Int128 local) { return local + Int128{span.days} * kMicrosPerDay; });
+  return ToTimestamp(Int128{timestamp} + span.micros);
+}
+
+Interval Difference(int64_t a, int64_t b) {
+  if (InfinityOf(a) != 0 || InfinityOf(b) != 0)
+    return InfiniteInterval(AddInfinities(InfinityOf(a), -InfinityOf(b), "interval"));
+  const int64_t micros = ToInterval(0, 0, Int128{a} - b).micros;
+  return {0, static_cast<int32_t>(micros / kMicrosPerDay), micros % kMicrosPerDay};
+}
+
+int64_t Bin(const Interval& stride, int64_t timestamp, int64_t origin) {
+  if (InfinityOf(timestamp) != 0) return timestamp;
+  if (InfinityOf(origin) != 0 || InfinityOf(stride) != 0) OutOfRange("origin or stride");
+  if (stride.months != 0)
+    throw Error(sqlstate::kFeatureNotSupported,
+                "timestamps cannot be binned into intervals containing months or years");
+  const int64_t width = ToInterval(0, 0, Length(stride)).micros;
+  if (width <= 0) throw Error(sqlstate::kDatetimeOverflow, "stride must be greater than zero");
+  return ToTimestamp(Int128{timestamp} - FloorMod(ToInterval(0, 0, Int128{timestamp} - origin).micros, width));
+}
+
+// Only the fields that grow with time have a value for an infinity.
+std::optional<int64_t> Field(TimeField field, Int128 local, int infinity) {
+  if (infinity == 0) return Extract(local, field);
+  const bool grows = (field >= TimeField::kYear && field <= TimeField::kMillennium) || field >= TimeField::kIsoYear;
+  return grows ? std::optional(infinity * kInfiniteTimestamp) : std::nullopt;
+}
+
+// For comparisons, what is beyond the range lies between it and infinity.
+int64_t FromLocal(Int128 local, const Zone& zone, bool saturates) {
+  const Int128 instant = local - zone.OffsetOfLocal(local);
+  return saturates ? static_cast<int64_t>(std::min<Int128>(instant, kInfiniteTimestamp - 1)) : ToTimestamp(instant);
+}
+
+// Dates and timestamps reach our functions as their counts.
+void AddReinterpretations(Registry& registry) {
+  using enum duckdb::LogicalTypeId;
+  const auto add = [&](const char* name, duckdb::LogicalTypeId from, duckdb::LogicalTypeId to) {
+    registry.Add(name, duckdb::ScalarFunction(
+                           {from}, to, [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
+                             result.Reinterpret(input.data[0]);
+                           }));
+  };
+  add("pg_count", DATE, INTEGER);
+  for (const auto type : {TIME, TIMESTAMP, TIMESTAMP_TZ}) add("pg_count", type, BIGINT);
+  add("pg_date", INTEGER, DATE);
+  add("pg_timestamp", BIGINT, TIMESTAMP);
+  add("pg_timestamptz", BIGINT, TIMESTAMP_TZ);
+}
+
+void AddDates(Registry& registry) {
+  registry.AddFallible("pg_date_add", [](int32_t date, int64_t days) {
+    if (InfinityOf(date) == 0 && (date + days < kFirstDay || date + days >= kEndDay)) OutOfRange("date");
+    return InfinityOf(date) != 0 ? date : static_cast<int32_t>(date + days);
+  });
+  registry.AddFallible("pg_date_subtract", [](int32_t a, int32_t b) {
+    if (InfinityOf(a) != 0 || InfinityOf(b) != 0)
+      throw Error(sqlstate::kDatetimeOverflow, "cannot subtract infinite dates");
+    return a - b;
+  });
+  registry.Add("pg_date_at", [](int64_t timestamp, Blob zone) {
+    if (InfinityOf(timestamp) != 0) return InfinityOf(timestamp) * kInfiniteDate;
+    return static_cast<int32_t>(
+        FloorDiv<Int128>(Int128{timestamp} + Zone(zone.bytes).OffsetAt(timestamp), kMicrosPerDay));
+  });
+  registry.AddFallible("pg_midnight", [](int32_t date, Blob zone, bool saturates) {
+    return InfinityOf(date) != 0 ? InfinityOf(date) * kInfiniteTimestamp
+                                 : FromLocal(Int128{date} * kMicrosPerDay, Zone(zone.bytes), saturates);
+  });
+  registry.Add("pg_date_field", [](int32_t field, int32_t date) -> std::optional<int64_t> {
+    if (static_cast<TimeField>(field) == TimeField::kEpoch && InfinityOf(date) == 0) return int64_t{date} * 86400;
+    return Field(static_cast<TimeField>(field), Int128{date} * kMicrosPerDay, InfinityOf(date));
+  });
+}
+
+}  // namespace
+
+void AddTimes(Registry& registry) {
+  AddReinterpretations(registry);
+  AddDates(registry);
+  registry.Add("pg_interval", [](int64_t months, int64_t days, int64_t micros) {
+    return Interval{static_cast<int32_t>(months), static_cast<int32_t>(days), micros};
+  });
+  registry.Add("pg_interval_key", [](const Interval& span) { return Length(span); });
+  registry.AddFallible("pg_interval_add",
+                       [](const Interval& a, const Interval& b, int64_t sign) { return Sum(a, b, sign); });
+  registry.AddFallible("pg_interval_negate", [](const Interval& span) { return Sum({}, span, -1); });
+  registry.AddFallible("pg_interval_scale", [](const Interval& span, double factor) { return Scale(span, factor); });
+  registry.AddFallible("pg_shift", [](int64_t timestamp, const Interval& span, Blob zone) {
+    return Shift(timestamp, span, Zone(zone.bytes));
+  });
+  registry.AddFallible("pg_difference", [](int64_t a, int64_t b) { return Difference(a, b); });
+  registry.AddFallible("pg_bin", [](const Interval& stride, int64_t timestamp, int64_t origin) {
+    return Bin(stride, timestamp, origin);
+  });
+  registry.AddFallible("pg_to_local", [](int64_t timestamp, Blob zone) {
+    return InfinityOf(timestamp) != 0 ? timestamp
+                                      : ToTimestamp(Int128{timestamp} + Zone(zone.bytes).OffsetAt(timestamp));
+  });
+  registry.AddFallible("pg_from_local", [](int64_t local, Blob zone, bool saturates) {
+    return InfinityOf(local) != 0 ? local : FromLocal(local, Zone(zone.bytes), saturates);
+  });
+  // Below a day, the offset stays as it was.
+  registry.AddFallible("pg_truncate", [](int32_t field, int64_t timestamp, Blob periods) {
+    if (InfinityOf(timestamp) != 0) return timestamp;
+    const Zone zone(periods.bytes);
+    const int64_t offset = zone.OffsetAt(timestamp);
+    const Int128 local = Truncate(Int128{timestamp} + offset, static_cast<TimeField>(field));
+    return ToTimestamp(local - (static_cast<TimeField>(field) < TimeField::kDay ? offset : zone.OffsetOfLocal(local)));
+  });
+  registry.Add("pg_time_field", [](int32_t field, int64_t timestamp, Blob zone) -> std::optional<int64_t> {
+    if (static_cast<TimeField>(field) == TimeField::kEpoch) return timestamp;
+    return Field(static_cast<TimeField>(field), Int128{timestamp} + Zone(zone.bytes).OffsetAt(timestamp),
+                 InfinityOf(timestamp));
+  });
+}
+
+}  // namespace firn::engine

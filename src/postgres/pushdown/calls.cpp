@@ -1,0 +1,290 @@
+// Expressions: calls of the functions and operators on the allow-list.
+
+#include "common/text.h"
+#include "postgres/pushdown/expressions.h"
+#include "postgres/types/locale_tables.h"
+#include "protocol/engine_values.h"
+
+extern "C" {
+#include "utils/datetime.h"
+}
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+using protocol::TimeField;
+using Use = ParameterSpec::Use;
+
+bool IsPositive(Expr* expression) {
+  const auto* constant = FIRN_AS(Const, expression);
+  if (constant == nullptr || constant->constisnull) return false;
+  return constant->consttype == INT8OID ? DatumGetInt64(constant->constvalue) > 0
+                                        : DatumGetInt32(constant->constvalue) > 0;
+}
+
+std::string AsArgument(const Operand& value) {
+  if (value.base_type == NUMERICOID) return ToNumeric(value).sql;
+  return value.storage == Storage::kDate || value.storage == Storage::kTimestamp ? "pg_count(" + value.sql + ")"
+                                                                                 : value.sql;
+}
+
+std::string AsResult(const std::string& sql, Oid type) {
+  const char* function = type == DATEOID          ? "pg_date"
+                         : type == TIMESTAMPOID   ? "pg_timestamp"
+                         : type == TIMESTAMPTZOID ? "pg_timestamptz"
+                                                  : nullptr;
+  return function != nullptr ? std::format("{}({})", function, sql) : sql;
+}
+
+std::optional<TimeField> FieldNamed(const std::string& unit) {
+  using enum TimeField;
+  static const std::map<int, TimeField> fields = {{DTK_MICROSEC, kMicrosecond},
+                                                  {DTK_MILLISEC, kMillisecond},
+                                                  {DTK_SECOND, kSecond},
+                                                  {DTK_MINUTE, kMinute},
+                                                  {DTK_HOUR, kHour},
+                                                  {DTK_DAY, kDay},
+                                                  {DTK_WEEK, kWeek},
+                                                  {DTK_MONTH, kMonth},
+                                                  {DTK_QUARTER, kQuarter},
+                                                  {DTK_YEAR, kYear},
+                                                  {DTK_DECADE, kDecade},
+                                                  {DTK_CENTURY, kCentury},
+                                                  {DTK_MILLENNIUM, kMillennium},
+                                                  {DTK_DOW, kDayOfWeek},
+                                                  {DTK_ISODOW, kIsoDayOfWeek},
+                                                  {DTK_DOY, kDayOfYear},
+                                                  {DTK_ISOYEAR, kIsoYear},
+                                                  {DTK_EPOCH, kEpoch}};
+  const std::string word = AsciiLower(unit);
+  int code = 0;
+  const bool is_unit = DecodeUnits(0, word.c_str(), &code) == UNITS;
+  const bool is_special = word == "dow" || word == "isodow" || word == "doy" || word == "isoyear" || word == "epoch";
+  if (is_special) DecodeSpecial(0, word.c_str(), &code);
+  return (is_unit || is_special) && fields.contains(code) ? std::optional(fields.at(code)) : std::nullopt;
+}
+
+Expr* OidConstant(Oid value) {
+  return &Pg(makeConst, Oid{OIDOID}, -1, Oid{InvalidOid}, 4, ObjectIdGetDatum(value), false, true)->xpr;
+}
+
+}  // namespace
+
+Stays Expressions::Call::Refusal() const { return {"function " + ToUtf8(Pg(format_procedure, function))}; }
+
+Datum Expressions::Call::Constant(int index) const {
+  const auto* constant = FIRN_AS(Const, Argument(index));
+  if (constant == nullptr || constant->constisnull)
+    throw Stays{Refusal().reason + " with an argument that is no constant"};
+  return constant->constvalue;
+}
+
+std::string Expressions::SessionZone() {
+  return query_.Parameter(&Pg(makeNullConst, Oid{TEXTOID}, -1, Oid{InvalidOid})->xpr, {{Kind::kBinary}, Use::kZone});
+}
+
+std::vector<Operand> Expressions::Arguments(const Call& call) {
+  std::vector<Operand> arguments;
+  for (Expr* argument : Each<Expr>(call.arguments)) arguments.push_back(Translate(argument));
+  return arguments;
+}
+
+Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::vector<Operand>& arguments) {
+  if (allowed.searches_text) RequireDeterministic(call.collation);
+  // Other encodings count bytes and order keys differently.
+  const auto is_text = [](const Operand& value) { return value.type.kind == Kind::kString; };
+  if (GetDatabaseEncoding() != PG_UTF8 && std::ranges::any_of(arguments, is_text))
+    throw Stays{"text functions outside UTF-8"};
+  if (std::ranges::any_of(arguments, [](const Operand& value) { return value.origin.has_value(); }))
+    throw call.Refusal();
+
+  std::string sql;
+  for (size_t i = 0; i < allowed.sql.size(); ++i) {
+    if (allowed.sql[i] != '@') {
+      sql += allowed.sql[i];
+    } else if (const char name = allowed.sql[++i]; name == 'z' || name == 'u') {
+      sql += name == 'z' ? SessionZone() : "CAST('' AS BLOB)";
+    } else if (name == 'U' || name == 'L') {
+      if (!OidIsValid(call.collation) || !CaseTable(call.collation, name == 'U'))
+        throw Stays{"letter case under this collation"};
+      sql += query_.Parameter(OidConstant(call.collation), {{Kind::kBinary}, name == 'U' ? Use::kUpper : Use::kLower});
+    } else {
+      sql += AsArgument(arguments.at(name - '0'));
+    }
+  }
+  query_.fallible += allowed.can_fail ? 1 : 0;
+  return Operand::Of(AsResult(sql, call.result), call.result,
+                     allowed.can_fail || std::ranges::any_of(arguments, &Operand::can_fail));
+}
+
+// On DECIMALs only where the result has a type wide enough that it cannot overflow, as numeric never does.
+Operand Expressions::OfDecimals(const Call& call, const std::string& symbol) {
+  const std::vector<Operand> values = Arguments(call);
+  const iceberg::Type& a = values[0].type;
+  const iceberg::Type& b = values[1].type;
+  const int scale = symbol == "*" ? a.scale + b.scale : std::max(a.scale, b.scale);
+  const int precision =
+      symbol == "*" ? a.precision + b.precision : std::max(a.precision - a.scale, b.precision - b.scale) + scale + 1;
+  if (values[0].storage != Storage::kDecimal || values[1].storage != Storage::kDecimal ||
+      precision > iceberg::kMaxDecimalPrecision) {
+    return Fill(call,
+                {.sql = std::format("pg_{}(@0, @1)", symbol == "*"   ? "multiply"
+                                                     : symbol == "+" ? "add"
+                                                                     : "subtract")},
+                values);
+  }
+  // DuckDB keeps a result in 64 bits if its operands are, and fails when that is too few.
+  const auto widened = [&](const Operand& value) {
+    return precision <= 18 ? value.sql
+                           : CastTo(value.sql, {Kind::kDecimal, std::max(value.type.precision, 19), value.type.scale});
+  };
+  return Operand::Decimal(CastTo(std::format("({} {} {})", widened(values[0]), symbol, widened(values[1])),
+                                 {Kind::kDecimal, precision, scale}),
+                          precision, scale, values[0].can_fail || values[1].can_fail);
+}
+
+// DuckDB's own LIKE is faster, but has no escape character.
+Operand Expressions::OfLike(const Call& call, const Allowed& allowed) {
+  const auto* pattern = FIRN_AS(Const, call.Argument(1));
+  const bool is_plain =
+      pattern != nullptr && !pattern->constisnull && TextOf(pattern->constvalue).find('\\') == std::string::npos;
+  const Allowed own{.sql = allowed.sql.starts_with("(NOT") ? "(@0 NOT LIKE @1)" : "(@0 LIKE @1)",
+                    .searches_text = true};
+  return Fill(call, is_plain ? own : allowed, Arguments(call));
+}
+
+Operand Expressions::OfTimeField(const Call& call, const Allowed& allowed) {
+  const auto field = FieldNamed(TextOf(call.Constant(0)));
+  const Operand subject = Translate(call.Argument(1));
+  const bool is_date = subject.base_type == DATEOID;
+  const bool truncates = call.result == subject.base_type;
+  if (!field || (truncates && field > TimeField::kMillennium) || (is_date && field < TimeField::kDay))
+    throw call.Refusal();
+  const Operand code = Operand::Of(std::to_string(static_cast<int>(*field)), INT4OID);
+  if (truncates) return Fill(call, allowed, {code, subject});
+
+  const bool has_fraction = field == TimeField::kSecond || (field == TimeField::kEpoch && !is_date);
+  const std::string number = std::format("pg_numeric_of_count({}, {})", allowed.sql,
+                                         has_fraction                       ? 6
+                                         : field == TimeField::kMillisecond ? 3
+                                                                            : 0);
+  if (call.result == NUMERICOID) return Fill(call, {.sql = number}, {code, subject});
+  // As floats, the fractions are rounded in steps of PostgreSQL's own.
+  if (has_fraction || field == TimeField::kMillisecond) throw call.Refusal();
+  return Fill(call, {.sql = "pg_double_of_text(pg_numeric_text(" + number + "))"}, {code, subject});
+}
+
+Operand Expressions::OfTypmod(const Call& call) {
+  const int32 typmod = DatumGetInt32(call.Constant(1));
+  const int32 size = typmod - VARHDRSZ;
+  Operand value = Translate(call.Argument(0));
+  if (size < 0) return value;
+  if (call.result == NUMERICOID) {
+    const int precision = size >> 16;
+    const int scale = ((size & 0x7ff) ^ 1024) - 1024;
+    const bool only_widens = value.storage == Storage::kDecimal && precision <= iceberg::kMaxDecimalPrecision &&
+                             scale >= value.type.scale && precision - scale >= value.type.precision - value.type.scale;
+    if (only_widens)
+      return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, precision, scale}), precision, scale, value.can_fail);
+    return Fill(call, {.sql = std::format("pg_numeric_fit(@0, {}, {})", precision, scale), .can_fail = true}, {value});
+  }
+  if (!DatumGetBool(call.Constant(2))) throw call.Refusal();  // Only an explicit cast cuts.
+  const std::string cut = std::format("pg_left(@0, {})", size);
+  value = Fill(call, {.sql = call.result == BPCHAROID ? std::format("rpad({}, {}, ' ')", cut, size) : cut}, {value});
+  value.typmod = typmod;
+  return value;
+}
+
+Operand Expressions::OfContainment(const Call& call, const Allowed& allowed) {
+  const Codec array = Codec::For(Pg(exprType, AsNode(call.Argument(0))), -1, CurrentMemoryContext);
+  if (array.storage != Storage::kArray) throw call.Refusal();
+  RequirePlainElements(array.members[0], call.collation);
+  std::vector<Operand> arguments;
+  for (Expr* argument : Each<Expr>(call.arguments)) {
+    const ParameterSpec spec{array.members[0].type, Use::kArray};
+    arguments.push_back(IsParameter(argument) ? Operand::Of(CastTo(query_.Parameter(argument, spec), array.type), array)
+                                              : Translate(argument));
+  }
+  return Fill(call, allowed, arguments);
+}
+
+Operand Expressions::OfJsonPath(const Call& call, const Allowed& allowed) {
+  call.Constant(1);
+  const std::vector<Expr*> steps = ElementsOf(FIRN_AS(Const, call.Argument(1)));
+  if (steps.size() > iceberg::kMaxNesting) throw call.Refusal();
+  Operand value = Translate(call.Argument(0));
+  for (Expr* step : steps)
+    value = value.With(std::format("pg_jsonb_step({}, {})", value.sql, Translate(step).sql), value.can_fail);
+  return Fill(call, allowed, {value});
+}
+
+Operand Expressions::OfConcat(const Call& call) {
+  Operand all = Operand::Of("''", TEXTOID);
+  for (Expr* argument : Each<Expr>(call.arguments)) {
+    if (const auto* word = FIRN_AS(Const, argument);
+        word != nullptr && word->consttype == UNKNOWNOID && !word->constisnull) {
+      const Datum text = PointerGetDatum(Pg(cstring_to_text, DatumGetCString(word->constvalue)));
+      argument = &Pg(makeConst, Oid{TEXTOID}, -1, call.collation, -1, text, false, false)->xpr;
+    }
+    const Operand part = Translate(argument);
+    if (!part.IsText() && !part.IsInteger()) throw call.Refusal();
+    all = all.With(all.sql + ", " + part.sql, all.can_fail || part.can_fail);
+  }
+  return Fill(call, {.sql = "concat(@0)"}, {all});
+}
+
+Operand Expressions::OfTextCast(CoerceViaIO* cast) {
+  const Operand value = Translate(cast->arg);
+  const bool to_text = cast->resulttype == TEXTOID || cast->resulttype == VARCHAROID;
+  Call call{.result = cast->resulttype};
+  Oid parameter = InvalidOid;
+  bool is_varlena = false;
+  to_text ? Pg(getTypeOutputInfo, value.base_type, &call.function, &is_varlena)
+          : Pg(getTypeInputInfo, cast->resulttype, &call.function, &parameter);
+  const Allowed* allowed = FindAllowed(call.function);
+  if (allowed == nullptr || (!to_text && !value.IsText()))
+    throw Stays{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
+  return Fill(call, *allowed, {value});
+}
+
+Operand Expressions::OfCall(const Call& call) {
+  using enum Allowed::Kind;
+  const Allowed* allowed = FindAllowed(call.function);
+  if (allowed == nullptr || call.result == CSTRINGOID) throw call.Refusal();
+  switch (allowed->kind) {
+    case kComparison:
+      return OfComparison(call, allowed->sql);
+    case kDecimal:
+      return OfDecimals(call, allowed->sql);
+    case kLike:
+      return OfLike(call, *allowed);
+    case kTimeField:
+      return OfTimeField(call, *allowed);
+    case kTypmod:
+      return OfTypmod(call);
+    case kContainment:
+      return OfContainment(call, *allowed);
+    case kJsonPath:
+      return OfJsonPath(call, *allowed);
+    case kDivision:
+      return Fill(call, {.sql = allowed->sql, .can_fail = !IsPositive(call.Argument(1))}, Arguments(call));
+    case kToDecimal: {
+      const Operand value = Translate(call.Argument(0));
+      const int digits = value.storage == Storage::kInt2 ? 5 : value.storage == Storage::kInt4 ? 10 : 19;
+      return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, digits, 0}), digits, 0, value.can_fail);
+    }
+    case kZoned: {
+      if (!ZoneTable(ToServerText(TextOf(call.Constant(0))))) throw Stays{"this time zone"};
+      const Operand zone = Operand::Of(query_.Parameter(call.Argument(0), {{Kind::kBinary}, Use::kZone}), BYTEAOID);
+      return Fill(call, *allowed, {zone, Translate(call.Argument(1))});
+    }
+    case kConcat:
+      return OfConcat(call);
+    case kPlain:
+      break;
+  }
+  return Fill(call, *allowed, Arguments(call));
+}
+
+}  // namespace firn

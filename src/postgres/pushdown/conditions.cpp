@@ -1,0 +1,217 @@
+// Expressions: comparisons and logic, each with the predicate that prunes files by it.
+
+#include "common/text.h"
+#include "postgres/pushdown/expressions.h"
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+using iceberg::Predicate;
+using Op = Predicate::Op;
+using Use = ParameterSpec::Use;
+
+constexpr size_t kLongestExpandedList = 100;
+
+struct Comparison {
+  Op op;
+  Use use;  // For a value on the right.
+  const char* mirrored;
+};
+
+const Comparison& ComparisonFor(const std::string& symbol) {
+  static const std::map<std::string, Comparison> comparisons = {
+      {"=", {Op::kIn, Use::kEquals, "="}},         {"<>", {Op::kNotIn, Use::kEquals, "<>"}},
+      {"<", {Op::kLess, Use::kRoundUp, ">"}},      {"<=", {Op::kLessOrEqual, Use::kRoundDown, ">="}},
+      {">", {Op::kGreater, Use::kRoundDown, "<"}}, {">=", {Op::kGreaterOrEqual, Use::kRoundUp, "<="}}};
+  return comparisons.at(symbol);
+}
+
+bool IsOrdered(const std::string& symbol) { return ComparisonFor(symbol).use != Use::kEquals; }
+
+bool IsInstant(Oid type) { return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID; }
+
+// How a value of `type` can be given the very form of `operand`, so that files and row groups can be skipped by it.
+std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const std::string& symbol, Oid collation) {
+  if (KeyOf(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
+  ParameterSpec spec{operand.type, ComparisonFor(symbol).use};
+  type = Pg(getBaseType, type);
+  if (type == INT8OID) spec.target = {Kind::kLong};
+  if (type == FLOAT8OID) spec.target = {Kind::kDouble};
+  if (operand.base_type == BPCHAROID) spec.pad_to = operand.typmod - VARHDRSZ;
+  // PostgreSQL converts the column in that case, and the value in the others.
+  return type == TIMESTAMPTZOID && operand.base_type != type ? std::nullopt : std::optional(spec);
+}
+
+Predicate Leaf(Op op, const Operand& operand, std::vector<iceberg::Literal> values = {}) {
+  if (operand.column == InvalidAttrNumber || operand.type.IsNested()) return {Op::kUnknown};
+  return {op, operand.column, std::move(values)};
+}
+
+Operand Truth(std::string sql, bool can_fail, Predicate pruning = {Op::kUnknown}) {
+  return {.sql = std::move(sql), .can_fail = can_fail, .pruning = std::move(pruning)};
+}
+
+}  // namespace
+
+std::vector<Expr*> ElementsOf(const Const* array) {
+  const Codec element = Codec::For(Pg(get_base_element_type, array->consttype), -1, CurrentMemoryContext);
+  Datum* values = nullptr;
+  bool* nulls = nullptr;
+  int count = 0;
+  Pg([&] {
+    deconstruct_array(DatumGetArrayTypeP(array->constvalue), element.declared_type, element.length, element.by_value,
+                      element.alignment, &values, &nulls, &count);
+  });
+  std::vector<Expr*> elements;
+  elements.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    elements.push_back(&Pg(makeConst, element.declared_type, -1, array->constcollid, int{element.length}, values[i],
+                           nulls[i], element.by_value)
+                            ->xpr);
+  }
+  return elements;
+}
+
+void RequirePlainElements(const Codec& element, Oid collation) {
+  const Operand sample = Operand::Of("x", element);
+  if (element.type.IsFloating() || element.base_type == NUMERICOID || element.base_type == BPCHAROID ||
+      KeyOf(sample, collation, false) != "x") {
+    throw Stays{"arrays of " + TypeNameOf(element.base_type)};
+  }
+}
+
+std::pair<std::string, std::string> Expressions::Keys(Operand a, Operand b, const std::string& symbol, Oid collation) {
+  if (!IsInstant(a.base_type) || a.base_type == b.base_type) return KeysOf(a, b, collation, IsOrdered(symbol));
+  const bool is_zoned = a.base_type == TIMESTAMPTZOID || b.base_type == TIMESTAMPTZOID;
+  const auto count = [&](const Operand& value) {
+    const std::string zone = is_zoned && value.base_type != TIMESTAMPTZOID ? SessionZone() : "CAST('' AS BLOB)";
+    return std::format("{}(pg_count({}), {}, TRUE)", value.base_type == DATEOID ? "pg_midnight" : "pg_from_local",
+                       value.sql, zone);
+  };
+  return {count(a), count(b)};
+}
+
+std::pair<std::string, std::string> Expressions::Keys(const Operand& a, const Operand& b, Oid operator_id,
+                                                      Oid collation) {
+  return Keys(a, b, ComparisonOf(operator_id), collation);
+}
+
+// PostgreSQL stops at the first argument that decides, and DuckDB does not.
+Operand Expressions::OfBoolean(BoolExpr* expression) {
+  Operand result = Translate(static_cast<Expr*>(linitial(expression->args)));
+  if (expression->boolop == NOT_EXPR) {
+    // PostgreSQL has pushed NOT down to where it is left on a boolean column.
+    result.pruning.op =
+        IsA(linitial(expression->args), Var) && result.pruning.op == Op::kIn ? Op::kNotIn : Op::kUnknown;
+    return Truth("(NOT " + result.sql + ")", result.can_fail, result.pruning);
+  }
+  const bool is_and = expression->boolop == AND_EXPR;
+  Predicate pruning{.op = is_and ? Op::kAnd : Op::kOr, .operands = {result.pruning}};
+  for (Expr* argument : Each<Expr>(expression->args) | std::views::drop(1)) {
+    const Operand next = Guarded(argument);
+    const std::string guarded =
+        std::format("(CASE WHEN ({}) IS NOT {} THEN {} END)", result.sql, is_and ? "FALSE" : "TRUE", next.sql);
+    result = Truth(result.sql + (is_and ? " AND " : " OR ") + (next.can_fail ? guarded : next.sql),
+                   result.can_fail || next.can_fail);
+    pruning.operands.push_back(next.pruning);
+    CheckLength(result.sql);
+  }
+  return Truth("(" + result.sql + ")", result.can_fail, std::move(pruning));
+}
+
+Operand Expressions::OfNullTest(NullTest* test) {
+  const Operand value = Translate(test->arg);
+  if (test->argisrow || (value.type.kind == Kind::kStruct && value.storage != Storage::kInterval))
+    throw Stays{"a null test of a row"};
+  // DuckDB would judge a struct or a list by the statistics of its members.
+  const std::string sql = !value.type.IsNested()           ? value.sql
+                          : value.type.kind == Kind::kList ? "len(" + value.sql + ")"
+                                                           : KeyOf(value, InvalidOid, false);
+  const bool wants_null = test->nulltesttype == IS_NULL;
+  return Truth(std::format("({} IS {}NULL)", sql, wants_null ? "" : "NOT "), value.can_fail,
+               Leaf(wants_null ? Op::kIsNull : Op::kNotNull, value));
+}
+
+Operand Expressions::OfBooleanTest(BooleanTest* test) {
+  static const std::map<BoolTestType, std::string> words = {{IS_TRUE, "TRUE"},    {IS_NOT_TRUE, "NOT TRUE"},
+                                                            {IS_FALSE, "FALSE"},  {IS_NOT_FALSE, "NOT FALSE"},
+                                                            {IS_UNKNOWN, "NULL"}, {IS_NOT_UNKNOWN, "NOT NULL"}};
+  const Operand value = Translate(test->arg);
+  return Truth(std::format("({} IS {})", value.sql, words.at(test->booltesttype)), value.can_fail);
+}
+
+Operand Expressions::OfComparison(const Call& call, std::string symbol) {
+  Expr* left = call.Argument(0);
+  Expr* right = call.Argument(1);
+  if (IsParameter(left)) {
+    std::swap(left, right);
+    symbol = ComparisonFor(symbol).mirrored;
+  }
+  const Operand a = Translate(left);
+  if (const auto spec =
+          IsParameter(right) ? InFormOf(a, Pg(exprType, AsNode(right)), symbol, call.collation) : std::nullopt) {
+    int index = 0;
+    const std::string value = query_.Parameter(right, *spec, &index);
+    return Truth(std::format("({} {} {})", a.sql, symbol, value), a.can_fail,
+                 Leaf(ComparisonFor(symbol).op, a, {int64_t{index}}));
+  }
+  const Operand b = Translate(right);
+  const auto [x, y] = Keys(a, b, symbol, call.collation);
+  return Truth(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail);
+}
+
+Operand Expressions::OfDistinct(OpExpr* test, bool is_nullif) {
+  const Operand a = Translate(static_cast<Expr*>(linitial(test->args)));
+  const Operand b = Translate(static_cast<Expr*>(lsecond(test->args)));
+  const auto [x, y] = Keys(a, b, test->opno, test->inputcollid);
+  if (!is_nullif) return Truth(std::format("({} IS DISTINCT FROM {})", x, y), a.can_fail || b.can_fail);
+  return a.With(std::format("(CASE WHEN {} = {} THEN NULL ELSE {} END)", x, y, a.sql), a.can_fail || b.can_fail);
+}
+
+Operand Expressions::OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value) {
+  const Operand array = Translate(static_cast<Expr*>(lsecond(test->args)));
+  if (array.storage != Storage::kArray || ComparisonOf(test->opno) != (test->useOr ? "=" : "<>") ||
+      array.type.fields[0].type.kind != value.type.kind || value.can_fail) {
+    throw Stays{"this comparison with an array"};
+  }
+  RequirePlainElements(Codec::For(array.base_type, array.typmod, CurrentMemoryContext).members.at(0),
+                       test->inputcollid);
+  const std::string any = std::format(
+      "(CASE WHEN len({0}) = 0 THEN FALSE WHEN list_contains({0}, {1}) THEN TRUE WHEN {1} IS NOT NULL AND "
+      "list_count({0}) = len({0}) THEN FALSE END)",
+      array.sql, value.sql);
+  return Truth(test->useOr ? any : "(NOT " + any + ")", array.can_fail);
+}
+
+Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
+  auto* left = static_cast<Expr*>(linitial(test->args));
+  auto* values = static_cast<Expr*>(lsecond(test->args));
+  const std::string& symbol = ComparisonOf(test->opno);
+  const Operand value = Translate(left);
+  if (!IsParameter(values)) return OfAnyColumn(test, value);
+
+  const Oid element = Pg(get_base_element_type, Pg(exprType, AsNode(values)));
+  if (auto spec =
+          symbol == (test->useOr ? "=" : "<>") ? InFormOf(value, element, symbol, test->inputcollid) : std::nullopt) {
+    int index = 0;
+    spec->is_list = true;
+    const std::string list = query_.Parameter(values, *spec, &index);
+    // An empty array decides the result even for a NULL on the left.
+    const std::string in = std::format("({} IN ({}) AND {{{}?}})", value.sql, list, index);
+    return Truth(test->useOr ? in : "(NOT " + in + ")", value.can_fail,
+                 Leaf(ComparisonFor(symbol).op, value, {int64_t{index}}));
+  }
+  const auto* constant = FIRN_AS(Const, values);
+  const std::vector<Expr*> elements =
+      constant != nullptr && !constant->constisnull ? ElementsOf(constant) : std::vector<Expr*>();
+  if (elements.empty() || elements.size() > kLongestExpandedList) throw Stays{"this comparison with an array"};
+  std::vector<std::string> parts;
+  for (Expr* other : elements) {
+    const auto [x, y] = Keys(value, Translate(other), symbol, test->inputcollid);
+    parts.push_back(std::format("{} {} {}", x, symbol, y));
+  }
+  return Truth("(" + Join(parts, test->useOr ? " OR " : " AND ") + ")", value.can_fail);
+}
+
+}  // namespace firn

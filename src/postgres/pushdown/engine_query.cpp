@@ -1,0 +1,78 @@
+#include "postgres/pushdown/engine_query.h"
+
+#include "common/text.h"
+#include "postgres/pushdown/allow_list.h"
+
+namespace firn {
+
+void CheckLength(const std::string& sql) {
+  constexpr size_t kMaxSqlBytes = 1 << 20;
+  if (sql.size() > kMaxSqlBytes) throw Stays{"its translation is too long"};
+}
+
+std::string OrderKey::Sql() const {
+  const char* direction = ComparisonOf(sort_operator) == "<" ? "ASC" : "DESC";
+  return std::format("{} {} NULLS {}", KeyOf(value, collation, /*is_ordered=*/true), direction,
+                     nulls_first ? "FIRST" : "LAST");
+}
+
+const Operand& Block::Value(int number) const {
+  const auto column = columns.find(number);
+  if (column == columns.end()) throw Stays{"a system column or a whole row"};
+  if (!column->second.value) throw Stays{column->second.reason};
+  return *column->second.value;
+}
+
+void Block::RequireFiltered() const {
+  if (local != NIL) throw Stays{local_reason};
+}
+
+std::string Block::Guarded(const std::string& sql) const {
+  return where.empty() ? sql : std::format("(CASE WHEN {} THEN {} END)", Join(where, " AND "), sql);
+}
+
+void Block::AddCondition(const Operand& condition) {
+  where.push_back(condition.can_fail ? Guarded(condition.sql) : condition.sql);
+  CheckLength(where.back());
+}
+
+std::string Block::FromWhere() const {
+  return " FROM " + from + (where.empty() ? "" : " WHERE " + Join(where, " AND "));
+}
+
+std::string EngineQuery::Parameter(Expr* expression, const ParameterSpec& spec, int* index) {
+  int i = 0;
+  while (i < list_length(parameters) && !(plan.parameters[i] == spec && Pg(equal, list_nth(parameters, i), expression)))
+    ++i;
+  if (i == list_length(parameters)) {
+    parameters = Pg(lappend, Pg(list_copy, parameters), expression);  // A copy of this query may be gone back to.
+    plan.parameters.push_back(spec);
+  }
+  if (index != nullptr) *index = i;
+  return std::format("{{{}}}", i);
+}
+
+void EngineQuery::Wrap(Block& block, const std::string& clauses) {
+  const std::string alias = NewAlias();
+  std::vector<std::string> selected;
+  std::map<std::string, std::string> references;
+  const auto select = [&](Operand& value, bool may_share) {
+    std::string& reference = references[value.sql];
+    if (reference.empty() || !may_share) {
+      reference = std::format("{}.c{}", alias, selected.size());
+      selected.push_back(std::format("{} AS c{}", value.sql, selected.size()));
+    }
+    value = value.With(reference);
+  };
+  for (auto& [number, column] : block.columns) {
+    if (column.value) select(*column.value, /*may_share=*/false);  // Grouping sets tell equal columns apart.
+  }
+  for (auto& [number, leaf] : block.leaves) select(leaf, /*may_share=*/true);
+  for (OrderKey& key : block.order) select(key.value, /*may_share=*/true);
+  block.from = std::format("(SELECT {}{}{}) {}", selected.empty() ? "TRUE" : Join(selected, ", "), block.FromWhere(),
+                           clauses, alias);
+  block.where.clear();
+  CheckLength(block.from);
+}
+
+}  // namespace firn

@@ -1,0 +1,274 @@
+#include "postgres/pushdown/expressions.h"
+
+#include "common/text.h"
+#include "postgres/pushdown/plan_tree.h"
+#include "postgres/types/decimal.h"
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+using Use = ParameterSpec::Use;
+
+// The narrowest decimal that holds a numeric constant, with the decimals that it shows.
+std::optional<iceberg::Type> DecimalTypeOf(const Const* constant) {
+  if (constant == nullptr || constant->consttype != NUMERICOID) return std::nullopt;
+  const int scale = Pg(ScaleNumeric, constant->constvalue, iceberg::kMaxDecimalPrecision, 0).display_scale;
+  for (int precision = std::max(scale, 1); precision <= iceberg::kMaxDecimalPrecision; ++precision) {
+    if (Pg(ScaleNumeric, constant->constvalue, precision, scale).size == ScaledNumeric::Size::kFits)
+      return iceberg::Type{Kind::kDecimal, precision, scale};
+  }
+  return std::nullopt;
+}
+
+Node* NullOfType(const void* expression) {
+  const Node* node = AsNode(expression);
+  return AsNode(Pg([&] { return makeNullConst(exprType(node), exprTypmod(node), exprCollation(node)); }));
+}
+
+bool MustRunOnce(Expr* expression) {
+  return Pg(contain_volatile_functions, AsNode(expression)) || Pg(contain_subplans, AsNode(expression));
+}
+
+}  // namespace
+
+bool Expressions::IsParameter(Expr* expression) const {
+  const bool varies = AnyNode(expression, [&](Node* node) {
+    const auto* parameter = FIRN_AS(Param, node);
+    if (parameter != nullptr)
+      return parameter->paramkind != PARAM_EXTERN &&
+             (parameter->paramkind != PARAM_EXEC || query_.bindings.contains(parameter->paramid));
+    return IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
+           IsA(node, SubPlan) || IsA(node, CurrentOfExpr) || IsA(node, CaseTestExpr);
+  });
+  if (varies || Pg(contain_volatile_functions, AsNode(expression)) || Pg(expression_returns_set, AsNode(expression)))
+    return false;
+  const auto* call = FIRN_AS(FuncExpr, expression);
+  return query_.guards == 0 || IsA(expression, Const) || IsA(expression, Param) || IsA(expression, SQLValueFunction) ||
+         (call != nullptr && call->args == NIL && call->funcid < FirstGenbkiObjectId);
+}
+
+Operand Expressions::OfParameter(Expr* expression) {
+  const auto* constant = FIRN_AS(Const, expression);
+  const Oid type = Pg(exprType, AsNode(expression));
+  if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw Stays{"a value of type " + TypeNameOf(type)};
+  Operand value = Operand::Of("", Codec::ForEngine(type, Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext));
+  if (constant != nullptr && constant->constisnull) return value.Null();
+  if (const auto decimal = DecimalTypeOf(constant))
+    value = Operand::Decimal("", decimal->precision, decimal->scale, false);
+  if (value.storage == Storage::kInterval)
+    return value.With("pg_interval(" + query_.Parameter(expression, {{Kind::kLong}, Use::kInterval}) + ")");
+  if (value.type.IsNested()) throw Stays{"a value of type " + TypeNameOf(type)};
+  return value.With(query_.Parameter(expression, {value.type}));
+}
+
+Operand Expressions::OfRelabel(RelabelType* relabel) {
+  Operand value = Translate(relabel->arg);
+  const Oid to = Pg(getBaseType, relabel->resulttype);
+  if (to == value.base_type || IsPolymorphicType(to)) return value;
+  const auto is_string = [](Oid type) { return type == TEXTOID || type == VARCHAROID || type == BPCHAROID; };
+  if (!value.IsText() || !is_string(to)) throw Stays{"a cast to " + TypeNameOf(to)};
+  value.base_type = to;
+  value.typmod = -1;
+  return value;
+}
+
+Operand Expressions::OfCase(CaseExpr* choice) {
+  const AtExit restore([this, outer = case_subject_]() mutable { case_subject_ = std::move(outer); });
+  if (choice->arg != nullptr) case_subject_ = Translate(choice->arg);
+  std::vector<Operand> conditions;
+  std::vector<Operand> results;
+  for (CaseWhen* when : Each<CaseWhen>(choice->args)) {
+    conditions.push_back(Guarded(when->expr));
+    results.push_back(Guarded(when->result));
+  }
+  results.push_back(Guarded(choice->defresult));
+  Operand result = Unify(results);
+  for (size_t i = 0; i < conditions.size(); ++i) {
+    result.sql += std::format(" WHEN {} THEN {}", conditions[i].sql, results[i].sql);
+    result.can_fail |= conditions[i].can_fail;
+  }
+  return result.With(std::format("(CASE{} ELSE {} END)", result.sql, results.back().sql), result.can_fail);
+}
+
+Operand Expressions::OfCoalesce(CoalesceExpr* choice) {
+  std::vector<Operand> values;
+  for (Expr* argument : Each<Expr>(choice->args))
+    values.push_back(values.empty() ? Translate(argument) : Guarded(argument));
+  Operand result = Unify(values);
+  for (const Operand& value : values) result.sql += (result.sql.empty() ? "coalesce(" : ", ") + value.sql;
+  return result.With(result.sql + ")", result.can_fail);
+}
+
+// Of equal values that print differently, the first wins.
+Operand Expressions::OfExtreme(MinMaxExpr* choice) {
+  std::vector<Operand> values;
+  for (Expr* argument : Each<Expr>(choice->args)) values.push_back(Translate(argument));
+  const Operand form = Unify(values);
+  const auto key = [&](const Operand& value) { return KeyOf(value, choice->inputcollid, /*is_ordered=*/true); };
+  Operand best = values[0];
+  for (const Operand& next : values | std::views::drop(1)) {
+    best.sql = std::format("(CASE WHEN {0} {1} {2} OR {2} IS NULL THEN {3} ELSE {4} END)", key(next),
+                           choice->op == IS_GREATEST ? ">" : "<", key(best), next.sql, best.sql);
+    CheckLength(best.sql);
+  }
+  return form.With(best.sql, form.can_fail);
+}
+
+Operand Expressions::OfSubscript(SubscriptingRef* reference) {
+  const Operand array = Translate(reference->refexpr);
+  if (array.storage != Storage::kArray || array.origin || reference->refassgnexpr != nullptr ||
+      reference->reflowerindexpr != NIL || list_length(reference->refupperindexpr) != 1) {
+    throw Stays{"a slice or subscript of " + TypeNameOf(array.base_type)};
+  }
+  const Operand index = Guarded(static_cast<Expr*>(linitial(reference->refupperindexpr)));
+  if (index.can_fail) throw Stays{"a subscript that can fail"};
+  const Codec codec = Codec::For(array.base_type, array.typmod, CurrentMemoryContext);
+  return Operand::Of("", codec.members.at(0))
+      .With(std::format("(CASE WHEN {1} > 0 THEN list_extract({0}, {1}) END)", array.sql, index.sql), array.can_fail);
+}
+
+const Operand* Expressions::FindProvided(const Node* node) const {
+  if (!IsA(node, Aggref) && !IsA(node, GroupingFunc) && !IsA(node, WindowFunc)) return nullptr;
+  const auto found = std::ranges::find_if(provided_, [&](const auto& entry) { return Pg(equal, entry.first, node); });
+  return found == provided_.end() ? nullptr : &found->second;
+}
+
+Operand Expressions::Dispatch(Expr* expression) {
+  if (const Operand* provided = FindProvided(AsNode(expression))) return *provided;
+  if (IsParameter(expression)) return OfParameter(expression);
+  if (const auto* var = FIRN_AS(Var, expression); var != nullptr && rows_.contains(var->varno))
+    return rows_[var->varno]->Value(var->varattno);
+  if (const auto* bound = FIRN_AS(Param, expression); bound != nullptr && bound->paramkind == PARAM_EXEC)
+    return query_.bindings.at(bound->paramid);
+  if (const auto* call = FIRN_AS(FuncExpr, expression))
+    return OfCall({call->funcid, call->args, call->funcresulttype, call->inputcollid});
+  if (const auto* call = FIRN_AS(OpExpr, expression))
+    return OfCall({call->opfuncid, call->args, call->opresulttype, call->inputcollid});
+  if (IsA(expression, CaseTestExpr) && case_subject_) return *case_subject_;
+  switch (nodeTag(expression)) {
+    case T_RelabelType:
+      return OfRelabel(FIRN_AS(RelabelType, expression));
+    case T_CoerceViaIO:
+      return OfTextCast(FIRN_AS(CoerceViaIO, expression));
+    case T_CaseExpr:
+      return OfCase(FIRN_AS(CaseExpr, expression));
+    case T_CoalesceExpr:
+      return OfCoalesce(FIRN_AS(CoalesceExpr, expression));
+    case T_MinMaxExpr:
+      return OfExtreme(FIRN_AS(MinMaxExpr, expression));
+    case T_SubscriptingRef:
+      return OfSubscript(FIRN_AS(SubscriptingRef, expression));
+    case T_BoolExpr:
+      return OfBoolean(FIRN_AS(BoolExpr, expression));
+    case T_NullTest:
+      return OfNullTest(FIRN_AS(NullTest, expression));
+    case T_BooleanTest:
+      return OfBooleanTest(FIRN_AS(BooleanTest, expression));
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+      return OfDistinct(reinterpret_cast<OpExpr*>(expression), IsA(expression, NullIfExpr));
+    case T_ScalarArrayOpExpr:
+      return OfAny(FIRN_AS(ScalarArrayOpExpr, expression));
+    case T_SubPlan:
+      return OfSubplan(FIRN_AS(SubPlan, expression));
+    default:
+      throw Stays{"this kind of expression of type " + TypeNameOf(Pg(exprType, AsNode(expression)))};
+  }
+}
+
+Operand Expressions::Translate(Expr* expression) {
+  const Deeper deeper(query_.depth);
+  try {
+    Operand value = Dispatch(expression);
+    CheckLength(value.sql);
+    return value;
+  } catch (const Error& error) {
+    if (error.code != sqlstate::kFeatureNotSupported && error.code != sqlstate::kProgramLimitExceeded) throw;
+    throw Stays{error.message};  // A type that has no codec.
+  }
+}
+
+Operand Expressions::Guarded(Expr* expression) {
+  const Deeper guard(query_.guards);
+  return Translate(expression);
+}
+
+// In terms of the tables' own columns, since the nodes between are gone.
+Expr* Expressions::Shown(Expr* expression) const {
+  return Rewritten(expression, [&](Node* node) -> Node* {
+    if (const auto* window = FIRN_AS(WindowFunc, node)) {
+      return AsNode(Pg(makeFuncExpr, window->winfnoid, window->wintype, NIL, window->wincollid, Oid{InvalidOid},
+                       COERCE_EXPLICIT_CALL));
+    }
+    const auto* var = FIRN_AS(Var, node);
+    if (var == nullptr) return IsA(node, SubPlan) ? NullOfType(node) : nullptr;
+    const auto& columns = rows_.at(var->varno)->columns;
+    const auto column = columns.find(var->varattno);
+    Expr* shown = column != columns.end() && column->second.value ? column->second.value->shown : nullptr;
+    return shown != nullptr ? AsNode(shown) : NullOfType(node);
+  });
+}
+
+Expr* Expressions::Residual(Expr* expression, Block& block) {
+  return Rewritten(expression, [&](Node* node) -> Node* {
+    const auto* var = FIRN_AS(Var, node);
+    const Operand* value = FindProvided(node);
+    if (var != nullptr) {
+      const Block& source = *rows_.at(var->varno);
+      const auto column = source.columns.find(var->varattno);
+      if (column != source.columns.end() && !column->second.value && !MustRunOnce(column->second.residual)) {
+        return AsNode(column->second.residual);
+      }
+      value = &source.Value(var->varattno);
+    }
+    if (value == nullptr) return nullptr;
+    if (++query_.names == PG_INT16_MAX) throw Stays{"it has too many parts"};
+    block.leaves[query_.names] = value->With(value->sql, value->can_fail);
+    block.leaves[query_.names].shown = Shown(reinterpret_cast<Expr*>(node));
+    return AsNode(Pg([&] {
+      return makeVar(INDEX_VAR, static_cast<AttrNumber>(query_.names), exprType(node), exprTypmod(node),
+                     exprCollation(node), 0);
+    }));
+  });
+}
+
+iceberg::Predicate Expressions::Filter(List* conditions, Block& block) {
+  iceberg::Predicate pruning;
+  for (Expr* condition : Each<Expr>(conditions)) {
+    const EngineQuery before = query_;
+    try {
+      Operand test = Translate(condition);
+      if (test.can_fail) block.RequireFiltered();  // It could fail on a row that is yet to be filtered out, or hidden.
+      block.AddCondition(test);
+      pruning.operands.push_back(std::move(test.pruning));
+    } catch (Stays& stays) {
+      query_ = before;
+      if (block.local == NIL) block.local_reason = std::move(stays.reason);
+      block.local = Pg(lappend, block.local, block.keeps_vars ? condition : Residual(condition, block));
+      pruning.operands.push_back({iceberg::Predicate::Op::kUnknown});
+    }
+  }
+  return pruning;
+}
+
+std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& needed, Block& block) {
+  std::map<int, Column> columns;
+  for (const TargetEntry* target : Each<TargetEntry>(targets)) {
+    if (!needed.contains(target->resno)) continue;
+    Column& column = columns[target->resno];
+    const std::optional<EngineQuery> before = IsA(target->expr, Var) ? std::nullopt : std::optional(query_);
+    try {
+      const Operand value = Translate(target->expr);
+      if (value.can_fail) block.RequireFiltered();
+      column.value = value.is_null ? value.Null() : value.With(value.sql, value.can_fail);
+      column.value->shown = Shown(target->expr);
+    } catch (Stays& stays) {
+      if (before) query_ = *before;
+      column = {std::nullopt, Residual(target->expr, block), std::move(stays.reason)};
+    }
+  }
+  return columns;
+}
+
+}  // namespace firn

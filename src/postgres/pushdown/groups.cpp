@@ -1,0 +1,201 @@
+// Nodes: aggregates, grouping sets and DISTINCT.
+
+#include "common/text.h"
+#include "postgres/pushdown/nodes.h"
+
+namespace firn {
+namespace {
+
+struct Key {
+  int column;
+  Oid equality;
+  Oid collation;
+};
+using Keys = std::vector<Key>;
+
+Keys KeysFrom(int count, const AttrNumber* columns, const Oid* operators, const Oid* collations) {
+  Keys keys;
+  keys.reserve(count);
+  for (int i = 0; i < count; ++i) keys.push_back({columns[i], operators[i], collations[i]});
+  return keys;
+}
+
+Keys KeysOfNode(const auto& node) {
+  return KeysFrom(node.numCols, node.grpColIdx, node.grpOperators, node.grpCollations);
+}
+
+std::string KeySql(const Key& key, const Block& rows) {
+  ComparisonOf(key.equality);
+  return KeyOf(rows.Value(key.column), key.collation, /*is_ordered=*/false);
+}
+
+// Each set of a rollup is a prefix of its node's keys.
+std::vector<Keys> GroupingSets(const Agg& top) {
+  std::vector<Keys> sets;
+  const auto add = [&](const Agg& rollup) {
+    const Keys keys = KeysOfNode(rollup);
+    for (const List* set : Each<List>(rollup.groupingSets))
+      sets.emplace_back(keys.begin(), keys.begin() + list_length(set));
+  };
+  add(top);
+  for (const Agg* rollup : Each<Agg>(top.chain)) add(*rollup);
+  return sets;
+}
+
+class Grouping {
+ public:
+  // `sets` has one set, unless the query has grouping sets.
+  Grouping(EngineQuery& query, Plan* plan, std::vector<Keys> sets, bool has_sets)
+      : query_(query), plan_(plan), sets_(std::move(sets)), has_sets_(has_sets) {}
+
+  Needed InputColumns(const Needed& needed) const {
+    Needed columns = NeedsOf(plan_, needed)[OUTER_VAR];
+    for (const Keys& set : sets_) {
+      for (const Key& key : set) columns.insert(key.column);
+    }
+    return columns;
+  }
+
+  // With `is_plain`, there is one row even for no input.
+  Block Run(Block input, const Needed& needed, bool keeps_order, bool is_plain) && {
+    input_ = std::move(input);
+    input_.RequireFiltered();
+    input_.leaves.clear();
+    PrepareKeys();
+    const std::vector<std::pair<int, OrderKey>> order = keeps_order ? OrderOfKeys() : decltype(order)();
+    input_.order.clear();
+    query_.Wrap(input_);
+
+    Needs bare;
+    const std::vector<Node*> calls = FindCalls(
+        Pg(list_concat_copy, NeededTargets(plan_, needed), plan_->qual),
+        [](const Node* node) { return IsA(node, Aggref) || IsA(node, GroupingFunc); }, bare);
+    Block groups{.from = input_.from,
+                 .has_unknown_order = keeps_order && input_.has_unknown_order,
+                 .engine_rows = input_.engine_rows,
+                 .streamed_rows = input_.streamed_rows};
+    for (const auto& [column, key] : order) bare[OUTER_VAR].insert(column);
+    for (const int column : bare[OUTER_VAR]) groups.columns[column].value = ValueOfGroup(column);
+    for (size_t i = 0; i < calls.size(); ++i) groups.columns[-static_cast<int>(i) - 1].value = Compute(calls[i]);
+    groups.columns[0].value = Operand::Of("count(*)", INT8OID);
+    query_.Wrap(groups, Clause(is_plain));
+
+    for (auto [column, key] : order) groups.order.emplace_back(std::move(key)).value = groups.Value(column);
+    Expressions expressions(query_, {{OUTER_VAR, &groups}});
+    for (size_t i = 0; i < calls.size(); ++i) expressions.Provide(calls[i], groups.Value(-static_cast<int>(i) - 1));
+    return Finish(expressions, plan_, needed, groups);
+  }
+
+ private:
+  // A key that is not the value itself becomes a column of its own, under the negated number.
+  void PrepareKeys() {
+    for (const Keys& set : sets_) {
+      for (const Key& key : set) {
+        const Operand& value = input_.Value(key.column);
+        const std::string sql = KeySql(key, input_);
+        key_columns_[key.column] = sql == value.sql ? key.column : -key.column;
+        if (sql != value.sql) input_.columns[-key.column].value = value.With(sql);
+      }
+    }
+  }
+
+  std::vector<std::pair<int, OrderKey>> OrderOfKeys() const {
+    std::vector<std::pair<int, OrderKey>> order;
+    for (const OrderKey& sorted : input_.order) {
+      const auto key = std::ranges::find_if(
+          key_columns_, [&](const auto& entry) { return input_.Value(entry.first).sql == sorted.value.sql; });
+      if (key == key_columns_.end()) break;
+      order.emplace_back(key->first, sorted);
+    }
+    return order;
+  }
+
+  const std::string& KeyColumn(int column) const { return input_.Value(key_columns_.at(column)).sql; }
+
+  // Another column is the same in all rows of a group, or any row's will do.
+  Operand ValueOfGroup(int column) const {
+    const Operand& value = input_.Value(column);
+    if (key_columns_.contains(column) && key_columns_.at(column) > 0) return value;
+    const std::string any = "first(" + value.sql + ")";
+    query_.is_unstable |= IsA(plan_, Unique);
+    return value.With(has_sets_ && key_columns_.contains(column)
+                          ? std::format("(CASE WHEN grouping({}) = 0 THEN {} END)", KeyColumn(column), any)
+                          : any);
+  }
+
+  Operand Compute(Node* call) const {
+    if (auto* aggregate = FIRN_AS(Aggref, call))
+      return Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate);
+    const List* columns = reinterpret_cast<GroupingFunc*>(call)->cols;
+    std::vector<std::string> keys;
+    keys.reserve(list_length(columns));
+    for (int i = 0; i < list_length(columns); ++i) keys.push_back(KeyColumn(list_nth_int(columns, i)));
+    return Operand::Of(has_sets_ ? "CAST(grouping(" + Join(keys, ", ") + ") AS INTEGER)" : "0", INT4OID);
+  }
+
+  std::string Clause(bool is_plain) const {
+    std::vector<std::string> lists;
+    for (const Keys& set : sets_) {
+      std::vector<std::string> keys;
+      keys.reserve(set.size());
+      for (const Key& key : set) keys.push_back(KeyColumn(key.column));
+      lists.push_back(Join(keys, ", "));
+    }
+    if (has_sets_) return " GROUP BY GROUPING SETS ((" + Join(lists, "), (") + "))";
+    // PostgreSQL drops the keys that are constant.
+    return !lists[0].empty() ? " GROUP BY " + lists[0] : is_plain ? "" : " HAVING count(*) > 0";
+  }
+
+  EngineQuery& query_;
+  Plan* plan_;
+  const std::vector<Keys> sets_;
+  const bool has_sets_;
+  Block input_;
+  std::map<int, int> key_columns_;
+};
+
+}  // namespace
+
+Block TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
+  const auto* node = FIRN_AS(Agg, plan);
+  if (node != nullptr && node->aggsplit != AGGSPLIT_SIMPLE) throw Stays{"a partial aggregate"};
+  const bool has_sets = node != nullptr && node->groupingSets != NIL;
+  Grouping grouping(
+      query, plan,
+      has_sets ? GroupingSets(*node)
+               : std::vector<Keys>{node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan))},
+      has_sets);
+  Block input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
+  const bool is_sorted = node == nullptr || (node->aggstrategy == AGG_SORTED && node->chain == NIL);
+  return std::move(grouping).Run(std::move(input), needed, is_sorted,
+                                 node != nullptr && node->aggstrategy == AGG_PLAIN);
+}
+
+Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
+  const Keys keys = KeysFrom(plan->numCols, plan->uniqColIdx, plan->uniqOperators, plan->uniqCollations);
+  Grouping grouping(query, &plan->plan, {keys}, false);
+  const Needed columns = grouping.InputColumns(needed);
+  Block rows = TranslatePlan(query, plan->plan.lefttree, columns);
+  const auto first_within = std::ranges::find_if(rows.order, [&](const OrderKey& sorted) {
+    return std::ranges::none_of(keys, [&](const Key& key) { return rows.Value(key.column).sql == sorted.value.sql; });
+  });
+  if (rows.has_unknown_order && columns.size() > keys.size()) throw Stays{"an order that comes from PostgreSQL"};
+  if (first_within == rows.order.end())
+    return std::move(grouping).Run(std::move(rows), needed, /*keeps_order=*/true, /*is_plain=*/false);
+
+  // DISTINCT ON: the first row of each group.
+  const auto sorted_by_keys = first_within - rows.order.begin();
+  rows.RequireFiltered();
+  query.Wrap(rows);
+  std::vector<std::string> partition;
+  partition.reserve(keys.size());
+  for (const Key& key : keys) partition.push_back(KeySql(key, rows));
+  const std::string within = OrderBy(std::span(rows.order).subspan(sorted_by_keys));
+  query.Wrap(rows, std::format(" QUALIFY row_number() OVER (PARTITION BY {}{}) = 1", Join(partition, ", "), within));
+  query.is_unstable = true;
+  rows.only_gathers = false;
+  Expressions expressions(query, {{OUTER_VAR, &rows}});
+  return Finish(expressions, &plan->plan, needed, rows);
+}
+
+}  // namespace firn

@@ -1,0 +1,136 @@
+// Nodes: joins, whichever method PostgreSQL chose.
+
+#include "common/text.h"
+#include "postgres/pushdown/nodes.h"
+
+namespace firn {
+namespace {
+
+// Streaming a row in costs about what it costs to bring one out.
+constexpr double kStreamedPerEngineRow = 2;
+constexpr double kFewRows = 10'000;
+
+List* KeyClauses(Plan* plan) {
+  if (const auto* hash = FIRN_AS(HashJoin, plan)) return hash->hashclauses;
+  return IsA(plan, MergeJoin) ? reinterpret_cast<MergeJoin*>(plan)->mergeclauses : NIL;
+}
+
+// A side that the engine cannot compute whole is streamed in, like a heap table.
+Block TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<Stays>& failure) {
+  const EngineQuery before = query;
+  try {
+    Block side = TranslateInput(query, plan, needed);
+    side.RequireFiltered();
+    for (const int number : needed) side.Value(number);
+    side.leaves.clear();
+    return side;
+  } catch (const Stays& stays) {
+    if (failure || !ReadsIceberg(query.statement, plan)) throw;
+    failure = stays;
+    query = before;
+    return Stream(query, plan, needed);
+  }
+}
+
+class JoinTranslation {
+ public:
+  JoinTranslation(EngineQuery& query, Plan* plan)
+      : query_(query), plan_(plan), join_(*reinterpret_cast<::Join*>(plan)) {}
+
+  Block Run(const Needed& needed) && {
+    TranslateSides(needed);
+    const JoinType type = join_.jointype;
+    const bool is_mirrored = type == JOIN_RIGHT || type == JOIN_RIGHT_SEMI || type == JOIN_RIGHT_ANTI;
+    Block& left = is_mirrored ? inner_ : outer_;
+    Block& right = is_mirrored ? outer_ : inner_;
+    if (type == JOIN_FULL) query_.Wrap(left);
+    if (type != JOIN_INNER || is_lateral_) query_.Wrap(right);
+
+    Expressions expressions(query_, {{OUTER_VAR, &outer_}, {INNER_VAR, &inner_}});
+    Block block{.where = left.where,
+                .engine_rows = left.engine_rows + right.engine_rows,
+                .streamed_rows = left.streamed_rows + right.streamed_rows};
+    block.where.insert(block.where.end(), right.where.begin(), right.where.end());
+    const auto own_conditions = std::ssize(block.where);
+    for (OpExpr* clause : Each<OpExpr>(KeyClauses(plan_))) block.where.push_back(KeyCondition(expressions, clause));
+    expressions.Filter(join_.joinqual, block);
+    if (type != JOIN_INNER || block.where.size() == static_cast<size_t>(own_conditions)) block.RequireFiltered();
+
+    const char* lateral = is_lateral_ ? "LATERAL " : "";
+    if (type == JOIN_INNER) {
+      block.from = std::format("({} CROSS JOIN {}{})", left.from, lateral, right.from);
+    } else {
+      const std::vector<std::string> on(block.where.begin() + own_conditions, block.where.end());
+      block.where.resize(own_conditions);
+      block.from = std::format("({} {} JOIN {}{} ON {})", left.from, Word(), lateral, right.from,
+                               on.empty() ? "TRUE" : Join(on, " AND "));
+    }
+    if (type == JOIN_SEMI || type == JOIN_RIGHT_SEMI) right.columns.clear();
+    if (type == JOIN_ANTI || type == JOIN_RIGHT_ANTI) {
+      for (auto& [number, column] : right.columns) column.value = column.value.value().Null();
+    }
+    // Only these keep the order of their outer side.
+    if (!IsA(plan_, HashJoin) && !is_mirrored && type != JOIN_FULL)
+      std::tie(block.order, block.has_unknown_order) = std::tie(outer_.order, outer_.has_unknown_order);
+    return Finish(expressions, plan_, needed, std::move(block));
+  }
+
+ private:
+  void TranslateSides(const Needed& needed) {
+    Needs needs = NeedsOf(plan_, needed);
+    AddNeeds(KeyClauses(plan_), needs);
+    AddNeeds(join_.joinqual, needs);
+    List* lookups = IsA(plan_, NestLoop) ? reinterpret_cast<NestLoop*>(plan_)->nestParams : NIL;
+    for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups)) AddNeeds(lookup->paramval, needs);
+    is_lateral_ = lookups != NIL;
+    query_.has_subqueries |= is_lateral_;
+
+    std::optional<Stays> failure;
+    outer_ = TranslateSide(query_, plan_->lefttree, needs[OUTER_VAR], failure);
+    if (is_lateral_) query_.Wrap(outer_);
+    for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups))
+      query_.bindings[lookup->paramno] = outer_.Value(lookup->paramval->varattno);
+    inner_ = TranslateSide(query_, plan_->righttree, needs[INNER_VAR], failure);
+    for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups)) query_.bindings.erase(lookup->paramno);
+
+    const double engine_rows = outer_.engine_rows + inner_.engine_rows;
+    const auto streamed = [](const Block& side) { return side.engine_rows > 0 ? 0 : side.streamed_rows; };
+    if (engine_rows > 0 && streamed(outer_) + streamed(inner_) <= engine_rows * kStreamedPerEngineRow + kFewRows)
+      return;
+    throw failure.value_or(Stays{"most of its rows are in heap tables"});
+  }
+
+  // PostgreSQL computes a key for every row of its side, and for no other.
+  std::string KeyCondition(Expressions& expressions, OpExpr* clause) const {
+    const auto key = [&](int index, const Block& side) {
+      const Operand value = expressions.Translate(static_cast<Expr*>(list_nth(clause->args, index)));
+      return value.can_fail ? value.With(side.Guarded(value.sql)) : value;
+    };
+    const Operand outer_key = key(0, outer_);
+    const auto [a, b] = expressions.Keys(outer_key, key(1, inner_), clause->opno, clause->inputcollid);
+    return std::format("({} = {})", a, b);
+  }
+
+  const char* Word() const {
+    const JoinType type = join_.jointype;
+    return type == JOIN_FULL                              ? "FULL"
+           : type == JOIN_LEFT || type == JOIN_RIGHT      ? "LEFT"
+           : type == JOIN_SEMI || type == JOIN_RIGHT_SEMI ? "SEMI"
+                                                          : "ANTI";
+  }
+
+  EngineQuery& query_;
+  Plan* plan_;
+  const ::Join& join_;
+  Block outer_;
+  Block inner_;
+  bool is_lateral_ = false;
+};
+
+}  // namespace
+
+Block TranslateJoin(EngineQuery& query, Plan* plan, const Needed& needed) {
+  return JoinTranslation(query, plan).Run(needed);
+}
+
+}  // namespace firn

@@ -1,0 +1,154 @@
+#include "postgres/pushdown/operand.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/text.h"
+#include "postgres/bridge/support.h"
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+
+std::string EngineTypeName(const iceberg::Type& type) {
+  static const std::map<Kind, std::string> differing = {
+      {Kind::kLong, "BIGINT"}, {Kind::kString, "VARCHAR"}, {Kind::kBinary, "BLOB"}};
+  if (type.kind == Kind::kList) return EngineTypeName(type.fields[0].type) + "[]";
+  if (type.kind != Kind::kStruct)
+    return differing.contains(type.kind) ? differing.at(type.kind) : iceberg::TypeName(type);
+  std::vector<std::string> members;
+  members.reserve(type.fields.size());
+  for (const iceberg::Field& member : type.fields)
+    members.push_back(std::format("m{} {}", members.size(), EngineTypeName(member.type)));
+  return "STRUCT(" + Join(members, ", ") + ")";
+}
+
+// None if the engine has no decimal that holds both.
+std::optional<iceberg::Type> CommonDecimal(const iceberg::Type& a, const iceberg::Type& b) {
+  const int scale = std::max(a.scale, b.scale);
+  const int precision = std::max(a.precision - a.scale, b.precision - b.scale) + scale;
+  const bool fits = a.kind == Kind::kDecimal && b.kind == Kind::kDecimal && precision <= iceberg::kMaxDecimalPrecision;
+  return fits ? std::optional(iceberg::Type{Kind::kDecimal, precision, scale}) : std::nullopt;
+}
+
+std::string InForm(const Operand& value, const iceberg::Type& type) {
+  return EngineTypeName(value.type) == EngineTypeName(type) ? value.sql : CastTo(value.sql, type);
+}
+
+// A decimal shows as many decimals as its type has, so only equal scales can share one.
+Operand CommonForm(Operand form, const Operand& other) {
+  if (form.base_type == NUMERICOID) {
+    const auto decimal = form.storage == other.storage && form.type.scale == other.type.scale
+                             ? CommonDecimal(form.type, other.type)
+                             : std::nullopt;
+    if (!decimal) return Operand::Of("", NUMERICOID);
+    return form.storage == Storage::kDecimal ? Operand::Decimal("", decimal->precision, decimal->scale, false) : form;
+  }
+  if (form.origin != other.origin || form.storage != other.storage ||
+      EngineTypeName(form.type) != EngineTypeName(other.type) ||
+      (form.storage == Storage::kArray && form.typmod != other.typmod)) {
+    throw Stays{"values of type " + TypeNameOf(form.base_type) + " are stored in different forms"};
+  }
+  if (form.typmod != other.typmod) form.typmod = -1;
+  return form;
+}
+
+}  // namespace
+
+Operand Operand::Of(std::string sql, const Codec& codec) {
+  return {.sql = std::move(sql),
+          .storage = codec.storage,
+          .type = codec.type,
+          .base_type = codec.base_type,
+          .typmod = codec.typmod};
+}
+
+Operand Operand::Of(std::string sql, Oid type, bool can_fail) {
+  return Of("", Codec::ForEngine(type, -1, CurrentMemoryContext)).With(std::move(sql), can_fail);
+}
+
+Operand Operand::Decimal(std::string sql, int precision, int scale, bool can_fail) {
+  return {std::move(sql),
+          Storage::kDecimal,
+          {Kind::kDecimal, precision, scale},
+          NUMERICOID,
+          NumericTypmod(precision, scale),
+          can_fail};
+}
+
+Operand Operand::With(std::string other_sql, bool other_can_fail) const {
+  return {.sql = std::move(other_sql),
+          .storage = storage,
+          .type = type,
+          .base_type = base_type,
+          .typmod = typmod,
+          .can_fail = other_can_fail,
+          .is_stored = is_stored,
+          .origin = origin,
+          .shown = shown};
+}
+
+Operand Operand::Null() const {
+  Operand null = With(CastTo("NULL", type));
+  null.is_null = null.is_stored = true;
+  return null;
+}
+
+std::string CastTo(const std::string& sql, const iceberg::Type& type) {
+  return std::format("CAST({} AS {})", sql, EngineTypeName(type));
+}
+
+Operand ToNumeric(const Operand& number) {
+  if (number.storage == Storage::kNumeric) return number;
+  const std::string digits = number.IsInteger() ? CastTo(number.sql, {Kind::kLong}) : "pg_unscaled(" + number.sql + ")";
+  const char* function = number.storage == Storage::kFreeDecimal ? "pg_numeric_trimmed" : "pg_numeric";
+  return Operand::Of(std::format("{}({}, {})", function, digits, number.type.scale), NUMERICOID, number.can_fail);
+}
+
+Operand Unify(std::vector<Operand>& values) {
+  const auto first = std::ranges::find(values, false, &Operand::is_null);
+  Operand form = (first == values.end() ? values.at(0) : *first).With("");
+  for (const Operand& value : values) form = value.is_null ? form : CommonForm(form, value);
+  form.is_stored = std::ranges::all_of(values, &Operand::is_stored);
+  form.can_fail = std::ranges::any_of(values, &Operand::can_fail);
+  for (Operand& value : values) {
+    const bool is_blob = form.storage == Storage::kNumeric;
+    value = value.is_null ? form.Null()
+                          : form.With(is_blob ? ToNumeric(value).sql : InForm(value, form.type), value.can_fail);
+  }
+  return form;
+}
+
+void RequireDeterministic(Oid collation) {
+  if (!OidIsValid(collation) || !Pg(get_collation_isdeterministic, collation))
+    throw Stays{"text under a nondeterministic collation"};
+}
+
+std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
+  if (value.storage <= Storage::kFreeDecimal) return value.sql;
+  if (value.storage == Storage::kNumeric) return "pg_numeric_key(" + value.sql + ")";
+  if (value.storage == Storage::kInterval) return "pg_interval_key(" + value.sql + ")";
+  if (value.IsText() || value.base_type == BPCHAROID) {
+    RequireDeterministic(collation);
+    if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !Pg(pg_newlocale_from_collation, collation)->collate_is_c)) {
+      throw Stays{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
+    }
+    // A char(n) is always padded to the same length.
+    return value.IsText() || (value.typmod > 0 && !is_ordered) ? value.sql : "pg_unpad(" + value.sql + ")";
+  }
+  if (!is_ordered && Pg(type_is_enum, value.base_type)) return value.sql;
+  if (!is_ordered && value.storage == Storage::kJsonb) return "pg_jsonb_key(" + value.sql + ")";
+  throw Stays{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
+}
+
+std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered) {
+  if (a.base_type == NUMERICOID) {
+    if (const auto decimal = CommonDecimal(a.type, b.type)) return {InForm(a, *decimal), InForm(b, *decimal)};
+    std::tie(a, b) = std::pair(ToNumeric(a), ToNumeric(b));
+  }
+  if (a.typmod != b.typmod) a.typmod = b.typmod = -1;
+  return {KeyOf(a, collation, is_ordered), KeyOf(b, collation, is_ordered)};
+}
+
+}  // namespace firn

@@ -1,0 +1,122 @@
+#include "postgres/pushdown/pushdown.h"
+
+#include <map>
+
+#include "postgres/pushdown/plan_nodes.h"
+#include "postgres/settings.h"
+
+namespace firn {
+namespace {
+
+std::string NameOf(const Plan* plan) {
+  static const std::map<NodeTag, const char*> names = {
+      {T_NestLoop, "Join"},        {T_HashJoin, "Join"},         {T_MergeJoin, "Join"},
+      {T_Agg, "Aggregate"},        {T_Group, "Aggregate"},       {T_Sort, "Sort"},
+      {T_IncrementalSort, "Sort"}, {T_Limit, "Limit"},           {T_Unique, "Unique"},
+      {T_WindowAgg, "WindowAgg"},  {T_SetOp, "SetOp"},           {T_Append, "Append"},
+      {T_MergeAppend, "Append"},   {T_ProjectSet, "ProjectSet"}, {T_RecursiveUnion, "Recursive Union"}};
+  return names.contains(nodeTag(plan)) ? names.at(nodeTag(plan)) : "Output";
+}
+
+// What the nodes above a plan ask of it.
+struct Demands {
+  bool keeps_order = false;
+  bool scans_only = false;  // They may lock or recheck single rows.
+  bool is_whole = false;    // It is the whole of a query, or all that an INSERT inserts.
+  std::string stays;
+};
+
+class Replacer {
+ public:
+  Replacer(PlannedStmt* statement, bool has_order_by) : fresh_{statement, has_order_by} {}
+
+  void Replace(Plan*& plan, Demands demands) const {
+    Pg(check_stack_depth);
+    CheckForInterrupts();
+    if (!ReadsIceberg(fresh_.statement, plan)) return;
+    CustomScan* raw = AsRawScan(plan);
+    const bool is_wrapper =
+        IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
+    if (IsPushdownEnabled() && !demands.scans_only && !is_wrapper &&
+        (raw == nullptr || demands.is_whole || Computes(plan))) {
+      try {
+        if (TryWhole(plan, demands)) return;
+      } catch (const Stays& stays) {
+        demands.stays = NameOf(plan) + ": " + stays.reason;
+      }
+    }
+    if (raw != nullptr) {
+      plan = MakeTableScan(fresh_, raw, demands.stays);
+      return;
+    }
+    for (Plan** child : ChildrenOf(plan)) Replace(*child, Below(plan, demands));
+  }
+
+ private:
+  static bool Computes(const Plan* scan) {
+    return Pg(contain_subplans, AsNode(scan->qual)) || Pg(contain_subplans, AsNode(scan->targetlist));
+  }
+
+  bool TryWhole(Plan*& plan, const Demands& demands) const {
+    EngineQuery query = fresh_;
+    Block block = TranslatePlan(query, plan, AllColumns(plan));
+    if (block.only_gathers || (AsRawScan(plan) != nullptr && block.local != NIL)) return false;
+    plan = MakePushdown(query, plan, std::move(block), demands.keeps_order, demands.stays);
+    Plan* node = plan;
+    while (!IsA(node, CustomScan)) node = node->lefttree;
+    for (Plan** stream : ChildrenOf(node)) Replace(*stream, {.keeps_order = true});
+    return true;
+  }
+
+  Demands Below(const Plan* plan, Demands demands) const {
+    const auto* change = FIRN_AS(ModifyTable, plan);
+    const auto* aggregate = FIRN_AS(Agg, plan);
+    const bool reads_in_order = (aggregate != nullptr && aggregate->aggstrategy != AGG_HASHED) || IsA(plan, Group) ||
+                                IsA(plan, Unique) || IsA(plan, WindowAgg) || IsA(plan, MergeJoin) ||
+                                IsA(plan, MergeAppend) || IsA(plan, SetOp) || IsA(plan, IncrementalSort);
+    demands.keeps_order =
+        reads_in_order || (!IsA(plan, Sort) && !IsA(plan, Hash) && (demands.keeps_order || fresh_.has_order_by));
+    demands.is_whole = change != nullptr && change->operation == CMD_INSERT;
+    if (IsA(plan, LockRows) || (change != nullptr && !demands.is_whole)) demands.scans_only = true;
+    if (IsA(plan, SubqueryScan)) demands.scans_only = false;
+    return demands;
+  }
+
+  const EngineQuery fresh_;
+};
+
+void FindCteScans(Plan* plan, std::set<int>& scanned) {
+  if (const auto* scan = FIRN_AS(CteScan, plan)) scanned.insert(scan->ctePlanId);
+  for (Plan** child : ChildrenOf(plan)) FindCteScans(*child, scanned);
+}
+
+// So that EXPLAIN does not show a second plan for a CTE that the engine has taken over.
+void ForgetUnscannedCtes(const PlannedStmt* statement, Plan* plan, const std::set<int>& scanned) {
+  List* kept = NIL;
+  for (SubPlan* subplan : Each<SubPlan>(plan->initPlan)) {
+    const bool is_unused =
+        subplan->subLinkType == CTE_SUBLINK && !scanned.contains(subplan->plan_id) && !statement->hasModifyingCTE;
+    if (!is_unused) kept = Pg(lappend, kept, subplan);
+  }
+  plan->initPlan = kept;
+  for (Plan** child : ChildrenOf(plan)) ForgetUnscannedCtes(statement, *child, scanned);
+}
+
+}  // namespace
+
+void PushDown(PlannedStmt* statement, bool has_order_by) {
+  const Replacer replacer(statement, has_order_by);
+  replacer.Replace(statement->planTree, {.keeps_order = has_order_by, .is_whole = true});
+  std::set<int> scanned;
+  FindCteScans(statement->planTree, scanned);
+  // A subplan refers only to earlier ones, which are thus still as PostgreSQL made them.
+  for (int id = list_length(statement->subplans); id > 0; --id) {
+    auto*& plan = reinterpret_cast<Plan*&>(statement->subplans->elements[id - 1].ptr_value);
+    if (plan == nullptr) continue;
+    replacer.Replace(plan, {.keeps_order = has_order_by || scanned.contains(id)});
+    FindCteScans(plan, scanned);
+  }
+  ForgetUnscannedCtes(statement, statement->planTree, scanned);
+}
+
+}  // namespace firn

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Replaces the largest parts of a finished plan that the engine can run, and translates the scans that are left.
+//
+// It works on the plan because PostgreSQL has by then applied views, row security and partition pruning, chosen
+// indexes for the heap tables, and listed every table for its privileges. A heap part stays a child plan.
+void PushDown(PlannedStmt* statement, bool has_order_by);
+
+}  // namespace firn

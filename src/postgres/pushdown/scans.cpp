@@ -1,0 +1,97 @@
+// Nodes: scans of Iceberg tables and of CTEs.
+
+#include "common/text.h"
+#include "postgres/pushdown/nodes.h"
+#include "postgres/table/row_codec.h"
+
+namespace firn {
+
+Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
+  const Index index = scan->scan.scanrelid;
+  const LayoutPointer layout = LayoutOf(OpenRelation(rt_fetch(index, query.statement->rtable)->relid, NoLock).get());
+  const auto number = static_cast<int32>(query.plan.scans.size());
+  const std::string alias = query.NewAlias();
+  Block block{.from = std::format("{}('{}') {}", protocol::kScanFunction, number, alias),
+              .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
+
+  ScanSpec spec{layout->relid, index};
+  if (scan->custom_exprs != NIL)
+    query.Parameter(static_cast<Expr*>(linitial(scan->custom_exprs)), {{iceberg::Kind::kString}},
+                    &spec.version_parameter.emplace());
+  for (const int attnum : attnums) {
+    const auto column = layout->Find(static_cast<AttrNumber>(attnum));
+    if (!column) continue;
+    const Codec& codec = layout->codecs[*column];
+    Operand& value = block.columns[attnum].value.emplace(
+        Operand::Of(alias + "." + SqlIdentifier(EngineName(*layout, *column)), codec));
+    value.column = spec.attnums.emplace_back(codec.number);
+    value.is_stored = !layout->external;
+    if (layout->external && codec.type.IsNested()) value.origin = {number, codec.number};
+    value.shown = &Pg(makeVar, static_cast<int>(index), codec.number, codec.declared_type, -1,
+                      Pg(get_typcollation, codec.declared_type), Index{0})
+                       ->xpr;
+    if (codec.storage != Storage::kBool) continue;
+    int truth = 0;
+    query.Parameter(reinterpret_cast<Expr*>(Pg(makeBoolConst, true, false)), {codec.type}, &truth);
+    value.pruning = {iceberg::Predicate::Op::kIn, codec.number, {int64_t{truth}}};
+  }
+  query.plan.scans.push_back(std::move(spec));
+  return block;
+}
+
+Block TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& needed) {
+  Plan* plan = &scan->scan.plan;
+  const auto varno = static_cast<int>(scan->scan.scanrelid);
+  const size_t number = query.plan.scans.size();
+  const Block table = OpenScan(query, scan, NeedsOf(plan, needed)[varno]);
+  Expressions expressions(query, {{varno, &table}});
+  Block block = table;
+  iceberg::Predicate pruning = expressions.Filter(plan->qual, block);
+  query.plan.scans[number].pruning = std::move(pruning);
+  block.columns = expressions.Project(plan->targetlist, needed, block);
+  block.only_gathers = FromPrivate(scan->custom_private).rows.is_cursor;  // WHERE CURRENT OF looks for the scan.
+  return block;
+}
+
+// A CTE is computed once. If PostgreSQL might compute it again with other rows, the engine gets PostgreSQL's.
+Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
+  Plan* plan = &scan->scan.plan;
+  const auto as_stream = [&] {
+    Block block = Stream(query, plan, needed);
+    block.engine_rows = block.streamed_rows;
+    // The scan keeps its own subplans.
+    std::erase_if(query.init_plans, [&](SubPlan* one) { return list_member_ptr(plan->initPlan, one); });
+    return block;
+  };
+  if (!query.ctes.contains(scan->ctePlanId)) {
+    const EngineQuery before = query;
+    try {
+      Plan* body = SubplanOf(query.statement, scan->ctePlanId);
+      query.is_unstable = false;
+      Block rows = TranslatePlan(query, body, AllColumns(body));
+      rows.RequireFiltered();
+      for (const int number : AllColumns(body)) rows.Value(number);
+      if (query.is_unstable || query.streams.size() > before.streams.size()) throw Stays{};
+      query.is_unstable = before.is_unstable;
+      query.Wrap(rows);
+      const size_t space = rows.from.rfind(' ');
+      query.definitions.push_back(rows.from.substr(space + 1) + " AS MATERIALIZED " + rows.from.substr(0, space));
+      rows.from.erase(0, space + 1);
+      query.ctes[scan->ctePlanId] = std::move(rows);
+    } catch (const Stays&) {
+      query = before;
+      return as_stream();
+    }
+  }
+  Block rows = query.ctes[scan->ctePlanId];
+  const std::string alias = query.NewAlias();
+  const auto rename = [&](Operand& value) { value.sql.replace(0, rows.from.size(), alias); };
+  for (auto& [number, column] : rows.columns) rename(column.value.value());
+  for (OrderKey& key : rows.order) rename(key.value);
+  rows.leaves.clear();
+  rows.from += " " + alias;
+  Expressions expressions(query, {{static_cast<int>(scan->scan.scanrelid), &rows}});
+  return Finish(expressions, plan, needed, rows);
+}
+
+}  // namespace firn

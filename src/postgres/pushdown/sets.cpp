@@ -1,0 +1,128 @@
+// Nodes: appends and set operations.
+
+#include "common/text.h"
+#include "postgres/pushdown/nodes.h"
+
+namespace firn {
+namespace {
+
+constexpr size_t kMaxArms = 200;
+
+// The arms' columns in one form each, joined by `operation`.
+Block Combine(EngineQuery& query, const std::vector<Block>& arms, const Needed& needed, const std::string& operation) {
+  const std::string alias = query.NewAlias();
+  Block block;
+  std::vector<std::string> selects(arms.size(), "SELECT ");
+  for (const int number : needed) {
+    std::vector<Operand> values;
+    values.reserve(arms.size());
+    for (const Block& arm : arms) values.push_back(arm.Value(number));
+    Operand& column = block.columns[number].value.emplace(Unify(values).With(std::format("{}.c{}", alias, number)));
+    column.shown = arms[0].Value(number).shown;
+    for (size_t i = 0; i < arms.size(); ++i) selects[i] += std::format("{} AS c{}, ", values[i].sql, number);
+  }
+  for (size_t i = 0; i < arms.size(); ++i) {
+    arms[i].RequireFiltered();
+    selects[i] += "TRUE" + arms[i].FromWhere();
+    block.engine_rows += arms[i].engine_rows;
+    block.streamed_rows += arms[i].streamed_rows;
+  }
+  block.from = std::format("({}) {}", Join(selects, operation), alias);
+  CheckLength(block.from);
+  return block;
+}
+
+Plan* NoRows(const Plan* like) {
+  auto* result = Pg([] { return makeNode(Result); });
+  for (TargetEntry* entry : Each<TargetEntry>(like->targetlist)) {
+    const Var* var = OuterVar(entry);
+    Expr* null = &Pg(makeNullConst, var->vartype, var->vartypmod, var->varcollid)->xpr;
+    result->plan.targetlist =
+        Pg(lappend, result->plan.targetlist, Pg(makeTargetEntry, null, entry->resno, entry->resname, false));
+  }
+  result->resconstantqual = AsNode(Pg(lappend, NIL, Pg(makeBoolConst, false, false)));
+  return &result->plan;
+}
+
+// The heap children of an append, unsorted, as one plan. If it prunes at run time, the others keep their places.
+Plan* HeapPart(const EngineQuery& query, Plan* plan) {
+  auto* part = Pg([] { return makeNode(Append); });
+  part->plan = *plan;
+  part->plan.type = T_Append;
+  part->plan.initPlan = NIL;
+  part->plan.plan_rows = 0;
+  const auto* merge = FIRN_AS(MergeAppend, plan);
+  part->apprelids = merge != nullptr ? merge->apprelids : reinterpret_cast<Append*>(plan)->apprelids;
+  part->part_prune_index =
+      merge != nullptr ? merge->part_prune_index : reinterpret_cast<Append*>(plan)->part_prune_index;
+  for (Plan** place : ChildrenOf(plan)) {
+    Plan* child = IsA(*place, Sort) && (*place)->initPlan == NIL ? (*place)->lefttree : *place;
+    const bool is_heap = !ReadsIceberg(query.statement, child);
+    if (child->async_capable) throw Stays{"an asynchronous foreign scan"};
+    if (is_heap) part->plan.plan_rows += child->plan_rows;
+    if (is_heap || part->part_prune_index >= 0)
+      part->appendplans = Pg(lappend, part->appendplans, is_heap ? child : NoRows(plan));
+  }
+  part->first_partial_plan = list_length(part->appendplans);
+  return list_length(part->appendplans) == 1 ? static_cast<Plan*>(linitial(part->appendplans)) : &part->plan;
+}
+
+// PostgreSQL may read sorted partitions one after the other, for the order of the whole.
+const Sort* SortOfPartitions(const EngineQuery& query, Plan* plan) {
+  const auto* append = FIRN_AS(Append, plan);
+  const int parent = append != nullptr ? bms_next_member(append->apprelids, -1) : -1;
+  if (parent < 0 || rt_fetch(parent, query.statement->rtable)->relkind != RELKIND_PARTITIONED_TABLE) return nullptr;
+  const auto children = Each<Plan>(append->appendplans);
+  const auto sort = std::ranges::find_if(children, [](const Plan* child) { return IsA(child, Sort); });
+  return sort == children.end() ? nullptr : reinterpret_cast<const Sort*>(*sort);
+}
+
+}  // namespace
+
+Block TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
+  const auto* merge = FIRN_AS(MergeAppend, plan);
+  const Sort* sort = SortOfPartitions(query, plan);
+  if (merge != nullptr) needed.insert(merge->sortColIdx, merge->sortColIdx + merge->numCols);
+  if (sort != nullptr) needed.insert(sort->sortColIdx, sort->sortColIdx + sort->numCols);
+
+  std::vector<Block> arms;
+  bool has_heap_arm = false;
+  bool has_ordered_arm = false;
+  for (Plan** child : ChildrenOf(plan)) {
+    if (ReadsIceberg(query.statement, *child)) {
+      has_ordered_arm |=
+          !arms.emplace_back(TranslatePlan(query, *child, needed)).order.empty() || arms.back().has_unknown_order;
+    } else {
+      has_ordered_arm |= !IsA(*child, SeqScan) && query.has_order_by && !IsA(*child, Result);
+      if (!std::exchange(has_heap_arm, true)) arms.push_back(Stream(query, HeapPart(query, plan), needed));
+    }
+  }
+  if (arms.size() > kMaxArms) throw Stays{"it has too many branches"};
+  Block block = Combine(query, arms, needed, " UNION ALL ");
+  block.only_gathers = true;
+  block.order = merge != nullptr ? OrderOf(*merge, block) : sort != nullptr ? OrderOf(*sort, block) : block.order;
+  block.has_unknown_order = block.order.empty() && has_ordered_arm;
+  return block;
+}
+
+Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
+  const Needed compared(plan->cmpColIdx, plan->cmpColIdx + plan->numCols);
+  std::vector<Block> arms;
+  for (Plan** child : ChildrenOf(&plan->plan)) arms.push_back(TranslateInput(query, *child, compared));
+  const bool intersects = plan->cmd == SETOPCMD_INTERSECT || plan->cmd == SETOPCMD_INTERSECT_ALL;
+  const bool keeps_repeats = plan->cmd == SETOPCMD_INTERSECT_ALL || plan->cmd == SETOPCMD_EXCEPT_ALL;
+  Block rows = Combine(query, arms, compared,
+                       std::format(" {}{} ", intersects ? "INTERSECT" : "EXCEPT", keeps_repeats ? " ALL" : ""));
+  for (int i = 0; i < plan->numCols; ++i) {
+    const Operand& value = rows.Value(plan->cmpColIdx[i]);
+    const std::string& symbol = ComparisonOf(plan->cmpOperators[i]);
+    if (KeyOf(value, plan->cmpCollations[i], /*is_ordered=*/false) != value.sql)
+      throw Stays{"equal values of " + TypeNameOf(value.base_type) + " may differ"};
+    if (plan->strategy == SETOP_SORTED && symbol != "=")
+      rows.order.push_back({value, plan->cmpOperators[i], plan->cmpCollations[i], plan->cmpNullsFirst[i]});
+  }
+  Expressions expressions(query, {{OUTER_VAR, &rows}});
+  return Finish(expressions, &plan->plan, needed, rows);
+}
+
+}  // namespace firn

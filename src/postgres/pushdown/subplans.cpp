@@ -1,0 +1,88 @@
+// Expressions: subqueries that PostgreSQL did not turn into joins.
+
+#include "common/text.h"
+#include "postgres/pushdown/nodes.h"
+
+namespace firn {
+namespace {
+
+// Sets executor parameters to values of the engine's while it lives.
+class Binding {
+ public:
+  Binding(EngineQuery& query, const List* ids, const std::vector<Operand>& values)
+      : query_(query), outer_(query.bindings) {
+    for (int i = 0; i < list_length(ids); ++i) query.bindings[list_nth_int(ids, i)] = values.at(i).With(values[i].sql);
+  }
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+  ~Binding() { query_.bindings = std::move(outer_); }
+
+ private:
+  EngineQuery& query_;
+  std::map<int, Operand> outer_;
+};
+
+bool HasOneRowAtMost(const Plan* plan) {
+  const auto* aggregate = FIRN_AS(Agg, plan);
+  const auto* limit = FIRN_AS(Limit, plan);
+  const auto* count = limit != nullptr ? FIRN_AS(Const, limit->limitCount) : nullptr;
+  return (aggregate != nullptr && aggregate->aggstrategy == AGG_PLAIN && aggregate->groupingSets == NIL) ||
+         (count != nullptr && !count->constisnull && DatumGetInt64(count->constvalue) <= 1);
+}
+
+}  // namespace
+
+Operand Expressions::OfQuantified(SubPlan* subplan, Block& rows) {
+  std::vector<Operand> values;
+  for (int i = 1; i <= list_length(subplan->paramIds); ++i) values.push_back(rows.Value(i));
+  const Binding binding(query_, subplan->paramIds, values);
+  const bool is_any = subplan->subLinkType == ANY_SUBLINK;
+  const auto exists = [&](const Operand& condition) {
+    Block matching = rows;
+    matching.AddCondition(condition);
+    return "EXISTS (SELECT 1" + matching.FromWhere() + ")";
+  };
+  if (is_any && subplan->unknownEqFalse) return {exists(Translate(reinterpret_cast<Expr*>(subplan->testexpr)))};
+
+  const auto* comparison = FIRN_AS(OpExpr, subplan->testexpr);
+  if (comparison == nullptr || list_length(comparison->args) != 2) throw Stays{"a subquery that compares rows"};
+  const Operand left = Translate(static_cast<Expr*>(linitial(comparison->args)));
+  const auto [a, b] =
+      Keys(left, Translate(static_cast<Expr*>(lsecond(comparison->args))), comparison->opno, comparison->inputcollid);
+  return {std::format("({} {} {} (SELECT {}{}))", a, ComparisonOf(comparison->opno), is_any ? "ANY" : "ALL", b,
+                      rows.FromWhere())};
+}
+
+Operand Expressions::OfSubplan(SubPlan* subplan) {
+  const SubLinkType type = subplan->subLinkType;
+  if (type != EXISTS_SUBLINK && type != EXPR_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK)
+    throw Stays{"this kind of subquery"};
+  if (!query_.allows_subqueries) throw Stays{"a subquery"};
+  const int fallible_before = query_.fallible;
+  std::vector<Operand> arguments;
+  for (Expr* argument : Each<Expr>(subplan->args)) arguments.push_back(Translate(argument));
+  const Binding binding(query_, subplan->parParam, arguments);
+  query_.has_subqueries = true;
+
+  Plan* plan = SubplanOf(query_.statement, subplan->plan_id);
+  const auto numbers = std::views::iota(1, (type == EXPR_SUBLINK ? 1 : list_length(subplan->paramIds)) + 1);
+  Block rows = TranslateInput(query_, plan, {numbers.begin(), numbers.end()});
+  rows.RequireFiltered();
+  Operand result{"EXISTS (SELECT 1" + rows.FromWhere() + ")"};
+  if (type == EXPR_SUBLINK) {
+    const Operand& value = rows.Value(1);
+    result = HasOneRowAtMost(plan)
+                 ? value.With(std::format("(SELECT {}{})", value.sql, rows.FromWhere()))
+                 : value.With(std::format("pg_at_most_one((SELECT list({}){}))[1]", value.sql, rows.FromWhere()),
+                              /*other_can_fail=*/true);
+  } else if (type != EXISTS_SUBLINK) {
+    result = OfQuantified(subplan, rows);
+  }
+  // DuckDB computes a subquery for all rows, whatever CASE it stands in.
+  const bool can_fail = query_.fallible > fallible_before || std::ranges::any_of(arguments, &Operand::can_fail);
+  if (can_fail && query_.guards > 0) throw Stays{"a subquery that can fail, in a branch"};
+  query_.fallible += result.can_fail ? 1 : 0;
+  return result;
+}
+
+}  // namespace firn
