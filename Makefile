@@ -2,7 +2,7 @@
 ENV := @scripts/env
 PYTHON := $(ENV) env PYTHONPATH=tools python
 
-.PHONY: build demo test test-long test-peers test-spark lint format bench clean
+.PHONY: build demo test test-long test-peers test-spark test-tpc fuzz lint format bench clean
 
 build:
 	@scripts/build
@@ -25,6 +25,13 @@ test-peers: build
 
 test-spark: build
 	$(ENV) --spark pytest tests/spark $(ARGS)
+
+test-tpc: build
+	$(ENV) pytest tests/tpc -s $(ARGS)
+
+# The differential tester, on 210,000 queries.
+fuzz: build
+	$(ENV) pytest tests/sql/test_differential.py -n 2 --seeds 42 --queries 5000 $(ARGS)
 
 lint:
 	@scripts/lint

@@ -1,6 +1,7 @@
 """The oracles of the tests: a heap twin, and pyiceberg."""
 
 import re
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -71,6 +72,12 @@ class Database(Session):
         wait_until(lambda: future.done() or self.value("SELECT pg_blocking_pids(%s) <> '{}'", pid))
         assert not future.done(), f"did not wait: {sql}: {future.result()}"
         return future
+
+    def psql(self, *arguments, input=""):
+        command = ["psql", "-XAt", "-v", "ON_ERROR_STOP=1", f"{self.cluster.dsn} dbname={self.name}", *arguments]
+        result = subprocess.run(command, input=input, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
 
     def notices(self):
         taken = "".join(self.connection.notices)

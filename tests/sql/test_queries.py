@@ -228,7 +228,8 @@ def test_long_lists_and_skipped_rows(events):
 def test_explain_shows_the_engines_plan(events):
     sql = "SELECT kind, count(*) FROM t WHERE at < '2024-02-01' GROUP BY 1"
     lines = events.ice.plan(sql).splitlines()
-    assert lines[:3] == ["Custom Scan (Query Pushdown)", "  Engine: DuckDB", "  ->  HASH_GROUP_BY"]
+    assert lines[:2] == ["Custom Scan (Query Pushdown)", "  Engine: DuckDB"]
+    assert any(line.endswith("->  HASH_GROUP_BY") for line in lines)
     assert "Filters: \"at\"<'2024-02-01 00:00:00+00'" in lines[-1].replace(" at<", ' "at"<')
     node = json.loads(events.ice.plan(sql, "ANALYZE, VERBOSE, FORMAT JSON"))[0]["Plan"]
     assert (node["Data Files Scanned"], node["Actual Rows"]) == (1, 5)

@@ -132,8 +132,10 @@ void AddTexts(Registry& registry) {
   registry.Add("pg_left", [](Text text, int32_t count) {
     return Utf8Prefix(text, std::max<int64_t>(count < 0 ? Length(text) + count : count, 0));
   });
-  registry.Add("pg_right",
-               [](Text text, int32_t count) { return Skip(text, count < 0 ? -int64_t{count} : Length(text) - count); });
+  registry.Add("pg_right", [](Text text, int32_t count) {
+    if (count == std::numeric_limits<int32_t>::min()) return text;  // PostgreSQL's negation of it wraps around.
+    return Skip(text, count < 0 ? -count : Length(text) - count);
+  });
   registry.Add("pg_trim", [](Text text, Text characters, bool at_start, bool at_end) {
     return Trim(text, characters, at_start, at_end);
   });

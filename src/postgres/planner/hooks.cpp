@@ -5,6 +5,8 @@
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/access_method.h"
+#include "postgres/planner/size_functions.h"
+#include "postgres/bridge/support.h"
 
 namespace firn {
 namespace {
@@ -16,8 +18,22 @@ create_upper_paths_hook_type previous_upper_hook = nullptr;
 
 uint64_t sorts_planned = 0;
 
+// It runs for every query, so it does nothing but look until it finds something of ours.
+bool Rewrite(Node* node, void* reads_history) {
+  if (node == nullptr) return false;
+  if (IsA(node, Query))
+    return query_tree_walker_impl(reinterpret_cast<Query*>(node), Rewrite, reads_history, QTW_EXAMINE_RTES_BEFORE);
+  if (auto* entry = FIRN_AS(RangeTblEntry, node)) {
+    if (entry->rtekind == RTE_FUNCTION) *static_cast<bool*>(reads_history) |= Enter([&] { return ExpandTimeTravel(entry); });
+    return false;
+  }
+  if (auto* call = FIRN_AS(FuncExpr, node); call != nullptr && IsSizeFunction(call)) Enter([&] { RedirectSizeFunction(call); });
+  return expression_tree_walker_impl(node, Rewrite, reads_history);
+}
+
 PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const bool reads_history = Enter([&] { return ExpandTimeTravel(query); });
+  bool reads_history = false;
+  Rewrite(AsNode(query), &reads_history);
   const uint64_t scans_before = ScansPlanned();
   const uint64_t sorts_before = sorts_planned;
   PlannedStmt* plan =

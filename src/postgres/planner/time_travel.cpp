@@ -5,26 +5,15 @@
 #include "postgres/bridge/support.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/direct_commit.h"
+#include "postgres/planner/own_functions.h"
 
 extern "C" {
 #include "access/tsmapi.h"
-#include "parser/parse_func.h"
 #include "rewrite/rewriteManip.h"
 }
 
 namespace firn {
 namespace {
-
-bool IsOurs(Oid function, const char* name) {
-  return function >= FirstNormalObjectId && std::strcmp(Pg(get_func_name, function), name) == 0 &&
-         Pg(get_func_namespace, function) == Pg(get_namespace_oid, "firn", true);
-}
-
-Oid OurFunction(const char* name, std::initializer_list<Oid> types) {
-  List* qualified =
-      Pg(lappend, Pg(lappend, NIL, Pg(makeString, ToServerText("firn"))), Pg(makeString, ToServerText(name)));
-  return Pg(LookupFuncName, qualified, static_cast<int>(types.size()), types.begin(), false);
-}
 
 FuncExpr* AsOfCall(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_FUNCTION || entry->funcordinality || list_length(entry->functions) != 1) return nullptr;
@@ -71,27 +60,12 @@ void Expand(RangeTblEntry* entry, FuncExpr* call) {
   entry->functions = NIL;
 }
 
-bool Visit(Node* node, void* found) {
-  if (node == nullptr) return false;
-  if (IsA(node, Query))
-    return query_tree_walker_impl(reinterpret_cast<Query*>(node), Visit, found, QTW_EXAMINE_RTES_BEFORE);
-  if (!IsA(node, RangeTblEntry)) return expression_tree_walker_impl(node, Visit, found);
-  auto* entry = reinterpret_cast<RangeTblEntry*>(node);
-  if (entry->rtekind != RTE_FUNCTION) return false;
-  Enter([&] {
-    FuncExpr* call = AsOfCall(entry);
-    if (call != nullptr) Expand(entry, call);
-    *static_cast<bool*>(found) |= call != nullptr;
-  });
-  return false;
-}
-
 }  // namespace
 
-bool ExpandTimeTravel(Query* query) {
-  bool found = false;
-  Pg(Visit, AsNode(query), static_cast<void*>(&found));
-  return found;
+bool ExpandTimeTravel(RangeTblEntry* entry) {
+  FuncExpr* call = AsOfCall(entry);
+  if (call != nullptr) Expand(entry, call);
+  return call != nullptr;
 }
 
 Expr* VersionOf(const RangeTblEntry* table) {

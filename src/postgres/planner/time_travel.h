@@ -4,10 +4,10 @@
 
 namespace firn {
 
-// Replaces each call of firn.as_of in FROM by a query on the table itself, so that it gets the table's privileges, row
+// Replaces a call of firn.as_of in FROM by a query on the table itself, so that it gets the table's privileges, row
 // security and pushdown. The version rides in a TABLESAMPLE clause, whose arguments the planner knows how to handle.
-// Returns whether there was one.
-bool ExpandTimeTravel(Query* query);
+// Returns whether the entry was one.
+bool ExpandTimeTravel(RangeTblEntry* entry);
 
 // The text expression for the suffix of the version that a table is read at; null for the present.
 // Throws Error for a real TABLESAMPLE.

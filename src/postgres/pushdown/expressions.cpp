@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/pushdown/plan_tree.h"
 #include "postgres/types/decimal.h"
+#include "postgres/types/encode.h"
 
 namespace firn {
 namespace {
@@ -54,6 +55,8 @@ Operand Expressions::OfParameter(Expr* expression) {
   if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw Stays{"a value of type " + TypeNameOf(type)};
   Operand value = Operand::Of("", Codec::ForEngine(type, Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext));
   if (constant != nullptr && constant->constisnull) return value.Null();
+  if (constant != nullptr && value.storage == Storage::kTimestamp && IsBeyondEngine(DatumGetTimestamp(constant->constvalue)))
+    throw Stays{"a timestamp after the year 294246"};
   if (const auto decimal = DecimalTypeOf(constant))
     value = Operand::Decimal("", decimal->precision, decimal->scale, false);
   if (value.storage == Storage::kInterval)
@@ -197,6 +200,7 @@ Operand Expressions::Guarded(Expr* expression) {
 // In terms of the tables' own columns, since the nodes between are gone.
 Expr* Expressions::Shown(Expr* expression) const {
   return Rewritten(expression, [&](Node* node) -> Node* {
+    if (const Operand* provided = FindProvided(node); provided != nullptr && IsA(node, Aggref)) return AsNode(provided->shown);
     if (const auto* window = FIRN_AS(WindowFunc, node)) {
       return AsNode(Pg(makeFuncExpr, window->winfnoid, window->wintype, NIL, window->wincollid, Oid{InvalidOid},
                        COERCE_EXPLICIT_CALL));

@@ -24,6 +24,11 @@ class Call {
   int64_t Number(int index) const { return DatumGetInt64(Argument(index)); }
   bool IsNull(int index) const { return call_->args[index].isnull; }
 
+  Datum ReturnNull() const {
+    call_->isnull = true;
+    return 0;
+  }
+
   // For a function that returns a table. Text goes through the input function of its column.
   Datum ReturnRows(const std::vector<std::vector<Value>>& rows) const;
 

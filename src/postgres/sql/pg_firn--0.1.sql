@@ -124,6 +124,10 @@ CREATE FUNCTION firn.add_files(t regclass, pattern text) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_add_files';
 COMMENT ON FUNCTION firn.add_files IS 'adopts Parquet files without copying them, and returns the number of their rows';
 
+-- The planner puts it in the place of pg_table_size and its kin.
+CREATE FUNCTION firn.relation_size(builtin oid, t regclass, fork text) RETURNS bigint
+LANGUAGE c STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'firn_relation_size';
+
 CREATE FUNCTION firn.allow_list() RETURNS TABLE (function oid, name name)
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_allow_list';
 

@@ -66,7 +66,7 @@ int32_t ToEngineDate(DateADT date) {
 
 int64_t ToEngineTimestamp(Timestamp timestamp) {
   if (TIMESTAMP_NOT_FINITE(timestamp)) return (timestamp < 0 ? -1 : 1) * protocol::kInfiniteTimestamp;
-  if (timestamp < protocol::kInfiniteTimestamp - kEpochShiftMicros) return timestamp + kEpochShiftMicros;
+  if (!IsBeyondEngine(timestamp)) return timestamp + kEpochShiftMicros;
   throw Error(sqlstate::kDatetimeOverflow, "the engine has no timestamps after the year 294246", {},
               "SET firn.enable_pushdown = off.");
 }
@@ -208,6 +208,10 @@ iceberg::Literal ToLiteral(const Codec& codec, Datum value, bool clamp) {
   Column column = Column::For(codec.type);
   Pg([&] { EncodeValue(codec, value, clamp, column); });
   return column.LiteralAt(codec.type, 0);
+}
+
+bool IsBeyondEngine(Timestamp timestamp) {
+  return !TIMESTAMP_NOT_FINITE(timestamp) && timestamp >= protocol::kInfiniteTimestamp - kEpochShiftMicros;
 }
 
 }  // namespace firn

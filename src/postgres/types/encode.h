@@ -23,4 +23,7 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, protocol::Column& 
 // One primitive value. Throws UnstorableValue.
 iceberg::Literal ToLiteral(const Codec& codec, Datum value, bool clamp);
 
+// The engine counts from 1970, so it lacks the last 30 of PostgreSQL's years.
+bool IsBeyondEngine(Timestamp timestamp);
+
 }  // namespace firn

@@ -61,7 +61,8 @@ class Expressions:
 
     def constant(self, type):
         value = literal(None if self.rng.random() < 0.03 else self.rng.choice(values_of(type)), type)
-        return f"(SELECT {value})" if self.rng.random() < 0.15 else value
+        # As a parameter, a timestamp after the year 294246 is an error: see docs/queries.md.
+        return f"(SELECT {value})" if self.rng.random() < 0.15 and "294276" not in value else value
 
     def of(self, type, depth, may_be_constant=False):
         rng = self.rng

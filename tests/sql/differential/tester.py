@@ -66,7 +66,8 @@ class Tester:
         )
 
     def compare(self, sql, ids=()):
-        ordered = sql.rfind("ORDER BY") > sql.rfind("FROM ") and "DISTINCT ON" not in sql
+        tail = sql[max(sql.rfind("ORDER BY"), 0) :]
+        ordered = tail.startswith("ORDER BY") and tail.count("(") == tail.count(")")
         expected, heap_message = self.twins.outcome(self.twins.heap, sql, ordered)
         actual, ice_message = self.twins.outcome(self.twins.ice, sql, ordered)
         self.count += 1

@@ -11,6 +11,7 @@ from firn_tools.cluster import running_cluster
 PARTS = [
     tables.loading,
     tables.scanning,
+    tables.hot_and_cold,
     tables.scanning_with_deletes,
     tables.updating,
     tables.metadata_changes,

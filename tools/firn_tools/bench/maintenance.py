@@ -47,7 +47,8 @@ def steady_writes(bench: Bench) -> None:
     )
     bench.create("ice", "compression = 'zstd'")
     print(
-        "\n| Seconds of small writes | Commits | Most data files | Most files on disk | Median scan |\n|--:|--:|--:|--:|--:|"
+        "\n| Seconds of small writes | Commits | Most data files | Most files on disk | Median scan |\n"
+        "|--:|--:|--:|--:|--:|"
     )
     commits = 0
     for report in range(1, STEADY_REPORTS + 1):

@@ -43,6 +43,24 @@ def scanning(bench: Bench) -> None:
     bench.compare("Grouped scan", ours, "heap", lambda: bench.timed(GROUPED.format("source")))
 
 
+def hot_and_cold(bench: Bench) -> None:
+    bench.create("ice", BY_MONTH)
+    bench.session.run(
+        """INSERT INTO ice SELECT * FROM source WHERE event_time < '2025-12-01';
+           CREATE TABLE hot AS SELECT * FROM source WHERE event_time >= '2025-12-01'"""
+    )
+    bench.session.run("VACUUM (FREEZE, ANALYZE) hot")
+    both = "(TABLE hot UNION ALL TABLE ice) u"
+    bench.check(GROUPED, both, "source")
+    bench.compare(
+        "Grouped scan, one heap month and eleven archived",
+        lambda: bench.timed(GROUPED.format(both)),
+        "heap",
+        lambda: bench.timed(GROUPED.format("source")),
+        quick=True,
+    )
+
+
 def scanning_with_deletes(bench: Bench) -> None:
     bench.load("ice", BY_MONTH)
     bench.session.run("CREATE VIEW kept AS SELECT * FROM source WHERE event_id % 100 <> 0")

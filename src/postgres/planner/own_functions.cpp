@@ -1,0 +1,24 @@
+#include "postgres/planner/own_functions.h"
+
+#include "postgres/bridge/support.h"
+
+extern "C" {
+#include "catalog/pg_proc.h"
+}
+
+namespace firn {
+
+bool IsOurs(Oid function, const char* name) {
+  return function >= FirstNormalObjectId && std::strcmp(Pg(get_func_name, function), name) == 0 &&
+         Pg(get_func_namespace, function) == Pg(get_namespace_oid, "firn", true);
+}
+
+Oid OurFunction(const char* name, std::initializer_list<Oid> types) {
+  return Pg([&] {
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                           PointerGetDatum(buildoidvector(types.begin(), static_cast<int>(types.size()))),
+                           ObjectIdGetDatum(get_namespace_oid("firn", true)));
+  });
+}
+
+}  // namespace firn

@@ -1,0 +1,256 @@
+"""What runs in the engine, what stays, and that the answer is a heap twin's either way."""
+
+import json
+
+import pytest
+
+from harness import Twins, fails
+
+EN_US = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"
+
+# Rows of (a, b), a query over them, and PostgreSQL's answer where DuckDB's is another.
+PITFALLS = [
+    ("(-7, 2)", "a / b", "-3"),
+    ("(1, 0)", "a / b", "22012"),
+    ("(1, 0)", "a % b", "22012"),
+    ("(1::numeric(10,2), 3::numeric(10,2))", "a / b", "0.33333333333333333333"),
+    ("(9007199254740993, 0)", "avg(a)", "9007199254740993.0000"),
+    ("(1.23456, 0)", "a", "1.23456"),
+    ("(9999999999::numeric(10,0), 0)", "a * a", "99999999980000000001"),
+    ("(2.5::float8, 0)", "round(a)", "2"),
+    ("(0.1::real, 0)", "a = 0.1", "f"),
+    ("(1e308::float8, 10)", "a * b", "22003"),
+    ("('1.5', 0)", "a::int", "22P02"),
+    ("('abcd', 0)", "a::varchar(2)", "ab"),
+    ("(1::float8, 0)", "a::text", "1"),
+    ("('a', 'B')", "a < b", "t"),
+    ("('a', 0), ('B', 0)", "min(a) || max(a)", "aB"),
+    ("('a', 0), ('B', 0)", "(SELECT a FROM t ORDER BY a LIMIT 1)", "a"),
+    ("('B', 0)", "(SELECT count(*) FROM t WHERE a > 'a')", "1"),
+    ("('a '::char(3), 'a'::char(3))", "a = b", "t"),
+    ("('ß', 0)", "upper(a)", "SS"),
+    ("('a_b', 0)", r"a LIKE 'a\_b'", "t"),
+    ("('abc', 'b')", "a ~ b", "t"),
+    ("('abc', 0)", r"regexp_replace(a, '(b)', '[\&]')", "a[b]c"),
+    ("('hello', -2)", "substr(a, b)", "hello"),
+    ("(true, 'x')", "concat(a, b)", "tx"),
+    ("(1, 0), (NULL, 0)", "(SELECT a FROM t ORDER BY a DESC LIMIT 1)", None),
+    ("(1, NULL::int)", "(a, b) = (a, b)", None),
+    ("('a', NULL::text), ('b', NULL)", "string_agg(a, b ORDER BY a)", "ab"),
+    ("(ARRAY[1, NULL], ARRAY[NULL]::int[])", "a @> b", "f"),
+    ("(ARRAY[1, 2, 3], -1)", "a[b]", None),
+    ("(ARRAY[]::int[], 1)", "array_length(a, b)", None),
+    ("(timestamp '2024-01-01 00:00:01.5', 0)", "extract(second FROM a)", "1.500000"),
+    ("(timestamp '2024-05-05', 0)", "date_trunc('century', a)", "2001-01-01 00:00:00"),
+    ("(timestamptz '2024-07-01 00:00Z', 0)", "a AT TIME ZONE 'CET'", "2024-07-01 01:00:00"),
+    ("""('{"a":1,"a":2}'::json, 0)""", "a ->> 'a'", "2"),
+    ("""('{"$.a":1,"a":2}'::json, 0)""", "a ->> '$.a'", "1"),
+    ("""('{"$.a":1,"a":2}'::jsonb, 0)""", "a ->> '$.a'", "1"),
+    ("(1::float8, 0), ('NaN', 0)", "stddev(a)", "NaN"),
+    ("(0.01, 0), (0.02, 0)", "percentile_cont(0.5) WITHIN GROUP (ORDER BY a)", "0.015"),
+    ("(date '1970-01-01', 0)", "date '0001-01-01 BC' - a", "-719528"),
+    (r"('\x4142'::bytea, 0)", r"a = '\x4142'", "t"),
+    ("(1, 0)", "(SELECT count(*) FROM (SELECT generate_series(a, 2) FROM t) s)", "2"),
+    ("(1, 0), (1, 0)", "count(DISTINCT (SELECT random() + a))", "2"),
+]
+
+
+def test_every_known_pitfall(new_database):
+    twins = Twins(new_database(EN_US))
+    for rows, expression, answer in PITFALLS:
+        twins.run("DROP TABLE IF EXISTS s, t", f"CREATE TEMP TABLE s (a, b) AS VALUES {rows}")
+        twins.run("CREATE TABLE t (LIKE s)", "INSERT INTO t TABLE s")
+        outcome = twins.compare(f"SELECT {expression} FROM t")
+        assert (outcome.get("error") or outcome["rows"][0][0]) == answer, expression
+
+
+@pytest.fixture
+def shop(new_database):
+    twins = Twins(new_database(EN_US))
+    twins.create("sale", "id int, at timestamptz, who int, item text, price numeric(8,2), note jsonb, tags text[]")
+    twins.create("person", "id int, name text, town text")
+    twins.run(
+        """INSERT INTO sale SELECT i, timestamptz '2024-01-01Z' + i * interval '3 hours', nullif(i % 23, 0),
+                  'Item ' || i % 7, i % 97 / 4.0, jsonb_build_object('n', i % 5, 'k', 'v' || i % 3), ARRAY['t' || i % 4]
+           FROM generate_series(1, 2000) i""",
+        "INSERT INTO person SELECT i, 'P' || i, (ARRAY['a', 'B', 'c'])[1 + i % 3] FROM generate_series(3, 30) i",
+        "ANALYZE sale, person",
+    )
+    return twins
+
+
+def whole(twins, sql, ordered=False):
+    """Nothing is left for PostgreSQL to compute."""
+    assert "Not Pushed Down" not in (plan := twins.ice.plan(sql, "VERBOSE")), f"{sql}\n{plan}"
+    return twins.pushed(sql, ordered)
+
+
+def test_every_shape_runs_whole_in_the_engine(shop):
+    shop.run("CREATE VIEW spent AS SELECT who, sum(price) AS total FROM sale GROUP BY 1")
+    joins = [
+        f"SELECT s.id, p.name FROM sale s {kind} JOIN person p ON p.id = s.who AND s.price > 20"
+        for kind in ("", "LEFT", "RIGHT", "FULL")
+    ]
+    for sql in [
+        *joins,
+        "SELECT count(*) FROM person a, person b WHERE a.id < b.id",
+        "SELECT name FROM person p WHERE EXISTS (SELECT FROM sale WHERE who = p.id)",
+        "SELECT name FROM person p WHERE NOT EXISTS (SELECT FROM sale WHERE who = p.id)",
+        "SELECT name FROM person WHERE id NOT IN (SELECT who FROM sale WHERE who > 5)",
+        "SELECT name, (SELECT max(price) FROM sale WHERE who = p.id) FROM person p",
+        "SELECT id FROM sale s WHERE price > (SELECT avg(price) * 1.9 FROM sale WHERE item = s.item)",
+        "SELECT name, x.id FROM person p, LATERAL (SELECT id FROM sale WHERE who = p.id ORDER BY id LIMIT 2) x",
+        "WITH t AS MATERIALIZED (TABLE spent) SELECT a.who, b.who FROM t a JOIN t b ON a.total > b.total + 50",
+        "SELECT who FROM sale UNION SELECT id FROM person",
+        "SELECT who FROM sale INTERSECT ALL SELECT id FROM person",
+        "SELECT id FROM person EXCEPT SELECT who FROM sale",
+        "SELECT DISTINCT item, who FROM sale",
+        "SELECT DISTINCT ON (who) who, id FROM sale ORDER BY who, price DESC, id",
+        "SELECT id, rank() OVER w, sum(price) OVER w FROM sale WINDOW w AS (PARTITION BY item ORDER BY who)",
+        "SELECT item, who, grouping(who), avg(price) FILTER (WHERE id > 9) FROM sale GROUP BY CUBE (item, who)",
+        "SELECT town, sum(CASE WHEN total > 1040 THEN total END) FROM spent JOIN person ON id = who GROUP BY 1",
+    ]:
+        whole(shop, sql)
+
+
+def test_everyday_functions_run_in_the_engine(shop):
+    shop.run("SET TimeZone = 'Europe/Lisbon'")
+    for key in [
+        "round(price / 3, 2) + id % 2",
+        "upper(substr(item, 3)) || length(item)",
+        "item ILIKE '%m 3'",
+        "date_trunc('week', at)",
+        "date_bin('6 hours', at, '2024-01-01')",
+        "extract(hour FROM at)",
+        "(at + interval '1 month')::date - date '2024-01-01'",
+        "(note ->> 'n')::int",
+        """note @> '{"k": "v1"}'""",
+        "tags && '{t1,t2}' OR 't3' = ANY (tags)",
+    ]:
+        whole(shop, f"SELECT {key}, stddev(price), var_pop(id), count(DISTINCT who) FROM sale GROUP BY 1")
+
+
+def test_only_the_order_of_text_comes_back(shop):
+    sql = "SELECT town, count(*) FROM person JOIN sale ON who = person.id GROUP BY 1 ORDER BY 1"
+    plan = shop.ice.plan(sql, "VERBOSE, COSTS OFF")
+    assert plan.startswith("Sort") and "HASH_JOIN" in plan and "GROUP_BY" in plan
+    assert 'Not Pushed Down: Sort: the order of text under collation "default"' in plan
+    assert [town for town, _ in shop.run(sql, ordered=True)] == ["a", "B", "c"]
+    assert [town for (town,) in whole(shop, 'SELECT DISTINCT town COLLATE "C" FROM person ORDER BY 1', True)] == [*"Bac"]
+
+
+def test_a_users_function_leaves_what_is_under_it_in_the_engine(shop):
+    shop.run("CREATE FUNCTION odd(x numeric) RETURNS numeric LANGUAGE plpgsql AS 'BEGIN RETURN x % 2; END'")
+    joined = "FROM sale JOIN person ON who = person.id"
+    for sql, reason, pushed in [
+        (f"SELECT town, odd(sum(price)) {joined} GROUP BY 1", "Output: function odd(numeric)", "GROUP_BY"),
+        (f"SELECT town {joined} GROUP BY 1 HAVING odd(sum(price)) > 0.5", "Filter: function odd(numeric)", "GROUP_BY"),
+        (f"SELECT sum(odd(price)) {joined}", "Aggregate: function odd(numeric)", "HASH_JOIN"),
+    ]:
+        plan = shop.ice.plan(sql, "VERBOSE")
+        assert f"Not Pushed Down: {reason}" in plan and pushed in plan, plan
+        shop.run(sql)
+
+
+def test_explain_analyze_shows_the_engines_work(shop):
+    (root,) = json.loads(shop.ice.plan("SELECT item, sum(price) FROM sale GROUP BY 1", "ANALYZE, FORMAT JSON"))
+    node = root["Plan"]
+    (file,) = shop.db.files("ice.sale")
+    assert (node["Engine Rows"], node["Data Files Scanned"], node["Data File Bytes"]) == (7, 1, file.file_size_in_bytes)
+    assert node["Engine Time"] > 0
+
+
+def test_without_pushdown_only_scans_remain(shop):
+    sql = "SELECT town, count(*) FROM sale JOIN person ON who = person.id WHERE price > 3 GROUP BY 1"
+    shop.run("SET plan_cache_mode = force_generic_plan", f"PREPARE q AS {sql}", "EXECUTE q")
+    shop.run("SET firn.enable_pushdown = off", sql)
+    for plan in (shop.ice.plan(sql), shop.ice.plan("EXECUTE q")):
+        assert "Query Pushdown" not in plan and plan.count("Custom Scan (Iceberg Scan)") == 2
+
+
+def test_parameters_and_stable_expressions_prune_when_the_query_runs(db):
+    db.run(
+        """CREATE TABLE t (at timestamptz, n int) USING iceberg WITH (partition_by = 'day(at)');
+           INSERT INTO t SELECT now() - i * interval '24 hours', i FROM generate_series(0, 29) i;
+           SET plan_cache_mode = force_generic_plan;
+           PREPARE q(interval) AS SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.at > now() - $1 AND b.n < 3;
+           CREATE FUNCTION plan_since(days int) RETURNS SETOF text LANGUAGE plpgsql AS $$
+           BEGIN RETURN QUERY EXPLAIN (VERBOSE) SELECT sum(n) FROM t WHERE at > now() - days * interval '1 day'; END $$"""
+    )
+    assert db.files_scanned("SELECT sum(n) FROM t WHERE at > now() - interval '7 days'") == 7
+    assert [db.files_scanned(f"EXECUTE q('{days} days')") for days in (2, 9)] == [2 + 3, 9 + 3]
+    assert [db.value(f"EXECUTE q('{days} days')") for days in (2, 9)] == [2, 3]
+    assert "  Data Files Scanned: 4" in db.column("SELECT plan_since(4)")
+    bound = db.psql("-c", "SET plan_cache_mode = force_generic_plan", "-f", "-",
+                    input="EXPLAIN (VERBOSE) SELECT max(n) FROM t WHERE n < $1 \\bind 5 \\g")  # fmt: skip
+    assert "Query Pushdown" in bound and "Data Files Scanned: 5\n" in bound
+
+
+def rows_written(session, sql):
+    plan = session.plan(sql, "ANALYZE")
+    return int(plan.split("Engine Rows Written: ")[1].split()[0]) if "Engine Rows Written" in plan else None
+
+
+def test_rows_copied_between_iceberg_tables_stay_in_the_engine(shop):
+    query = "SELECT s.id, at, name, price, note, tags FROM sale s JOIN person p ON p.id = who"
+    count = shop.heap.run(f"CREATE TABLE copy AS {query}")
+    assert rows_written(shop.ice, f"CREATE TABLE copy WITH (partition_by = 'month(at)') AS {query}") == count
+    shop.heap.run(f"INSERT INTO copy {query}")
+    assert rows_written(shop.ice, f"INSERT INTO copy {query}") == count
+    assert shop.run("BEGIN", "INSERT INTO copy TABLE copy") == 2 * count
+    shop.run("SAVEPOINT s", "INSERT INTO copy TABLE copy", "ROLLBACK TO s", "DELETE FROM copy WHERE id % 2 = 0")
+    shop.run("TABLE copy", "COMMIT", "TABLE copy")
+    assert len(shop.db.iceberg_rows("ice.copy")) == len(shop.run("TABLE copy"))
+    assert shop.run("CREATE TABLE again AS TABLE sale") == 2000
+    shop.run("CREATE TABLE nothing AS TABLE sale WITH NO DATA", "TABLE nothing")
+
+
+def test_rows_that_something_must_see_come_through_postgres(shop):
+    shop.create("plain", "id int NOT NULL, price numeric(8,2)")
+    shop.fail("INSERT INTO plain SELECT who, price FROM sale", "23502")
+    shop.fail("INSERT INTO plain SELECT id, price * 100000 FROM sale", "22003")
+    shop.create("checked", "id int CHECK (id < 1500)")
+    shop.fail("INSERT INTO checked SELECT id FROM sale", "23514")
+    shop.run(
+        "CREATE FUNCTION twice() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id = NEW.id * 2; RETURN NEW; END'",
+        "CREATE TRIGGER twice BEFORE INSERT ON plain FOR EACH ROW EXECUTE FUNCTION twice()",
+        "INSERT INTO plain SELECT id, price FROM sale",
+        "TABLE plain",
+        "TABLE checked",
+    )
+    shop.ice.run("CREATE TABLE moments (at timestamptz)")
+    fails(shop.ice, "INSERT INTO moments SELECT greatest(at, 'infinity') FROM sale", "22008")
+
+
+def test_a_timestamp_that_the_engine_lacks_is_never_a_wrong_answer(shop):
+    shop.run("SELECT max(greatest(at, '294276-01-01')) FROM sale")
+    sql = "SELECT max(greatest(at, (SELECT timestamptz '294276-01-01'))) FROM sale"
+    assert "enable_pushdown" in fails(shop.ice, sql, "22008").message_hint
+    shop.run("SET firn.enable_pushdown = off", sql)
+
+
+def test_hidden_rows_stay_hidden_in_every_pushed_form(shop):
+    role = f"{shop.db.name}_clerk"
+    shop.db.run(f"CREATE ROLE {role}; GRANT USAGE ON SCHEMA heap, ice TO {role}")
+    shop.run(
+        "CREATE TABLE secret USING heap AS SELECT id, name FROM person",
+        "CREATE TABLE mine (id int)",
+        "CREATE VIEW cheap WITH (security_barrier) AS SELECT id, town FROM person WHERE id <> 10",
+        "ALTER TABLE sale ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON sale USING (id <> 10)",
+        "ALTER TABLE secret ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON secret USING (id <> 10)",
+        f"GRANT SELECT ON sale, cheap, secret, mine TO {role}",
+        f"SET ROLE {role}",
+    )
+    for table in ("sale", "cheap", "(SELECT id FROM secret UNION ALL SELECT id FROM sale)"):
+        for sql in [  # Each would divide by zero on the hidden row.
+            f"SELECT count(*) FROM {table} a WHERE 1 / (id - 10) < 5",
+            f"SELECT sum(100 / (id - 10)) FROM {table} a",
+            f"SELECT count(*) FROM {table} a JOIN sale b ON 100 / (a.id - 10) = b.id",
+            f"SELECT count(*) FROM sale b WHERE id IN (SELECT 100 / (id - 10) FROM {table} a)",
+        ]:
+            shop.pushed(sql)
+    shop.fail("SELECT count(*) FROM sale JOIN person ON who = person.id", "42501")
+    shop.fail("SELECT count(*) FROM sale WHERE who IN (SELECT id FROM person UNION ALL SELECT 1)", "42501")
+    shop.fail("INSERT INTO mine SELECT id FROM sale", "42501")
+    shop.run("RESET ROLE", f"GRANT INSERT ON mine TO {role}", f"SET ROLE {role}")
+    assert shop.run("INSERT INTO mine SELECT id FROM sale") == 1999

@@ -1,0 +1,81 @@
+"""TPC-H and TPC-DS against a heap twin, in an en-US database. DuckDB's Python package has the data and the queries."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from firn_tools.cluster import ROOT, running_cluster
+from harness import Database, Twins
+
+GENERATOR = "duckdb==1.1.3"  # The last release with both generators built in.
+SCALE = 0.1
+HEAVY_NODES = {"Nested Loop", "Hash Join", "Merge Join", "Aggregate", "Group", "SetOp"}
+# Without them, PostgreSQL takes minutes over the correlated subqueries.
+HEAP_INDEXES = {
+    "tpch": ["lineitem (l_partkey)", "lineitem (l_orderkey)", "orders (o_custkey)", "partsupp (ps_partkey)"],
+    "tpcds": ["item (i_category)", "item (i_manufact)"],
+}
+
+
+@pytest.fixture(scope="session")
+def duckdb():
+    folder = ROOT / "build/tpc-generator"
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, GENERATOR], check=True)
+    sys.path.insert(0, str(folder))
+    return __import__("duckdb")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    with running_cluster(tmp_path_factory.mktemp("cluster"), {"fsync": "off", "work_mem": "256MB"}) as started:
+        yield started
+
+
+def load(twins, generator, folder):
+    for (table,) in generator.sql("SHOW TABLES").fetchall():
+        columns = generator.sql(f"DESCRIBE {table}").fetchall()
+        twins.create(table, ", ".join(f"{name} {kind}" for name, kind, *_ in columns))
+        generator.sql(f"COPY {table} TO '{folder}/rows.csv' (HEADER false)")
+        twins.run(f"COPY {table} FROM '{folder}/rows.csv' (FORMAT csv)", f"ANALYZE {table}")
+
+
+def nodes(plan):
+    yield plan
+    for child in plan.get("Plans", []):
+        yield from nodes(child)
+
+
+def what_stays(twins, sql):
+    (root,) = json.loads(twins.ice.plan(sql, "VERBOSE, FORMAT JSON"))
+    heavy = [node["Node Type"] for node in nodes(root["Plan"]) if node["Node Type"] in HEAVY_NODES]
+    return heavy and {node.get("Not Pushed Down") for node in nodes(root["Plan"])} - {None} | set(heavy)
+
+
+@pytest.mark.parametrize(("suite", "call", "total", "least"), [("tpch", "dbgen", 22, 22), ("tpcds", "dsdgen", 99, 90)])
+def test_queries_run_in_the_engine_and_match_heap(cluster, duckdb, tmp_path, suite, call, total, least):
+    twins = Twins(Database(cluster, suite, "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"))
+    generator = duckdb.connect(config={"autoinstall_known_extensions": False})
+    generator.sql(f"CALL {call}(sf = {SCALE})")
+    load(twins, generator, tmp_path)
+    for index in HEAP_INDEXES[suite]:
+        twins.heap.run(f"CREATE INDEX ON {index}")
+    twins.heap.run("SET jit = off; SET enable_nestloop = off")
+
+    stays, differ = {}, []
+    queries = generator.sql(f"SELECT query_nr, query FROM {suite}_queries()").fetchall()
+    for number, sql in queries:
+        expected, actual = (twins.outcome(side, sql, ordered=True) for side in (twins.heap, twins.ice))
+        assert "error" not in expected[0], f"query {number}: {expected[1]}"
+        if actual != expected:
+            differ.append((number, actual[1]))
+        if reasons := what_stays(twins, sql):
+            stays[number] = reasons
+            print(f"{suite} {number}: {sorted(reasons)}")
+    print(f"{suite}: {len(queries) - len(stays)} of {len(queries)} do every scan, join and aggregate in the engine")
+    assert (len(queries), differ) == (total, [])
+    assert total - len(stays) >= least
