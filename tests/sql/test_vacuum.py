@@ -334,3 +334,70 @@ def test_a_failure_is_recorded_and_deletes_nothing(db):
     lost.with_suffix(".away").rename(lost)
     db.run("VACUUM t")
     assert db.rows("SELECT last_error, last_maintenance <= now(), data_files FROM firn.tables") == [(None, True, 1)]
+
+
+@pytest.mark.parametrize("tables", ["", "t, later"])
+def test_a_damaged_table_is_named_and_the_others_are_tidied(db, tables):
+    small_commits(db, 2)
+    db.run("CREATE TABLE later USING iceberg AS TABLE t")
+    db.run("INSERT INTO later TABLE t")
+    local_path(db.files("t")[0]).unlink()
+    if tables:
+        message = fails(db, f"VACUUM {tables}", "58P01").message_primary
+    else:
+        db.run("VACUUM")
+        message = db.notices()
+    assert '"public"."t"' in message and db.row_counts("later") == [400]
+    assert '"t"' in fails(db, "ANALYZE t", "58P01").message_primary
+
+
+@pytest.fixture
+def add_files(db, tmp_path):
+    small_commits(db, 2)
+    pq.write_table(pa.table({"id": pa.array([0], pa.int32())}), tmp_path / "more.parquet")
+    return f"BEGIN; SELECT firn.add_files('t', '{tmp_path}/more.parquet')"
+
+
+def test_skip_locked_passes_a_transaction_that_has_added_files(db, add_files):
+    db.session().run(add_files)
+    db.run("SET statement_timeout = '60s'")
+    db.tidy("(SKIP_LOCKED) t")
+    assert len(db.files("t")) == 2
+
+
+@pytest.mark.parametrize("vacuum", ["VACUUM t", "VACUUM FULL t"])
+@pytest.mark.parametrize("statement", ["DELETE FROM t WHERE id = 1", "ALTER TABLE t ADD n int"])
+def test_vacuum_yields_its_step_to_a_transaction_that_has_added_files(db, add_files, vacuum, statement):
+    holder, user, vacuumer = db.session(), db.session(), db.session()
+    holder.run("BEGIN; SELECT FROM t FOR UPDATE")
+    vacuuming = db.start_blocked(vacuumer, vacuum)
+    user.run(add_files)
+    holder.run("COMMIT")
+    wait_until(lambda: db.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'VacuumDelay'"))
+    user.run(f"SET LOCAL deadlock_timeout = '1ms'; {statement}; COMMIT")
+    vacuuming.result()
+    assert "skipping compaction" in "".join(vacuumer.connection.notices)
+    assert db.value("SELECT count(*) FROM t WHERE id <> 1") == 200
+    db.tidy("t")
+    db.assert_no_stray_file("t")
+
+
+def test_a_remover_alters_the_table_while_vacuum_waits_for_it(db):
+    small_commits(db, 2)
+    user = db.session()
+    user.run("BEGIN; SET LOCAL deadlock_timeout = '1ms'; DELETE FROM t WHERE id = 1")
+    vacuuming = db.start_blocked(db.session(), "VACUUM t")
+    user.run("ALTER TABLE t ADD n int DEFAULT 7; COMMIT")
+    vacuuming.result()
+    assert db.row_counts("t") == [199] and db.value("SELECT sum(n) FROM t") == 199 * 7
+
+
+def test_vacuums_that_wait_together_all_finish(db):
+    small_commits(db, 2)
+    holder = db.session()
+    holder.run("BEGIN; SELECT FROM t FOR UPDATE")
+    vacuums = [db.start_blocked(db.session(), "VACUUM FULL t") for _ in range(3)]
+    holder.run("COMMIT")
+    for vacuum in vacuums:
+        vacuum.result(timeout=60)
+    assert db.row_counts("t") == [200]

@@ -85,3 +85,16 @@ def test_it_yields_to_a_lock_and_to_drop_database(cluster):
         session.close()
     admin.run("DROP DATABASE doomed")
     admin.close()
+
+
+def test_it_goes_past_a_transaction_that_has_added_files(db, tmp_path):
+    fill(db, "t")
+    fill(db, "witness")
+    db.run(f"COPY (SELECT 0 AS id) TO '{tmp_path}/more.parquet'")
+    user = db.session()
+    user.run(f"BEGIN; SELECT firn.add_files('t', '{tmp_path}/more.parquet')")
+    db.run("UPDATE pg_class SET reloptions = NULL WHERE relname IN ('t', 'witness')")  # ALTER TABLE would wait.
+    wait_until(lambda: summary(db, "witness") == 1)
+    user.run("DELETE FROM t WHERE id = 1; COMMIT")
+    wait_until(lambda: summary(db, "t") == 1)
+    assert db.value("SELECT count(*) FROM t") == 600

@@ -46,23 +46,12 @@ Error CaughtError() {
   try {
     throw;
   } catch (const PostgresError& error) {
-    return {unpack_sql_state(error.data->sqlerrcode), error.data->message};
+    const auto text = [](const char* field) { return field != nullptr ? field : ""; };
+    return {unpack_sql_state(error.data->sqlerrcode), text(error.data->message), text(error.data->detail),
+            text(error.data->hint)};
   } catch (...) {
     return CurrentError();
   }
-}
-
-bool LockWithin(int milliseconds, const std::function<void()>& take_lock) {
-  const int patience = LockTimeout;
-  if (patience == 0 || patience > milliseconds) LockTimeout = milliseconds;
-  const AtExit restore([&] { LockTimeout = patience; });
-  try {
-    InSubtransaction(take_lock);
-  } catch (...) {
-    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
-    return false;
-  }
-  return true;
 }
 
 }  // namespace firn

@@ -18,7 +18,4 @@ void InSubtransaction(const std::function<void()>& work);
 // The exception being handled, whether it is ours or PostgreSQL's.
 Error CaughtError();
 
-// False if `take_lock` had to wait longer than that.
-bool LockWithin(int milliseconds, const std::function<void()>& take_lock);
-
 }  // namespace firn

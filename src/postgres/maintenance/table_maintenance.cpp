@@ -5,6 +5,7 @@
 #include "postgres/catalog/deletion_queue.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/maintenance/patience.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
@@ -16,9 +17,10 @@ namespace {
 
 using Effort = protocol::CompactRequest::Effort;
 
-// VACUUM waits this long for a transaction that removes rows, which may be idle.
-constexpr int kRowsLockWaitMs = 5000;
 constexpr int kSweepIntervalSeconds = 3600;
+
+constexpr char kRowsAreLocked[] = "An open transaction has updated, deleted or locked its rows.";
+constexpr char kCommitIsOpen[] = "An open transaction has added files to it, or changed its history.";
 
 // Slots of pg_stat_get_progress_info that VACUUM leaves free. The view firn.maintenance_progress reads them.
 enum Progress : uint8_t { kPhase = 15, kFilesTotal, kFilesDone, kBytesTotal, kBytesDone };
@@ -74,25 +76,35 @@ class Maintenance {
     });
   }
 
+  const std::string& name() const { return name_; }
+
  private:
+  Patience patience() const {
+    if (mode_.is_worker || mode_.skips_locked) return Patience::kNone;
+    return mode_.is_full ? Patience::kEndless : Patience::kBrief;
+  }
+
   // Each step locks the table anew, so that DDL waits for one at most. False if the table is gone or busy.
   bool Step(Phase phase, const std::function<void()>& work) {
     bool is_done = false;
     InOwnTransaction([&] {
-      const bool waits = !mode_.is_worker && !mode_.skips_locked;
-      if (!waits && !Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock)) return;
-      const OpenRelation table(relid_, ShareUpdateExclusiveLock);
-      if (!table || !IsIceberg(table.get())) return;
-      layout_ = DeriveLayout(table.get(), RelationGetDescr(table.get()));
-      name_ = QualifiedName(table.get());
-      if (!layout_->is_registered() || (mode_.is_worker && !layout_->options.autovacuum)) return;
-      pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, relid_);
-      pgstat_progress_update_param(kPhase, phase);
-      ShowProgress({});
-      work();
-      is_done = true;
+      if (patience() != Patience::kNone || Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock))
+        is_done = WithTable(phase, work);
     });
     return is_done;
+  }
+
+  bool WithTable(Phase phase, const std::function<void()>& work) {
+    const OpenRelation table(relid_, ShareUpdateExclusiveLock);
+    if (!table || !IsIceberg(table.get())) return false;
+    name_ = QualifiedName(table.get());
+    layout_ = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+    if (!layout_->is_registered() || (mode_.is_worker && !layout_->options.autovacuum)) return false;
+    pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, relid_);
+    pgstat_progress_update_param(kPhase, phase);
+    ShowProgress({});
+    work();
+    return true;
   }
 
   void ShowProgress(const protocol::CompactRequest::Reply& plan) const {
@@ -102,74 +114,96 @@ class Maintenance {
     pgstat_progress_update_param(kBytesDone, bytes_read_);
   }
 
-  bool LockOutRemovers() const {
-    if (mode_.is_worker || mode_.skips_locked) return LockRows(relid_, /*exclusive=*/true, /*wait=*/false);
-    const auto lock = [&] { LockRows(relid_, /*exclusive=*/true, /*wait=*/true); };
-    if (mode_.is_full) return (lock(), true);
-    if (LockWithin(kRowsLockWaitMs, lock)) return true;
-    Tell(WARNING, {sqlstate::kLockNotAvailable, "skipping compaction of " + Quoted(layout_->name),
-                   "An open transaction has updated, deleted or locked its rows."});
-    return false;
+  void WarnOfSkipping(const std::string& work, const char* reason) const {
+    if (patience() == Patience::kNone) return;
+    Tell(WARNING, {sqlstate::kLockNotAvailable, "skipping " + work + " of " + Quoted(layout_->name), reason,
+                   "Run VACUUM again when it has ended."});
   }
 
   // Returns whether nothing is left to do. `seen` is a version known to need nothing, and becomes the last one looked
   // at.
   bool Compact(Effort effort, std::string& seen) {
     protocol::CompactRequest request{.effort = effort};
+    const auto ask = [&](bool plan_only) {
+      seen = request.metadata_location = NewestPointer(relid_).metadata_location;
+      request.schema = layout_->schema();
+      request.plan_only = plan_only;
+      return AskEngine(request, plan_only ? "" : FileTag());
+    };
     // Rows keep coming, so it ends with the work that it found at the start.
     std::optional<int64_t> files_to_go;
     bool is_tidy = false;
     for (bool goes_on = true; std::exchange(goes_on, false);) {
+      std::optional<protocol::CompactRequest::Reply> plan;
       Step(kCompacting, [&] {
-        const auto ask = [&](bool plan_only) {
-          seen = request.metadata_location = NewestPointer(relid_).metadata_location;
-          request.schema = layout_->schema();
-          request.plan_only = plan_only;
-          return AskEngine(request, plan_only ? "" : FileTag());
-        };
         is_tidy = !seen.empty() && seen == NewestPointer(relid_).metadata_location && !files_to_go;
         if (is_tidy) return;
-        const auto plan = ask(/*plan_only=*/true);
-        if (!plan.waiting_branch.empty() && !mode_.is_worker) {
-          Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) +
-                 " could then not be published");
-        }
-        is_tidy = !plan.changes;
-        ShowProgress(plan);
-        if (is_tidy || files_to_go.value_or(1) <= 0 || !LockOutRemovers()) return;
-        request.last_sequence = plan.last_sequence;
-        auto step = ask(/*plan_only=*/false);
-        if (!step.changes) return;
-        files_to_go = files_to_go.value_or(2 * step.files_left + 2) - std::max<int64_t>(step.files, 1);
-        Commit(std::move(step));
-        goes_on = true;
+        auto found = ask(/*plan_only=*/true);
+        is_tidy = !found.changes;
+        if (MayFollow(found) && files_to_go.value_or(1) > 0) plan = std::move(found);
+      });
+      if (!plan) break;
+      InOwnTransaction([&] {
+        if (!LockOutRemovers(relid_, patience())) return WarnOfSkipping("compaction", kRowsAreLocked);
+        // If the table is busy, the next plan waits for it, without the rows lock.
+        goes_on = patience() != Patience::kNone;
+        if (!LockTableAfterRows(relid_, patience())) return;
+        WithTable(kCompacting, [&] {
+          ShowProgress(*plan);
+          request.last_sequence = plan->last_sequence;
+          auto step = ask(/*plan_only=*/false);
+          files_to_go = files_to_go.value_or(2 * step.files_left + 2) - std::max<int64_t>(step.files, 1);
+          goes_on = Commit(std::move(step));
+        });
       });
     }
     return is_tidy;
   }
 
-  void Commit(protocol::CompactRequest::Reply step) {
-    iceberg::FileChanges& changes = step.changes.value();
-    for (const iceberg::DataFile& file : changes.added) {
-      DiscardOnAbort({file.path});
-      bytes_written_ += file.bytes;
+  // Whether there is work that could be committed now. Tells the user why not.
+  bool MayFollow(const protocol::CompactRequest::Reply& plan) const {
+    if (!plan.waiting_branch.empty() && !mode_.is_worker) {
+      Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) +
+             " could then not be published");
     }
+    ShowProgress(plan);
+    if (!plan.changes) return false;
+    if (LockOutEarlyCommits(relid_, patience())) return true;
+    WarnOfSkipping("compaction", kCommitIsOpen);
+    return false;
+  }
+
+  bool Commit(protocol::CompactRequest::Reply step) {
+    if (!step.changes) return false;
+    iceberg::FileChanges& changes = *step.changes;
+    std::vector<std::string> written;
+    std::ranges::transform(changes.added, std::back_inserter(written), &iceberg::DataFile::path);
+    DiscardOnAbort(written);
+    // The work is done by now, and worth a wait.
+    if (!LockForMaintenanceCommit(relid_, std::max(patience(), Patience::kBrief))) {
+      DiscardFiles(std::move(written));
+      WarnOfSkipping("compaction", kCommitIsOpen);
+      return false;
+    }
+    for (const iceberg::DataFile& file : changes.added) bytes_written_ += file.bytes;
     files_written_ += std::ssize(changes.added);
     files_read_ += step.files;
     bytes_read_ += step.bytes;
     delete_files_ += std::ssize(changes.removed) - step.files;
-    const Pointer pointer = LockPointer(relid_);
+    const Pointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(changes)}, FileTag());
     DiscardOnAbort(version.new_files);
     // The rows have new positions, so a transaction that saw the old ones cannot remove them.
     MovePointer(relid_, pointer, version, /*removed_rows=*/step.files > 0);
+    return true;
   }
 
   void Expire(std::string& tidy_location) {
     const int64_t age_ms = layout_->options.max_snapshot_age.value_or(MaxSnapshotAgeSeconds()) * 1000;
     auto [plan, freed] =
         AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
-    if (!plan || !LockWithin(kRowsLockWaitMs, [&] { LockForCommit(relid_); })) return;
+    if (!plan) return;
+    if (!LockForMaintenanceCommit(relid_, patience())) return WarnOfSkipping("expiry", kCommitIsOpen);
     const Pointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::ExpireRequest{pointer.metadata_location, *plan}, FileTag());
     if (!version) return;
@@ -263,8 +297,10 @@ void MaintainTable(Oid relid, const MaintenanceMode& mode) {
     maintenance.Run();
   } catch (...) {
     const Error error = CaughtError();
-    if (error.code != sqlstate::kQueryCanceled && !IsTransactionState()) maintenance.RecordFailure(error);
-    throw;
+    if (error.code == sqlstate::kQueryCanceled || IsTransactionState()) throw;
+    maintenance.RecordFailure(error);
+    const std::string name = maintenance.name().empty() ? std::to_string(relid) : maintenance.name();
+    throw Error(error.code, "could not vacuum Iceberg table " + name + ": " + error.message, error.detail, error.hint);
   }
 }
 

@@ -13,7 +13,8 @@ struct MaintenanceMode {
 
 // Call these outside any transaction. They commit as they go, and what is done stays done if they throw.
 
-// Compacts, expires, and deletes the files that are due. An error is recorded for firn.tables.
+// Compacts, expires, and deletes the files that are due. An error names the table, and is recorded for
+// firn.tables.
 void MaintainTable(Oid relid, const MaintenanceMode& mode);
 
 // A table that fails gets a warning, and another try the next time.

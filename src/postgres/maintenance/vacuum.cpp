@@ -56,6 +56,24 @@ void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
   run();
 }
 
+// One table's failure does not keep the others untidy. It fails a statement that names tables, once they are done.
+void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode, bool are_named) {
+  std::optional<Error> failure;
+  for (const Oid relid : tables) {
+    try {
+      MaintainTable(relid, mode);
+    } catch (const Error& error) {
+      if (error.code == sqlstate::kQueryCanceled || IsTransactionOrTransactionBlock()) throw;
+      if (are_named && !failure) {
+        failure = error;
+      } else {
+        InOwnTransaction([&] { Tell(WARNING, error); });
+      }
+    }
+  }
+  if (failure) throw *std::move(failure);
+}
+
 }  // namespace
 
 void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
@@ -67,14 +85,15 @@ void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
                              .is_verbose = IsOn(statement, "verbose"),
                              .skips_locked = IsOn(statement, "skip_locked")};
   const std::vector<Oid> tables = TablesOf(statement);
-  const bool purges = statement->rels == NIL && OwnsDatabase();
+  const bool are_named = statement->rels != NIL;
+  const bool purges = !are_named && OwnsDatabase();
   mode.is_full ? RunWithoutFull(statement, run) : run();
   if (tables.empty() && !purges) return;
 
   // The statement must end inside a transaction, whichever way it ends.
   Pg(CommitTransactionCommand);
   try {
-    for (const Oid relid : tables) MaintainTable(relid, mode);
+    MaintainTables(tables, mode, are_named);
     if (purges) PurgeDroppedTables(mode);
   } catch (...) {
     if (!IsTransactionOrTransactionBlock()) Pg(StartTransactionCommand);

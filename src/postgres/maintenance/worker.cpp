@@ -95,7 +95,7 @@ void GoingOnAfterFailure(const std::function<void()>& work) {
     const Error error = CaughtError();
     Pg(AbortOutOfAnyTransaction);
     Tell(error.code == sqlstate::kQueryCanceled ? LOG : WARNING,
-         {error.code, "maintenance of an Iceberg table stopped: " + error.message, error.detail});
+         {error.code, "automatic maintenance stopped: " + error.message, error.detail});
   }
 }
 

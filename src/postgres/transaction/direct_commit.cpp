@@ -25,6 +25,7 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   }
   // Before the commit lock, as a transaction that removes rows takes them.
   if (!only_adds) LockRows(relid, /*exclusive=*/true, /*wait=*/true);
+  AnnounceEarlyCommit(relid);
   locked_ = LockPointer(relid);
   if (IsolationUsesXactSnapshot() &&
       FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {

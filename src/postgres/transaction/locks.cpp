@@ -7,6 +7,13 @@ namespace {
 
 constexpr uint16 kRowsLock = 1;
 constexpr uint16 kCommitLock = 2;
+constexpr uint16 kEarlyCommitLock = 3;
+
+LOCKTAG RowsLockTag(Oid relid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, kRowsLock);
+  return tag;
+}
 
 }  // namespace
 
@@ -18,11 +25,23 @@ bool LockRows(Oid relid, bool exclusive, bool wait) {
 }
 
 bool HoldsRowsLock(Oid relid, bool exclusive) {
-  LOCKTAG tag;
-  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, kRowsLock);
+  const LOCKTAG tag = RowsLockTag(relid);
   return LockHeldByMe(&tag, exclusive ? ExclusiveLock : ShareLock, /*orstronger=*/true);
 }
 
 void LockForCommit(Oid relid) { Pg(LockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock); }
+
+void AnnounceEarlyCommit(Oid relid) {
+  Pg(LockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, RowExclusiveLock);
+}
+
+bool TryLockOutEarlyCommits(Oid relid) {
+  return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
+}
+
+bool RowsLockIsWanted(Oid relid) {
+  const LOCKTAG tag = RowsLockTag(relid);
+  return HoldsRowsLock(relid, /*exclusive=*/true) && Pg(LockHasWaiters, &tag, ExclusiveLock, false);
+}
 
 }  // namespace firn

@@ -1,7 +1,7 @@
 #pragma once
 
-// Two locks for each table, beside PostgreSQL's own. pg_locks shows them as object locks on the table's pg_class row.
-// Both are held to the end of the transaction. Neither blocks reads, and only commits wait for the commit lock.
+// Three locks for each table, beside PostgreSQL's own. pg_locks shows them as object locks on the table's pg_class row.
+// All are held to the end of the transaction. None blocks reads, and only commits wait for the commit lock.
 
 #include "postgres/bridge/server.h"
 
@@ -14,5 +14,13 @@ bool HoldsRowsLock(Oid relid, bool exclusive);
 
 // Held from reading the newest pointer until the moved one is visible.
 void LockForCommit(Oid relid);
+
+// Comes before a commit lock that a statement takes, after which its transaction may idle or ask for other locks.
+void AnnounceEarlyCommit(Oid relid);
+// Keeps those out, so that the commit lock is safe to wait for. Returns false if there is one already.
+bool TryLockOutEarlyCommits(Oid relid);
+
+// Whether another transaction waits for the rows lock that this one holds.
+bool RowsLockIsWanted(Oid relid);
 
 }  // namespace firn

@@ -1,0 +1,69 @@
+#include "postgres/maintenance/patience.h"
+
+#include "postgres/maintenance/step.h"
+#include "postgres/transaction/locks.h"
+
+namespace firn {
+namespace {
+
+constexpr int kBriefMs = 5000;
+constexpr long kPollMs = 10;
+
+int BriefMs() { return LockTimeout > 0 ? std::min(LockTimeout, kBriefMs) : kBriefMs; }
+
+bool LockBriefly(const std::function<void()>& take_lock) {
+  const int setting = std::exchange(LockTimeout, BriefMs());
+  const AtExit restore([&] { LockTimeout = setting; });
+  try {
+    InSubtransaction(take_lock);
+  } catch (...) {
+    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
+    return false;
+  }
+  return true;
+}
+
+// Unlike waiting in a lock's queue, this cannot close a cycle. A limit of 0 is none.
+bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
+  const TimestampTz start = GetCurrentTimestamp();
+  while (!try_lock()) {
+    if (gives_up() || (limit_ms > 0 && TimestampDifferenceExceeds(start, GetCurrentTimestamp(), limit_ms)))
+      return false;
+    Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMs, uint32{WAIT_EVENT_VACUUM_DELAY});
+    ResetLatch(MyLatch);
+    CheckForInterrupts();
+  }
+  return true;
+}
+
+bool IsInTheWay(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  return RowsLockIsWanted(relid) || Pg(LockHasWaitersRelation, table.get(), ShareUpdateExclusiveLock);
+}
+
+}  // namespace
+
+bool LockOutRemovers(Oid relid, Patience patience) {
+  if (patience == Patience::kBrief) return LockBriefly([&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
+  return LockRows(relid, /*exclusive=*/true, /*wait=*/patience == Patience::kEndless);
+}
+
+// If it gave up at once, two VACUUMs could hand the table to each other for ever.
+bool LockTableAfterRows(Oid relid, Patience patience) {
+  return Poll(
+      BriefMs(), [&] { return Pg(ConditionalLockRelationOid, relid, ShareUpdateExclusiveLock); },
+      [&] { return patience == Patience::kNone; });
+}
+
+bool LockOutEarlyCommits(Oid relid, Patience patience) {
+  return Poll(
+      patience == Patience::kEndless ? LockTimeout : BriefMs(), [&] { return TryLockOutEarlyCommits(relid); },
+      [&] { return patience == Patience::kNone || IsInTheWay(relid); });
+}
+
+// Whoever has the commit lock then is committing, and a steady stream of those would starve anyone who did not queue.
+bool LockForMaintenanceCommit(Oid relid, Patience patience) {
+  return LockOutEarlyCommits(relid, patience) && LockBriefly([&] { LockForCommit(relid); });
+}
+
+}  // namespace firn

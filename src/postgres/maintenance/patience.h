@@ -1,0 +1,21 @@
+#pragma once
+
+// How maintenance waits for a table's locks. PostgreSQL picks a deadlock's victim by timing alone. So while maintenance
+// holds one lock, it never queues for another that an open transaction may keep. Each returns false if it gave up.
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Brief is some seconds: the other transaction may be idle.
+enum class Patience : uint8_t { kNone, kBrief, kEndless };
+
+// Takes the rows lock. The transaction must hold no lock on the table yet.
+bool LockOutRemovers(Oid relid, Patience patience);
+bool LockTableAfterRows(Oid relid, Patience patience);
+
+// For a transaction that has the table locked. They give up as soon as somebody waits for it.
+bool LockOutEarlyCommits(Oid relid, Patience patience);
+bool LockForMaintenanceCommit(Oid relid, Patience patience);
+
+}  // namespace firn
