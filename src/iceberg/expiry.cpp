@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/url.h"
+#include "iceberg/lineage.h"
 
 namespace firn::iceberg {
 namespace {
@@ -81,6 +82,7 @@ std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<i
     if (document.contains(list)) EraseOfSnapshots(document[list], snapshots);
   }
   TrimLog(document["snapshot-log"], [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
+  KeepLineage(table, document);
   const TableMetadata next = NextVersion(&table, std::move(document), namer);
   document = *next.document;
   TrimLog(document["metadata-log"], is_old);

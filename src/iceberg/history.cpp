@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "iceberg/lineage.h"
+#include "iceberg/values/history_properties.h"
 #include "iceberg/values/schema_json.h"
 
 namespace firn::iceberg {
@@ -15,8 +17,13 @@ using nlohmann::json;
 
 constexpr size_t kMaxRefNameBytes = 255;
 
-[[noreturn]] void RefuseMissing(const TableMetadata& table, const std::string& wanted,
-                                const std::optional<Snapshot>& oldest) {
+std::optional<Snapshot> Oldest(const TableMetadata& table) {
+  const std::vector<Snapshot> all = table.Snapshots();
+  return all.empty() ? std::nullopt : std::optional(std::ranges::min(all, {}, &Snapshot::sequence));
+}
+
+[[noreturn]] void RefuseMissing(const TableMetadata& table, const std::string& wanted) {
+  const std::optional<Snapshot> oldest = Oldest(table);
   throw Error(
       sqlstate::kInvalidParameterValue,
       std::format("the table has no snapshot {}; {}", wanted,
@@ -26,24 +33,30 @@ constexpr size_t kMaxRefNameBytes = 255;
       "firn.snapshots(table) lists them.");
 }
 
-std::optional<Snapshot> Oldest(const TableMetadata& table) {
-  const std::vector<Snapshot> all = table.Snapshots();
-  return all.empty() ? std::nullopt : std::optional(std::ranges::min(all, {}, &Snapshot::sequence));
-}
-
 Snapshot SnapshotWithId(const TableMetadata& table, int64_t id) {
   if (auto snapshot = table.FindSnapshot(id)) return *std::move(snapshot);
-  RefuseMissing(table, std::to_string(id), Oldest(table));
+  RefuseMissing(table, std::to_string(id));
 }
 
-// By the log of what main pointed at, so that a rollback counts and a branch does not.
 Snapshot SnapshotAtTime(const TableMetadata& table, int64_t timestamp_ms) {
-  const json log = table.document->value("snapshot-log", json::array());
-  for (auto entry = log.rbegin(); entry != log.rend(); ++entry) {
-    if (entry->at("timestamp-ms") <= timestamp_ms) return SnapshotWithId(table, entry->at("snapshot-id"));
+  if (const auto id = CurrentAt(table, timestamp_ms)) return SnapshotWithId(table, *id);
+  RefuseMissing(table, "for " + TimeText(timestamp_ms));
+}
+
+// The id of a snapshot that a ref is about to point at. What one points at already was looked at by ALTER TABLE.
+int64_t RevivedId(const TableMetadata& table, const std::optional<Snapshot>& snapshot) {
+  if (!snapshot) throw InternalError("a ref needs a snapshot");
+  const auto points_at_it = [&](const auto& ref) { return ref.second.snapshot_id == snapshot->id; };
+  if (!MayHaveRows(*snapshot) || std::ranges::any_of(table.Refs(), points_at_it)) return snapshot->id;
+  for (const Field& column : table.schema) {
+    if (snapshot->sequence > std::strtoll(table.Property(UnfilledProperty(column.id), "-1").c_str(), nullptr, 10))
+      continue;
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                std::format("the rows of snapshot {} have no value for column {}", snapshot->id, Quoted(column.name)),
+                "The column was added or changed while the table was empty, in a way that existing rows do not allow.",
+                "Drop the column first, or copy the rows from firn.as_of with INSERT ... SELECT.");
   }
-  RefuseMissing(table, "for " + TimeText(timestamp_ms),
-                log.empty() ? Oldest(table) : table.FindSnapshot(log[0].at("snapshot-id")));
+  return snapshot->id;
 }
 
 Ref RefNamed(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch) {
@@ -64,6 +77,8 @@ Ref RefNamed(const TableMetadata& table, const std::string& name, std::optional<
 }  // namespace
 
 std::string TimeText(int64_t timestamp_ms) { return LiteralToJson({Kind::kTimestampTz}, timestamp_ms * 1000); }
+
+bool MayHaveRows(const Snapshot& snapshot) { return snapshot.totals.records > 0; }
 
 TableMetadata Select(const TableMetadata& table, const VersionAddress& address) {
   if (address.kind == VersionAddress::kSnapshot) return table.At(SnapshotWithId(table, std::stoll(address.value)));
@@ -101,7 +116,8 @@ json CreateRef(const TableMetadata& table, const std::string& name, bool is_bran
                 "Drop it, or choose another name.");
   }
   json document = *table.document;
-  document["refs"][name] = {{"snapshot-id", table.current.value().id}, {"type", is_branch ? "branch" : "tag"}};
+  document["refs"][name] = {{"snapshot-id", RevivedId(table, table.current)}, {"type", is_branch ? "branch" : "tag"}};
+  if (is_branch) document["properties"][BranchIdProperty(name)] = RandomUuid();
   return document;
 }
 
@@ -111,19 +127,20 @@ json DropRef(const TableMetadata& table, const std::string& name, bool is_branch
   RefNamed(table, name, is_branch);
   json document = *table.document;
   document["refs"].erase(name);
+  if (document.contains("properties")) document["properties"].erase(BranchIdProperty(name));
   return document;
 }
 
 json MoveBranch(const TableMetadata& table, const std::string& branch, int64_t snapshot_id) {
   json document = *table.document;
-  SetHead(document, branch, SnapshotWithId(table, snapshot_id).id, NextTimestamp(document));
+  SetHead(document, branch, RevivedId(table, SnapshotWithId(table, snapshot_id)), NextTimestamp(document));
   return document;
 }
 
 json FastForward(const TableMetadata& table, const std::string& branch, const std::string& to) {
   const int64_t target = RefNamed(table, to, {}).snapshot_id;
   const bool is_new = branch == kMainBranch && !table.current;
-  if (!is_new && !table.IsAncestor(RefNamed(table, branch, true).snapshot_id, table.FindSnapshot(target))) {
+  if (!is_new && !DescendsFrom(table, target, RefNamed(table, branch, true).snapshot_id)) {
     throw Error(
         sqlstate::kNotInPrerequisiteState, std::format("cannot fast-forward {} to {}", Quoted(branch), Quoted(to)),
         Quoted(branch) + " has moved on since they parted.", "Make a new branch, and repeat the changes on it.");
@@ -134,7 +151,7 @@ json FastForward(const TableMetadata& table, const std::string& branch, const st
 std::optional<std::string> FindUnpublishedBranch(const TableMetadata& table) {
   for (const auto& [name, ref] : table.Refs()) {
     if (name == kMainBranch || !ref.is_branch) continue;
-    if (!table.current || table.IsAncestor(table.current->id, table.FindSnapshot(ref.snapshot_id))) return name;
+    if (!table.current || DescendsFrom(table, ref.snapshot_id, table.current->id)) return name;
   }
   return std::nullopt;
 }

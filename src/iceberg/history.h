@@ -20,6 +20,9 @@ nlohmann::json DropRef(const TableMetadata& table, const std::string& name, bool
 nlohmann::json MoveBranch(const TableMetadata& table, const std::string& branch, int64_t snapshot_id);
 nlohmann::json FastForward(const TableMetadata& table, const std::string& branch, const std::string& to);
 
+// Deletes are not counted.
+bool MayHaveRows(const Snapshot& snapshot);
+
 // A branch that could be published now, and could not if main moved.
 std::optional<std::string> FindUnpublishedBranch(const TableMetadata& table);
 

@@ -146,7 +146,7 @@ def test_one_transaction_writes_two_branches_of_an_empty_table(db):
     db.run("COMMIT")
     assert (ids(db), ids(db, "firn.as_of(NULL::t, 'b')")) == ([1], [2, None])
     db.run("SET firn.branch = 'b'")
-    fails(db, "ALTER TABLE t ADD CHECK (id > 1)", "23514")  # It is main that must hold.
+    fails(db, "ALTER TABLE t ADD CHECK (id > 1)", "23514")  # Main must hold too.
 
 
 def test_history_obeys_privileges_and_row_security(db, t):

@@ -7,6 +7,7 @@
 #include "engine/external/external_table.h"
 #include "engine/scan/deleted_rows.h"
 #include "iceberg/history.h"
+#include "iceberg/values/history_properties.h"
 #include "iceberg/values/schema_json.h"
 
 namespace firn::engine {
@@ -125,6 +126,7 @@ Rows Files(Job& job, const TableMetadata& table, const std::string& address) {
   return rows;
 }
 
+// This and the next have columns beyond those of their SQL functions, for postgres/transaction/refs.cpp.
 Rows Snapshots(const TableMetadata& table) {
   Rows rows;
   for (const iceberg::Snapshot& snapshot : table.Snapshots()) {
@@ -132,15 +134,18 @@ Rows Snapshots(const TableMetadata& table) {
     rows.push_back({snapshot.id, OrNull(snapshot.parent_id), snapshot.sequence,
                     iceberg::TimeText(snapshot.timestamp_ms), snapshot.operation,
                     table.current && table.current->id == snapshot.id,
-                    JsonbText(entry.value("summary", json::object()))});
+                    JsonbText(entry.value("summary", json::object())), iceberg::MayHaveRows(snapshot)});
   }
   return rows;
 }
 
 Rows Refs(const TableMetadata& table) {
   Rows rows;
-  for (const auto& [name, ref] : table.Refs())
-    rows.push_back({name, ref.is_branch ? "branch" : "tag", ref.snapshot_id});
+  for (const auto& [name, ref] : table.Refs()) {
+    rows.push_back({name, ref.is_branch ? "branch" : "tag", ref.snapshot_id,
+                    iceberg::MayHaveRows(table.FindSnapshot(ref.snapshot_id).value_or(iceberg::Snapshot{})),
+                    table.Property(iceberg::BranchIdProperty(name), "")});
+  }
   return rows;
 }
 

@@ -9,6 +9,7 @@
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
+#include "postgres/ddl/validation.h"
 #include "postgres/external/composite_types.h"
 #include "postgres/external/follow_schema.h"
 #include "postgres/external/rest_table.h"
@@ -103,7 +104,9 @@ void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, Proces
     }
     RunUtility(planned, is_read_only, context == PROCESS_UTILITY_SUBCOMMAND,
                [&](PlannedStmt* statement, bool read_only) {
-                 Pg(next, statement, text, read_only, context, parameters, environment, destination, completion);
+                 RunValidating(statement->utilityStmt, [&] {
+                   Pg(next, statement, text, read_only, context, parameters, environment, destination, completion);
+                 });
                });
   });
 }

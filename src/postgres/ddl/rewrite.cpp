@@ -16,6 +16,7 @@ namespace {
 
 struct Rewrite {
   bool keeps_files = false;
+  bool recomputes_column = false;
   bool has_seen_row = false;
   InitialDefaults defaults;
 };
@@ -73,7 +74,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   Touch(relid, Touched::kRelation);
   TableAlteration* alteration = TableAlteration::Current();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
-  rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg};
+  rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column()};
   if (!from_iceberg) {
     alteration->StoreOptions();
     RegisterConvertedTable(relid);
@@ -90,6 +91,14 @@ bool RewriteNeedsOneRowOnly(Oid relid) {
   return rewrites.contains(relid) && rewrites[relid].keeps_files && IsAlteringTable() &&
          !TableAlteration::Current()->checks_rows();
 }
+
+bool RewriteCopiesRows(Oid relid) { return rewrites.contains(relid) && !rewrites[relid].keeps_files; }
+
+bool RewriteFoundNoRow(Oid relid) {
+  return rewrites.contains(relid) && rewrites[relid].keeps_files && !rewrites[relid].has_seen_row;
+}
+
+bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && rewrites[relid].recomputes_column; }
 
 bool TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
   const auto rewrite = rewrites.find(RelationGetRelid(table));

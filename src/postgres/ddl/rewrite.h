@@ -20,6 +20,14 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg);
 // Whether a scan of `relid` is a rewrite's that can stop after one row.
 bool RewriteNeedsOneRowOnly(Oid relid);
 
+// Whether `relid` is becoming a heap table, which gets the rows of main.
+bool RewriteCopiesRows(Oid relid);
+
+// Whether a rewrite of `relid` from Iceberg to Iceberg got no row, from which to learn what PostgreSQL computes.
+bool RewriteFoundNoRow(Oid relid);
+// The same, for one that sets a generation expression.
+bool RewriteRecomputedNoRow(Oid relid);
+
 // Takes a row for the transient relation of `table`, and returns whether it is to be inserted.
 // Throws Error if it has values that only a rewrite of data files could store.
 bool TakeRewrittenRow(Relation table, TupleTableSlot* slot);

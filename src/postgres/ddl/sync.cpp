@@ -4,13 +4,16 @@
 #include <set>
 
 #include "common/text.h"
+#include "iceberg/values/history_properties.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/design.h"
+#include "postgres/ddl/unfilled.h"
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/pg_class.h"
+#include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -57,9 +60,10 @@ void Create(Relation relation) {
 }
 
 // Version 2 has no defaults of its own, so one is shown to other engines only when rows need it.
-bool PublishesInitialDefaults(const TableLayout& layout, const Definition& stored) {
+// Those of an earlier snapshot do, since a rollback can bring them back.
+bool PublishesInitialDefaults(const TableLayout& layout, const Definition& stored, bool had_rows) {
   if (layout.has_lineage()) return true;
-  if (!MayHaveRows(layout)) return false;
+  if (!had_rows && !FindRefWithRows(layout, /*with_main=*/true)) return false;
   for (const iceberg::Field& field : layout.schema()) {
     if (iceberg::IsNull(field.initial_default) || iceberg::FindField(stored.schema, field.id) != nullptr) continue;
     Notice(
@@ -78,10 +82,15 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   FollowRenamedColumns(*layout, stored.schema);
   iceberg::TableDesign design = DesignOf(relation, *layout);
   layout->definition.schema = design.schema;
-  if (layout->definition == stored && !properties_changed) return;
+  const std::vector<iceberg::FieldId> unfilled = FindUnfilledColumns(relation, *layout, stored);
+  if (layout->definition == stored && !properties_changed && unfilled.empty()) return;
 
-  design.publish_initial_defaults = PublishesInitialDefaults(*layout, stored);
   const Pointer pointer = LockPointer(relid);
+  const std::optional<int64_t> last_with_rows = LastSequenceWithRows(pointer.metadata_location);
+  design.publish_initial_defaults = PublishesInitialDefaults(*layout, stored, last_with_rows.has_value());
+  for (const iceberg::FieldId id : unfilled) {
+    if (last_with_rows) design.properties[iceberg::UnfilledProperty(id)] = std::to_string(*last_with_rows);
+  }
   const protocol::TableVersion version =
       AskEngine(protocol::AlterTableRequest{pointer.metadata_location, std::move(design)}, FileTag());
   DiscardOnAbort(version.new_files);

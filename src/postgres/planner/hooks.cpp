@@ -15,11 +15,11 @@ set_rel_pathlist_hook_type previous_scan_hook = nullptr;
 create_upper_paths_hook_type previous_upper_hook = nullptr;
 
 PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const bool reads_history = Enter([&] { return ExpandTimeTravel(query); });
-  PlannedStmt* plan =
-      (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
-  plan->dependsOnRole |= reads_history;  // The plan cache has not seen the policies.
-  return plan;
+  const auto plan = [&] {
+    return (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
+  };
+  if (!Enter([&] { return ExpandTimeTravel(query); })) return plan();
+  return Enter([&] { return PlanWithHistory(plan); });
 }
 
 // Old rows may have NULL where new ones cannot.

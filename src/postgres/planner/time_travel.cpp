@@ -94,6 +94,14 @@ bool ExpandTimeTravel(Query* query) {
   return found;
 }
 
+PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan) {
+  const int setting = std::exchange(constraint_exclusion, CONSTRAINT_EXCLUSION_OFF);
+  const AtExit restore([&] { constraint_exclusion = setting; });
+  PlannedStmt* planned = Pg([&] { return plan(); });
+  planned->dependsOnRole = true;  // The plan cache has not seen the policies.
+  return planned;
+}
+
 Expr* VersionOf(const RangeTblEntry* table) {
   if (table->tablesample == nullptr) return nullptr;
   if (!IsOurs(table->tablesample->tsmhandler, "version_handler")) RefuseTableSample();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "postgres/bridge/server.h"
 
 namespace firn {
@@ -8,6 +10,9 @@ namespace firn {
 // security and pushdown. The version rides in a TABLESAMPLE clause, whose arguments the planner knows how to handle.
 // Returns whether there was one.
 bool ExpandTimeTravel(Query* query);
+
+// Runs `plan` for such a query. Old rows need not meet today's constraints, so no table is left out because of them.
+PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan);
 
 // The text expression for the suffix of the version that a table is read at; null for the present.
 // Throws Error for a real TABLESAMPLE.

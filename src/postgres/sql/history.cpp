@@ -40,7 +40,7 @@ Datum ChangeHistory(const Call& call) {
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
   const bool moves_rows = kAction >= Action::kRollBack;
-  if (moves_rows) commit.CheckRows(version, request.name);
+  if (moves_rows || (kAction == Action::kCreateBranch && !call.IsNull(2))) commit.CheckRows(version, request.name);
   commit.Publish(version, moves_rows);
   return 0;
 }

@@ -39,8 +39,12 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   const bool follows = NeedsFollowing(change.design_before, change.design);
   LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
   // Reading the rows may take long, and needs no lock that others wait for.
-  const auto check_rows = [&] { CheckNewRows(OpenRelation(relid, NoLock).get(), after, before); };
-  if (!follows && (change.adds_rows || change.removes_rows)) check_rows();
+  const auto check_rows = [&] {
+    const OpenRelation table(relid, NoLock);
+    if (follows || change.adds_rows || change.removes_rows) CheckNewRows(table.get(), after, before);
+    CheckNewBranchRows(table.get(), after, before);
+  };
+  if (!follows) check_rows();
   const DirectCommit commit(relid, /*only_adds=*/!change.removes_rows && !change.changes_table);
   if (commit.base() != before) return false;
   if (follows) {

@@ -9,6 +9,7 @@
 #include "postgres/ddl/rewrite.h"
 #include "postgres/external/external_layout.h"
 #include "postgres/settings.h"
+#include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
 
@@ -20,7 +21,17 @@ const char kRewriteRecipe[] =
 
 namespace {
 
-std::unordered_map<Oid, LayoutPointer> cached_layouts;
+// Two snapshots of one transaction that agree in these see the same commits.
+using SnapshotKey = std::tuple<TransactionId, uint32, int32, CommandId>;
+
+struct CachedLayout {
+  LayoutPointer layout;
+  // Where the branch was last looked for.
+  std::optional<SnapshotKey> snapshot;
+  std::string location;
+};
+
+std::unordered_map<Oid, CachedLayout> cached_layouts;
 
 // `fields` and `codecs` are one struct's members, and `stored` is what that struct had before.
 void AssignIds(iceberg::Schema& fields, const std::vector<Codec>& codecs, const iceberg::Schema& stored,
@@ -60,13 +71,32 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
   }
 }
 
-bool HasBranch(const TableLayout& layout, const std::string& name) {
-  if (!layout.is_registered()) return false;
-  const protocol::ReportRequest request{protocol::ReportRequest::Kind::kRefs,
-                                        NewestPointer(layout.relid).metadata_location};
-  return std::ranges::any_of(AskEngine(request, {}), [&](const auto& ref) {
-    return std::get<std::string>(ref.at(0)) == name && std::get<std::string>(ref.at(1)) == "branch";
-  });
+// Branches come and go under a running transaction. A statement has those of its snapshot, as it has the rows.
+void FollowBranch(Relation relation, CachedLayout& cached) {
+  Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr;
+  const auto key = snapshot != nullptr
+                       ? SnapshotKey(snapshot->xmax, snapshot->xcnt, snapshot->subxcnt, snapshot->curcid)
+                       : SnapshotKey();
+  if (cached.snapshot == key) return;
+  const std::string location = VisibleLocation(*cached.layout, snapshot);
+  if (location != cached.location) {
+    const bool had_branch = !cached.layout->branch.empty();
+    const std::string name = BranchSetting();
+    if (FindBranch(location, name).has_value() != had_branch) {
+      auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+      (had_branch ? layout->missing_branch : layout->branch) = name;
+      cached.layout = std::move(layout);
+    }
+  }
+  cached.snapshot = key;
+  cached.location = location;
+}
+
+LayoutPointer NewLayout(Relation relation) {
+  if (relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE) return DeriveExternalLayout(relation);
+  auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  layout->missing_branch = BranchSetting();
+  return layout;
 }
 
 }  // namespace
@@ -86,13 +116,15 @@ iceberg::Literal ToInitialDefault(const TableLayout& layout, size_t column, Datu
       if (iceberg::IsPortableDefault(codec.type, literal)) return literal;
     }
   } catch (const UnstorableValue& problem) {
-    if (MayHaveRows(layout)) throw problem.ForColumn(name, layout.name);
+    if (FindRefWithRows(layout, /*with_main=*/true)) throw problem.ForColumn(name, layout.name);
   }
-  if (!MayHaveRows(layout)) return {};
+  const auto ref = FindRefWithRows(layout, /*with_main=*/true);
+  if (!ref) return {};
   throw Error(sqlstate::kFeatureNotSupported,
               "cannot give existing rows this default for column " + Quoted(name) + " without rewriting them",
               "Iceberg records no default that is an array, composite or interval, NaN or infinite, or outside the "
-              "years 1 to 9999.",
+              "years 1 to 9999. There are rows in " +
+                  *ref + ".",
               "ADD COLUMN with no default, fill it with UPDATE, then SET DEFAULT.");
 }
 
@@ -126,13 +158,12 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
 
 LayoutPointer LayoutOf(Relation relation) {
   const Oid relid = RelationGetRelid(relation);
-  if (const auto found = cached_layouts.find(relid); found != cached_layouts.end()) return found->second;
-  const bool is_foreign = relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
-  if (is_foreign) return cached_layouts[relid] = DeriveExternalLayout(relation);
-  auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-  if (const std::string branch = BranchSetting(); !branch.empty())
-    (HasBranch(*layout, branch) ? layout->branch : layout->missing_branch) = branch;
-  return cached_layouts[relid] = std::move(layout);
+  auto found = cached_layouts.find(relid);
+  if (found == cached_layouts.end()) found = cached_layouts.emplace(relid, CachedLayout{NewLayout(relation)}).first;
+  const TableLayout& layout = *found->second.layout;
+  if (layout.is_registered() && !(layout.branch.empty() && layout.missing_branch.empty()))
+    FollowBranch(relation, found->second);
+  return found->second.layout;
 }
 
 void ForgetLayouts() { cached_layouts.clear(); }

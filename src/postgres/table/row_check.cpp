@@ -3,6 +3,8 @@
 #include "common/text.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/table/row_codec.h"
+#include "postgres/transaction/refs.h"
+#include "postgres/transaction/transaction.h"
 #include "postgres/types/decode.h"
 #include "postgres/types/encode.h"
 #include "postgres/types/stable_text.h"
@@ -164,6 +166,20 @@ void CheckNewRows(Relation table, const std::string& version, const std::string&
   RowCheck check(table, version, before);
   check.CheckNulls();
   check.CheckValues();
+}
+
+void CheckNewBranchRows(Relation table, const std::string& version, const std::string& before) {
+  for (const TableRef& ref : RefsOf(version)) {
+    if (!ref.is_branch) continue;
+    const auto earlier = FindBranch(before, ref.name);
+    if (earlier && earlier->snapshot_id == ref.snapshot_id) continue;
+    try {
+      CheckNewRows(table, OnBranch(version, ref.name), earlier ? OnBranch(before, ref.name) : before);
+    } catch (Error& error) {
+      error.message += " on " + ref.Description();
+      throw;
+    }
+  }
 }
 
 }  // namespace firn

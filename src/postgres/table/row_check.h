@@ -11,4 +11,7 @@ namespace firn {
 // Only the columns that could fail are read.
 void CheckNewRows(Relation table, const std::string& version, const std::string& before);
 
+// The same for each branch but main that `version` has made or moved.
+void CheckNewBranchRows(Relation table, const std::string& version, const std::string& before);
+
 }  // namespace firn

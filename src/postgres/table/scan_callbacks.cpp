@@ -1,8 +1,11 @@
 // Scans that bypass the planner: COPY TO, ANALYZE, and the checks and rewrites of ALTER TABLE.
 
+#include "common/text.h"
 #include "postgres/ddl/rewrite.h"
+#include "postgres/ddl/validation.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
+#include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -17,15 +20,17 @@ class TableReader {
       // A rewrite reads with the attributes from before the change.
       const bool is_current = slot->tts_tupleDescriptor == RelationGetDescr(relation_);
       layout_ = is_current ? LayoutOf(relation_) : DeriveLayout(relation_, slot->tts_tupleDescriptor);
-      Start(RewriteNeedsOneRowOnly(layout_->relid) ? " LIMIT 1" : "");
+      ChooseBranches();
     }
     while (next_ == batch_.rows) {
-      if (!call_ || !call_->ReceiveBatch(batch_)) {
-        call_ = nullptr;
+      next_ = 0;
+      if (call_ && call_->ReceiveBatch(batch_)) continue;
+      batch_ = {};
+      call_ = nullptr;
+      if (!StartNextBranch()) {
         ExecClearTuple(slot);
         return false;
       }
-      next_ = 0;
     }
     MemoryContextReset(row_memory_.get());
     const InContext scope(row_memory_.get());
@@ -35,12 +40,14 @@ class TableReader {
 
   void Restart() {
     layout_ = nullptr;
+    call_ = nullptr;
     batch_ = {};
     next_ = 0;
   }
 
   // ANALYZE samples blocks, and scales the rows it is told of by the share of blocks it asked for.
-  // All of its blocks are taken as one here, which holds a sample of the whole table.
+  // All of its blocks are taken as one here, which holds a sample of the whole table. Statistics are for everyone, so
+  // it is one of main.
   bool StartSample(ReadStream* stream) {
     if (layout_) return false;
     double sampled_blocks = 0;
@@ -48,8 +55,13 @@ class TableReader {
     while (Pg(read_stream_next_block, stream, &strategy) != InvalidBlockNumber) ++sampled_blocks;
     layout_ = LayoutOf(relation_);
     const double blocks = Pg(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM);
-    live_rows = CountRows() * sampled_blocks / blocks;
-    Start(std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+    try {
+      live_rows = CountRows() * sampled_blocks / blocks;
+      Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+    } catch (Error& error) {
+      error.message = "could not analyze Iceberg table " + Quoted(layout_->name) + ": " + error.message;
+      throw;
+    }
     return true;
   }
 
@@ -59,19 +71,40 @@ class TableReader {
   // ANALYZE's own rule, but for columns with a target of their own.
   static int SampleSize() { return 300 * std::max(default_statistics_target, 1); }
 
-  protocol::QueryRequest Request() {
-    return FullRowQuery(*layout_, ViewOf(relation_, *layout_, snapshot_, false), false);
+  void ChooseBranches() {
+    is_check_ = IsValidating();
+    branches_.assign(1, is_check_ ? "" : LayoutOf(relation_)->branch);
+    if (!is_check_ || RewriteCopiesRows(layout_->relid)) return;
+    for (const TableRef& ref : RefsOf(VisibleLocation(*layout_, nullptr))) {
+      if (ref.is_branch) branches_.push_back(ref.name);
+    }
   }
 
-  void Start(const std::string& clause) {
-    protocol::QueryRequest request = Request();
+  bool StartNextBranch() {
+    if (is_check_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
+    if (branches_.empty()) return false;
+    const std::string branch = branches_.front();
+    branches_.erase(branches_.begin());
+    protocol::QueryRequest request = Request(branch);
+    // What a branch shares with main has just been checked.
+    if (is_check_ && !branch.empty() && !HasPendingChanges(layout_->relid, /*removals_only=*/true))
+      request.scans[0].changed_since = Request("").scans[0].view.metadata_location;
+    Start(std::move(request), RewriteNeedsOneRowOnly(layout_->relid) ? " LIMIT 1" : "");
+    return true;
+  }
+
+  protocol::QueryRequest Request(const std::string& branch) {
+    return FullRowQuery(*layout_, ViewOfBranch(relation_, *layout_, snapshot_, branch), false);
+  }
+
+  void Start(protocol::QueryRequest request, const std::string& clause) {
     request.sql += clause;
     call_ = std::make_unique<EngineCall>(std::move(request));
     call_->ReceiveReply<protocol::QueryRequest::Reply>();
   }
 
   double CountRows() {
-    protocol::QueryRequest request = Request();
+    protocol::QueryRequest request = Request("");
     request.sql = std::format("SELECT count(*) FROM {}('0')", protocol::kScanFunction);
     EngineCall call(std::move(request));
     call.ReceiveReply<protocol::QueryRequest::Reply>();
@@ -83,6 +116,8 @@ class TableReader {
   Relation relation_;
   Snapshot snapshot_;
   LayoutPointer layout_;  // Set once the scan has started.
+  bool is_check_ = false;
+  std::vector<std::string> branches_;  // Those still to be read; main has no name.
   std::unique_ptr<EngineCall> call_;
   protocol::Batch batch_;
   size_t next_ = 0;

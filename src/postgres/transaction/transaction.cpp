@@ -11,6 +11,7 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
+#include "postgres/transaction/refs.h"
 
 namespace firn {
 namespace {
@@ -19,6 +20,7 @@ struct TableEntry {
   std::string uuid;  // A table that became a heap table and came back is another Iceberg table.
   std::string branch;
   PendingTable pending;
+  std::string branch_id;  // Of the branch that the first change was made to.
 };
 
 struct State {
@@ -35,13 +37,32 @@ State state;
 
 struct Settled {
   Oid relid;
-  std::string branch;
+  const TableEntry* entry;
   iceberg::FileChanges changes;
   bool removes_rows;
 };
 
-// ALTER TABLE checks and converts the rows that everyone sees.
+// ALTER TABLE converts the rows that everyone sees.
 std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
+
+TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
+  const auto [first, end] = state.tables.equal_range(layout.relid);
+  for (auto entry = first; entry != end; ++entry) {
+    if (entry->second.uuid == layout.definition.uuid && entry->second.branch == branch) return entry->second;
+  }
+  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, branch, PendingTable(layout.relid)})
+      ->second;
+}
+
+// The address that the entry's changes go on top of.
+std::string HeadOf(const TableEntry& entry, const Pointer& pointer) {
+  if (entry.branch.empty()) return pointer.metadata_location;
+  const auto branch = FindBranch(pointer.metadata_location, entry.branch);
+  if (branch && branch->branch_id == entry.branch_id) return OnBranch(pointer.metadata_location, entry.branch);
+  throw Error(sqlstate::kUndefinedObject,
+              "branch " + Quoted(entry.branch) + " was dropped while this transaction wrote to it",
+              branch ? "The present branch of that name is a new one." : "", "Repeat the changes on a new branch.");
+}
 
 void Unpin() {
   if (state.pinned != nullptr)
@@ -52,10 +73,9 @@ std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
   PendingTable& pending = entry.pending;
   const auto definition = pending.HasChanges() ? FindDefinition(relid) : std::nullopt;
   const bool commits = definition && definition->uuid == entry.uuid;
-  Settled settled{relid, entry.branch, {}, pending.RemovesCommittedRows()};
+  Settled settled{relid, &entry, {}, pending.RemovesCommittedRows()};
   if (commits) {
-    protocol::TableView view =
-        pending.ViewBefore(InvalidCommandId, OnBranch(NewestPointer(relid).metadata_location, entry.branch), false);
+    protocol::TableView view = pending.ViewBefore(InvalidCommandId, HeadOf(entry, NewestPointer(relid)), false);
     const bool truncated = view.metadata_location.empty();
     settled.changes =
         AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
@@ -77,9 +97,8 @@ void Publish(Settled settled) {
   const OpenRelation relation(settled.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
   const Pointer pointer = LockPointer(settled.relid);
-  const protocol::TableVersion version = AskEngine(
-      protocol::CommitRequest{OnBranch(pointer.metadata_location, settled.branch), std::move(settled.changes)},
-      FileTag());
+  const protocol::TableVersion version =
+      AskEngine(protocol::CommitRequest{HeadOf(*settled.entry, pointer), std::move(settled.changes)}, FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(settled.relid, pointer, version, settled.removes_rows);
 }
@@ -159,6 +178,17 @@ std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapsh
   return pointer && pointer->metadata_location.starts_with(layout.definition.folder) ? pointer : std::nullopt;
 }
 
+protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
+                         bool numbered) {
+  const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
+  if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
+  const std::string base = OnBranch(VisibleLocation(layout, is_mvcc ? snapshot : nullptr), branch);
+  if (numbered && is_mvcc && state.pinned == nullptr)
+    state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
+  if (!numbered && !state.tables.contains(layout.relid)) return {base};
+  return EntryFor(layout, branch).pending.ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
+}
+
 }  // namespace
 
 void InstallTransactionCallbacks() {
@@ -166,16 +196,7 @@ void InstallTransactionCallbacks() {
   RegisterSubXactCallback(OnSubtransactionEvent, nullptr);
 }
 
-PendingTable& PendingFor(const TableLayout& layout) {
-  const auto [first, end] = state.tables.equal_range(layout.relid);
-  for (auto entry = first; entry != end; ++entry) {
-    if (entry->second.uuid == layout.definition.uuid && entry->second.branch == BranchOf(layout))
-      return entry->second.pending;
-  }
-  return state.tables
-      .emplace(layout.relid, TableEntry{layout.definition.uuid, BranchOf(layout), PendingTable(layout.relid)})
-      ->second.pending;
-}
+PendingTable& PendingFor(const TableLayout& layout) { return EntryFor(layout, BranchOf(layout)).pending; }
 
 void CheckBranchExists(const TableLayout& layout) {
   if (layout.missing_branch.empty() || IsAlteringTable()) return;
@@ -187,7 +208,12 @@ void CheckBranchExists(const TableLayout& layout) {
 
 PendingTable& PendingForWrite(const TableLayout& layout) {
   CheckBranchExists(layout);
-  return PendingFor(layout);
+  TableEntry& entry = EntryFor(layout, BranchOf(layout));
+  if (!entry.branch.empty() && !entry.pending.HasChanges()) {
+    const std::string seen = VisibleLocation(layout, ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr);
+    entry.branch_id = FindBranch(seen, entry.branch).value_or(TableRef{}).branch_id;
+  }
+  return entry.pending;
 }
 
 std::string OnBranch(const std::string& location, const std::string& branch) {
@@ -202,18 +228,25 @@ std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
 
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
   if (layout.external) return {.external = layout.external->version.version};
-  const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
-  if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
-  const std::string base = OnBranch(VisibleLocation(layout, is_mvcc ? snapshot : nullptr), BranchOf(layout));
-  if (numbered && is_mvcc && state.pinned == nullptr)
-    state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
-  if (!numbered && !state.tables.contains(layout.relid)) return {base};
-  return PendingFor(layout).ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
+  return View(relation, layout, snapshot, BranchOf(layout), numbered);
 }
 
-bool MayHaveRows(const TableLayout& layout) {
-  const PendingTable& pending = PendingFor(layout);
-  return pending.InsertsRows() || (!pending.IsTruncated() && NewestPointer(layout.relid).rows > 0);
+protocol::TableView ViewOfBranch(Relation relation, const TableLayout& layout, Snapshot snapshot,
+                                 const std::string& branch) {
+  return View(relation, layout, snapshot, branch, /*numbered=*/false);
+}
+
+std::optional<std::string> FindRefWithRows(const TableLayout& layout, bool with_main) {
+  const auto has_rows = [&](const std::string& branch, bool had_rows) {
+    const PendingTable& pending = EntryFor(layout, branch).pending;
+    return pending.InsertsRows() || (had_rows && !pending.IsTruncated());
+  };
+  const Pointer pointer = NewestPointer(layout.relid);
+  if (with_main && has_rows("", pointer.rows > 0)) return "branch " + Quoted("main");
+  for (const TableRef& ref : RefsOf(pointer.metadata_location)) {
+    if (ref.is_branch ? has_rows(ref.name, ref.may_have_rows) : ref.may_have_rows) return ref.Description();
+  }
+  return std::nullopt;
 }
 
 uint64_t InsertedRowCount(const TableLayout& layout) {

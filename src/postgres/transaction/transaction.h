@@ -27,8 +27,13 @@ std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot);
 // The table as `snapshot` sees it. With `numbered`, its rows get the numbers that TIDs stand for.
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);
 
-// False only if the table's newest state, with this transaction's changes, has no row.
-bool MayHaveRows(const TableLayout& layout);
+// The same for a branch other than the connection's, or for main if `branch` is empty. Its rows get no numbers.
+protocol::TableView ViewOfBranch(Relation relation, const TableLayout& layout, Snapshot snapshot,
+                                 const std::string& branch);
+
+// A branch or tag that may have rows in the table's newest state with this transaction's changes, as it is called in a
+// message. It looks at main only if `with_main` is set.
+std::optional<std::string> FindRefWithRows(const TableLayout& layout, bool with_main);
 
 uint64_t InsertedRowCount(const TableLayout& layout);
 
