@@ -345,8 +345,9 @@ def test_a_damaged_table_is_named_and_the_others_are_tidied(db, tables):
     if tables:
         message = fails(db, f"VACUUM {tables}", "58P01").message_primary
     else:
-        db.run("VACUUM")
+        db.run("VACUUM ANALYZE")
         message = db.notices()
+        assert db.column("SELECT reltuples FROM pg_class WHERE relname IN ('t', 'later') ORDER BY 1") == [200, 400]
     assert '"public"."t"' in message and db.row_counts("later") == [400]
     assert '"t"' in fails(db, "ANALYZE t", "58P01").message_primary
 

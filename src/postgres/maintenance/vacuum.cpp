@@ -12,6 +12,8 @@
 namespace firn {
 namespace {
 
+bool is_database_wide = false;
+
 DefElem* FindOption(const VacuumStmt* statement, std::string_view name) {
   DefElem* last = nullptr;
   for (DefElem* option : Each<DefElem>(statement->options)) last = option->defname == name ? option : last;
@@ -76,7 +78,12 @@ void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode,
 
 }  // namespace
 
+bool IsVacuumingDatabase() { return is_database_wide; }
+
 void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
+  const bool are_named = statement->rels != NIL;
+  const bool outer = std::exchange(is_database_wide, !are_named);
+  const AtExit restore([&] { is_database_wide = outer; });
   if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") ||
       !IsOn(statement, "process_main", true)) {
     return run();
@@ -85,7 +92,6 @@ void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
                              .is_verbose = IsOn(statement, "verbose"),
                              .skips_locked = IsOn(statement, "skip_locked")};
   const std::vector<Oid> tables = TablesOf(statement);
-  const bool are_named = statement->rels != NIL;
   const bool purges = !are_named && OwnsDatabase();
   mode.is_full ? RunWithoutFull(statement, run) : run();
   if (tables.empty() && !purges) return;

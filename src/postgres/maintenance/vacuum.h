@@ -10,4 +10,7 @@ namespace firn {
 // `statement` may be changed.
 void RunVacuum(VacuumStmt* statement, const std::function<void()>& run);
 
+// Whether a VACUUM or ANALYZE that names no table is running. One table's failure is then only a warning.
+bool IsVacuumingDatabase();
+
 }  // namespace firn

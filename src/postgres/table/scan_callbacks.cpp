@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/validation.h"
+#include "postgres/maintenance/vacuum.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/refs.h"
@@ -55,14 +56,25 @@ class TableReader {
     while (Pg(read_stream_next_block, stream, &strategy) != InvalidBlockNumber) ++sampled_blocks;
     layout_ = LayoutOf(relation_);
     const double blocks = Pg(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM);
+    sampled_share_ = sampled_blocks / blocks;
+    return true;
+  }
+
+  bool NextOfSample(TupleTableSlot* slot) {
     try {
-      live_rows = CountRows() * sampled_blocks / blocks;
-      Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+      if (!std::exchange(is_sampling_, true)) {
+        live_rows = CountRows() * sampled_share_;
+        Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+      }
+      return Next(slot);
     } catch (Error& error) {
       error.message = "could not analyze Iceberg table " + Quoted(layout_->name) + ": " + error.message;
-      throw;
+      if (!IsVacuumingDatabase()) throw;
+      // With no sample, ANALYZE keeps the columns' statistics.
+      Tell(WARNING, error);
+      live_rows = static_cast<double>(NewestPointer(layout_->relid).rows) * sampled_share_;
+      return false;
     }
-    return true;
   }
 
   double live_rows = 0;
@@ -116,6 +128,8 @@ class TableReader {
   Relation relation_;
   Snapshot snapshot_;
   LayoutPointer layout_;  // Set once the scan has started.
+  double sampled_share_ = 0;
+  bool is_sampling_ = false;
   bool is_check_ = false;
   std::vector<std::string> branches_;  // Those still to be read; main has no name.
   std::unique_ptr<EngineCall> call_;
@@ -165,8 +179,9 @@ bool NextRow(TableScanDesc scan, ScanDirection direction, TupleTableSlot* slot) 
 
 bool NextSampleRow(TableScanDesc scan, TransactionId /*oldest*/, double* live_rows, double* /*dead_rows*/,
                    TupleTableSlot* slot) {
+  const bool found = Enter([&] { return ReaderOf(scan).NextOfSample(slot); });
   *live_rows = ReaderOf(scan).live_rows;
-  return NextRow(scan, ForwardScanDirection, slot);
+  return found;
 }
 
 }  // namespace
