@@ -36,11 +36,12 @@ PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo p
   Rewrite(AsNode(query), &reads_history);
   const uint64_t scans_before = ScansPlanned();
   const uint64_t sorts_before = sorts_planned;
-  PlannedStmt* plan =
-      (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
-  plan->dependsOnRole |= reads_history;  // The plan cache has not seen the policies.
-  if (ScansPlanned() != scans_before) Enter([&] { PushDown(plan, /*has_order_by=*/sorts_planned != sorts_before); });
-  return plan;
+  const auto plan = [&] {
+    return (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
+  };
+  PlannedStmt* planned = reads_history ? Enter([&] { return PlanWithHistory(plan); }) : plan();
+  if (ScansPlanned() != scans_before) Enter([&] { PushDown(planned, /*has_order_by=*/sorts_planned != sorts_before); });
+  return planned;
 }
 
 // Old rows may have NULL where new ones cannot.
