@@ -32,6 +32,7 @@ inline constexpr char kInvalidText[] = "22P02";
 inline constexpr char kBadCopyFormat[] = "22P04";
 inline constexpr char kNotNullViolation[] = "23502";
 inline constexpr char kCheckViolation[] = "23514";
+inline constexpr char kInvalidTransactionTermination[] = "2D000";
 inline constexpr char kInvalidAuthorization[] = "28000";
 inline constexpr char kSerializationFailure[] = "40001";
 inline constexpr char kInsufficientPrivilege[] = "42501";

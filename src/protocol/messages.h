@@ -14,6 +14,7 @@
 #include "iceberg/values/table_design.h"
 #include "protocol/batch.h"
 #include "protocol/external_source.h"
+#include "protocol/row_order.h"
 
 namespace firn::protocol {
 
@@ -100,14 +101,16 @@ struct WriteRequest {
   enum class Purpose : uint8_t { kData, kStaging, kEqualityDeletes };
   struct Reply {
     std::vector<iceberg::DataFile> files;  // In the order of the rows, unless the table is partitioned.
-    FIRN_FIELDS(files)
+    RowOrder order;  // If it was asked for.
+    FIRN_FIELDS(files, order)
   };
 
   std::string metadata_location;
   iceberg::Schema schema;
   Purpose purpose = Purpose::kData;
   std::string deletes_from;  // The version of the table whose rows equality deletes apply to.
-  FIRN_FIELDS(metadata_location, schema, purpose, deletes_from)
+  bool reports_order = false;
+  FIRN_FIELDS(metadata_location, schema, purpose, deletes_from, reports_order)
 };
 
 // The backend follows it with Batch frames and End for each input. It is answered by a Reply; then, unless `explain` or

@@ -8,7 +8,13 @@ from harness import Database, Twins
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-SETTINGS = {"fsync": "off", "max_prepared_transactions": "2", "deadlock_timeout": "200ms", "autovacuum": "off"}
+SETTINGS = {
+    "fsync": "off",
+    "max_prepared_transactions": "2",
+    "deadlock_timeout": "200ms",
+    "autovacuum": "off",
+    "autovacuum_naptime": "1d",
+}
 names = (f"db{number}" for number in itertools.count())
 
 

@@ -205,7 +205,7 @@ def test_a_partitioned_parent_mixes_heap_and_iceberg(twins):
     twins.run("UPDATE p SET a = 200 - a WHERE a BETWEEN 95 AND 103 RETURNING *", "DELETE FROM p WHERE a % 7 = 0")
     twins.run("ALTER TABLE p ADD c int DEFAULT 3", "ALTER TABLE p ALTER c TYPE bigint", "TABLE p", "TABLE cold")
     twins.run("SET debug_parallel_query = on", "SELECT b, sum(c) FROM p GROUP BY b")
-    fails(twins.ice, "CREATE INDEX ON p (a)", "0A000")
+    fails(twins.ice, "CREATE UNIQUE INDEX ON p (a)", "0A000")
     fails(twins.ice, "ALTER TABLE p ALTER c TYPE text", "0A000")
     twins.db.assert_pyiceberg_agrees("ice.cold")
 

@@ -64,6 +64,21 @@ def test_every_known_pitfall(new_database):
         assert (outcome.get("error") or outcome["rows"][0][0]) == answer, expression
 
 
+def test_shortcuts_of_duckdb_do_not_show(twins):
+    twins.create("t", "id int, n int, f float8, d date, span interval")
+    twins.run("INSERT INTO t VALUES (1, 0, '-0', '300000-01-01', NULL), (2, NULL, 1, NULL, '1 day'), (3, 0, '-0', NULL, NULL)")
+    for sql in [
+        "SELECT coalesce(id, least(id, id / n)) FROM t",
+        "SELECT d + span, d - span FROM t",
+        "SELECT f FROM t ORDER BY f",
+        "SELECT f, count(*) FROM t GROUP BY f",
+        "SELECT f, lag(f) OVER (PARTITION BY f ORDER BY f, id) FROM t",
+        "SELECT id FROM t a WHERE id = 9 OR EXISTS (SELECT FROM t b WHERE a.f = b.f + 1 AND a.n <> b.id)",
+        "SELECT id FROM t a WHERE id = 9 OR id IN (SELECT id FROM t b WHERE a.n <> b.id)",
+    ]:
+        twins.pushed(sql)
+
+
 @pytest.fixture
 def shop(new_database):
     twins = Twins(new_database(EN_US))

@@ -40,6 +40,8 @@ Database::Database(storage::ObjectStore& store) {
   RegisterInputScan(loader);
   RegisterPostgresFunctions(loader);
   Execute(*instance_, "SET GLOBAL parquet_metadata_cache = true");
+  // It makes NULLs match in a correlated subquery with <>.
+  Execute(*instance_, "SET GLOBAL disabled_optimizers = 'deliminator'");
   Execute(*instance_, "SET GLOBAL TimeZone = 'UTC'");
 }
 

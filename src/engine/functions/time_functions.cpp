@@ -137,6 +137,11 @@ void AddReinterpretations(Registry& registry) {
   add("pg_timestamptz", BIGINT, TIMESTAMP_TZ);
 }
 
+int64_t Midnight(int32_t date, Blob zone, bool saturates) {
+  return InfinityOf(date) != 0 ? InfinityOf(date) * kInfiniteTimestamp
+                               : FromLocal(Int128{date} * kMicrosPerDay, Zone(zone.bytes), saturates);
+}
+
 void AddDates(Registry& registry) {
   registry.AddFallible("pg_date_add", [](int32_t date, int64_t days) {
     if (InfinityOf(date) == 0 && (date + days < kFirstDay || date + days >= kEndDay)) OutOfRange("date");
@@ -152,10 +157,7 @@ void AddDates(Registry& registry) {
     return static_cast<int32_t>(
         FloorDiv<Int128>(Int128{timestamp} + Zone(zone.bytes).OffsetAt(timestamp), kMicrosPerDay));
   });
-  registry.AddFallible("pg_midnight", [](int32_t date, Blob zone, bool saturates) {
-    return InfinityOf(date) != 0 ? InfinityOf(date) * kInfiniteTimestamp
-                                 : FromLocal(Int128{date} * kMicrosPerDay, Zone(zone.bytes), saturates);
-  });
+  registry.AddFallible("pg_midnight", [](int32_t date, Blob zone, bool saturates) { return Midnight(date, zone, saturates); });
   registry.Add("pg_date_field", [](int32_t field, int32_t date) -> std::optional<int64_t> {
     if (static_cast<TimeField>(field) == TimeField::kEpoch && InfinityOf(date) == 0) return int64_t{date} * 86400;
     return Field(static_cast<TimeField>(field), Int128{date} * kMicrosPerDay, InfinityOf(date));
@@ -175,8 +177,11 @@ void AddTimes(Registry& registry) {
                        [](const Interval& a, const Interval& b, int64_t sign) { return Sum(a, b, sign); });
   registry.AddFallible("pg_interval_negate", [](const Interval& span) { return Sum({}, span, -1); });
   registry.AddFallible("pg_interval_scale", [](const Interval& span, double factor) { return Scale(span, factor); });
-  registry.AddFallible("pg_shift", [](int64_t timestamp, const Interval& span, Blob zone) {
-    return Shift(timestamp, span, Zone(zone.bytes));
+  registry.AddFallible("pg_shift", [](int64_t timestamp, const Interval& span, int64_t sign, Blob zone) {
+    return Shift(timestamp, sign > 0 ? span : Sum({}, span, -1), Zone(zone.bytes));
+  });
+  registry.AddFallible("pg_date_shift", [](int32_t date, const Interval& span, int64_t sign) {
+    return Shift(Midnight(date, {}, /*saturates=*/false), sign > 0 ? span : Sum({}, span, -1), Zone({}));
   });
   registry.AddFallible("pg_difference", [](int64_t a, int64_t b) { return Difference(a, b); });
   registry.AddFallible("pg_bin", [](const Interval& stride, int64_t timestamp, int64_t origin) {

@@ -58,7 +58,7 @@ class RequestHandler {
   void operator()(const protocol::WriteRequest& request) {
     StreamWriter writer(job_, request);
     ReceiveBatches([&](protocol::Frame frame) { writer.Add(std::move(frame)); });
-    Reply(protocol::WriteRequest::Reply{writer.Finish()});
+    Reply(writer.Finish());
   }
 
   void operator()(protocol::SettleRequest& request) { Reply(protocol::SettleRequest::Reply{Settle(job_, request)}); }

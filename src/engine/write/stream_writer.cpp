@@ -7,8 +7,8 @@ using Purpose = protocol::WriteRequest::Purpose;
 
 constexpr size_t kMaxQueuedBytes = 16 << 20;
 
-TableWriter::Layout LayoutFor(const iceberg::TableMetadata& table, Purpose purpose) {
-  if (purpose == Purpose::kData) return {table.DefaultSpec()};
+TableWriter::Layout LayoutFor(const iceberg::TableMetadata& table, Purpose purpose, protocol::RowOrder* order = nullptr) {
+  if (purpose == Purpose::kData) return {.spec = table.DefaultSpec(), .order = order};
   return {.scratch = purpose == Purpose::kStaging};
 }
 
@@ -18,7 +18,7 @@ StreamWriter::StreamWriter(Job& job, const protocol::WriteRequest& request)
     : job_(job),
       request_(request),
       table_(job.engine.metadata.Table(request.metadata_location)),
-      writer_(job, *table_, request.schema, LayoutFor(*table_, request.purpose)),
+      writer_(job, *table_, request.schema, LayoutFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
       encoder_(std::async(std::launch::async, &StreamWriter::Encode, this)) {}
 
 StreamWriter::~StreamWriter() { Close(); }
@@ -61,11 +61,11 @@ void StreamWriter::Add(protocol::Frame batch) {
   changed_.notify_all();
 }
 
-std::vector<iceberg::DataFile> StreamWriter::Finish() {
+protocol::WriteRequest::Reply StreamWriter::Finish() {
   Close();
   encoder_.get();
   std::vector<iceberg::DataFile> files = writer_.Finish();
-  if (request_.purpose != Purpose::kEqualityDeletes) return files;
+  if (request_.purpose != Purpose::kEqualityDeletes) return {std::move(files), std::move(order_)};
 
   // Numbered just after the version that the statement saw, the deletes spare the rows that others commit meanwhile.
   const int64_t seen =
@@ -75,7 +75,7 @@ std::vector<iceberg::DataFile> StreamWriter::Finish() {
     file.sequence = seen + 1;
     for (const iceberg::Field& key : request_.schema) file.equality_ids.push_back(key.id);
   }
-  return files;
+  return {std::move(files)};
 }
 
 std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query) {

@@ -23,7 +23,7 @@ class StreamWriter {
 
   // Waits while the queue is full. Throws what the encoding thread threw.
   void Add(protocol::Frame batch);
-  std::vector<iceberg::DataFile> Finish();
+  protocol::WriteRequest::Reply Finish();
 
  private:
   void Encode();
@@ -32,6 +32,7 @@ class StreamWriter {
   Job& job_;
   const protocol::WriteRequest& request_;
   iceberg::TablePointer table_;
+  protocol::RowOrder order_;
   TableWriter writer_;
 
   std::mutex mutex_;

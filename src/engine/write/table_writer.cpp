@@ -64,7 +64,7 @@ TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row)
   }
   Partition*& partition = by_key_[key_];
   if (partition == nullptr) {
-    partition = partitions_.emplace_back(std::make_unique<Partition>(values_)).get();
+    partition = partitions_.emplace_back(std::make_unique<Partition>(values_, partitions_.size())).get();
     partition->buffered = batch.EmptyCopy();
   }
   return *partition;
@@ -87,6 +87,7 @@ void TableWriter::Add(const Batch& batch) {
 }
 
 void TableWriter::Append(Partition& partition, const Batch& batch, size_t first, size_t count) {
+  if (layout_.order != nullptr) layout_.order->Add(partition.number, count);
   const size_t before = partition.buffered.ByteSize();
   partition.buffered.AppendRows(batch, first, count);
   const size_t added = partition.buffered.ByteSize() - before;
@@ -146,7 +147,7 @@ Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool complet
 }
 
 void TableWriter::CloseFile(Partition& partition) {
-  iceberg::DataFile& file = files_.emplace_back(std::exchange(partition.file, nullptr)->Finish());
+  iceberg::DataFile& file = partition.closed.emplace_back(std::exchange(partition.file, nullptr)->Finish());
   file.path = partition.path;
   file.spec_id = layout_.spec.id;
   file.partition = partition.values;
@@ -154,11 +155,13 @@ void TableWriter::CloseFile(Partition& partition) {
 }
 
 std::vector<iceberg::DataFile> TableWriter::Finish() {
+  std::vector<iceberg::DataFile> files;
   for (const auto& partition : partitions_) {
     Drain(*partition, /*completely=*/true);
     if (partition->file) CloseFile(*partition);
+    std::ranges::move(partition->closed, std::back_inserter(files));
   }
-  return std::move(files_);
+  return files;
 }
 
 }  // namespace firn::engine

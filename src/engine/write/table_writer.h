@@ -9,6 +9,7 @@
 #include "engine/write/parquet_writer.h"
 #include "engine/write/spill_file.h"
 #include "iceberg/table_metadata.h"
+#include "protocol/row_order.h"
 
 namespace firn::engine {
 
@@ -22,6 +23,7 @@ class TableWriter {
     iceberg::PartitionSpec spec;  // With no fields, all rows go one way.
     bool single_file = false;
     bool scratch = false;  // The files are read once and deleted, so speed beats size.
+    protocol::RowOrder* order = nullptr;  // To be filled in.
   };
 
   TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Layout layout);
@@ -36,12 +38,14 @@ class TableWriter {
  private:
   struct Partition {
     std::vector<iceberg::Literal> values;
+    size_t number = 0;
     std::vector<SpillFile::Extent> spilled;  // These rows come before `buffered`.
     protocol::Batch buffered;
     size_t waiting_rows = 0;
     size_t waiting_bytes = 0;
     std::unique_ptr<ParquetWriter> file;
     std::string path;
+    std::vector<iceberg::DataFile> closed;
   };
 
   Partition& PartitionOf(const protocol::Batch& batch, size_t row);
@@ -68,7 +72,6 @@ class TableWriter {
   size_t buffered_bytes_ = 0;
   size_t open_files_ = 0;
   SpillFile spill_;
-  std::vector<iceberg::DataFile> files_;
 };
 
 }  // namespace firn::engine

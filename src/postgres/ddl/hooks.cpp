@@ -17,6 +17,7 @@
 #include "postgres/maintenance/vacuum.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/tiering/moves.h"
 
 namespace firn {
 namespace {
@@ -27,7 +28,10 @@ object_access_hook_type previous_object_access = nullptr;
 // Before any lock: only to give a better error than the checks that follow.
 void RefuseUnsupported(Node* statement) {
   if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
-    RefuseIndex();  // CONCURRENTLY would leave an invalid index behind.
+    // CONCURRENTLY would leave an invalid index behind.
+    const Oid table = Pg([&] { return RangeVarGetRelid(index->relation, NoLock, true); });
+    if (index->unique || !Pg(get_rel_relispartition, table)) RefuseIndex();
+    Notice("an index on an Iceberg partition is only a placeholder for its parent's", "It stays empty, and no query uses it.");
   }
   if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
     RefuseRenamingStoredLabel(
@@ -127,6 +131,7 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
     if (IsIceberg(relid)) UnregisterTable(relid);
+    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) ForgetTiering(relid);
     if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
       NoteDroppedTable(relid);
     return ForgetLayouts();

@@ -15,6 +15,7 @@
 #include "postgres/table/pg_class.h"
 #include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
 namespace {
@@ -23,7 +24,7 @@ std::map<Oid, bool> touched_tables;  // True if properties changed.
 std::map<Oid, bool> deferred_tables;
 std::set<Oid> touched_row_types;
 
-void CheckSupported(Relation relation) {
+void CheckSupported(Relation relation, bool is_new) {
   const auto refuse = [](const std::string& message, const char* hint) {
     throw Error(sqlstate::kFeatureNotSupported, message, {}, hint);
   };
@@ -34,7 +35,7 @@ void CheckSupported(Relation relation) {
     refuse("an Iceberg table cannot be temporary or unlogged", "Use an ordinary Iceberg table, or USING heap.");
   }
   if (Pg(RelationGetFKeyList, relation) != NIL) RefuseForeignKey();
-  if (Pg(RelationGetIndexList, relation) != NIL) RefuseIndex();
+  CheckIndexesArePlaceholders(relation, is_new);
 }
 
 std::string LocationPrefix(const TableLayout& layout) {
@@ -46,7 +47,7 @@ std::string LocationPrefix(const TableLayout& layout) {
 }
 
 void Create(Relation relation) {
-  CheckSupported(relation);
+  CheckSupported(relation, /*is_new=*/true);
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   protocol::CreateTableRequest request{.uuid = RandomUuid(), .design = DesignOf(relation, *layout)};
@@ -75,7 +76,7 @@ bool PublishesInitialDefaults(const TableLayout& layout, const Definition& store
 }
 
 void Evolve(Relation relation, const Definition& stored, bool properties_changed) {
-  CheckSupported(relation);
+  CheckSupported(relation, /*is_new=*/false);
   LockStoredTypes(RelationGetDescr(relation));
   const Oid relid = RelationGetRelid(relation);
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));

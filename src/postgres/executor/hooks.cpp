@@ -3,6 +3,8 @@
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/executor/initial_pruning.h"
+#include "postgres/tiering/moves.h"
 
 namespace firn {
 namespace {
@@ -19,11 +21,13 @@ bool ReturnsCtid(const PlannedStmt* statement) {
 }
 
 void OnStart(QueryDesc* query, int flags) {
+  Enter([&] {
+    AvoidEngineIfPruned(query, flags);
+    if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+    if (query->plannedstmt->resultRelations != NIL || query->plannedstmt->rowMarks != NIL) LockRowsOf(query);
+    CheckNoMoveSinceSnapshot(query);
+  });
   const PlannedStmt* statement = query->plannedstmt;
-  const bool runs = (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0;
-  if (runs && (statement->resultRelations != NIL || statement->rowMarks != NIL)) {
-    Enter([&] { LockRowsOf(query); });
-  }
   (previous_start != nullptr ? previous_start : standard_ExecutorStart)(query, flags);
   Enter([&] {
     OfferDirectInsert(query);

@@ -7,6 +7,7 @@
 #include "postgres/catalog/records.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/locks.h"
+#include "postgres/executor/initial_pruning.h"
 
 namespace firn {
 namespace {
@@ -17,11 +18,16 @@ struct Wanted {
 };
 
 // In the order of their OIDs, so that two statements cannot deadlock.
-std::map<Oid, Wanted> TablesToLock(const PlannedStmt* statement) {
+std::map<Oid, Wanted> TablesToLock(const QueryDesc* query) {
+  const PlannedStmt* statement = query->plannedstmt;
+  std::optional<Bitmapset*> unpruned;
   std::map<Oid, Wanted> tables;
   const auto add = [&](Index index, bool exclusive, LockWaitPolicy wait_policy) {
     const Oid relid = rt_fetch(index, statement->rtable)->relid;
     if (!IsIceberg(relid)) return;
+    // Or changes to hot partitions would wait for each other, over an archive that they never read.
+    if (!unpruned) unpruned = UnprunedRelations(query, 0);
+    if (!Pg(bms_is_member, static_cast<int>(index), *unpruned)) return;
     Wanted& wanted = tables[relid];
     wanted = {wanted.exclusive || exclusive, std::min(wanted.wait_policy, wait_policy)};
   };
@@ -44,7 +50,8 @@ bool HasMoved(Oid relid, Snapshot snapshot) {
   return newest && (!seen || seen->metadata_location != newest->metadata_location);
 }
 
-// The command id stays, or the statement would see its own changes.
+}  // namespace
+
 void RenewSnapshot(QueryDesc* query) {
   Snapshot old = query->snapshot;
   if (ActiveSnapshotSet() && GetActiveSnapshot() == old) {
@@ -58,8 +65,6 @@ void RenewSnapshot(QueryDesc* query) {
   UnregisterSnapshot(old);
 }
 
-}  // namespace
-
 std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement) {
   std::vector<const ModifyTable*> nodes;
   if (const auto* node = FIRN_AS(ModifyTable, statement->planTree)) nodes.push_back(node);
@@ -71,7 +76,7 @@ std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement) {
 
 void LockRowsOf(QueryDesc* query) {
   if (XactReadOnly) return;  // The executor is about to refuse the statement.
-  const std::map<Oid, Wanted> tables = TablesToLock(query->plannedstmt);
+  const std::map<Oid, Wanted> tables = TablesToLock(query);
   if (tables.empty()) return;
   // Nobody gets to hold others up with a statement that they may not run.
   Pg(ExecCheckPermissions, query->plannedstmt->rtable, query->plannedstmt->permInfos, true);

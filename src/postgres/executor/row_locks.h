@@ -15,4 +15,7 @@ void LockRowsOf(QueryDesc* query);
 // The statement's own ModifyTable, and those of its WITH queries.
 std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement);
 
+// Before the executor starts. The command id stays, or the statement would see its own changes. Call it through Pg.
+void RenewSnapshot(QueryDesc* query);
+
 }  // namespace firn

@@ -6,6 +6,7 @@
 #include "postgres/maintenance/step.h"
 #include "postgres/maintenance/table_maintenance.h"
 #include "postgres/table/options.h"
+#include "postgres/tiering/policies.h"
 
 extern "C" {
 #include "postmaster/autovacuum.h"
@@ -113,6 +114,8 @@ void MaintainDatabase() {
   std::optional<std::vector<Oid>> tables;
   InOwnTransaction([&] { tables = IsExtensionInstalled() ? std::optional(AllIcebergTables()) : std::nullopt; });
   if (!tables) return;
+  GoingOnAfterFailure(RunArchivePolicies);
+  if (!autovacuum_start_daemon) return;
   const MaintenanceMode mode{.is_worker = true};
   for (const Oid relid : *tables) {
     GoingOnAfterFailure([&] {
@@ -147,7 +150,7 @@ PGDLLEXPORT void firn_launcher_main(Datum /*argument*/) {
   firn::Enter([] {
     while (true) {
       firn::Nap();
-      for (const Oid database : autovacuum_start_daemon ? firn::Databases() : std::vector<Oid>())
+      for (const Oid database : firn::Databases())
         firn::RunWorker(database);
     }
   });

@@ -44,11 +44,13 @@ PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo p
   return planned;
 }
 
-// Old rows may have NULL where new ones cannot.
 void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
-  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr && Enter([&] { return IsIceberg(relid); }))
-    rel->notnullattnums = nullptr;
+  if (!Enter([&] { return IsIceberg(relid); })) return;
+  rel->indexlist = NIL;           // They are placeholders...
+  rel->rel_parallel_workers = 0;  // ...and no worker could help to build one.
+  // Old rows may have NULL where new ones cannot.
+  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) rel->notnullattnums = nullptr;
 }
 
 void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {

@@ -154,8 +154,8 @@ void AddTexts(Entries& list) {
 
 void AddTimes(Entries& list) {
   for (const auto& [type, zone] : {std::pair<std::string, std::string>("timestamp", "@u"), {"timestamptz", "@z"}}) {
-    list[type + "_pl_interval"] = Fallible("pg_shift(@0, @1, " + zone + ")");
-    list[type + "_mi_interval"] = Fallible("pg_shift(@0, pg_interval_negate(@1), " + zone + ")");
+    list[type + "_pl_interval"] = Fallible("pg_shift(@0, @1, 1, " + zone + ")");
+    list[type + "_mi_interval"] = Fallible("pg_shift(@0, @1, -1, " + zone + ")");
     list[type + "_bin"] = Fallible("pg_bin(@0, @1, @2)");
     list[type + "_date"] = Safe("pg_date_at(@0, " + zone + ")");
     list["date_" + type] = Fallible("pg_midnight(@0, " + zone + ", FALSE)");
@@ -171,8 +171,8 @@ void AddTimes(Entries& list) {
                {"date_pli", Fallible("pg_date_add(@0, @1)")},
                {"date_mii", Fallible("pg_date_add(@0, -CAST(@1 AS BIGINT))")},
                {"date_mi", Fallible("pg_date_subtract(@0, @1)")},
-               {"date_pl_interval", Fallible("pg_shift(pg_midnight(@0, @u, FALSE), @1, @u)")},
-               {"date_mi_interval", Fallible("pg_shift(pg_midnight(@0, @u, FALSE), pg_interval_negate(@1), @u)")},
+               {"date_pl_interval", Fallible("pg_date_shift(@0, @1, 1)")},
+               {"date_mi_interval", Fallible("pg_date_shift(@0, @1, -1)")},
                {"interval_pl", Fallible("pg_interval_add(@0, @1, 1)")},
                {"interval_mi", Fallible("pg_interval_add(@0, @1, -1)")},
                {"interval_um", Fallible("pg_interval_negate(@0)")},

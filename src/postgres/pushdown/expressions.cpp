@@ -99,8 +99,13 @@ Operand Expressions::OfCoalesce(CoalesceExpr* choice) {
   for (Expr* argument : Each<Expr>(choice->args))
     values.push_back(values.empty() ? Translate(argument) : Guarded(argument));
   Operand result = Unify(values);
-  for (const Operand& value : values) result.sql += (result.sql.empty() ? "coalesce(" : ", ") + value.sql;
-  return result.With(result.sql + ")", result.can_fail);
+  std::string list = values[0].sql;
+  for (const Operand& value : values | std::views::drop(1)) {
+    // DuckDB computes a repeated part ahead, for all rows, unless it is in a CASE.
+    list += ", " + (value.can_fail ? std::format("CASE WHEN coalesce({}) IS NULL THEN {} END", list, value.sql) : value.sql);
+    CheckLength(list);
+  }
+  return result.With("coalesce(" + list + ")", result.can_fail);
 }
 
 // Of equal values that print differently, the first wins.

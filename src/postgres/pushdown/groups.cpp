@@ -184,12 +184,13 @@ Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
     return std::move(grouping).Run(std::move(rows), needed, /*keeps_order=*/true, /*is_plain=*/false);
 
   // DISTINCT ON: the first row of each group.
+  for (const Key& key : keys) ComparisonOf(key.equality);
   const auto sorted_by_keys = first_within - rows.order.begin();
   rows.RequireFiltered();
   query.Wrap(rows);
   std::vector<std::string> partition;
   partition.reserve(keys.size());
-  for (const Key& key : keys) partition.push_back(KeySql(key, rows));
+  for (const Key& key : keys) partition.push_back(SortKeyOf(rows.Value(key.column), key.collation, /*is_ordered=*/false));
   const std::string within = OrderBy(std::span(rows.order).subspan(sorted_by_keys));
   query.Wrap(rows, std::format(" QUALIFY row_number() OVER (PARTITION BY {}{}) = 1", Join(partition, ", "), within));
   query.is_unstable = true;

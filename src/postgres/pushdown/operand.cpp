@@ -142,6 +142,10 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
   throw Stays{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
 }
 
+std::string SortKeyOf(const Operand& value, Oid collation, bool is_ordered) {
+  return value.type.IsFloating() ? std::format("({} + {})", value.sql, CastTo("0", value.type)) : KeyOf(value, collation, is_ordered);
+}
+
 std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered) {
   if (a.base_type == NUMERICOID) {
     if (const auto decimal = CommonDecimal(a.type, b.type)) return {InForm(a, *decimal), InForm(b, *decimal)};

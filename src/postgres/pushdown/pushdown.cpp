@@ -4,6 +4,7 @@
 
 #include "postgres/pushdown/plan_nodes.h"
 #include "postgres/settings.h"
+#include "postgres/executor/scan_node.h"
 
 namespace firn {
 namespace {
@@ -28,7 +29,7 @@ struct Demands {
 
 class Replacer {
  public:
-  Replacer(PlannedStmt* statement, bool has_order_by) : fresh_{statement, has_order_by} {}
+  Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only) : fresh_{statement, has_order_by}, scans_only_(scans_only) {}
 
   void Replace(Plan*& plan, Demands demands) const {
     Pg(check_stack_depth);
@@ -37,7 +38,7 @@ class Replacer {
     CustomScan* raw = AsRawScan(plan);
     const bool is_wrapper =
         IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
-    if (IsPushdownEnabled() && !demands.scans_only && !is_wrapper &&
+    if (!scans_only_ && !demands.scans_only && !is_wrapper &&
         (raw == nullptr || demands.is_whole || Computes(plan))) {
       try {
         if (TryWhole(plan, demands)) return;
@@ -83,6 +84,7 @@ class Replacer {
   }
 
   const EngineQuery fresh_;
+  const bool scans_only_;
 };
 
 void FindCteScans(Plan* plan, std::set<int>& scanned) {
@@ -102,10 +104,8 @@ void ForgetUnscannedCtes(const PlannedStmt* statement, Plan* plan, const std::se
   for (Plan** child : ChildrenOf(plan)) ForgetUnscannedCtes(statement, *child, scanned);
 }
 
-}  // namespace
-
-void PushDown(PlannedStmt* statement, bool has_order_by) {
-  const Replacer replacer(statement, has_order_by);
+void ReplaceAll(PlannedStmt* statement, bool has_order_by, bool scans_only) {
+  const Replacer replacer(statement, has_order_by, scans_only);
   replacer.Replace(statement->planTree, {.keeps_order = has_order_by, .is_whole = true});
   std::set<int> scanned;
   FindCteScans(statement->planTree, scanned);
@@ -117,6 +117,43 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
     FindCteScans(plan, scanned);
   }
   ForgetUnscannedCtes(statement, statement->planTree, scanned);
+}
+
+std::vector<CustomScan*> FindNodes(const PlannedStmt* statement, const CustomScanMethods& kind) {
+  std::vector<Plan*> plans = {statement->planTree};
+  std::ranges::copy(Each<Plan>(statement->subplans), std::back_inserter(plans));
+  std::vector<CustomScan*> found;
+  while (!plans.empty()) {
+    Plan* plan = plans.back();
+    plans.pop_back();
+    if (plan == nullptr) continue;
+    if (auto* scan = FIRN_AS(CustomScan, plan); scan != nullptr && scan->methods == &kind) found.push_back(scan);
+    for (Plan** child : ChildrenOf(plan)) plans.push_back(*child);
+  }
+  return found;
+}
+
+}  // namespace
+
+void PushDown(PlannedStmt* statement, bool has_order_by) {
+  Bitmapset* scans = nullptr;
+  for (const CustomScan* scan : FindNodes(statement, kRawScanMethods)) scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
+  const bool may_all_be_pruned = statement->partPruneInfos != NIL && !Pg(bms_overlap, scans, statement->unprunableRelids);
+  auto* plain = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
+  ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
+
+  // A PlannedStmt has no room for an extension's data, so the first pushdown node carries it.
+  const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
+  if (plain == nullptr || nodes.empty()) return;
+  ReplaceAll(plain, has_order_by, /*scans_only=*/true);
+  nodes[0]->custom_private = Pg(lappend, Pg(lappend, nodes[0]->custom_private, plain), scans);
+}
+
+std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
+  if (statement->partPruneInfos == NIL) return std::nullopt;
+  const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
+  if (nodes.empty() || list_length(nodes[0]->custom_private) == 1) return std::nullopt;
+  return PlainPlan{static_cast<PlannedStmt*>(lsecond(nodes[0]->custom_private)), static_cast<Bitmapset*>(lthird(nodes[0]->custom_private))};
 }
 
 }  // namespace firn

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "postgres/bridge/server.h"
 
 namespace firn {
@@ -9,5 +11,12 @@ namespace firn {
 // It works on the plan because PostgreSQL has by then applied views, row security and partition pruning, chosen
 // indexes for the heap tables, and listed every table for its privileges. A heap part stays a child plan.
 void PushDown(PlannedStmt* statement, bool has_order_by);
+
+// The same statement with only its scans in the engine. It is kept where run-time pruning may remove them all.
+struct PlainPlan {
+  PlannedStmt* statement;
+  Bitmapset* iceberg_scans;  // Range table indexes.
+};
+std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement);
 
 }  // namespace firn

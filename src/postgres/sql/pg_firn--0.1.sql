@@ -227,6 +227,148 @@ WHERE param16 > 0 AND datid = (SELECT oid FROM pg_database WHERE datname = curre
 
 GRANT SELECT ON firn.tables, firn.maintenance_progress TO PUBLIC;
 
+-- Tiering
+
+CREATE TABLE firn.partition_moves (
+  relid oid PRIMARY KEY,
+  archive oid NOT NULL,
+  moves bigint NOT NULL
+) USING heap;
+
+CREATE PROCEDURE firn.archive_partitions(parent regclass, archive regclass, before anycompatible,
+                                         attach boolean DEFAULT false, dry_run boolean DEFAULT false,
+                                         give_up_after interval DEFAULT '10 minutes')
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_archive_partitions';
+COMMENT ON PROCEDURE firn.archive_partitions IS 'moves the range partitions that end by a cutoff to an Iceberg table';
+
+CREATE FUNCTION firn.restore_partition(parent regclass, from_value anycompatible, to_value anycompatible,
+                                       archive regclass DEFAULT NULL) RETURNS regclass
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_restore_partition';
+COMMENT ON FUNCTION firn.restore_partition IS 'moves a range from the archive to a new heap partition';
+
+-- Anyone may write their own tables' rows, so that anyone can restore their own dump.
+CREATE TABLE firn.archive_policy_definitions (
+  parent regclass PRIMARY KEY,
+  archive regclass NOT NULL,
+  older_than interval NOT NULL,
+  keep_for interval,
+  attach boolean NOT NULL,
+  run_every interval NOT NULL,
+  CHECK (older_than >= '0' AND keep_for >= older_than AND run_every > '0'
+         AND isfinite(older_than) AND run_every < '1000 years')
+) USING heap;
+SELECT pg_extension_config_dump('firn.archive_policy_definitions',
+                                'WHERE archive::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+GRANT SELECT, INSERT, DELETE ON firn.archive_policy_definitions TO PUBLIC;
+
+CREATE FUNCTION firn.check_owner(t regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_class WHERE oid = t AND pg_has_role(relowner, 'USAGE')) THEN
+    RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', t), HINT = 'Ask its owner.';
+  END IF;
+END $$;
+
+CREATE FUNCTION firn.check_policy_owner() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM firn.check_owner(coalesce(NEW.parent, OLD.parent));
+  RETURN CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END;
+END $$;
+CREATE TRIGGER check_owner BEFORE INSERT OR DELETE ON firn.archive_policy_definitions
+FOR EACH ROW EXECUTE FUNCTION firn.check_policy_owner();
+
+CREATE TABLE firn.archive_policy_runs (
+  relid oid PRIMARY KEY,
+  finished_at timestamptz NOT NULL,
+  error text NOT NULL
+) USING heap;
+
+-- An error may show a row.
+CREATE VIEW firn.archive_policies WITH (security_barrier) AS
+SELECT p.*, r.finished_at AS last_run, coalesce(r.finished_at + p.run_every, now()) AS next_run,
+       nullif(r.error, '') AS last_error
+FROM firn.archive_policy_definitions p
+JOIN pg_class c ON c.oid = p.parent
+LEFT JOIN firn.archive_policy_runs r ON r.relid = p.parent
+WHERE pg_has_role(c.relowner, 'USAGE');
+GRANT SELECT ON firn.archive_policies TO PUBLIC;
+
+CREATE FUNCTION firn.add_archive_policy(parent regclass, older_than interval, keep_for interval DEFAULT NULL,
+                                        archive regclass DEFAULT NULL, attach boolean DEFAULT NULL,
+                                        run_every interval DEFAULT '1 hour') RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+  source record;
+  name text;
+BEGIN
+  PERFORM firn.check_owner(parent);
+  IF (older_than >= '0' AND isfinite(older_than) AND coalesce(keep_for >= older_than, true)
+      AND run_every > '0' AND run_every < '1000 years') IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'the intervals of the archive policy do not fit together',
+      HINT = 'Give a positive older_than and run_every, and a keep_for that is at least older_than.';
+  END IF;
+  SELECT c.relnamespace::regnamespace AS schema, c.relname, c.relowner::regrole AS owner, a.attname INTO source
+  FROM pg_class c
+  JOIN pg_partitioned_table p ON p.partrelid = c.oid AND p.partstrat = 'r'
+  JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = p.partattrs[0]
+  JOIN pg_type t ON t.oid = a.atttypid AND t.typcategory = 'D'
+  WHERE c.oid = parent;
+  IF NOT FOUND THEN
+    RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by a range of time', parent),
+      HINT = 'For an integer key, schedule CALL firn.archive_partitions yourself.';
+  END IF;
+  IF EXISTS (SELECT FROM firn.archive_policy_definitions d WHERE d.parent = parent) THEN
+    RAISE duplicate_object USING MESSAGE = format('table %s has an archive policy', parent),
+      HINT = 'End that one with firn.remove_archive_policy first.';
+  END IF;
+
+  name := source.relname;
+  WHILE octet_length(name) > 55 LOOP name := left(name, -1); END LOOP;
+  name := format('%s.%I', source.schema, name || '_archive');
+  archive := coalesce(archive,
+                      (SELECT c.oid::regclass FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
+                       JOIN pg_am m ON m.oid = c.relam AND m.amhandler = 'firn.iceberg_handler'::regproc
+                       WHERE i.inhparent = parent AND c.relkind = 'r' LIMIT 1),
+                      to_regclass(name));
+  IF archive IS NULL THEN
+    EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING GENERATED) USING iceberg WITH (partition_by = %L)',
+                   name, parent, format('month(%I)', source.attname));
+    EXECUTE format('ALTER TABLE %s OWNER TO %s', name, source.owner);
+    archive := name;
+  END IF;
+  attach := coalesce(attach, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = parent AND (indisunique OR indisexclusion))
+                             AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = parent AND contype = 'f'));
+  CALL firn.archive_partitions(parent, archive, '-infinity', attach, dry_run => true);
+  INSERT INTO firn.archive_policy_definitions VALUES (parent, archive, older_than, keep_for, attach, run_every);
+  RAISE NOTICE 'old partitions of % will move to %, %', parent, archive,
+    CASE WHEN attach THEN 'which becomes one of its partitions' ELSE 'which stays a separate table' END;
+  RETURN archive;
+END $$;
+COMMENT ON FUNCTION firn.add_archive_policy IS 'has the worker archive old partitions, and returns the archive';
+
+CREATE FUNCTION firn.remove_archive_policy(parent regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  DELETE FROM firn.archive_policy_definitions d WHERE d.parent = remove_archive_policy.parent;
+  IF NOT FOUND THEN
+    RAISE undefined_object USING MESSAGE = format('table %s has no archive policy', parent),
+      HINT = 'The view firn.archive_policies lists them.';
+  END IF;
+END $$;
+COMMENT ON FUNCTION firn.remove_archive_policy IS 'ends a policy, and leaves the archive as it is';
+
+CREATE FUNCTION firn.forget_policy_runs() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  DELETE FROM firn.archive_policy_runs WHERE relid = NEW.parent;
+  RETURN NULL;
+END $$;
+REVOKE EXECUTE ON FUNCTION firn.forget_policy_runs FROM PUBLIC;
+CREATE TRIGGER forget_runs AFTER INSERT ON firn.archive_policy_definitions
+FOR EACH ROW EXECUTE FUNCTION firn.forget_policy_runs();
+
 -- pg_lake's names
 CREATE SCHEMA lake_iceberg;
 GRANT USAGE ON SCHEMA lake_iceberg TO PUBLIC;

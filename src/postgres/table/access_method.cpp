@@ -1,6 +1,7 @@
 #include "postgres/table/access_method.h"
 
 #include "postgres/bridge/support.h"
+#include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
 namespace {
@@ -28,6 +29,7 @@ TableAmRoutine MakeRoutine() {
   AddScanCallbacks(routine);
   AddRowCallbacks(routine);
   AddStorageCallbacks(routine);
+  AddPlaceholderCallbacks(routine);
 
   // The planner and the DDL hooks keep statements away from all of these.
   Refuse<RefuseTidRange>(routine.scan_set_tidrange);
@@ -40,8 +42,6 @@ TableAmRoutine MakeRoutine() {
   Refuse<RefuseIndex>(routine.index_fetch_end);
   Refuse<RefuseIndex>(routine.index_fetch_tuple);
   Refuse<RefuseIndex>(routine.index_delete_tuples);
-  Refuse<RefuseIndex>(routine.index_build_range_scan);
-  Refuse<RefuseIndex>(routine.index_validate_scan);
   Refuse<RefuseIndex>(routine.scan_bitmap_next_tuple);
   Refuse<RefuseIndex>(routine.tuple_insert_speculative);
   Refuse<RefuseIndex>(routine.tuple_complete_speculative);

@@ -8,6 +8,7 @@
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
 namespace {
@@ -45,6 +46,7 @@ void Insert(Relation relation, TupleTableSlot* slot, CommandId command) {
   }
   SyncIfTouched(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
   WriteRow(relation, slot, command, std::nullopt, false);
+  KeepIndexesEmpty(relation);
   Pg(pgstat_count_heap_insert, relation, PgStat_Counter{1});
 }
 

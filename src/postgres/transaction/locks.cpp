@@ -8,6 +8,7 @@ namespace {
 constexpr uint16 kRowsLock = 1;
 constexpr uint16 kCommitLock = 2;
 constexpr uint16 kEarlyCommitLock = 3;
+constexpr uint16 kMovesLock = 4;
 
 LOCKTAG RowsLockTag(Oid relid) {
   LOCKTAG tag;
@@ -43,5 +44,7 @@ bool RowsLockIsWanted(Oid relid) {
   const LOCKTAG tag = RowsLockTag(relid);
   return HoldsRowsLock(relid, /*exclusive=*/true) && Pg(LockHasWaiters, &tag, ExclusiveLock, false);
 }
+
+void LockMoves(Oid parent) { Pg(LockDatabaseObject, RelationRelationId, parent, kMovesLock, ExclusiveLock); }
 
 }  // namespace firn

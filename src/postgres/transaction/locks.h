@@ -23,4 +23,7 @@ bool TryLockOutEarlyCommits(Oid relid);
 // Whether another transaction waits for the rows lock that this one holds.
 bool RowsLockIsWanted(Oid relid);
 
+// On a partitioned table: one move to or from its archive at a time.
+void LockMoves(Oid parent);
+
 }  // namespace firn

@@ -76,14 +76,15 @@ class Queries:
 
     def sorted(self):
         limit = self.rng.choice(["", "LIMIT 5", "LIMIT 3 OFFSET 4", "LIMIT 0"])
-        return f"SELECT id, {self.value(self.any_type())} FROM t WHERE {self.where()} ORDER BY {self.order()}, id {limit}"
+        key = self.rng.choice([self.order(), "2", "2 DESC"])
+        return f"SELECT id, {self.value(self.any_type())} FROM t WHERE {self.where()} ORDER BY {key}, id {limit}"
 
     def distinct(self):
         type = self.any_type()
         key = self.value(type)
         if self.rng.random() < 0.5:
             return f"SELECT {canonical('x', type)} FROM (SELECT DISTINCT {key} x FROM t WHERE {self.where()}) s"
-        return f"SELECT DISTINCT ON ({key}) id FROM t ORDER BY {key}{self.rng.choice(DIRECTIONS)}, t.k, id DESC"
+        return f"SELECT DISTINCT ON ({key}) id, {key} FROM t ORDER BY {key}{self.rng.choice(DIRECTIONS)}, t.k, id DESC"
 
     def windowed(self, function=None):
         rng = self.rng
@@ -117,7 +118,7 @@ class Queries:
         if kind == "FULL":
             on = f"a.k = b.k AND {on}"
         right = f"(SELECT *, {self.value(self.any_type(), 'b')} AS made FROM {self.other_table()} b) b"
-        outputs = rng.choice(["a.id, b.id, b.made", "count(*), sum(a.id), sum(b.id), count(b.made)"])
+        outputs = rng.choice(["a.id, b.id, b.made, a.f, b.f, b.r", "count(*), sum(a.id), sum(b.id), count(b.made)"])
         return f"SELECT {outputs} FROM t a {kind} JOIN {right} ON {on} WHERE {self.where('a')}"
 
     def nested(self):

@@ -73,7 +73,9 @@ class Tester:
         self.count += 1
         self.answered += "error" not in expected
         both_fail = "error" in expected and "error" in actual
-        if actual != expected and not (both_fail and self.heap_can_raise(actual["error"], ids)):
+        # PostgreSQL does not promise to compute an operand whose partner is a constant NULL.
+        skips_fault = "error" in expected and "error" not in actual and "(SELECT NULL" in sql
+        if actual != expected and not skips_fault and not (both_fail and self.heap_can_raise(actual["error"], ids)):
             pairs = zip(expected.get("rows", []), actual.get("rows", []), strict=False)
             first = next(((a, b) for a, b in pairs if a != b), (expected.get("count"), actual.get("count")))
             self.differences.append(f"{sql}\n  heap: {heap_message or first[0]}\n  iceberg: {ice_message or first[1]}")

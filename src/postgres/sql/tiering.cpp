@@ -1,0 +1,67 @@
+// The functions that move partitions. See docs/tiering.md.
+
+#include "postgres/maintenance/step.h"
+#include "postgres/sql/function.h"
+#include "postgres/table/access_method.h"
+#include "postgres/tiering/archive_run.h"
+#include "postgres/tiering/moves.h"
+#include "postgres/tiering/restore.h"
+
+namespace firn {
+namespace {
+
+// What the caller's transaction has done so far commits too, as with COMMIT in any procedure.
+void InNextTransaction(const std::function<void()>& work) {
+  Pg([] {
+    SPI_commit();
+    XactIsoLevel = XACT_READ_COMMITTED;
+    PushActiveSnapshot(GetTransactionSnapshot());
+  });
+  {
+    const AtExit pop(PopActiveSnapshot);
+    InSubtransaction(work);
+  }
+  Pg(SPI_commit);
+}
+
+int64_t MicrosOf(Datum interval) {
+  const Interval* span = DatumGetIntervalP(interval);
+  const double days = span->month * double{DAYS_PER_MONTH} + span->day;
+  return static_cast<int64_t>(std::clamp(days * USECS_PER_DAY + static_cast<double>(span->time), 0.0, 1e17));
+}
+
+Datum Archive(const Call& call) {
+  const Oid parent = call.Table(0);
+  const ArchiveRun run{parent, call.Table(1), RangePartitions::Of(parent).key.Convert(call.Argument(2), call.TypeOf(2)),
+                       DatumGetBool(call.Argument(3)), MicrosOf(call.Argument(5))};
+  if (DatumGetBool(call.Argument(4))) {
+    ListPartitionsToArchive(run);
+    return 0;
+  }
+  if (!call.MayCommit()) {
+    throw Error(sqlstate::kInvalidTransactionTermination, "firn.archive_partitions cannot run inside a transaction block or a function",
+                "It commits after each partition.", "CALL it by itself, or from a procedure that may COMMIT.");
+  }
+  Pg(PreventCommandIfReadOnly, "firn.archive_partitions");
+  Pg(SPI_connect_ext, SPI_OPT_NONATOMIC);
+  ArchivePartitions(run, InNextTransaction);
+  Pg(SPI_finish);
+  return 0;
+}
+
+Datum Restore(const Call& call) {
+  const RangePartitions partitions = RangePartitions::Of(call.Table(0));
+  const bool is_attached = !partitions.ranges.empty() && IsIceberg(partitions.ranges[0].relid);
+  const Oid archive = !call.IsNull(3) ? call.Table(3) : is_attached ? partitions.ranges[0].relid : LastArchiveOf(partitions.parent);
+  if (!OidIsValid(archive))
+    throw Error(sqlstate::kUndefinedObject, "table " + TableName(partitions.parent) + " has no known archive", {}, "Name it with archive => ...");
+  const auto bound = [&](int index) { return partitions.key.Convert(call.Argument(index), call.TypeOf(index)); };
+  return ObjectIdGetDatum(RestorePartition(partitions.parent, archive, bound(1), bound(2)));
+}
+
+}  // namespace
+
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(archive_partitions, Archive)
+FIRN_SQL_FUNCTION(restore_partition, Restore)

@@ -1,0 +1,105 @@
+#include "postgres/tiering/archive_checks.h"
+
+#include <map>
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/table/access_method.h"
+#include "postgres/table/layout.h"
+
+namespace firn {
+namespace {
+
+std::map<std::string, const FormData_pg_attribute*> ColumnsOf(Relation table) {
+  std::map<std::string, const FormData_pg_attribute*> columns;
+  for (int i = 0; i < table->rd_att->natts; ++i) {
+    const FormData_pg_attribute* column = TupleDescAttr(table->rd_att, i);
+    if (!column->attisdropped) columns[NameOf(*column)] = column;
+  }
+  return columns;
+}
+
+std::string Describe(const FormData_pg_attribute* column) {
+  return TypeNameOf(column->atttypid, column->atttypmod) +
+         (column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ? " (virtual)" : "");
+}
+
+std::string FirstValue(const std::string& query) {
+  const auto rows = QueryRows(query);
+  return rows.empty() ? "" : rows[0][0];
+}
+
+void CheckKeys(Oid parent, bool attaches) {
+  const auto foreign_key = [&](const char* side) {
+    return FirstValue(std::format(
+        "SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} OPERATOR(pg_catalog.=) '{}'", side, parent));
+  };
+  if (const std::string key = foreign_key("confrelid"); !key.empty()) {
+    throw Error(sqlstate::kFeatureNotSupported, "foreign key " + Quoted(key) + " refers to table " + TableName(parent),
+                "It could not refer to archived rows.", "Drop the foreign key, or check the rows with a trigger instead.");
+  }
+  if (!attaches) return;
+  std::string key = foreign_key("conrelid");
+  const OpenRelation table(parent, NoLock);
+  for (const Oid index : EachOid(Pg(RelationGetIndexList, table.get()))) {
+    const OpenRelation opened(index, AccessShareLock);
+    if (opened->rd_index->indisunique || opened->rd_index->indisexclusion) key = NameOf(opened.get());
+  }
+  if (key.empty()) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              "an attached archive cannot uphold key " + Quoted(key) + " of table " + TableName(parent),
+              "Iceberg tables have no unique, exclusion or foreign keys.",
+              "Archive with attach => false, or drop the key from the parent and put it on each heap partition.");
+}
+
+}  // namespace
+
+std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
+  const auto differ = [&](const std::string& name, const std::string& how) {
+    return Error(sqlstate::kDatatypeMismatch,
+                 std::format("column {} differs between table {} and archive {}", Quoted(name), Quoted(NameOf(source)), Quoted(NameOf(archive))),
+                 how, "Give both the same columns with ALTER TABLE.");
+  };
+  auto unmatched = ColumnsOf(source);
+  std::vector<AttrNumber> numbers(archive->rd_att->natts);
+  for (const auto& [name, column] : ColumnsOf(archive)) {
+    const auto entry = unmatched.extract(name);
+    if (!entry) throw differ(name, "Only the archive has it.");
+    if (entry.mapped()->atttypid != column->atttypid || Describe(entry.mapped()) != Describe(column))
+      throw differ(name, "It is " + Describe(entry.mapped()) + " in the table, and " + Describe(column) + " in the archive.");
+    numbers[column->attnum - 1] = entry.mapped()->attnum;
+  }
+  if (!unmatched.empty()) throw differ(unmatched.begin()->first, "The archive lacks it.");
+  return numbers;
+}
+
+void CheckSource(Oid leaf) {
+  CheckOwner(leaf);
+  if (Pg(get_rel_relam, leaf) == HEAP_TABLE_AM_OID) return;
+  throw Error(sqlstate::kWrongObjectType, "partition " + TableName(leaf) + " is not a heap table", {},
+              "Detach it, or move it with INSERT ... SELECT and DROP TABLE in one transaction.");
+}
+
+void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches) {
+  CheckOwner(partitions.parent);
+  const OpenRelation table(archive, AccessShareLock);
+  if (!table || !IsIceberg(table.get())) {
+    throw Error(sqlstate::kWrongObjectType, table ? TableName(archive) + " is not an Iceberg table" : "the archive does not exist", {},
+                "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(partitions.parent) + ") USING iceberg.");
+  }
+  CheckOwner(archive);
+  if (const LayoutPointer layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
+    throw Error(sqlstate::kNotInPrerequisiteState, "cannot move partitions while firn.branch is set",
+                "Everyone else would miss their rows.", "RESET firn.branch.");
+  }
+  if (table->rd_rel->relispartition && (partitions.ranges.empty() || partitions.ranges[0].relid != archive)) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                "archive " + TableName(archive) + " is a partition, but not the oldest of table " + TableName(partitions.parent), {},
+                "Detach it first.");
+  }
+  MatchColumns(OpenRelation(partitions.parent, NoLock).get(), table.get());
+  CheckKeys(partitions.parent, attaches);
+}
+
+}  // namespace firn

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+struct ArchiveRun {
+  Oid parent = InvalidOid;
+  Oid archive = InvalidOid;
+  int64_t before = 0;  // A value of the parent's RangeKey.
+  bool attaches = false;
+  int64_t patience_micros = 0;  // For the locks of each partition.
+};
+
+// Runs its argument in a transaction of its own, at READ COMMITTED, and undoes it if it throws.
+using InTransaction = std::function<void(const std::function<void()>&)>;
+
+// Moves the partitions that end by the cutoff, and the late rows. See docs/tiering.md.
+void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction);
+
+// Says what that would move.
+void ListPartitionsToArchive(const ArchiveRun& run);
+
+}  // namespace firn

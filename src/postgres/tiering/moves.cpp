@@ -1,0 +1,70 @@
+#include "postgres/tiering/moves.h"
+
+#include "postgres/catalog/catalog_table.h"
+#include "postgres/executor/row_locks.h"
+#include "postgres/table/pg_class.h"
+#include "postgres/tiering/range_partitions.h"
+
+extern "C" {
+#include "access/parallel.h"
+}
+
+namespace firn {
+namespace {
+
+constexpr char kMoves[] = "partition_moves";
+
+int64_t CountOf(const std::optional<CatalogTable::Row>& row) { return row ? std::get<int64_t>(row->at(2)) : 0; }
+
+// A move changes the table's row in pg_class, which spares nearly every query a look at our own catalog.
+bool MayHaveChangedSince(Oid relid, Snapshot snapshot) {
+  return Pg([&] {
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+    if (tuple == nullptr) return false;
+    const TransactionId changer = HeapTupleHeaderGetXmin(tuple->t_data);
+    ReleaseSysCache(tuple);
+    return TransactionIdFollowsOrEquals(changer, snapshot->xmin);
+  });
+}
+
+bool HasMovedSince(Oid relid, Snapshot snapshot) {
+  if (!MayHaveChangedSince(relid, snapshot)) return false;
+  const CatalogTable moves(kMoves, AccessShareLock);
+  return moves.exists() && CountOf(moves.Find(relid, snapshot)) != CountOf(moves.Find(relid, nullptr));
+}
+
+}  // namespace
+
+void RecordMove(Oid parent, Oid archive) {
+  CatalogTable moves(kMoves, RowExclusiveLock);
+  const int64_t count = CountOf(moves.Find(parent, nullptr));
+  const CatalogTable::Row row = {int64_t{parent}, int64_t{archive}, count + 1};
+  count == 0 ? moves.Insert(row) : moves.Replace(parent, row);
+  SetPgClassColumn(parent, Anum_pg_class_relhassubclass, BoolGetDatum(true));
+}
+
+Oid LastArchiveOf(Oid parent) {
+  const auto row = CatalogTable(kMoves, AccessShareLock).Find(parent, nullptr);
+  return row ? static_cast<Oid>(std::get<int64_t>(row->at(1))) : InvalidOid;
+}
+
+void CheckNoMoveSinceSnapshot(QueryDesc* query) {
+  if (query->snapshot == nullptr || !IsMVCCSnapshot(query->snapshot) || IsParallelWorker()) return;
+  for (const RangeTblEntry* table : Each<RangeTblEntry>(query->plannedstmt->rtable)) {
+    if (table->relkind != RELKIND_PARTITIONED_TABLE || !table->inh || !HasMovedSince(table->relid, query->snapshot)) continue;
+    // These take their snapshot before their locks.
+    const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
+    if (!IsolationUsesXactSnapshot() && (destination == DestCopyOut || destination == DestTransientRel)) return Pg(RenewSnapshot, query);
+    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent move of a partition",
+                "Rows of table " + TableName(table->relid) + " have moved to or from its archive since the snapshot was taken.",
+                "Retry the transaction.");
+  }
+}
+
+void ForgetTiering(Oid parent) {
+  for (const char* name : {kMoves, "archive_policy_definitions", "archive_policy_runs"}) {
+    if (CatalogTable table(name, RowExclusiveLock); table.exists()) table.Delete(parent);
+  }
+}
+
+}  // namespace firn

@@ -1,0 +1,96 @@
+#include "postgres/tiering/policies.h"
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/catalog/catalog_table.h"
+#include "postgres/maintenance/step.h"
+#include "postgres/tiering/archive_run.h"
+#include "postgres/tiering/range_partitions.h"
+
+namespace firn {
+namespace {
+
+constexpr int64_t kPatienceMicros = USECS_PER_MINUTE;  // Other tables and databases wait meanwhile.
+
+struct Policy {
+  Oid parent;
+  Oid archive;
+  bool attaches;
+  std::string older_than;
+  std::string keep_for;  // Empty for ever.
+};
+
+std::vector<Policy> DuePolicies() {
+  std::vector<Policy> policies;
+  if (!IsExtensionInstalled()) return policies;
+  for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM firn.archive_policies WHERE next_run <= now() ORDER BY next_run"))
+    policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
+  return policies;
+}
+
+// As VACUUM and REFRESH run an owner's code.
+void AsOwner(Oid table, const std::function<void()>& work) {
+  Oid user = InvalidOid;
+  int context = 0;
+  GetUserIdAndSecContext(&user, &context);
+  const Oid owner = Pg([&] {
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+    if (tuple == nullptr) throw Error(sqlstate::kUndefinedTable, "the policy's table does not exist");
+    return static_cast<Form_pg_class>(GETSTRUCT(tuple))->relowner;
+  });
+  SetUserIdAndSecContext(owner, context | SECURITY_RESTRICTED_OPERATION | SECURITY_LOCAL_USERID_CHANGE);
+  const int level = Pg(NewGUCNestLevel);
+  work();  // An abort undoes both.
+  Pg(AtEOXact_GUC, false, level);
+  SetUserIdAndSecContext(user, context);
+}
+
+int64_t Ago(const RangeKey& key, const std::string& span) {
+  const char* text = ToServerText(span);
+  return key.Convert(Pg([&] {
+    const Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    return DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), interval);
+  }), TIMESTAMPTZOID);
+}
+
+void Run(const Policy& policy) {
+  const InTransaction in_transaction = [&](const std::function<void()>& work) {
+    InOwnTransaction([&] { AsOwner(policy.parent, work); });
+  };
+  ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kPatienceMicros};
+  in_transaction([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
+  ArchivePartitions(run, in_transaction);
+  if (policy.keep_for.empty()) return;
+  in_transaction([&] {
+    const RangeKey key = RangePartitions::Of(policy.parent).key;
+    ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(policy.archive), key.Compare("<", Ago(key, policy.keep_for))));
+  });
+}
+
+void Record(Oid parent, const std::string& error) {
+  CatalogTable runs("archive_policy_runs", RowExclusiveLock);
+  runs.Delete(parent);
+  runs.Insert({int64_t{parent}, int64_t{GetCurrentTimestamp()}, error});
+}
+
+}  // namespace
+
+void RunArchivePolicies() {
+  std::vector<Policy> policies;
+  InOwnTransaction([&] { policies = DuePolicies(); });
+  for (const Policy& policy : policies) {
+    std::string failure;
+    try {
+      Run(policy);
+    } catch (...) {
+      const Error error = CaughtError();
+      Pg(AbortOutOfAnyTransaction);
+      Tell(WARNING, {error.code, "an archive policy stopped: " + error.message, error.detail, error.hint});
+      if (error.code == sqlstate::kQueryCanceled) continue;  // It gave way, and is still due.
+      failure = error.detail.empty() ? error.message : error.message + ". " + error.detail;
+    }
+    InOwnTransaction([&] { Record(policy.parent, failure); });
+  }
+}
+
+}  // namespace firn

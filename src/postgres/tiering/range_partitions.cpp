@@ -1,0 +1,146 @@
+#include "postgres/tiering/range_partitions.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/table/pg_class.h"
+
+extern "C" {
+#include "parser/parse_coerce.h"
+#include "parser/parse_utilcmd.h"
+#include "utils/partcache.h"
+}
+
+namespace firn {
+namespace {
+
+// Dates and timestamps count from -infinity to infinity as integers do.
+int WidthOf(Oid type) { return type == INT2OID ? 16 : type == INT4OID || type == DATEOID ? 32 : 64; }
+
+RangeKey KeyOf(Relation table) {
+  const PartitionKeyData* key =
+      table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ? Pg(RelationGetPartitionKey, table) : nullptr;
+  if (key == nullptr || key->strategy != PARTITION_STRATEGY_RANGE) {
+    throw Error(sqlstate::kWrongObjectType, "table " + Quoted(NameOf(table)) + " is not partitioned by range", {},
+                "Name the parent of range partitions, or move the rows with DELETE ... RETURNING.");
+  }
+  const Oid type = Pg(getBaseType, key->parttypid[0]);
+  const std::initializer_list<Oid> types = {INT2OID, INT4OID, INT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
+  if (key->partnatts != 1 || key->partattrs[0] == InvalidAttrNumber || std::ranges::count(types, type) == 0 ||
+      key->partopfamily[0] != Pg(lookup_type_cache, type, TYPECACHE_BTREE_OPFAMILY)->btree_opf) {
+    throw Error(sqlstate::kFeatureNotSupported, "cannot archive by the partition key of table " + Quoted(NameOf(table)),
+                "The key must be one column: a date, a timestamp or an integer.",
+                "Move each partition with INSERT ... SELECT and DROP TABLE in one transaction.");
+  }
+  return {NameOf(*TupleDescAttr(table->rd_att, key->partattrs[0] - 1)), type};
+}
+
+PartitionBoundSpec* BoundOf(Oid partition) {
+  return Pg([&] {
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+    char* text = TextDatumGetCString(SysCacheGetAttrNotNull(RELOID, tuple, Anum_pg_class_relpartbound));
+    ReleaseSysCache(tuple);
+    return static_cast<PartitionBoundSpec*>(stringToNode(text));
+  });
+}
+
+int64_t ValueOf(const RangeKey& key, const List* bound) {
+  const auto* datum = static_cast<PartitionRangeDatum*>(linitial(bound));
+  if (datum->kind == PARTITION_RANGE_DATUM_VALUE) return key.FromDatum(reinterpret_cast<Const*>(datum->value)->constvalue);
+  return datum->kind == PARTITION_RANGE_DATUM_MINVALUE ? key.Least() : std::numeric_limits<int64_t>::max();
+}
+
+}  // namespace
+
+int64_t RangeKey::FromDatum(Datum value) const {
+  return WidthOf(type) == 16 ? DatumGetInt16(value) : WidthOf(type) == 32 ? DatumGetInt32(value) : DatumGetInt64(value);
+}
+
+Datum RangeKey::ToDatum(int64_t value) const { return Int64GetDatum(value); }
+
+int64_t RangeKey::Least() const { return std::numeric_limits<int64_t>::min() >> (64 - WidthOf(type)); }
+
+int64_t RangeKey::Convert(Datum value, Oid value_type) const {
+  Node* cast = Pg([&] {
+    Const* given = makeConst(value_type, -1, get_typcollation(value_type), get_typlen(value_type), value, false, get_typbyval(value_type));
+    const bool is_text = TypeCategory(value_type) == TYPCATEGORY_STRING;
+    return coerce_to_target_type(nullptr, AsNode(given), value_type, type, -1,
+                                 is_text ? COERCION_EXPLICIT : COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+  });
+  if (cast == nullptr) {
+    throw Error(sqlstate::kDatatypeMismatch,
+                "a value of type " + TypeNameOf(value_type) + " cannot bound column " + Quoted(column), {},
+                "Give a value of type " + TypeNameOf(type) + ".");
+  }
+  const Expr* result = Pg(evaluate_expr, reinterpret_cast<Expr*>(cast), type, -1, Oid{InvalidOid});
+  return FromDatum(reinterpret_cast<const Const*>(result)->constvalue);
+}
+
+std::string RangeKey::Text(int64_t value) const {
+  Oid output = InvalidOid;
+  bool is_varlena = false;
+  // Only ISO's offsets read back as the same instant.
+  const AtExit restore([style = std::exchange(DateStyle, USE_ISO_DATES)] { DateStyle = style; });
+  Pg(getTypeOutputInfo, type, &output, &is_varlena);
+  return Pg(OidOutputFunctionCall, output, ToDatum(value));
+}
+
+std::string RangeKey::Compare(const char* symbol, int64_t value) const {
+  return std::format("{} OPERATOR(pg_catalog.{}) CAST({} AS {})", SqlIdentifier(column), symbol, SqlLiteral(Text(value)),
+                     QualifiedTypeName(type, -1));
+}
+
+RangePartitions RangePartitions::Of(Oid parent) {
+  const OpenRelation table(parent, AccessShareLock);
+  if (!table) throw Error(sqlstate::kUndefinedTable, "the partitioned table does not exist", {}, "Name one that does.");
+  RangePartitions partitions{parent, KeyOf(table.get())};
+  for (const Oid child : EachOid(Pg(find_inheritance_children, parent, NoLock))) {
+    const PartitionBoundSpec* bound = BoundOf(child);
+    if (bound->is_default) {
+      partitions.default_partition = child;
+    } else {
+      partitions.ranges.push_back(
+          {child, ValueOf(partitions.key, bound->lowerdatums), ValueOf(partitions.key, bound->upperdatums)});
+    }
+  }
+  std::ranges::sort(partitions.ranges, {}, &RangePartition::to);
+  return partitions;
+}
+
+const RangePartition* RangePartitions::Find(Oid relid) const {
+  const auto found = std::ranges::find(ranges, relid, &RangePartition::relid);
+  return found == ranges.end() ? nullptr : &*found;
+}
+
+std::vector<Oid> TreeOf(Oid relid, LOCKMODE lock) {
+  if (!OpenRelation(relid, lock)) return {};
+  const auto tree = EachOid(Pg(find_all_inheritors, relid, lock, static_cast<List**>(nullptr)));
+  return {tree.begin(), tree.end()};
+}
+
+std::vector<Oid> LeavesOf(Oid relid, LOCKMODE lock) {
+  std::vector<Oid> tree = TreeOf(relid, lock);
+  std::erase_if(tree, [](Oid member) { return Pg(get_rel_relkind, member) == RELKIND_PARTITIONED_TABLE; });
+  return tree;
+}
+
+void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to) {
+  const RangeKey& key = partitions.key;
+  const auto* statement = reinterpret_cast<CreateStmt*>(
+      ParseSql(std::format("CREATE TABLE t PARTITION OF p FOR VALUES FROM ({}) TO ({})", SqlLiteral(key.Text(key.Least())),
+                           SqlLiteral(key.Text(to))))->stmt);
+  const OpenRelation parent(partitions.parent, NoLock);
+  SetPgClassColumn(archive, Anum_pg_class_relpartbound, Pg([&] {
+    return CStringGetTextDatum(nodeToString(transformPartitionBound(make_parsestate(nullptr), parent.get(), statement->partbound)));
+  }));
+  // What the default partition may hold follows from the other bounds.
+  for (const Oid relid : TreeOf(partitions.default_partition, NoLock)) Pg(CacheInvalidateRelcacheByRelid, relid);
+  Pg(CacheInvalidateRelcache, parent.get());
+  Pg(CommandCounterIncrement);
+}
+
+std::string TableName(Oid relid) { return Quoted(ToUtf8(Pg(get_rel_name, relid))); }
+
+}  // namespace firn

@@ -1,0 +1,109 @@
+#include "postgres/tiering/restore.h"
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/catalog/records.h"
+#include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/moves.h"
+#include "postgres/tiering/swap.h"
+#include "postgres/transaction/locks.h"
+
+namespace firn {
+namespace {
+
+constexpr int64_t kPatienceMicros = 10 * USECS_PER_MINUTE;
+constexpr char kProof[] = "firn_restored_bound";
+
+void CheckRange(const RangePartitions& partitions, Oid archive, int64_t from, int64_t to) {
+  const RangeKey& key = partitions.key;
+  if (from >= to || from == key.Least())
+    throw Error(sqlstate::kInvalidParameterValue, "from_value must be finite, and less than to_value", {}, "Give the new partition's bounds.");
+  for (const RangePartition& range : partitions.ranges) {
+    if (range.relid == archive && (to < range.to || from >= range.to)) {
+      throw Error(sqlstate::kInvalidParameterValue, "only the newest range of an attached archive can be restored",
+                  "Archive " + TableName(archive) + " ends at " + key.Text(range.to) + ".", "Give a range that ends there.");
+    }
+    if (range.relid != archive && range.from < to && range.to > from) {
+      throw Error(sqlstate::kInvalidParameterValue, "the range overlaps partition " + TableName(range.relid), {},
+                  "Give a range that has been archived.");
+    }
+  }
+}
+
+// As pg_partman would name it, for a day or a number.
+std::string ChooseName(const RangePartitions& partitions, int64_t from) {
+  std::string label = partitions.key.Text(from);
+  label = label.substr(0, label.find(' '));
+  std::erase(label, '-');
+  const Oid schema = Pg(get_rel_namespace, partitions.parent);
+  const char* name = Pg(ChooseRelationName, Pg(get_rel_name, partitions.parent), static_cast<const char*>(nullptr), ToServerText("p" + label), schema, false);
+  return ToUtf8(name);
+}
+
+std::string StoredColumns(Oid parent) {
+  const OpenRelation table(parent, NoLock);
+  std::vector<std::string> names;
+  for (int i = 0; i < table->rd_att->natts; ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(table->rd_att, i);
+    if (!column.attisdropped && column.attgenerated == 0) names.push_back(SqlIdentifier(NameOf(column)));
+  }
+  return Join(names, ", ");
+}
+
+// As in the other direction, no trigger and no policy sees the rows move.
+uint64_t ExecuteUnseen(const std::string& sql) {
+  const int level = Pg(NewGUCNestLevel);
+  for (const auto& [name, value] : {std::pair("session_replication_role", "replica"), {"row_security", "off"}})
+    Pg(set_config_option, name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+  const uint64_t rows = ExecuteSql(sql);
+  Pg(AtEOXact_GUC, true, level);
+  return rows;
+}
+
+}  // namespace
+
+Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
+  if (IsolationUsesXactSnapshot()) {
+    throw Error(sqlstate::kFeatureNotSupported, "a partition can be restored only at READ COMMITTED",
+                "It must get every row that has been committed.", "BEGIN ISOLATION LEVEL READ COMMITTED first.");
+  }
+  RangePartitions partitions = RangePartitions::Of(parent);
+  const bool is_attached = partitions.Find(archive) != nullptr;
+  CheckArchive(partitions, archive, is_attached);
+  LockMoves(parent);
+  CheckRange(partitions, archive, from, to);
+
+  const RangeKey key = partitions.key;
+  const Oid schema = Pg(get_rel_namespace, parent);
+  const std::string name = ChooseName(partitions, from);
+  const std::string table = SqlIdentifier(ToUtf8(Pg(get_namespace_name, schema))) + "." + SqlIdentifier(name);
+  const std::string range = key.Compare(">=", from) + " AND " + key.Compare("<", to);
+  const std::string owner = ToUtf8(Pg(GetUserNameFromId, OpenRelation(parent, NoLock)->rd_rel->relowner, false));
+  ExecuteSql(std::format("CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK ({} IS NOT NULL AND {})) USING heap",
+                         table, QualifiedName(parent), kProof, SqlIdentifier(key.column), range));
+  ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table, SqlIdentifier(owner)));
+
+  // Writers of the archive hold a lock on the parent, so keeping them out during the copy would keep us from the swap.
+  const std::string copy = std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table, StoredColumns(parent), QualifiedName(archive), range);
+  const std::string copied_version = NewestPointer(archive).metadata_location;
+  uint64_t rows = ExecuteUnseen(copy);
+  LockForSwap(parent, InvalidOid, archive, /*changes_bound=*/true, GetCurrentTimestamp() + kPatienceMicros, [] {});
+  if (NewestPointer(archive).metadata_location != copied_version) {
+    ExecuteSql("TRUNCATE " + table);
+    rows = ExecuteUnseen(copy);
+  }
+  partitions = RangePartitions::Of(parent);
+  CheckRange(partitions, archive, from, to);
+  if (ExecuteUnseen(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(archive), range)) != rows)
+    throw InternalError("the archive did not give up as many rows as were copied");
+
+  if (partitions.Find(archive) != nullptr) SetArchiveBound(partitions, archive, from);
+  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent), table,
+                         SqlLiteral(key.Text(from)), SqlLiteral(key.Text(to))));
+  ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table, kProof));
+  RecordMove(parent, archive);
+  Notice(std::format("restored partition {}: {} rows", Quoted(name), rows));
+  return Pg(get_relname_relid, ToServerText(name), schema);
+}
+
+}  // namespace firn

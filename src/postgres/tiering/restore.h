@@ -1,0 +1,10 @@
+#pragma once
+
+#include "postgres/tiering/range_partitions.h"
+
+namespace firn {
+
+// Moves the archive's rows from `from` to before `to` into a new heap partition, and returns that.
+Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to);
+
+}  // namespace firn

@@ -1,0 +1,106 @@
+#include "postgres/tiering/swap.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/maintenance/step.h"
+#include "postgres/transaction/locks.h"
+#include "postgres/transaction/refs.h"
+#include "postgres/catalog/records.h"
+
+extern "C" {
+#include "catalog/heap.h"
+#include "catalog/partition.h"
+#include "utils/rls.h"
+}
+
+namespace firn {
+namespace {
+
+constexpr int kFirstWaitMilliseconds = 50;
+constexpr int kLongestWaitMilliseconds = 500;
+constexpr char kProof[] = "firn_archive_bound";
+
+bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
+  const AtExit restore([setting = std::exchange(LockTimeout, milliseconds)] { LockTimeout = setting; });
+  try {
+    InSubtransaction(take_locks);
+  } catch (...) {
+    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
+    return false;
+  }
+  return true;
+}
+
+// With it, ATTACH PARTITION reads no row. Branches have rows that nobody has looked at, so they get no proof.
+bool ProveBound(const RangeKey& key, Oid archive, int64_t to) {
+  if (std::ranges::any_of(RefsOf(NewestPointer(archive).metadata_location), &TableRef::is_branch)) return false;
+  const auto* statement = reinterpret_cast<AlterTableStmt*>(
+      ParseSql(std::format("ALTER TABLE t ADD CONSTRAINT {} CHECK ({} IS NOT NULL AND {} AND {})", kProof, SqlIdentifier(key.column),
+                           key.Compare(">=", key.Least()), key.Compare("<", to)))->stmt);
+  const OpenRelation table(archive, NoLock);
+  Pg([&] {
+    List* constraint = lappend(NIL, static_cast<AlterTableCmd*>(linitial(statement->cmds))->def);
+    AddRelationNewConstraints(table.get(), NIL, constraint, false, true, true, nullptr);
+    CommandCounterIncrement();
+  });
+  return true;
+}
+
+}  // namespace
+
+void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, TimestampTz deadline,
+                 const std::function<void()>& meanwhile) {
+  const auto lock_all = [&] {
+    Pg(LockRelationOid, parent, AccessExclusiveLock);
+    TreeOf(Pg(get_default_partition_oid, parent), AccessExclusiveLock);
+    TreeOf(partition, AccessExclusiveLock);
+    if (changes_bound) Pg(LockRelationOid, archive, AccessExclusiveLock);
+    LockForCommit(archive);
+  };
+  // Shorter than deadlock_timeout, so that none of the application's transactions is ever the victim of one.
+  const int longest = std::clamp(DeadlockTimeout / 2, 1, kLongestWaitMilliseconds);
+  for (int wait = std::min(kFirstWaitMilliseconds, longest); !LockWithin(wait, lock_all); wait = std::min(wait * 3 / 2, longest)) {
+    if (GetCurrentTimestamp() > deadline) {
+      throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent) + " to swap a partition",
+                  "Other transactions kept using it. The partition is still in place.",
+                  "End the long transactions, or raise give_up_after.");
+    }
+    Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * wait, PG_WAIT_EXTENSION);
+    CheckForInterrupts();
+    meanwhile();
+  }
+}
+
+void CopyCheckConstraints(Oid parent, Oid archive) {
+  const std::string query = std::format(
+      "SELECT conname, pg_catalog.pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint "
+      "WHERE contype OPERATOR(pg_catalog.=) 'c' AND conrelid OPERATOR(pg_catalog.=) '{}'", parent);
+  for (const auto& check : QueryRows(query)) {
+    if (OidIsValid(Pg(get_relation_constraint_oid, archive, ToServerText(check[0]), true))) continue;
+    ExecuteSql(std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", QualifiedName(archive), SqlIdentifier(check[0]), check[1]));
+  }
+}
+
+void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
+  const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
+  if (QueryRows(std::format("SELECT FROM ONLY {} WHERE {} IS NULL OR {} LIMIT 1", QualifiedName(archive), SqlIdentifier(key.column), key.Compare(">=", to))).empty())
+    return;
+  throw Error(sqlstate::kCheckViolation,
+              std::format("archive {} has rows whose {} is not before {}", TableName(archive), Quoted(key.column), key.Text(to)),
+              "It cannot be the partition for the time before that.", "Move those rows to the parent, or archive with attach => false.");
+}
+
+void AttachArchive(Oid parent, Oid archive, int64_t to) {
+  const RangePartitions partitions = RangePartitions::Of(parent);
+  if (partitions.Find(archive) != nullptr) return SetArchiveBound(partitions, archive, to);
+  const RangeKey& key = partitions.key;
+  CheckArchiveEndsBy(key, archive, to);
+  const bool is_proven = ProveBound(key, archive, to);
+  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent), QualifiedName(archive),
+                         SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
+  if (is_proven) ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kProof));
+}
+
+}  // namespace firn
