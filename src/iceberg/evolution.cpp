@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "iceberg/name_mapping.h"
 #include "iceberg/values/schema_json.h"
 
 namespace firn::iceberg {
@@ -126,6 +127,7 @@ void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& 
       Intern(document["schemas"], "schema-id", SchemaToJson(PublishedSchema(design, table.schema)));
   SetPartitioning(document, table.specs, design);
   SetSortOrder(document, design);
+  if (!table.name_mapping.empty()) SetNameMapping(document, ExtendedMapping(table.name_mapping, design.schema));
   for (const auto& [name, value] : design.properties) {
     if (value) {
       document["properties"][name] = *value;

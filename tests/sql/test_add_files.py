@@ -6,6 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sqlalchemy.exc import DBAPIError
 
 from harness import fails
 
@@ -97,3 +98,34 @@ def test_a_name_that_earlier_files_use_for_another_column_is_refused(db, tmp_pat
     fails(db, ADD, "42804", write(tmp_path / "2.parquet", a=[2]))
     db.run(ADD, write(tmp_path / "3.parquet", b=[3]))
     assert db.rows("TABLE t ORDER BY 1") == [(1, None), (3, None)]
+
+
+def test_the_name_mapping_covers_the_schema_and_follows_it(db, tmp_path):
+    db.run("CREATE TABLE t (id bigint, v bigint, l bigint[]) USING iceberg")
+    db.run(ADD, write(tmp_path / "1.parquet", id=[1]))
+    db.iceberg("t").add_files([write(tmp_path / "2.parquet", id=[2], v=[6], l=[[7]])])
+    db.run("ALTER TABLE t ADD w bigint; ALTER TABLE t RENAME v TO u")
+    db.iceberg("t").add_files([write(tmp_path / "3.parquet", id=[3], u=[8], w=[9])])
+    assert db.rows("TABLE t ORDER BY 1") == [(1, None, None, None), (2, 6, [7], None), (3, 8, None, 9)]
+    assert db.column("SELECT id FROM t WHERE u IS NULL") == [1]
+    db.assert_pyiceberg_agrees("t")
+
+
+@pytest.mark.parametrize(("change", "row"), [("DROP v", (1, None)), ("RENAME v TO u", (1, 5, None))])
+def test_an_adopted_file_does_not_fill_a_new_column_of_the_same_name(db, tmp_path, change, row):
+    db.run("CREATE TABLE t (id bigint, v bigint) USING iceberg")
+    db.run(ADD, write(tmp_path / "1.parquet", id=[1], v=[5]))
+    db.run(f"ALTER TABLE t {change}; ALTER TABLE t ADD v bigint")
+    with pytest.raises((DBAPIError, KeyError, ValueError)):  # pyiceberg trips over a dropped field by itself.
+        db.iceberg("t").add_files([write(tmp_path / "2.parquet", id=[2], v=[6])])
+    assert db.rows("TABLE t") == [row]
+    db.iceberg("t").append(pa.table({"id": [3], "v": [7]}))
+    assert db.rows("SELECT id, v FROM t ORDER BY 1") == [(1, None), (3, 7)]
+    db.assert_pyiceberg_agrees("t")
+
+
+@pytest.mark.parametrize("kind", ["mood", "jsonb"])
+def test_a_bad_value_is_reported_with_its_file_and_column(db, tmp_path, kind):
+    db.run(f"CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (v {kind}) USING iceberg")
+    context = fails(db, ADD, "22P02", write(tmp_path / "a.parquet", v=["zz"])).context
+    assert 'column "v"' in context and "a.parquet" in context

@@ -1,5 +1,6 @@
 // firn.add_files: Parquet files become part of a table where they are. See docs/files.md.
 
+#include "postgres/bridge/error_place.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/files/file_rows.h"
@@ -17,6 +18,8 @@ Datum AddFiles(const Call& call) {
   CheckNoRowSecurity(relid);
   LockIcebergTable(relid, RowExclusiveLock);
   std::vector<std::string> urls = ListFiles(call.Text(1));
+  const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
+                         ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));
   const DirectCommit commit(relid, /*only_adds=*/true);
   const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
   CheckBranchExists(*layout);

@@ -1,6 +1,7 @@
 #include "postgres/table/row_check.h"
 
 #include "common/text.h"
+#include "postgres/bridge/error_place.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/types/decode.h"
@@ -119,8 +120,9 @@ class RowCheck {
     slot->tts_tableOid = layout_->relid;
     for (size_t i = 0; i < codecs.size(); ++i) {
       const int attribute = codecs[i].number - 1;
+      const FormData_pg_attribute& column = *TupleDescAttr(table_->rd_att, attribute);
+      const ErrorPlace place("column", NameStr(column.attname));
       if (IsNarrower(codecs[i]) && !Fits(codecs[i], batch.columns[i], row)) {
-        const FormData_pg_attribute& column = *TupleDescAttr(table_->rd_att, attribute);
         throw Error(sqlstate::kDatatypeMismatch,
                     std::format("a value for column {} of {} is not exactly one of type {}", Quoted(NameOf(column)),
                                 Quoted(layout_->name), TypeNameOf(column.atttypid, column.atttypmod)),
