@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 import pyarrow as pa
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.types import IntegerType, LongType
 
 from firn_tools.cluster import running_cluster
 from harness import Database, fails
@@ -94,10 +95,22 @@ def test_passing_faults_are_retried_and_lasting_ones_reported(db, catalog):
     connect(db, catalog, "token 'fixed'")
     catalog.faults = [503, 429, None]
     db.run(ATTACH)
-    for faults, code in (([403], "42501"), ([404], "42P01"), ([401], "28000"), ([500] * 5, "58030"), ([200], "XX001")):
+    for faults, code in (([403], "42501"), ([404], "42P01"), ([401], "28000"), ([500] * 5, "58030"), ([200], "58030")):
         catalog.faults = faults
         fails(db, "TABLE t", code)
         assert db.value("SELECT sum(id) FROM t") == 3
+
+
+def test_a_widened_column_names_an_option_that_the_table_has(db, catalog):
+    connect(db, catalog, "token 'fixed'")
+    with catalog.table.update_schema() as schema:
+        schema.add_column("n", IntegerType())
+    db.run(ATTACH)
+    with catalog.table.update_schema() as schema:
+        schema.update_column("n", LongType())
+    assert "(SET catalog_table_name" in fails(db, "TABLE t", "42804").message_hint
+    db.run("ALTER FOREIGN TABLE t OPTIONS (SET catalog_table_name 'x/y')")
+    assert db.rows("TABLE t ORDER BY 1") == [(1, None), (2, None)]
 
 
 def test_no_secret_shows_in_an_error(db, catalog):

@@ -12,6 +12,8 @@ namespace {
 using nlohmann::json;
 using storage::StoreProperties;
 
+constexpr char kEndpointHint[] = "Check the server's option rest_endpoint, which is the URL before /v1/config.";
+
 std::string WithSlash(const std::string& url) { return url.ends_with('/') ? url : url + "/"; }
 
 const json& Member(const json& object, const char* name) {
@@ -78,7 +80,7 @@ json RestCatalog::Answer(const HttpResponse& response, const std::string& subjec
               std::format("It answered with status {}{}{}", response.status,
                           response.status == 200 ? ", but not with JSON" : "",
                           reason.empty() ? "." : ": " + Sentence(Utf8Prefix(reason, 500))),
-              "Check the server's option rest_endpoint, which is the URL before /v1/config.");
+              kEndpointHint);
   const bool is_about_table = subject.starts_with("table");
   if (response.status == 401 || response.status == 419 || (response.status == 400 && subject == "a token")) {
     error.code = sqlstate::kInvalidAuthorization;
@@ -157,6 +159,11 @@ RestCatalog::LoadedTable RestCatalog::Load(const protocol::CatalogEntry& table) 
   if (TextOf(Member(Member(result, "config"), "scan-planning-mode")) == "server") {
     throw Error(sqlstate::kFeatureNotSupported,
                 subject + " requires scan planning by its catalog, which is not supported");
+  }
+  if (TextOf(Member(result, "metadata-location")).empty() || !Member(result, "metadata").is_object()) {
+    throw Error(sqlstate::kIoError,
+                std::format("the REST catalog at {} did not give {}", Quoted(access_.endpoint), subject),
+                "Its answer lacks the table's metadata or metadata-location.", kEndpointHint);
   }
   return {TextOf(Member(result, "metadata-location")), Member(result, "metadata").dump(),
           table.wants_credentials ? LeaseIn(result, configuration.properties) : storage::Lease{}};
