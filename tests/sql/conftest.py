@@ -53,3 +53,12 @@ def db(new_database):
 @pytest.fixture
 def twins(db):
     return Twins(db)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="a.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(tmp_path / name)
+
+    return write

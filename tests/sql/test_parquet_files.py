@@ -52,7 +52,8 @@ def test_fixtures_have_pyarrows_values(db, way):
         assert len(rows) == expected["row_count"], name
         if name == "int96_from_spark.parquet":  # pyarrow overflows. These are from that file's own description.
             micros = db.column("SELECT (extract(epoch FROM a - '1970-01-01') * 1000000)::int8 FROM t")
-            assert micros == [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000, None, 9089380393200000000]  # fmt: skip
+            assert micros[:3] == [1704141296123456, 1704070800000000, 253402225200000000]
+            assert micros[3:] == [1735599600000000, None, 9089380393200000000]
             assert db.value("SELECT count(*) FROM t WHERE a > '3000-01-01'") == 2
         else:
             table = pq.read_table(FIXTURES / name, coerce_int96_timestamp_unit="us")
@@ -115,11 +116,13 @@ def test_damaged_and_clashing_files_are_named(db, tmp_path):
 def test_what_copy_writes_it_reads_back(db, tmp_path, name, method):
     db.run(
         f"""CREATE TYPE pair AS (a int, "B" text);
-            CREATE TABLE t (i int, s text, n numeric(9,3), f float8, d date, z timestamptz, b bytea, j jsonb, l text[],
-                            p pair, v interval, id uuid, "Odd name" bool) USING {method};
-            INSERT INTO t VALUES (1, E' a,"b"\\r\\n\\\\. ', 1.234, 0.1, '2026-03-04', '2026-03-04 05:06:07.8+01', '\\x00ff',
-                '{{"a": [1.10, null]}}', '{{x,NULL,"y z"}}', '(1,x)', '-1 mon 2 days 00:00:00.000003', gen_random_uuid(), true);
-            INSERT INTO t (i, s, f, d, j) VALUES (2, '', 'NaN', '0044-03-15 BC', '"text"'), (3, NULL, '-1e300', NULL, '7');
+            CREATE TABLE t (i int, s text, n numeric(9,3), f float8, d date, z timestamptz, b bytea, j jsonb,
+                            l text[], p pair, v interval, id uuid, "Odd name" bool) USING {method};
+            INSERT INTO t VALUES (1, E' a,"b"\\r\\n\\\\. ', 1.234, 0.1, '2026-03-04', '2026-03-04 05:06:07.8+01',
+                '\\x00ff', '{{"a": [1.10, null]}}', '{{x,NULL,"y z"}}', '(1,x)',
+                '-1 mon 2 days 00:00:00.000003', gen_random_uuid(), true);
+            INSERT INTO t (i, s, f, d, j)
+                VALUES (2, '', 'NaN', '0044-03-15 BC', '"text"'), (3, NULL, '-1e300', NULL, '7');
             CREATE TABLE u (LIKE t) USING {method}"""
     )
     path = str(tmp_path / name)
@@ -136,3 +139,39 @@ def test_pyarrow_reads_what_copy_writes_and_a_failure_keeps_the_old_file(db, tmp
     assert pq.read_metadata(path).row_group(0).column(0).compression == "SNAPPY"
     db.run("COPY (SELECT 1 AS i WHERE false) TO %s", path)
     assert pq.read_table(path) == pa.table({"i": pa.array([], pa.int32())})
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "code"),
+    [
+        ("03/04/2026", "date", "22007"),
+        ("2026-01-01 10:00", "date", "22007"),
+        ("1.555", "numeric(5,2)", "22P02"),
+        ("1,234", "numeric", "22P02"),
+        ("", "int", "22P02"),
+        (16777217.0, "real", "22P02"),
+        ([1.555], "numeric(5,2)[]", "22P02"),
+        (["03/04/2026"], "date[]", "22007"),
+    ],
+)
+def test_strings_and_elements_get_the_checks_of_text_files(db, tmp_path, value, kind, code):
+    pq.write_table(pa.table({"v": [value]}), tmp_path / "a.parquet")
+    db.run(f"CREATE TABLE t (v {kind})")
+    error = fails(db, "COPY t FROM %s", code, f"{tmp_path}/a.parquet")
+    assert "line 1" in f"{error.message_primary} {error.context}"
+
+
+def test_options_settle_strings_and_leave_numbers_alone(db, tmp_path):
+    columns = {"d": ["03/04/2026"], "l": [["03/04/2026"]], "s": ["1.250"], "f": [1.125], "j": [['{"a": 1}']]}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    db.run("CREATE TABLE t (d date, l date[], s numeric, f numeric, j jsonb[])")
+    db.run("COPY t FROM %s (date_order 'DMY', decimal ',')", f"{tmp_path}/a.parquet")
+    assert db.rows("SELECT d::text, l::text, s, f, j[1] FROM t") == [
+        ("2026-04-03", "{2026-04-03}", 1250, 1.125, {"a": 1})
+    ]
+
+
+def test_a_foreign_table_takes_its_format_from_its_files(db, tmp_path):
+    pq.write_table(pa.table({"k": [1]}), tmp_path / "a.parquet")
+    create(db, "foreign", tmp_path / "*")
+    assert db.rows("TABLE t") == [(1,)]

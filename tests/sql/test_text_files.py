@@ -62,15 +62,6 @@ SAME = {
 }
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="a.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return str(tmp_path / name)
-
-    return write
-
-
 def columns_of(db, table):
     return db.value(
         """SELECT string_agg(attname || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)

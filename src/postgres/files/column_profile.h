@@ -2,9 +2,11 @@
 
 #include <array>
 
-#include "postgres/files/record_reader.h"
+#include "postgres/files/convert.h"
 
 namespace firn {
+
+using Example = std::pair<std::string, std::string>;  // A value and its place.
 
 // Which of two readings the values of a column support: decimal point or comma, day or month first.
 struct Readings {
@@ -17,23 +19,23 @@ struct Readings {
   std::optional<bool> Proven() const { return only[0] != only[1] ? std::optional(only[0]) : std::nullopt; }
 
   std::array<bool, 2> only = {};
-  std::pair<std::string, std::string> doubt;  // A value that means different things under the two, and its place.
+  Example doubt;  // A value that means different things under the two.
 };
 
-// What all values of one column of some text files have in common.
+// What all values of one column of some text files have in common. How they are written is settled by that column of
+// each file alone: other columns may only look like numbers or dates, and other files may come from elsewhere.
 class ColumnProfile {
  public:
   void Add(const Cell& cell, const std::string& url, int64_t line, const FileOptions& options);
+  // After the last cell of the file with this index.
+  void FinishFile(size_t file, const FileOptions& options, char delimiter);
 
-  // Takes the evidence of a column that holds nothing but numbers or dates, for this one's doubts.
-  void Consult(const ColumnProfile& other);
-
-  // These throw Error, and name the option, if values could be read in two ways.
-  char DecimalMark(const FileOptions& options, char delimiter) const;
-  bool IsDayFirst(const FileOptions& options) const;
+  // Throws Error, and names the option, if a file's values for such a type could be read in two ways.
+  void CheckReadable(TargetType::Kind kind, Notes& notes) const;
+  Convention ConventionOf(size_t file, const FileOptions& options) const;
 
   // The type that holds every value exactly.
-  std::string InferType(const FileOptions& options, char delimiter, Notes& notes) const;
+  std::string InferType(Notes& notes) const;
 
   bool is_empty() const { return values_ == 0; }
 
@@ -44,13 +46,23 @@ class ColumnProfile {
     int64_t count = 0;
     int whole_digits = 0;
     int decimals = 0;
-    int significant_digits = 0;
     bool has_fractions = false;
+    bool fits_double = true;
+
+    void Add(const Range& other);
+  };
+
+  // Of the present file. In each pair, the first is for a decimal point or the day first.
+  struct Evidence {
+    std::array<Range, 2> ranges;
+    std::array<int64_t, 2> dates = {};
+    Readings marks;
+    Readings orders;
   };
 
   bool AddNumber(std::string_view text, bool is_json, const auto& describe);
   bool AddDate(std::string_view text, const FileOptions& options, const auto& describe);
-  std::optional<std::string> NumberType(const Range& range) const;
+  std::optional<std::string> NumberType() const;
 
   int64_t values_ = 0;
   int64_t numbers_ = 0;
@@ -59,16 +71,17 @@ class ColumnProfile {
   int64_t times_ = 0;
   int64_t dates_ = 0;
   int64_t zoned_dates_ = 0;
-  std::array<int64_t, 2> dates_by_order_ = {};
+  int64_t readable_dates_ = 0;
   bool has_time_ = false;
   bool has_codes_ = false;
   bool has_nested_ = false;
-  std::array<Range, 2> ranges_;  // With a decimal point, and with a comma.
-  Readings marks_;
-  Readings orders_;
-  Readings other_marks_;
-  Readings other_orders_;
-  std::pair<std::string, std::string> first_text_;
+  Range range_;
+  Evidence evidence_;
+  std::vector<std::pair<std::optional<char>, std::optional<bool>>> conventions_;  // Each file's mark and order.
+  Example doubtful_number_;
+  Example assumed_number_;
+  Example doubtful_date_;
+  Example first_text_;
 };
 
 }  // namespace firn

@@ -1,5 +1,6 @@
 #include "postgres/files/copy_from.h"
 
+#include <format>
 #include <functional>
 
 #include "common/text.h"
@@ -15,6 +16,9 @@ extern "C" {
 
 namespace firn {
 namespace {
+
+constexpr char kInvalidColumnReference[] = "42P10";
+constexpr char kDefaultMarker[] = "\\D";
 
 // Hands COPY its input, one piece for each time that it asks, so that it never reads ahead of a row.
 class CopyFeed {
@@ -69,13 +73,36 @@ class CopyFeed {
 void AppendCopyLine(const FileRows::Values& values, std::string& line) {
   for (const std::optional<std::string>& value : values) {
     if (&value != values.data()) line += '\t';
-    if (!value) line += "\\N";
-    for (const char c : value ? std::string_view(*value) : "") {
+    if (!value || value == FileRows::kDefaultValue) {
+      line += value ? kDefaultMarker : "\\N";
+      continue;
+    }
+    for (const char c : *value) {
       if (c == '\\' || c == '\t' || c == '\n' || c == '\r') line += '\\';
       line += c == '\t' ? 't' : c == '\n' ? 'n' : c == '\r' ? 'r' : c;
     }
   }
   line += '\n';
+}
+
+// With ON_ERROR ignore, values that we refuse count as those that COPY refuses do.
+bool NextGoodRow(FileRows& rows, FileRows::Values& values, CopyFromState copy) {
+  for (;;) {
+    try {
+      return rows.Next(values);
+    } catch (const BadValue& error) {
+      if (copy->opts.on_error == COPY_ON_ERROR_STOP) throw;
+      if (copy->opts.log_verbosity == COPY_LOG_VERBOSITY_VERBOSE) Notice("skipping a row: " + error.message);
+      ++copy->num_errors;
+      if (copy->opts.reject_limit > 0 && std::cmp_greater(copy->num_errors, copy->opts.reject_limit)) {
+        throw Error(sqlstate::kInvalidText,
+                    std::format("skipped more than REJECT_LIMIT ({}) rows due to data type incompatibility",
+                                copy->opts.reject_limit),
+                    Sentence(error.message), error.hint);
+      }
+    }
+    MemoryContextReset(CurrentMemoryContext);
+  }
 }
 
 // The table of a COPY FROM, opened with the checks that PostgreSQL makes.
@@ -119,8 +146,30 @@ class CopyTarget {
 
   std::vector<std::string> Names() const { return NamesOf(targets_); }
 
+  // Takes FORCE_NULL or FORCE_NOT_NULL.
+  void Force(const DefElem* option, bool TargetColumn::* flag) {
+    List* names = FIRN_AS(List, option->arg);
+    if (names == NIL && FIRN_AS(A_Star, option->arg) == nullptr) {
+      throw Error(sqlstate::kInvalidParameterValue,
+                  "argument to option " + Quoted(option->defname) + " must be a list of column names");
+    }
+    for (const TargetColumn& named : names == NIL ? targets_ : TargetsOf(table_.get(), names)) {
+      const auto target = std::ranges::find(targets_, named.attnum, &TargetColumn::attnum);
+      if (target == targets_.end()) {
+        throw Error(kInvalidColumnReference,
+                    std::format("column {} of {} is not referenced by COPY", Quoted(named.name), option->defname));
+      }
+      (*target).*flag = true;
+    }
+  }
+
   uint64_t Load(FileRows& rows, OptionList options) {
-    rows.Start(targets_);
+    const std::vector<TargetColumn> all = targets_;
+    rows.Start(targets_, FileRows::Matching::kByNameOrPosition);
+    // COPY takes an empty list for all columns, so rows without values name one and ask for its default.
+    const bool has_no_values = targets_.empty() && !all.empty();
+    if (has_no_values) targets_.push_back(all[0]);
+    if (has_no_values || options.Find("default") != nullptr) options.Set("default", kDefaultMarker);
     options.Set("encoding", "UTF8");
     FileRows::Values values;
     std::string file;
@@ -128,7 +177,11 @@ class CopyTarget {
     CopyFeed feed([&](std::string& line, CopyFromState copy) {
       // An error of the reader's has its own place. COPY's own ones get the row's.
       copy->relname_only = true;
-      if (!rows.Next(values)) return copy->relname_only = false;
+      if (!NextGoodRow(rows, values, copy)) return copy->relname_only = false;
+      if (has_no_values) {
+        values.resize(1);
+        if (copy->defexprs[all[0].attnum - 1] != nullptr) values[0] = FileRows::kDefaultValue;
+      }
       copy->relname_only = false;
       copy->cur_lineno = rows.line;
       if (file != rows.file) {
@@ -172,19 +225,38 @@ class CopyTarget {
   Node* filter_ = nullptr;
 };
 
+void CheckNoCsvOptions(const OptionList& given, const FileOptions& options) {
+  for (const std::string name : {"force_null", "force_not_null", "default", "header"}) {
+    if (name == "header" ? !options.header_must_match : given.Find(name) == nullptr) continue;
+    throw Error(sqlstate::kFeatureNotSupported, "the option " + Quoted(name) + " is for CSV files only", {},
+                "Leave it out.");
+  }
+}
+
 }  // namespace
 
 uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser) {
   const std::string pattern = ToUtf8(statement->filename);
   CheckMayRead(pattern);
-  OptionList all = OptionList::From(statement->options);
-  OptionList others = all;
-  const FileOptions options = FileOptions::Take(others);
   CopyTarget target(Pg([&] { return RangeVarGetRelid(statement->relation, RowExclusiveLock, false); }),
                     statement->attlist, parser);
   target.Filter(statement->whereClause);
+  OptionList all = OptionList::From(statement->options);
+  OptionList others = all;
+  FileOptions options = FileOptions::Take(others);
   if (options.format != FileFormat::kCopyText && options.format != FileFormat::kCopyBinary) {
-    return target.Load(*FileRows::OpenUnchecked(pattern, options, target.Names()), others);
+    if (const std::string* marker = others.Find("default")) options.default_marker = *marker;
+    if (options.default_marker == options.null)
+      throw InvalidOptionValue("default", options.null, "unlike the option null");
+    for (const DefElem* option : Each<DefElem>(statement->options)) {
+      const std::string_view name = option->defname;
+      if (name != "force_null" && name != "force_not_null") continue;
+      target.Force(option, name == "force_null" ? &TargetColumn::forces_null : &TargetColumn::forces_not_null);
+      others.Remove(name);
+    }
+    const auto rows = FileRows::OpenUnchecked(pattern, options, target.Names());
+    if (rows->format() != FileFormat::kCsv) CheckNoCsvOptions(all, options);
+    return target.Load(*rows, others);
   }
   all.Remove("compression");
   uint64_t count = 0;

@@ -2,9 +2,12 @@
 
 #include "common/text.h"
 #include "postgres/files/csv_layout.h"
+#include "postgres/files/spellings.h"
 
 namespace firn {
 namespace {
+
+constexpr char kWidthHint[] = "Correct the row, or give the option delimiter, or skip for lines above the table.";
 
 class CsvReader : public RecordReader {
  public:
@@ -55,7 +58,17 @@ class CsvReader : public RecordReader {
                  : std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
         std::format("The row has {} fields separated by {}, and the table's first line has {}.", found,
                     Quoted(std::string{delimiter}), names.size()),
-        "Correct the row, or give the option delimiter, or skip for lines above the table.");
+        is_short || delimiter != ',' ? kWidthHint : HintForCommas(cells));
+  }
+
+  std::string HintForCommas(const std::vector<Cell>& cells) const {
+    for (size_t i = 1; i < cells.size(); ++i) {
+      const std::string joined = cells[i - 1].text + "," + cells[i].text;
+      if (!ParseNumber(Trimmed(joined), ',')) continue;
+      return "If " + Quoted(Trimmed(joined)) + " is one number with a decimal comma, " +
+             (names.size() == 1 ? "give the option delimiter as ';'." : "it needs quotes. " + std::string(kWidthHint));
+    }
+    return kWidthHint;
   }
 
   LineReader lines_;

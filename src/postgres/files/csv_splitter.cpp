@@ -49,6 +49,7 @@ int64_t CsvSplitter::Read(const std::function<bool(Line&)>& next_line, std::vect
       cell.text = rest.substr(0, length);
       rest.remove_prefix(length);
       if (cell.text == null) cell.kind = Cell::Kind::kNull;
+      if (cell.text == default_marker) cell.kind = Cell::Kind::kDefault;
       was_blank = was_blank && Trimmed(cell.text).empty();
     }
     more = rest.starts_with(delimiter);

@@ -16,6 +16,7 @@ struct CsvSplitter {
   char quote = '"';
   char escape = '"';
   std::string null;
+  std::optional<std::string> default_marker;
   bool has_space_after_delimiter = false;
   Line line;
   bool was_blank = false;  // The last record had no text but delimiters and spaces.

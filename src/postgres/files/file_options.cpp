@@ -74,9 +74,10 @@ const std::map<std::string, Option, std::less<>>& Options() {
                                                                to.compression);
         }}},
       {"header",
-       {"true or false",
+       {"true, false or match",
         [](const std::string& value, FileOptions& to) {
-          return ReadBoolean<&FileOptions::header>(AsciiLower(value) == "match" ? "true" : value, to);
+          to.header_must_match = AsciiLower(value) == "match";
+          return ReadBoolean<&FileOptions::header>(to.header_must_match ? "true" : value, to);
         }}},
       {"delimiter", {"one ASCII character", ReadCharacter<&FileOptions::delimiter>}},
       {"quote", {"one ASCII character", ReadCharacter<&FileOptions::quote>}},

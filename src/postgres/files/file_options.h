@@ -18,10 +18,12 @@ struct FileOptions {
   std::optional<FileFormat> format;
   std::optional<std::string> compression;
   std::optional<bool> header;
+  bool header_must_match = false;
   std::optional<char> delimiter;
   char quote = '"';
   std::optional<char> escape;
   std::string null;
+  std::optional<std::string> default_marker;  // Only COPY sets it.
   std::optional<int> encoding;
   std::optional<char> decimal;
   std::optional<bool> day_first;

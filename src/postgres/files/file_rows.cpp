@@ -34,6 +34,11 @@ std::vector<std::string> ListFiles(const std::string& pattern) {
   return AskEngine(protocol::ListFilesRequest{pattern}, {});
 }
 
+FileFormat DetectFormat(const std::string& url) {
+  const std::optional<FileFormat> format = FormatByName(url);
+  return format ? *format : FormatByContent(url);
+}
+
 std::unique_ptr<FileRows> FileRows::Open(const std::string& pattern, const FileOptions& options,
                                          const std::vector<std::string>& expected) {
   CheckMayRead(pattern);
@@ -43,16 +48,18 @@ std::unique_ptr<FileRows> FileRows::Open(const std::string& pattern, const FileO
 std::unique_ptr<FileRows> FileRows::OpenUnchecked(const std::string& pattern, const FileOptions& options,
                                                   const std::vector<std::string>& expected) {
   std::vector<std::string> urls = ListFiles(pattern);
-  std::optional<FileFormat> format = options.format ? options.format : FormatByName(urls[0]);
-  if (!format) format = FormatByContent(urls[0]);
+  const FileFormat format = options.format ? *options.format : DetectFormat(urls[0]);
   if (format == FileFormat::kCopyText || format == FileFormat::kCopyBinary) {
     throw Error(sqlstate::kFeatureNotSupported, "the formats text and binary are for COPY only", {},
                 "Give parquet, csv or json.");
   }
-  auto rows = format == FileFormat::kIceberg   ? OpenTypedFiles(protocol::TablePath{pattern})
-              : format == FileFormat::kParquet ? OpenTypedFiles(protocol::ParquetFiles{urls, options.cuts_nanoseconds})
-                                               : OpenTextFiles(std::move(urls), *format, options, expected);
+  auto rows = format == FileFormat::kIceberg ? OpenTypedFiles(protocol::TablePath{pattern}, options)
+              : format == FileFormat::kParquet
+                  ? OpenTypedFiles(protocol::ParquetFiles{urls, options.cuts_nanoseconds}, options)
+                  : OpenTextFiles(std::move(urls), format, options, expected);
   rows->pattern_ = pattern;
+  rows->format_ = format;
+  rows->header_must_match_ = options.header_must_match;
   return rows;
 }
 
@@ -81,7 +88,14 @@ std::vector<std::string> FileRows::DefineColumns(const TypeHome& home) {
   return columns;
 }
 
-void FileRows::Match(std::vector<TargetColumn>& targets) {
+void FileRows::CheckHeader(const std::vector<TargetColumn>& targets) const {
+  if (names_.empty() || names_ == NamesOf(targets)) return;
+  throw Error(sqlstate::kBadCopyFormat, "the header of " + Quoted(pattern_) + " does not match the table's columns",
+              "The file has " + Listed(names_) + ", and the table has " + Listed(NamesOf(targets)) + ".",
+              "With header true, columns are matched by name in any order.");
+}
+
+void FileRows::Match(std::vector<TargetColumn>& targets, Matching matching) {
   const std::vector<std::string> inferred = ColumnNames();
   std::vector<bool> is_used(names_.size());
   const auto match_by = [&](const auto& fits) {
@@ -112,17 +126,23 @@ void FileRows::Match(std::vector<TargetColumn>& targets) {
     if (!missing.empty() && !names_.empty()) notes_.insert(Quoted(pattern_) + " has no values for " + Listed(missing));
     return;
   }
-  if (!is_in_order) {
+  // JSON's keys have no order.
+  const bool needs_names = has_names_ && (matching == Matching::kByName || format_ == FileFormat::kJson);
+  if (!is_in_order || needs_names) {
     throw Error(sqlstate::kBadCopyFormat, "the columns of " + Quoted(pattern_) + " do not match the table's",
                 "The file has " + Listed(extra) + ", and the table has " + Listed(missing) + ".",
-                "Make the names agree, or list the table's columns in the file's order.");
+                !needs_names ? "Make the names agree, or list the table's columns in the file's order."
+                : format_ == FileFormat::kCsv
+                    ? "Make the names agree, or give header 'false' and skip '1' to match columns by position."
+                    : "Make the names agree.");
   }
   for (size_t i = 0; i < targets.size(); ++i) targets[i].source = i;
   if (has_names_) notes_.insert("matched " + Listed(extra) + " to " + Listed(missing) + " by position");
 }
 
-void FileRows::Start(std::vector<TargetColumn>& targets) {
-  Match(targets);
+void FileRows::Start(std::vector<TargetColumn>& targets, Matching matching) {
+  if (header_must_match_) CheckHeader(targets);
+  Match(targets, matching);
   std::erase_if(targets, [](const TargetColumn& target) { return !target.source; });
   targets_ = targets;
   Begin();

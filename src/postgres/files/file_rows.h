@@ -9,10 +9,19 @@
 
 namespace firn {
 
+// A value that its column cannot take. The rows after it can still be read.
+struct BadValue : Error {
+  explicit BadValue(Error error) : Error(std::move(error)) {}
+};
+
 // The rows of a user's files, in any format, as text for the input functions of a table's columns.
 class FileRows {
  public:
   using Values = std::vector<std::optional<std::string>>;
+  // The value that asks for the column's default. No text has this byte.
+  static constexpr std::string_view kDefaultValue{"\0", 1};
+  // A foreign table's files may be replaced at any time, and another column may then be in the same place.
+  enum class Matching : uint8_t { kByName, kByNameOrPosition };
 
   // Checks the privilege to name `pattern`. `expected` are the names of the table's columns, if it has them yet.
   static std::unique_ptr<FileRows> Open(const std::string& pattern, const FileOptions& options,
@@ -27,12 +36,15 @@ class FileRows {
   std::vector<std::string> DefineColumns(const TypeHome& home);
 
   // Finds each target's column in the files, and starts from the first row. Throws Error if they do not match.
-  void Start(std::vector<TargetColumn>& targets);
+  void Start(std::vector<TargetColumn>& targets, Matching matching);
 
   // Gives a value for each of the targets that have a source. Its temporary memory is the current context's.
   virtual bool Next(Values& values) = 0;
 
   void ReportNotes();
+
+  FileFormat format() const { return format_; }
+  bool has_header() const { return format_ == FileFormat::kCsv && has_names_ && !names_.empty(); }
 
   std::string file;  // Of the last row.
   int64_t line = 0;  // Or its number, in a file without lines.
@@ -47,7 +59,7 @@ class FileRows {
       convert();
     } catch (Error& error) {
       error.message += " at " + Place(file, line, target.name);
-      throw;
+      throw BadValue(error);
     }
   }
 
@@ -59,16 +71,21 @@ class FileRows {
 
  private:
   std::vector<std::string> ColumnNames() const;
-  void Match(std::vector<TargetColumn>& targets);
+  void CheckHeader(const std::vector<TargetColumn>& targets) const;
+  void Match(std::vector<TargetColumn>& targets, Matching matching);
 
   std::string pattern_;
+  FileFormat format_ = FileFormat::kCsv;
+  bool header_must_match_ = false;
 };
 
 std::vector<std::string> ListFiles(const std::string& pattern);
+// By the file's name, or else by its content.
+FileFormat DetectFormat(const std::string& url);
 
 std::unique_ptr<FileRows> OpenTextFiles(std::vector<std::string> urls, FileFormat format, const FileOptions& options,
                                         const std::vector<std::string>& expected);
-std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source);
+std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source, const FileOptions& options);
 
 // The table's columns that can be given values, or those of `names`, as COPY has them.
 std::vector<TargetColumn> TargetsOf(Relation table, List* names);

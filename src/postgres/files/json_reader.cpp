@@ -2,54 +2,12 @@
 #include <unordered_map>
 
 #include "common/text.h"
-#include "postgres/files/record_reader.h"
+#include "postgres/files/json_text.h"
 
 namespace firn {
 namespace {
 
 using nlohmann::json;
-
-// Follows JSON text, to find where a value ends. Values are kept as text, so that numbers keep every digit.
-struct Nesting {
-  void Step(char c) {
-    if (in_string) {
-      in_string = std::exchange(is_escaped, !is_escaped && c == '\\') || c != '"';
-    } else {
-      in_string = c == '"';
-      depth += (c == '{' || c == '[' ? 1 : 0) - (c == '}' || c == ']' ? 1 : 0);
-    }
-  }
-  bool IsOutside() const { return depth == 0 && !in_string; }
-
-  int64_t depth = 0;
-  bool in_string = false;
-  bool is_escaped = false;
-};
-
-// Takes the text up to the next colon or comma of valid members.
-std::string_view TakeItem(std::string_view& members) {
-  size_t length = 0;
-  for (Nesting nesting; length < members.size(); nesting.Step(members[length++])) {
-    if (nesting.IsOutside() && (members[length] == ':' || members[length] == ',')) break;
-  }
-  const std::string_view item = members.substr(0, length);
-  members.remove_prefix(std::min(length + 1, members.size()));
-  return Trimmed(item);
-}
-
-Cell ToCell(std::string_view value) {
-  using enum Cell::Kind;
-  if (value[0] == '"') {
-    const bool is_plain = value.find('\\') == std::string_view::npos;
-    return {kString, is_plain ? std::string(value.substr(1, value.size() - 2)) : json::parse(value).get<std::string>()};
-  }
-  const bool is_nested = value[0] == '{' || value[0] == '[';
-  return {is_nested                            ? kNested
-          : value == "null"                    ? kNull
-          : value[0] == 't' || value[0] == 'f' ? kBoolean
-                                               : kNumber,
-          std::string(value)};
-}
 
 class JsonReader : public RecordReader {
  public:
@@ -60,14 +18,14 @@ class JsonReader : public RecordReader {
     const std::string object = TakeObject();
     cells.assign(names.size(), {});
     std::vector<bool> is_set(names.size());
-    for (std::string_view members = Trimmed({object.data() + 1, object.size() - 2}); !members.empty();) {
-      const auto [entry, is_new] = columns_.try_emplace(ToCell(TakeItem(members)).text, names.size());
+    for (JsonItems members(object); !members.empty();) {
+      const auto [entry, is_new] = columns_.try_emplace(members.Take().text, names.size());
       if (is_new) names.push_back(entry->first);
       cells.resize(names.size());
       is_set.resize(names.size());
       if (is_set[entry->second]) Refuse("The key " + Quoted(entry->first) + " comes twice.");
       is_set[entry->second] = true;
-      cells[entry->second] = ToCell(TakeItem(members));
+      cells[entry->second] = members.Take();
     }
     return true;
   }
@@ -100,7 +58,7 @@ class JsonReader : public RecordReader {
 
   std::string TakeObject() {
     std::string object;
-    for (Nesting nesting; HasText() && (object.empty() || !nesting.IsOutside()); rest_.remove_prefix(1)) {
+    for (JsonNesting nesting; HasText() && (object.empty() || !nesting.IsOutside()); rest_.remove_prefix(1)) {
       nesting.Step(rest_[0]);
       object += rest_[0];
       if (object.size() > MaxAllocSize / 4) Refuse("It does not end.");

@@ -10,11 +10,11 @@
 namespace firn {
 
 struct Cell {
-  // A CSV file's cells are kText, whatever they spell. The later kinds are JSON's.
-  enum class Kind : uint8_t { kNull, kText, kString, kNumber, kBoolean, kNested };
+  // A CSV file's cells are kText whatever they spell, or COPY's marker for a default. The later kinds are JSON's.
+  enum class Kind : uint8_t { kNull, kDefault, kText, kString, kNumber, kBoolean, kNested };
 
   Kind kind = Kind::kNull;
-  std::string text;
+  std::string text;  // Of a null too, unless the record leaves it out.
 };
 
 // The records of one text file. Errors name the file and the line.

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <chrono>
 #include <format>
+#include <limits>
 
 #include "common/text.h"
 
@@ -79,11 +80,31 @@ bool ReadTime(Scanner& in, Date& date) {
   }
   date.has_time = true;
   date.is_midnight = hour == 0 && minute == "00" && second == "00" && fraction.empty();
+  date.decimals = static_cast<int>(fraction.size());
   date.zone = in.rest;
   date.iso += std::format(" {:02}:{}:{}{}{}{}", hour, minute, second, fraction.empty() ? "" : ".", fraction, date.zone);
   if (in.rest.empty() || !in.TakeAny({"Z", "UTC", "GMT"}).empty()) return in.rest.empty();
   return !in.TakeAny({"+", "-"}).empty() && Small(in.Digits()) >= 0 && (!in.Take(":") || in.Digits().size() == 2) &&
          in.rest.empty();
+}
+
+std::string SignificantDigits(std::string_view plain) {
+  std::string digits(plain.substr(0, plain.find('e')));
+  std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
+  digits.erase(0, digits.find_first_not_of('0'));
+  return digits.erase(digits.find_last_not_of('0') + 1);
+}
+
+template <class Float>
+bool Fits(const Number& number) {
+  using Limits = std::numeric_limits<Float>;
+  if (number.significant_digits <= Limits::digits10 && number.decimals < -Limits::min_exponent10) return true;
+  Float value = 0;
+  std::from_chars(number.plain.data(), number.plain.data() + number.plain.size(), value);
+  // Writers print the fewest digits that tell the value from its neighbours, or a fixed number of them.
+  const std::string digits = SignificantDigits(number.plain);
+  return digits == SignificantDigits(std::format("{}", value)) ||
+         digits == SignificantDigits(std::format("{:.{}e}", value, number.significant_digits - 1));
 }
 
 }  // namespace
@@ -128,6 +149,16 @@ std::optional<Number> ParseNumber(std::string_view text, char decimal) {
   return number;
 }
 
+std::string WithExponentSign(std::string_view text) {
+  std::string plain(text);
+  const size_t mark = plain.find_first_of("eE");
+  if (mark != std::string::npos && plain.find_first_of("+-", mark) == std::string::npos) plain.insert(mark + 1, "+");
+  return plain;
+}
+
+bool FitsFloat(const Number& number) { return Fits<float>(number); }
+bool FitsDouble(const Number& number) { return Fits<double>(number); }
+
 bool IsSpecialFloat(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   const std::string word = text.size() <= 8 ? AsciiLower(text) : "";
@@ -164,6 +195,14 @@ std::optional<Date> ParseDate(std::string_view text, bool day_first, bool short_
   Date date{std::format("{:04}-{:02}-{:02}", year, month, day)};
   const bool is_whole = in.rest.empty() || (!in.TakeAny({"T", ", ", " "}).empty() && ReadTime(in, date));
   return is_whole ? std::optional(date) : std::nullopt;
+}
+
+std::string WithoutNanoseconds(std::string_view text) {
+  const size_t mark = text.find_last_of(".,");
+  if (mark == std::string_view::npos) return std::string(text);
+  const std::string_view fraction = Scanner(text.substr(mark + 1)).Digits();
+  if (fraction.find_first_not_of('0', 6) == std::string_view::npos) return std::string(text);
+  return std::string(text).erase(mark + 7, fraction.size() - 6);
 }
 
 // 12:30 alone may as well be a duration or a score.

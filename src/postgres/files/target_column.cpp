@@ -1,66 +1,81 @@
 #include "postgres/files/target_column.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <format>
 
 #include "common/text.h"
-#include "postgres/files/spellings.h"
-#include "postgres/types/stable_text.h"
 
 extern "C" {
-#include "utils/jsonfuncs.h"
+#include "utils/typcache.h"
 }
 
 namespace firn {
+namespace {
+
+TargetType::Kind KindOf(Oid type) {
+  using enum TargetType::Kind;
+  switch (type) {
+    case INT2OID:
+    case INT4OID:
+    case INT8OID:
+    case NUMERICOID:
+    case FLOAT4OID:
+    case FLOAT8OID:
+      return kNumber;
+    case MONEYOID:
+      return kMoney;
+    case INTERVALOID:
+      return kInterval;
+    case DATEOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+      return kDate;
+    case TIMEOID:
+    case TIMETZOID:
+      return kTime;
+    case JSONOID:
+    case JSONBOID:
+      return kJson;
+    default:
+      break;
+  }
+  if (Pg(type_is_rowtype, type)) return kRow;
+  if (Pg(type_is_range, type)) return kRange;
+  if (OidIsValid(Pg(get_element_type, type))) return kArray;
+  char category = 0;
+  bool is_preferred = false;
+  Pg(get_type_category_preferred, type, &category, &is_preferred);
+  return category == TYPCATEGORY_STRING ? kText : kOther;
+}
+
+}  // namespace
+
+TargetType::TargetType(std::string name, Oid type, int32 type_modifier) : name(std::move(name)), typmod(type_modifier) {
+  base_type = Pg(getBaseTypeAndTypmod, type, &typmod);
+  kind = KindOf(base_type);
+  if (base_type == BOXOID) delimiter = ';';
+  if (kind == Kind::kArray) members.emplace_back("", Pg(get_element_type, base_type), typmod);
+  if (kind == Kind::kRange) members.assign(2, TargetType("", Pg(get_range_subtype, base_type), -1));
+  if (kind != Kind::kRow) return;
+  TupleDesc row = Pg(lookup_rowtype_tupdesc_copy, base_type, typmod);
+  for (int i = 0; i < row->natts; ++i) {
+    const FormData_pg_attribute& member = *TupleDescAttr(row, i);
+    if (!member.attisdropped) members.emplace_back(NameOf(member), member.atttypid, member.atttypmod);
+  }
+}
+
+bool TargetType::NeedsChecks() const {
+  if (kind >= Kind::kArray) return std::ranges::any_of(members, &TargetType::NeedsChecks);
+  return kind >= Kind::kNumber && !is_integer();
+}
+
+void TargetType::RefuseInexact(std::string_view value) const {
+  throw Error(kind <= Kind::kMoney ? sqlstate::kInvalidText : sqlstate::kInvalidDatetimeFormat,
+              std::format("type {} cannot hold {} exactly", TypeNameOf(base_type, typmod), Quoted(value)), {},
+              "Load it into a column that can, and convert it with SQL.");
+}
 
 TargetColumn::TargetColumn(const FormData_pg_attribute& attribute)
-    : name(NameOf(attribute)), attnum(attribute.attnum), typmod(attribute.atttypmod) {
-  base_type = Pg(getBaseTypeAndTypmod, attribute.atttypid, &typmod);
-  bool is_preferred = false;
-  Pg(get_type_category_preferred, base_type, &category_, &is_preferred);
-}
-
-std::string TargetColumn::Fit(std::string text) const {
-  const auto refuse = [&](const char* code) {
-    throw Error(code, std::format("type {} cannot hold {} exactly", TypeNameOf(base_type, typmod), Quoted(text)), {},
-                "Load it into a column that can, and convert it with SQL.");
-  };
-  if (is_integer() || (base_type == NUMERICOID && typmod >= 0)) {
-    const auto number = ParseNumber(text, '.');
-    const int scale = is_integer() ? 0 : (typmod - VARHDRSZ) & 0x7ff;
-    if (number && number->decimals > scale) refuse(sqlstate::kInvalidText);
-    if (!number || number->is_integer || !is_integer()) return text;
-    return Pg([&] {
-      const Datum value = DirectFunctionCall3(numeric_in, CStringGetDatum(text.c_str()), 0, Int32GetDatum(-1));
-      return numeric_normalize(DatumGetNumeric(value));
-    });
-  }
-  if (const auto date = is_date() ? ParseDate(text, true) : std::nullopt) {
-    const bool has_offset = date->zone.find_first_of("123456789") != std::string::npos;
-    if ((base_type == DATEOID && !date->is_midnight) || (base_type != TIMESTAMPTZOID && has_offset)) {
-      refuse(sqlstate::kInvalidDatetimeFormat);
-    }
-  }
-  return text;
-}
-
-std::string TargetColumn::FromJson(std::string json) const {
-  if (base_type == INTERVALOID && json.starts_with(R"({"months":)")) {  // As we write it to Parquet.
-    const auto parts = nlohmann::json::parse(json);
-    const auto part = [&](const char* unit) { return parts.value(unit, nlohmann::json()).dump(); };
-    const auto with_sign = [](const std::string& count) { return count.starts_with('-') ? count : "+" + count; };
-    return std::format("{} mons {} days {} us", with_sign(part("months")), with_sign(part("days")),
-                       with_sign(part("microseconds")));
-  }
-  if (category_ != TYPCATEGORY_ARRAY && category_ != TYPCATEGORY_COMPOSITE) return json;
-  const Datum text = ToTextDatum(json);
-  Codec codec{.storage = Storage::kOutputText, .base_type = base_type};
-  codec.LoadTextFunctions();
-  return ToUtf8(Pg([&] {
-    void* cache = nullptr;
-    bool is_null = false;
-    return ToStableText(codec, json_populate_type(text, JSONOID, base_type, typmod, &cache, CurrentMemoryContext,
-                                                  &is_null, false, nullptr));
-  }));
-}
+    : TargetType(NameOf(attribute), attribute.atttypid, attribute.atttypmod), attnum(attribute.attnum) {}
 
 }  // namespace firn

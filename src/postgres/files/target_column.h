@@ -2,38 +2,39 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "postgres/bridge/support.h"
 
 namespace firn {
 
-// A table's column that a file's values are for. Values reach it as text, through its type's input function.
-class TargetColumn {
- public:
-  explicit TargetColumn(const FormData_pg_attribute& attribute);
+// The type that a file's value is for, with its domains resolved.
+struct TargetType {
+  enum class Kind : uint8_t { kOther, kText, kJson, kNumber, kMoney, kInterval, kDate, kTime, kArray, kRow, kRange };
 
-  bool is_number() const {
-    return base_type == NUMERICOID || base_type == FLOAT4OID || base_type == FLOAT8OID || is_integer();
-  }
+  TargetType(std::string name, Oid type, int32 type_modifier);
+
   bool is_integer() const { return base_type == INT2OID || base_type == INT4OID || base_type == INT8OID; }
-  bool is_date() const { return base_type == DATEOID || base_type == TIMESTAMPOID || base_type == TIMESTAMPTZOID; }
-  bool is_json() const { return base_type == JSONOID || base_type == JSONBOID; }
-  bool is_text() const { return category_ == TYPCATEGORY_STRING; }
+  // Whether its input function may round a value or guess at it.
+  bool NeedsChecks() const;
+  [[noreturn]] void RefuseInexact(std::string_view value) const;
 
-  // A number or a date in PostgreSQL's spelling, made ready for the type. Throws Error if that would round it.
-  std::string Fit(std::string text) const;
-
-  // The text of an array or composite from its JSON; any other type takes the JSON itself.
-  std::string FromJson(std::string json) const;
-
-  std::string name;
-  AttrNumber attnum;
+  std::string name;  // Of the column or the member.
   Oid base_type;
   int32 typmod;
-  std::optional<size_t> source;  // The files' column, if they have one for it.
+  Kind kind = Kind::kOther;
+  char delimiter = ',';             // Between such values in an array.
+  std::vector<TargetType> members;  // An array's element, a composite's members, or a range's two bounds.
+};
 
- private:
-  char category_ = 0;
+// A table's column that a file's values are for. Values reach it as text, through its type's input function.
+struct TargetColumn : TargetType {
+  explicit TargetColumn(const FormData_pg_attribute& attribute);
+
+  AttrNumber attnum;
+  std::optional<size_t> source;  // The files' column, if they have one for it.
+  bool forces_null = false;      // These two as in COPY.
+  bool forces_not_null = false;
 };
 
 }  // namespace firn

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/external/external_types.h"
+#include "postgres/files/convert.h"
 #include "postgres/files/file_rows.h"
 #include "postgres/types/decode.h"
 #include "postgres/types/nested_jsonb.h"
@@ -11,8 +12,9 @@ namespace {
 
 class TypedFiles : public FileRows {
  public:
-  explicit TypedFiles(const protocol::ExternalSource& source)
-      : table_(AskEngine(protocol::DescribeRequest{source}, {})) {
+  TypedFiles(const protocol::ExternalSource& source, const FileOptions& options)
+      : table_(AskEngine(protocol::DescribeRequest{source}, {})), convention_(options) {
+    convention_.has_json_in_strings = true;
     for (const iceberg::Field& field : table_.schema) names_.push_back(field.name);
     if (const auto* path = std::get_if<protocol::TablePath>(&table_.version)) file = path->path;
   }
@@ -32,7 +34,7 @@ class TypedFiles : public FileRows {
       line = batch_.columns.back().At<int64_t>(row) + 1;
     }
     values.resize(targets_.size());
-    for (size_t i = 0; i < targets_.size(); ++i) Locating(targets_[i], [&] { values[i] = Convert(i, row); });
+    for (size_t i = 0; i < targets_.size(); ++i) Locating(targets_[i], [&] { values[i] = ValueAt(i, row); });
     return true;
   }
 
@@ -57,20 +59,25 @@ class TypedFiles : public FileRows {
     call_->ReceiveReply<protocol::QueryRequest::Reply>();
   }
 
-  std::optional<std::string> Convert(size_t index, size_t row) const {
+  std::optional<std::string> ValueAt(size_t index, size_t row) const {
     const protocol::Column& column = batch_.columns[index];
     const Codec& codec = codecs_[index];
     const TargetColumn& target = targets_[index];
     if (column.IsNull(row)) return std::nullopt;
     // Older writers leave text without its annotation.
-    if (codec.storage == Storage::kText || (codec.storage == Storage::kBytea && target.is_text())) {
-      return std::string(column.BytesAt(row));
+    if (codec.storage == Storage::kText ||
+        (codec.storage == Storage::kBytea && target.kind == TargetType::Kind::kText)) {
+      return Convert({Cell::Kind::kString, std::string(column.BytesAt(row))}, target, convention_);
     }
-    std::string text = ToUtf8(Pg([&] { return ValueText(codec, column, row); }));
-    return codec.type.IsNested() ? target.FromJson(std::move(text)) : target.Fit(std::move(text));
+    const bool is_number = codec.type.IsFloating() || codec.type.kind == iceberg::Kind::kDecimal;
+    const Cell::Kind kind = codec.type.IsNested() ? Cell::Kind::kNested
+                            : is_number           ? Cell::Kind::kNumber
+                                                  : Cell::Kind::kText;
+    return Convert({kind, ToUtf8(Pg([&] { return ValueText(codec, column, row); }))}, target, convention_);
   }
 
   const protocol::DescribeRequest::Reply table_;
+  Convention convention_;
   OwnedContext memory_;
   std::vector<Codec> codecs_;
   std::unique_ptr<EngineCall> call_;
@@ -80,8 +87,8 @@ class TypedFiles : public FileRows {
 
 }  // namespace
 
-std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source) {
-  return std::make_unique<TypedFiles>(source);
+std::unique_ptr<FileRows> OpenTypedFiles(const protocol::ExternalSource& source, const FileOptions& options) {
+  return std::make_unique<TypedFiles>(source, options);
 }
 
 }  // namespace firn
