@@ -175,3 +175,19 @@ def test_a_foreign_table_takes_its_format_from_its_files(db, tmp_path):
     pq.write_table(pa.table({"k": [1]}), tmp_path / "a.parquet")
     create(db, "foreign", tmp_path / "*")
     assert db.rows("TABLE t") == [(1,)]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv.gz", "a.jsonl"])
+def test_the_checks_pass_all_that_copy_writes(db, tmp_path, name):
+    db.run(
+        r"""CREATE TYPE stay AS (at timestamptz, note text, prices numeric(6,3)[], took interval);
+            CREATE TABLE t (s stay[], f real[], m money, r tstzrange, j jsonb[], z timetz, at timestamp(3), x float8);
+            INSERT INTO t VALUES (
+                ARRAY[('1850-01-02 03:04:05.678901Z', 'a "b", (c)\', '{1.250,NULL}', '1 day -0.5 s')::stay, NULL],
+                '{0.1,NaN,3.4028235e38,1e-45}', -1234.5, '[2026-01-02 03:04Z,infinity)', ARRAY['"x"', '[1]']::jsonb[],
+                '24:00+05:30', '0044-03-15 01:02:03.004 BC', 2 ^ 70);
+            INSERT INTO t (s, f, r, x) VALUES ('{}', '{}', 'empty', 1.7976931348623157e308);
+            CREATE TABLE u (LIKE t); SET TimeZone = 'Europe/Amsterdam'"""
+    )
+    db.run("COPY t TO %s; COPY u FROM %s", *[str(tmp_path / name)] * 2)
+    assert db.column("SELECT u::text FROM u") == db.column("SELECT t::text FROM t")

@@ -62,6 +62,7 @@ def test_a_point_that_may_stand_between_thousands_is_said(db, save):
         ("101112", "time", "", "10:11:12"),
         ("[0:1]={03/04/2026, NULL}", "date[]", ", date_order 'DMY'", "[0:1]={2026-04-03,NULL}"),
         ("[03/04/2026,)", "daterange", ", date_order 'DMY'", "[2026-04-03,)"),
+        ("{(,01/02/2026), [03/04/2026,)}", "datemultirange", ", date_order 'DMY'", "{(,2026-02-01),[2026-04-03,)}"),
     ],
 )
 def test_a_value_is_loaded_as_it_is_meant(db, save, text, kind, options, meant):

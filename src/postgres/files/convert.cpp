@@ -120,6 +120,14 @@ std::string FromLiteral(std::string_view text, const TargetType& target, const C
   return literal;
 }
 
+// Bounds that need checks have no brackets of their own.
+std::string FromMultirange(std::string_view text, const TargetType& target, const Convention& convention) {
+  std::string literal;
+  for (size_t end = 0; (end = text.find_first_of("])")) != std::string_view::npos; text.remove_prefix(end + 1))
+    literal += FromLiteral(text.substr(0, end + 1), target.members[0], convention);
+  return literal.append(text);
+}
+
 }  // namespace
 
 std::optional<Datum> TryInput(PGFunction input, std::string_view text, int32 typmod) {
@@ -158,7 +166,8 @@ std::string Convert(const Cell& cell, const TargetType& target, const Convention
     case Kind::kTime:
       return ConvertTime(text, target, convention);
     default:
-      return target.NeedsChecks() ? FromLiteral(text, target, convention) : cell.text;
+      if (!target.NeedsChecks()) return cell.text;
+      return (target.kind == Kind::kMultirange ? FromMultirange : FromLiteral)(text, target, convention);
   }
 }
 

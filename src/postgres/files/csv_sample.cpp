@@ -17,7 +17,11 @@ size_t CsvRecord::Filled() const { return cells.size() - std::ranges::count_if(c
 
 CsvSample::CsvSample(const std::deque<Line>& lines, CsvSplitter splitter) : delimiter(splitter.delimiter) {
   auto next = lines.begin();
-  const auto next_line = [&](Line& line) { return next != lines.end() && (line = *next++, true); };
+  const auto next_line = [&](Line& line) {
+    if (next == lines.end()) return false;
+    line = *next++;
+    return true;
+  };
   std::map<size_t, size_t> counts;
   size_t tried = 0;
   for (CsvRecord record; next != lines.end();) {

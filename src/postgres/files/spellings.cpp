@@ -173,10 +173,13 @@ std::optional<Date> ParseDate(std::string_view text, bool day_first, bool short_
   for (int i = 0; i < 3; ++i) {
     parts.at(i) = in.Digits();
     if (parts.at(i).empty()) {
-      if (named >= 0 || i == 2 || MonthNamed(parts.at(i) = in.Letters()) < 0) return std::nullopt;
+      parts.at(i) = in.Letters();
+      if (named >= 0 || i == 2 || MonthNamed(parts.at(i)) < 0) return std::nullopt;
       named = i;
     }
-    if (i < 2 && (separators.at(i) = in.TakeAny({"-", "/", ". ", ".", ", ", " "})).empty()) return std::nullopt;
+    if (i == 2) break;
+    separators.at(i) = in.TakeAny({"-", "/", ". ", ".", ", ", " "});
+    if (separators.at(i).empty()) return std::nullopt;
   }
   if (named < 0 && (separators[0] != separators[1] || separators[0].ends_with(' '))) return std::nullopt;
 

@@ -41,6 +41,7 @@ TargetType::Kind KindOf(Oid type) {
   }
   if (Pg(type_is_rowtype, type)) return kRow;
   if (Pg(type_is_range, type)) return kRange;
+  if (Pg(type_is_multirange, type)) return kMultirange;
   if (OidIsValid(Pg(get_element_type, type))) return kArray;
   char category = 0;
   bool is_preferred = false;
@@ -56,6 +57,7 @@ TargetType::TargetType(std::string name, Oid type, int32 type_modifier) : name(s
   if (base_type == BOXOID) delimiter = ';';
   if (kind == Kind::kArray) members.emplace_back("", Pg(get_element_type, base_type), typmod);
   if (kind == Kind::kRange) members.assign(2, TargetType("", Pg(get_range_subtype, base_type), -1));
+  if (kind == Kind::kMultirange) members.emplace_back("", Pg(get_multirange_range, base_type), -1);
   if (kind != Kind::kRow) return;
   TupleDesc row = Pg(lookup_rowtype_tupdesc_copy, base_type, typmod);
   for (int i = 0; i < row->natts; ++i) {

@@ -10,7 +10,20 @@ namespace firn {
 
 // The type that a file's value is for, with its domains resolved.
 struct TargetType {
-  enum class Kind : uint8_t { kOther, kText, kJson, kNumber, kMoney, kInterval, kDate, kTime, kArray, kRow, kRange };
+  enum class Kind : uint8_t {
+    kOther,
+    kText,
+    kJson,
+    kNumber,
+    kMoney,
+    kInterval,
+    kDate,
+    kTime,
+    kArray,
+    kRow,
+    kRange,
+    kMultirange
+  };
 
   TargetType(std::string name, Oid type, int32 type_modifier);
 
@@ -24,7 +37,7 @@ struct TargetType {
   int32 typmod;
   Kind kind = Kind::kOther;
   char delimiter = ',';             // Between such values in an array.
-  std::vector<TargetType> members;  // An array's element, a composite's members, or a range's two bounds.
+  std::vector<TargetType> members;  // An array's element, a composite's members, a range's two bounds, or one range.
 };
 
 // A table's column that a file's values are for. Values reach it as text, through its type's input function.
