@@ -101,7 +101,7 @@ struct WriteRequest {
   enum class Purpose : uint8_t { kData, kStaging, kEqualityDeletes };
   struct Reply {
     std::vector<iceberg::DataFile> files;  // In the order of the rows, unless the table is partitioned.
-    RowOrder order;  // If it was asked for.
+    RowOrder order;                        // If it was asked for.
     FIRN_FIELDS(files, order)
   };
 

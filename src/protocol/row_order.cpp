@@ -15,7 +15,8 @@ constexpr size_t kLongestRun = (1 << kCountBits) - 1;
 
 void RowOrder::Add(size_t partition, size_t rows) {
   if (partition >> (32 - kCountBits) != 0)
-    throw Error(sqlstate::kProgramLimitExceeded, "the rows span too many partitions", {}, "Use a coarser partition_by.");
+    throw Error(sqlstate::kProgramLimitExceeded, "the rows span too many partitions", {},
+                "Use a coarser partition_by.");
   partition_rows_.resize(std::max(partition_rows_.size(), partition + 1));
   partition_rows_[partition] += rows;
   for (; rows > 0; rows -= std::min(rows, kLongestRun))

@@ -79,6 +79,9 @@ class Database(Session):
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    def dump(self):
+        return subprocess.check_output(["pg_dump", self.connection.dsn], text=True)
+
     def notices(self):
         taken = "".join(self.connection.notices)
         self.connection.notices.clear()

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(firn_unit_tests ${sources})
+firn_compile_by_folder(firn_unit_tests)
 target_link_libraries(firn_unit_tests PRIVATE firn_iceberg firn_protocol GTest::gmock GTest::gtest_main)

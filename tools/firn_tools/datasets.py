@@ -21,6 +21,7 @@ class Dataset:
     table: str
     time_column: str
     partitions: list[str]
+    end: str  # Of the last partition.
     query: str  # With {table} for the table.
 
 
@@ -51,11 +52,11 @@ def load_flights(session: Session) -> Dataset:
     with gzip.open(FLIGHTS_FOLDER / "flights.csv.gz", "rt") as file:
         session.copy("COPY flights FROM STDIN (FORMAT csv, HEADER)", file)
     query = "SELECT origin, count(*), sum(distance), max(dep_delay) FROM {table} GROUP BY origin ORDER BY origin"
-    return Dataset("flights", "time_hour", partitions, query)
+    return Dataset("flights", "time_hour", partitions, "2014-02-01 00:00Z", query)
 
 
 def load_events(session: Session, count: int) -> Dataset:
     partitions = create_monthly_table(session, "events", EVENT_COLUMNS, "event_time", 2025, 12)
     session.run(f"INSERT INTO events {events_query(count)}")
     query = "SELECT event_type, count(*), max(event_time) FROM {table} GROUP BY event_type ORDER BY event_type"
-    return Dataset("events", "event_time", partitions, query)
+    return Dataset("events", "event_time", partitions, "2026-01-01 00:00Z", query)

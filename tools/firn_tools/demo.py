@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from firn_tools.archive import create_archive, move_partition
+from firn_tools.archive import create_archive
 from firn_tools.cluster import Cluster, Row, Session, running_cluster
 from firn_tools.datasets import FLIGHTS_FOLDER, Dataset, load_events, load_flights
 
@@ -45,13 +45,11 @@ def run(cluster: Cluster) -> None:
     heap_answer, heap_ms = timed(session, dataset.query.format(table=dataset.table))
 
     archive = create_archive(session, dataset)
-    print(f"\nMoving each partition to the Iceberg table {archive}:")
-    for partition in dataset.partitions:
-        print(f"  {partition}  {move_partition(session, partition, archive):>9,} rows", flush=True)
+    show(cluster, f"CALL firn.archive_partitions('{dataset.table}', '{archive}', '{dataset.end}', attach => true)")
     iceberg_bytes = sum(file.stat().st_size for file in session.table_folder(archive).glob("*/*"))
-    print(f"  Moved {session.value(f'SELECT count(*) FROM {archive}'):,} rows.")
+    print(f"Moved {session.value(f'SELECT count(*) FROM {archive}'):,} rows.")
 
-    query = dataset.query.format(table=archive)
+    query = dataset.query.format(table=dataset.table)
     show(cluster, query)
     show(cluster, f"EXPLAIN (COSTS OFF) {query}")
     iceberg_answer, iceberg_ms = timed(session, query)

@@ -12,7 +12,6 @@ namespace firn::engine {
 namespace {
 
 [[noreturn]] void OutOfRange(const char* message) { throw Error(sqlstate::kNumericOutOfRange, message); }
-[[noreturn]] void DivisionByZero() { throw Error(sqlstate::kDivisionByZero, "division by zero"); }
 
 template <std::integral T>
 T Checked(bool overflowed, const T& result) {

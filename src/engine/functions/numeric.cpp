@@ -19,7 +19,6 @@ constexpr int kMaxQuotientScale = 1000;
 constexpr int kQuotientDigits = 16;
 
 [[noreturn]] void Overflow() { throw Error(sqlstate::kNumericOutOfRange, "value overflows numeric format"); }
-[[noreturn]] void DivisionByZero() { throw Error(sqlstate::kDivisionByZero, "division by zero"); }
 
 Digits TenTo(int exponent) { return exponent <= 38 ? Digits(PowerOfTen(exponent)) : pow(Digits(10), exponent); }
 
@@ -215,5 +214,7 @@ Numeric Numeric::Rounded(int decimals, Rounding rounding) const {
 Numeric Numeric::SquareRoot() const {
   return Numeric(sqrt(At(2 * scale_ + 2)), scale_ + 1).Rounded(scale_, Rounding::kNearest);
 }
+
+void DivisionByZero() { throw Error(sqlstate::kDivisionByZero, "division by zero"); }
 
 }  // namespace firn::engine

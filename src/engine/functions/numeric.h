@@ -62,4 +62,6 @@ class Numeric {
 // The digits of an integer as PostgreSQL reads them: with a sign, underscores, 0x, 0o or 0b, and spaces around.
 std::optional<Numeric::Digits> ParseInteger(std::string_view text);
 
+[[noreturn]] void DivisionByZero();
+
 }  // namespace firn::engine

@@ -18,7 +18,7 @@ constexpr int64_t kEndDay = 2'145'042'906;
 constexpr Interval kEndless = {INT32_MAX, INT32_MAX, INT64_MAX};
 constexpr Interval kBeginningless = {INT32_MIN, INT32_MIN, INT64_MIN};
 
-[[noreturn]] void OutOfRange(const char* type) {
+[[noreturn]] void TimeOutOfRange(const char* type) {
   throw Error(sqlstate::kDatetimeOverflow, std::string(type) + " out of range");
 }
 
@@ -32,19 +32,19 @@ Interval InfiniteInterval(int sign) { return sign > 0 ? kEndless : kBeginningles
 
 // The sign of a sum in which at least one part is infinite.
 int AddInfinities(int a, int b, const char* type) {
-  if (a * b < 0) OutOfRange(type);
+  if (a * b < 0) TimeOutOfRange(type);
   return a != 0 ? a : b;
 }
 
 int64_t ToTimestamp(Int128 micros) {
-  if (micros < kFirstDay * kMicrosPerDay || micros >= kInfiniteTimestamp) OutOfRange("timestamp");
+  if (micros < kFirstDay * kMicrosPerDay || micros >= kInfiniteTimestamp) TimeOutOfRange("timestamp");
   return static_cast<int64_t>(micros);
 }
 
 Interval ToInterval(int64_t months, int64_t days, Int128 micros) {
   const Interval span{static_cast<int32_t>(months), static_cast<int32_t>(days), static_cast<int64_t>(micros)};
   if (span.months != months || span.days != days || span.micros != micros || InfinityOf(span) != 0)
-    OutOfRange("interval");
+    TimeOutOfRange("interval");
   return span;
 }
 
@@ -60,10 +60,10 @@ Int128 Length(const Interval& span) { return (Int128{span.months} * 30 + span.da
 Interval Scale(const Interval& span, double factor) {
   const int direction = factor == 0 || Length(span) == 0 ? 0 : (factor < 0) == (Length(span) < 0) ? 1 : -1;
   const bool is_infinite = InfinityOf(span) != 0 || std::isinf(factor);
-  if (std::isnan(factor) || (is_infinite && direction == 0)) OutOfRange("interval");
+  if (std::isnan(factor) || (is_infinite && direction == 0)) TimeOutOfRange("interval");
   if (is_infinite) return InfiniteInterval(direction);
   const auto whole = [](double value, double limit) {
-    return value >= -limit && value < limit ? std::trunc(value) : (OutOfRange("interval"), 0.0);
+    return value >= -limit && value < limit ? std::trunc(value) : (TimeOutOfRange("interval"), 0.0);
   };
   const auto rounded = [](double value) { return std::rint(value * 1e6) / 1e6; };
   const double months = whole(span.months * factor, 0x1p31);
@@ -99,7 +99,7 @@ Interval Difference(int64_t a, int64_t b) {
 
 int64_t Bin(const Interval& stride, int64_t timestamp, int64_t origin) {
   if (InfinityOf(timestamp) != 0) return timestamp;
-  if (InfinityOf(origin) != 0 || InfinityOf(stride) != 0) OutOfRange("origin or stride");
+  if (InfinityOf(origin) != 0 || InfinityOf(stride) != 0) TimeOutOfRange("origin or stride");
   if (stride.months != 0)
     throw Error(sqlstate::kFeatureNotSupported,
                 "timestamps cannot be binned into intervals containing months or years");
@@ -144,7 +144,7 @@ int64_t Midnight(int32_t date, Blob zone, bool saturates) {
 
 void AddDates(Registry& registry) {
   registry.AddFallible("pg_date_add", [](int32_t date, int64_t days) {
-    if (InfinityOf(date) == 0 && (date + days < kFirstDay || date + days >= kEndDay)) OutOfRange("date");
+    if (InfinityOf(date) == 0 && (date + days < kFirstDay || date + days >= kEndDay)) TimeOutOfRange("date");
     return InfinityOf(date) != 0 ? date : static_cast<int32_t>(date + days);
   });
   registry.AddFallible("pg_date_subtract", [](int32_t a, int32_t b) {
@@ -157,7 +157,8 @@ void AddDates(Registry& registry) {
     return static_cast<int32_t>(
         FloorDiv<Int128>(Int128{timestamp} + Zone(zone.bytes).OffsetAt(timestamp), kMicrosPerDay));
   });
-  registry.AddFallible("pg_midnight", [](int32_t date, Blob zone, bool saturates) { return Midnight(date, zone, saturates); });
+  registry.AddFallible("pg_midnight",
+                       [](int32_t date, Blob zone, bool saturates) { return Midnight(date, zone, saturates); });
   registry.Add("pg_date_field", [](int32_t field, int32_t date) -> std::optional<int64_t> {
     if (static_cast<TimeField>(field) == TimeField::kEpoch && InfinityOf(date) == 0) return int64_t{date} * 86400;
     return Field(static_cast<TimeField>(field), Int128{date} * kMicrosPerDay, InfinityOf(date));

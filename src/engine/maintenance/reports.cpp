@@ -111,7 +111,7 @@ Rows Counts(Job& job, const TableMetadata& table, const std::string& address, bo
   return rows;
 }
 
-Rows Files(Job& job, const TableMetadata& table, const std::string& address) {
+Rows FileRows(Job& job, const TableMetadata& table, const std::string& address) {
   static constexpr std::array<const char*, 4> kKinds = {"data", "position deletes", "deletion vector",
                                                         "equality deletes"};
   auto live_rows = LiveRowsByFile(job, address);
@@ -170,7 +170,7 @@ Rows Report(Job& job, const protocol::ReportRequest& request) {
   const auto table = job.engine.metadata.Table(request.address);
   if (request.kind == kSnapshots) return Snapshots(*table);
   if (request.kind == kRefs) return Refs(*table);
-  return request.kind == kFiles ? Files(job, *table, request.address)
+  return request.kind == kFiles ? FileRows(job, *table, request.address)
                                 : Counts(job, *table, request.address, request.kind == kPartitions);
 }
 

@@ -7,7 +7,8 @@ using Purpose = protocol::WriteRequest::Purpose;
 
 constexpr size_t kMaxQueuedBytes = 16 << 20;
 
-TableWriter::Layout LayoutFor(const iceberg::TableMetadata& table, Purpose purpose, protocol::RowOrder* order = nullptr) {
+TableWriter::Layout LayoutFor(const iceberg::TableMetadata& table, Purpose purpose,
+                              protocol::RowOrder* order = nullptr) {
   if (purpose == Purpose::kData) return {.spec = table.DefaultSpec(), .order = order};
   return {.scratch = purpose == Purpose::kStaging};
 }
@@ -18,7 +19,8 @@ StreamWriter::StreamWriter(Job& job, const protocol::WriteRequest& request)
     : job_(job),
       request_(request),
       table_(job.engine.metadata.Table(request.metadata_location)),
-      writer_(job, *table_, request.schema, LayoutFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
+      writer_(job, *table_, request.schema,
+              LayoutFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
       encoder_(std::async(std::launch::async, &StreamWriter::Encode, this)) {}
 
 StreamWriter::~StreamWriter() { Close(); }

@@ -22,7 +22,7 @@ class TableWriter {
   struct Layout {
     iceberg::PartitionSpec spec;  // With no fields, all rows go one way.
     bool single_file = false;
-    bool scratch = false;  // The files are read once and deleted, so speed beats size.
+    bool scratch = false;                 // The files are read once and deleted, so speed beats size.
     protocol::RowOrder* order = nullptr;  // To be filled in.
   };
 

@@ -46,6 +46,11 @@ class CatalogTable {
   OpenRelation relation_;
 };
 
+inline const std::string& TextAt(const CatalogTable::Row& row, size_t column) {
+  return std::get<std::string>(row.at(column));
+}
+inline int64_t NumberAt(const CatalogTable::Row& row, size_t column) { return std::get<int64_t>(row.at(column)); }
+
 // In this database. The library is loaded in all of them.
 bool IsExtensionInstalled();
 

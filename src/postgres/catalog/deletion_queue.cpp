@@ -20,8 +20,6 @@ bool IsPastReaders(HeapTuple tuple, const Ripeness& ripeness) {
   return TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), ripeness.horizon);
 }
 
-const std::string& Text(const Row& row, size_t column) { return std::get<std::string>(row.at(column)); }
-
 }  // namespace
 
 Ripeness Ripeness::Now() {
@@ -37,7 +35,7 @@ void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, b
   std::set<std::string> fresh(std::make_move_iterator(paths.begin()), std::make_move_iterator(paths.end()));
   if (skips_queued) {
     queue.Scan(table_uuid, [&](const Row& row, HeapTuple) {
-      fresh.erase(Text(row, 1));
+      fresh.erase(TextAt(row, 1));
       return !fresh.empty();
     });
   }
@@ -54,7 +52,7 @@ std::vector<std::string> TakeRipeFiles(const std::string& table_uuid, const Ripe
   std::vector<std::string> paths;
   queue.Scan(table_uuid, [&](const Row& row, HeapTuple tuple) {
     if (!HasWaited(row, ripeness) || !IsPastReaders(tuple, ripeness)) return false;
-    paths.push_back(Text(row, 1));
+    paths.push_back(TextAt(row, 1));
     Pg(CatalogTupleDelete, queue.relation(), &tuple->t_self);
     return paths.size() < kBatchFiles;
   });
@@ -72,7 +70,7 @@ std::vector<DroppedTable> RipeDroppedTables(const Ripeness& ripeness) {
   std::vector<DroppedTable> tables;
   CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple tuple) {
     if (HasWaited(row, ripeness) && IsPastReaders(tuple, ripeness))
-      tables.push_back({Text(row, 0), Text(row, 1), Text(row, 2), Text(row, 3)});
+      tables.push_back({TextAt(row, 0), TextAt(row, 1), TextAt(row, 2), TextAt(row, 3)});
     return true;
   });
   return tables;

@@ -16,9 +16,6 @@ constexpr char kMaintenance[] = "table_maintenance";
 
 using Row = CatalogTable::Row;
 
-const std::string& Text(const Row& row, size_t column) { return std::get<std::string>(row.at(column)); }
-int64_t Number(const Row& row, size_t column) { return std::get<int64_t>(row.at(column)); }
-
 Row ToRow(Oid relid, const Definition& definition) {
   return {
       int64_t{relid},    definition.uuid, definition.folder, definition.owner, iceberg::SchemaToText(definition.schema),
@@ -35,7 +32,7 @@ Pointer Required(Oid relid, std::optional<Pointer> pointer) {
 std::optional<Definition> FindDefinition(Oid relid) {
   const auto row = CatalogTable(kDefinitions, AccessShareLock).Find(relid, nullptr);
   if (!row) return std::nullopt;
-  return Definition{Text(*row, 1), Text(*row, 2), Text(*row, 3), iceberg::SchemaFromText(Text(*row, 4)),
+  return Definition{TextAt(*row, 1), TextAt(*row, 2), TextAt(*row, 3), iceberg::SchemaFromText(TextAt(*row, 4)),
                     std::get<std::vector<int16_t>>(row->at(5))};
 }
 
@@ -46,7 +43,7 @@ void ReplaceDefinition(Oid relid, const Definition& definition) {
 std::optional<Pointer> FindPointer(Oid relid, Snapshot snapshot) {
   const auto row = CatalogTable(kPointers, AccessShareLock).Find(relid, snapshot);
   if (!row) return std::nullopt;
-  return Pointer{Text(*row, 1), Number(*row, 3), Number(*row, 4), Number(*row, 5)};
+  return Pointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5)};
 }
 
 Pointer NewestPointer(Oid relid) {
@@ -72,7 +69,7 @@ void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion&
 std::vector<Oid> AllIcebergTables() {
   std::vector<Oid> tables;
   CatalogTable(kPointers, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple) {
-    tables.push_back(static_cast<Oid>(Number(row, 0)));
+    tables.push_back(static_cast<Oid>(NumberAt(row, 0)));
     return true;
   });
   std::ranges::sort(tables);
@@ -82,8 +79,8 @@ std::vector<Oid> AllIcebergTables() {
 MaintenanceRecord FindMaintenance(Oid relid) {
   const auto row = CatalogTable(kMaintenance, AccessShareLock).Find(relid, nullptr);
   if (!row) return {};
-  const auto time = [&](size_t i) { return row->at(i).index() == 0 ? 0 : Number(*row, i); };
-  return {Text(*row, 1), time(2), time(3), time(4), Text(*row, 5)};
+  const auto time = [&](size_t i) { return row->at(i).index() == 0 ? 0 : NumberAt(*row, i); };
+  return {TextAt(*row, 1), time(2), time(3), time(4), TextAt(*row, 5)};
 }
 
 void RecordMaintenance(Oid relid, const MaintenanceRecord& record) {

@@ -16,8 +16,8 @@
 #include "postgres/files/statements.h"
 #include "postgres/maintenance/vacuum.h"
 #include "postgres/table/access_method.h"
-#include "postgres/transaction/transaction.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {
@@ -31,7 +31,8 @@ void RefuseUnsupported(Node* statement) {
     // CONCURRENTLY would leave an invalid index behind.
     const Oid table = Pg([&] { return RangeVarGetRelid(index->relation, NoLock, true); });
     if (index->unique || !Pg(get_rel_relispartition, table)) RefuseIndex();
-    Notice("an index on an Iceberg partition is only a placeholder for its parent's", "It stays empty, and no query uses it.");
+    Notice("an index on an Iceberg partition is only a placeholder for its parent's",
+           "It stays empty, and no query uses it.");
   }
   if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
     RefuseRenamingStoredLabel(

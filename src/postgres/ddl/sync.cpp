@@ -13,9 +13,9 @@
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/pg_class.h"
+#include "postgres/table/placeholder_indexes.h"
 #include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
 namespace {

@@ -1,10 +1,10 @@
 #include "postgres/executor/hooks.h"
 
+#include "postgres/executor/initial_pruning.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
-#include "postgres/transaction/transaction.h"
-#include "postgres/executor/initial_pruning.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {

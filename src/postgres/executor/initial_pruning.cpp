@@ -32,7 +32,8 @@ Bitmapset* UnprunedRelations(const QueryDesc* query, int executor_flags) {
 
 void AvoidEngineIfPruned(QueryDesc* query, int executor_flags) {
   const auto plain = PlainPlanOf(query->plannedstmt);
-  if (plain && !Pg(bms_overlap, plain->iceberg_scans, UnprunedRelations(query, executor_flags))) query->plannedstmt = plain->statement;
+  if (plain && !Pg(bms_overlap, plain->iceberg_scans, UnprunedRelations(query, executor_flags)))
+    query->plannedstmt = plain->statement;
 }
 
 }  // namespace firn

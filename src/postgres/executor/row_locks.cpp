@@ -5,9 +5,9 @@
 #include "common/text.h"
 #include "postgres/bridge/support.h"
 #include "postgres/catalog/records.h"
+#include "postgres/executor/initial_pruning.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/locks.h"
-#include "postgres/executor/initial_pruning.h"
 
 namespace firn {
 namespace {

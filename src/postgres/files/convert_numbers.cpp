@@ -12,7 +12,6 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kNone = std::string_view::npos;
 
 // Nothing for a spelling that only PostgreSQL may know.
@@ -53,10 +52,10 @@ std::string ConvertNumber(std::string_view text, const TargetType& target, std::
 
 // The input function skips every mark between thousands, wherever it stands, and rounds.
 std::string ConvertMoney(std::string_view text, const TargetType& target, std::optional<char> decimal) {
-  size_t start = text.find_first_of(kDigits);
+  size_t start = text.find_first_of(kDecimalDigits);
   if (start == kNone) return std::string(text);
   if (start > 0 && (text[start - 1] == '.' || text[start - 1] == ',')) --start;
-  const std::string_view amount = text.substr(start, text.find_last_of(kDigits) + 1 - start);
+  const std::string_view amount = text.substr(start, text.find_last_of(kDecimalDigits) + 1 - start);
   const lconv* locale = Pg(PGLC_localeconv);
   const char own_mark = locale->mon_decimal_point[0] == ',' ? ',' : '.';
   const int own_decimals = locale->frac_digits >= 0 && locale->frac_digits <= 10 ? locale->frac_digits : 2;
@@ -71,13 +70,13 @@ std::string ConvertMoney(std::string_view text, const TargetType& target, std::o
 
 std::string WithPlainNumbers(std::string_view text, std::optional<char> decimal) {
   std::string plain;
-  for (size_t start = 0; (start = text.find_first_of(kDigits)) != kNone;) {
+  for (size_t start = 0; (start = text.find_first_of(kDecimalDigits)) != kNone;) {
     const std::string_view before = text.substr(0, start);
     if (before == "," || before.ends_with(" ,") || before.ends_with("-,")) --start;
     plain += text.substr(0, start);
     text.remove_prefix(start);
     std::string number(text.substr(0, text.find_first_not_of("0123456789.,")));
-    number.resize(number.find_last_of(kDigits) + 1);
+    number.resize(number.find_last_of(kDecimalDigits) + 1);
     text.remove_prefix(number.size());
     if (plain.ends_with(':')) {  // Seconds have no thousands.
       std::ranges::replace(number, ',', '.');

@@ -13,8 +13,6 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
-
 // What PostgreSQL's parser finds in a text, before a type takes its share of that.
 struct Parts {
   int decimals() const {
@@ -90,13 +88,13 @@ std::string InMicroseconds(std::string_view text, const Convention& convention) 
 
 std::string ConvertDate(std::string_view given, const TargetType& target, const Convention& convention) {
   std::string text = InMicroseconds(given, convention);
-  if (text.find_first_of(kDigits) == std::string::npos) return text;
+  if (text.find_first_of(kDecimalDigits) == std::string::npos) return text;
   const bool has_zone = target.base_type == TIMESTAMPTZOID;
   std::optional<Date> date = InOneOrder(text, convention.day_first, [&](bool day_first) {
     return ParseDate(text, day_first, convention.has_short_years);
   });
   if (!date) {
-    const size_t first_digits = std::min(text.find_first_not_of(kDigits), text.size());
+    const size_t first_digits = std::min(text.find_first_not_of(kDecimalDigits), text.size());
     const bool may_be_short_year = first_digits == 1 || first_digits == 2;
     date = InOneOrder(text, convention.day_first, [&](bool day_first) {
       return DecodeDate(text, day_first ? DATEORDER_DMY : DATEORDER_MDY, has_zone);
@@ -120,7 +118,7 @@ std::string ConvertTime(std::string_view given, const TargetType& target, const 
   if (text.find(':') != std::string::npos) text = WithPlainNumbers(text, '.');
   const bool has_zone = target.base_type == TIMETZOID;
   const std::optional<Parts> time = Decode(DecodeTimeOnly, text, DateOrder, has_zone);
-  if (!time || text.find_first_of(kDigits) == std::string::npos) return text;
+  if (!time || text.find_first_of(kDecimalDigits) == std::string::npos) return text;
   const std::optional<Parts> dated = Decode(DecodeDateTime, text, DateOrder, has_zone);
   if ((dated && dated->second_of_day() == time->second_of_day()) || (time->offset != 0 && !has_zone) ||
       (target.typmod >= 0 && time->decimals() > target.typmod)) {

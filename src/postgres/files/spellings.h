@@ -48,4 +48,6 @@ std::string WithoutNanoseconds(std::string_view text);
 bool IsTimeOfDay(std::string_view text);
 bool IsBooleanWord(std::string_view text);
 
+inline constexpr std::string_view kDecimalDigits = "0123456789";
+
 }  // namespace firn

@@ -150,8 +150,7 @@ PGDLLEXPORT void firn_launcher_main(Datum /*argument*/) {
   firn::Enter([] {
     while (true) {
       firn::Nap();
-      for (const Oid database : firn::Databases())
-        firn::RunWorker(database);
+      for (const Oid database : firn::Databases()) firn::RunWorker(database);
     }
   });
 }

@@ -1,12 +1,12 @@
 #include "postgres/planner/hooks.h"
 
 #include "postgres/bridge/guard.h"
+#include "postgres/bridge/support.h"
 #include "postgres/planner/scan_path.h"
+#include "postgres/planner/size_functions.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/access_method.h"
-#include "postgres/planner/size_functions.h"
-#include "postgres/bridge/support.h"
 
 namespace firn {
 namespace {
@@ -24,10 +24,12 @@ bool Rewrite(Node* node, void* reads_history) {
   if (IsA(node, Query))
     return query_tree_walker_impl(reinterpret_cast<Query*>(node), Rewrite, reads_history, QTW_EXAMINE_RTES_BEFORE);
   if (auto* entry = FIRN_AS(RangeTblEntry, node)) {
-    if (entry->rtekind == RTE_FUNCTION) *static_cast<bool*>(reads_history) |= Enter([&] { return ExpandTimeTravel(entry); });
+    if (entry->rtekind == RTE_FUNCTION)
+      *static_cast<bool*>(reads_history) |= Enter([&] { return ExpandTimeTravel(entry); });
     return false;
   }
-  if (auto* call = FIRN_AS(FuncExpr, node); call != nullptr && IsSizeFunction(call)) Enter([&] { RedirectSizeFunction(call); });
+  if (auto* call = FIRN_AS(FuncExpr, node); call != nullptr && IsSizeFunction(call))
+    Enter([&] { RedirectSizeFunction(call); });
   return expression_tree_walker_impl(node, Rewrite, reads_history);
 }
 

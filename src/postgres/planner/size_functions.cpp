@@ -24,7 +24,8 @@ std::optional<int64_t> SizeWithIceberg(const Call& call) {
     throw Error(sqlstate::kInvalidParameterValue, "that is no size function", {}, "Call pg_table_size instead.");
   bool is_null = false;
   const int64_t own = Pg([&, table = call.Argument(1), fork = call.Argument(2)] {
-    if (const AclResult right = object_aclcheck(ProcedureRelationId, builtin, GetUserId(), ACL_EXECUTE); right != ACLCHECK_OK)
+    if (const AclResult right = object_aclcheck(ProcedureRelationId, builtin, GetUserId(), ACL_EXECUTE);
+        right != ACLCHECK_OK)
       aclcheck_error(right, OBJECT_FUNCTION, get_func_name(builtin));
     FmgrInfo function;
     fmgr_info(builtin == F_PG_RELATION_SIZE_REGCLASS ? F_PG_RELATION_SIZE_REGCLASS_TEXT : builtin, &function);
@@ -56,9 +57,11 @@ void RedirectSizeFunction(FuncExpr* call) {
   if (!OidIsValid(ours) || !OidIsValid(Pg(get_extension_oid, "pg_firn", true))) return;
   Pg([&] {
     if (list_length(call->args) == 1) {
-      call->args = lappend(call->args, makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum("main"), false, false));
+      call->args =
+          lappend(call->args, makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum("main"), false, false));
     }
-    call->args = lcons(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call->funcid), false, true), call->args);
+    call->args =
+        lcons(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call->funcid), false, true), call->args);
   });
   call->funcid = ours;
 }

@@ -12,19 +12,19 @@ extern "C" {
 namespace firn {
 namespace {
 
-using Kind = Allowed::Kind;
+using Way = Allowed::Kind;
 // By the name of the C function, which says what it does whichever types share it.
 using Entries = std::map<std::string, Allowed>;
 
-Allowed Safe(std::string sql) { return {Kind::kPlain, std::move(sql)}; }
-Allowed Fallible(std::string sql) { return {Kind::kPlain, std::move(sql), true}; }
-Allowed Search(std::string sql, bool can_fail = false) { return {Kind::kPlain, std::move(sql), can_fail, true}; }
+Allowed Safe(std::string sql) { return {Way::kPlain, std::move(sql)}; }
+Allowed Fallible(std::string sql) { return {Way::kPlain, std::move(sql), true}; }
+Allowed Search(std::string sql, bool can_fail = false) { return {Way::kPlain, std::move(sql), can_fail, true}; }
 
 void AddComparisons(Entries& list) {
   const std::map<std::string, std::string> operators = {{"eq", "="},  {"ne", "<>"}, {"lt", "<"},
                                                         {"le", "<="}, {"gt", ">"},  {"ge", ">="}};
   for (const auto& [word, symbol] : operators) {
-    const Allowed comparison{Kind::kComparison, symbol};
+    const Allowed comparison{Way::kComparison, symbol};
     for (const char* type :
          {"int2",   "int4",   "int8",    "int24",   "int28",    "int42",      "int48",    "int82", "int84",
           "float4", "float8", "float48", "float84", "numeric_", "bool",       "oid",      "text",  "text_",
@@ -53,7 +53,7 @@ void AddIntegersAndFloats(Entries& list) {
     for (const auto& [word, function] : operators) {
       Allowed& entry = list[type + word] =
           checked(std::format("pg_{0}(CAST(@0 AS {1}), CAST(@1 AS {1}))", function, result));
-      if (type.starts_with("int") && (word == "div" || word == "mod")) entry.kind = Kind::kDivision;
+      if (type.starts_with("int") && (word == "div" || word == "mod")) entry.kind = Way::kDivision;
     }
     list[type + "um"] = checked("pg_negate(@0)");
     list[type + "abs"] = checked("pg_abs(@0)");
@@ -84,9 +84,9 @@ void AddCasts(Entries& list) {
   add({"dtoi2", "ftoi2"}, Fallible("pg_smallint_of_float(@0)"));
   add({"dtoi4", "ftoi4"}, Fallible("pg_integer_of_float(@0)"));
   add({"dtoi8", "ftoi8"}, Fallible("pg_bigint_of_float(@0)"));
-  add({"int2_numeric", "int4_numeric", "int8_numeric"}, {Kind::kToDecimal});
+  add({"int2_numeric", "int4_numeric", "int8_numeric"}, {Way::kToDecimal});
   add({"int2out", "int4out", "int8out", "uuid_out", "booltext"}, Safe("CAST(@0 AS VARCHAR)"));
-  add({"numeric", "varchar", "bpchar"}, {Kind::kTypmod});
+  add({"numeric", "varchar", "bpchar"}, {Way::kTypmod});
   list.insert({{"int84", Fallible("pg_integer(@0)")},
                {"int4_bool", Safe("(@0 <> 0)")},
                {"dtof", Fallible("pg_real(@0)")},
@@ -110,9 +110,9 @@ void AddCasts(Entries& list) {
 }
 
 void AddNumerics(Entries& list) {
-  list.insert({{"numeric_add", {Kind::kDecimal, "+"}},
-               {"numeric_sub", {Kind::kDecimal, "-"}},
-               {"numeric_mul", {Kind::kDecimal, "*"}},
+  list.insert({{"numeric_add", {Way::kDecimal, "+"}},
+               {"numeric_sub", {Way::kDecimal, "-"}},
+               {"numeric_mul", {Way::kDecimal, "*"}},
                {"numeric_div", Fallible("pg_divide(@0, @1)")},
                {"numeric_mod", Fallible("pg_modulo(@0, @1)")},
                {"numeric_uminus", Safe("pg_negate(@0)")},
@@ -126,7 +126,7 @@ void AddNumerics(Entries& list) {
 
 void AddTexts(Entries& list) {
   list.insert({{"textcat", Safe("(@0 || @1)")},
-               {"text_concat", {Kind::kConcat}},
+               {"text_concat", {Way::kConcat}},
                {"textlen", Safe("CAST(length(@0) AS INTEGER)")},
                {"bpcharlen", Safe("CAST(length(pg_unpad(@0)) AS INTEGER)")},
                {"textoctetlen", Safe("CAST(strlen(@0) AS INTEGER)")},
@@ -146,8 +146,8 @@ void AddTexts(Entries& list) {
                {"text_starts_with", Search("starts_with(@0, @1)")},
                {"replace_text", Search("replace(@0, @1, @2)")},
                {"split_part", Search("pg_split_part(@0, @1, @2)", true)},
-               {"textlike", {Kind::kLike, "pg_like(@0, @1)", true, true}},
-               {"textnlike", {Kind::kLike, "(NOT pg_like(@0, @1))", true, true}},
+               {"textlike", {Way::kLike, "pg_like(@0, @1)", true, true}},
+               {"textnlike", {Way::kLike, "(NOT pg_like(@0, @1))", true, true}},
                {"texticlike", Search("pg_like(pg_case(@0, @L), pg_case(@1, @L))", true)},
                {"texticnlike", Search("(NOT pg_like(pg_case(@0, @L), pg_case(@1, @L)))", true)}});
 }
@@ -159,14 +159,14 @@ void AddTimes(Entries& list) {
     list[type + "_bin"] = Fallible("pg_bin(@0, @1, @2)");
     list[type + "_date"] = Safe("pg_date_at(@0, " + zone + ")");
     list["date_" + type] = Fallible("pg_midnight(@0, " + zone + ", FALSE)");
-    list[type + "_trunc"] = {Kind::kTimeField, "pg_truncate(@0, @1, " + zone + ")", true};
-    list["extract_" + type] = list[type + "_part"] = {Kind::kTimeField, "pg_time_field(@0, @1, " + zone + ")"};
+    list[type + "_trunc"] = {Way::kTimeField, "pg_truncate(@0, @1, " + zone + ")", true};
+    list["extract_" + type] = list[type + "_part"] = {Way::kTimeField, "pg_time_field(@0, @1, " + zone + ")"};
   }
-  list.insert({{"extract_date", {Kind::kTimeField, "pg_date_field(@0, @1)"}},
+  list.insert({{"extract_date", {Way::kTimeField, "pg_date_field(@0, @1)"}},
                {"timestamp_timestamptz", Fallible("pg_from_local(@0, @z, FALSE)")},
                {"timestamptz_timestamp", Fallible("pg_to_local(@0, @z)")},
-               {"timestamp_zone", {Kind::kZoned, "pg_from_local(@1, @0, FALSE)", true}},
-               {"timestamptz_zone", {Kind::kZoned, "pg_to_local(@1, @0)", true}},
+               {"timestamp_zone", {Way::kZoned, "pg_from_local(@1, @0, FALSE)", true}},
+               {"timestamptz_zone", {Way::kZoned, "pg_to_local(@1, @0)", true}},
                {"timestamp_mi", Fallible("pg_difference(@0, @1)")},
                {"date_pli", Fallible("pg_date_add(@0, @1)")},
                {"date_mii", Fallible("pg_date_add(@0, -CAST(@1 AS BIGINT))")},
@@ -192,15 +192,15 @@ void AddContainers(Entries& list) {
                {"jsonb_object_field_text", Safe("pg_jsonb_unquote(pg_jsonb_member(@0, @1))")},
                {"jsonb_array_element", Safe("pg_jsonb_element(@0, @1)")},
                {"jsonb_array_element_text", Safe("pg_jsonb_unquote(pg_jsonb_element(@0, @1))")},
-               {"jsonb_extract_path", {Kind::kJsonPath, "@0"}},
-               {"jsonb_extract_path_text", {Kind::kJsonPath, "pg_jsonb_unquote(@0)"}},
+               {"jsonb_extract_path", {Way::kJsonPath, "@0"}},
+               {"jsonb_extract_path_text", {Way::kJsonPath, "pg_jsonb_unquote(@0)"}},
                {"jsonb_contains", Safe("pg_jsonb_contains(@0, @1)")},
                {"jsonb_contained", Safe("pg_jsonb_contains(@1, @0)")},
                {"jsonb_exists", Safe("pg_jsonb_exists(@0, @1)")},
                {"jsonb_typeof", Safe("pg_jsonb_typeof(@0)")},
-               {"arraycontains", {Kind::kContainment, contains("@0", "@1")}},
-               {"arraycontained", {Kind::kContainment, contains("@1", "@0")}},
-               {"arrayoverlap", {Kind::kContainment, "list_has_any(@0, @1)"}},
+               {"arraycontains", {Way::kContainment, contains("@0", "@1")}},
+               {"arraycontained", {Way::kContainment, contains("@1", "@0")}},
+               {"arrayoverlap", {Way::kContainment, "list_has_any(@0, @1)"}},
                {"array_cardinality", Safe("CAST(len(@0) AS INTEGER)")},
                {"array_length", Safe("(CASE WHEN @1 = 1 THEN CAST(nullif(len(@0), 0) AS INTEGER) END)")}});
 }
@@ -243,7 +243,7 @@ const std::vector<std::string>& AllowedWindowFunctions() {
 
 const std::string& ComparisonOf(Oid operator_id) {
   const Allowed* allowed = FindAllowed(Pg(get_opcode, operator_id));
-  if (allowed != nullptr && allowed->kind == Kind::kComparison) return allowed->sql;
+  if (allowed != nullptr && allowed->kind == Way::kComparison) return allowed->sql;
   throw Stays{"operator " + ToUtf8(Pg(format_operator, operator_id))};
 }
 

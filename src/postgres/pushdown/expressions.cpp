@@ -55,7 +55,8 @@ Operand Expressions::OfParameter(Expr* expression) {
   if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw Stays{"a value of type " + TypeNameOf(type)};
   Operand value = Operand::Of("", Codec::ForEngine(type, Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext));
   if (constant != nullptr && constant->constisnull) return value.Null();
-  if (constant != nullptr && value.storage == Storage::kTimestamp && IsBeyondEngine(DatumGetTimestamp(constant->constvalue)))
+  if (constant != nullptr && value.storage == Storage::kTimestamp &&
+      IsBeyondEngine(DatumGetTimestamp(constant->constvalue)))
     throw Stays{"a timestamp after the year 294246"};
   if (const auto decimal = DecimalTypeOf(constant))
     value = Operand::Decimal("", decimal->precision, decimal->scale, false);
@@ -102,7 +103,8 @@ Operand Expressions::OfCoalesce(CoalesceExpr* choice) {
   std::string list = values[0].sql;
   for (const Operand& value : values | std::views::drop(1)) {
     // DuckDB computes a repeated part ahead, for all rows, unless it is in a CASE.
-    list += ", " + (value.can_fail ? std::format("CASE WHEN coalesce({}) IS NULL THEN {} END", list, value.sql) : value.sql);
+    list += ", " +
+            (value.can_fail ? std::format("CASE WHEN coalesce({}) IS NULL THEN {} END", list, value.sql) : value.sql);
     CheckLength(list);
   }
   return result.With("coalesce(" + list + ")", result.can_fail);
@@ -205,7 +207,8 @@ Operand Expressions::Guarded(Expr* expression) {
 // In terms of the tables' own columns, since the nodes between are gone.
 Expr* Expressions::Shown(Expr* expression) const {
   return Rewritten(expression, [&](Node* node) -> Node* {
-    if (const Operand* provided = FindProvided(node); provided != nullptr && IsA(node, Aggref)) return AsNode(provided->shown);
+    if (const Operand* provided = FindProvided(node); provided != nullptr && IsA(node, Aggref))
+      return AsNode(provided->shown);
     if (const auto* window = FIRN_AS(WindowFunc, node)) {
       return AsNode(Pg(makeFuncExpr, window->winfnoid, window->wintype, NIL, window->wincollid, Oid{InvalidOid},
                        COERCE_EXPLICIT_CALL));

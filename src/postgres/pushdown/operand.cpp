@@ -143,7 +143,8 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
 }
 
 std::string SortKeyOf(const Operand& value, Oid collation, bool is_ordered) {
-  return value.type.IsFloating() ? std::format("({} + {})", value.sql, CastTo("0", value.type)) : KeyOf(value, collation, is_ordered);
+  return value.type.IsFloating() ? std::format("({} + {})", value.sql, CastTo("0", value.type))
+                                 : KeyOf(value, collation, is_ordered);
 }
 
 std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered) {

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "postgres/executor/scan_node.h"
 #include "postgres/pushdown/plan_nodes.h"
 #include "postgres/settings.h"
-#include "postgres/executor/scan_node.h"
 
 namespace firn {
 namespace {
@@ -29,7 +29,8 @@ struct Demands {
 
 class Replacer {
  public:
-  Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only) : fresh_{statement, has_order_by}, scans_only_(scans_only) {}
+  Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only)
+      : fresh_{statement, has_order_by}, scans_only_(scans_only) {}
 
   void Replace(Plan*& plan, Demands demands) const {
     Pg(check_stack_depth);
@@ -38,8 +39,7 @@ class Replacer {
     CustomScan* raw = AsRawScan(plan);
     const bool is_wrapper =
         IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
-    if (!scans_only_ && !demands.scans_only && !is_wrapper &&
-        (raw == nullptr || demands.is_whole || Computes(plan))) {
+    if (!scans_only_ && !demands.scans_only && !is_wrapper && (raw == nullptr || demands.is_whole || Computes(plan))) {
       try {
         if (TryWhole(plan, demands)) return;
       } catch (const Stays& stays) {
@@ -137,8 +137,10 @@ std::vector<CustomScan*> FindNodes(const PlannedStmt* statement, const CustomSca
 
 void PushDown(PlannedStmt* statement, bool has_order_by) {
   Bitmapset* scans = nullptr;
-  for (const CustomScan* scan : FindNodes(statement, kRawScanMethods)) scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
-  const bool may_all_be_pruned = statement->partPruneInfos != NIL && !Pg(bms_overlap, scans, statement->unprunableRelids);
+  for (const CustomScan* scan : FindNodes(statement, kRawScanMethods))
+    scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
+  const bool may_all_be_pruned =
+      statement->partPruneInfos != NIL && !Pg(bms_overlap, scans, statement->unprunableRelids);
   auto* plain = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
   ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
 
@@ -153,7 +155,8 @@ std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
   if (statement->partPruneInfos == NIL) return std::nullopt;
   const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
   if (nodes.empty() || list_length(nodes[0]->custom_private) == 1) return std::nullopt;
-  return PlainPlan{static_cast<PlannedStmt*>(lsecond(nodes[0]->custom_private)), static_cast<Bitmapset*>(lthird(nodes[0]->custom_private))};
+  return PlainPlan{static_cast<PlannedStmt*>(lsecond(nodes[0]->custom_private)),
+                   static_cast<Bitmapset*>(lthird(nodes[0]->custom_private))};
 }
 
 }  // namespace firn

@@ -24,7 +24,10 @@ class Call {
   int64_t Number(int index) const { return DatumGetInt64(Argument(index)); }
   Oid TypeOf(int index) const { return Pg(get_fn_expr_argtype, call_->flinfo, index); }
   // Whether it is a procedure that may end transactions.
-  bool MayCommit() const { return call_->context != nullptr && IsA(call_->context, CallContext) && !reinterpret_cast<CallContext*>(call_->context)->atomic; }
+  bool MayCommit() const {
+    return call_->context != nullptr && IsA(call_->context, CallContext) &&
+           !reinterpret_cast<CallContext*>(call_->context)->atomic;
+  }
   bool IsNull(int index) const { return call_->args[index].isnull; }
 
   Datum ReturnNull() const {

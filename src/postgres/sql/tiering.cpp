@@ -39,7 +39,8 @@ Datum Archive(const Call& call) {
     return 0;
   }
   if (!call.MayCommit()) {
-    throw Error(sqlstate::kInvalidTransactionTermination, "firn.archive_partitions cannot run inside a transaction block or a function",
+    throw Error(sqlstate::kInvalidTransactionTermination,
+                "firn.archive_partitions cannot run inside a transaction block or a function",
                 "It commits after each partition.", "CALL it by itself, or from a procedure that may COMMIT.");
   }
   Pg(PreventCommandIfReadOnly, "firn.archive_partitions");
@@ -52,9 +53,12 @@ Datum Archive(const Call& call) {
 Datum Restore(const Call& call) {
   const RangePartitions partitions = RangePartitions::Of(call.Table(0));
   const bool is_attached = !partitions.ranges.empty() && IsIceberg(partitions.ranges[0].relid);
-  const Oid archive = !call.IsNull(3) ? call.Table(3) : is_attached ? partitions.ranges[0].relid : LastArchiveOf(partitions.parent);
+  const Oid archive = !call.IsNull(3) ? call.Table(3)
+                      : is_attached   ? partitions.ranges[0].relid
+                                      : LastArchiveOf(partitions.parent);
   if (!OidIsValid(archive))
-    throw Error(sqlstate::kUndefinedObject, "table " + TableName(partitions.parent) + " has no known archive", {}, "Name it with archive => ...");
+    throw Error(sqlstate::kUndefinedObject, "table " + TableName(partitions.parent) + " has no known archive", {},
+                "Name it with archive => ...");
   const auto bound = [&](int index) { return partitions.key.Convert(call.Argument(index), call.TypeOf(index)); };
   return ObjectIdGetDatum(RestorePartition(partitions.parent, archive, bound(1), bound(2)));
 }

@@ -35,13 +35,15 @@ void AddPlaceholderCallbacks(TableAmRoutine& routine) {
 void KeepIndexesEmpty(Relation table) {
   if (!table->rd_rel->relhasindex) return;
   List* indexes = Pg(RelationGetIndexList, table);
-  for (const Oid index : EachOid(indexes)) OpenRelation(index, RowExclusiveLock)->rd_indam->aminsert = InsertUnlessIceberg;
+  for (const Oid index : EachOid(indexes))
+    OpenRelation(index, RowExclusiveLock)->rd_indam->aminsert = InsertUnlessIceberg;
   list_free(indexes);
 }
 
 void CheckIndexesArePlaceholders(Relation table, bool is_new_table) {
   for (const Oid index : EachOid(Pg(RelationGetIndexList, table))) {
-    if ((is_new_table && !table->rd_rel->relispartition) || EnforcesKey(OpenRelation(index, AccessShareLock).get())) RefuseIndex();
+    if ((is_new_table && !table->rd_rel->relispartition) || EnforcesKey(OpenRelation(index, AccessShareLock).get()))
+      RefuseIndex();
   }
 }
 

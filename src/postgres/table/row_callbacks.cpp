@@ -5,10 +5,10 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/clamp.h"
+#include "postgres/table/placeholder_indexes.h"
 #include "postgres/table/row_fetch.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
 namespace {

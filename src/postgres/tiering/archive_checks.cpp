@@ -32,12 +32,15 @@ std::string FirstValue(const std::string& query) {
 
 void CheckKeys(Oid parent, bool attaches) {
   const auto foreign_key = [&](const char* side) {
-    return FirstValue(std::format(
-        "SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} OPERATOR(pg_catalog.=) '{}'", side, parent));
+    return FirstValue(
+        std::format("SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} "
+                    "OPERATOR(pg_catalog.=) '{}'",
+                    side, parent));
   };
   if (const std::string key = foreign_key("confrelid"); !key.empty()) {
     throw Error(sqlstate::kFeatureNotSupported, "foreign key " + Quoted(key) + " refers to table " + TableName(parent),
-                "It could not refer to archived rows.", "Drop the foreign key, or check the rows with a trigger instead.");
+                "It could not refer to archived rows.",
+                "Drop the foreign key, or check the rows with a trigger instead.");
   }
   if (!attaches) return;
   std::string key = foreign_key("conrelid");
@@ -58,7 +61,8 @@ void CheckKeys(Oid parent, bool attaches) {
 std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
   const auto differ = [&](const std::string& name, const std::string& how) {
     return Error(sqlstate::kDatatypeMismatch,
-                 std::format("column {} differs between table {} and archive {}", Quoted(name), Quoted(NameOf(source)), Quoted(NameOf(archive))),
+                 std::format("column {} differs between table {} and archive {}", Quoted(name), Quoted(NameOf(source)),
+                             Quoted(NameOf(archive))),
                  how, "Give both the same columns with ALTER TABLE.");
   };
   auto unmatched = ColumnsOf(source);
@@ -67,7 +71,8 @@ std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
     const auto entry = unmatched.extract(name);
     if (!entry) throw differ(name, "Only the archive has it.");
     if (entry.mapped()->atttypid != column->atttypid || Describe(entry.mapped()) != Describe(column))
-      throw differ(name, "It is " + Describe(entry.mapped()) + " in the table, and " + Describe(column) + " in the archive.");
+      throw differ(name,
+                   "It is " + Describe(entry.mapped()) + " in the table, and " + Describe(column) + " in the archive.");
     numbers[column->attnum - 1] = entry.mapped()->attnum;
   }
   if (!unmatched.empty()) throw differ(unmatched.begin()->first, "The archive lacks it.");
@@ -85,8 +90,10 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
   CheckOwner(partitions.parent);
   const OpenRelation table(archive, AccessShareLock);
   if (!table || !IsIceberg(table.get())) {
-    throw Error(sqlstate::kWrongObjectType, table ? TableName(archive) + " is not an Iceberg table" : "the archive does not exist", {},
-                "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(partitions.parent) + ") USING iceberg.");
+    throw Error(
+        sqlstate::kWrongObjectType,
+        table ? TableName(archive) + " is not an Iceberg table" : "the archive does not exist", {},
+        "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(partitions.parent) + ") USING iceberg.");
   }
   CheckOwner(archive);
   if (const LayoutPointer layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
@@ -95,8 +102,9 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
   }
   if (table->rd_rel->relispartition && (partitions.ranges.empty() || partitions.ranges[0].relid != archive)) {
     throw Error(sqlstate::kNotInPrerequisiteState,
-                "archive " + TableName(archive) + " is a partition, but not the oldest of table " + TableName(partitions.parent), {},
-                "Detach it first.");
+                "archive " + TableName(archive) + " is a partition, but not the oldest of table " +
+                    TableName(partitions.parent),
+                {}, "Detach it first.");
   }
   MatchColumns(OpenRelation(partitions.parent, NoLock).get(), table.get());
   CheckKeys(partitions.parent, attaches);

@@ -12,7 +12,10 @@ extern "C" {
 namespace firn {
 
 ArchiveRows::ArchiveRows(Relation source, Relation archive)
-    : archive_(archive), layout_(LayoutOf(archive)), numbers_(MatchColumns(source, archive)), state_(Pg(CreateExecutorState)) {
+    : archive_(archive),
+      layout_(LayoutOf(archive)),
+      numbers_(MatchColumns(source, archive)),
+      state_(Pg(CreateExecutorState)) {
   Pg([&] {
     // An error about a row asks the range table what the user may see.
     auto* entry = makeNode(RangeTblEntry);
@@ -60,7 +63,8 @@ void ArchiveRows::AppendTo(protocol::Batch& batch) {
 
 uint64_t ArchiveRows::Insert() {
   return Write([&](TupleTableSlot* row) {
-    return PendingForWrite(*layout_).Insert(layout_, row, std::nullopt, Pg(GetCurrentCommandId, true), /*number_is_kept=*/true);
+    return PendingForWrite(*layout_).Insert(layout_, row, std::nullopt, Pg(GetCurrentCommandId, true),
+                                            /*number_is_kept=*/true);
   });
 }
 

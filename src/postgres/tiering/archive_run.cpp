@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kFewChanges = 1000;
 constexpr int kMostRounds = 10;
+constexpr int kLookEveryMilliseconds = 50;
 
 // Thrown to undo a partition's move, and look at the parent afresh.
 struct StartAgain {};
@@ -49,7 +50,8 @@ struct Survey {
 
 int64_t BytesOf(const std::vector<Oid>& leaves) {
   int64_t bytes = 0;
-  for (const Oid leaf : leaves) bytes += DatumGetInt64(Pg([&] { return DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(leaf)); }));
+  for (const Oid leaf : leaves)
+    bytes += DatumGetInt64(Pg([&] { return DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(leaf)); }));
   return bytes;
 }
 
@@ -63,7 +65,8 @@ class Archiver {
       while (!TryStep(is_done)) {
         if (GetCurrentTimestamp() < deadline_) continue;
         throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
-                    "The partition is still in place.", "Try again when the table is not being altered, or raise give_up_after.");
+                    "The partition is still in place.",
+                    "Try again when the table is not being altered, or raise give_up_after.");
       }
     }
   }
@@ -91,7 +94,8 @@ class Archiver {
 
   void Prepare(const Survey& survey) {
     if (survey.due.empty() && survey.is_attached) late_rows_ = CountLateRows(survey.partitions, survey.late_to);
-    for (const RangePartition& range : survey.due) std::ranges::for_each(LeavesOf(range.relid, AccessShareLock), CheckSource);
+    for (const RangePartition& range : survey.due)
+      std::ranges::for_each(LeavesOf(range.relid, AccessShareLock), CheckSource);
     if (!survey.attaches || survey.is_attached) return;
     CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.due.empty() ? survey.late_to : survey.due[0].to);
     CopyCheckConstraints(run_.parent, run_.archive);
@@ -105,9 +109,9 @@ class Archiver {
 
   // DDL on the parent holds the application up while it waits for us, and would keep us from the swap.
   void GiveWayToDdl(const std::vector<Oid>& locked) const {
-    for (const Oid relid : locked) {
-      if (Pg(LockHasWaitersRelation, OpenRelation(relid, NoLock).get(), RowExclusiveLock)) throw StartAgain{};
-    }
+    if (!TimestampDifferenceExceeds(last_look_, GetCurrentTimestamp(), kLookEveryMilliseconds)) return;
+    last_look_ = GetCurrentTimestamp();
+    if (IsWantedByDdl(locked)) throw StartAgain{};
   }
 
   void LockAndCompare(const Survey& before, Oid partition, const std::function<void()>& meanwhile) const {
@@ -161,7 +165,8 @@ class Archiver {
     }
 
     ExecuteSql("DROP TABLE " + QualifiedName(partition.relid));
-    reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows, heap_bytes, file_bytes));
+    reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows,
+                                   heap_bytes, file_bytes));
     if (survey.attaches) Extend(survey, partition.to);
     RecordMove(run_.parent, run_.archive);
   }
@@ -173,7 +178,8 @@ class Archiver {
 
   void MoveLate(const Survey& survey, int64_t to) {
     if (const int64_t rows = MoveLateRows(survey.partitions, to, run_.archive); rows > 0)
-      reports_.push_back(std::format("archived {} late rows of partition {}", rows, TableName(survey.partitions.default_partition)));
+      reports_.push_back(
+          std::format("archived {} late rows of partition {}", rows, TableName(survey.partitions.default_partition)));
   }
 
   void MoveRemainingRows(const Survey& survey) {
@@ -191,13 +197,16 @@ class Archiver {
   const ArchiveRun& run_;
   const InTransaction& in_transaction_;
   TimestampTz deadline_ = 0;
+  mutable TimestampTz last_look_ = 0;
   int64_t late_rows_ = 0;
   std::vector<std::string> reports_;
 };
 
 }  // namespace
 
-void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction) { Archiver(run, in_transaction).Run(); }
+void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction) {
+  Archiver(run, in_transaction).Run();
+}
 
 void ListPartitionsToArchive(const ArchiveRun& run) {
   const Survey survey(run);
@@ -211,7 +220,8 @@ void ListPartitionsToArchive(const ArchiveRun& run) {
     Notice(std::format("would archive partition {}: {} rows, {} bytes", TableName(range.relid), rows, BytesOf(leaves)));
   }
   if (const int64_t late = CountLateRows(survey.partitions, survey.late_to); late > 0)
-    Notice(std::format("would archive {} late rows of partition {}", late, TableName(survey.partitions.default_partition)));
+    Notice(std::format("would archive {} late rows of partition {}", late,
+                       TableName(survey.partitions.default_partition)));
 }
 
 }  // namespace firn

@@ -58,8 +58,9 @@ HeapCopy::HeapCopy(Oid heap, Oid archive, const std::function<void()>& meanwhile
 // The files are final, and unsorted: sorting is done at commit, which here is under the swap's lock.
 void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
   const TableLayout& layout = writer_.layout();
-  WriteStream stream(protocol::WriteRequest{
-      .metadata_location = NewestPointer(layout.relid).metadata_location, .schema = WrittenSchema(layout), .reports_order = true});
+  WriteStream stream(protocol::WriteRequest{.metadata_location = NewestPointer(layout.relid).metadata_location,
+                                            .schema = WrittenSchema(layout),
+                                            .reports_order = true});
   ScanPages(heap_.get(), *first_, writer_.slot(), [&] {
     const BlockNumber page = ItemPointerGetBlockNumber(&writer_.slot()->tts_tid);
     if (page >= rows_before_page_.size()) {
@@ -80,9 +81,11 @@ void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
   order_ = std::move(written.order);
   PendingTable& pending = PendingForWrite(layout);
   first_number_ = pending.inserted().next_row();
-  if (!written.files.empty()) pending.InsertFiles(std::move(written.files), /*staged=*/false, Pg(GetCurrentCommandId, true));
+  if (!written.files.empty())
+    pending.InsertFiles(std::move(written.files), /*staged=*/false, Pg(GetCurrentCommandId, true));
   if (written_rows != rows_)
-    throw InternalError(std::format("{} rows were read from partition {}, but {} written", rows_, Quoted(NameOf(heap_.get())), written_rows));
+    throw InternalError(std::format("{} rows were read from partition {}, but {} written", rows_,
+                                    Quoted(NameOf(heap_.get())), written_rows));
 }
 
 void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, std::vector<uint64_t>& gone_later) {
@@ -90,10 +93,13 @@ void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, 
   std::vector<Tid> before;
   std::vector<Tid> now;
   ScanPages(heap_.get(), *first_, writer_.slot(), [&] { before.push_back(tid()); }, page, page);
-  ScanPages(heap_.get(), *latest_, writer_.slot(), [&] {
+  ScanPages(
+      heap_.get(), *latest_, writer_.slot(),
+      [&] {
         const Tid row = now.emplace_back(tid());
         if (!std::ranges::binary_search(before, row) && !added_.contains(row)) added_[row] = writer_.Insert();
-      }, page, page);
+      },
+      page, page);
 
   for (size_t i = 0; i < before.size(); ++i) {
     if (!std::ranges::binary_search(now, before[i]) && removed_.insert(before[i]).second)

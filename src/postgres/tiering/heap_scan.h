@@ -33,7 +33,8 @@ void ScanPages(Relation heap, const LatestSnapshot& snapshot, TupleTableSlot* sl
                ? table_beginscan_strat(heap, snapshot.get(), 0, nullptr, /*allow_strat=*/true, /*allow_sync=*/false)
                : table_beginscan_tidrange(heap, snapshot.get(), &from, &to);
   });
-  const auto next = (scan->rs_flags & SO_TYPE_TIDRANGESCAN) != 0 ? table_scan_getnextslot_tidrange : table_scan_getnextslot;
+  const auto next =
+      (scan->rs_flags & SO_TYPE_TIDRANGESCAN) != 0 ? table_scan_getnextslot_tidrange : table_scan_getnextslot;
   while (Pg(next, scan, ForwardScanDirection, slot)) visit();
   Pg(table_endscan, scan);
 }

@@ -18,8 +18,9 @@ auto IsLate(Oid leaf, const RangeKey& key, int64_t to) {
 bool TryDelete(Relation heap, ItemPointerData tid, Snapshot snapshot) {
   TM_FailureData failure;
   return Pg([&] {
-    return table_tuple_delete(heap, &tid, GetCurrentCommandId(true), snapshot, InvalidSnapshot, /*wait=*/false, &failure, /*changingPart=*/true);
-  }) == TM_Ok;
+           return table_tuple_delete(heap, &tid, GetCurrentCommandId(true), snapshot, InvalidSnapshot, /*wait=*/false,
+                                     &failure, /*changingPart=*/false);
+         }) == TM_Ok;
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 
 constexpr char kMoves[] = "partition_moves";
 
-int64_t CountOf(const std::optional<CatalogTable::Row>& row) { return row ? std::get<int64_t>(row->at(2)) : 0; }
+int64_t CountOf(const std::optional<CatalogTable::Row>& row) { return row ? NumberAt(*row, 2) : 0; }
 
 // A move changes the table's row in pg_class, which spares nearly every query a look at our own catalog.
 bool MayHaveChangedSince(Oid relid, Snapshot snapshot) {
@@ -45,19 +45,22 @@ void RecordMove(Oid parent, Oid archive) {
 
 Oid LastArchiveOf(Oid parent) {
   const auto row = CatalogTable(kMoves, AccessShareLock).Find(parent, nullptr);
-  return row ? static_cast<Oid>(std::get<int64_t>(row->at(1))) : InvalidOid;
+  return row ? static_cast<Oid>(NumberAt(*row, 1)) : InvalidOid;
 }
 
 void CheckNoMoveSinceSnapshot(QueryDesc* query) {
   if (query->snapshot == nullptr || !IsMVCCSnapshot(query->snapshot) || IsParallelWorker()) return;
   for (const RangeTblEntry* table : Each<RangeTblEntry>(query->plannedstmt->rtable)) {
-    if (table->relkind != RELKIND_PARTITIONED_TABLE || !table->inh || !HasMovedSince(table->relid, query->snapshot)) continue;
+    if (table->relkind != RELKIND_PARTITIONED_TABLE || !table->inh || !HasMovedSince(table->relid, query->snapshot))
+      continue;
     // These take their snapshot before their locks.
     const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
-    if (!IsolationUsesXactSnapshot() && (destination == DestCopyOut || destination == DestTransientRel)) return Pg(RenewSnapshot, query);
-    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent move of a partition",
-                "Rows of table " + TableName(table->relid) + " have moved to or from its archive since the snapshot was taken.",
-                "Retry the transaction.");
+    if (!IsolationUsesXactSnapshot() && (destination == DestCopyOut || destination == DestTransientRel))
+      return Pg(RenewSnapshot, query);
+    throw Error(
+        sqlstate::kSerializationFailure, "could not serialize access due to a concurrent move of a partition",
+        "Rows of table " + TableName(table->relid) + " have moved to or from its archive since the snapshot was taken.",
+        "Retry the transaction.");
   }
 }
 

@@ -23,7 +23,8 @@ struct Policy {
 std::vector<Policy> DuePolicies() {
   std::vector<Policy> policies;
   if (!IsExtensionInstalled()) return policies;
-  for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM firn.archive_policies WHERE next_run <= now() ORDER BY next_run"))
+  for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM "
+                                   "firn.archive_policies WHERE next_run <= now() ORDER BY next_run"))
     policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
   return policies;
 }
@@ -47,10 +48,13 @@ void AsOwner(Oid table, const std::function<void()>& work) {
 
 int64_t Ago(const RangeKey& key, const std::string& span) {
   const char* text = ToServerText(span);
-  return key.Convert(Pg([&] {
-    const Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-    return DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), interval);
-  }), TIMESTAMPTZOID);
+  return key.Convert(
+      Pg([&] {
+        const Datum interval =
+            DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+        return DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), interval);
+      }),
+      TIMESTAMPTZOID);
 }
 
 void Run(const Policy& policy) {
@@ -63,7 +67,8 @@ void Run(const Policy& policy) {
   if (policy.keep_for.empty()) return;
   in_transaction([&] {
     const RangeKey key = RangePartitions::Of(policy.parent).key;
-    ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(policy.archive), key.Compare("<", Ago(key, policy.keep_for))));
+    ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(policy.archive),
+                           key.Compare("<", Ago(key, policy.keep_for))));
   });
 }
 

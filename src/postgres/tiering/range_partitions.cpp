@@ -40,15 +40,16 @@ RangeKey KeyOf(Relation table) {
 PartitionBoundSpec* BoundOf(Oid partition) {
   return Pg([&] {
     HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
-    char* text = TextDatumGetCString(SysCacheGetAttrNotNull(RELOID, tuple, Anum_pg_class_relpartbound));
+    char* stored = TextDatumGetCString(SysCacheGetAttrNotNull(RELOID, tuple, Anum_pg_class_relpartbound));
     ReleaseSysCache(tuple);
-    return static_cast<PartitionBoundSpec*>(stringToNode(text));
+    return static_cast<PartitionBoundSpec*>(stringToNode(stored));
   });
 }
 
 int64_t ValueOf(const RangeKey& key, const List* bound) {
   const auto* datum = static_cast<PartitionRangeDatum*>(linitial(bound));
-  if (datum->kind == PARTITION_RANGE_DATUM_VALUE) return key.FromDatum(reinterpret_cast<Const*>(datum->value)->constvalue);
+  if (datum->kind == PARTITION_RANGE_DATUM_VALUE)
+    return key.FromDatum(reinterpret_cast<Const*>(datum->value)->constvalue);
   return datum->kind == PARTITION_RANGE_DATUM_MINVALUE ? key.Least() : std::numeric_limits<int64_t>::max();
 }
 
@@ -64,7 +65,8 @@ int64_t RangeKey::Least() const { return std::numeric_limits<int64_t>::min() >> 
 
 int64_t RangeKey::Convert(Datum value, Oid value_type) const {
   Node* cast = Pg([&] {
-    Const* given = makeConst(value_type, -1, get_typcollation(value_type), get_typlen(value_type), value, false, get_typbyval(value_type));
+    Const* given = makeConst(value_type, -1, get_typcollation(value_type), get_typlen(value_type), value, false,
+                             get_typbyval(value_type));
     const bool is_text = TypeCategory(value_type) == TYPCATEGORY_STRING;
     return coerce_to_target_type(nullptr, AsNode(given), value_type, type, -1,
                                  is_text ? COERCION_EXPLICIT : COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
@@ -88,8 +90,8 @@ std::string RangeKey::Text(int64_t value) const {
 }
 
 std::string RangeKey::Compare(const char* symbol, int64_t value) const {
-  return std::format("{} OPERATOR(pg_catalog.{}) CAST({} AS {})", SqlIdentifier(column), symbol, SqlLiteral(Text(value)),
-                     QualifiedTypeName(type, -1));
+  return std::format("{} OPERATOR(pg_catalog.{}) CAST({} AS {})", SqlIdentifier(column), symbol,
+                     SqlLiteral(Text(value)), QualifiedTypeName(type, -1));
 }
 
 RangePartitions RangePartitions::Of(Oid parent) {
@@ -128,13 +130,15 @@ std::vector<Oid> LeavesOf(Oid relid, LOCKMODE lock) {
 
 void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to) {
   const RangeKey& key = partitions.key;
-  const auto* statement = reinterpret_cast<CreateStmt*>(
-      ParseSql(std::format("CREATE TABLE t PARTITION OF p FOR VALUES FROM ({}) TO ({})", SqlLiteral(key.Text(key.Least())),
-                           SqlLiteral(key.Text(to))))->stmt);
+  const auto* statement =
+      reinterpret_cast<CreateStmt*>(ParseSql(std::format("CREATE TABLE t PARTITION OF p FOR VALUES FROM ({}) TO ({})",
+                                                         SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))))
+                                        ->stmt);
   const OpenRelation parent(partitions.parent, NoLock);
   SetPgClassColumn(archive, Anum_pg_class_relpartbound, Pg([&] {
-    return CStringGetTextDatum(nodeToString(transformPartitionBound(make_parsestate(nullptr), parent.get(), statement->partbound)));
-  }));
+                     return CStringGetTextDatum(nodeToString(
+                         transformPartitionBound(make_parsestate(nullptr), parent.get(), statement->partbound)));
+                   }));
   // What the default partition may hold follows from the other bounds.
   for (const Oid relid : TreeOf(partitions.default_partition, NoLock)) Pg(CacheInvalidateRelcacheByRelid, relid);
   Pg(CacheInvalidateRelcache, parent.get());

@@ -11,17 +11,19 @@
 namespace firn {
 namespace {
 
-constexpr int64_t kPatienceMicros = 10 * USECS_PER_MINUTE;
-constexpr char kProof[] = "firn_restored_bound";
+constexpr int64_t kRestorePatienceMicros = 10 * USECS_PER_MINUTE;
+constexpr char kRestoreProof[] = "firn_restored_bound";
 
 void CheckRange(const RangePartitions& partitions, Oid archive, int64_t from, int64_t to) {
   const RangeKey& key = partitions.key;
   if (from >= to || from == key.Least())
-    throw Error(sqlstate::kInvalidParameterValue, "from_value must be finite, and less than to_value", {}, "Give the new partition's bounds.");
+    throw Error(sqlstate::kInvalidParameterValue, "from_value must be finite, and less than to_value", {},
+                "Give the new partition's bounds.");
   for (const RangePartition& range : partitions.ranges) {
     if (range.relid == archive && (to < range.to || from >= range.to)) {
       throw Error(sqlstate::kInvalidParameterValue, "only the newest range of an attached archive can be restored",
-                  "Archive " + TableName(archive) + " ends at " + key.Text(range.to) + ".", "Give a range that ends there.");
+                  "Archive " + TableName(archive) + " ends at " + key.Text(range.to) + ".",
+                  "Give a range that ends there.");
     }
     if (range.relid != archive && range.from < to && range.to > from) {
       throw Error(sqlstate::kInvalidParameterValue, "the range overlaps partition " + TableName(range.relid), {},
@@ -36,7 +38,8 @@ std::string ChooseName(const RangePartitions& partitions, int64_t from) {
   label = label.substr(0, label.find(' '));
   std::erase(label, '-');
   const Oid schema = Pg(get_rel_namespace, partitions.parent);
-  const char* name = Pg(ChooseRelationName, Pg(get_rel_name, partitions.parent), static_cast<const char*>(nullptr), ToServerText("p" + label), schema, false);
+  const char* name = Pg(ChooseRelationName, Pg(get_rel_name, partitions.parent), static_cast<const char*>(nullptr),
+                        ToServerText("p" + label), schema, false);
   return ToUtf8(name);
 }
 
@@ -79,15 +82,19 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   const std::string table = SqlIdentifier(ToUtf8(Pg(get_namespace_name, schema))) + "." + SqlIdentifier(name);
   const std::string range = key.Compare(">=", from) + " AND " + key.Compare("<", to);
   const std::string owner = ToUtf8(Pg(GetUserNameFromId, OpenRelation(parent, NoLock)->rd_rel->relowner, false));
-  ExecuteSql(std::format("CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK ({} IS NOT NULL AND {})) USING heap",
-                         table, QualifiedName(parent), kProof, SqlIdentifier(key.column), range));
+  ExecuteSql(
+      std::format("CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK "
+                  "({} IS NOT NULL AND {})) USING heap",
+                  table, QualifiedName(parent), kRestoreProof, SqlIdentifier(key.column), range));
   ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table, SqlIdentifier(owner)));
 
   // Writers of the archive hold a lock on the parent, so keeping them out during the copy would keep us from the swap.
-  const std::string copy = std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table, StoredColumns(parent), QualifiedName(archive), range);
+  const std::string copy = std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table,
+                                       StoredColumns(parent), QualifiedName(archive), range);
   const std::string copied_version = NewestPointer(archive).metadata_location;
   uint64_t rows = ExecuteUnseen(copy);
-  LockForSwap(parent, InvalidOid, archive, /*changes_bound=*/true, GetCurrentTimestamp() + kPatienceMicros, [] {});
+  LockForSwap(parent, InvalidOid, archive, /*changes_bound=*/true, GetCurrentTimestamp() + kRestorePatienceMicros,
+              [] {});
   if (NewestPointer(archive).metadata_location != copied_version) {
     ExecuteSql("TRUNCATE " + table);
     rows = ExecuteUnseen(copy);
@@ -98,9 +105,9 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
     throw InternalError("the archive did not give up as many rows as were copied");
 
   if (partitions.Find(archive) != nullptr) SetArchiveBound(partitions, archive, from);
-  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent), table,
-                         SqlLiteral(key.Text(from)), SqlLiteral(key.Text(to))));
-  ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table, kProof));
+  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
+                         table, SqlLiteral(key.Text(from)), SqlLiteral(key.Text(to))));
+  ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table, kRestoreProof));
   RecordMove(parent, archive);
   Notice(std::format("restored partition {}: {} rows", Quoted(name), rows));
   return Pg(get_relname_relid, ToServerText(name), schema);

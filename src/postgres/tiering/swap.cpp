@@ -4,10 +4,10 @@
 
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/catalog/records.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/refs.h"
-#include "postgres/catalog/records.h"
 
 extern "C" {
 #include "catalog/heap.h"
@@ -37,8 +37,9 @@ bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
 bool ProveBound(const RangeKey& key, Oid archive, int64_t to) {
   if (std::ranges::any_of(RefsOf(NewestPointer(archive).metadata_location), &TableRef::is_branch)) return false;
   const auto* statement = reinterpret_cast<AlterTableStmt*>(
-      ParseSql(std::format("ALTER TABLE t ADD CONSTRAINT {} CHECK ({} IS NOT NULL AND {} AND {})", kProof, SqlIdentifier(key.column),
-                           key.Compare(">=", key.Least()), key.Compare("<", to)))->stmt);
+      ParseSql(std::format("ALTER TABLE t ADD CONSTRAINT {} CHECK ({} IS NOT NULL AND {} AND {})", kProof,
+                           SqlIdentifier(key.column), key.Compare(">=", key.Least()), key.Compare("<", to)))
+          ->stmt);
   const OpenRelation table(archive, NoLock);
   Pg([&] {
     List* constraint = lappend(NIL, static_cast<AlterTableCmd*>(linitial(statement->cmds))->def);
@@ -61,7 +62,8 @@ void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, Tim
   };
   // Shorter than deadlock_timeout, so that none of the application's transactions is ever the victim of one.
   const int longest = std::clamp(DeadlockTimeout / 2, 1, kLongestWaitMilliseconds);
-  for (int wait = std::min(kFirstWaitMilliseconds, longest); !LockWithin(wait, lock_all); wait = std::min(wait * 3 / 2, longest)) {
+  for (int wait = std::min(kFirstWaitMilliseconds, longest); !LockWithin(wait, lock_all);
+       wait = std::min(wait * 3 / 2, longest)) {
     if (GetCurrentTimestamp() > deadline) {
       throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent) + " to swap a partition",
                   "Other transactions kept using it. The partition is still in place.",
@@ -73,23 +75,40 @@ void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, Tim
   }
 }
 
+// LockHasWaiters cannot be asked about the weak locks, which stay out of the shared table.
+bool IsWantedByDdl(const std::vector<Oid>& relids) {
+  const OwnedContext scratch;
+  const InContext scope(scratch.get());
+  const LockData* all = Pg(GetLockStatusData);
+  return std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& lock) {
+    return lock.waitLockMode >= ShareLock && lock.locktag.locktag_type == LOCKTAG_RELATION &&
+           lock.locktag.locktag_field1 == MyDatabaseId && std::ranges::count(relids, lock.locktag.locktag_field2) > 0;
+  });
+}
+
 void CopyCheckConstraints(Oid parent, Oid archive) {
   const std::string query = std::format(
       "SELECT conname, pg_catalog.pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint "
-      "WHERE contype OPERATOR(pg_catalog.=) 'c' AND conrelid OPERATOR(pg_catalog.=) '{}'", parent);
+      "WHERE contype OPERATOR(pg_catalog.=) 'c' AND conrelid OPERATOR(pg_catalog.=) '{}'",
+      parent);
   for (const auto& check : QueryRows(query)) {
     if (OidIsValid(Pg(get_relation_constraint_oid, archive, ToServerText(check[0]), true))) continue;
-    ExecuteSql(std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", QualifiedName(archive), SqlIdentifier(check[0]), check[1]));
+    ExecuteSql(
+        std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", QualifiedName(archive), SqlIdentifier(check[0]), check[1]));
   }
 }
 
 void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
   const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
-  if (QueryRows(std::format("SELECT FROM ONLY {} WHERE {} IS NULL OR {} LIMIT 1", QualifiedName(archive), SqlIdentifier(key.column), key.Compare(">=", to))).empty())
+  if (QueryRows(std::format("SELECT FROM ONLY {} WHERE {} IS NULL OR {} LIMIT 1", QualifiedName(archive),
+                            SqlIdentifier(key.column), key.Compare(">=", to)))
+          .empty())
     return;
   throw Error(sqlstate::kCheckViolation,
-              std::format("archive {} has rows whose {} is not before {}", TableName(archive), Quoted(key.column), key.Text(to)),
-              "It cannot be the partition for the time before that.", "Move those rows to the parent, or archive with attach => false.");
+              std::format("archive {} has rows whose {} is not before {}", TableName(archive), Quoted(key.column),
+                          key.Text(to)),
+              "It cannot be the partition for the time before that.",
+              "Move those rows to the parent, or archive with attach => false.");
 }
 
 void AttachArchive(Oid parent, Oid archive, int64_t to) {
@@ -98,8 +117,8 @@ void AttachArchive(Oid parent, Oid archive, int64_t to) {
   const RangeKey& key = partitions.key;
   CheckArchiveEndsBy(key, archive, to);
   const bool is_proven = ProveBound(key, archive, to);
-  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent), QualifiedName(archive),
-                         SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
+  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
+                         QualifiedName(archive), SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
   if (is_proven) ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kProof));
 }
 

@@ -3,7 +3,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from firn_tools.bench import maintenance, tables
+from firn_tools.bench import maintenance, tables, tiering
 from firn_tools.bench.base import SETTINGS, Bench
 from firn_tools.cluster import running_cluster
 
@@ -16,6 +16,8 @@ PARTS = [
     tables.updating,
     tables.metadata_changes,
     maintenance.vacuuming,
+    tiering.hot_partitions,
+    tiering.archiving,
     tables.cancelling,
     tables.memory,
     maintenance.compaction_memory,

@@ -1,0 +1,98 @@
+"""Archiving by the worker."""
+
+import pytest
+
+from firn_tools.cluster import running_cluster
+from harness import fails, wait_until
+
+STATE = "SELECT last_run IS NOT NULL, next_run - last_run, last_error FROM firn.archive_policies"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    settings = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1"}
+    with running_cluster(tmp_path_factory.mktemp("policies"), settings) as started:
+        yield started
+        assert "terminated by signal" not in started.log()
+
+
+@pytest.fixture
+def t(db):
+    """Of an ordinary user, with ten rows in each of the last five spans of ten days."""
+    db.run(f"CREATE ROLE {db.name}; GRANT CREATE ON SCHEMA public TO {db.name}; SET ROLE {db.name}")
+    db.run('CREATE TABLE t ("At" date NOT NULL, n numeric) PARTITION BY RANGE ("At")')
+    for age in range(0, 50, 10):
+        db.run(
+            f"CREATE TABLE t{age} PARTITION OF t FOR VALUES FROM (current_date - {age + 9}) TO (current_date - {age - 1})"
+        )
+    db.run("INSERT INTO t SELECT current_date - i, i FROM generate_series(0, 49) i")
+    return db
+
+
+def wait_for_run(db):
+    wait_until(lambda: db.rows(STATE)[0][0])
+    return db.rows(STATE)[0]
+
+
+def homes(db):
+    return dict(db.rows("SELECT tableoid::regclass::text, count(*) FROM t GROUP BY 1"))
+
+
+def test_a_policy_makes_the_archive_moves_and_expires(t):
+    t.run("CREATE FUNCTION is_owner() RETURNS bool IMMUTABLE RETURN current_user = current_database()")
+    t.run("ALTER TABLE t ADD CHECK (public.is_owner())")
+    assert t.value("SELECT firn.add_archive_policy('t', '15 days', keep_for => '44 days')::text") == "t_archive"
+    _, pause, error = wait_for_run(t)
+    assert (pause.total_seconds(), error) == (3600, None)
+    assert homes(t) == {"t0": 10, "t10": 10, "t_archive": 25}
+    assert [str(field.transform) for field in t.iceberg("t_archive").spec().fields] == ["month"]
+    fails(t, "SELECT firn.add_archive_policy('t', '1 day')", "42710")
+
+    t.run("SELECT firn.remove_archive_policy('t')")
+    assert t.rows(STATE) == []
+    fails(t, "SELECT firn.remove_archive_policy('t')", "42704")
+    t.run("SELECT firn.add_archive_policy('t', '5 days')")
+    wait_for_run(t)
+    assert homes(t) == {"t0": 10, "t_archive": 35}
+    t.run("DROP TABLE t")
+    assert t.rows("TABLE firn.archive_policy_definitions") == []
+
+
+def test_a_failure_shows_and_the_next_run_goes_on(t):
+    t.run("""UPDATE t SET n = 'NaN' WHERE n = 35; ALTER TABLE t ADD UNIQUE ("At")""")
+    t.run("SELECT firn.add_archive_policy('t', '15 days', run_every => '1 ms')")
+    assert "separate table" in t.notices()
+    assert 'Partition "t30" was not moved' in wait_for_run(t)[2]
+    assert list(sorted(homes(t))) == ["t0", "t10", "t20", "t30"]
+    t.run("UPDATE t SET n = 35 WHERE n = 'NaN'")
+    wait_until(lambda: t.rows(STATE)[0][2] is None)
+    assert t.rows("SELECT (SELECT count(*) FROM t), count(*) FROM t_archive") == [(20, 30)]
+
+
+def test_a_policy_survives_a_dump(t, new_database):
+    t.run("SELECT firn.add_archive_policy('t', '25 days', '10 years')")
+    wait_for_run(t)
+    copy = new_database()
+    copy.psql(input=t.dump())
+    columns = "SELECT parent::text, archive::text, older_than, keep_for, attach, run_every FROM firn.archive_policies"
+    assert copy.rows(columns) == t.rows(columns)
+    assert wait_for_run(copy)[2] is None and homes(copy) == homes(t)
+
+
+def test_only_the_owner_has_a_say_and_nonsense_is_refused(t):
+    t.run("CREATE TABLE by_id (id int) PARTITION BY RANGE (id)")
+    for arguments, code in {
+        "'by_id', '1 day'": "42809",
+        "'t0', '1 day'": "42809",
+        "'t', NULL": "22023",
+        "'t', '-1 day'": "22023",
+        "'t', '1 year', '1 day'": "22023",
+        "'t', '1 year', archive => 't0'": "42809",
+    }.items():
+        fails(t, f"SELECT firn.add_archive_policy({arguments})", code)
+    t.run("SELECT firn.add_archive_policy('t', '1 year')")
+    t.run(f"RESET ROLE; CREATE ROLE {t.name}_other; SET ROLE {t.name}_other")
+    assert t.rows(STATE) == []
+    fails(t, "SELECT firn.remove_archive_policy('t')", "42501")
+    fails(t, "SELECT firn.add_archive_policy('by_id', '1 day')", "42501")
+    fails(t, "INSERT INTO firn.archive_policy_definitions VALUES ('by_id', 't', '0', NULL, true, '1 day')", "42501")

@@ -1,0 +1,92 @@
+"""Moving partitions to an archive, and what that costs the application."""
+
+import subprocess
+import time
+
+from firn_tools.bench.base import BY_MONTH, CHECKSUM, MEGABYTE, Bench
+from firn_tools.datasets import EVENT_COLUMNS
+
+HOT = "'2026-01-15'"
+INSERT = f"\\set id random(1, 100000)\nINSERT INTO {{}} VALUES (:id, {HOT}, :id, 'view', NULL);\n"
+LOOKUP = f"\\set id random(1, 100000)\nSELECT * FROM {{}} WHERE event_id = :id AND event_time >= {HOT};\n"
+
+
+def create_tiers(bench: Bench, table: str, step: int) -> None:
+    """One old partition with every `step`th event, and a hot one."""
+    bench.session.run(
+        f"""DROP TABLE IF EXISTS {table}, {table}_archive;
+            CREATE TABLE {table} ({EVENT_COLUMNS}) PARTITION BY RANGE (event_time);
+            CREATE TABLE {table}_old PARTITION OF {table} FOR VALUES FROM ('2025-01-01') TO ('2026-01-01');
+            CREATE TABLE {table}_hot PARTITION OF {table} FOR VALUES FROM ('2026-01-01') TO ('2027-01-01');
+            CREATE TABLE {table}_rest PARTITION OF {table} DEFAULT;
+            INSERT INTO {table} SELECT * FROM source WHERE event_id % {step} = 0;
+            INSERT INTO {table} SELECT i, {HOT}, i FROM generate_series(1, 100000) i;
+            CREATE INDEX ON {table} (event_id); ANALYZE {table};
+            CREATE TABLE {table}_archive (LIKE {table}) USING iceberg WITH ({BY_MONTH})"""
+    )
+    bench.session.run("CHECKPOINT")
+
+
+def archive(bench: Bench, table: str) -> float:
+    return bench.timed(f"CALL firn.archive_partitions('{table}', '{table}_archive', '2026-01-01', attach => true)")
+
+
+def start_pgbench(bench: Bench, script: str, *options: str) -> subprocess.Popen[str]:
+    """One client, which does not wait for the disk."""
+    path = bench.cluster.folder / "script.sql"
+    path.write_text(script)
+    dsn = f"{bench.cluster.dsn} options='-c synchronous_commit=off'"
+    command = ["pgbench", "--no-vacuum", "--file", str(path), *options, dsn]
+    return subprocess.Popen(command, cwd=bench.cluster.folder, stdout=subprocess.PIPE, text=True)
+
+
+def hot_partitions(bench: Bench) -> None:
+    for table in ("tiered", "plain"):
+        create_tiers(bench, table, 100)
+    archive(bench, "tiered")
+
+    def trial(script: str, protocol: str) -> float:
+        output, _ = start_pgbench(bench, script, "--transactions", "2000", "--protocol", protocol).communicate()
+        return 2000 / float(output.split("tps = ")[1].split()[0])
+
+    def compare(work: str, script: str, protocol: str) -> None:
+        bench.compare(
+            f"2,000 {work} on a hot partition, {protocol} protocol",
+            lambda: trial(script.format("tiered"), protocol),
+            "no archive",
+            lambda: trial(script.format("plain"), protocol),
+            quick=True,
+        )
+
+    for protocol in ("simple", "prepared"):
+        compare("lookups", LOOKUP, protocol)
+        compare("inserts", INSERT, protocol)
+
+
+def longest_stall(bench: Bench, seconds: float) -> float:
+    """In milliseconds, of a client that inserts and looks up hot rows during the move."""
+    client = start_pgbench(
+        bench, (INSERT + LOOKUP).format("tiered", "tiered"), "--time", str(int(seconds) + 4), "--log"
+    )
+    time.sleep(1)
+    archive(bench, "tiered")
+    if client.poll() is not None:
+        raise SystemExit("pgbench ended before the move did")
+    client.communicate()
+    log = bench.cluster.folder / f"pgbench_log.{client.pid}"
+    return max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000
+
+
+def archiving(bench: Bench) -> None:
+    print("\n| Rows in the partition | Rows a second | Heap, with an index | Iceberg | Longest stall of a client |")
+    print("|--:|--:|--:|--:|--:|")
+    for step in (100, 10, 1):
+        create_tiers(bench, "tiered", step)
+        before = bench.session.value("SELECT pg_total_relation_size('tiered_old')")
+        seconds = archive(bench, "tiered")
+        bench.check(CHECKSUM, "tiered_archive", f"(SELECT * FROM source WHERE event_id % {step} = 0) s")
+        rows, after = bench.session.rows("SELECT count(*), pg_table_size('tiered_archive') FROM tiered_archive")[0]
+        create_tiers(bench, "tiered", step)
+        stall = longest_stall(bench, seconds * 3)
+        sizes = f"{before / MEGABYTE:,.1f} MB | {after / MEGABYTE:,.1f} MB"
+        print(f"| {rows:,} | {rows / seconds:,.0f} | {sizes} | {stall:,.0f} ms |", flush=True)
