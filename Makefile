@@ -19,7 +19,7 @@ test:
 test-long: build
 	$(ENV) pytest tests/sql -n 2 --seeds 100 -k random $(ARGS)
 
-# Iceberg's own REST server, and Azurite.
+# Iceberg's own REST server, Azurite and pg_partman.
 test-peers: build
 	$(ENV) pytest tests/peers $(ARGS)
 

@@ -68,7 +68,8 @@ def test_pg_lakes_recipe_runs_as_written(db):
         """INSERT INTO app_events (event_time, user_id, event_type)
            SELECT m + i * interval '1 day', i, 'e' || i % 2
            FROM generate_series('2026-07-01', now(), '1 month') m, generate_series(0, 3) i;
-           INSERT INTO app_events (event_time, user_id) VALUES ('2020-01-01', 9); CREATE TABLE twin AS TABLE app_events"""
+           INSERT INTO app_events (event_time, user_id) VALUES ('2020-01-01', 9);
+           CREATE TABLE twin AS TABLE app_events"""
     )
     old = "event_time < date_trunc('month', now() - interval '2 months')"
 
@@ -79,7 +80,8 @@ def test_pg_lakes_recipe_runs_as_written(db):
     db.run(statement("CALL archive_app_events()"))
     assert_split()
     db.run(
-        "WITH n AS (INSERT INTO app_events (event_time, user_id) VALUES ('2021-01-01', 9) RETURNING *) INSERT INTO twin TABLE n"
+        """WITH late AS (INSERT INTO app_events (event_time, user_id) VALUES ('2021-01-01', 9) RETURNING *)
+           INSERT INTO twin TABLE late"""
     )
     assert db.value("SELECT count(*) FROM app_events_default") == 1
     db.run("CALL partman.run_maintenance_proc()")
@@ -106,7 +108,7 @@ def test_pg_lakes_recipe_runs_as_written(db):
 @pytest.mark.parametrize(
     ("kind", "step", "start", "value", "before"),
     [
-        ("timestamptz", "1 day", "(now() - interval '9 days')::text", "now() - i * interval '1 day'", "now() - interval '4 days'"),
+        ("timestamptz", "1 day", "(current_date - 9)::text", "current_date - i", "current_date - 4"),
         ("bigint", "10", "'0'", "90 - i * 10", "50"),
     ],
 )  # fmt: skip
@@ -115,7 +117,8 @@ def test_partman_goes_on_beside_an_attached_archive(db, kind, step, start, value
         f"""CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman;
             CREATE TABLE app_events (id bigint GENERATED ALWAYS AS IDENTITY, k {kind} NOT NULL) PARTITION BY RANGE (k);
             CREATE INDEX ON app_events (id);
-            SELECT partman.create_parent('public.app_events', 'k', '{step}', p_premake => 10, p_start_partition => {start});
+            SELECT partman.create_parent('public.app_events', 'k', '{step}', p_premake => 10,
+                                         p_start_partition => {start});
             INSERT INTO app_events (k) SELECT {value} FROM generate_series(0, 9) i;
             CREATE TABLE archive (LIKE app_events) USING iceberg"""
     )

@@ -22,9 +22,8 @@ def t(db):
     db.run(f"CREATE ROLE {db.name}; GRANT CREATE ON SCHEMA public TO {db.name}; SET ROLE {db.name}")
     db.run('CREATE TABLE t ("At" date NOT NULL, n numeric) PARTITION BY RANGE ("At")')
     for age in range(0, 50, 10):
-        db.run(
-            f"CREATE TABLE t{age} PARTITION OF t FOR VALUES FROM (current_date - {age + 9}) TO (current_date - {age - 1})"
-        )
+        bounds = f"FROM (current_date - {age + 9}) TO (current_date - {age - 1})"
+        db.run(f"CREATE TABLE t{age} PARTITION OF t FOR VALUES {bounds}")
     db.run("INSERT INTO t SELECT current_date - i, i FROM generate_series(0, 49) i")
     return db
 

@@ -193,8 +193,8 @@ def test_parameters_and_stable_expressions_prune_when_the_query_runs(db):
            INSERT INTO t SELECT now() - i * interval '24 hours', i FROM generate_series(0, 29) i;
            SET plan_cache_mode = force_generic_plan;
            PREPARE q(interval) AS SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.at > now() - $1 AND b.n < 3;
-           CREATE FUNCTION plan_since(days int) RETURNS SETOF text LANGUAGE plpgsql AS $$
-           BEGIN RETURN QUERY EXPLAIN (VERBOSE) SELECT sum(n) FROM t WHERE at > now() - days * interval '1 day'; END $$"""
+           CREATE FUNCTION plan_since(days int) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
+           RETURN QUERY EXPLAIN (VERBOSE) SELECT sum(n) FROM t WHERE at > now() - days * interval '1 day'; END $$"""
     )
     assert db.files_scanned("SELECT sum(n) FROM t WHERE at > now() - interval '7 days'") == 7
     assert [db.files_scanned(f"EXECUTE q('{days} days')") for days in (2, 9)] == [2 + 3, 9 + 3]
