@@ -70,6 +70,12 @@ def test_a_lookup_by_key_uses_the_index(tiers):
         tiers.run(sql)
 
 
+def test_min_and_max_keep_the_order_that_an_index_gives(tiers):
+    tiers.run("CREATE INDEX ON march (at); CREATE INDEX ON april (at)", "INSERT INTO t VALUES (0, '2023-01-01')")
+    tiers.run("ALTER TABLE t DETACH PARTITION april", "SELECT min(at), max(at) FROM t", "SELECT min(id) FROM t")
+    assert "march_at_idx" in tiers.ice.plan("SELECT min(at) FROM t")
+
+
 def test_partitions_are_pruned_when_the_query_runs(tiers):
     tiers.run("SET plan_cache_mode = force_generic_plan", "PREPARE q(date) AS SELECT sum(id) FROM t WHERE at >= $1")
     for day in ("2024-01-20", "2024-03-20", "2024-04-20", "2030-01-01"):

@@ -81,6 +81,44 @@ def test_shortcuts_of_duckdb_do_not_show(twins):
         twins.pushed(sql)
 
 
+def test_what_postgres_would_not_compute_is_not_computed(twins):
+    twins.run("CREATE TABLE t AS SELECT generate_series(1, 3) AS id", "SET plan_cache_mode = force_generic_plan")
+    twins.run("PREPARE q(int) AS SELECT count(*) FROM t WHERE $1 <> 0 AND id > 100 / $1")
+    none = "(SELECT count(*) FROM t WHERE id < 0)"
+    twins.run(
+        "EXECUTE q(0)",
+        "ANALYZE t",  # Or PostgreSQL hashes the endless side of the last join.
+        "SELECT coalesce(id, (SELECT id FROM t)) FROM t",
+        "SELECT id FROM t WHERE id > 0 OR id = (SELECT 1 / min(id - 1) FROM t)",
+        f"SELECT count(*) FROM t WHERE {none} > 0 AND id > 100 / {none}",
+        "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r) SELECT i FROM r JOIN t ON id = i LIMIT 3",
+    )
+    twins.pushed("SELECT sum(CASE WHEN id > 1 THEN (SELECT avg(id) FROM t) END) FROM t")
+
+
+def test_a_volatile_column_is_computed_even_if_unused(twins):
+    twins.run("CREATE TABLE t AS SELECT generate_series(1, 3) AS id", "CREATE SEQUENCE q")
+    for outputs in ("id", "count(*)"):
+        twins.run(f"SELECT {outputs} FROM (SELECT id, nextval('q') FROM t) x")
+    assert twins.run("SELECT nextval('q')") == [("7",)]
+
+
+def test_an_insert_may_skip_dropped_and_generated_columns(twins):
+    twins.run("CREATE TABLE t AS SELECT i AS id, i::text AS s FROM generate_series(1, 3) i")
+    for name, method in [("plain", "USING heap"), ("own", "")]:
+        twins.run(f"CREATE TABLE {name} (a int, z int, b text, l int[]) {method}", f"ALTER TABLE {name} DROP z")
+        for change in ("DROP IF EXISTS g", "ADD g int GENERATED ALWAYS AS (a * 2) STORED"):
+            twins.run(f"TRUNCATE {name}", f"ALTER TABLE {name} {change}")
+            for tail in ("", "RETURNING a", 'GROUP BY 1, 2 ORDER BY s COLLATE "en-x-icu"'):
+                twins.run(f"INSERT INTO {name} (a, b) SELECT id, s FROM t {tail}", f"TABLE {name}")
+
+
+def test_padding_counts_bytes_in_sql_ascii(new_database):
+    twins = Twins(new_database("ENCODING SQL_ASCII LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0"))
+    twins.run("CREATE TABLE t (c char(5))", "INSERT INTO t VALUES ('é')")
+    assert twins.run("SELECT count(*) FROM t WHERE c = 'é' AND c IN ('é', 'x')") == [("1",)]
+
+
 @pytest.fixture
 def shop(new_database):
     twins = Twins(new_database(EN_US))
@@ -139,6 +177,7 @@ def test_everyday_functions_run_in_the_engine(shop):
         "date_trunc('week', at)",
         "date_bin('6 hours', at, '2024-01-01')",
         "extract(hour FROM at)",
+        "extract(epoch FROM (at - date_trunc('day', at, 'Asia/Tokyo')) / 2)",
         "(at + interval '1 month')::date - date '2024-01-01'",
         "(note ->> 'n')::int",
         """note @> '{"k": "v1"}'""",

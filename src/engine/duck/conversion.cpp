@@ -193,7 +193,7 @@ void FromColumn(const Column& column, duckdb::Vector& vector) {
       duckdb::FlatVector::SetNull(vector, row, true);
     } else if (is_uuid) {
       duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector)[row] =
-          duckdb::UUID::FromBlob(duckdb::const_data_ptr_cast(column.BytesAt(row).data()));
+          duckdb::UUID::FromBlob(reinterpret_cast<duckdb::const_data_ptr_t>(column.BytesAt(row).data()));
     } else if (column.shape == Column::Shape::kBytes) {
       const std::string_view bytes = column.BytesAt(row);
       duckdb::FlatVector::GetData<duckdb::string_t>(vector)[row] =

@@ -29,7 +29,9 @@ class Items {
     for (int depth = 0; end < rest_.size() && (depth > 0 || (rest_[end] != ',' && rest_[end] != ':')); ++end) {
       const char c = rest_[end];
       depth += (c == '{' || c == '[' ? 1 : 0) - (c == '}' || c == ']' ? 1 : 0);
-      while (c == '"' && ++end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 1 : 0;
+      if (c == '"') {
+        for (++end; end < rest_.size() && rest_[end] != '"'; ++end) end += rest_[end] == '\\' ? 1 : 0;
+      }
     }
     const Text item = rest_.substr(0, end);
     rest_.remove_prefix(std::min(end + 1, rest_.size()));

@@ -64,4 +64,7 @@ std::optional<Numeric::Digits> ParseInteger(std::string_view text);
 
 [[noreturn]] void DivisionByZero();
 
+// A 128-bit count that stands for infinity, and its negative.
+inline constexpr Int128 kInfiniteCount = Int128{1} << 126;
+
 }  // namespace firn::engine

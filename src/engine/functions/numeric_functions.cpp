@@ -162,6 +162,10 @@ void AddNumerics(Registry& registry) {
   registry.Add("pg_numeric", [](int64_t unscaled, int32_t scale) { return Packed(unscaled, scale); });
   registry.Add("pg_numeric", [](Int128 unscaled, int32_t scale) { return Packed(unscaled, scale); });
   registry.Add("pg_numeric_trimmed", [](Int128 unscaled, int32_t scale) { return Trimmed(unscaled, scale); });
+  registry.Add("pg_numeric_of_count", [](Int128 count, int32_t scale) {
+    return count == kInfiniteCount || count == -kInfiniteCount ? Packed(Numeric::Infinity(count < 0 ? -1 : 1))
+                                                               : Packed(count, scale);
+  });
   registry.Add("pg_numeric_of_count", [](int64_t count, int32_t scale) {
     return std::abs(count) == protocol::kInfiniteTimestamp ? Packed(Numeric::Infinity(count < 0 ? -1 : 1))
                                                            : Packed(count, scale);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/functions/calendar.h"
+#include "engine/functions/numeric.h"
 #include "engine/functions/registry.h"
 
 namespace firn::engine {
@@ -57,24 +58,61 @@ Interval Sum(const Interval& a, const Interval& b, int64_t sign) {
 Int128 Length(const Interval& span) { return (Int128{span.months} * 30 + span.days) * kMicrosPerDay + span.micros; }
 
 // Fractions of a month become days of a 30-day month, and fractions of a day become time; each to a millionth.
-Interval Scale(const Interval& span, double factor) {
-  const int direction = factor == 0 || Length(span) == 0 ? 0 : (factor < 0) == (Length(span) < 0) ? 1 : -1;
-  const bool is_infinite = InfinityOf(span) != 0 || std::isinf(factor);
-  if (std::isnan(factor) || (is_infinite && direction == 0)) TimeOutOfRange("interval");
-  if (is_infinite) return InfiniteInterval(direction);
+Interval Scale(const Interval& span, const auto& scaled) {
   const auto whole = [](double value, double limit) {
     return value >= -limit && value < limit ? std::trunc(value) : (TimeOutOfRange("interval"), 0.0);
   };
   const auto rounded = [](double value) { return std::rint(value * 1e6) / 1e6; };
-  const double months = whole(span.months * factor, 0x1p31);
-  const double days = whole(span.days * factor, 0x1p31);
-  const double month_days = rounded((span.months * factor - months) * 30);
-  const double seconds = rounded((span.days * factor - days + month_days - std::trunc(month_days)) * 86400);
+  const double months = whole(scaled(span.months), 0x1p31);
+  const double days = whole(scaled(span.days), 0x1p31);
+  const double month_days = rounded((scaled(span.months) - months) * 30);
+  const double seconds = rounded((scaled(span.days) - days + month_days - std::trunc(month_days)) * 86400);
   const double carried = std::trunc(seconds / 86400);
   const double micros =
-      whole(std::rint(static_cast<double>(span.micros) * factor + (seconds - carried * 86400) * 1e6), 0x1p63);
+      whole(std::rint(scaled(static_cast<double>(span.micros)) + (seconds - carried * 86400) * 1e6), 0x1p63);
   return ToInterval(static_cast<int64_t>(months), static_cast<int64_t>(days + carried + std::trunc(month_days)),
                     static_cast<int64_t>(micros));
+}
+
+Interval Product(const Interval& span, double factor) {
+  const int direction = factor == 0 || Length(span) == 0 ? 0 : (factor < 0) == (Length(span) < 0) ? 1 : -1;
+  const bool is_infinite = InfinityOf(span) != 0 || std::isinf(factor);
+  if (std::isnan(factor) || (is_infinite && direction == 0)) TimeOutOfRange("interval");
+  return is_infinite ? InfiniteInterval(direction) : Scale(span, [&](double part) { return part * factor; });
+}
+
+Interval Quotient(const Interval& span, double divisor) {
+  if (divisor == 0) DivisionByZero();
+  if (std::isnan(divisor) || (InfinityOf(span) != 0 && std::isinf(divisor))) TimeOutOfRange("interval");
+  return InfinityOf(span) != 0 ? Product(span, divisor) : Scale(span, [&](double part) { return part / divisor; });
+}
+
+// Wide enough that only the whole sum can overflow.
+struct IntervalSum {
+  void Add(const Interval& span) {
+    Merge(InfinityOf(span) != 0 ? IntervalSum{1, InfinityOf(span)}
+                                : IntervalSum{1, 0, span.months, span.days, span.micros});
+  }
+
+  void Merge(const IntervalSum& other) {
+    *this = {count + other.count, AddInfinities(infinity, other.infinity, "interval"), months + other.months,
+             days + other.days, micros + other.micros};
+  }
+
+  Interval Total() const { return infinity != 0 ? InfiniteInterval(infinity) : ToInterval(months, days, micros); }
+
+  int64_t count = 0;
+  int infinity = 0;
+  int64_t months = 0;
+  int64_t days = 0;
+  Int128 micros = 0;
+};
+
+// In microseconds, with years of 365.25 days.
+Int128 Epoch(const Interval& span) {
+  if (InfinityOf(span) != 0) return InfinityOf(span) * kInfiniteCount;
+  return (Int128{span.months / 12} * 1461 + (Int128{span.months % 12} * 30 + span.days) * 4) * (kMicrosPerDay / 4) +
+         span.micros;
 }
 
 // Months and days are added to the local time, each in its turn.
@@ -177,7 +215,17 @@ void AddTimes(Registry& registry) {
   registry.AddFallible("pg_interval_add",
                        [](const Interval& a, const Interval& b, int64_t sign) { return Sum(a, b, sign); });
   registry.AddFallible("pg_interval_negate", [](const Interval& span) { return Sum({}, span, -1); });
-  registry.AddFallible("pg_interval_scale", [](const Interval& span, double factor) { return Scale(span, factor); });
+  registry.AddFallible("pg_interval_scale", [](const Interval& span, double factor) { return Product(span, factor); });
+  registry.AddFallible("pg_interval_divide",
+                       [](const Interval& span, double divisor) { return Quotient(span, divisor); });
+  registry.Add("pg_interval_epoch", [](const Interval& span) { return Epoch(span); });
+  registry.AddAggregate<IntervalSum, [](const IntervalSum& sum) { return std::optional(sum.Total()); }, Interval>(
+      "pg_sum");
+  registry.AddAggregate<IntervalSum,
+                        [](const IntervalSum& sum) {
+                          return std::optional(Quotient(sum.Total(), static_cast<double>(sum.count)));
+                        },
+                        Interval>("pg_avg");
   registry.AddFallible("pg_shift", [](int64_t timestamp, const Interval& span, int64_t sign, Blob zone) {
     return Shift(timestamp, sign > 0 ? span : Sum({}, span, -1), Zone(zone.bytes));
   });

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/client/write_stream.h"
+#include "postgres/pushdown/operand.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
 
@@ -27,12 +28,17 @@ bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePla
   std::vector<std::string> columns;
   for (size_t i = 0; i < layout->codecs.size(); ++i) {
     const Codec& codec = layout->codecs[i];
-    const auto* var = FIRN_AS(Var, get_tle_by_resno(node->ss.ps.plan->targetlist, codec.number)->expr);
+    // A constraint that is not valid yet is no required field, which is all that the writer checks.
+    if (layout->schema()[i].required != TupleDescAttr(table->rd_att, codec.number - 1)->attnotnull) return false;
+    const Expr* value = get_tle_by_resno(node->ss.ps.plan->targetlist, codec.number)->expr;
+    if (const auto* constant = FIRN_AS(Const, value); constant != nullptr && constant->constisnull) {
+      columns.push_back(CastTo("NULL", codec.type));
+      continue;
+    }
+    const auto* var = FIRN_AS(Var, value);
     if (var == nullptr || !plan.outputs.at(var->varattno - 1).is_storable) return false;
     const Codec& source = maker.CodecAt(var->varattno - 1);
-    // A constraint that is not valid yet is no required field, which is all that the writer checks.
-    const bool is_checked = layout->schema()[i].required == TupleDescAttr(table->rd_att, codec.number - 1)->attnotnull;
-    if (source.storage != codec.storage || source.type != codec.type || !is_checked) return false;
+    if (source.storage != codec.storage || source.type != codec.type) return false;
     columns.push_back(std::format("#{}", var->varattno));
   }
   const bool is_staged = !layout->options.design.sort_by.empty();

@@ -80,7 +80,8 @@ Literal ConvertRowCount(Use use, int64_t count) {
 // As a char(n) would hold it. One that is too long then equals none.
 std::string Padded(std::string text, size_t length) {
   text.erase(text.find_last_not_of(' ') + 1);
-  const size_t characters = std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  const size_t characters =
+      std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80 || GetDatabaseEncoding() == PG_SQL_ASCII; });
   return text.append(length - std::min(length, characters), ' ');
 }
 

@@ -97,6 +97,10 @@ constexpr CustomExecMethods ExecMethods(const char* name) {
 constexpr CustomExecMethods kTableScan = ExecMethods("Iceberg Scan");
 constexpr CustomExecMethods kQueryPushdown = ExecMethods("Query Pushdown");
 
+Node* RefuseRawScan(CustomScan* /*plan*/) {
+  elog(ERROR, "another extension has kept pg_firn's planner hook from running");
+}
+
 Node* CreateState(CustomScan* plan) {
   auto* state = reinterpret_cast<NodeState*>(newNode(sizeof(NodeState), T_CustomScanState));
   state->base.methods = plan->methods == &kTableScanMethods ? &kTableScan : &kQueryPushdown;
@@ -105,9 +109,7 @@ Node* CreateState(CustomScan* plan) {
 
 }  // namespace
 
-const CustomScanMethods kRawScanMethods = {
-    "Untranslated Iceberg Scan",
-    [](CustomScan*) -> Node* { elog(ERROR, "another extension has kept pg_firn's planner hook from running"); }};
+const CustomScanMethods kRawScanMethods = {"Untranslated Iceberg Scan", RefuseRawScan};
 const CustomScanMethods kTableScanMethods = {kTableScan.CustomName, CreateState};
 const CustomScanMethods kQueryPushdownMethods = {kQueryPushdown.CustomName, CreateState};
 

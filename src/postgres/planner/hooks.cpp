@@ -81,7 +81,8 @@ void RefuseConflictKey(const Query* query) {
 
 void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (previous_upper_hook != nullptr) previous_upper_hook(root, step, input, output, extra);
-  if (root->parse->sortClause != NIL) ++sorts_planned;
+  // min and max may become ORDER BY with LIMIT 1.
+  if (root->parse->sortClause != NIL || root->minmax_aggs != NIL) ++sorts_planned;
   Enter([&] { RefuseConflictKey(root->parse); });
 }
 

@@ -77,6 +77,7 @@ Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinc
     return value.With(key == value.sql ? spell(name, key) : spell("arg_" + name, value.sql + ", " + key));
   }
   if (value.storage == Storage::kBool) return value.With(spell(name == "bool_or" ? name : "bool_and", value.sql));
+  if (value.storage == Storage::kInterval) return Operand::Of(spell("pg_" + name, value.sql), INTERVALOID);
   if (!value.IsInteger() && !value.type.IsFloating() && value.base_type != NUMERICOID) throw call.Refusal();
   query_.is_unstable |= value.type.IsFloating();
   if (values.size() == 2) return Operand::Of(spell("pg_" + name, value.sql + ", " + values[1].sql), FLOAT8OID);

@@ -177,6 +177,9 @@ void AddTimes(Entries& list) {
                {"interval_mi", Fallible("pg_interval_add(@0, @1, -1)")},
                {"interval_um", Fallible("pg_interval_negate(@0)")},
                {"interval_mul", Fallible("pg_interval_scale(@0, @1)")},
+               {"interval_div", Fallible("pg_interval_divide(@0, @1)")},
+               {"extract_interval", {Way::kTimeField, "pg_interval_epoch(@1)"}},
+               {"timestamptz_trunc_zone", {Way::kTimeField, "pg_truncate(@0, @1, @2)", true}},
                {"mul_d_interval", Fallible("pg_interval_scale(@1, @0)")}});
 }
 

@@ -84,6 +84,11 @@ std::string Expressions::SessionZone() {
   return query_.Parameter(&Pg(makeNullConst, Oid{TEXTOID}, -1, Oid{InvalidOid})->xpr, {{Kind::kBinary}, Use::kZone});
 }
 
+Operand Expressions::NamedZone(const Call& call, int index) {
+  if (!ZoneTable(ToServerText(TextOf(call.Constant(index))))) throw Stays{"this time zone"};
+  return Operand::Of(query_.Parameter(call.Argument(index), {{Kind::kBinary}, Use::kZone}), BYTEAOID);
+}
+
 std::vector<Operand> Expressions::Arguments(const Call& call) {
   std::vector<Operand> arguments;
   for (Expr* argument : Each<Expr>(call.arguments)) arguments.push_back(Translate(argument));
@@ -159,9 +164,11 @@ Operand Expressions::OfTimeField(const Call& call, const Allowed& allowed) {
   const Operand subject = Translate(call.Argument(1));
   const bool is_date = subject.base_type == DATEOID;
   const bool truncates = call.result == subject.base_type;
-  if (!field || (truncates && field > TimeField::kMillennium) || (is_date && field < TimeField::kDay))
+  if (!field || (truncates && field > TimeField::kMillennium) || (is_date && field < TimeField::kDay) ||
+      (subject.base_type == INTERVALOID && field != TimeField::kEpoch))
     throw call.Refusal();
   const Operand code = Operand::Of(std::to_string(static_cast<int>(*field)), INT4OID);
+  if (list_length(call.arguments) == 3) return Fill(call, allowed, {code, subject, NamedZone(call, 2)});
   if (truncates) return Fill(call, allowed, {code, subject});
 
   const bool has_fraction = field == TimeField::kSecond || (field == TimeField::kEpoch && !is_date);
@@ -274,11 +281,8 @@ Operand Expressions::OfCall(const Call& call) {
       const int digits = value.storage == Storage::kInt2 ? 5 : value.storage == Storage::kInt4 ? 10 : 19;
       return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, digits, 0}), digits, 0, value.can_fail);
     }
-    case kZoned: {
-      if (!ZoneTable(ToServerText(TextOf(call.Constant(0))))) throw Stays{"this time zone"};
-      const Operand zone = Operand::Of(query_.Parameter(call.Argument(0), {{Kind::kBinary}, Use::kZone}), BYTEAOID);
-      return Fill(call, *allowed, {zone, Translate(call.Argument(1))});
-    }
+    case kZoned:
+      return Fill(call, *allowed, {NamedZone(call, 0), Translate(call.Argument(1))});
     case kConcat:
       return OfConcat(call);
     case kPlain:

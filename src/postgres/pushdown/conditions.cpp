@@ -81,7 +81,8 @@ void RequirePlainElements(const Codec& element, Oid collation) {
   }
 }
 
-std::pair<std::string, std::string> Expressions::Keys(Operand a, Operand b, const std::string& symbol, Oid collation) {
+std::pair<std::string, std::string> Expressions::Keys(const Operand& a, const Operand& b, const std::string& symbol,
+                                                      Oid collation) {
   if (!IsInstant(a.base_type) || a.base_type == b.base_type) return KeysOf(a, b, collation, IsOrdered(symbol));
   const bool is_zoned = a.base_type == TIMESTAMPTZOID || b.base_type == TIMESTAMPTZOID;
   const auto count = [&](const Operand& value) {

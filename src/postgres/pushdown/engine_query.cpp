@@ -52,6 +52,14 @@ std::string EngineQuery::Parameter(Expr* expression, const ParameterSpec& spec, 
   return std::format("{{{}}}", i);
 }
 
+bool EngineQuery::IsHarmless(const Expr* value) const {
+  if (const auto* parameter = FIRN_AS(Param, value))
+    return parameter->paramkind == PARAM_EXTERN || !risky_parameters.contains(parameter->paramid);
+  const auto* call = FIRN_AS(FuncExpr, value);
+  return IsA(value, Const) || IsA(value, SQLValueFunction) ||
+         (call != nullptr && call->args == NIL && call->funcid < FirstGenbkiObjectId);
+}
+
 void EngineQuery::Wrap(Block& block, const std::string& clauses) {
   const std::string alias = NewAlias();
   std::vector<std::string> selected;

@@ -60,12 +60,16 @@ struct EngineQuery {
   // Returns the SQL that stands for the value. Equal values share a parameter.
   std::string Parameter(Expr* expression, const ParameterSpec& spec, int* index = nullptr);
 
+  // Whether a value with no columns may be computed even if PostgreSQL would never come to it.
+  bool IsHarmless(const Expr* value) const;
+
   // Makes a block a subquery. `clauses` follow its WHERE.
   void Wrap(Block& block, const std::string& clauses = {});
   std::string NewAlias() { return std::format("t{}", ++names); }
 
   PlannedStmt* statement = nullptr;
   bool has_order_by = false;  // Anywhere in the statement.
+  std::set<int> risky_parameters;
 
   EnginePlan plan;
   List* parameters = NIL;

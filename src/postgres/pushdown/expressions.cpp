@@ -27,10 +27,6 @@ Node* NullOfType(const void* expression) {
   return AsNode(Pg([&] { return makeNullConst(exprType(node), exprTypmod(node), exprCollation(node)); }));
 }
 
-bool MustRunOnce(Expr* expression) {
-  return Pg(contain_volatile_functions, AsNode(expression)) || Pg(contain_subplans, AsNode(expression));
-}
-
 }  // namespace
 
 bool Expressions::IsParameter(Expr* expression) const {
@@ -44,9 +40,7 @@ bool Expressions::IsParameter(Expr* expression) const {
   });
   if (varies || Pg(contain_volatile_functions, AsNode(expression)) || Pg(expression_returns_set, AsNode(expression)))
     return false;
-  const auto* call = FIRN_AS(FuncExpr, expression);
-  return query_.guards == 0 || IsA(expression, Const) || IsA(expression, Param) || IsA(expression, SQLValueFunction) ||
-         (call != nullptr && call->args == NIL && call->funcid < FirstGenbkiObjectId);
+  return query_.guards == 0 || query_.IsHarmless(expression);
 }
 
 Operand Expressions::OfParameter(Expr* expression) {
@@ -83,7 +77,7 @@ Operand Expressions::OfCase(CaseExpr* choice) {
   std::vector<Operand> conditions;
   std::vector<Operand> results;
   for (CaseWhen* when : Each<CaseWhen>(choice->args)) {
-    conditions.push_back(Guarded(when->expr));
+    conditions.push_back(conditions.empty() ? Translate(when->expr) : Guarded(when->expr));
     results.push_back(Guarded(when->result));
   }
   results.push_back(Guarded(choice->defresult));
@@ -149,8 +143,10 @@ Operand Expressions::Dispatch(Expr* expression) {
   if (IsParameter(expression)) return OfParameter(expression);
   if (const auto* var = FIRN_AS(Var, expression); var != nullptr && rows_.contains(var->varno))
     return rows_[var->varno]->Value(var->varattno);
-  if (const auto* bound = FIRN_AS(Param, expression); bound != nullptr && bound->paramkind == PARAM_EXEC)
+  if (const auto* bound = FIRN_AS(Param, expression); bound != nullptr && bound->paramkind == PARAM_EXEC) {
+    if (!query_.bindings.contains(bound->paramid)) throw Stays{"a subquery that can fail, in a branch"};
     return query_.bindings.at(bound->paramid);
+  }
   if (const auto* call = FIRN_AS(FuncExpr, expression))
     return OfCall({call->funcid, call->args, call->funcresulttype, call->inputcollid});
   if (const auto* call = FIRN_AS(OpExpr, expression))

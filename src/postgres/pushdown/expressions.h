@@ -67,7 +67,8 @@ class Expressions {
   Operand OfDistinct(OpExpr* test, bool is_nullif);
   Operand OfAny(ScalarArrayOpExpr* test);
   Operand OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value);
-  std::pair<std::string, std::string> Keys(Operand a, Operand b, const std::string& symbol, Oid collation);
+  std::pair<std::string, std::string> Keys(const Operand& a, const Operand& b, const std::string& symbol,
+                                           Oid collation);
 
   // calls.cpp
   Operand OfCall(const Call& call);
@@ -82,6 +83,7 @@ class Expressions {
   Operand OfConcat(const Call& call);
   std::vector<Operand> Arguments(const Call& call);
   std::string SessionZone();
+  Operand NamedZone(const Call& call, int index);
 
   // aggregates.cpp
   Operand OfAggregate(const Call& call, Expr* filter, bool is_distinct, const std::string& over);

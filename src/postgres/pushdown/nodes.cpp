@@ -14,11 +14,16 @@ bool UsesBindings(const EngineQuery& query, const Plan* plan) {
 
 // A node that only filters and projects the rows of `child`, to which its Vars of `varno` refer.
 Block PassThrough(EngineQuery& query, Plan* plan, Plan* child, int varno, const Needed& needed) {
+  const int known_parameters = list_length(query.parameters);
   const Block rows = child != nullptr ? TranslatePlan(query, child, NeedsOf(plan, needed)[varno])
                                       : Block{"(SELECT 1) " + query.NewAlias()};
   Expressions expressions(query, {{varno, &rows}});
   Block block = rows;
   if (const auto* result = FIRN_AS(Result, plan); result != nullptr && result->resconstantqual != nullptr) {
+    // PostgreSQL computes nothing below unless this condition holds.
+    for (Expr* parameter : Each<Expr>(query.parameters) | std::views::drop(known_parameters)) {
+      if (!query.IsHarmless(parameter)) throw Stays{"a value that may be computed only if a condition holds"};
+    }
     expressions.Filter(reinterpret_cast<List*>(result->resconstantqual), block);
     block.RequireFiltered();
   }
@@ -103,9 +108,11 @@ Expr* TableColumnOf(Plan* plan, int number) {
                                                               : nullptr;
 }
 
-bool IsRecursive(Plan* plan) {
+// Such rows may never end, and a stream is read to its end.
+bool IsRecursive(const PlannedStmt* statement, Plan* plan) {
+  if (const auto* cte = FIRN_AS(CteScan, plan)) return IsRecursive(statement, SubplanOf(statement, cte->ctePlanId));
   return IsA(plan, WorkTableScan) ||
-         std::ranges::any_of(ChildrenOf(plan), [](Plan** child) { return IsRecursive(*child); });
+         std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return IsRecursive(statement, *child); });
 }
 
 }  // namespace
@@ -149,6 +156,10 @@ Block TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
       throw Stays{"a subquery on a value of an outer query"};
     if (std::ranges::count(query.init_plans, init_plan) == 0) query.init_plans.push_back(init_plan);
   }
+  for (const TargetEntry* target : Each<TargetEntry>(plan->targetlist)) {
+    if (!needed.contains(target->resno) && MustRunOnce(target->expr))
+      throw Stays{"an unused column that PostgreSQL must compute"};
+  }
   return Dispatch(query, plan, needed);
 }
 
@@ -157,7 +168,8 @@ Block TranslateInput(EngineQuery& query, Plan* plan, const Needed& needed) {
 }
 
 Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
-  if (UsesBindings(query, plan) || IsRecursive(plan)) throw Stays{"rows that PostgreSQL looks up for each outer row"};
+  if (IsRecursive(query.statement, plan)) throw Stays{"the rows of a recursive query"};
+  if (UsesBindings(query, plan)) throw Stays{"rows that PostgreSQL looks up for each outer row"};
   // These only prepare rows for a join. They keep their child's columns.
   while ((IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize)) && plan->initPlan == NIL) plan = plan->lefttree;
   if (IsA(plan, Hash)) throw Stays{"a subquery of a hash table"};

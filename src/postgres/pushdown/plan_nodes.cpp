@@ -88,6 +88,11 @@ class Outputs {
   std::map<std::pair<std::string, Oid>, size_t> places_;
 };
 
+// INSERT insists on one for a dropped or generated column.
+bool IsNullConstant(const Expr* expression) {
+  return IsA(expression, Const) && reinterpret_cast<const Const*>(expression)->constisnull;
+}
+
 // A node above `child`, with the first `count` of its columns.
 template <class Parent>
 Parent* Above(Parent* parent, Plan* child, int count) {
@@ -98,7 +103,7 @@ Parent* Above(Parent* parent, Plan* child, int count) {
   parent->plan.targetlist = parent->plan.qual = parent->plan.initPlan = NIL;
   for (TargetEntry* entry : Each<TargetEntry>(child->targetlist) | std::views::take(count)) {
     TargetEntry* copy = Pg(flatCopyTargetEntry, entry);
-    copy->expr = &OuterVar(entry)->xpr;
+    if (!IsNullConstant(entry->expr)) copy->expr = &OuterVar(entry)->xpr;
     parent->plan.targetlist = Pg(lappend, parent->plan.targetlist, copy);
   }
   return parent;
@@ -211,7 +216,8 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
   for (TargetEntry* entry : Each<TargetEntry>(plan->targetlist)) {
     const Column& column = block.columns.at(entry->resno);
     TargetEntry* copy = Pg(flatCopyTargetEntry, entry);
-    copy->expr = column.value ? outputs.Of(*column.value, entry->expr) : outputs.Of(column.residual);
+    if (!IsNullConstant(entry->expr))
+      copy->expr = column.value ? outputs.Of(*column.value, entry->expr) : outputs.Of(column.residual);
     own.targetlist = Pg(lappend, own.targetlist, copy);
     if (!column.value && query.plan.stays.empty()) query.plan.stays = "Output: " + column.reason;
   }

@@ -5,6 +5,27 @@
 #include "postgres/executor/scan_node.h"
 
 namespace firn {
+namespace {
+
+bool CannotFail(List* expressions) {
+  return !AnyNode(expressions, [](Node* node) {
+    if (const auto* call = FIRN_AS(OpExpr, node)) return !get_func_leakproof(call->opfuncid);
+    if (const auto* call = FIRN_AS(Aggref, node)) return call->aggfnoid >= FirstGenbkiObjectId;
+    return !IsA(node, List) && !IsA(node, TargetEntry) && !IsA(node, Var) && !IsA(node, Const) &&
+           !IsA(node, BoolExpr) && !IsA(node, NullTest) && !IsA(node, RelabelType) && !IsA(node, SortGroupClause);
+  });
+}
+
+// False in doubt.
+bool CannotFail(Plan* plan) {
+  const auto* result = FIRN_AS(Result, plan);
+  const bool is_plain = AsRawScan(plan) != nullptr || IsA(plan, SeqScan) || IsA(plan, Agg) || IsA(plan, Append) ||
+                        (result != nullptr && result->resconstantqual == nullptr);
+  return is_plain && CannotFail(plan->targetlist) && CannotFail(plan->qual) &&
+         std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return CannotFail(*child); });
+}
+
+}  // namespace
 
 std::vector<Plan**> ChildrenOf(Plan* plan) {
   std::vector<Plan**> children;
@@ -35,6 +56,41 @@ bool ReadsIceberg(const PlannedStmt* statement, Plan* plan) {
   if (const auto* cte = FIRN_AS(CteScan, plan)) return ReadsIceberg(statement, SubplanOf(statement, cte->ctePlanId));
   return AsRawScan(plan) != nullptr ||
          std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return ReadsIceberg(statement, *child); });
+}
+
+bool HasOneRowAtMost(const Plan* plan) {
+  const auto* aggregate = FIRN_AS(Agg, plan);
+  const auto* limit = FIRN_AS(Limit, plan);
+  const auto* count = limit != nullptr ? FIRN_AS(Const, limit->limitCount) : nullptr;
+  return (IsA(plan, Result) && plan->lefttree == nullptr) ||
+         (aggregate != nullptr && aggregate->aggstrategy == AGG_PLAIN && aggregate->groupingSets == NIL) ||
+         (count != nullptr && !count->constisnull && DatumGetInt64(count->constvalue) <= 1);
+}
+
+std::vector<Plan*> AllNodes(const PlannedStmt* statement) {
+  std::vector<Plan*> nodes = {statement->planTree};
+  std::ranges::copy_if(Each<Plan>(statement->subplans), std::back_inserter(nodes),
+                       [](const Plan* plan) { return plan != nullptr; });
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (Plan** child : ChildrenOf(nodes[i])) nodes.push_back(*child);
+  }
+  return nodes;
+}
+
+std::set<int> RiskyParameters(const PlannedStmt* statement) {
+  std::set<int> risky;
+  for (const Plan* node : AllNodes(statement)) {
+    for (const SubPlan* subquery : Each<SubPlan>(node->initPlan)) {
+      Plan* plan = SubplanOf(statement, subquery->plan_id);
+      if ((subquery->subLinkType == EXISTS_SUBLINK || HasOneRowAtMost(plan)) && CannotFail(plan)) continue;
+      for (int i = 0; i < list_length(subquery->setParam); ++i) risky.insert(list_nth_int(subquery->setParam, i));
+    }
+  }
+  return risky;
+}
+
+bool MustRunOnce(Expr* expression) {
+  return Pg(contain_volatile_functions, AsNode(expression)) || Pg(contain_subplans, AsNode(expression));
 }
 
 void AddNeeds(const void* expressions, Needs& needs) {

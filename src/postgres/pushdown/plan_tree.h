@@ -22,6 +22,17 @@ Plan* SubplanOf(const PlannedStmt* statement, int plan_id);
 // Also through the CTEs that it scans.
 bool ReadsIceberg(const PlannedStmt* statement, Plan* plan);
 
+bool HasOneRowAtMost(const Plan* plan);
+
+// The parameters that are set by subqueries which may fail, or have effects.
+std::set<int> RiskyParameters(const PlannedStmt* statement);
+
+// Whether it has volatile functions or subqueries.
+bool MustRunOnce(Expr* expression);
+
+// The main plan, the subplans, and all under them.
+std::vector<Plan*> AllNodes(const PlannedStmt* statement);
+
 // The attributes that expressions use of each varno.
 using Needs = std::map<int, std::set<int>>;
 void AddNeeds(const void* expressions, Needs& needs);

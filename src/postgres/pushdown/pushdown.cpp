@@ -30,7 +30,7 @@ struct Demands {
 class Replacer {
  public:
   Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only)
-      : fresh_{statement, has_order_by}, scans_only_(scans_only) {}
+      : fresh_{statement, has_order_by, RiskyParameters(statement)}, scans_only_(scans_only) {}
 
   void Replace(Plan*& plan, Demands demands) const {
     Pg(check_stack_depth);
@@ -120,15 +120,9 @@ void ReplaceAll(PlannedStmt* statement, bool has_order_by, bool scans_only) {
 }
 
 std::vector<CustomScan*> FindNodes(const PlannedStmt* statement, const CustomScanMethods& kind) {
-  std::vector<Plan*> plans = {statement->planTree};
-  std::ranges::copy(Each<Plan>(statement->subplans), std::back_inserter(plans));
   std::vector<CustomScan*> found;
-  while (!plans.empty()) {
-    Plan* plan = plans.back();
-    plans.pop_back();
-    if (plan == nullptr) continue;
+  for (Plan* plan : AllNodes(statement)) {
     if (auto* scan = FIRN_AS(CustomScan, plan); scan != nullptr && scan->methods == &kind) found.push_back(scan);
-    for (Plan** child : ChildrenOf(plan)) plans.push_back(*child);
   }
   return found;
 }

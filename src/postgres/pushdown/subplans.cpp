@@ -22,14 +22,6 @@ class Binding {
   std::map<int, Operand> outer_;
 };
 
-bool HasOneRowAtMost(const Plan* plan) {
-  const auto* aggregate = FIRN_AS(Agg, plan);
-  const auto* limit = FIRN_AS(Limit, plan);
-  const auto* count = limit != nullptr ? FIRN_AS(Const, limit->limitCount) : nullptr;
-  return (aggregate != nullptr && aggregate->aggstrategy == AGG_PLAIN && aggregate->groupingSets == NIL) ||
-         (count != nullptr && !count->constisnull && DatumGetInt64(count->constvalue) <= 1);
-}
-
 }  // namespace
 
 Operand Expressions::OfQuantified(SubPlan* subplan, Block& rows) {

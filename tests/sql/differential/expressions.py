@@ -92,7 +92,9 @@ class Expressions:
         varying = rng.randrange(len(types))
         arguments = [self.of(type, depth, may_be_constant=place != varying) for place, type in enumerate(types)]
         if name in ("extract", "date_part", "date_trunc", "timezone"):
-            arguments = [literal(rng.choice(ZONES if name == "timezone" else UNITS), "text"), self.of(types[1], depth)]
+            words = ZONES if name == "timezone" else ["epoch", "day"] if types[1] == "interval" else UNITS
+            zone = [literal(rng.choice(ZONES), "text") for _ in types[2:]]
+            arguments = [literal(rng.choice(words), "text"), self.of(types[1], depth), *zone]
         if name.startswith("jsonb_extract_path"):
             arguments = [self.of("jsonb", depth), literal(rng.choice(PATHS), "_text")]
         if name in ("round", "trunc") and len(types) == 2:  # Any count of digits would print for pages.
