@@ -42,6 +42,7 @@ inline constexpr char kUndefinedColumn[] = "42703";
 inline constexpr char kUndefinedObject[] = "42704";
 inline constexpr char kDuplicateObject[] = "42710";
 inline constexpr char kDatatypeMismatch[] = "42804";
+inline constexpr char kCollationMismatch[] = "42P21";
 inline constexpr char kWrongObjectType[] = "42809";
 inline constexpr char kUndefinedTable[] = "42P01";
 inline constexpr char kInsufficientResources[] = "53000";

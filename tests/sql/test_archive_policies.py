@@ -78,6 +78,19 @@ def test_a_policy_survives_a_dump(t, new_database):
     assert wait_for_run(copy)[2] is None and homes(copy) == homes(t)
 
 
+def test_a_restored_policy_waits_for_the_end_of_the_restore(t):
+    t.run("CREATE TABLE a (LIKE t) USING iceberg; CREATE TABLE later (at date) PARTITION BY RANGE (at)")
+    restorer = t.session()
+    restorer.run("INSERT INTO firn.archive_policy_definitions VALUES ('t', 'a', '25 days', NULL, true, '1 day')")
+    t.run("SELECT firn.add_archive_policy('later', '1 day', run_every => '1 ms')")
+    ran = "SELECT parent::text FROM firn.archive_policies WHERE last_run IS NOT NULL ORDER BY 1"
+    wait_until(lambda: t.column(ran))
+    assert t.column(ran) == ["later"] and len(homes(t)) == 5
+    restorer.close()
+    wait_until(lambda: t.column(ran) == ["later", "t"])
+    assert homes(t)["a"] == 20
+
+
 def test_only_the_owner_has_a_say_and_nonsense_is_refused(t):
     t.run("CREATE TABLE by_id (id int) PARTITION BY RANGE (id)")
     for arguments, code in {

@@ -115,6 +115,7 @@ def test_an_attached_archive_is_a_partition_like_the_others(t):
     t.run("INSERT INTO twin VALUES (1251, '2020-01-01')")
     both(t, "UPDATE {} SET at = date '2024-04-05' - (at - date '2024-01-25') WHERE id % 7 = 0")
     both(t, "DELETE FROM {} WHERE id % 11 = 0")
+    both(t, "INSERT INTO {} OVERRIDING SYSTEM VALUE VALUES (-1, '2020-01-02') ON CONFLICT DO NOTHING")
     assert_all_rows(t)
     fails(t, "INSERT INTO t (at, v) VALUES ('2020-01-01', 'bad')", "23514")
     fails(t, "INSERT INTO rest (at) VALUES ('2020-01-01')", "23514")
@@ -226,6 +227,10 @@ def test_schema_changes_reach_an_attached_archive_as_metadata(t):
          True, "0A000", "t_id_fkey"),
         ("ALTER TABLE t ADD UNIQUE (id, at); CREATE TABLE k (i int, d date, FOREIGN KEY (i, d) REFERENCES t (id, at))",
          False, "0A000", "refers"),
+        ("CREATE PUBLICATION everything FOR ALL TABLES", True, "0A000", "everything"),
+        ("CREATE PUBLICATION root FOR TABLE t WITH (publish_via_partition_root)", True, "0A000", "root"),
+        ('ALTER TABLE a ALTER v TYPE text COLLATE "POSIX"', True, "42P21", '"v"'),
+        ("ALTER TABLE rest ADD UNIQUE (id); CREATE TABLE k (id int REFERENCES rest (id))", True, "0A000", "k_id_fkey"),
         ("CREATE VIEW on_zeta AS TABLE zeta", True, "2BP01", "on_zeta"),
         ("SELECT firn.create_branch('a', 'b'); SET firn.branch = b", False, "55000", "RESET"),
         ("BEGIN", False, "2D000", "CALL"),
@@ -238,6 +243,25 @@ def test_what_cannot_move_stays_and_the_error_says_why(t, setup, attach, code, w
     t.run("ROLLBACK")
     assert len(partitions(t)) == 5 and t.rows("SELECT (SELECT count(*) FROM t), count(*) FROM a") == [(1250, 0)]
     wait_until(lambda: not t.parquet_files())
+
+
+@pytest.mark.parametrize(("parent", "partition"), [("march", "march_0"), ("t", "zeta")])
+def test_a_half_detached_partition_stops_the_move(t, parent, partition):
+    t.run("DROP TABLE rest")
+    reader = t.session()
+    reader.run("BEGIN; TABLE t")
+    t.run("SET lock_timeout = '100ms'")
+    fails(t, f"ALTER TABLE {parent} DETACH PARTITION {partition} CONCURRENTLY", "55P03")
+    reader.run("COMMIT")
+    assert "FINALIZE" in fails(t, ARCHIVE, "55000", "2024-04-01", True).message_hint
+    assert t.value(f"SELECT count(*) FROM {partition}") > 0
+
+
+def test_rows_need_not_pass_a_check_that_is_not_valid(t):
+    t.run("ALTER TABLE t ADD CHECK (id > 100) NOT VALID")
+    t.run(ARCHIVE, "2024-02-01", True)
+    assert_all_rows(t)
+    fails(t, "INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (1, '2020-01-01')", "23514")
 
 
 def test_wrong_arguments(t):
@@ -273,6 +297,16 @@ def test_no_trigger_and_no_policy_sees_a_move(t):
     t.run(ARCHIVE, "2024-04-01", True)
     t.run("SELECT firn.restore_partition('t', '2024-03-01', '2024-04-01'); RESET ROLE")
     assert_all_rows(t)
+    fails(t, "INSERT INTO t (at) VALUES ('2020-01-01')", "22012")
+
+
+def test_a_restore_runs_the_owners_code_with_no_special_setting(t):
+    t.run("CREATE FUNCTION plain() RETURNS bool RETURN current_setting('session_replication_role') = 'origin'")
+    t.run("ALTER TABLE t ADD CHECK (plain()), ADD twice int GENERATED ALWAYS AS (id * 2) STORED")
+    t.run("DROP TABLE a; CREATE TABLE a (LIKE t INCLUDING GENERATED) USING iceberg")
+    t.run(ARCHIVE, "2024-04-01", True)
+    t.run("SELECT firn.restore_partition('t', '2024-03-01', '2024-04-01')")
+    assert t.value("SELECT count(*) FROM t_p20240301 WHERE twice = id * 2") == 310
 
 
 @pytest.mark.parametrize("attach", [False, True])
@@ -321,6 +355,15 @@ def test_writes_during_a_move_are_kept(t, attach):
     assert_all_rows(t)
 
 
+def test_a_restore_waits_for_a_move_without_holding_it_up(t):
+    reader, _, move = start_move(t)
+    restore = t.start_blocked(t.session(), "SELECT firn.restore_partition('t', '2024-01-15', '2024-02-01', 'a')")
+    reader.run("COMMIT")
+    restore.result()
+    move.result()
+    assert_all_rows(t)
+
+
 def test_ddl_goes_ahead_of_a_move(t):
     reader, _, move = start_move(t)
     reader.run(
@@ -361,13 +404,15 @@ def test_an_older_snapshot_never_sees_a_gap(t, attach):
         old.run("ROLLBACK")
 
 
-def test_copy_waits_for_a_swap_and_sees_every_row(t, tmp_path):
+@pytest.mark.parametrize("statement", ["COPY (TABLE t) TO '/dev/null'", "EXECUTE everything"])
+def test_a_statement_that_waits_for_a_swap_sees_every_row(t, statement):
     t.run(ARCHIVE, "2024-04-01", True)
-    mover = t.session()
+    reader, mover = t.session(), t.session()
+    reader.run("PREPARE everything AS TABLE t")
     mover.run("BEGIN; SELECT firn.restore_partition('t', '2024-03-01', '2024-04-01')")
-    copied = t.start_blocked(t.session(), "COPY (TABLE t) TO '/dev/null'")
+    read = t.start_blocked(reader, statement)
     mover.run("COMMIT")
-    assert copied.result() == 1250
+    assert read.result() == 1250
 
 
 def test_the_full_copy_of_the_manual_misses_no_late_commit(db):

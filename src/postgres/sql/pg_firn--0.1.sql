@@ -255,7 +255,10 @@ CREATE TABLE firn.archive_policy_definitions (
   attach boolean NOT NULL,
   run_every interval NOT NULL,
   CHECK (older_than >= '0' AND keep_for >= older_than AND run_every > '0'
-         AND isfinite(older_than) AND run_every < '1000 years')
+         AND isfinite(older_than) AND run_every < '1000 years'),
+  -- The worker leaves a policy alone while this lock is held, or it would archive the partitions of a dump before their
+  -- rows have come. It is taken here since a restore may disable triggers.
+  CONSTRAINT waits_for_restore CHECK (pg_advisory_lock_shared(1718186606, parent::oid::int) IS NOT NULL)
 ) USING heap;
 SELECT pg_extension_config_dump('firn.archive_policy_definitions',
                                 'WHERE archive::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
@@ -277,6 +280,7 @@ BEGIN
 END $$;
 CREATE TRIGGER check_owner BEFORE INSERT OR DELETE ON firn.archive_policy_definitions
 FOR EACH ROW EXECUTE FUNCTION firn.check_policy_owner();
+ALTER TABLE firn.archive_policy_definitions ENABLE ALWAYS TRIGGER check_owner;
 
 CREATE TABLE firn.archive_policy_runs (
   relid oid PRIMARY KEY,
@@ -342,6 +346,7 @@ BEGIN
                              AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = parent AND contype = 'f'));
   CALL firn.archive_partitions(parent, archive, '-infinity', attach, dry_run => true);
   INSERT INTO firn.archive_policy_definitions VALUES (parent, archive, older_than, keep_for, attach, run_every);
+  PERFORM pg_advisory_unlock_shared(1718186606, parent::oid::int);
   RAISE NOTICE 'old partitions of % will move to %, %', parent, archive,
     CASE WHEN attach THEN 'which becomes one of its partitions' ELSE 'which stays a separate table' END;
   RETURN archive;

@@ -1,11 +1,13 @@
 // The functions that move partitions. See docs/tiering.md.
 
+#include "postgres/ddl/privileges.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/sql/function.h"
 #include "postgres/table/access_method.h"
 #include "postgres/tiering/archive_run.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/restore.h"
+#include "postgres/transaction/locks.h"
 
 namespace firn {
 namespace {
@@ -51,6 +53,8 @@ Datum Archive(const Call& call) {
 }
 
 Datum Restore(const Call& call) {
+  CheckOwner(call.Table(0));
+  LockMoves(call.Table(0));  // Before any lock on the parent, which would keep a running mover from its swap.
   const RangePartitions partitions = RangePartitions::Of(call.Table(0));
   const bool is_attached = !partitions.ranges.empty() && IsIceberg(partitions.ranges[0].relid);
   const Oid archive = !call.IsNull(3) ? call.Table(3)

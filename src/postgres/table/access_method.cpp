@@ -43,8 +43,6 @@ TableAmRoutine MakeRoutine() {
   Refuse<RefuseIndex>(routine.index_fetch_tuple);
   Refuse<RefuseIndex>(routine.index_delete_tuples);
   Refuse<RefuseIndex>(routine.scan_bitmap_next_tuple);
-  Refuse<RefuseIndex>(routine.tuple_insert_speculative);
-  Refuse<RefuseIndex>(routine.tuple_complete_speculative);
   Refuse<RefuseTableSample>(routine.scan_sample_next_block);
   Refuse<RefuseTableSample>(routine.scan_sample_next_tuple);
   return routine;

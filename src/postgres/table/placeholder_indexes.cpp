@@ -30,6 +30,11 @@ void AddPlaceholderCallbacks(TableAmRoutine& routine) {
     return static_cast<double>(table->rd_rel->reltuples);  // PostgreSQL takes it for the table's statistics.
   };
   routine.index_validate_scan = [](Relation, Relation, IndexInfo*, Snapshot, ValidateIndexState*) {};
+  // ON CONFLICT DO NOTHING takes this way for any table with an index. No placeholder can find a conflict.
+  routine.tuple_insert_speculative = [](Relation table, TupleTableSlot* slot, CommandId command, int options,
+                                        BulkInsertStateData* bulk,
+                                        uint32) { table_tuple_insert(table, slot, command, options, bulk); };
+  routine.tuple_complete_speculative = [](Relation, TupleTableSlot*, uint32, bool) {};
 }
 
 void KeepIndexesEmpty(Relation table) {

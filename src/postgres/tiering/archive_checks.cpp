@@ -30,20 +30,38 @@ std::string FirstValue(const std::string& query) {
   return rows.empty() ? "" : rows[0][0];
 }
 
-void CheckKeys(Oid parent, bool attaches) {
-  const auto foreign_key = [&](const char* side) {
-    return FirstValue(
-        std::format("SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} "
-                    "OPERATOR(pg_catalog.=) '{}'",
-                    side, parent));
-  };
-  if (const std::string key = foreign_key("confrelid"); !key.empty()) {
-    throw Error(sqlstate::kFeatureNotSupported, "foreign key " + Quoted(key) + " refers to table " + TableName(parent),
-                "It could not refer to archived rows.",
-                "Drop the foreign key, or check the rows with a trigger instead.");
+std::string ForeignKeyOf(Oid table, const char* side) {
+  return FirstValue(
+      std::format("SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} "
+                  "OPERATOR(pg_catalog.=) '{}'",
+                  side, table));
+}
+
+// pg_get_publication_tables names either the parent or its leaves.
+void CheckNotPublished(Oid parent) {
+  const std::string publication = FirstValue(std::format(
+      "SELECT pubname FROM pg_catalog.pg_publication, pg_catalog.pg_get_publication_tables(pubname) p, "
+      "pg_catalog.pg_partition_ancestors(p.relid) a WHERE a.relid OPERATOR(pg_catalog.=) CAST('{}' AS pg_catalog.oid)",
+      parent));
+  if (publication.empty()) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              "cannot attach an archive to table " + TableName(parent) + " of publication " + Quoted(publication),
+              "Subscribers would miss changes to archived rows.",
+              "Archive with attach => false, or take the table out of the publication.");
+}
+
+void CheckCollations(Relation parent, Relation archive) {
+  const auto own = ColumnsOf(archive);
+  for (const auto& [name, column] : ColumnsOf(parent)) {
+    if (column->attcollation == own.at(name)->attcollation) continue;
+    throw Error(sqlstate::kCollationMismatch,
+                "column " + Quoted(name) + " has another collation in archive " + Quoted(NameOf(archive)), {},
+                "Give it the parent's with ALTER TABLE, or archive with attach => false.");
   }
-  if (!attaches) return;
-  std::string key = foreign_key("conrelid");
+}
+
+void CheckHasNoKey(Oid parent) {
+  std::string key = ForeignKeyOf(parent, "conrelid");
   const OpenRelation table(parent, NoLock);
   for (const Oid index : EachOid(Pg(RelationGetIndexList, table.get()))) {
     const OpenRelation opened(index, AccessShareLock);
@@ -79,6 +97,14 @@ std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
   return numbers;
 }
 
+void CheckNotReferenced(Oid table) {
+  const std::string key = ForeignKeyOf(table, "confrelid");
+  if (key.empty()) return;
+  throw Error(sqlstate::kFeatureNotSupported, "foreign key " + Quoted(key) + " refers to table " + TableName(table),
+              "It could not refer to archived rows.",
+              "Drop the foreign key, or check the rows with a trigger instead.");
+}
+
 void CheckSource(Oid leaf) {
   CheckOwner(leaf);
   if (Pg(get_rel_relam, leaf) == HEAP_TABLE_AM_OID) return;
@@ -106,8 +132,13 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
                     TableName(partitions.parent),
                 {}, "Detach it first.");
   }
-  MatchColumns(OpenRelation(partitions.parent, NoLock).get(), table.get());
-  CheckKeys(partitions.parent, attaches);
+  const OpenRelation parent(partitions.parent, NoLock);
+  MatchColumns(parent.get(), table.get());
+  CheckNotReferenced(partitions.parent);
+  if (!attaches) return;
+  CheckHasNoKey(partitions.parent);
+  CheckCollations(parent.get(), table.get());
+  CheckNotPublished(partitions.parent);
 }
 
 }  // namespace firn

@@ -98,7 +98,7 @@ class Archiver {
       std::ranges::for_each(LeavesOf(range.relid, AccessShareLock), CheckSource);
     if (!survey.attaches || survey.is_attached) return;
     CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.due.empty() ? survey.late_to : survey.due[0].to);
-    CopyCheckConstraints(run_.parent, run_.archive);
+    CopyValidChecks(run_.parent, run_.archive);
   }
 
   // The lock that VACUUM takes also ends an autovacuum, which the swap's short waits would not.

@@ -43,11 +43,13 @@ int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive)
     ArchiveRows rows(heap.get(), target.get());
     const LatestSnapshot snapshot;
     const auto is_late = IsLate(leaf, partitions.key, to);
+    const int64_t moved_before = moved;
     ScanPages(heap.get(), snapshot, rows.slot(), [&] {
       if (!is_late(rows.slot()) || !TryDelete(heap.get(), rows.slot()->tts_tid, snapshot.get())) return;
       rows.Insert();
       ++moved;
     });
+    if (moved > moved_before) CheckNotReferenced(leaf);
   }
   Pg(CommandCounterIncrement);
   return moved;

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/parallel.h"
+#include "tcop/pquery.h"
 }
 
 namespace firn {
@@ -33,6 +34,13 @@ bool HasMovedSince(Oid relid, Snapshot snapshot) {
   return moves.exists() && CountOf(moves.Find(relid, snapshot)) != CountOf(moves.Find(relid, nullptr));
 }
 
+// COPY, REFRESH and EXECUTE do. The last runs its query in a portal that pg_cursors does not show.
+bool TookSnapshotBeforeLocks(const QueryDesc* query) {
+  const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
+  return destination == DestCopyOut || destination == DestTransientRel ||
+         (ActivePortal != nullptr && !ActivePortal->visible && ActivePortal->sourceText == query->sourceText);
+}
+
 }  // namespace
 
 void RecordMove(Oid parent, Oid archive) {
@@ -53,10 +61,7 @@ void CheckNoMoveSinceSnapshot(QueryDesc* query) {
   for (const RangeTblEntry* table : Each<RangeTblEntry>(query->plannedstmt->rtable)) {
     if (table->relkind != RELKIND_PARTITIONED_TABLE || !table->inh || !HasMovedSince(table->relid, query->snapshot))
       continue;
-    // These take their snapshot before their locks.
-    const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
-    if (!IsolationUsesXactSnapshot() && (destination == DestCopyOut || destination == DestTransientRel))
-      return Pg(RenewSnapshot, query);
+    if (!IsolationUsesXactSnapshot() && TookSnapshotBeforeLocks(query)) return Pg(RenewSnapshot, query);
     throw Error(
         sqlstate::kSerializationFailure, "could not serialize access due to a concurrent move of a partition",
         "Rows of table " + TableName(table->relid) + " have moved to or from its archive since the snapshot was taken.",

@@ -20,11 +20,13 @@ struct Policy {
   std::string keep_for;  // Empty for ever.
 };
 
+// For the lock, see the constraint waits_for_restore.
 std::vector<Policy> DuePolicies() {
   std::vector<Policy> policies;
   if (!IsExtensionInstalled()) return policies;
   for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM "
-                                   "firn.archive_policies WHERE next_run <= now() ORDER BY next_run"))
+                                   "firn.archive_policies WHERE next_run <= now() AND "
+                                   "pg_try_advisory_xact_lock(1718186606, parent::oid::int) ORDER BY next_run"))
     policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
   return policies;
 }

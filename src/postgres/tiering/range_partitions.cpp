@@ -53,6 +53,15 @@ int64_t ValueOf(const RangeKey& key, const List* bound) {
   return datum->kind == PARTITION_RANGE_DATUM_MINVALUE ? key.Least() : std::numeric_limits<int64_t>::max();
 }
 
+// PostgreSQL leaves such a partition out of its lists, though it is still dropped with its parent.
+void CheckNoPendingDetach(Oid parent) {
+  bool is_pending = false;
+  Pg(find_inheritance_children_extended, parent, false, NoLock, &is_pending, static_cast<TransactionId*>(nullptr));
+  if (!is_pending) return;
+  throw Error(sqlstate::kNotInPrerequisiteState, "a partition of table " + TableName(parent) + " is being detached", {},
+              "Wait for that, or complete it with ALTER TABLE ... DETACH PARTITION ... FINALIZE.");
+}
+
 }  // namespace
 
 int64_t RangeKey::FromDatum(Datum value) const {
@@ -98,6 +107,7 @@ RangePartitions RangePartitions::Of(Oid parent) {
   const OpenRelation table(parent, AccessShareLock);
   if (!table) throw Error(sqlstate::kUndefinedTable, "the partitioned table does not exist", {}, "Name one that does.");
   RangePartitions partitions{parent, KeyOf(table.get())};
+  CheckNoPendingDetach(parent);
   for (const Oid child : EachOid(Pg(find_inheritance_children, parent, NoLock))) {
     const PartitionBoundSpec* bound = BoundOf(child);
     if (bound->is_default) {
@@ -119,6 +129,7 @@ const RangePartition* RangePartitions::Find(Oid relid) const {
 std::vector<Oid> TreeOf(Oid relid, LOCKMODE lock) {
   if (!OpenRelation(relid, lock)) return {};
   const auto tree = EachOid(Pg(find_all_inheritors, relid, lock, static_cast<List**>(nullptr)));
+  std::ranges::for_each(tree, CheckNoPendingDetach);
   return {tree.begin(), tree.end()};
 }
 

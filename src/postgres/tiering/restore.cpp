@@ -6,7 +6,11 @@
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
-#include "postgres/transaction/locks.h"
+
+extern "C" {
+#include "commands/trigger.h"
+#include "utils/rls.h"
+}
 
 namespace firn {
 namespace {
@@ -53,13 +57,22 @@ std::string StoredColumns(Oid parent) {
   return Join(names, ", ");
 }
 
-// As in the other direction, no trigger and no policy sees the rows move.
-uint64_t ExecuteUnseen(const std::string& sql) {
-  const int level = Pg(NewGUCNestLevel);
-  for (const auto& [name, value] : {std::pair("session_replication_role", "replica"), {"row_security", "off"}})
-    Pg(set_config_option, name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-  const uint64_t rows = ExecuteSql(sql);
-  Pg(AtEOXact_GUC, true, level);
+// As in the other direction, no trigger sees the rows move. The caller's lock keeps others from seeing them off.
+uint64_t DeleteUnseen(Oid archive, const std::string& range) {
+  const OpenRelation table(archive, NoLock);
+  std::vector<std::pair<std::string, char>> triggers;
+  for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i)
+    triggers.emplace_back(table->trigdesc->triggers[i].tgname, table->trigdesc->triggers[i].tgenabled);
+  const auto switch_triggers = [&](bool on) {
+    for (const auto& [name, fires] : triggers) {
+      Pg(EnableDisableTrigger, table.get(), name.c_str(), Oid{InvalidOid}, on ? fires : char{TRIGGER_DISABLED},
+         /*skip_system=*/true, /*recurse=*/false, AccessExclusiveLock);
+    }
+    Pg(CommandCounterIncrement);
+  };
+  switch_triggers(false);
+  const uint64_t rows = ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(archive), range));
+  switch_triggers(true);
   return rows;
 }
 
@@ -73,7 +86,8 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   RangePartitions partitions = RangePartitions::Of(parent);
   const bool is_attached = partitions.Find(archive) != nullptr;
   CheckArchive(partitions, archive, is_attached);
-  LockMoves(parent);
+  // A policy that would hide rows is an error instead.
+  const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
   CheckRange(partitions, archive, from, to);
 
   const RangeKey key = partitions.key;
@@ -92,16 +106,16 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   const std::string copy = std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table,
                                        StoredColumns(parent), QualifiedName(archive), range);
   const std::string copied_version = NewestPointer(archive).metadata_location;
-  uint64_t rows = ExecuteUnseen(copy);
+  uint64_t rows = ExecuteSql(copy);
   LockForSwap(parent, InvalidOid, archive, /*changes_bound=*/true, GetCurrentTimestamp() + kRestorePatienceMicros,
               [] {});
   if (NewestPointer(archive).metadata_location != copied_version) {
     ExecuteSql("TRUNCATE " + table);
-    rows = ExecuteUnseen(copy);
+    rows = ExecuteSql(copy);
   }
   partitions = RangePartitions::Of(parent);
   CheckRange(partitions, archive, from, to);
-  if (ExecuteUnseen(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(archive), range)) != rows)
+  if (DeleteUnseen(archive, range) != rows)
     throw InternalError("the archive did not give up as many rows as were copied");
 
   if (partitions.Find(archive) != nullptr) SetArchiveBound(partitions, archive, from);

@@ -49,6 +49,18 @@ bool ProveBound(const RangeKey& key, Oid archive, int64_t to) {
   return true;
 }
 
+void CopyChecks(Oid parent, Oid archive, bool valid_only) {
+  const std::string query = std::format(
+      "SELECT conname, pg_catalog.pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint "
+      "WHERE contype OPERATOR(pg_catalog.=) 'c' AND conrelid OPERATOR(pg_catalog.=) '{}' AND (convalidated OR {})",
+      parent, !valid_only);
+  for (const auto& check : QueryRows(query)) {
+    if (OidIsValid(Pg(get_relation_constraint_oid, archive, ToServerText(check[0]), true))) continue;
+    ExecuteSql(
+        std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", QualifiedName(archive), SqlIdentifier(check[0]), check[1]));
+  }
+}
+
 }  // namespace
 
 void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, TimestampTz deadline,
@@ -86,17 +98,7 @@ bool IsWantedByDdl(const std::vector<Oid>& relids) {
   });
 }
 
-void CopyCheckConstraints(Oid parent, Oid archive) {
-  const std::string query = std::format(
-      "SELECT conname, pg_catalog.pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint "
-      "WHERE contype OPERATOR(pg_catalog.=) 'c' AND conrelid OPERATOR(pg_catalog.=) '{}'",
-      parent);
-  for (const auto& check : QueryRows(query)) {
-    if (OidIsValid(Pg(get_relation_constraint_oid, archive, ToServerText(check[0]), true))) continue;
-    ExecuteSql(
-        std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", QualifiedName(archive), SqlIdentifier(check[0]), check[1]));
-  }
-}
+void CopyValidChecks(Oid parent, Oid archive) { CopyChecks(parent, archive, /*valid_only=*/true); }
 
 void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
   const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
@@ -116,6 +118,7 @@ void AttachArchive(Oid parent, Oid archive, int64_t to) {
   if (partitions.Find(archive) != nullptr) return SetArchiveBound(partitions, archive, to);
   const RangeKey& key = partitions.key;
   CheckArchiveEndsBy(key, archive, to);
+  CopyChecks(parent, archive, /*valid_only=*/false);  // Moved rows need not pass those that are NOT VALID.
   const bool is_proven = ProveBound(key, archive, to);
   ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
                          QualifiedName(archive), SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));

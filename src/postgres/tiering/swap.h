@@ -19,7 +19,7 @@ bool IsWantedByDdl(const std::vector<Oid>& relids);
 void AttachArchive(Oid parent, Oid archive, int64_t to);
 
 // What that asks of an archive that is not attached yet. The first may have to read it.
-void CopyCheckConstraints(Oid parent, Oid archive);
+void CopyValidChecks(Oid parent, Oid archive);
 void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to);
 
 }  // namespace firn
