@@ -2,7 +2,7 @@
 ENV := @scripts/env
 PYTHON := $(ENV) env PYTHONPATH=tools python
 
-.PHONY: build demo test test-long test-peers test-spark test-tpc fuzz lint format bench clean
+.PHONY: build demo test test-long test-peers test-spark test-tpc test-sanitized fuzz torture lint format bench clean
 
 build:
 	@scripts/build
@@ -11,7 +11,7 @@ demo: build
 	$(PYTHON) -m firn_tools.demo
 
 test:
-	@scripts/build product firn_unit_tests
+	@scripts/build product firn_unit_tests firn_interposer
 	$(ENV) build/tests/unit/firn_unit_tests --gtest_brief=1
 	$(ENV) pytest -n 2 $(ARGS)
 
@@ -28,6 +28,16 @@ test-spark: build
 
 test-tpc: build
 	$(ENV) pytest tests/tpc -s $(ARGS)
+
+test-sanitized:
+	@scripts/sanitize memory 20000
+	@scripts/sanitize threads
+
+# The long forms of the tests behind docs/guarantees.md.
+torture: build
+	$(ENV) pytest tests/sql/safety --long -n 2 -rP $(ARGS)
+	@scripts/sanitize memory 300000
+	@scripts/sanitize engine
 
 # The differential tester, on 210,000 queries.
 fuzz: build

@@ -1,7 +1,7 @@
 # The target `duckdb`: conda-forge's library, with the headers from DuckDB's own source package of the same version.
 set(FIRN_DUCKDB_VERSION 1.5.1)
 set(duckdb_sha256 b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d)
-set(duckdb_folder ${CMAKE_BINARY_DIR}/duckdb)
+set(duckdb_folder ${PROJECT_SOURCE_DIR}/build/duckdb)
 set(duckdb_source duckdb-${FIRN_DUCKDB_VERSION}/external/duckdb)
 
 if(NOT EXISTS ${duckdb_folder}/complete)

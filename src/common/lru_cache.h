@@ -41,6 +41,20 @@ class LruCache {
     return pointer;
   }
 
+  void Erase(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return;
+    used_ -= found->second->bytes;
+    entries_.erase(found->second);
+    index_.erase(found);
+  }
+
+  size_t used_bytes() {
+    const std::lock_guard lock(mutex_);
+    return used_;
+  }
+
  private:
   static constexpr size_t kOverheadBytes = 200;
 

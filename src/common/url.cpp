@@ -18,6 +18,10 @@ std::string CanonicalUrl(std::string_view location) {
 }
 
 bool IsInside(std::string_view location, std::string_view folder) {
+  if (location.size() > folder.size() + 1 && location.starts_with(folder) && location[folder.size()] == '/' &&
+      location.find("/..") == std::string_view::npos) {
+    return true;  // Nearly always, and a scan asks for every file.
+  }
   const std::string url = CanonicalUrl(location) + "/";
   const std::string prefix = CanonicalUrl(folder) + "/";
   return url.size() > prefix.size() && url.starts_with(prefix) && url.find("/../") == std::string::npos;

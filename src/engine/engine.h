@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/lru_cache.h"
 #include "common/row_set.h"
+#include "engine/data_files.h"
 #include "engine/duck/database.h"
 #include "engine/store_io.h"
 #include "iceberg/metadata_store.h"
@@ -15,12 +16,15 @@ namespace firn::engine {
 
 // What all requests share. It holds caches and no truth.
 //
-// Of the memory limit, DuckDB gets 5/8, the writers' buffers 1/4 and each of the two caches 1/16.
+// Of the memory limit, DuckDB gets 5/8, the writers' buffers 1/4 and the caches 1/8 together.
 // The caches keep the size they had at the start.
 class Engine {
  public:
-  explicit Engine(int64_t memory_limit)
-      : metadata(io, memory_limit / 16), deleted_positions(memory_limit / 16), database(store) {
+  Engine(int64_t memory_limit, int64_t disk_cache_bytes)
+      : data_files(store, memory_limit / 64, disk_cache_bytes),
+        metadata(io, memory_limit / 16),
+        deleted_positions(memory_limit * 3 / 64),
+        database(data_files) {
     SetMemoryLimit(memory_limit);
   }
 
@@ -31,6 +35,7 @@ class Engine {
 
   storage::AnyStore store;
   StoreIo io{store};
+  DataFiles data_files;
   iceberg::MetadataStore metadata;
   LruCache<PositionSet> deleted_positions;  // By data file and the delete files that apply to it.
   Database database;

@@ -10,6 +10,7 @@
 #include "engine/engine.h"
 #include "engine/server/server.h"
 #include "protocol/frame.h"
+#include "storage/cloud_stores.h"
 
 namespace {
 
@@ -32,7 +33,7 @@ void ResetEngineFolder() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
+  if (argc != 4) {
     std::fputs("firn-engine is started by the pg_firn extension, not by hand\n", stderr);
     return 2;
   }
@@ -41,7 +42,8 @@ int main(int argc, char** argv) {
     RaiseDescriptorLimit();
     ResetEngineFolder();
     const firn::Descriptor listener = firn::engine::Listen();
-    firn::engine::Engine engine(/*memory_limit=*/std::strtoll(argv[1], nullptr, 10));
+    firn::storage::SetStallTimeout(std::stoi(argv[3]));
+    firn::engine::Engine engine(/*memory_limit=*/std::stoll(argv[1]), /*disk_cache_bytes=*/std::stoll(argv[2]));
     firn::engine::Serve(engine, listener);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "firn-engine: %s\n", error.what());

@@ -1,12 +1,17 @@
 #include "engine/store_io.h"
 
+#include <utility>
+
 #include "common/error.h"
 #include "engine/parallel.h"
+#include "iceberg/limits.h"
 
 namespace firn::engine {
 namespace {
 
-std::string ReadPart(storage::InputFile& file, int64_t offset, int64_t length) {
+std::string ReadPart(const std::string& path, storage::InputFile& file, int64_t offset, int64_t length) {
+  if (std::cmp_greater(length, iceberg::kMaxMetadataBytes))
+    throw iceberg::TooLarge(path, std::format("it has more than {} bytes", iceberg::kMaxMetadataBytes));
   std::string bytes(length, 0);
   file.ReadAt(offset, length, bytes.data());
   return bytes;
@@ -16,13 +21,13 @@ std::string ReadPart(storage::InputFile& file, int64_t offset, int64_t length) {
 
 std::string StoreIo::Read(const std::string& path) {
   const auto file = store_.Open(path, std::nullopt);
-  return ReadPart(*file, 0, file->size());
+  return ReadPart(path, *file, 0, file->size());
 }
 
 std::string StoreIo::ReadRange(const std::string& path, int64_t offset, int64_t length) {
   const auto file = store_.Open(path, std::nullopt);
   if (offset < 0 || length < 0 || length > file->size() - offset) throw DamagedFile(path, "it ends early");
-  return ReadPart(*file, offset, length);
+  return ReadPart(path, *file, offset, length);
 }
 
 void StoreIo::Write(const std::vector<iceberg::NewFile>& files) {

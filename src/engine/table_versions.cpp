@@ -64,11 +64,15 @@ protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<
   return version;
 }
 
-protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request) {
+std::string NewTableFolder(const protocol::CreateTableRequest& request) {
   std::string folder = storage::NormalizeLocation(request.prefix);
   CheckNotInsideTable(folder);
   for (const std::string& name : request.names) folder += "/" + FolderName(name);
-  folder += "-" + request.uuid;
+  return folder + "-" + request.uuid;
+}
+
+protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request) {
+  const std::string folder = NewTableFolder(request);
   return Save(job, iceberg::NewTable(request.uuid, folder, request.design, job.Namer(folder)), {});
 }
 

@@ -4,15 +4,21 @@
 #include <format>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
+#include <utility>
 
+#include "common/checksum.h"
 #include "common/text.h"
 #include "iceberg/compression.h"
+#include "iceberg/limits.h"
+#include "iceberg/metadata_text.h"
 
 namespace firn::iceberg::avro {
 namespace {
 
 constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr size_t kSyncBytes = 16;
+constexpr char kChecksumKey[] = "firn.crc32";  // Of the schema and the blocks: deflate has none of its own.
+constexpr size_t kMaxHeaderEntries = 1000;
 constexpr int kMaxSchemaDepth = 32;
 constexpr size_t kMaxSchemaNodes = 100'000;  // Named types that repeat each other could grow without bound.
 
@@ -34,6 +40,10 @@ int64_t TakeLong(std::string_view& input) {
 }
 
 std::string_view TakeBytes(std::string_view& input) { return TakeRaw(input, TakeLong(input)); }
+
+std::string ChecksumText(std::string_view schema, std::string_view blocks) {
+  return std::format("{:08x}", Crc32(blocks, Crc32(schema)));
+}
 
 // Calls `take_item` for each item of an array or a map.
 void TakeBlocks(std::string_view& input, const auto& take_item) {
@@ -58,9 +68,12 @@ Reader::Reader(std::string_view file) : file_(file) {
   TakeBlocks(file_, [&] {
     const std::string key(TakeBytes(file_));
     header_[key] = TakeBytes(file_);
+    CheckLimit(header_.size(), kMaxHeaderEntries, "entries in its header");
   });
   sync_ = TakeRaw(file_, kSyncBytes);
-  root_ = Compile(nlohmann::json::parse(header_["avro.schema"]), 0);
+  if (header_.contains(kChecksumKey) && header_[kChecksumKey] != ChecksumText(header_["avro.schema"], file_))
+    throw std::runtime_error("it fails its checksum");
+  root_ = Compile(ParseJson(header_["avro.schema"]), 0);
   named_types_.clear();
 }
 
@@ -102,6 +115,7 @@ Reader::Node Reader::Compile(const nlohmann::json& schema, int depth) {
 
 Value Reader::Decode(const Node& node) {
   using enum Node::Shape;
+  CheckLimit(++record_values_, kMaxAvroRecordValues, "values in one record");
   Value value;
   switch (node.shape) {
     case kNull:
@@ -145,6 +159,7 @@ void Reader::OpenBlock() {
   if (TakeRaw(file_, kSyncBytes) != sync_) throw std::runtime_error("an Avro block has the wrong end marker");
   block_bytes_ = DecompressAvroBlock(header_["avro.codec"], block_);
   block_ = block_bytes_;
+  CheckLimit(file_bytes_ += block_.size(), kMaxMetadataBytes, "bytes once it is decompressed");
   if (static_cast<uint64_t>(records_left_) > block_.size()) throw std::runtime_error("an Avro block is too short");
 }
 
@@ -155,6 +170,7 @@ std::optional<Value> Reader::Next() {
     OpenBlock();
   }
   --records_left_;
+  CheckLimit(file_values_ += std::exchange(record_values_, 0), kMaxAvroValues, "values");
   return Decode(root_);
 }
 
@@ -188,6 +204,13 @@ std::string Writer::Finish(const nlohmann::json& schema, Header header) const {
   header["avro.schema"] = schema.dump();
   header["avro.codec"] = "deflate";
   const std::string sync = RandomBytes(kSyncBytes);
+  Writer block;
+  if (records_ > 0) {
+    block.PutLong(records_);
+    block.PutBytes(DeflateAvroBlock(body_));
+    block.PutRaw(sync);
+  }
+  header[kChecksumKey] = ChecksumText(header["avro.schema"], block.body_);
   Writer file;
   file.PutRaw(kMagic);
   file.PutArray(header, [&](const auto& entry) {
@@ -195,11 +218,7 @@ std::string Writer::Finish(const nlohmann::json& schema, Header header) const {
     file.PutBytes(entry.second);
   });
   file.PutRaw(sync);
-  if (records_ > 0) {
-    file.PutLong(records_);
-    file.PutBytes(DeflateAvroBlock(body_));
-    file.PutRaw(sync);
-  }
+  file.PutRaw(block.body_);
   return std::move(file.body_);
 }
 

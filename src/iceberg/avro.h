@@ -78,6 +78,9 @@ class Reader {
   std::string block_bytes_;
   std::string_view block_;
   int64_t records_left_ = 0;
+  size_t record_values_ = 0;
+  size_t file_values_ = 0;
+  size_t file_bytes_ = 0;
 };
 
 // Builds a container. The caller puts each record's values in the order of the schema.

@@ -12,16 +12,17 @@
 #include <span>
 #include <stdexcept>
 
+#include "common/checksum.h"
 #include "common/error.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "iceberg/limits.h"
 
 namespace firn::iceberg {
 namespace {
 
 constexpr int kRawDeflate = -15;
 constexpr int kGzip = 15 + 16;
-constexpr size_t kMaxOutputBytes = size_t{1} << 30;
 
 void Require(bool condition) {
   if (!condition) throw std::runtime_error("its compressed data is not valid");
@@ -37,8 +38,8 @@ std::string Grow(size_t input_size, const auto& step) {
   std::string output;
   while (true) {
     const size_t used = output.size();
-    if (used >= kMaxOutputBytes) throw std::runtime_error("it decompresses to more than a gigabyte");
-    output.resize(std::min(std::max(2 * used, 4 * input_size + 64), kMaxOutputBytes));
+    CheckLimit(used + 1, kMaxMetadataBytes, "bytes once it is decompressed");
+    output.resize(std::min(std::max(2 * used, 4 * input_size + 64), kMaxMetadataBytes));
     const Progress progress = step(std::span(output).subspan(used));
     output.resize(output.size() - progress.room_left);
     if (progress.finished) return output;
@@ -74,7 +75,7 @@ std::string Bunzip2(std::string_view input) {
 
 std::string Unxz(std::string_view input) {
   lzma_stream stream{};
-  if (lzma_stream_decoder(&stream, kMaxOutputBytes, 0) != LZMA_OK) throw std::bad_alloc();
+  if (lzma_stream_decoder(&stream, kMaxMetadataBytes, 0) != LZMA_OK) throw std::bad_alloc();
   const std::unique_ptr<lzma_stream, decltype(&lzma_end)> end(&stream, lzma_end);
   return Pump(stream, input, [&] { return lzma_code(&stream, LZMA_FINISH) == LZMA_STREAM_END; });
 }
@@ -97,10 +98,10 @@ std::string Unsnappy(std::string_view input) {
   Require(input.size() > kChecksumBytes);
   const std::string_view block = input.substr(0, input.size() - kChecksumBytes);
   size_t size = 0;
-  Require(snappy_uncompressed_length(block.data(), block.size(), &size) == SNAPPY_OK && size <= kMaxOutputBytes);
+  Require(snappy_uncompressed_length(block.data(), block.size(), &size) == SNAPPY_OK && size <= kMaxMetadataBytes);
   std::string output(size, 0);
   Require(snappy_uncompress(block.data(), block.size(), output.data(), &size) == SNAPPY_OK);
-  Require(input.ends_with(BigEndian(crc32_z(0, reinterpret_cast<const Bytef*>(output.data()), size), kChecksumBytes)));
+  Require(input.ends_with(BigEndian(Crc32(output), kChecksumBytes)));
   return output;
 }
 

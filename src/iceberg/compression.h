@@ -1,6 +1,6 @@
 #pragma once
 
-// The codecs of metadata files. These throw std::exception for damaged input, or for more than a gigabyte of output.
+// The codecs of metadata files. These throw std::exception for damaged input, or for output past the limit.
 
 #include <string>
 #include <string_view>

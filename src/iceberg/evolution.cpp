@@ -152,6 +152,16 @@ TableMetadata NewTable(const std::string& uuid, const std::string& folder, const
   return NextVersion(nullptr, std::move(document), namer);
 }
 
+TableMetadata EmptyCopy(const TableMetadata& table, const std::string& uuid, const std::string& folder,
+                        const FileNamer& namer) {
+  json document = *table.document;
+  document.update({{"table-uuid", uuid}, {"location", folder}, {"refs", json::object()}});
+  document["current-snapshot-id"] = table.format_version >= 3 ? json() : json(-1);
+  for (const char* list : {"snapshots", "snapshot-log", "metadata-log"}) document[list] = json::array();
+  for (const char* list : {"statistics", "partition-statistics"}) document.erase(list);
+  return NextVersion(nullptr, std::move(document), namer);
+}
+
 TableMetadata EvolveTable(const TableMetadata& table, const TableDesign& design, const FileNamer& namer) {
   if (design.format_version < table.format_version) {
     throw Error(sqlstate::kFeatureNotSupported, "cannot lower format_version", {},

@@ -13,6 +13,10 @@ namespace firn::iceberg {
 TableMetadata NewTable(const std::string& uuid, const std::string& folder, const TableDesign& design,
                        const FileNamer& namer);
 
+// A new table with the schemas, specs, orders and properties of `table`, and no snapshot.
+TableMetadata EmptyCopy(const TableMetadata& table, const std::string& uuid, const std::string& folder,
+                        const FileNamer& namer);
+
 // The next version of `table`. A schema, spec or sort order that it had before gets its old id back.
 // Throws Error if `design` drops a column that is or was partitioned by, or lowers the format version.
 TableMetadata EvolveTable(const TableMetadata& table, const TableDesign& design, const FileNamer& namer);

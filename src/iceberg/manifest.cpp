@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "iceberg/avro.h"
+#include "iceberg/limits.h"
 #include "iceberg/manifest_schemas.h"
 #include "iceberg/values/schema_json.h"
 
@@ -34,6 +35,7 @@ DataFile ReadDataFile(const avro::Value& record) {
   for (const avro::Value& value : record[102].items) file.partition.push_back(value.primitive);
   file.record_count = record[103].As<int64_t>();
   file.bytes = record[104].As<int64_t>();
+  if (file.format == kParquetFormat) CheckLimit(file.record_count, kMaxFileRows, "rows in one file");
   ReadMetric(record[108], &ColumnMetrics::bytes, file);
   ReadMetric(record[109], &ColumnMetrics::values, file);
   ReadMetric(record[110], &ColumnMetrics::nulls, file);
@@ -159,21 +161,28 @@ ManifestFile Describe(const PartitionSpec& spec, const std::vector<Type>& types,
 
 }  // namespace
 
+size_t MemoryOf(const DataFile& file) {
+  return sizeof file + file.path.size() + file.metrics.size() * 220 + file.partition.size() * sizeof(Literal);
+}
+
 std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_view bytes) {
   std::vector<DataFile> files;
   std::optional<int64_t> next_row_id = manifest.first_row_id;
+  size_t memory = 0;
   avro::Reader reader(bytes);
   while (const auto record = reader.Next()) {
     const avro::Value& entry = *record;
     if (entry[0].As<int64_t>() == static_cast<int64_t>(EntryStatus::kDeleted)) continue;
     DataFile& file = files.emplace_back(ReadDataFile(entry[2]));
+    CheckLimit(memory += MemoryOf(file), kMaxParsedBytes, "bytes once it is parsed");
     file.spec_id = manifest.spec_id;
     file.snapshot_id = entry[1].IfPresent<int64_t>().value_or(manifest.snapshot_id);
     file.sequence = entry[3].IfPresent<int64_t>().value_or(manifest.sequence);
     file.file_sequence = entry[4].IfPresent<int64_t>().value_or(manifest.sequence);
     if (next_row_id && !file.first_row_id) {
       file.first_row_id = next_row_id;
-      *next_row_id += file.record_count;
+      if (__builtin_add_overflow(*next_row_id, file.record_count, &*next_row_id))
+        throw std::runtime_error("its row ids overflow");
     }
   }
   // A file cut off at the end of a block is valid Avro.
@@ -216,6 +225,7 @@ EncodedManifest WriteManifest(const TableMetadata& table, const PartitionSpec& s
 
 std::vector<ManifestFile> ReadManifestList(std::string_view bytes) {
   std::vector<ManifestFile> manifests;
+  size_t memory = 0;
   avro::Reader reader(bytes);
   while (const auto next = reader.Next()) {
     const avro::Value& record = *next;
@@ -238,6 +248,10 @@ std::vector<ManifestFile> ReadManifestList(std::string_view bytes) {
       manifest.partitions.push_back({summary[509].As<bool>(), summary[518].IfPresent<bool>(),
                                      summary[510].IfPresent<std::string>(), summary[511].IfPresent<std::string>()});
     }
+    memory += sizeof manifest + manifest.partitions.size() * sizeof(PartitionSummary);
+    CheckLimit(memory, kMaxParsedBytes, "bytes once it is parsed");
+    for (const EntryCounts& counts : {manifest.added, manifest.existing, manifest.deleted})
+      CheckLimit(counts.files, INT32_MAX, "files in one manifest");
     manifests.push_back(std::move(manifest));
   }
   return manifests;

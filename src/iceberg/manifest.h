@@ -56,6 +56,9 @@ struct ManifestEntry {
 // The live files of a manifest, with what they inherit from `manifest` filled in.
 std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_view bytes);
 
+// About how many bytes it takes.
+size_t MemoryOf(const DataFile& file);
+
 // For a manifest that no list describes.
 ManifestFile DescribeManifest(std::string_view bytes);
 

@@ -4,8 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/text.h"
+#include "common/url.h"
 #include "iceberg/compression.h"
 #include "iceberg/history.h"
+#include "iceberg/metadata_text.h"
 #include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
@@ -21,15 +24,16 @@ auto ParseFile(const std::string& path, const auto& parse) {
     throw;
   } catch (const std::bad_alloc&) {
     throw;
+  } catch (const std::length_error& error) {
+    throw TooLarge(path, error.what());
   } catch (const std::exception& error) {
     throw DamagedFile(path, error.what());
   }
 }
 
-size_t MemoryOf(const std::vector<DataFile>& files) {
-  size_t bytes = 0;
-  for (const DataFile& file : files) bytes += sizeof file + file.path.size() + file.metrics.size() * 220;
-  return bytes;
+// Whoever can write to a table's folder must not be able to lead us into another's.
+void CheckOwnMetadata(const TableMetadata& table, const std::string& path) {
+  if (!table.relocation) table.CheckInFolder(path);
 }
 
 std::string CacheKey(const std::string& path, const std::shared_ptr<const Relocation>& relocation) {
@@ -53,8 +57,15 @@ TablePointer MetadataStore::Table(const std::string& address) {
   if (!version.kind.empty()) return std::make_shared<const TableMetadata>(Select(*Table(path), version));
   if (TablePointer cached = tables_.Find(path)) return cached;
   const std::string text = ReadText(path);
-  return tables_.Put(path, ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); }),
-                     text.size() * kParsedJsonExpansion);
+  TableMetadata table = ParseFile(path, [&] {
+    CheckMetadataText(text);
+    return TableMetadata::Parse(path, ParseJson(text));
+  });
+  if (path != table.folder + "/metadata/" + std::string(FileNameOf(path))) {
+    throw Error(sqlstate::kInvalidParameterValue, "file " + Quoted(path) + " is not in its table's metadata folder",
+                "It gives the table's location as " + Quoted(table.folder) + ".", "A table's location cannot change.");
+  }
+  return tables_.Put(path, std::move(table), text.size() * kParsedJsonExpansion);
 }
 
 std::string MetadataStore::ReadText(const std::string& path) {
@@ -69,7 +80,7 @@ TablePointer MetadataStore::ExternalTable(const std::string& path, const std::st
                                           const Relocation& relocation) {
   const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
   if (TablePointer cached = tables_.Find(key)) return cached;
-  TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, nlohmann::json::parse(text)); });
+  TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, ParseJson(text)); });
   table.relocation = std::make_shared<const Relocation>(relocation);
   return tables_.Put(key, std::move(table), text.size() * kParsedJsonExpansion);
 }
@@ -85,15 +96,18 @@ std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const 
   if (auto cached = lists_.Find(key)) return cached;
 
   std::vector<ManifestFile> manifests;
+  CheckOwnMetadata(table, path);
   if (has_list) {
     manifests = ParseFile(path, [&] { return ReadManifestList(io_.Read(path)); });
   } else {
     for (const std::string& recorded : table.current->manifests) {
+      CheckOwnMetadata(table, recorded);
       manifests.push_back(ParseFile(recorded, [&] { return DescribeManifest(io_.Read(resolve(recorded))); }));
       manifests.back().path = recorded;
     }
   }
   for (ManifestFile& manifest : manifests) {
+    CheckOwnMetadata(table, manifest.path);
     manifest.path = resolve(manifest.path);
     manifest.relocation = table.relocation;
   }
@@ -109,12 +123,13 @@ std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
       CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
   auto parsed = manifests_.Find(key);
   if (!parsed) {
-    const std::string bytes = io_.Read(manifest.path);
-    std::vector<DataFile> files = ParseFile(manifest.path, [&] { return ReadManifest(manifest, bytes); });
+    std::vector<DataFile> files =
+        ParseFile(manifest.path, [&] { return ReadManifest(manifest, io_.Read(manifest.path)); });
+    size_t memory = 0;
     for (DataFile& file : files) {
+      memory += MemoryOf(file);
       if (manifest.relocation) Relocate(file, *manifest.relocation);
     }
-    const size_t memory = MemoryOf(files);
     parsed = manifests_.Put(key, std::move(files), memory);
   }
   std::vector<FilePointer> files;
@@ -123,9 +138,11 @@ std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
   return files;
 }
 
+size_t MetadataStore::cached_bytes() { return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes(); }
+
 TablePointer MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
   const std::string path = table.path;
-  dependencies.push_back({path, table.document->dump()});
+  dependencies.push_back({path, ParseFile(path, [&] { return ToMetadataText(*table.document); })});
   io_.Write(dependencies);
   return tables_.Put(path, std::move(table), dependencies.back().bytes.size() * kParsedJsonExpansion);
 }

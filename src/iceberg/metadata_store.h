@@ -32,6 +32,8 @@ class MetadataStore {
   // Makes `table` durable, together with the files that it refers to.
   TablePointer Save(TableMetadata table, std::vector<NewFile> dependencies);
 
+  size_t cached_bytes();
+
  private:
   std::string ReadText(const std::string& path);
 

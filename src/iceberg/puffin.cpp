@@ -1,11 +1,11 @@
 #include "iceberg/puffin.h"
 
 #include <roaring/roaring64.h>
-#include <zlib.h>
 
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "common/checksum.h"
 #include "common/error.h"
 
 namespace firn::iceberg {
@@ -18,9 +18,7 @@ constexpr FieldId kRowPositionId = 2147483645;
 
 using Bitmap = std::unique_ptr<roaring::api::roaring64_bitmap_t, decltype(&roaring::api::roaring64_bitmap_free)>;
 
-std::string Checksum(std::string_view bytes) {
-  return BigEndian(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()), kWord);
-}
+std::string Checksum(std::string_view bytes) { return BigEndian(Crc32(bytes), kWord); }
 
 std::string Serialize(const PositionSet& positions) {
   using namespace roaring::api;

@@ -9,6 +9,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/url.h"
+#include "iceberg/metadata_text.h"
 #include "iceberg/values/schema_json.h"
 #include "iceberg/values/table_design.h"
 
@@ -114,7 +116,7 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
   if (const int32_t order = root.value("default-sort-order-id", 0); order != 0) {
     table.sort_order = ParseSortOrder(EntryWith(root.at("sort-orders"), "order-id", order));
   }
-  table.name_mapping = ParseNameMapping(json::parse(table.Property(kNameMappingProperty, "[]")), 0);
+  table.name_mapping = ParseNameMapping(ParseJson(table.Property(kNameMappingProperty, "[]")), 0);
   const json current = root.value("current-snapshot-id", json());
   if (!current.is_null() && current != -1) {
     table.current = ParseSnapshot(EntryWith(root.at("snapshots"), "snapshot-id", current));
@@ -169,6 +171,13 @@ std::string TableMetadata::Property(const std::string& name, const std::string& 
 }
 
 int64_t TableMetadata::TargetFileBytes() const { return std::stoll(Property(kTargetFileSizeProperty, "536870912")); }
+
+void TableMetadata::CheckInFolder(const std::string& file) const {
+  if (IsInside(file, folder)) return;
+  throw Error(sqlstate::kInsufficientPrivilege, "permission denied to name the location " + Quoted(file),
+              "Metadata file " + Quoted(path) + " leads to it, but it is outside the table's folder.",
+              "Only data and delete files may be, once a role with firn_read or pg_read_server_files has added one.");
+}
 
 std::vector<Snapshot> TableMetadata::Snapshots() const {
   std::vector<Snapshot> snapshots;

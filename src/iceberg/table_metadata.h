@@ -99,6 +99,8 @@ struct TableMetadata {
   std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
   std::string Property(const std::string& name, const std::string& otherwise) const;
   int64_t TargetFileBytes() const;
+  // Throws Error (42501) for a file elsewhere.
+  void CheckInFolder(const std::string& file) const;
 
   std::vector<Snapshot> Snapshots() const;
   std::optional<Snapshot> FindSnapshot(int64_t id) const;

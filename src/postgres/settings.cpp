@@ -8,9 +8,13 @@ namespace firn {
 namespace {
 
 constexpr int kDefaultMemoryMegabytes = 2048;
+constexpr int kDefaultCacheMegabytes = 4096;
+constexpr int kDefaultStoreTimeoutSeconds = 15;
 constexpr int kDefaultRetentionSeconds = 10 * SECS_PER_DAY;
 
 int memory_megabytes = kDefaultMemoryMegabytes;
+int cache_megabytes = kDefaultCacheMegabytes;
+int store_timeout_seconds = kDefaultStoreTimeoutSeconds;
 char* location_prefix = nullptr;
 int copy_on_write_percent = kDefaultCopyOnWritePercent;
 int snapshot_age_seconds = kDefaultSnapshotAgeSeconds;
@@ -24,6 +28,13 @@ void DefineSettings() {
   DefineCustomIntVariable("firn.memory_limit", "Memory for the engine, which serves all connections.", nullptr,
                           &memory_megabytes, kDefaultMemoryMegabytes, 64, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, nullptr,
                           nullptr, nullptr);
+  DefineCustomIntVariable("firn.cache_size", "Disk space in the data directory for blocks of remote files.", nullptr,
+                          &cache_megabytes, kDefaultCacheMegabytes, 0, INT_MAX, PGC_POSTMASTER, GUC_UNIT_MB, nullptr,
+                          nullptr, nullptr);
+  DefineCustomIntVariable("firn.store_timeout",
+                          "Time without progress after which a request to a bucket is tried again.", nullptr,
+                          &store_timeout_seconds, kDefaultStoreTimeoutSeconds, 1, SECS_PER_HOUR, PGC_POSTMASTER,
+                          GUC_UNIT_S, nullptr, nullptr, nullptr);
   DefineCustomStringVariable(kLocationPrefixSetting, "Folder or URL under which new Iceberg tables are stored.",
                              nullptr, &location_prefix, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable(kCopyOnWriteSetting, "Percentage of deleted rows above which a data file is rewritten.",
@@ -46,6 +57,10 @@ void DefineSettings() {
 }
 
 int64_t MemoryLimitBytes() { return int64_t{memory_megabytes} << 20; }
+
+int64_t CacheSizeBytes() { return int64_t{cache_megabytes} << 20; }
+
+int StoreTimeoutSeconds() { return store_timeout_seconds; }
 
 std::string DefaultLocationPrefix() { return ToUtf8(PgLakeLocationPrefix().value_or(location_prefix)); }
 

@@ -14,6 +14,8 @@ inline constexpr int kDefaultSnapshotAgeSeconds = 1800;
 void DefineSettings();
 
 int64_t MemoryLimitBytes();
+int64_t CacheSizeBytes();
+int StoreTimeoutSeconds();
 // Empty when unset.
 std::string DefaultLocationPrefix();
 int CopyOnWritePercent();

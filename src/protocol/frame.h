@@ -10,13 +10,23 @@ namespace firn::protocol {
 // Backups skip names that start with "pgsql_tmp".
 inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
 inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
+inline constexpr char kCountersFile[] = "pgsql_tmp_firn/counters";
+
+// What that file holds. Unlike a request, it can be read while the engine hangs.
+struct EngineCounters {
+  int64_t disk_cache_bytes = 0;
+  int64_t metadata_cache_bytes = 0;
+
+  bool operator==(const EngineCounters&) const = default;
+};
 
 // Raise it with any change to a message.
-inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kProtocolVersion = 4;
 
 // A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
 // and so does the backend to cancel.
-enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError };
+// The engine answers Accepted before it starts on a request, but for a DiscardRequest.
+enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted };
 
 struct FrameHeader {
   uint32_t version = kProtocolVersion;

@@ -29,7 +29,8 @@ struct CompactRequest {
   Effort effort = Effort::kTidy;
   std::optional<int64_t> last_sequence;
   bool plan_only = false;
-  FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only)
+  bool is_confined = false;
+  FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, is_confined)
 };
 
 struct ExpiryPlan {
@@ -101,12 +102,13 @@ struct HistoryRequest {
 
 // A listing about a table, as rows for the SQL function of that name.
 struct ReportRequest {
-  enum class Kind : uint8_t { kSummary, kPartitions, kFiles, kSnapshots, kRefs, kLakeFiles, kLakeMetadata };
+  enum class Kind : uint8_t { kSummary, kPartitions, kFiles, kSnapshots, kRefs, kLakeFiles, kLakeMetadata, kProblems };
   using Value = std::variant<std::monostate, bool, int64_t, std::string>;
   using Reply = std::vector<std::vector<Value>>;
   Kind kind = Kind::kSummary;
   std::string address;
-  FIRN_FIELDS(kind, address)
+  bool is_confined = false;
+  FIRN_FIELDS(kind, address, is_confined)
 };
 
 }  // namespace firn::protocol

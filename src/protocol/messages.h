@@ -66,7 +66,9 @@ struct TableView {
   std::vector<PendingEqualityDeletes> equality_deletes;
   RowSet hidden;                           // Removed, rolled back, or inserted by a later command.
   std::optional<ExternalSource> external;  // Set instead of all the above.
-  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden, external)
+  bool is_confined = false;                // A committed file outside the table's folder is an error.
+  FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden, external,
+              is_confined)
 };
 
 struct TableScan {
@@ -152,7 +154,8 @@ struct TableVersion {
   int64_t rows = 0;  // An estimate: equality deletes are not subtracted.
   int64_t bytes = 0;
   std::vector<std::string> new_files;  // To discard if the transaction aborts.
-  FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files)
+  bool adds_outside_files = false;     // Which the user had the privilege to name.
+  FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files, adds_outside_files)
 };
 
 struct CommitRequest {
@@ -169,6 +172,16 @@ struct CreateTableRequest {
   std::string uuid;
   iceberg::TableDesign design;
   FIRN_FIELDS(prefix, names, uuid, design)
+};
+
+// A new table with new files for the rows of main and of every branch and tag.
+struct CopyTableRequest {
+  using Reply = TableVersion;
+  std::string metadata_location;
+  bool is_confined = false;
+  iceberg::Schema schema;
+  CreateTableRequest place;  // With no design.
+  FIRN_FIELDS(metadata_location, is_confined, schema, place)
 };
 
 struct AlterTableRequest {

@@ -14,7 +14,7 @@ struct Request {
   std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
                InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,
-               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest>
+               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest, CopyTableRequest>
       body;
   FIRN_FIELDS(memory_limit_bytes, file_tag, body)
 };

@@ -83,6 +83,7 @@ class Decoder {
   void Get(T& value) {
     if constexpr (!std::is_empty_v<T>) value = Load<T>(Take(sizeof(T)).data());
   }
+  void Get(bool& value) { value = Next<uint8_t>() != 0; }
   void Get(Listed auto& value) {
     std::apply([&](auto&... members) { (Get(members), ...); }, value.Fields());
   }
@@ -94,7 +95,9 @@ class Decoder {
   }
   template <class T>
   void Get(std::vector<T>& items) {
+    if (++depth_ > kMaxDepth) Malformed();
     for (auto count = Next<uint64_t>(); count > 0; --count) Get(items.emplace_back());
+    --depth_;
   }
   template <class K, class V>
   void Get(std::map<K, V>& items) {
@@ -120,6 +123,8 @@ class Decoder {
   }
 
  private:
+  static constexpr int kMaxDepth = 1000;
+
   [[noreturn]] static void Malformed() {
     throw Error(sqlstate::kProtocolViolation, "malformed message between pg_firn and its engine");
   }
@@ -132,6 +137,7 @@ class Decoder {
   }
 
   std::string_view rest_;
+  int depth_ = 0;
 };
 
 Buffer Encode(const auto& value) {

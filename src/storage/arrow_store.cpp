@@ -84,19 +84,60 @@ class ArrowInput : public InputFile {
 
 class ArrowOutput : public OutputFile {
  public:
-  ArrowOutput(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream)
-      : subject_(std::move(subject)), stream_(std::move(stream)) {}
+  // Says whether the file is there with that size.
+  using Probe = std::function<bool(int64_t)>;
+
+  ArrowOutput(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream, Probe has_arrived)
+      : subject_(std::move(subject)), stream_(std::move(stream)), has_arrived_(std::move(has_arrived)) {}
   ~ArrowOutput() override {
     // Arrow would finish the upload of a stream that is merely destroyed.
     if (!stream_->closed()) std::ignore = stream_->Abort();
   }
 
-  void Write(std::string_view bytes) override { subject_.Check(stream_->Write(bytes), "write"); }
-  void Commit() override { subject_.Check(stream_->Close(), "write"); }
+  void Write(std::string_view bytes) override {
+    subject_.Check(stream_->Write(bytes), "write");
+    bytes_ += std::ssize(bytes);
+  }
+  void Commit() override {
+    const arrow::Status status = stream_->Close();
+    // If the reply to the last step was lost, the next try finds the upload gone.
+    if (!Mentions(status, {"NO_SUCH_UPLOAD"}) || !has_arrived_(bytes_)) subject_.Check(status, "write");
+  }
 
  private:
   Subject subject_;
   std::shared_ptr<arrow::io::OutputStream> stream_;
+  Probe has_arrived_;
+  int64_t bytes_ = 0;
+};
+
+// For Azure, where opening a file for writing empties it.
+class DraftOutput : public OutputFile {
+ public:
+  DraftOutput(Subject subject, std::shared_ptr<arrow::fs::FileSystem> files, std::string key)
+      : subject_(std::move(subject)),
+        files_(std::move(files)),
+        key_(std::move(key)),
+        draft_(key_.substr(0, key_.rfind('/')) + "/.firn-" + Hex(RandomBytes(10))) {
+    output_.emplace(subject_, subject_.Take(files_->OpenOutputStream(draft_), "create"), [](int64_t) { return false; });
+  }
+  ~DraftOutput() override {
+    output_.reset();
+    std::ignore = files_->DeleteFile(draft_);
+  }
+
+  void Write(std::string_view bytes) override { output_->Write(bytes); }
+  void Commit() override {
+    output_->Commit();
+    subject_.Check(files_->CopyFile(draft_, key_), "replace");
+  }
+
+ private:
+  Subject subject_;
+  std::shared_ptr<arrow::fs::FileSystem> files_;
+  std::string key_;
+  std::string draft_;
+  std::optional<ArrowOutput> output_;
 };
 
 class ArrowStore : public ObjectStore {
@@ -114,11 +155,16 @@ class ArrowStore : public ObjectStore {
   }
 
   std::unique_ptr<OutputFile> Create(const std::string& url) override {
-    const Subject subject{url, hint_};
-    return std::make_unique<ArrowOutput>(subject, subject.Take(files_->OpenOutputStream(key_of_(url)), "create"));
+    return Output(url, [files = files_, key = key_of_(url)](int64_t bytes) {
+      return files->GetFileInfo(key).ValueOr(arrow::fs::FileInfo()).size() == bytes;
+    });
   }
 
-  std::unique_ptr<OutputFile> Replace(const std::string& url) override { return Create(url); }
+  std::unique_ptr<OutputFile> Replace(const std::string& url) override {
+    if (files_->type_name() == "abfs") return std::make_unique<DraftOutput>(Subject{url, hint_}, files_, key_of_(url));
+    // A file of the right size may be the old one.
+    return Output(url, [](int64_t) { return false; });
+  }
 
   std::vector<ListedFile> List(const std::string& folder, int depth) override {
     arrow::fs::FileSelector selector;
@@ -139,6 +185,12 @@ class ArrowStore : public ObjectStore {
   }
 
  private:
+  std::unique_ptr<OutputFile> Output(const std::string& url, ArrowOutput::Probe has_arrived) {
+    const Subject subject{url, hint_};
+    return std::make_unique<ArrowOutput>(subject, subject.Take(files_->OpenOutputStream(key_of_(url)), "create"),
+                                         std::move(has_arrived));
+  }
+
   std::shared_ptr<arrow::fs::FileSystem> files_;
   KeyOf key_of_;
   std::string hint_;

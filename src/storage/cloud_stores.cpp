@@ -14,8 +14,25 @@ namespace firn::storage {
 namespace {
 
 constexpr double kConnectTimeoutSeconds = 5;
-constexpr double kStallTimeoutSeconds = 30;
-constexpr int kAttempts = 5;
+constexpr int kRetries = 6;
+constexpr int64_t kFirstPauseMilliseconds = 50;
+
+double stall_timeout_seconds = 0;
+
+class BackOff : public arrow::fs::S3RetryStrategy {
+ public:
+  bool ShouldRetry(const AWSErrorDetail& error, int64_t retries) override {
+    // Each try is signed anew, by which time the SDK may have fresh credentials.
+    const bool is_passing = error.should_retry || error.exception_name == "ExpiredToken";
+    return is_passing && retries < kRetries;
+  }
+
+  // With jitter, so that throttled requests do not come back together.
+  int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail& /*error*/, int64_t retries) override {
+    const int64_t pause = kFirstPauseMilliseconds << std::min<int64_t>(retries, kRetries);
+    return pause + pause * static_cast<unsigned char>(RandomBytes(1)[0]) / 512;
+  }
+};
 
 void Check(const arrow::Status& status, const std::string& url) {
   if (status.ok()) return;
@@ -53,8 +70,8 @@ std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StorePropertie
       Setting(key.empty() ? StoreProperties{} : properties, "s3.endpoint", {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
   if (options.endpoint_override.starts_with("http://")) options.scheme = "http";
   options.connect_timeout = kConnectTimeoutSeconds;
-  options.request_timeout = kStallTimeoutSeconds;
-  options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(kAttempts);
+  options.request_timeout = stall_timeout_seconds;
+  options.retry_strategy = std::make_shared<BackOff>();
   options.allow_delayed_open = true;  // A small file is then one request, not three.
   options.background_writes = false;  // Background uploads queue without a bound on memory.
   return MakeArrowStore(Take(arrow::fs::S3FileSystem::Make(options), url), AfterScheme,
@@ -71,7 +88,7 @@ std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperti
     options.scheme = emulator.starts_with("https://") ? "https" : "http";
     options.endpoint_override = SchemeOf(emulator).empty() ? emulator : AfterScheme(emulator);
   }
-  options.retry_limit_seconds = kStallTimeoutSeconds;
+  options.retry_limit_seconds = stall_timeout_seconds;
   return MakeArrowStore(Take(arrow::fs::GcsFileSystem::Make(options), url), AfterScheme,
                         "Check that the bucket exists, and the server's GOOGLE_APPLICATION_CREDENTIALS.");
 }
@@ -139,6 +156,8 @@ bool IsAzure(std::string_view scheme) {
 }
 
 }  // namespace
+
+void SetStallTimeout(int seconds) { stall_timeout_seconds = seconds; }
 
 std::string CloudStoreName(const std::string& url) {
   const std::string_view scheme = SchemeOf(url);

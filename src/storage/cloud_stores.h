@@ -11,6 +11,9 @@ namespace firn::storage {
 // Settings under the names of Iceberg's FileIO properties, such as s3.access-key-id.
 using StoreProperties = std::map<std::string, std::string>;
 
+// How long a request may make no progress before it is tried again. Call it before any store is made.
+void SetStallTimeout(int seconds);
+
 // URLs with the same answer can share a store. Throws Error for a URL of no store that we have.
 std::string CloudStoreName(const std::string& url);
 

@@ -4,12 +4,13 @@ import os
 import pytest
 
 from firn_tools.cluster import running_cluster
-from harness import Database, Twins
+from harness import Database, Twins, assert_nothing_crashed
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 SETTINGS = {
     "fsync": "off",
+    "statement_timeout": "5min",  # So that an endless query fails its test.
     "max_prepared_transactions": "2",
     "deadlock_timeout": "200ms",
     "autovacuum": "off",
@@ -21,6 +22,7 @@ names = (f"db{number}" for number in itertools.count())
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=3, help="how many seeds each property test runs")
     parser.addoption("--queries", type=int, default=700, help="how many queries the differential test runs per seed")
+    parser.addoption("--long", action="store_true", help="run the long forms of the tests in safety/")
 
 
 def pytest_generate_tests(metafunc):
@@ -32,7 +34,7 @@ def pytest_generate_tests(metafunc):
 def cluster(tmp_path_factory):
     with running_cluster(tmp_path_factory.mktemp("cluster"), SETTINGS) as started:
         yield started
-        assert "terminated by signal" not in started.log()
+        assert_nothing_crashed(started)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """The oracles of the tests: a heap twin, and pyiceberg."""
 
+import os
 import re
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +35,11 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def assert_nothing_crashed(cluster):
+    by_a_test = "firn-engine ended: child process was terminated by signal 9"
+    assert "terminated by signal" not in cluster.log().replace(by_a_test, "")
+
+
 def in_parallel(*tasks):
     with ThreadPoolExecutor(len(tasks)) as pool:
         return [future.result() for future in [pool.submit(task) for task in tasks]]
@@ -41,13 +48,29 @@ def in_parallel(*tasks):
 class Database(Session):
     """A fresh database with the extension, and a first session on it."""
 
-    def __init__(self, cluster, name, clauses="", catalog_properties=None):
+    def __init__(self, cluster, name, clauses="", catalog_properties=None, exists=False):
         self.cluster, self.name, self.sessions = cluster, name, []
         self.catalog_properties = catalog_properties or {}
         self.cached_catalog = None
-        self.as_admin(f"CREATE DATABASE {name} {clauses}")
+        if not exists:
+            self.as_admin(f"CREATE DATABASE {name} {clauses}")
         super().__init__(f"{cluster.dsn} dbname={name} client_encoding=UTF8")
-        self.run("CREATE EXTENSION pg_firn")
+        if not exists:
+            self.run("CREATE EXTENSION pg_firn")
+
+    def reconnect(self):
+        """After a restart of the server."""
+        if self.cached_catalog:
+            self.cached_catalog.engine.dispose()
+        self.cached_catalog = None
+        self.close()
+        Session.__init__(self, f"{self.cluster.dsn} dbname={self.name} client_encoding=UTF8")
+
+    def restart_engine(self):
+        """Which empties its caches."""
+        pid = self.value("SELECT pid FROM firn.engine")
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: self.value("SELECT pid FROM firn.engine") not in (pid, None))
 
     def as_admin(self, sql):
         admin = self.cluster.connect()
@@ -107,15 +130,16 @@ class Database(Session):
     def parquet_files(self):
         return {path for path in self.stored_files() if path.suffix == ".parquet"}
 
-    def assert_no_stray_file(self, table):
-        """The warehouse holds what pyiceberg reaches from the table's metadata, and nothing else."""
-        loaded = self.iceberg(table)
-        reached = {loaded.metadata_location, *(entry.metadata_file for entry in loaded.metadata.metadata_log)}
-        for snapshot in loaded.snapshots():
-            reached.add(snapshot.manifest_list)
-            for manifest in snapshot.manifests(loaded.io):
-                reached.add(manifest.manifest_path)
-                reached.update(entry.data_file.file_path for entry in manifest.fetch_manifest_entry(loaded.io))
+    def assert_no_stray_file(self, *tables):
+        """The warehouse holds what pyiceberg reaches from the tables' metadata, and nothing else."""
+        reached = set()
+        for loaded in map(self.iceberg, tables):
+            reached |= {loaded.metadata_location, *(entry.metadata_file for entry in loaded.metadata.metadata_log)}
+            for snapshot in loaded.snapshots():
+                reached.add(snapshot.manifest_list)
+                for manifest in snapshot.manifests(loaded.io):
+                    reached.add(manifest.manifest_path)
+                    reached.update(entry.data_file.file_path for entry in manifest.fetch_manifest_entry(loaded.io))
         assert {f"file://{path}" for path in self.stored_files()} == reached
 
     # What follows is pyiceberg's view.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from firn_tools.cluster import ROOT, Cluster, running_cluster
-from harness import Database, fails, local_path, wait_until
+from harness import Database, fails, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +82,26 @@ def test_an_engine_crash_fails_only_the_statements_that_use_it(db):
     assert db.value("SELECT count(*) FROM t WHERE a < 0") == 19_999
 
 
+def test_the_view_follows_the_engine_and_never_waits_for_it(db):
+    state = "SELECT pid, started_at, restarts, memory_bytes > 0 FROM firn.engine"
+    ((pid, started_at, restarts, has_memory),) = db.rows(state)
+    assert pid == db.cluster.engine_pid() and has_memory
+    wait_until(lambda: db.value("SELECT metadata_cache_bytes FROM firn.engine") > 0)
+    supervisor = int(Path(f"/proc/{pid}/stat").read_text().split()[3])
+    try:
+        for process in (supervisor, pid):
+            os.kill(process, signal.SIGSTOP)
+        assert db.rows(state) == [(pid, started_at, restarts, True)]
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: db.rows(state) == [(None, None, restarts, None)])
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
+    assert db.value("SELECT count(*) FROM t") == 100_000
+    assert db.rows("SELECT pid, started_at > %s, restarts FROM firn.engine", started_at) == [
+        (db.cluster.engine_pid(), True, restarts + 1)
+    ]
+
+
 def test_rows_lost_with_the_engine_cannot_be_committed_by_catching_the_error(db):
     db.run(
         """CREATE FUNCTION swallow(i int) RETURNS int LANGUAGE plpgsql AS $$
@@ -106,16 +126,6 @@ def test_work_beyond_the_memory_limit_spills(db):
     db.run(f"CREATE TABLE wide USING iceberg WITH (partition_by = 'k') AS {rows}")
     assert db.row_counts("wide") == [4000] * 300
     assert db.value("SELECT count(*) FROM (SELECT DISTINCT s FROM wide) d") == 1_200_000
-
-
-@pytest.mark.parametrize(("damage", "code"), [(Path.unlink, "58P01"), (lambda path: os.truncate(path, 100), "XX001")])
-def test_a_missing_or_cut_file_is_an_error_that_names_it(db, damage, code):
-    assert db.value("SELECT sum(a) FROM t") > 0
-    path = local_path(db.files("t")[0])
-    damage(path)
-    error = fails(db, "SELECT sum(a) FROM t", code)
-    assert path.name in f"{error.message_primary} {error.message_detail}"
-    db.run("DROP TABLE t")
 
 
 def test_the_engine_ends_with_the_server_and_tables_survive_a_crash(tmp_path):

@@ -96,6 +96,18 @@ def test_what_postgres_would_not_compute_is_not_computed(twins):
     twins.pushed("SELECT sum(CASE WHEN id > 1 THEN (SELECT avg(id) FROM t) END) FROM t")
 
 
+def test_folding_and_moved_conditions_change_no_error(twins):
+    twins.run(
+        """CREATE TABLE t AS SELECT 1 AS one, 0 AS zero, '{}'::jsonb AS j, '{a}'::text[] AS l, now() AS at
+           UNION ALL SELECT 2, 0, NULL, NULL, NULL; CREATE TABLE hot USING heap AS TABLE t"""
+    )
+    twins.fail("SELECT count((j #> '{k,NULL}') -> (one / zero)) FROM t", "22012")
+    twins.fail("SELECT count(one / zero <= array_length(l, 2)) FROM t", "22012")
+    twins.pushed("SELECT DISTINCT (CASE (SELECT NULL::int) / one WHEN 1 THEN l END)[one] FROM t")
+    twins.pushed("SELECT one FROM t WHERE 4 / one > one EXCEPT ALL SELECT zero FROM t")
+    twins.run("SELECT count(*) FROM (SELECT at FROM t EXCEPT SELECT greatest(at, '294276-01-01') FROM hot) s")
+
+
 def test_a_volatile_column_is_computed_even_if_unused(twins):
     twins.run("CREATE TABLE t AS SELECT generate_series(1, 3) AS id", "CREATE SEQUENCE q")
     for outputs in ("id", "count(*)"):

@@ -7,25 +7,14 @@
 #include "iceberg/evolution.h"
 #include "iceberg/puffin.h"
 #include "iceberg/scan_planning.h"
+#include "memory_files.h"
+#include "protocol/wire.h"
 
 namespace firn::iceberg {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-class MemoryIo : public FileIo {
- public:
-  std::string Read(const std::string& path) override { return files.at(path); }
-  std::string ReadRange(const std::string& path, int64_t offset, int64_t length) override {
-    return files.at(path).substr(offset, length);
-  }
-  void Write(const std::vector<NewFile>& written) override {
-    for (const NewFile& file : written) files[file.path] = file.bytes;
-  }
-
-  std::map<std::string, std::string> files;
-};
 
 DataFile File(const std::string& path, const std::string& partition, Content content = Content::kData) {
   DataFile file{.content = content, .path = path, .partition = {partition}, .record_count = 1};
@@ -91,11 +80,36 @@ TEST_F(Snapshots, AMetadataFileCutAnywhereIsAnErrorAndNeverFewerFiles) {
   const std::string list = table->current.value_or(Snapshot{}).manifest_list;
   for (const std::string& path : {table->path, list, store.Manifests(*table)->at(0).path}) {
     const std::string whole = io.files[path];
-    for (size_t length = 0; length < whole.size(); ++length) {
+    const size_t content = path == table->path ? whole.rfind('}') + 1 : whole.size();  // White space follows JSON.
+    for (size_t length = 0; length < content; ++length) {
       io.files[path] = whole.substr(0, length);
       ASSERT_THAT([&] { DeletesOf("data"); }, testing::ThrowsMessage<Error>(testing::HasSubstr(path))) << length;
     }
     io.files[path] = whole;
+  }
+}
+
+TEST_F(Snapshots, AFlippedBitInAMetadataFileIsAnErrorOrChangesNothing) {
+  Commit({.added = {File("data", "A")}});
+  const auto read = [&] {
+    MetadataStore uncached(io, 0);
+    const TablePointer loaded = uncached.Table(table->path);
+    std::string seen = loaded->document->dump();
+    for (const FileTask& task : PlanScan(uncached, *loaded).tasks) seen += protocol::Encode(*task.file).view();
+    return seen;
+  };
+  const std::string expected = read();
+  for (auto& [path, bytes] : io.files) {
+    for (size_t place = 0; place < bytes.size(); ++place) {
+      const auto bit = static_cast<char>(1 << place % 7);
+      bytes[place] = static_cast<char>(bytes[place] ^ bit);
+      try {
+        EXPECT_EQ(read(), expected) << path << " at " << place;
+      } catch (const Error& error) {
+        EXPECT_THAT(error.message, testing::HasSubstr(path));
+      }
+      bytes[place] = static_cast<char>(bytes[place] ^ bit);
+    }
   }
 }
 

@@ -21,7 +21,7 @@ void Execute(duckdb::DuckDB& instance, const std::string& sql) {
 
 }  // namespace
 
-Database::Database(storage::ObjectStore& store) {
+Database::Database(DataFiles& files) {
   // The C++ API has no stable ABI.
   if (std::string_view(duckdb::DuckDB::LibraryVersion()) != FIRN_DUCKDB_VERSION) {
     throw InternalError(
@@ -32,16 +32,19 @@ Database::Database(storage::ObjectStore& store) {
   config.SetOptionByName("autoload_known_extensions", false);
   config.SetOptionByName("disable_database_invalidation", true);  // One query's fault must not fail all later ones.
   config.SetOptionByName("temp_directory", std::string(protocol::kEngineFolder) + "/spill");
+  config.SetOptionByName("enable_external_file_cache", false);   // The disk cache does that, outside the memory limit.
+  config.SetOptionByName("allocator_background_threads", true);  // They give freed memory back.
   instance_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
-  instance_->GetFileSystem().RegisterSubSystem(MakeStoreFileSystem(store));
+  instance_->GetFileSystem().RegisterSubSystem(MakeStoreFileSystem(files));
   duckdb::ExtensionLoader loader(*instance_->instance, "pg_firn");
   RegisterIcebergScan(loader);
   RegisterInputScan(loader);
   RegisterPostgresFunctions(loader);
   Execute(*instance_, "SET GLOBAL parquet_metadata_cache = true");
-  // It makes NULLs match in a correlated subquery with <>.
-  Execute(*instance_, "SET GLOBAL disabled_optimizers = 'deliminator'");
+  // The first makes NULLs match in a correlated subquery with <>. The second tries a condition that can fail on the
+  // rows of another table.
+  Execute(*instance_, "SET GLOBAL disabled_optimizers = 'deliminator,filter_pullup'");
   Execute(*instance_, "SET GLOBAL TimeZone = 'UTC'");
 }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "storage/object_store.h"
+#include "engine/data_files.h"
 
 namespace duckdb {
 class DuckDB;
@@ -14,7 +14,7 @@ namespace firn::engine {
 // The one in-memory DuckDB instance, with pg_firn's functions and its file system. It stores nothing.
 class Database {
  public:
-  explicit Database(storage::ObjectStore& store);
+  explicit Database(DataFiles& files);
   ~Database();
 
   void SetMemoryLimit(int64_t bytes);

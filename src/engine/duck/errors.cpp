@@ -1,5 +1,7 @@
 #include "engine/duck/errors.h"
 
+#include <algorithm>
+
 #include "common/text.h"
 
 namespace firn::engine {
@@ -20,7 +22,9 @@ Error FromDuckError(const duckdb::ErrorData& error) {
     case duckdb::ExceptionType::OUT_OF_MEMORY:
       return {sqlstate::kOutOfMemory, "the engine ran out of memory", reason, "Raise firn.memory_limit."};
     case duckdb::ExceptionType::IO:
-      return {sqlstate::kIoError, "the engine could not read or write a file", reason};
+      return {reason.find("No space left") != std::string::npos ? sqlstate::kDiskFull : sqlstate::kIoError,
+              "the engine could not read or write a file", reason,
+              "Check the disk of the data directory, where it spills."};
     case duckdb::ExceptionType::INVALID:
     case duckdb::ExceptionType::INVALID_INPUT:
       return {sqlstate::kDataCorrupted, "could not read a Parquet file", reason,
@@ -28,6 +32,14 @@ Error FromDuckError(const duckdb::ErrorData& error) {
     default:
       return {sqlstate::kInternalError, "the engine failed to run a query", reason};
   }
+}
+
+void RethrowNaming(const std::string& url, const std::exception& caught) {
+  using enum duckdb::ExceptionType;
+  const duckdb::ErrorData error(caught);
+  const auto signs_of_damage = {INVALID, INVALID_INPUT, INTERNAL, OUT_OF_RANGE, SERIALIZATION};
+  if (error.ExtraInfo().contains("sqlstate") || std::ranges::count(signs_of_damage, error.Type()) == 0) throw;
+  ThrowThroughDuck(DamagedFile(url, error.RawMessage().substr(0, error.RawMessage().find('\n'))));
 }
 
 }  // namespace firn::engine

@@ -19,4 +19,7 @@ auto KeepingErrors(const auto& work) {
 
 Error FromDuckError(const duckdb::ErrorData& error);
 
+// Call it in a catch block around the reading of a Parquet file. DuckDB does not always say which one it failed on.
+[[noreturn]] void RethrowNaming(const std::string& url, const std::exception& caught);
+
 }  // namespace firn::engine

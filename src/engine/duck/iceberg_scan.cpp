@@ -2,6 +2,7 @@
 
 #include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 #include <duckdb/common/multi_file/multi_file_reader.hpp>
+#include <duckdb/common/multi_file/multi_file_states.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
@@ -142,6 +143,18 @@ class IcebergReader : public duckdb::MultiFileReader {
     return duckdb::make_shared_ptr<FileList>(std::move(files), rows);
   }
 
+  using MultiFileReader::CreateReader;
+  duckdb::shared_ptr<duckdb::BaseFileReader> CreateReader(ClientContext& context,
+                                                          duckdb::GlobalTableFunctionState& state,
+                                                          const duckdb::OpenFileInfo& file, idx_t index,
+                                                          const duckdb::MultiFileBindData& bind_data) override {
+    try {
+      return MultiFileReader::CreateReader(context, state, file, index, bind_data);
+    } catch (const std::exception& error) {
+      RethrowNaming(UrlOf(file), error);
+    }
+  }
+
   bool Bind(duckdb::MultiFileOptions& options, duckdb::MultiFileList& /*files*/, duckdb::vector<LogicalType>& types,
             duckdb::vector<std::string>& names, duckdb::MultiFileReaderBindData& bind_data) override {
     options.auto_detect_hive_partitioning = false;
@@ -264,12 +277,25 @@ duckdb::unique_ptr<duckdb::FunctionData> BindScan(ClientContext& context, duckdb
   return bind_parquet(context, input, types, names);
 }
 
+duckdb::table_function_t scan_parquet = nullptr;
+
+void ScanParquet(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
+  try {
+    scan_parquet(context, input, output);
+  } catch (const std::exception& error) {
+    const auto& reader = input.local_state->Cast<duckdb::MultiFileLocalState>().reader;
+    if (!reader) throw;
+    RethrowNaming(UrlOf(reader->file), error);
+  }
+}
+
 }  // namespace
 
 void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction scan = loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
   scan.name = protocol::kScanFunction;
   bind_parquet = std::exchange(scan.bind, BindScan);
+  scan_parquet = std::exchange(scan.function, ScanParquet);
   scan.get_multi_file_reader = [](const duckdb::TableFunction&) -> duckdb::unique_ptr<duckdb::MultiFileReader> {
     return duckdb::make_uniq<IcebergReader>();
   };

@@ -67,7 +67,7 @@ struct StoreHandle : duckdb::FileHandle {
 
 class StoreFileSystem : public duckdb::FileSystem {
  public:
-  explicit StoreFileSystem(storage::ObjectStore& store) : store_(store) {}
+  explicit StoreFileSystem(DataFiles& files) : files_(files) {}
 
   std::string GetName() const override { return "pg_firn"; }
   bool CanHandleFile(const std::string& path) override { return path.starts_with(kPrefix); }
@@ -96,7 +96,7 @@ class StoreFileSystem : public duckdb::FileSystem {
     auto file = KeepingErrors([&] {
       if (url.starts_with(kMemoryScheme)) return memory_slots.Open(std::stoul(url.substr(kMemoryScheme.size())));
       const auto size = info.extended_info->options.at("file_size").GetValue<int64_t>();
-      return store_.Open(url, size > 0 ? std::optional(size) : std::nullopt);
+      return files_.Open(url, size > 0 ? std::optional(size) : std::nullopt);
     });
     return duckdb::make_uniq<StoreHandle>(*this, info.path, flags, std::move(file));
   }
@@ -104,14 +104,16 @@ class StoreFileSystem : public duckdb::FileSystem {
  private:
   static storage::InputFile& FileOf(duckdb::FileHandle& handle) { return *handle.Cast<StoreHandle>().file; }
 
-  storage::ObjectStore& store_;
+  DataFiles& files_;
 };
 
 }  // namespace
 
-duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(storage::ObjectStore& store) {
-  return duckdb::make_uniq<StoreFileSystem>(store);
+duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files) {
+  return duckdb::make_uniq<StoreFileSystem>(files);
 }
+
+std::string UrlOf(const duckdb::OpenFileInfo& file) { return file.path.substr(kPrefix.size()); }
 
 ExposedFile::ExposedFile(const ScanFile& file) : info_(std::string(kPrefix) + file.file->path) {
   if (file.content) {

@@ -6,12 +6,12 @@
 #include <memory>
 #include <string>
 
+#include "engine/data_files.h"
 #include "engine/scan/scan_source.h"
-#include "storage/object_store.h"
 
 namespace firn::engine {
 
-duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(storage::ObjectStore& store);
+duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files);
 
 // Lets DuckDB open a scan's file, for as long as this lives.
 class ExposedFile {
@@ -23,5 +23,8 @@ class ExposedFile {
   duckdb::OpenFileInfo info_;
   std::shared_ptr<void> memory_slot_;
 };
+
+// Of an ExposedFile.
+std::string UrlOf(const duckdb::OpenFileInfo& file);
 
 }  // namespace firn::engine

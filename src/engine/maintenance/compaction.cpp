@@ -41,7 +41,7 @@ class Compaction {
 
   protocol::CompactRequest::Reply Run() && {
     reply_.last_sequence = request_.last_sequence.value_or(table_.last_sequence);
-    const Files files = FilesWithDeletes(job_, request_.metadata_location);
+    const Files files = FilesWithDeletes(job_, request_.metadata_location, request_.is_confined);
     std::map<std::string, Files> partitions;
     for (const ScanFile& file : files) {
       partitions[std::to_string(file.file->spec_id) + std::string(protocol::Encode(file.file->partition).view())]

@@ -4,7 +4,9 @@
 #include <format>
 #include <nlohmann/json.hpp>
 
+#include "common/url.h"
 #include "engine/external/external_table.h"
+#include "engine/maintenance/table_check.h"
 #include "engine/scan/deleted_rows.h"
 #include "iceberg/history.h"
 #include "iceberg/values/history_properties.h"
@@ -86,14 +88,15 @@ void ForEachFile(Job& job, const TableMetadata& table, const auto& visit) {
   }
 }
 
-std::map<std::string, int64_t> LiveRowsByFile(Job& job, const std::string& address) {
+std::map<std::string, int64_t> LiveRowsByFile(Job& job, const protocol::ReportRequest& request) {
   std::map<std::string, int64_t> rows;
-  for (const ScanFile& file : FilesWithDeletes(job, address)) rows[file.file->path] = file.LiveRows();
+  for (const ScanFile& file : FilesWithDeletes(job, request.address, request.is_confined))
+    rows[file.file->path] = file.LiveRows();
   return rows;
 }
 
-Rows Counts(Job& job, const TableMetadata& table, const std::string& address, bool by_partition) {
-  auto live_rows = LiveRowsByFile(job, address);
+Rows Counts(Job& job, const TableMetadata& table, const protocol::ReportRequest& request, bool by_partition) {
+  auto live_rows = LiveRowsByFile(job, request);
   std::map<std::pair<int64_t, std::string>, std::array<int64_t, 6>> groups;  // Rows, bytes, and files by kind.
   if (!by_partition) groups[{}] = {};
   ForEachFile(job, table, [&](const auto& /*manifest*/, const DataFile& file) {
@@ -111,10 +114,10 @@ Rows Counts(Job& job, const TableMetadata& table, const std::string& address, bo
   return rows;
 }
 
-Rows FileRows(Job& job, const TableMetadata& table, const std::string& address) {
+Rows FileRows(Job& job, const TableMetadata& table, const protocol::ReportRequest& request) {
   static constexpr std::array<const char*, 4> kKinds = {"data", "position deletes", "deletion vector",
                                                         "equality deletes"};
-  auto live_rows = LiveRowsByFile(job, address);
+  auto live_rows = LiveRowsByFile(job, request);
   Rows rows;
   ForEachFile(job, table, [&](const auto& /*manifest*/, const DataFile& file) {
     rows.push_back({file.path, kKinds.at(KindOf(file)), PartitionOf(table, file), int64_t{file.spec_id},
@@ -163,15 +166,17 @@ Rows LakeFiles(Job& job, const TableMetadata& table) {
 
 Rows Report(Job& job, const protocol::ReportRequest& request) {
   using enum protocol::ReportRequest::Kind;
+  if (request.kind == kProblems) return FindProblems(job, request);
   if (request.kind == kLakeFiles || request.kind == kLakeMetadata) {
-    const auto table = OpenTable(job.engine, {.external = protocol::TablePath{request.address}});
+    const auto table = request.is_confined ? job.engine.metadata.Table(CanonicalUrl(request.address))
+                                           : OpenTable(job.engine, {.external = protocol::TablePath{request.address}});
     return request.kind == kLakeFiles ? LakeFiles(job, *table) : Rows{{JsonbText(*table->document)}};
   }
   const auto table = job.engine.metadata.Table(request.address);
   if (request.kind == kSnapshots) return Snapshots(*table);
   if (request.kind == kRefs) return Refs(*table);
-  return request.kind == kFiles ? FileRows(job, *table, request.address)
-                                : Counts(job, *table, request.address, request.kind == kPartitions);
+  return request.kind == kFiles ? FileRows(job, *table, request)
+                                : Counts(job, *table, request, request.kind == kPartitions);
 }
 
 }  // namespace firn::engine

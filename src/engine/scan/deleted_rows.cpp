@@ -154,8 +154,8 @@ void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFil
   }
 }
 
-std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address) {
-  const protocol::TableView view{address};
+std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address, bool is_confined) {
+  const protocol::TableView view{.metadata_location = address, .is_confined = is_confined};
   int64_t skipped = 0;
   std::vector<ScanFile> files = CommittedFiles(job.engine, view, iceberg::Pruner({}, {}), skipped);
   ApplyDeletes(job, view, files);

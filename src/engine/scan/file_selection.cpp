@@ -113,7 +113,11 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
   for (const iceberg::FileTask& task : plan.tasks) {
     ScanFile& file =
         files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match, .table = table});
-    for (const FilePointer& deletes : task.deletes) file.deletes.push_back({deletes});
+    if (view.is_confined) table->CheckInFolder(task.file->path);
+    for (const FilePointer& deletes : task.deletes) {
+      if (view.is_confined) table->CheckInFolder(deletes->path);
+      file.deletes.push_back({deletes});
+    }
     for (const FilePointer& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});
   }
   if (!view.numbered_versions.empty()) AssignRowNumbers(engine, view.numbered_versions, files);

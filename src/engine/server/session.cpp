@@ -8,7 +8,9 @@
 #include "engine/maintenance/clean_up.h"
 #include "engine/maintenance/compaction.h"
 #include "engine/maintenance/reports.h"
+#include "engine/maintenance/table_copy.h"
 #include "engine/scan/file_selection.h"
+#include "engine/server/counters.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
 #include "engine/write/stream_writer.h"
@@ -66,6 +68,7 @@ class RequestHandler {
     Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes)));
   }
   void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
+  void operator()(const protocol::CopyTableRequest& request) { Reply(CopyTable(job_, request)); }
   void operator()(const protocol::AlterTableRequest& request) { Reply(AlterTable(job_, request)); }
 
   void operator()(const protocol::DescribeRequest& request) { Reply(Describe(job_, request.source)); }
@@ -134,10 +137,13 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
   try {
     while (true) {
       auto request = channel.Receive().As<protocol::Request>();
+      if (!std::holds_alternative<protocol::DiscardRequest>(request.body))
+        channel.Send(FrameKind::kAccepted, std::monostate{});
       engine.SetMemoryLimit(request.memory_limit_bytes);
       Job job(engine, request.file_tag);
       const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
       std::visit(RequestHandler(job, channel), request.body);
+      PublishCounters(engine);
     }
   } catch (...) {
     try {

@@ -4,7 +4,9 @@
 #include <arrow/result.h>
 #include <exception>
 
+#include "common/numbers.h"
 #include "storage/object_store.h"
+#include "storage/parquet_seal.h"
 
 namespace firn::engine {
 
@@ -18,7 +20,7 @@ class OutputSink : public arrow::io::OutputStream {
   arrow::Status Write(const void* data, int64_t count) override {
     position_ += count;
     buffer_.append(static_cast<const char*>(data), count);
-    if (buffer_.size() >= kWriteBufferBytes) Drain();
+    if (buffer_.size() >= kWriteBufferBytes && !holds_footer_) Drain();
     return arrow::Status::OK();
   }
   arrow::Result<int64_t> Tell() const override { return position_; }
@@ -34,12 +36,26 @@ class OutputSink : public arrow::io::OutputStream {
     Check();
     output_->Commit();
   }
+  // For a Parquet file: `close` writes its footer, which gets a seal in front.
+  void SealFooter(const auto& close) {
+    holds_footer_ = true;
+    close();
+    constexpr size_t kEndBytes = 8;
+    const size_t start = buffer_.size() - kEndBytes - Load<uint32_t>(&buffer_[buffer_.size() - kEndBytes]);
+    const std::string footer = buffer_.substr(start);
+    buffer_.resize(start);
+    Drain();
+    buffer_ = seal_.Finish(footer);
+    position_ += std::ssize(buffer_);
+    buffer_ += footer;
+  }
   void Abandon() { output_ = nullptr; }
 
  private:
   static constexpr size_t kWriteBufferBytes = 256 << 10;
 
   void Drain() {
+    seal_.Add(buffer_);
     try {
       if (output_ && !failure_) output_->Write(buffer_);
     } catch (...) {
@@ -51,6 +67,8 @@ class OutputSink : public arrow::io::OutputStream {
   std::unique_ptr<storage::OutputFile> output_;
   std::string buffer_;
   int64_t position_ = 0;
+  storage::SealMaker seal_;
+  bool holds_footer_ = false;
   std::exception_ptr failure_;
 };
 

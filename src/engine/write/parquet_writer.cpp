@@ -15,6 +15,7 @@ namespace firn::engine {
 namespace {
 
 constexpr size_t kSampleRows = 2048;
+constexpr size_t kMaxValueBytes = 256 << 20;
 
 parquet::Compression::type CodecNamed(const std::string& name) {
   using enum parquet::Compression::type;
@@ -34,6 +35,17 @@ bool IsMostlyDistinct(const protocol::Column& column) {
     ++sampled;
   }
   return distinct.size() * 10 >= sampled * 9;
+}
+
+// A reader needs several times a value's size.
+void CheckValueSizes(const std::string& name, const protocol::Column& column) {
+  for (const protocol::Column& child : column.children) CheckValueSizes(name, child);
+  if (column.data.size() <= kMaxValueBytes) return;
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (column.BytesAt(row).size() <= kMaxValueBytes) continue;
+    throw Error(sqlstate::kProgramLimitExceeded, "a value of column " + Quoted(name) + " is larger than 256 MB", {},
+                "Split it over several rows, or keep it in a heap table.");
+  }
 }
 
 class StringOutput : public storage::OutputFile {
@@ -72,6 +84,7 @@ void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, si
   file_.record_count += static_cast<int64_t>(count);
   parquet::RowGroupWriter& row_group = *writer_->AppendRowGroup();
   for (size_t i = 0; i < schema_.size(); ++i) {
+    CheckValueSizes(schema_[i].name, batch.columns[i]);
     WriteParquetColumn(row_group, schema_[i], batch.columns[i], first, count);
     if (!schema_[i].type.IsNested()) metrics_[i].Add(batch.columns[i], first, count);
   }
@@ -83,7 +96,7 @@ int64_t ParquetWriter::bytes_written() const { return sink_->position(); }
 
 iceberg::DataFile ParquetWriter::Finish() {
   if (!writer_) Open(protocol::Batch::For(schema_));
-  writer_->Close();
+  sink_->SealFooter([&] { writer_->Close(); });
   sink_->Commit();
   file_.bytes = sink_->position();
   for (size_t i = 0; i < schema_.size(); ++i) {

@@ -43,7 +43,7 @@ void ReplaceDefinition(Oid relid, const Definition& definition) {
 std::optional<Pointer> FindPointer(Oid relid, Snapshot snapshot) {
   const auto row = CatalogTable(kPointers, AccessShareLock).Find(relid, snapshot);
   if (!row) return std::nullopt;
-  return Pointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5)};
+  return Pointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5), NumberAt(*row, 6)};
 }
 
 Pointer NewestPointer(Oid relid) {
@@ -61,7 +61,8 @@ Pointer LockPointer(Oid relid) {
 void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion& version, bool removed_rows) {
   CatalogTable(kPointers, RowExclusiveLock)
       .Replace(relid, {int64_t{relid}, version.metadata_location, locked.metadata_location, version.rows, version.bytes,
-                       locked.removals + (removed_rows ? 1 : 0)});
+                       locked.removals + (removed_rows ? 1 : 0),
+                       locked.outside_commits + (version.adds_outside_files ? 1 : 0)});
   // Other engines act on a pointer as soon as they see it, so a crash must not take it back.
   ForceSyncCommit();
 }
@@ -94,7 +95,8 @@ void RecordMaintenance(Oid relid, const MaintenanceRecord& record) {
 void RegisterTable(Oid relid, const Definition& definition, const protocol::TableVersion& version) {
   CatalogTable(kDefinitions, RowExclusiveLock).Insert(ToRow(relid, definition));
   CatalogTable(kPointers, RowExclusiveLock)
-      .Insert({int64_t{relid}, version.metadata_location, std::monostate{}, version.rows, version.bytes, int64_t{0}});
+      .Insert({int64_t{relid}, version.metadata_location, std::monostate{}, version.rows, version.bytes, int64_t{0},
+               int64_t{0}});
 }
 
 void UnregisterTable(Oid relid) {

@@ -30,7 +30,10 @@ struct Pointer {
   std::string metadata_location;
   int64_t rows = 0;
   int64_t bytes = 0;
-  int64_t removals = 0;  // How many commits have removed rows.
+  int64_t removals = 0;         // How many commits have removed rows.
+  int64_t outside_commits = 0;  // How many have added files outside the folder, with the privilege for that.
+
+  bool is_confined() const { return outside_commits == 0; }
 };
 
 std::optional<Definition> FindDefinition(Oid relid);

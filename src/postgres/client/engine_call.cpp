@@ -13,6 +13,7 @@ namespace {
 using protocol::FrameKind;
 
 constexpr size_t kMaxIdleConnections = 2;
+constexpr int kMostTries = kMaxIdleConnections + 3;
 constexpr int kStartupWaitMs = 15'000;
 constexpr int kConnectRetryMs = 5;
 constexpr int kDiscardWaitMs = 300;
@@ -58,16 +59,27 @@ Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_ta
 
 }  // namespace
 
-EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag) : socket_(Connect()) {
-  if (!AcquireExternalFD()) {
-    throw Error(sqlstate::kInsufficientResources, "too many Iceberg scans and writes are open at once", {},
-                "Close some cursors, or raise max_files_per_process.");
-  }
-  try {
-    Send(EncodeRequest(std::move(body), std::move(file_tag)));
-  } catch (...) {
-    HangUp();
-    throw;
+// An engine that is dying still takes connections. A request that it never accepted goes to the next one.
+EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag) {
+  const Buffer request = EncodeRequest(std::move(body), std::move(file_tag));
+  for (int tries = 1;; ++tries) {
+    Descriptor socket = Connect();
+    if (!AcquireExternalFD()) {
+      throw Error(sqlstate::kInsufficientResources, "too many Iceberg scans and writes are open at once", {},
+                  "Close some cursors, or raise max_files_per_process.");
+    }
+    socket_ = std::move(socket);
+    try {
+      Send(request);
+      Receive();
+      return;
+    } catch (const Error& error) {
+      HangUp();
+      if (error.code != sqlstate::kSystemError || tries == kMostTries) throw;
+    } catch (...) {
+      HangUp();
+      throw;
+    }
   }
 }
 

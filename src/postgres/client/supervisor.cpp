@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <sys/mman.h>
 #include <algorithm>
 #include <csignal>
 
@@ -19,6 +20,8 @@ namespace {
 constexpr int kFirstPauseMs = 10;
 constexpr int kLongestPauseMs = 5000;
 constexpr int kHealthyLifetimeMs = 200;
+
+EngineLife* life = nullptr;
 
 // The engine is installed beside this library.
 char* EnginePath() {
@@ -35,7 +38,8 @@ char* EnginePath() {
   // It holds no truth, so it can die at once with the worker, which dies with the postmaster.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
-  execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), nullptr);
+  execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), psprintf(INT64_FORMAT, CacheSizeBytes()),
+        psprintf("%d", StoreTimeoutSeconds()), nullptr);
   write_stderr("pg_firn: could not run \"%s\": %m\n", path);
   _exit(1);
 }
@@ -46,6 +50,9 @@ pid_t StartEngine(const char* path) {
   const pid_t engine = fork();
   if (engine == 0) BecomeEngine(path, supervisor);
   if (engine < 0) ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not start firn-engine: %m"));
+  life->started_at = GetCurrentTimestamp();
+  ++life->starts;
+  life->pid = engine;
   ereport(LOG, errmsg("started firn-engine with process id %d", engine));
   return engine;
 }
@@ -60,23 +67,31 @@ void Pause(long milliseconds) {
   }
 }
 
-// Returns when the engine has ended, by itself or because the server stops.
-void Supervise(pid_t engine) {
+// Returns when the engine has ended, and whether somebody else ended it.
+bool Supervise(pid_t engine) {
   int status = 0;
   while (waitpid(engine, &status, WNOHANG) != engine) {
     if (ShutdownRequestPending != 0) {
       kill(engine, SIGKILL);
       waitpid(engine, nullptr, 0);
-      return;
+      return true;
     }
     Pause(kLongestPauseMs);
   }
   ereport(LOG, errmsg("firn-engine ended: %s", wait_result_to_str(status)));
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
 }
 
 }  // namespace
 
+const EngineLife& LifeOfEngine() { return *life; }
+
 void RegisterEngineSupervisor() {
+  // Unlike PostgreSQL's shared memory, this outlasts the restart after a crash, and so counts that too.
+  void* shared = mmap(nullptr, sizeof(EngineLife), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map shared memory: %m"));
+  life = new (shared) EngineLife;
+
   BackgroundWorker worker{};
   strlcpy(worker.bgw_name, "pg_firn engine supervisor", sizeof worker.bgw_name);
   strlcpy(worker.bgw_library_name, "pg_firn", sizeof worker.bgw_library_name);
@@ -93,12 +108,15 @@ extern "C" PGDLLEXPORT void firn_supervisor_main(Datum /*argument*/) {
   pqsignal(SIGCHLD, [](int) { SetLatch(MyLatch); });
   BackgroundWorkerUnblockSignals();
 
+  life->pid = 0;
   const char* path = EnginePath();
   int pause = kFirstPauseMs;
   while (ShutdownRequestPending == 0) {
     const TimestampTz started = GetCurrentTimestamp();
-    Supervise(StartEngine(path));
-    const bool was_healthy = TimestampDifferenceExceeds(started, GetCurrentTimestamp(), kHealthyLifetimeMs);
+    const bool was_killed = Supervise(StartEngine(path));
+    life->pid = 0;
+    const bool was_healthy =
+        was_killed || TimestampDifferenceExceeds(started, GetCurrentTimestamp(), kHealthyLifetimeMs);
     pause = was_healthy ? kFirstPauseMs : std::min(2 * pause, kLongestPauseMs);
     ResetLatch(MyLatch);
     if (ShutdownRequestPending == 0) Pause(pause);

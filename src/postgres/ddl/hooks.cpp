@@ -61,6 +61,11 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     planned->utilityStmt = statement;
   }
   RefuseUnsupported(planned->utilityStmt);
+  // pg_upgrade makes our two views where they ended up, in pg_catalog.
+  const bool may_add_to_catalog = allowSystemTableMods || (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt));
+  const AtExit restore([was = std::exchange(allowSystemTableMods, may_add_to_catalog), is_upgrade = IsBinaryUpgrade] {
+    if (is_upgrade) allowSystemTableMods = was;
+  });
   std::optional<FileLoad> load;
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 

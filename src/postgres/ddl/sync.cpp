@@ -50,10 +50,8 @@ void Create(Relation relation) {
   CheckSupported(relation, /*is_new=*/true);
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-  protocol::CreateTableRequest request{.uuid = RandomUuid(), .design = DesignOf(relation, *layout)};
-  request.prefix = LocationPrefix(*layout);
-  request.names = {ToUtf8(Pg(get_database_name, MyDatabaseId)),
-                   ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation))), layout->name};
+  protocol::CreateTableRequest request = NewPlaceFor(relation, *layout);
+  request.design = DesignOf(relation, *layout);
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
   RegisterTable(layout->relid,
@@ -171,6 +169,13 @@ void RegisterConvertedTable(Oid relid) {
   Create(OpenRelation(relid, NoLock).get());
   touched_tables[relid] = false;
   ForgetLayouts();
+}
+
+protocol::CreateTableRequest NewPlaceFor(Relation relation, const TableLayout& layout) {
+  return {LocationPrefix(layout),
+          {ToUtf8(Pg(get_database_name, MyDatabaseId)), ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation))),
+           layout.name},
+          RandomUuid()};
 }
 
 }  // namespace firn

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "postgres/bridge/server.h"
+#include "postgres/table/layout.h"
 
 namespace firn {
 
@@ -29,5 +30,8 @@ void SyncDeferredTables();
 
 // Registers a heap table that is about to become an Iceberg table.
 void RegisterConvertedTable(Oid relid);
+
+// A folder and a uuid for the table, as if it were made now. The design is left out.
+protocol::CreateTableRequest NewPlaceFor(Relation relation, const TableLayout& layout);
 
 }  // namespace firn

@@ -125,7 +125,9 @@ class Maintenance {
   bool Compact(Effort effort, std::string& seen) {
     protocol::CompactRequest request{.effort = effort};
     const auto ask = [&](bool plan_only) {
-      seen = request.metadata_location = NewestPointer(relid_).metadata_location;
+      const Pointer pointer = NewestPointer(relid_);
+      seen = request.metadata_location = pointer.metadata_location;
+      request.is_confined = pointer.is_confined();
       request.schema = layout_->schema();
       request.plan_only = plan_only;
       return AskEngine(request, plan_only ? "" : FileTag());

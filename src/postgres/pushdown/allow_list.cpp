@@ -205,7 +205,7 @@ void AddContainers(Entries& list) {
                {"arraycontained", {Way::kContainment, contains("@1", "@0")}},
                {"arrayoverlap", {Way::kContainment, "list_has_any(@0, @1)"}},
                {"array_cardinality", Safe("CAST(len(@0) AS INTEGER)")},
-               {"array_length", Safe("(CASE WHEN @1 = 1 THEN CAST(nullif(len(@0), 0) AS INTEGER) END)")}});
+               {"array_length", Safe("CAST(nullif(len(@0) * CAST(@1 = 1 AS BIGINT), 0) AS INTEGER)")}});
 }
 
 const std::map<Oid, Allowed>& ByOid() {

@@ -219,7 +219,9 @@ Operand Expressions::OfContainment(const Call& call, const Allowed& allowed) {
 Operand Expressions::OfJsonPath(const Call& call, const Allowed& allowed) {
   call.Constant(1);
   const std::vector<Expr*> steps = ElementsOf(FIRN_AS(Const, call.Argument(1)));
-  if (steps.size() > iceberg::kMaxNesting) throw call.Refusal();
+  const auto is_null = [](Expr* step) { return reinterpret_cast<Const*>(step)->constisnull; };
+  // DuckDB would fold a NULL, and skip the faults of whatever stands beside it.
+  if (steps.size() > iceberg::kMaxNesting || std::ranges::any_of(steps, is_null)) throw call.Refusal();
   Operand value = Translate(call.Argument(0));
   for (Expr* step : steps)
     value = value.With(std::format("pg_jsonb_step({}, {})", value.sql, Translate(step).sql), value.can_fail);

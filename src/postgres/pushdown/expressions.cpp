@@ -29,6 +29,15 @@ Node* NullOfType(const void* expression) {
 
 }  // namespace
 
+void RequireEngineTimes(const void* expression) {
+  const auto is_beyond = [](Node* node) {
+    const auto* constant = FIRN_AS(Const, node);
+    const Oid type = constant != nullptr && !constant->constisnull ? getBaseType(constant->consttype) : InvalidOid;
+    return (type == TIMESTAMPOID || type == TIMESTAMPTZOID) && IsBeyondEngine(DatumGetTimestamp(constant->constvalue));
+  };
+  if (AnyNode(expression, is_beyond)) throw Stays{"a timestamp after the year 294246"};
+}
+
 bool Expressions::IsParameter(Expr* expression) const {
   const bool varies = AnyNode(expression, [&](Node* node) {
     const auto* parameter = FIRN_AS(Param, node);
@@ -49,9 +58,7 @@ Operand Expressions::OfParameter(Expr* expression) {
   if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw Stays{"a value of type " + TypeNameOf(type)};
   Operand value = Operand::Of("", Codec::ForEngine(type, Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext));
   if (constant != nullptr && constant->constisnull) return value.Null();
-  if (constant != nullptr && value.storage == Storage::kTimestamp &&
-      IsBeyondEngine(DatumGetTimestamp(constant->constvalue)))
-    throw Stays{"a timestamp after the year 294246"};
+  if (constant != nullptr) RequireEngineTimes(constant);
   if (const auto decimal = DecimalTypeOf(constant))
     value = Operand::Decimal("", decimal->precision, decimal->scale, false);
   if (value.storage == Storage::kInterval)
@@ -128,8 +135,10 @@ Operand Expressions::OfSubscript(SubscriptingRef* reference) {
   const Operand index = Guarded(static_cast<Expr*>(linitial(reference->refupperindexpr)));
   if (index.can_fail) throw Stays{"a subscript that can fail"};
   const Codec codec = Codec::For(array.base_type, array.typmod, CurrentMemoryContext);
-  return Operand::Of("", codec.members.at(0))
-      .With(std::format("(CASE WHEN {1} > 0 THEN list_extract({0}, {1}) END)", array.sql, index.sql), array.can_fail);
+  const Operand element = Operand::Of("", codec.members.at(0));
+  // The element of a list that DuckDB has folded to NULL would have no type.
+  const std::string sql = std::format("(CASE WHEN {1} > 0 THEN list_extract({0}, {1}) END)", array.sql, index.sql);
+  return element.With(element.type.IsNested() ? sql : CastTo(sql, element.type), array.can_fail);
 }
 
 const Operand* Expressions::FindProvided(const Node* node) const {

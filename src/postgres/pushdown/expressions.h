@@ -104,4 +104,7 @@ std::vector<Expr*> ElementsOf(const Const* array);
 // Throws Stays unless the engine's lists of these elements compare as PostgreSQL's arrays do.
 void RequirePlainElements(const Codec& element, Oid collation);
 
+// Throws Stays if the expression has a constant that is too late for the engine.
+void RequireEngineTimes(const void* expression);
+
 }  // namespace firn

@@ -173,6 +173,8 @@ Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
   // These only prepare rows for a join. They keep their child's columns.
   while ((IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize)) && plan->initPlan == NIL) plan = plan->lefttree;
   if (IsA(plan, Hash)) throw Stays{"a subquery of a hash table"};
+  RequireEngineTimes(plan->targetlist);
+  for (Plan** arm : ChildrenOf(plan)) RequireEngineTimes((*arm)->targetlist);
   const std::string alias = query.NewAlias();
   Block block{.from = std::format("{}({}) {}", protocol::kInputFunction, query.streams.size(), alias),
               .has_unknown_order = !IsA(plan, SeqScan) && !IsA(plan, BitmapHeapScan),

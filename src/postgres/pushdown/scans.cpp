@@ -15,9 +15,17 @@ Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
               .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
 
   ScanSpec spec{layout->relid, index};
-  if (scan->custom_exprs != NIL)
-    query.Parameter(static_cast<Expr*>(linitial(scan->custom_exprs)), {{iceberg::Kind::kString}},
-                    &spec.version_parameter.emplace());
+  if (scan->custom_exprs != NIL) {
+    auto* version = static_cast<Expr*>(linitial(scan->custom_exprs));
+    if (AnyNode(version, [&](Node* node) {
+          const auto* parameter = FIRN_AS(Param, node);
+          return parameter != nullptr && parameter->paramkind == PARAM_EXEC &&
+                 query.bindings.contains(parameter->paramid);
+        })) {
+      throw Stays{"a version of a table that differs from row to row"};
+    }
+    query.Parameter(version, {{iceberg::Kind::kString}}, &spec.version_parameter.emplace());
+  }
   for (const int attnum : attnums) {
     const auto column = layout->Find(static_cast<AttrNumber>(attnum));
     if (!column) continue;

@@ -23,9 +23,10 @@ Datum AddFiles(const Call& call) {
   const DirectCommit commit(relid, /*only_adds=*/true);
   const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
   CheckBranchExists(*layout);
-  const auto added =
+  auto added =
       AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());
   if (added.rows > 0) {
+    added.version.adds_outside_files = true;
     DiscardOnAbort(added.version.new_files);
     commit.CheckRows(added.version, layout->branch);
     commit.Publish(added.version, /*removed_rows=*/false);

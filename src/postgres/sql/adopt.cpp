@@ -1,21 +1,60 @@
-// firn.adopt: this database becomes the one that deletes a table's files. See docs/maintenance.md.
+// firn.adopt: a table becomes this database's, in place or as a copy. See docs/backups.md.
 
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
 #include "postgres/catalog/owner.h"
+#include "postgres/ddl/privileges.h"
+#include "postgres/ddl/sync.h"
 #include "postgres/sql/function.h"
 #include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {
 
-Datum Adopt(const Call& call) {
-  for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
-    Pg(PreventCommandIfReadOnly, "firn.adopt()");
-    LockIcebergTable(relid, ShareUpdateExclusiveLock);
-    Definition definition = FindDefinition(relid).value();
-    definition.owner = OwnerId();
-    ReplaceDefinition(relid, definition);
+void SetOwner(Oid relid, const std::string& owner) {
+  Definition definition = FindDefinition(relid).value();
+  definition.owner = owner;
+  ReplaceDefinition(relid, definition);
+}
+
+void GiveOwnFiles(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  Pg(CheckTableNotInUse, table.get(), "firn.adopt()");
+  if (HasPendingChanges(relid, /*removals_only=*/false)) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                "this transaction has changed rows of " + Quoted(NameOf(table.get())), {}, "Commit first.");
   }
-  ForgetLayouts();
+  SyncTouchedTables();
+  const LayoutPointer layout = LayoutOf(table.get());
+  const Pointer pointer = LockPointer(relid);
+  const protocol::CopyTableRequest request{pointer.metadata_location, pointer.is_confined(), layout->schema(),
+                                           NewPlaceFor(table.get(), *layout)};
+  const protocol::TableVersion version = AskEngine(request, FileTag());
+  DiscardOnAbort(version.new_files);
+
+  const Definition old = FindDefinition(relid).value();
+  SetOwner(relid, "");  // Whoever owned the old folder, nobody here deletes in it.
+  UnregisterTable(relid);
+  RegisterTable(relid, {request.place.uuid, version.folder, OwnerId(), old.schema, old.attnums}, version);
+  ForceSyncCommit();
+  Pg(CacheInvalidateRelcache, table.get());
+}
+
+Datum Adopt(const Call& call) {
+  Pg(PreventCommandIfReadOnly, "firn.adopt()");
+  const bool copies = DatumGetBool(call.Argument(1));
+  for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
+    if (call.IsNull(0) && FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner == OwnerId()) continue;
+    CheckOwner(relid);
+    LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
+    copies ? GiveOwnFiles(relid) : SetOwner(relid, OwnerId());
+    ForgetLayouts();
+  }
+  if (call.IsNull(0) && !copies && superuser()) {
+    ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.<>) ''",
+                           SqlLiteral(OwnerId())));
+  }
   return 0;
 }
 

@@ -24,9 +24,10 @@ Datum Report(const Call& call) {
   CheckMaySee(relid);
   LockIcebergTable(relid, AccessShareLock);
   const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
-  const std::string address = OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), layout->branch);
-  return call.ReturnRows(address.empty() ? protocol::ReportRequest::Reply{}
-                                         : AskEngine(protocol::ReportRequest{kKind, address}, {}));
+  const std::string address =
+      OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), kKind == Kind::kProblems ? "" : layout->branch);
+  if (address.empty()) return call.ReturnRows({});
+  return call.ReturnRows(AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).is_confined()}, {}));
 }
 
 // For firn.tables, which must outlast a table that is locked, dropped or damaged. So it takes no lock.
@@ -36,7 +37,7 @@ Datum Summary(const Call& call) {
   CheckMaySee(call.Table(0));
   protocol::ReportRequest::Reply rows;
   try {
-    rows = AskEngine(protocol::ReportRequest{Kind::kSummary, pointer->metadata_location}, {});
+    rows = AskEngine(protocol::ReportRequest{Kind::kSummary, pointer->metadata_location, pointer->is_confined()}, {});
   } catch (const Error& error) {
     Notice(error.message, error.detail);
   }
@@ -50,8 +51,9 @@ protocol::ReportRequest::Reply LakeReport(Kind kind, const std::string& location
     return location.ends_with(".metadata.json") &&
            IsInside(location, FindDefinition(relid).value_or(Definition{}).folder + "/metadata");
   });
-  table != tables.end() && HasPrivilege(*table, ACL_SELECT) ? CheckNoRowSecurity(*table) : CheckMayRead(location);
-  return AskEngine(protocol::ReportRequest{kind, location}, {});
+  const bool is_own = table != tables.end() && HasPrivilege(*table, ACL_SELECT);
+  is_own ? CheckNoRowSecurity(*table) : CheckMayRead(location);
+  return AskEngine(protocol::ReportRequest{kind, location, is_own}, {});
 }
 
 Datum LakeFiles(const Call& call) { return call.ReturnRows(LakeReport(Kind::kLakeFiles, call.Text(0))); }
@@ -69,6 +71,7 @@ FIRN_SQL_FUNCTION(partitions, Report<firn::Kind::kPartitions>)
 FIRN_SQL_FUNCTION(files, Report<firn::Kind::kFiles>)
 FIRN_SQL_FUNCTION(snapshots, Report<firn::Kind::kSnapshots>)
 FIRN_SQL_FUNCTION(refs, Report<firn::Kind::kRefs>)
+FIRN_SQL_FUNCTION(check_table, Report<firn::Kind::kProblems>)
 FIRN_SQL_FUNCTION(summary, Summary)
 FIRN_SQL_FUNCTION(lake_files, LakeFiles)
 FIRN_SQL_FUNCTION(lake_metadata, LakeMetadata)

@@ -58,7 +58,8 @@ CREATE TABLE firn.table_pointers (
   previous_metadata_location text,
   row_count bigint NOT NULL,
   byte_count bigint NOT NULL,
-  removals bigint NOT NULL
+  removals bigint NOT NULL,
+  outside_commits bigint NOT NULL
 ) USING heap WITH (fillfactor = 30);
 
 CREATE TABLE firn.table_maintenance (
@@ -177,9 +178,9 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'firn_version_handler';
 
 -- Maintenance
 
-CREATE FUNCTION firn.adopt(t regclass DEFAULT NULL) RETURNS void
+CREATE FUNCTION firn.adopt(t regclass DEFAULT NULL, copy boolean DEFAULT false) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_adopt';
-COMMENT ON FUNCTION firn.adopt IS 'lets this database delete a table''s files, or all tables''';
+COMMENT ON FUNCTION firn.adopt IS 'makes this database the owner of a table''s files, or of a copy of them';
 REVOKE ALL ON FUNCTION firn.adopt FROM PUBLIC;
 
 CREATE FUNCTION firn.partitions(t regclass)
@@ -205,6 +206,17 @@ CREATE FUNCTION firn.refs(t regclass) RETURNS TABLE (name text, type text, snaps
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_refs';
 COMMENT ON FUNCTION firn.refs IS 'branches and tags';
 
+CREATE FUNCTION firn.check_table(t regclass) RETURNS TABLE (path text, problem text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_check_table';
+COMMENT ON FUNCTION firn.check_table IS 'reads all of a table''s files, and lists those that are missing or damaged';
+
+CREATE FUNCTION firn.engine_status()
+RETURNS TABLE (pid int, started_at timestamptz, restarts bigint, memory_bytes bigint, cache_bytes bigint,
+               metadata_cache_bytes bigint)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'firn_engine_status';
+
+CREATE VIEW firn.engine AS SELECT * FROM firn.engine_status();
+
 CREATE FUNCTION firn.summary(t regclass)
 RETURNS TABLE (rows bigint, bytes bigint, data_files bigint, position_delete_files bigint, deletion_vectors bigint,
                equality_delete_files bigint, snapshots bigint)
@@ -225,7 +237,7 @@ SELECT pid, relid::regclass AS table_name,
 FROM pg_stat_get_progress_info('VACUUM')
 WHERE param16 > 0 AND datid = (SELECT oid FROM pg_database WHERE datname = current_database());
 
-GRANT SELECT ON firn.tables, firn.maintenance_progress TO PUBLIC;
+GRANT SELECT ON firn.engine, firn.tables, firn.maintenance_progress TO PUBLIC;
 
 -- Tiering
 

@@ -175,18 +175,25 @@ void OnSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, 
 // None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
 std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
   std::optional<Pointer> pointer = FindPointer(layout.relid, snapshot);
-  return pointer && pointer->metadata_location.starts_with(layout.definition.folder) ? pointer : std::nullopt;
+  if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
+  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
+              "Iceberg table " + Quoted(layout.name) + " has been given new files since the snapshot was taken.",
+              "Retry the transaction.");
 }
 
 protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
                          bool numbered) {
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
-  const std::string base = OnBranch(VisibleLocation(layout, is_mvcc ? snapshot : nullptr), branch);
+  const Pointer pointer = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{});
+  const std::string base = OnBranch(pointer.metadata_location, branch);
   if (numbered && is_mvcc && state.pinned == nullptr)
     state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
-  if (!numbered && !state.tables.contains(layout.relid)) return {base};
-  return EntryFor(layout, branch).pending.ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
+  protocol::TableView view{base};
+  if (numbered || state.tables.contains(layout.relid))
+    view = EntryFor(layout, branch).pending.ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
+  view.is_confined = pointer.is_confined();
+  return view;
 }
 
 }  // namespace

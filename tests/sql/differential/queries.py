@@ -32,7 +32,9 @@ class Queries:
             self.expressions.aliases = [alias]
             sql = self.expressions.of(type, self.rng.choice([0, 0, 1, 2] if type != "bool" else [1, 2]))
             self.expressions.aliases = ["t"]
-            if self.is_total(sql, alias):
+            # In WHERE, PostgreSQL orders the parts of an AND by cost, so one no longer guards the next.
+            in_where = f"(SELECT 1 WHERE {sql})" if type == "bool" and " AND " in sql else sql
+            if self.is_total(sql, alias) and self.is_total(in_where, alias):
                 return sql
 
     def any_type(self):

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <zlib.h>
+#include <cstdint>
+#include <string_view>
+
+namespace firn {
+
+// Continues from `previous`. Its user links zlib.
+inline uint32_t Crc32(std::string_view bytes, uint32_t previous = 0) {
+  return bytes.empty() ? previous : crc32_z(previous, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+}  // namespace firn

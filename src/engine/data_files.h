@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "storage/disk_cache.h"
+#include "storage/object_store.h"
+#include "storage/parquet_seal.h"
+
+namespace firn::engine {
+
+// How scans get at Parquet files: checked against their seals and, for a remote one, through the disk cache.
+class DataFiles {
+ public:
+  DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t disk_bytes);
+
+  // `size` is given for a file of our own tables, which never changes.
+  std::unique_ptr<storage::InputFile> Open(const std::string& url, std::optional<int64_t> size);
+
+  size_t disk_bytes() { return cache_.used_bytes(); }
+
+ private:
+  storage::ObjectStore& store_;
+  storage::SealChecker seals_;
+  storage::DiskCache cache_;
+};
+
+// Throws Error unless the file has the size that its manifest states.
+void CheckFileSize(const std::string& url, const storage::InputFile& file, int64_t recorded);
+
+}  // namespace firn::engine

@@ -1,0 +1,108 @@
+#include "engine/maintenance/table_check.h"
+
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+#include <format>
+#include <map>
+#include <set>
+
+#include "common/text.h"
+#include "engine/external/arrow_input.h"
+#include "engine/parallel.h"
+#include "iceberg/limits.h"
+#include "iceberg/puffin.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr size_t kCheckCacheBytes = 1 << 20;
+constexpr int kCheckBatchRows = 4096;
+
+class TableCheck {
+ public:
+  TableCheck(Job& job, bool is_confined) : job_(job), is_confined_(is_confined) {}
+
+  protocol::ReportRequest::Reply Run(const std::string& path) {
+    Attempt(path, [&] {
+      table_ = metadata_.Table(path);
+      for (const iceberg::Snapshot& snapshot : table_->Snapshots())
+        Attempt(snapshot.manifest_list, [&] { AddSnapshot(snapshot); });
+    });
+    ParallelFor(files_.size(), kIoThreads, [&](size_t i) { Attempt(files_[i].path, [&] { CheckFile(files_[i]); }); });
+    protocol::ReportRequest::Reply rows;
+    for (const auto& [file, problem] : problems_) rows.push_back({file, problem});
+    return rows;
+  }
+
+ private:
+  void Attempt(const std::string& path, const std::function<void()>& check) {
+    job_.CheckCancelled();
+    try {
+      check();
+    } catch (const std::exception&) {
+      job_.CheckCancelled();
+      const Error error = CurrentError();
+      const bool is_damage = error.code == sqlstate::kDataCorrupted || error.code == sqlstate::kInternalError;
+      std::string problem = error.code == sqlstate::kUndefinedFile ? "It is missing."
+                            : is_damage && !error.detail.empty()   ? error.detail
+                                                                   : Sentence(error.message) + " " + error.detail;
+      std::ranges::replace_if(problem, [](char c) { return c < ' ' || c > '~'; }, '?');  // It may quote the damage.
+      const std::lock_guard lock(mutex_);
+      problems_[path] = Trimmed(problem);
+    }
+  }
+
+  void AddSnapshot(const iceberg::Snapshot& snapshot) {
+    const auto manifests = metadata_.Manifests(table_->At(snapshot));
+    for (const iceberg::ManifestFile& manifest : *manifests) {
+      if (!seen_.insert(manifest.path).second) continue;
+      Attempt(manifest.path, [&] {
+        for (const iceberg::FilePointer& file : metadata_.Files(manifest)) {
+          if (seen_.insert(file->Key()).second) files_.emplace_back(*file).metrics.clear();
+        }
+      });
+    }
+  }
+
+  void CheckFile(const iceberg::DataFile& file) {
+    if (is_confined_) table_->CheckInFolder(file.path);
+    const int64_t rows = file.IsDeletionVector() ? CountVector(file) : CountParquet(file);
+    if (rows != file.record_count)
+      throw DamagedFile(file.path, std::format("it has {} rows, but its manifest states {}", rows, file.record_count));
+  }
+
+  int64_t CountVector(const iceberg::DataFile& file) const {
+    CheckFileSize(file.path, *job_.engine.store.Open(file.path, std::nullopt), file.bytes);
+    const std::string blob =
+        job_.engine.io.ReadRange(file.path, file.content_offset.value_or(0), file.content_bytes.value_or(0));
+    return static_cast<int64_t>(iceberg::ReadDeletionVector(file, blob, iceberg::kMaxFileRows).Count());
+  }
+
+  int64_t CountParquet(const iceberg::DataFile& file) {
+    auto input = job_.engine.store.Open(file.path, std::nullopt);
+    CheckFileSize(file.path, *input, file.bytes);
+    parquet::ReaderProperties properties;
+    properties.set_page_checksum_verification(true);
+    const auto reader = parquet::ParquetFileReader::Open(
+        ToArrowInput(seals_.Checked(file.path, std::move(input), /*checks_once=*/false)), properties);
+    return parquet::ScanFileContents({}, kCheckBatchRows, reader.get());
+  }
+
+  Job& job_;
+  const bool is_confined_;
+  iceberg::MetadataStore metadata_{job_.engine.io, kCheckCacheBytes};
+  storage::SealChecker seals_{kCheckCacheBytes};
+  iceberg::TablePointer table_;
+  std::set<std::string> seen_;
+  std::vector<iceberg::DataFile> files_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> problems_;
+};
+
+}  // namespace
+
+protocol::ReportRequest::Reply FindProblems(Job& job, const protocol::ReportRequest& request) {
+  return TableCheck(job, request.is_confined).Run(request.address);
+}
+
+}  // namespace firn::engine

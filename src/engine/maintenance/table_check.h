@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/job.h"
+#include "protocol/maintenance_messages.h"
+
+namespace firn::engine {
+
+// Reads every file of every snapshot from the store, past all caches. A row is a file and what is wrong with it.
+protocol::ReportRequest::Reply FindProblems(Job& job, const protocol::ReportRequest& request);
+
+}  // namespace firn::engine

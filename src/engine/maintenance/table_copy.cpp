@@ -1,0 +1,70 @@
+#include "engine/maintenance/table_copy.h"
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "engine/scan/deleted_rows.h"
+#include "engine/table_versions.h"
+#include "engine/write/rewrite.h"
+#include "iceberg/evolution.h"
+#include "iceberg/history.h"
+
+namespace firn::engine {
+namespace {
+
+constexpr int64_t kCopyStepBytes = 512 << 20;  // Bounds a sort.
+
+// Replaces the rows of `copy` by those of `address`.
+protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& request, const std::string& address,
+                                const iceberg::TableMetadata& copy) {
+  std::vector<ScanFile> files = FilesWithDeletes(job, address, request.is_confined);
+  std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.file->sequence; });
+  iceberg::FileChanges changes{.remove_all = true};
+  int64_t missing_rows = 0;
+  for (auto next = files.begin(); next != files.end();) {
+    std::vector<ScanFile> step;
+    for (int64_t bytes = 0; next != files.end() && bytes < kCopyStepBytes; ++next) {
+      bytes += next->file->bytes;
+      missing_rows += next->LiveRows();
+      step.push_back(*next);
+    }
+    for (iceberg::DataFile& file : RewriteFiles(job, copy, request.schema, copy.DefaultSpec(), std::move(step)))
+      missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
+  }
+  if (missing_rows != 0)
+    throw DamagedFile(request.metadata_location, "its data files do not have the number of rows that it states");
+  return CommitTo(job, copy, std::move(changes));
+}
+
+}  // namespace
+
+// The snapshots that have a name become one line, which ends in main's.
+protocol::TableVersion CopyTable(Job& job, const protocol::CopyTableRequest& request) {
+  const auto original = job.engine.metadata.Table(request.metadata_location);
+  const std::string folder = NewTableFolder(request.place);
+  protocol::TableVersion version =
+      Save(job, iceberg::EmptyCopy(*original, request.place.uuid, folder, job.Namer(folder)), {});
+
+  const auto refs = original->Refs();
+  std::map<std::pair<bool, int64_t>, std::vector<std::string>> names_by_snapshot;
+  for (const auto& [name, ref] : refs)
+    names_by_snapshot[{original->current && ref.snapshot_id == original->current->id, ref.snapshot_id}].push_back(name);
+  for (const auto& [snapshot, names] : names_by_snapshot) {
+    const std::string suffix =
+        iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kSnapshot, std::to_string(snapshot.second));
+    version = CopyRows(job, request, original->path + suffix, *job.engine.metadata.Table(version.metadata_location));
+    const auto copy = job.engine.metadata.Table(version.metadata_location);
+    nlohmann::json document = *copy->document;
+    for (const std::string& name : names) {
+      if (name == iceberg::kMainBranch) continue;
+      document["refs"][name] = original->document->at("refs").at(name);
+      document["refs"][name]["snapshot-id"] = copy->current.value().id;
+    }
+    if (document != *copy->document)
+      version = Save(job, iceberg::NextVersion(copy.get(), std::move(document), job.Namer(folder)), {});
+  }
+  if (original->current || refs.empty()) return version;
+  return CommitTo(job, *job.engine.metadata.Table(version.metadata_location), {.remove_all = true});
+}
+
+}  // namespace firn::engine

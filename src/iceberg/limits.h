@@ -1,0 +1,34 @@
+#pragma once
+
+// Far above what real tables have. They bound the memory and time that one metadata file can cost. See docs/limits.md.
+
+#include <cstddef>
+#include <cstdint>
+#include <format>
+#include <stdexcept>
+#include <string_view>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace firn::iceberg {
+
+inline constexpr size_t kMaxMetadataBytes = 256 << 20;  // Of any one file, decompressed.
+inline constexpr size_t kMaxParsedBytes = size_t{1} << 30;
+inline constexpr size_t kMaxJsonValues = 5'000'000;
+inline constexpr size_t kMaxJsonDepth = 200;  // Copies and dumps recurse.
+inline constexpr size_t kMaxAvroValues = 100'000'000;
+inline constexpr size_t kMaxAvroRecordValues = 1'000'000;
+inline constexpr size_t kMaxFileRows = size_t{1} << 32;
+
+inline Error TooLarge(std::string_view path, std::string_view reason) {
+  return {sqlstate::kProgramLimitExceeded, "metadata file " + Quoted(path) + " is too large", Sentence(reason),
+          "Expire the table's old snapshots, and rewrite its manifests."};
+}
+
+// For parsers, which do not know their file's name. MetadataStore turns the exception into TooLarge.
+inline void CheckLimit(size_t amount, size_t limit, std::string_view unit) {
+  if (amount > limit) throw std::length_error(std::format("it has more than {} {}", limit, unit));
+}
+
+}  // namespace firn::iceberg

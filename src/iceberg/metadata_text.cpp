@@ -1,0 +1,55 @@
+#include "iceberg/metadata_text.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/checksum.h"
+#include "iceberg/limits.h"
+
+namespace firn::iceberg {
+namespace {
+
+constexpr size_t kChecksumBits = 32;
+
+std::string ChecksumLine(std::string_view text) {
+  std::string line = "\n";
+  for (uint32_t sum = Crc32(text); line.size() <= kChecksumBits; sum >>= 1) line += (sum & 1) != 0 ? '\t' : ' ';
+  return line + "\n";
+}
+
+void CheckJsonLimits(std::string_view text) {
+  CheckLimit(text.size(), kMaxMetadataBytes, "bytes");
+  size_t depth = 0;
+  size_t values = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') is_quoted = !is_quoted;
+    if (c == '\\') ++i;
+    if (is_quoted) continue;
+    if (c == '[' || c == '{') CheckLimit(++depth, kMaxJsonDepth, "levels of nesting");
+    if (c == '[' || c == '{' || c == ',') CheckLimit(++values, kMaxJsonValues, "values");
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+  }
+}
+
+}  // namespace
+
+nlohmann::json ParseJson(std::string_view text) {
+  CheckJsonLimits(text);
+  return nlohmann::json::parse(text);
+}
+
+std::string ToMetadataText(const nlohmann::json& document) {
+  std::string text = document.dump();
+  text += ChecksumLine(text);
+  if (text.size() > kMaxJsonValues) CheckJsonLimits(text);
+  return text;
+}
+
+void CheckMetadataText(std::string_view text) {
+  const std::string_view content = text.substr(0, text.find_last_not_of(" \t\n") + 1);
+  if (text.size() - content.size() == kChecksumBits + 2 && !text.ends_with(ChecksumLine(content)))
+    throw std::runtime_error("it fails its checksum");
+}
+
+}  // namespace firn::iceberg

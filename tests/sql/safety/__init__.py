@@ -1,0 +1,1 @@
+"""The tests behind docs/guarantees.md. `make torture` runs their long forms."""

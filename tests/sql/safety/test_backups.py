@@ -1,0 +1,241 @@
+"""The recipes of docs/backups.md."""
+
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+
+import pytest
+
+from firn_tools.cluster import ROOT, running_cluster
+from harness import Database, fails, in_any_order, wait_until
+
+SETTINGS = {"fsync": "off", "autovacuum": "off"}
+ROWS = "SELECT id, v FROM t ORDER BY 1"
+ADOPT_HINT = "firn.adopt()"
+
+
+def fill(db):
+    db.run(
+        """CREATE TYPE pair AS (x int, y text);
+           CREATE TABLE t (gone int, id int, v text, p pair) USING iceberg WITH (partition_by = 'bucket(2, id)');
+           INSERT INTO t SELECT 0, i, 'v' || i, (i, 'y')::pair FROM generate_series(1, 100) i;
+           ALTER TABLE t DROP gone"""
+    )
+    db.run("DELETE FROM t WHERE id = 7")
+    return db.rows(ROWS)
+
+
+def churn(db):
+    """Replaces every file of the table, and deletes all that it may. Returns the notices."""
+    db.run("UPDATE t SET v = v || '!'")
+    db.run("VACUUM FULL t")
+    db.notices()
+    db.tidy()
+    return db.notices()
+
+
+class Site:
+    """An original, and clusters that are made from it and share its warehouse."""
+
+    def __init__(self, folder, stack):
+        self.folder, self.stack = folder, stack
+        (folder / "wal").mkdir()
+        archiving = {"archive_mode": "on", "archive_command": f"cp %p {folder}/wal/%f"}
+        self.db = Database(stack.enter_context(running_cluster(folder / "original", SETTINGS | archiving)), "shop")
+        self.rows = fill(self.db)
+
+    def base_backup(self, *options):
+        command = ["pg_basebackup", "-d", self.db.cluster.dsn, "-D", self.folder / "copy/data", "-c", "fast", "-N"]
+        subprocess.run([*command, *options], check=True)
+
+    def start_copy(self, **settings):
+        settings |= {"firn.default_location_prefix": str(self.folder / "original/warehouse")}
+        cluster = self.stack.enter_context(running_cluster(self.folder / "copy", SETTINGS | settings))
+        copy = Database(cluster, "shop", exists=True)
+        copy.stored_files = self.db.stored_files
+        return copy
+
+
+@pytest.fixture
+def site(tmp_path):
+    with ExitStack() as stack:
+        yield Site(tmp_path, stack)
+
+
+def assert_takes_over(db):
+    """It writes at once, and deletes only after firn.adopt."""
+    before = db.stored_files()
+    assert ADOPT_HINT in churn(db) and before <= db.stored_files()
+    db.run("SELECT firn.adopt()")
+    current = db.parquet_files() - before
+    assert churn(db) == "" and not current & db.stored_files()
+    assert db.rows("SELECT * FROM firn.check_table('t')") == []
+    assert len(db.iceberg_rows("t")) == db.value("SELECT count(*) FROM t WHERE v LIKE '%!!'") > 0
+
+
+@pytest.mark.parametrize("options", [[], ["--jobs=2"], ["--single-transaction"]])
+def test_a_dump_keeps_rows_options_and_archives_and_shares_no_file(db, new_database, tmp_path, options):
+    rows = fill(db)
+    db.run(
+        f"""CREATE TABLE placed USING iceberg WITH (location = '{tmp_path}/own', sort_by = 'id', format_version = 3)
+                AS TABLE t;
+            CREATE TABLE tiers (id int) PARTITION BY RANGE (id); CREATE INDEX ON tiers (id);
+            CREATE TABLE old PARTITION OF tiers FOR VALUES FROM (0) TO (50);
+            CREATE TABLE new PARTITION OF tiers DEFAULT;
+            INSERT INTO tiers SELECT id FROM t; CREATE TABLE archive (LIKE tiers) USING iceberg"""
+    )
+    db.run("CALL firn.archive_partitions('tiers', 'archive', 50, attach => true)")
+    subprocess.run(["pg_dump", "-Fd", "--jobs=2", "-f", tmp_path / "dump", db.connection.dsn], check=True)
+    copy = new_database()
+    subprocess.run(
+        ["pg_restore", "--exit-on-error", *options, "-d", copy.connection.dsn, tmp_path / "dump"], check=True
+    )
+
+    shape = """SELECT relname, relam <> 2, reloptions, pg_get_expr(relpartbound, oid) FROM pg_class
+               WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' ORDER BY 1"""
+    assert copy.rows(shape) == db.rows(shape)
+    db.run("DROP TABLE t, placed, tiers")
+    db.tidy()
+    assert db.stored_files() == set() and len(list(tmp_path.glob("own/*/*/*"))) == 1
+    assert copy.rows(ROWS) == copy.rows(ROWS.replace("FROM t", "FROM placed")) == rows
+    assert copy.rows("SELECT count(*), (SELECT count(*) FROM archive) FROM tiers") == [(99, 48)]
+
+
+def test_a_standby_answers_and_takes_writes_after_promotion(site):
+    db = site.db
+    site.base_backup("--write-recovery-conf")
+    standby = site.start_copy(hot_standby_feedback="on", wal_receiver_status_interval="1")
+    assert standby.rows(ROWS) == site.rows
+    assert standby.value("SELECT rows FROM firn.tables") == 99
+    fails(standby, "INSERT INTO t VALUES (0)", "25006")
+    fails(standby, "SELECT firn.adopt()", "25006")
+
+    reader = standby.session()
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    wait_until(lambda: db.value("SELECT count(backend_xmin) FROM pg_stat_replication") == 1)
+    db.run("UPDATE t SET v = v || '?'")
+    db.tidy()
+    wait_until(lambda: standby.rows(ROWS) == db.rows(ROWS))
+    assert reader.rows(ROWS) == site.rows
+    reader.run("COMMIT")
+
+    db.cluster.stop()
+    assert standby.value("SELECT pg_promote()")
+    assert_takes_over(standby)
+
+
+def test_recovery_to_a_point_in_time_gives_that_moments_rows(site):
+    db = site.db
+    site.base_backup()
+    db.run("UPDATE t SET v = 'then' WHERE id < 50")
+    then = db.rows(ROWS)
+    db.run("SELECT pg_create_restore_point('then'); SET firn.max_snapshot_age = 0")
+    db.run("DELETE FROM t WHERE id % 2 = 0")
+    db.run("VACUUM FULL t")
+    db.run("DROP TABLE t")
+    db.run("VACUUM")
+    last = db.value("SELECT pg_walfile_name(pg_switch_wal())")
+    wait_until(lambda: db.value("SELECT last_archived_wal >= %s FROM pg_stat_archiver", last))
+    db.cluster.stop()
+
+    (site.folder / "copy/data/recovery.signal").touch()
+    recovered = site.start_copy(
+        restore_command=f"cp {site.folder}/wal/%f %p", recovery_target_name="then", recovery_target_action="promote"
+    )
+    wait_until(lambda: not recovered.value("SELECT pg_is_in_recovery()"))
+    assert recovered.rows(ROWS) == then
+    assert_takes_over(recovered)
+
+
+def test_pg_upgrade_keeps_the_tables(site):
+    original = site.db.cluster
+    site.db.run("SELECT firn.create_tag('t', 'before')")
+    site.db.run(
+        "CREATE TABLE tiers (at date) PARTITION BY RANGE (at); SELECT firn.add_archive_policy('tiers', '1 day')"
+    )
+    original.stop()
+    # scripts/cluster made both alike, but the new one must have no extension yet.
+    with running_cluster(site.folder / "copy", SETTINGS) as new:
+        new.connect().run("DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write")
+    upgrade = ["pg_upgrade", "-b", ROOT / ".env/bin", "-d", original.folder / "data", "-D", new.folder / "data"]
+    with tempfile.TemporaryDirectory() as sockets:
+        command = [ROOT / "scripts/cluster", "run", site.folder, *upgrade, "-U", "postgres", "-N", "-s", sockets]
+        result = subprocess.run(command, cwd=site.folder, capture_output=True, text=True)
+    logs = "".join(path.read_text()[-1500:] for path in new.folder.glob("data/pg_upgrade_output.d/*/log/*dump*.log"))
+    assert result.returncode == 0, result.stdout + logs
+    shutil.rmtree(original.folder / "data")
+
+    upgraded = site.start_copy()
+    assert upgraded.rows(ROWS) == site.rows
+    assert upgraded.value("SELECT count(p) FROM firn.as_of(NULL::t, 'before')") == 99
+    assert upgraded.value("SELECT count(*) FROM firn.archive_policies") == 1
+    upgraded.run("ALTER TABLE t ADD extra int")
+    assert_takes_over(upgraded)
+
+
+@pytest.mark.parametrize("source", ["base backup", "template"])
+def test_a_copy_and_its_running_original_leave_each_other_alone(site, source):
+    db = site.db
+    if source == "template":
+        db.close()
+        db.as_admin("CREATE DATABASE clone TEMPLATE shop")
+        db.reconnect()
+        copy = Database(db.cluster, "clone", exists=True)
+    else:
+        site.base_backup()
+        copy = site.start_copy()
+    shared = db.stored_files()
+    assert ADOPT_HINT in churn(copy) and shared <= db.stored_files()
+    copied, own = copy.rows(ROWS), db.stored_files() - shared
+    assert db.rows(ROWS) == site.rows
+    assert churn(db) == "" and own <= db.stored_files()
+
+    old_uuid = copy.iceberg("t").metadata.table_uuid
+    copy.run("SELECT firn.adopt(copy => true)")
+    assert copy.iceberg("t").metadata.table_uuid != old_uuid
+    originals = db.rows(ROWS)
+    copy.tidy()
+    assert db.rows(ROWS) == originals
+    shutil.rmtree(db.table_folder("t"))
+    copy.restart_engine()
+    assert copy.rows(ROWS) == copied
+    assert churn(copy) == ""
+    assert len(copy.iceberg_rows("t")) == 99
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_copy_of_a_table_keeps_its_refs_defaults_and_readers_right(db, version):
+    fill(db)
+    db.run(f"ALTER TABLE t SET (format_version = {version}); SELECT firn.create_tag('t', 'old')")
+    db.run("SELECT firn.create_branch('t', 'work'); SET firn.branch = work; DELETE FROM t WHERE id > 10")
+    db.run("RESET firn.branch; ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET n = NULL WHERE id = 1")
+    versions = ["t", "firn.as_of(NULL::t, 'old')", "firn.as_of(NULL::t, 'work')"]
+    before = [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions]
+    folder, files, reader = db.table_folder("t"), db.stored_files(), db.session()
+    db.run("BEGIN; SELECT firn.adopt('t', copy => true); ROLLBACK")
+    db.wait_for_stored_files(files)
+    fails(db, "BEGIN; INSERT INTO t VALUES (0); SELECT firn.adopt('t', copy => true)", "55000")
+    db.run("ROLLBACK")
+
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.run("SELECT firn.adopt('t', copy => true)")
+    fails(reader, "TABLE t", "40001")
+    reader.run("ROLLBACK")
+    db.tidy()
+    assert files <= db.stored_files()
+    shutil.rmtree(folder)
+    assert [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions] == before
+    assert len(db.iceberg_rows("t")) == 99
+    db.assert_no_stray_file("t")
+
+
+def test_a_table_comes_back_from_its_metadata_alone(db, new_database):
+    db.run("CREATE TABLE orders (id int, note jsonb) USING iceberg")
+    db.run("""INSERT INTO orders VALUES (1, '{"a": 1}'), (2, NULL), (3, '[]')""")
+    db.run("DELETE FROM orders WHERE id = 3")
+    newest = max(db.table_folder("orders").glob("metadata/*.metadata.json"))
+    recipe = (ROOT / "docs/backups.md").read_text().split("## When PostgreSQL is lost")[1].split("```")[1]
+    rescued = new_database()
+    rescued.run(recipe.removeprefix("sql").replace("/srv/warehouse/.../00042-....metadata.json", str(newest)))
+    assert rescued.rows("TABLE orders") == db.rows("TABLE orders")
