@@ -15,20 +15,10 @@
 namespace firn::engine {
 namespace {
 
-constexpr size_t kUuidLength = 36;
-
 // Only a hint for people who browse the warehouse: the uuid makes the folder unique.
 std::string FolderName(std::string name) {
   std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   return name;
-}
-
-// Our tables' folders end in "-" and their uuid, whichever database or server they belong to.
-bool IsOurTableFolder(std::string_view folder) {
-  if (folder.size() <= kUuidLength) return false;
-  std::string shape(folder.substr(folder.size() - kUuidLength - 1));
-  std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, 'x');
-  return shape == "-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
 }
 
 bool HoldsLocalTable(const std::string& folder) {
@@ -42,7 +32,7 @@ bool HoldsLocalTable(const std::string& folder) {
 // Cleaning up the outer table would take the inner one's files for orphans.
 void CheckNotInsideTable(const std::string& prefix) {
   for (std::string folder = prefix; !folder.ends_with('/'); folder.resize(folder.rfind('/'))) {
-    if (!IsOurTableFolder(folder) && !HoldsLocalTable(folder)) continue;
+    if (!storage::IsOurTableFolder(folder) && !HoldsLocalTable(folder)) continue;
     throw Error(sqlstate::kInvalidParameterValue, "location " + Quoted(prefix) + " lies inside another table's folder",
                 Quoted(folder) + " is the folder of an Iceberg table.",
                 "Choose a location outside it. Tables may share a location: each gets its own folder there.");

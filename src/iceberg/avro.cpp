@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr size_t kSyncBytes = 16;
-constexpr char kChecksumKey[] = "firn.crc32";  // Of the schema and the blocks: deflate has none of its own.
+constexpr char kChecksumKey[] = "firn.crc32";  // Deflate has none of its own.
 constexpr size_t kMaxHeaderEntries = 1000;
 constexpr int kMaxSchemaDepth = 32;
 constexpr size_t kMaxSchemaNodes = 100'000;  // Named types that repeat each other could grow without bound.
@@ -41,8 +41,8 @@ int64_t TakeLong(std::string_view& input) {
 
 std::string_view TakeBytes(std::string_view& input) { return TakeRaw(input, TakeLong(input)); }
 
-std::string ChecksumText(std::string_view schema, std::string_view blocks) {
-  return std::format("{:08x}", Crc32(blocks, Crc32(schema)));
+std::string ChecksumText(Header& header, std::string_view blocks) {
+  return std::format("{:08x}", Crc32(blocks, Crc32(header["avro.schema"] + header["avro.codec"])));
 }
 
 // Calls `take_item` for each item of an array or a map.
@@ -71,7 +71,7 @@ Reader::Reader(std::string_view file) : file_(file) {
     CheckLimit(header_.size(), kMaxHeaderEntries, "entries in its header");
   });
   sync_ = TakeRaw(file_, kSyncBytes);
-  if (header_.contains(kChecksumKey) && header_[kChecksumKey] != ChecksumText(header_["avro.schema"], file_))
+  if (header_.contains(kChecksumKey) && header_[kChecksumKey] != ChecksumText(header_, file_))
     throw std::runtime_error("it fails its checksum");
   root_ = Compile(ParseJson(header_["avro.schema"]), 0);
   named_types_.clear();
@@ -210,7 +210,7 @@ std::string Writer::Finish(const nlohmann::json& schema, Header header) const {
     block.PutBytes(DeflateAvroBlock(body_));
     block.PutRaw(sync);
   }
-  header[kChecksumKey] = ChecksumText(header["avro.schema"], block.body_);
+  header[kChecksumKey] = ChecksumText(header, block.body_);
   Writer file;
   file.PutRaw(kMagic);
   file.PutArray(header, [&](const auto& entry) {

@@ -159,6 +159,10 @@ TableMetadata EmptyCopy(const TableMetadata& table, const std::string& uuid, con
   document["current-snapshot-id"] = table.format_version >= 3 ? json() : json(-1);
   for (const char* list : {"snapshots", "snapshot-log", "metadata-log"}) document[list] = json::array();
   for (const char* list : {"statistics", "partition-statistics"}) document.erase(list);
+  for (const char* name :
+       {"write.data.path", "write.metadata.path", "write.folder-storage.path", "write.object-storage.path"}) {
+    if (document.contains("properties")) document["properties"].erase(name);
+  }
   return NextVersion(nullptr, std::move(document), namer);
 }
 

@@ -36,6 +36,18 @@ void CheckOwnMetadata(const TableMetadata& table, const std::string& path) {
   if (!table.relocation) table.CheckInFolder(path);
 }
 
+// A list cut off at the end of a block is valid Avro. Other engines' own tables may have wrong totals.
+void CheckNoneMissing(const std::string& path, const std::vector<ManifestFile>& manifests, const Totals& totals) {
+  int64_t data_files = 0;
+  int64_t delete_files = 0;
+  for (const ManifestFile& manifest : manifests) {
+    if (!manifest.has_counts) return;
+    (manifest.holds_deletes ? delete_files : data_files) += manifest.added.files + manifest.existing.files;
+  }
+  if (data_files < totals.data_files || delete_files < totals.delete_files)
+    throw DamagedFile(path, "it leads to fewer files than its snapshot states");
+}
+
 std::string CacheKey(const std::string& path, const std::shared_ptr<const Relocation>& relocation) {
   return relocation ? path + relocation->CacheKey() : path;
 }
@@ -112,6 +124,7 @@ std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const 
     manifest.relocation = table.relocation;
   }
   if (manifests.empty() && table.current->totals.data_files > 0) throw DamagedFile(path, "it lists no manifest");
+  if (!table.relocation) CheckNoneMissing(path, manifests, table.current->totals);
   std::ranges::stable_sort(manifests, {}, &ManifestFile::min_sequence);
   const size_t memory = manifests.size() * kBytesPerManifest;
   return lists_.Put(key, std::move(manifests), memory);

@@ -18,7 +18,21 @@ namespace {
 
 using std::filesystem::path;
 
-path PathOf(const std::string& url) { return url.substr(kLocalScheme.size()); }
+// Whoever can write in a table's folder must not be able to lead us out of it by a link.
+path PathOf(const std::string& url) {
+  path file = url.substr(kLocalScheme.size());
+  bool is_in_table = false;
+  for (size_t end = 0; end != std::string::npos;) {
+    end = file.native().find('/', end + 1);
+    const std::string part = file.native().substr(0, end);
+    if (struct stat status{}; is_in_table && lstat(part.c_str(), &status) == 0 && S_ISLNK(status.st_mode)) {
+      throw Error(sqlstate::kInsufficientPrivilege, Quoted(part) + " is a link in a table's folder", {},
+                  "Put the file or folder itself there.");
+    }
+    is_in_table = is_in_table || IsOurTableFolder(part);
+  }
+  return file;
+}
 
 void SyncFolder(const path& folder) {
   const Descriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

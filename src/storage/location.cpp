@@ -1,6 +1,7 @@
 #include "storage/location.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "common/error.h"
@@ -54,6 +55,14 @@ std::string NormalizeLocation(std::string_view text) {
     Invalid(text, R"(Other engines cannot open paths with "?", "#" or control characters.)");
   }
   return NormalizePath(text);
+}
+
+bool IsOurTableFolder(std::string_view folder) {
+  constexpr std::string_view kShape = "-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+  return folder.size() >= kShape.size() &&
+         std::ranges::equal(folder.substr(folder.size() - kShape.size()), kShape, [](unsigned char c, char shape) {
+           return shape == 'x' ? std::isxdigit(c) != 0 : c == '-';
+         });
 }
 
 }  // namespace firn::storage

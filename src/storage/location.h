@@ -14,4 +14,7 @@ std::string NormalizePath(std::string_view text);
 // The same for what goes into a table's metadata, where other engines must be able to open it.
 std::string NormalizeLocation(std::string_view text);
 
+// Our tables' folders end in "-" and their uuid, whichever database or server they belong to.
+bool IsOurTableFolder(std::string_view folder);
+
 }  // namespace firn::storage

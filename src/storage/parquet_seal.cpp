@@ -102,9 +102,9 @@ class SealChecker::Input : public InputFile {
     if (size() < kParquetEndBytes || !tail.Last(kParquetEndBytes).ends_with("PAR1"))
       throw DamagedFile(url_, "it does not end as a Parquet file does");
     const int64_t footer_bytes = kParquetEndBytes + Load<uint32_t>(tail.Last(kParquetEndBytes).data());
-    if (footer_bytes + kSealEndBytes > size()) return {};
-    const std::string end(tail.Last(footer_bytes + kSealEndBytes).substr(0, kSealEndBytes));
-    if (!end.ends_with(kSealMagic)) return {};
+    const std::string end(
+        footer_bytes + kSealEndBytes > size() ? "" : tail.Last(footer_bytes + kSealEndBytes).substr(0, kSealEndBytes));
+    if (!end.ends_with(kSealMagic)) throw DamagedFile(url_, "its checksums are not before its footer");
 
     const int64_t blocks = Load<uint32_t>(end.data());
     Seal seal{size() - footer_bytes - kSealEndBytes - blocks * kSumBytes};

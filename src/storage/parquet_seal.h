@@ -30,7 +30,7 @@ class SealChecker {
  public:
   explicit SealChecker(size_t cache_bytes) : seals_(cache_bytes) {}
 
-  // Its reads throw Error for bytes that were not written so. A file with no seal is read as it is.
+  // Its reads throw Error for bytes that were not written so.
   // With `checks_once`, a block that has passed is trusted for as long as the file's version stays.
   std::unique_ptr<InputFile> Checked(std::string url, std::unique_ptr<InputFile> file, bool checks_once);
 

@@ -47,12 +47,7 @@ TEST(Seal, NoChangedByteIsReadAsData) {
     damaged[place] ^= 4;
     storage::SealChecker checker(1 << 20);
     const auto file = checker.Checked("f", std::make_unique<StringInput>(damaged), true);
-    const size_t from_end = whole.size() - place;
-    // With its magic or the footer's length gone, the seal is not found. The data is whole then.
-    const bool hides_seal = (from_end > 4 && from_end <= 8) || (from_end > 14 && from_end <= 22);
-    if (!hides_seal) {
-      EXPECT_THROW(ReadFrom(*file, std::min<int64_t>(static_cast<int64_t>(place), kDataBytes - 1), 1), Error) << place;
-    }
+    EXPECT_THROW(ReadFrom(*file, static_cast<int64_t>(std::min(place, kDataBytes - 1)), 1), Error) << place;
   }
 }
 

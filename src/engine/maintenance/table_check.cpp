@@ -81,10 +81,10 @@ class TableCheck {
   int64_t CountParquet(const iceberg::DataFile& file) {
     auto input = job_.engine.store.Open(file.path, std::nullopt);
     CheckFileSize(file.path, *input, file.bytes);
+    if (iceberg::FileTag::Of(file.path)) input = seals_.Checked(file.path, std::move(input), /*checks_once=*/false);
     parquet::ReaderProperties properties;
     properties.set_page_checksum_verification(true);
-    const auto reader = parquet::ParquetFileReader::Open(
-        ToArrowInput(seals_.Checked(file.path, std::move(input), /*checks_once=*/false)), properties);
+    const auto reader = parquet::ParquetFileReader::Open(ToArrowInput(std::move(input)), properties);
     return parquet::ScanFileContents({}, kCheckBatchRows, reader.get());
   }
 

@@ -16,9 +16,11 @@ constexpr int64_t kCopyStepBytes = 512 << 20;  // Bounds a sort.
 
 // Replaces the rows of `copy` by those of `address`.
 protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& request, const std::string& address,
-                                const iceberg::TableMetadata& copy) {
+                                bool is_main, const iceberg::TableMetadata& copy) {
   std::vector<ScanFile> files = FilesWithDeletes(job, address, request.is_confined);
   std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.file->sequence; });
+  iceberg::Schema schema = request.schema;
+  for (iceberg::Field& column : schema) column.required &= is_main;  // A tag may be older than a NOT NULL.
   iceberg::FileChanges changes{.remove_all = true};
   int64_t missing_rows = 0;
   for (auto next = files.begin(); next != files.end();) {
@@ -28,7 +30,7 @@ protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& requ
       missing_rows += next->LiveRows();
       step.push_back(*next);
     }
-    for (iceberg::DataFile& file : RewriteFiles(job, copy, request.schema, copy.DefaultSpec(), std::move(step)))
+    for (iceberg::DataFile& file : RewriteFiles(job, copy, schema, copy.DefaultSpec(), std::move(step)))
       missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
   }
   if (missing_rows != 0)
@@ -52,9 +54,11 @@ protocol::TableVersion CopyTable(Job& job, const protocol::CopyTableRequest& req
   for (const auto& [snapshot, names] : names_by_snapshot) {
     const std::string suffix =
         iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kSnapshot, std::to_string(snapshot.second));
-    version = CopyRows(job, request, original->path + suffix, *job.engine.metadata.Table(version.metadata_location));
+    version = CopyRows(job, request, original->path + suffix, snapshot.first,
+                       *job.engine.metadata.Table(version.metadata_location));
     const auto copy = job.engine.metadata.Table(version.metadata_location);
     nlohmann::json document = *copy->document;
+    if (!snapshot.first) document["snapshot-log"] = nlohmann::json::array();  // These rows were never main's.
     for (const std::string& name : names) {
       if (name == iceberg::kMainBranch) continue;
       document["refs"][name] = original->document->at("refs").at(name);

@@ -1,5 +1,7 @@
 // firn.adopt: a table becomes this database's, in place or as a copy. See docs/backups.md.
 
+#include <set>
+
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/owner.h"
@@ -41,20 +43,26 @@ void GiveOwnFiles(Oid relid) {
   Pg(CacheInvalidateRelcache, table.get());
 }
 
+// Only those of an owner that is said to be gone: one further back may still have the table.
+void AdoptDroppedTables(const std::string& owner) {
+  ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.=) {}",
+                         SqlLiteral(OwnerId()), SqlLiteral(owner)));
+}
+
 Datum Adopt(const Call& call) {
   Pg(PreventCommandIfReadOnly, "firn.adopt()");
   const bool copies = DatumGetBool(call.Argument(1));
+  std::set<std::string> predecessors;
   for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
-    if (call.IsNull(0) && FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner == OwnerId()) continue;
+    const std::string owner = FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner;
+    if (call.IsNull(0) && owner == OwnerId()) continue;
+    predecessors.insert(owner);
     CheckOwner(relid);
     LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
     copies ? GiveOwnFiles(relid) : SetOwner(relid, OwnerId());
     ForgetLayouts();
   }
-  if (call.IsNull(0) && !copies && superuser()) {
-    ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.<>) ''",
-                           SqlLiteral(OwnerId())));
-  }
+  if (call.IsNull(0) && !copies && superuser()) std::ranges::for_each(predecessors, AdoptDroppedTables);
   return 0;
 }
 

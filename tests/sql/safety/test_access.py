@@ -191,6 +191,18 @@ def test_metadata_that_a_role_controls_leads_to_no_other_table(db, user):
     assert local_path(stolen).exists() and db.value("SELECT count(*) FROM t") == 2
 
 
+def test_a_link_in_a_tables_folder_is_not_followed(db, user):
+    user.run("CREATE TABLE mine USING iceberg AS SELECT 0 AS id, text 'mine' AS secret")
+    own, other = local_path(db.files("mine")[0]), local_path(db.files("t")[0])
+    own.unlink()
+    own.symlink_to(other)
+    fails(user, "TABLE mine", "42501")
+    own.unlink()
+    own.parent.rmdir()
+    own.parent.symlink_to(other.parent)
+    fails(user, "INSERT INTO mine VALUES (1)", "42501")
+
+
 @pytest.mark.parametrize("text", AWKWARD)
 def test_names_and_values_stay_data(db, text):
     twins = Twins(db)

@@ -178,10 +178,7 @@ def test_pg_upgrade_keeps_the_tables(site):
 def test_a_copy_and_its_running_original_leave_each_other_alone(site, source):
     db = site.db
     if source == "template":
-        db.close()
-        db.as_admin("CREATE DATABASE clone TEMPLATE shop")
-        db.reconnect()
-        copy = Database(db.cluster, "clone", exists=True)
+        copy = from_template(db, "clone")
     else:
         site.base_backup()
         copy = site.start_copy()
@@ -210,6 +207,11 @@ def test_a_copy_of_a_table_keeps_its_refs_defaults_and_readers_right(db, version
     db.run(f"ALTER TABLE t SET (format_version = {version}); SELECT firn.create_tag('t', 'old')")
     db.run("SELECT firn.create_branch('t', 'work'); SET firn.branch = work; DELETE FROM t WHERE id > 10")
     db.run("RESET firn.branch; ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET n = NULL WHERE id = 1")
+    db.run("SELECT firn.drop_tag('t', 'old'); INSERT INTO t VALUES (NULL)")
+    db.run("SELECT firn.create_tag('t', 'old'); DELETE FROM t WHERE id IS NULL; ALTER TABLE t ALTER id SET NOT NULL")
+    db.iceberg("t").transaction().set_properties(
+        {"write.data.path": f"{db.table_folder('t')}/data"}
+    ).commit_transaction()
     versions = ["t", "firn.as_of(NULL::t, 'old')", "firn.as_of(NULL::t, 'work')"]
     before = [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions]
     folder, files, reader = db.table_folder("t"), db.stored_files(), db.session()
@@ -226,8 +228,39 @@ def test_a_copy_of_a_table_keeps_its_refs_defaults_and_readers_right(db, version
     assert files <= db.stored_files()
     shutil.rmtree(folder)
     assert [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions] == before
-    assert len(db.iceberg_rows("t")) == 99
+    assert len(db.iceberg_rows("t")) == 99 and "write.data.path" not in db.iceberg("t").properties
     db.assert_no_stray_file("t")
+
+
+def from_template(db, name):
+    db.close()
+    db.as_admin(f"CREATE DATABASE {name} TEMPLATE {db.name}")
+    db.reconnect()
+    return Database(db.cluster, name, exists=True)
+
+
+def test_a_successor_frees_the_dropped_tables_of_its_predecessor_alone(site):
+    site.db.run("CREATE TABLE kept USING iceberg AS SELECT 1 AS a")
+    copy = from_template(site.db, "copy")
+    copy.run("DROP TABLE t; SELECT firn.adopt(copy => true); CREATE TABLE own USING iceberg AS TABLE kept")
+    folder = copy.table_folder("own")
+    copy.run("DROP TABLE own")
+    successor = from_template(copy, "successor")
+    successor.run("SELECT firn.adopt()")
+    successor.tidy()
+    assert site.db.rows(ROWS) == site.rows and not folder.exists()
+
+
+def test_a_clone_of_the_disk_becomes_a_copy_by_the_manuals_step(site):
+    """A hard link stands in for a snapshot, which keeps a file's identity."""
+    site.base_backup()
+    marker = site.folder / "copy/data/PG_VERSION"
+    marker.unlink()
+    marker.hardlink_to(site.folder / "original/data/PG_VERSION")
+    step = (ROOT / "docs/backups.md").read_text().split("```sh")[1].split("```")[0]
+    subprocess.run(["sh", "-c", step], cwd=marker.parent, check=True)
+    assert ADOPT_HINT in churn(site.start_copy())
+    assert site.db.rows(ROWS) == site.rows
 
 
 def test_a_table_comes_back_from_its_metadata_alone(db, new_database):

@@ -1,10 +1,12 @@
 """Missing, cut and damaged files of every kind."""
 
 import random
+from pathlib import Path
 
 import psycopg2
 import pyarrow as pa
 import pytest
+from pyiceberg.manifest import write_manifest_list
 
 from harness import fails, local_path
 
@@ -18,6 +20,8 @@ def flip(content, place, rng):
 
 def damages(content, rng, flips):
     yield from (None, b"", content[: len(content) // 2], content[:-40])
+    if (end := content.rfind(b"FIRNSUM1") + 8) > 512:
+        yield content[: end - 512] + bytes(512) + content[end:]
     for place in rng.sample(range(len(content)), flips) + rng.sample(range(len(content))[-300:], flips // 2):
         yield flip(content, place, rng)
 
@@ -102,3 +106,18 @@ def test_another_engines_file_is_named_too(db):
         path.write_bytes(content)
         assert path.name in fails(db, QUERY, "XX001").message_primary
         assert db.column(CHECK) == [f"file://{path}"]
+
+
+def test_another_engines_list_that_ends_after_a_block_is_an_error(db):
+    db.run("CREATE TABLE t USING iceberg AS SELECT 1 AS a, text 'x' AS s")
+    table = db.iceberg("t")
+    table.append(table.scan().to_arrow())
+    snapshot = table.current_snapshot()
+    manifests, path = snapshot.manifests(table.io), Path(snapshot.manifest_list.removeprefix("file://"))
+    path.unlink()
+    output = table.io.new_output(snapshot.manifest_list)
+    with write_manifest_list(2, output, snapshot.snapshot_id, None, snapshot.sequence_number, "deflate") as writer:
+        writer.add_manifests(manifests[:1])
+    db.restart_engine()
+    assert path.name in fails(db, QUERY, "XX001").message_primary
+    assert db.column(CHECK) == [snapshot.manifest_list]
