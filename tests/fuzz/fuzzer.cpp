@@ -14,6 +14,7 @@
 #include "iceberg/puffin.h"
 #include "memory_files.h"
 #include "protocol/request.h"
+#include "protocol/wire.h"
 #include "seeds.h"
 #include "storage/parquet_seal.h"
 

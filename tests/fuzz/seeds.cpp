@@ -8,6 +8,7 @@
 #include "iceberg/puffin.h"
 #include "memory_files.h"
 #include "protocol/request.h"
+#include "protocol/wire.h"
 #include "storage/parquet_seal.h"
 
 namespace firn {

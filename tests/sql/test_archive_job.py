@@ -11,8 +11,8 @@ from pyarrow import fs
 from firn_tools.archive import create_archive, move_partition
 from firn_tools.cluster import running_cluster
 from firn_tools.datasets import FLIGHTS_FOLDER, load_events, load_flights
+from firn_tools.minio_server import running_minio
 from harness import Database, fails, in_parallel
-from minio_server import running_minio
 
 needs_flights = pytest.mark.skipif(not FLIGHTS_FOLDER.is_dir(), reason="../shared/fixtures/flights is absent")
 MARCH = "time_hour >= '2013-03-01T00:00:00+00:00' AND time_hour < '2013-04-01T00:00:00+00:00'"

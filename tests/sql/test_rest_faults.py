@@ -12,8 +12,8 @@ from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.types import IntegerType, LongType
 
 from firn_tools.cluster import running_cluster
+from firn_tools.minio_server import running_minio
 from harness import Database, fails
-from minio_server import running_minio
 
 SECRET = "s3cr3t&more"
 ATTACH = """CREATE TABLE t () USING iceberg WITH (catalog = 'lake', read_only = true, catalog_name = 'ware house',

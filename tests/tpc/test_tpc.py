@@ -1,16 +1,14 @@
-"""TPC-H and TPC-DS against a heap twin, in an en-US database. DuckDB's Python package has the data and the queries."""
+"""TPC-H and TPC-DS against a heap twin, in an en-US database."""
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 
-from firn_tools.cluster import ROOT, running_cluster
+from firn_tools.cluster import running_cluster
+from firn_tools.tpc import Suite
 from harness import Database, Twins
 
-GENERATOR = "duckdb==1.1.3"  # The last release with both generators built in.
 SCALE = 0.1
 HEAVY_NODES = {"Nested Loop", "Hash Join", "Merge Join", "Aggregate", "Group", "SetOp"}
 # Without them, PostgreSQL takes minutes over the correlated subqueries.
@@ -21,27 +19,10 @@ HEAP_INDEXES = {
 
 
 @pytest.fixture(scope="session")
-def duckdb():
-    folder = ROOT / "build/tpc-generator"
-    if not folder.exists():
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, GENERATOR], check=True)
-    sys.path.insert(0, str(folder))
-    return __import__("duckdb")
-
-
-@pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     with running_cluster(tmp_path_factory.mktemp("cluster"), {"fsync": "off", "work_mem": "256MB"}) as started:
         yield started
-
-
-def load(twins, generator, folder):
-    for (table,) in generator.sql("SHOW TABLES").fetchall():
-        columns = generator.sql(f"DESCRIBE {table}").fetchall()
-        twins.create(table, ", ".join(f"{name} {kind}" for name, kind, *_ in columns))
-        generator.sql(f"COPY {table} TO '{folder}/rows.csv' (HEADER false)")
-        twins.run(f"COPY {table} FROM '{folder}/rows.csv' (FORMAT csv)", f"ANALYZE {table}")
 
 
 def nodes(plan):
@@ -56,18 +37,19 @@ def what_stays(twins, sql):
     return heavy and {node.get("Not Pushed Down") for node in nodes(root["Plan"])} - {None} | set(heavy)
 
 
-@pytest.mark.parametrize(("suite", "call", "total", "least"), [("tpch", "dbgen", 22, 22), ("tpcds", "dsdgen", 99, 90)])
-def test_queries_run_in_the_engine_and_match_heap(cluster, duckdb, tmp_path, suite, call, total, least):
+@pytest.mark.parametrize(("suite", "total", "least"), [("tpch", 22, 22), ("tpcds", 99, 90)])
+def test_queries_run_in_the_engine_and_match_heap(cluster, tmp_path, suite, total, least):
     twins = Twins(Database(cluster, suite, "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"))
-    generator = duckdb.connect(config={"autoinstall_known_extensions": False})
-    generator.sql(f"CALL {call}(sf = {SCALE})")
-    load(twins, generator, tmp_path)
+    generated = Suite(suite, SCALE)
+    for table, columns in generated.tables(tmp_path / "rows.csv"):
+        twins.create(table, columns)
+        twins.run(f"COPY {table} FROM '{tmp_path}/rows.csv' (FORMAT csv)", f"ANALYZE {table}")
     for index in HEAP_INDEXES[suite]:
         twins.heap.run(f"CREATE INDEX ON {index}")
     twins.heap.run("SET jit = off; SET enable_nestloop = off")
 
     stays, differ = {}, []
-    queries = generator.sql(f"SELECT query_nr, query FROM {suite}_queries()").fetchall()
+    queries = generated.queries
     for number, sql in queries:
         expected, actual = (twins.outcome(side, sql, ordered=True) for side in (twins.heap, twins.ice))
         assert "error" not in expected[0], f"query {number}: {expected[1]}"

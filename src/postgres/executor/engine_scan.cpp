@@ -85,6 +85,7 @@ protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& v
     } else if (const std::string location = VisibleLocation(*layouts_[i], snapshot); !location.empty()) {
       const ParameterValues& suffix = values.at(*scan.version_parameter);
       request.scans[i].view = {suffix ? location + std::get<std::string>(suffix->at(0)) : location};
+      request.scans[i].view.is_confined = NewestPointer(scan.relid).is_confined();
     }
   }
   return request;

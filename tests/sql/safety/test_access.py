@@ -180,6 +180,7 @@ def test_metadata_that_a_role_controls_leads_to_no_other_table(db, user):
         db.restart_engine()
         for sql in ("TABLE mine", "SELECT * FROM firn.files('mine')", "VACUUM FULL mine", "UPDATE mine SET id = 1"):
             fails(user, sql, "42501")
+        fails(user, "SELECT * FROM firn.as_of(NULL::mine, 'main')", "42501")
         path.write_text(json.dumps(own))
         db.restart_engine()
 

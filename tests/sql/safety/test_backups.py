@@ -204,14 +204,13 @@ def test_a_copy_and_its_running_original_leave_each_other_alone(site, source):
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_copy_of_a_table_keeps_its_refs_defaults_and_readers_right(db, version):
     fill(db)
+    with db.iceberg("t").transaction() as change:
+        change.set_properties({"write.data.path": f"{db.table_folder('t')}/data"})
     db.run(f"ALTER TABLE t SET (format_version = {version}); SELECT firn.create_tag('t', 'old')")
     db.run("SELECT firn.create_branch('t', 'work'); SET firn.branch = work; DELETE FROM t WHERE id > 10")
     db.run("RESET firn.branch; ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET n = NULL WHERE id = 1")
     db.run("SELECT firn.drop_tag('t', 'old'); INSERT INTO t VALUES (NULL)")
     db.run("SELECT firn.create_tag('t', 'old'); DELETE FROM t WHERE id IS NULL; ALTER TABLE t ALTER id SET NOT NULL")
-    db.iceberg("t").transaction().set_properties(
-        {"write.data.path": f"{db.table_folder('t')}/data"}
-    ).commit_transaction()
     versions = ["t", "firn.as_of(NULL::t, 'old')", "firn.as_of(NULL::t, 'work')"]
     before = [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions]
     folder, files, reader = db.table_folder("t"), db.stored_files(), db.session()

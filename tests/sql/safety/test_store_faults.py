@@ -8,9 +8,9 @@ from errno import ENOSPC
 import pytest
 
 from firn_tools.cluster import running_cluster
+from firn_tools.faulty_proxy import running_proxy
+from firn_tools.minio_server import PASSWORD, running_minio
 from harness import Database, assert_nothing_crashed, fails, wait_until
-from minio_server import PASSWORD, running_minio
-from safety.faulty_proxy import running_proxy
 from safety.interposer import Interposer
 
 FAULTS = ["500", "503", "reset", "stall", "short body", "lost reply", "expired"]

@@ -26,7 +26,7 @@ def vacuuming(bench: Bench) -> None:
     bench.create("fresh", BY_MONTH)
     bench.session.run("INSERT INTO fresh TABLE ice")
 
-    def compare(work: str) -> None:
+    def compare(work: str, target: float | None) -> None:
         bench.check(GROUPED, "ice", "fresh")
         bench.compare(
             f"Grouped scan {work}, {summary(bench, 'data_files'):,} files",
@@ -34,11 +34,12 @@ def vacuuming(bench: Bench) -> None:
             "a fresh load",
             lambda: bench.timed(GROUPED.format("fresh")),
             quick=True,
+            target=target,
         )
 
-    compare("after 2,000 commits and 200 deletes")
+    compare("after 2,000 commits and 200 deletes", None)
     seconds = bench.timed("VACUUM ice")
-    compare(f"after a VACUUM of {seconds:.1f} s")
+    compare(f"after a VACUUM of {seconds:.1f} s", 1.1)
 
 
 def steady_writes(bench: Bench) -> None:

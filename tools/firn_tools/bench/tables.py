@@ -1,7 +1,5 @@
 """Loading, scanning and changing one table."""
 
-import re
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,37 +15,38 @@ def loading(bench: Bench) -> None:
         lambda: bench.load("ice", BY_MONTH),
         "heap to heap",
         lambda: bench.load("heap", None),
+        target=0.75,
     )
     bench.check(CHECKSUM, "ice", "heap")
 
 
-def duckdb_time(query: str, expected: str) -> float:
-    """DuckDB's own timing of a warm run, which leaves out its start-up."""
-    script = f"SET parquet_metadata_cache = true;\n.mode csv\n.headers off\n{query};\n.timer on\n{query};\n"
-    output = subprocess.run(["duckdb"], input=script, capture_output=True, text=True, check=True).stdout
-    if expected not in output:
-        raise SystemExit(f"duckdb gave another answer:\n{output}")
-    return float(re.findall(r"real ([\d.]+)", output)[-1])
+def copying(bench: Bench) -> None:
+    path = bench.cluster.folder / "events.csv"
+    bench.session.run(f"COPY source TO '{path}' (FORMAT csv)")
 
+    def copy_in(table: str, options: str | None) -> float:
+        bench.create(table, options)
+        return bench.timed(f"COPY {table} FROM '{path}' (FORMAT csv)")
 
-def scanning(bench: Bench) -> None:
-    bench.load("ice", BY_MONTH)
-    bench.check(GROUPED, "ice", "source")
-    files = f"read_parquet('{bench.session.table_folder('ice')}/data/*.parquet')"
-    answer = "\n".join(",".join(map(str, row)) for row in bench.session.rows(GROUPED.format("source")))
-
-    def ours() -> float:
-        return bench.timed(GROUPED.format("ice"))
-
-    bench.compare("Grouped scan", ours, "duckdb", lambda: duckdb_time(GROUPED.format(files), answer), True)
-    bench.compare("Grouped scan", ours, "heap", lambda: bench.timed(GROUPED.format("source")))
+    bench.compare(
+        "COPY FROM of CSV", lambda: copy_in("ice", BY_MONTH), "into heap", lambda: copy_in("heap", None), target=1.0
+    )
+    bench.check(CHECKSUM, "ice", "heap")
+    out = "COPY (TABLE {}) TO '/dev/null'"
+    bench.compare(
+        "All rows back",
+        lambda: bench.timed(out.format("ice")),
+        "from heap",
+        lambda: bench.timed(out.format("source")),
+        target=2.0,
+    )
 
 
 def hot_and_cold(bench: Bench) -> None:
     bench.create("ice", BY_MONTH)
     bench.session.run(
         """INSERT INTO ice SELECT * FROM source WHERE event_time < '2025-12-01';
-           CREATE TABLE hot AS SELECT * FROM source WHERE event_time >= '2025-12-01'"""
+           DROP TABLE IF EXISTS hot; CREATE TABLE hot AS SELECT * FROM source WHERE event_time >= '2025-12-01'"""
     )
     bench.session.run("VACUUM (FREEZE, ANALYZE) hot")
     both = "(TABLE hot UNION ALL TABLE ice) u"
@@ -58,13 +57,14 @@ def hot_and_cold(bench: Bench) -> None:
         "heap",
         lambda: bench.timed(GROUPED.format("source")),
         quick=True,
+        target=0.3,
     )
 
 
 def scanning_with_deletes(bench: Bench) -> None:
     bench.load("ice", BY_MONTH)
-    bench.session.run("CREATE VIEW kept AS SELECT * FROM source WHERE event_id % 100 <> 0")
-    bench.session.run("CREATE VIEW feed AS SELECT *, 'D' AS op FROM source WHERE event_id % 100 = 0")
+    bench.session.run("CREATE OR REPLACE VIEW kept AS SELECT * FROM source WHERE event_id % 100 <> 0")
+    bench.session.run("CREATE OR REPLACE VIEW feed AS SELECT *, 'D' AS op FROM source WHERE event_id % 100 = 0")
     delete = "DELETE FROM holed WHERE event_id % 100 = 0"
     for kind, version, statement in [
         ("position deletes", 2, delete),
@@ -80,18 +80,39 @@ def scanning_with_deletes(bench: Bench) -> None:
             "no deletes",
             lambda: bench.timed(GROUPED.format("ice")),
             quick=True,
+            target=1.25,
         )
 
 
-def updating(bench: Bench) -> None:
-    def update(table: str, options: str | None) -> float:
+def compare_changes(bench: Bench, work: str, statement: str) -> None:
+    def change(table: str, options: str | None) -> float:
         bench.load(table, options)
-        bench.session.run(f"VACUUM {table}")
+        bench.session.run(f"VACUUM ANALYZE {table}")
         bench.session.run("CHECKPOINT")
-        return bench.timed(f"UPDATE {table} SET user_id = user_id + 1 WHERE event_id % 10 < 3")
+        return bench.timed(statement.format(table))
 
-    bench.compare("Update 30%", lambda: update("ice", BY_MONTH), "heap", lambda: update("heap", None))
+    bench.compare(work, lambda: change("ice", BY_MONTH), "heap", lambda: change("heap", None), target=1.0)
     bench.check(CHECKSUM, "ice", "heap")
+
+
+def updating(bench: Bench) -> None:
+    compare_changes(bench, "Update 30%", "UPDATE {} SET user_id = user_id + 1 WHERE event_id % 10 < 3")
+
+
+def merging(bench: Bench) -> None:
+    """Four in five change a row, and the fifth adds one."""
+    bench.session.run(
+        """DROP TABLE IF EXISTS changes; CREATE TABLE changes AS SELECT * FROM source WHERE event_id % 50 = 0;
+           UPDATE changes SET event_id = -event_id WHERE event_id % 250 = 0"""
+    )
+    bench.session.run("VACUUM ANALYZE changes")
+    compare_changes(
+        bench,
+        f"MERGE of {bench.rows // 50:,} changes",
+        """MERGE INTO {} t USING changes c ON t.event_id = c.event_id
+           WHEN MATCHED THEN UPDATE SET user_id = c.user_id + 1
+           WHEN NOT MATCHED THEN INSERT VALUES (c.*)""",
+    )
 
 
 def compare_sizes(bench: Bench, work: str, statement: str) -> None:

@@ -1,9 +1,9 @@
 """Moving partitions to an archive, and what that costs the application."""
 
-import subprocess
 import time
 
 from firn_tools.bench.base import BY_MONTH, CHECKSUM, MEGABYTE, Bench
+from firn_tools.bench.clients import start_pgbench, transactions_per_second
 from firn_tools.datasets import EVENT_COLUMNS
 
 HOT = "'2026-01-15'"
@@ -31,23 +31,13 @@ def archive(bench: Bench, table: str) -> float:
     return bench.timed(f"CALL firn.archive_partitions('{table}', '{table}_archive', '2026-01-01', attach => true)")
 
 
-def start_pgbench(bench: Bench, script: str, *options: str) -> subprocess.Popen[str]:
-    """One client, which does not wait for the disk."""
-    path = bench.cluster.folder / "script.sql"
-    path.write_text(script)
-    dsn = f"{bench.cluster.dsn} options='-c synchronous_commit=off'"
-    command = ["pgbench", "--no-vacuum", "--file", str(path), *options, dsn]
-    return subprocess.Popen(command, cwd=bench.cluster.folder, stdout=subprocess.PIPE, text=True)
-
-
 def hot_partitions(bench: Bench) -> None:
     for table in ("tiered", "plain"):
         create_tiers(bench, table, 100)
     archive(bench, "tiered")
 
     def trial(script: str, protocol: str) -> float:
-        output, _ = start_pgbench(bench, script, "--transactions", "2000", "--protocol", protocol).communicate()
-        return 2000 / float(output.split("tps = ")[1].split()[0])
+        return 2000 / transactions_per_second(bench.cluster, script, "--transactions", "2000", "--protocol", protocol)
 
     def compare(work: str, script: str, protocol: str) -> None:
         bench.compare(
@@ -56,6 +46,7 @@ def hot_partitions(bench: Bench) -> None:
             "no archive",
             lambda: trial(script.format("plain"), protocol),
             quick=True,
+            target=1.1,
         )
 
     for protocol in ("simple", "prepared"):
@@ -66,7 +57,7 @@ def hot_partitions(bench: Bench) -> None:
 def longest_stall(bench: Bench, seconds: float) -> float:
     """In milliseconds, of a client that inserts and looks up hot rows during the move."""
     client = start_pgbench(
-        bench, (INSERT + LOOKUP).format("tiered", "tiered"), "--time", str(int(seconds) + 4), "--log"
+        bench.cluster, (INSERT + LOOKUP).format("tiered", "tiered"), "--time", str(int(seconds) + 4), "--log"
     )
     time.sleep(1)
     archive(bench, "tiered")

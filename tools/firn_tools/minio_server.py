@@ -2,19 +2,21 @@
 
 import os
 import subprocess
+import time
 import urllib.request
+from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pyarrow import fs
 
 from firn_tools.cluster import free_port
-from harness import wait_until
 
 USER, PASSWORD, REGION = "firn-test", "firn-test-password", "us-east-1"
 
 
 class Minio:
-    def __init__(self, port, bucket):
+    def __init__(self, port: int, bucket: str) -> None:
         self.url, self.bucket = f"http://127.0.0.1:{port}", bucket
         self.environment = {
             "AWS_ENDPOINT_URL": self.url,
@@ -33,19 +35,19 @@ class Minio:
             access_key=USER, secret_key=PASSWORD, region=REGION, endpoint_override=self.url, allow_bucket_creation=True
         )
 
-    def is_ready(self):
+    def is_ready(self) -> bool:
         try:
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            return direct.open(f"{self.url}/minio/health/cluster", timeout=1).status == 200
+            return bool(direct.open(f"{self.url}/minio/health/cluster", timeout=1).status == 200)
         except OSError:
             return False
 
-    def objects(self):
+    def objects(self) -> set[str]:
         return {info.path for info in self.files.get_file_info(fs.FileSelector(self.bucket, recursive=True))}
 
 
 @contextmanager
-def running_minio(folder, bucket):
+def running_minio(folder: Path, bucket: str) -> Iterator[Minio]:
     port = free_port()
     (folder / "data").mkdir(parents=True)
     settings = {"MINIO_ROOT_USER": USER, "MINIO_ROOT_PASSWORD": PASSWORD, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
@@ -58,7 +60,11 @@ def running_minio(folder, bucket):
         )
     try:
         minio = Minio(port, bucket)
-        wait_until(minio.is_ready)
+        deadline = time.monotonic() + 60
+        while not minio.is_ready():
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"MinIO did not start: see {folder}/log")
+            time.sleep(0.01)
         minio.files.create_dir(bucket)
         yield minio
     finally:

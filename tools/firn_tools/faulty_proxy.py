@@ -1,23 +1,32 @@
-"""An HTTP proxy on loopback, in front of the test's own MinIO."""
+"""An HTTP proxy on loopback, in front of a MinIO of our own."""
 
 import re
 import socket
 import socketserver
 import struct
 import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from firn_tools.minio_server import Minio
+
+Chooser = Callable[[str], str | None]
+
 REFUSALS = {"500": (500, "InternalError"), "503": (503, "SlowDown"), "expired": (400, "ExpiredToken")}
+DELAY_SECONDS = 0.03
 
 
 class Handler(socketserver.StreamRequestHandler):
-    def handle(self):
+    server: "FaultyProxy"
+
+    def handle(self) -> None:
         with suppress(ConnectionError):
             head = b"".join(iter(lambda: self.rfile.readline().removeprefix(b"\r\n"), b"")).decode()
             if head:
                 self.serve(head)
 
-    def serve(self, head):
+    def serve(self, head: str) -> None:
         if re.search(r"(?im)^expect: 100", head):
             self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         length = re.search(r"(?im)^content-length: (\d+)", head)
@@ -36,19 +45,20 @@ class Handler(socketserver.StreamRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.connection.close()
         else:
-            reply = self.forward(re.sub(r"(?im)^(expect|connection):.*\n", "", head), body)
+            time.sleep(DELAY_SECONDS if fault == "delay" else 0)
+            answer = self.forward(re.sub(r"(?im)^(expect|connection):.*\n", "", head), body)
             if fault != "lost reply":
-                self.wfile.write(reply[:-3] if fault == "short body" else reply)
+                self.wfile.write(answer[:-3] if fault == "short body" else answer)
 
-    def read_chunks(self):
-        body, size = b"", None
+    def read_chunks(self) -> bytes:
+        body, size = b"", -1
         while size != 0:
             line = self.rfile.readline()
             size = int(line or b"0", 16)
             body += line + self.rfile.read(size + 2)
         return body
 
-    def forward(self, head, body):
+    def forward(self, head: str, body: bytes) -> bytes:
         with socket.create_connection(("127.0.0.1", self.server.target_port)) as target:
             target.sendall(head.encode() + b"Connection: close\r\n\r\n" + body)
             return b"".join(iter(lambda: target.recv(1 << 20), b""))
@@ -58,19 +68,21 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, target_port):
+    def __init__(self, target_port: int) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.target_port, self.url = target_port, f"http://127.0.0.1:{self.server_address[1]}"
-        self.requests, self.choose, self.lock = [], None, threading.Lock()
+        self.requests: list[tuple[str, str | None]] = []
+        self.choose: Chooser | None = None
+        self.lock = threading.Lock()
 
-    def fault_for(self, request):
+    def fault_for(self, request: str) -> str | None:
         with self.lock:
             fault = self.choose(request) if self.choose else None
             self.requests.append((request, fault))
         return fault
 
     @contextmanager
-    def faults(self, choose):
+    def faults(self, choose: Chooser | None) -> Iterator[list[tuple[str, str | None]]]:
         """`choose` gets a request's method and path, and returns a fault or None. Yields the list of both."""
         self.requests, self.choose = [], choose
         try:
@@ -80,7 +92,7 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def running_proxy(minio):
+def running_proxy(minio: Minio) -> Iterator[FaultyProxy]:
     with FaultyProxy(int(minio.url.rpartition(":")[2])) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         yield proxy
