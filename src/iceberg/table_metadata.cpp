@@ -247,7 +247,8 @@ TableMetadata NextVersion(const TableMetadata* previous, json document, const Fi
     json& log = document["metadata-log"];
     log.push_back({{"timestamp-ms", previous->document->at("last-updated-ms")}, {"metadata-file", previous->path}});
     if (log.size() > kMetadataLogLength) log.erase(0);
-    version = std::strtoll(previous->path.c_str() + previous->path.rfind('/') + 1, nullptr, 10) + 1;
+    const std::string name(FileNameOf(previous->path));
+    version = std::min<int64_t>(std::strtoll(name.c_str(), nullptr, 10), INT64_MAX - 1) + 1;
   }
   document["last-updated-ms"] = NextTimestamp(document);
   return TableMetadata::Parse(namer.MetadataPath(std::format("{:05}-", version), ".metadata.json"),
