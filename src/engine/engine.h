@@ -31,6 +31,8 @@ class Engine {
   void SetMemoryLimit(int64_t bytes) {
     if (memory_limit_.exchange(bytes) != bytes) database.SetMemoryLimit(bytes / 8 * 5);
   }
+  // As DuckDB counts it, which is several times too little.
+  int64_t FooterBudget() const { return memory_limit_ / 64; }
   int64_t WriterBudget() const { return memory_limit_ / 4 / std::max(active_writers.load(), 1); }
 
   storage::AnyStore store;

@@ -63,7 +63,11 @@ void Count(Totals& totals, const DataFile& file) {
 class SnapshotBuilder {
  public:
   SnapshotBuilder(MetadataStore& store, const TableMetadata& base, const FileNamer& namer)
-      : store_(store), base_(base), namer_(namer), document_(*base.document) {
+      : store_(store),
+        base_(base),
+        namer_(namer),
+        is_short_(base.branch == kMainBranch),
+        document_(is_short_ ? base.document.WithoutHistory() : *base.document) {
     snapshot_.id = Load<int64_t>(RandomBytes(sizeof(int64_t)).data()) & std::numeric_limits<int64_t>::max();
     snapshot_.sequence = base.last_sequence + 1;
     snapshot_.manifest_list = namer.MetadataPath("snap-" + std::to_string(snapshot_.id) + "-", ".avro");
@@ -100,7 +104,9 @@ class SnapshotBuilder {
     AddFiles(changes.added);
     WriteGroups();
     Publish(changes.keeps_rows);
-    return {NextVersion(&base_, std::move(document_), namer_), std::move(files_)};
+    TableMetadata next = NextVersion(&base_, std::move(document_), namer_);
+    if (is_short_) next.document = base_.document.FollowedBy(*next.document);
+    return {std::move(next), std::move(files_)};
   }
 
  private:
@@ -206,6 +212,7 @@ class SnapshotBuilder {
   MetadataStore& store_;
   const TableMetadata& base_;
   const FileNamer& namer_;
+  const bool is_short_;  // `document_` lacks the earlier history. A branch's commit needs main's snapshot from that.
   json document_;
   Snapshot snapshot_;
   std::vector<ManifestFile> manifests_;

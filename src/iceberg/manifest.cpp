@@ -283,7 +283,7 @@ std::string WriteManifestList(const TableMetadata& table, const Snapshot& snapsh
                          {"parent-snapshot-id", table.current ? std::to_string(table.current->id) : "null"},
                          {"sequence-number", std::to_string(snapshot.sequence)},
                          {"format-version", std::to_string(table.format_version)}};
-  if (table.format_version >= 3) header["first-row-id"] = table.document->at("next-row-id").dump();
+  if (table.format_version >= 3) header["first-row-id"] = table.document.head().at("next-row-id").dump();
   return out.Finish(ManifestFileSchema(table.format_version), std::move(header));
 }
 

@@ -155,7 +155,7 @@ size_t MetadataStore::cached_bytes() { return tables_.used_bytes() + lists_.used
 
 TablePointer MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
   const std::string path = table.path;
-  dependencies.push_back({path, ParseFile(path, [&] { return ToMetadataText(*table.document); })});
+  dependencies.push_back({path, ParseFile(path, [&] { return ToMetadataText(table.document.Text()); })});
   io_.Write(dependencies);
   return tables_.Put(path, std::move(table), dependencies.back().bytes.size() * kParsedJsonExpansion);
 }

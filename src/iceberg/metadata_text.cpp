@@ -39,8 +39,7 @@ nlohmann::json ParseJson(std::string_view text) {
   return nlohmann::json::parse(text);
 }
 
-std::string ToMetadataText(const nlohmann::json& document) {
-  std::string text = document.dump();
+std::string ToMetadataText(std::string text) {
   text += ChecksumLine(text);
   if (text.size() > kMaxJsonValues) CheckJsonLimits(text);
   return text;

@@ -88,7 +88,7 @@ const json& EntryWith(const json& list, const char* key, const json& value) {
 }  // namespace
 
 TableMetadata TableMetadata::Parse(std::string path, json document) {
-  TableMetadata table{std::move(path), std::make_shared<const json>(std::move(document))};
+  TableMetadata table{std::move(path), Document(std::move(document))};
   const json& root = *table.document;
   table.format_version = root.at("format-version");
   if (table.format_version < 1 || table.format_version > 3) {
@@ -167,7 +167,8 @@ std::vector<Type> TableMetadata::PartitionTypes(const PartitionSpec& spec) const
 }
 
 std::string TableMetadata::Property(const std::string& name, const std::string& otherwise) const {
-  return document->contains("properties") ? document->at("properties").value(name, otherwise) : otherwise;
+  const json& head = document.head();
+  return head.contains("properties") ? head["properties"].value(name, otherwise) : otherwise;
 }
 
 int64_t TableMetadata::TargetFileBytes() const { return std::stoll(Property(kTargetFileSizeProperty, "536870912")); }
@@ -194,11 +195,11 @@ std::optional<Snapshot> TableMetadata::FindSnapshot(int64_t id) const {
 
 std::map<std::string, Ref> TableMetadata::Refs() const {
   std::map<std::string, Ref> refs;
-  for (const auto& [name, entry] : MemberOrNull(*document, "refs").items()) {
+  for (const auto& [name, entry] : MemberOrNull(document.head(), "refs").items()) {
     refs[name] = {entry.at("snapshot-id"), entry.at("type") == "branch", OptionalNumber(entry, "max-ref-age-ms"),
                   OptionalNumber(entry, "max-snapshot-age-ms"), OptionalNumber(entry, "min-snapshots-to-keep")};
   }
-  if (const auto main = OptionalNumber(*document, "current-snapshot-id"); main.value_or(-1) != -1) {
+  if (const auto main = OptionalNumber(document.head(), "current-snapshot-id"); main.value_or(-1) != -1) {
     refs[kMainBranch].snapshot_id = *main;
   }
   return refs;
@@ -245,7 +246,8 @@ TableMetadata NextVersion(const TableMetadata* previous, json document, const Fi
   int64_t version = 0;
   if (previous != nullptr) {
     json& log = document["metadata-log"];
-    log.push_back({{"timestamp-ms", previous->document->at("last-updated-ms")}, {"metadata-file", previous->path}});
+    log.push_back(
+        {{"timestamp-ms", previous->document.head().at("last-updated-ms")}, {"metadata-file", previous->path}});
     if (log.size() > kMetadataLogLength) log.erase(0);
     const std::string name(FileNameOf(previous->path));
     version = std::min<int64_t>(std::strtoll(name.c_str(), nullptr, 10), INT64_MAX - 1) + 1;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "iceberg/document.h"
 #include "iceberg/file_io.h"
 #include "iceberg/relocation.h"
 #include "iceberg/values/schema.h"
@@ -112,7 +113,7 @@ struct TableMetadata {
   TableMetadata At(std::optional<Snapshot> snapshot) const;
 
   std::string path;
-  std::shared_ptr<const nlohmann::json> document;
+  Document document;
 
   int32_t format_version = 2;
   std::string uuid;

@@ -108,6 +108,16 @@ def test_folding_and_moved_conditions_change_no_error(twins):
     twins.run("SELECT count(*) FROM (SELECT at FROM t EXCEPT SELECT greatest(at, '294276-01-01') FROM hot) s")
 
 
+def test_wide_decimals_multiply_and_add_up_exactly(twins):
+    twins.create("t", "a numeric(4, 1), b numeric(18, 2), c numeric(20, 3), d numeric(38, 0)")
+    row = f"-999.9, {'9' * 16}.99, -{'9' * 17}.999, {'9' * 38}"
+    twins.run(f"INSERT INTO t SELECT {row} FROM generate_series(1, 5)", "INSERT INTO t VALUES (0.5, -0.01, NULL, -1)")
+    twins.pushed(
+        "SELECT sum(a * b), sum(b * b), sum(b * c), sum(c * a), min(a * b * a), sum(d), sum(DISTINCT d) FROM t"
+    )
+    twins.pushed("SELECT a, sum(d) FILTER (WHERE d < 0), sum(b * 1.5 * (SELECT NULL::numeric(9, 2))) FROM t GROUP BY 1")
+
+
 def test_a_volatile_column_is_computed_even_if_unused(twins):
     twins.run("CREATE TABLE t AS SELECT generate_series(1, 3) AS id", "CREATE SEQUENCE q")
     for outputs in ("id", "count(*)"):

@@ -2,7 +2,10 @@
 
 #include <duckdb.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/storage/external_file_cache.hpp>
+#include <duckdb/storage/object_cache.hpp>
 #include <format>
+#include <mutex>
 
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
@@ -51,5 +54,14 @@ Database::Database(DataFiles& files) {
 Database::~Database() = default;
 
 void Database::SetMemoryLimit(int64_t bytes) { Execute(*instance_, std::format("SET memory_limit = '{}B'", bytes)); }
+
+void Database::ForgetOldFiles(size_t footer_bytes) {
+  duckdb::ObjectCache& footers = instance_->instance->GetObjectCache();
+  if (const size_t used = footers.GetCurrentMemory(); used > footer_bytes)
+    footers.EvictToReduceMemory(used - footer_bytes);
+  // Even when it is off, it keeps an entry for each path, which open files refer to.
+  if (const std::unique_lock idle(in_use_, std::try_to_lock); idle)
+    instance_->instance->GetExternalFileCache().SetEnabled(false);
+}
 
 }  // namespace firn::engine

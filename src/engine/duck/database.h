@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <shared_mutex>
 
 #include "engine/data_files.h"
 
@@ -20,7 +21,13 @@ class Database {
   void SetMemoryLimit(int64_t bytes);
   duckdb::DuckDB& instance() { return *instance_; }
 
+  // Hold it for as long as a query runs.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> Use() { return std::shared_lock(in_use_); }
+  // DuckDB remembers every file that it has read. This bounds that, and never waits.
+  void ForgetOldFiles(size_t footer_bytes);
+
  private:
+  std::shared_mutex in_use_;
   std::unique_ptr<duckdb::DuckDB> instance_;
 };
 

@@ -68,6 +68,7 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
 }  // namespace
 
 void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
+  const auto use = job.engine.database.Use();
   duckdb::Connection connection(job.engine.database.instance());
   connection.context->config.streaming_buffer_size = kStreamingBufferBytes;
   SetScanSources(*connection.context, std::move(query.sources));

@@ -1,5 +1,6 @@
 // Integers and floats, with their casts and aggregates.
 
+#include <charconv>
 #include <cmath>
 #include <concepts>
 #include <cstdlib>
@@ -83,6 +84,10 @@ void AddIntegerCasts(Registry& registry, const std::string& name) {
     return kFit(value.Rounded(0, Numeric::Rounding::kNearest).unscaled());
   });
   registry.AddFallible(name + "_of_text", [](std::string_view text) {
+    Narrow plain = 0;
+    if (const auto [end, error] = std::from_chars(text.begin(), text.end(), plain);
+        error == std::errc() && end == text.end())
+      return kFit(Int128{plain});
     // Too many digits are reported before whatever follows them.
     const size_t sign = std::min(text.find_first_not_of(" +-"), text.size());
     const auto start = ParseInteger(text.substr(0, text.find_first_not_of("0123456789", sign)));

@@ -26,11 +26,16 @@ class Items {
   // Empty at the end.
   Text Next() {
     size_t end = 0;
-    for (int depth = 0; end < rest_.size() && (depth > 0 || (rest_[end] != ',' && rest_[end] != ':')); ++end) {
+    for (int depth = 0; end < rest_.size(); ++end) {
       const char c = rest_[end];
-      depth += (c == '{' || c == '[' ? 1 : 0) - (c == '}' || c == ']' ? 1 : 0);
       if (c == '"') {
         for (++end; end < rest_.size() && rest_[end] != '"'; ++end) end += rest_[end] == '\\' ? 1 : 0;
+      } else if (c == '{' || c == '[') {
+        ++depth;
+      } else if (c == '}' || c == ']') {
+        --depth;
+      } else if (depth <= 0 && (c == ',' || c == ':')) {
+        break;
       }
     }
     const Text item = rest_.substr(0, end);
@@ -49,13 +54,16 @@ std::vector<Text> Elements(Text array) {
   return elements;
 }
 
+// Most strings are too short to repay a call of memchr.
+bool HasEscape(Text string) { return std::ranges::count(string, '\\') > 0; }
+
 std::string Unquoted(Text string) {
-  if (string.find('\\') == Text::npos) return std::string(string.substr(1, string.size() - 2));
+  if (!HasEscape(string)) return std::string(string.substr(1, string.size() - 2));
   return nlohmann::json::parse(string).get<std::string>();
 }
 
 bool Spells(Text string, Text text) {
-  return string.find('\\') == Text::npos ? string.substr(1, string.size() - 2) == text : Unquoted(string) == text;
+  return HasEscape(string) ? Unquoted(string) == text : string.substr(1, string.size() - 2) == text;
 }
 
 // Of a repeated key, the last counts.
@@ -160,6 +168,7 @@ void AddJsonb(Registry& registry) {
   registry.Add("pg_jsonb_step", [](Text value, Text step) { return Step(Trimmed(value), step); });
   registry.Add("pg_jsonb_unquote", [](Text value) -> std::optional<std::string> {
     value = Trimmed(value);
+    if (std::ranges::all_of(value, [](char c) { return c >= '0' && c <= '9'; })) return std::string(value);
     return value == "null" ? std::nullopt
                            : std::optional(value.starts_with('"') ? Unquoted(value) : Canonical(value, false));
   });

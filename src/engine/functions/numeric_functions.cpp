@@ -1,6 +1,7 @@
 // Numerics as BLOBs, for all that DECIMAL cannot do exactly.
 
 #include <cmath>
+#include <duckdb/common/vector_operations/binary_executor.hpp>
 #include <duckdb/planner/expression.hpp>
 #include <format>
 
@@ -85,6 +86,34 @@ duckdb::ScalarFunction Unscaled() {
   return {{duckdb::LogicalTypeId::DECIMAL}, duckdb::LogicalTypeId::HUGEINT, run, bind};
 }
 
+template <class A, class B>
+void MultiplyDigits(duckdb::DataChunk& input, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  duckdb::BinaryExecutor::Execute<typename Sql<A>::Stored, typename Sql<B>::Stored, duckdb::hugeint_t>(
+      input.data[0], input.data[1], result, input.size(),
+      [](auto a, auto b) { return ToHugeint(Int128{Sql<A>::Read(a)} * Sql<B>::Read(b)); });
+}
+
+// Of two DECIMALs that have 38 digits at most between them. DuckDB's own would widen both, and check for overflow.
+duckdb::ScalarFunction WideProduct() {
+  const auto bind = [](duckdb::ClientContext&, duckdb::ScalarFunction& function,
+                       duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+    std::array<uint8_t, 2> widths{};
+    std::array<uint8_t, 2> scales{};
+    for (size_t i = 0; i < 2; ++i) {
+      arguments[i]->return_type.GetDecimalProperties(widths.at(i), scales.at(i));
+      function.arguments[i] = duckdb::LogicalType::DECIMAL(std::max<uint8_t>(widths.at(i), 10), scales.at(i));
+    }
+    function.SetReturnType(
+        duckdb::LogicalType::DECIMAL(std::clamp(widths[0] + widths[1], 19, 38), scales[0] + scales[1]));
+    function.SetFunctionCallback(
+        widths[0] > 18 ? (widths[1] > 18 ? MultiplyDigits<Int128, Int128> : MultiplyDigits<Int128, int64_t>)
+                       : (widths[1] > 18 ? MultiplyDigits<int64_t, Int128> : MultiplyDigits<int64_t, int64_t>));
+    return duckdb::unique_ptr<duckdb::FunctionData>();
+  };
+  return {
+      {duckdb::LogicalTypeId::DECIMAL, duckdb::LogicalTypeId::DECIMAL}, duckdb::LogicalTypeId::DECIMAL, nullptr, bind};
+}
+
 Numeric OfText(std::string_view text) {
   if (auto value = Numeric::Parse(text)) return *std::move(value);
   throw Error(sqlstate::kInvalidText, "invalid input syntax for type numeric: " + Quoted(text));
@@ -128,6 +157,27 @@ struct Total {
   Numeric rest;
 };
 
+// Of the digits of DECIMALs so wide that their sum may be none.
+struct WideTotal {
+  void Add(Int128 unscaled, int32_t value_scale) {
+    scale = value_scale;
+    if (Int128 next = 0; !__builtin_add_overflow(sum, unscaled, &next)) {
+      sum = next;
+    } else {
+      carried += std::exchange(sum, unscaled);
+    }
+  }
+
+  void Merge(const WideTotal& other) {
+    carried += other.carried;
+    Add(other.sum, other.scale);
+  }
+
+  Int128 sum = 0;
+  Numeric::Digits carried;
+  int scale = 0;
+};
+
 struct Squares {
   void Add(Blob packed) {
     sum.Add(packed);
@@ -159,6 +209,7 @@ std::optional<Numeric> Variance(const Squares& state) {
 
 void AddNumerics(Registry& registry) {
   registry.Add("pg_unscaled", Unscaled());
+  registry.Add("pg_wide_product", WideProduct());
   registry.Add("pg_numeric", [](int64_t unscaled, int32_t scale) { return Packed(unscaled, scale); });
   registry.Add("pg_numeric", [](Int128 unscaled, int32_t scale) { return Packed(unscaled, scale); });
   registry.Add("pg_numeric_trimmed", [](Int128 unscaled, int32_t scale) { return Trimmed(unscaled, scale); });
@@ -199,6 +250,9 @@ void AddNumerics(Registry& registry) {
   registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value()); }, Blob>("pg_sum");
   registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value() / Numeric(total.count)); },
                         Blob>("pg_avg");
+  registry.AddAggregate<
+      WideTotal, [](const WideTotal& total) { return std::optional(Numeric(total.carried + total.sum, total.scale)); },
+      Int128, int32_t>("pg_wide_sum");
   registry.AddAggregate<Squares, Variance<0, false>, Blob>("pg_var_pop");
   registry.AddAggregate<Squares, Variance<1, false>, Blob>("pg_var_samp");
   registry.AddAggregate<Squares, Variance<0, true>, Blob>("pg_stddev_pop");

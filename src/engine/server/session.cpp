@@ -10,7 +10,7 @@
 #include "engine/maintenance/reports.h"
 #include "engine/maintenance/table_copy.h"
 #include "engine/scan/file_selection.h"
-#include "engine/server/counters.h"
+#include "engine/server/housekeeping.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
 #include "engine/write/stream_writer.h"
@@ -143,7 +143,7 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
       Job job(engine, request.file_tag);
       const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
       std::visit(RequestHandler(job, channel), request.body);
-      PublishCounters(engine);
+      KeepHouse(engine);
     }
   } catch (...) {
     try {

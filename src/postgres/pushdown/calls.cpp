@@ -144,9 +144,11 @@ Operand Expressions::OfDecimals(const Call& call, const std::string& symbol) {
     return precision <= 18 ? value.sql
                            : CastTo(value.sql, {Kind::kDecimal, std::max(value.type.precision, 19), value.type.scale});
   };
-  return Operand::Decimal(CastTo(std::format("({} {} {})", widened(values[0]), symbol, widened(values[1])),
-                                 {Kind::kDecimal, precision, scale}),
-                          precision, scale, values[0].can_fail || values[1].can_fail);
+  const std::string sql = symbol == "*" && precision > 18
+                              ? std::format("pg_wide_product({}, {})", values[0].sql, values[1].sql)
+                              : std::format("({} {} {})", widened(values[0]), symbol, widened(values[1]));
+  return Operand::Decimal(CastTo(sql, {Kind::kDecimal, precision, scale}), precision, scale,
+                          values[0].can_fail || values[1].can_fail);
 }
 
 // DuckDB's own LIKE is faster, but has no escape character.

@@ -14,7 +14,7 @@ SETTINGS = {
     "autovacuum_naptime": "1",
     "firn.max_snapshot_age": "2",
     "firn.file_retention": "0",
-    "firn.memory_limit": "512MB",
+    "firn.memory_limit": "256MB",  # So that the caches are full before memory is compared.
 }
 SCRIPTS = {
     "insert": "BEGIN; INSERT INTO t VALUES (-1, 0); INSERT INTO done VALUES ('insert'); COMMIT;",

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/engine.h"
+
+namespace firn::engine {
+
+// For the end of a request: bounds DuckDB's caches, returns free memory, and updates protocol::kCountersFile.
+void KeepHouse(Engine& engine);
+
+}  // namespace firn::engine
