@@ -98,3 +98,16 @@ def test_it_goes_past_a_transaction_that_has_added_files(db, tmp_path):
     user.run("DELETE FROM t WHERE id = 1; COMMIT")
     wait_until(lambda: summary(db, "t") == 1)
     assert db.value("SELECT count(*) FROM t") == 600
+
+
+def test_it_takes_its_turn_among_updates_once_files_pile_up(db):
+    db.run("CREATE TABLE t (id int) USING iceberg")
+    first, second = db.session(), db.session()
+    first.run("BEGIN; DELETE FROM t WHERE id < 0")
+    for i in range(25):
+        db.run(f"INSERT INTO t VALUES ({i})")
+    wait_until(lambda: db.value(f"{WORKERS} AND wait_event_type = 'Lock'") == 1)
+    update = db.start_blocked(second, "BEGIN; DELETE FROM t WHERE id < 0")
+    first.run("COMMIT")
+    update.result()
+    assert summary(db, "t") == 1

@@ -1,5 +1,6 @@
 #include "postgres/maintenance/patience.h"
 
+#include "postgres/catalog/records.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/transaction/locks.h"
 
@@ -7,12 +8,13 @@ namespace firn {
 namespace {
 
 constexpr int kBriefMs = 5000;
+constexpr int kTurnMs = 60'000;
 constexpr long kPollMs = 10;
 
 int BriefMs() { return LockTimeout > 0 ? std::min(LockTimeout, kBriefMs) : kBriefMs; }
 
-bool LockBriefly(const std::function<void()>& take_lock) {
-  const int setting = std::exchange(LockTimeout, BriefMs());
+bool LockBriefly(const std::function<void()>& take_lock, int limit_ms = BriefMs()) {
+  const int setting = std::exchange(LockTimeout, limit_ms);
   const AtExit restore([&] { LockTimeout = setting; });
   try {
     InSubtransaction(take_lock);
@@ -46,6 +48,19 @@ bool IsInTheWay(Oid relid) {
 bool LockOutRemovers(Oid relid, Patience patience) {
   if (patience == Patience::kBrief) return LockBriefly([&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
   return LockRows(relid, /*exclusive=*/true, /*wait=*/patience == Patience::kEndless);
+}
+
+bool TakeTurnAmongRemovers(Oid relid) {
+  const auto removals = [&] { return FindPointer(relid, nullptr).value_or(Pointer{}).removals; };
+  const auto take_lock = [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); };
+  // A longer wait only for a queue that moves: other tables wait meanwhile.
+  const int64_t before = removals();
+  if (!LockBriefly(take_lock) && (removals() == before || !LockBriefly(take_lock, kTurnMs))) return false;
+  // PostgreSQL's mark of an autovacuum that must finish. It ends with the transaction.
+  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags |= PROC_VACUUM_FOR_WRAPAROUND;
+  LWLockRelease(ProcArrayLock);
+  return true;
 }
 
 // If it gave up at once, two VACUUMs could hand the table to each other for ever.

@@ -12,6 +12,8 @@ enum class Patience : uint8_t { kNone, kBrief, kEndless };
 
 // Takes the rows lock. The transaction must hold no lock on the table yet.
 bool LockOutRemovers(Oid relid, Patience patience);
+// The same for the worker, on a table whose lock may never be free. The transaction is then not cancelled for waiters.
+bool TakeTurnAmongRemovers(Oid relid);
 bool LockTableAfterRows(Oid relid, Patience patience);
 
 // For a transaction that has the table locked. They give up as soon as somebody waits for it.

@@ -18,6 +18,7 @@ namespace {
 using Effort = protocol::CompactRequest::Effort;
 
 constexpr int kSweepIntervalSeconds = 3600;
+constexpr int64_t kOverdueFiles = 20;
 
 constexpr char kRowsAreLocked[] = "An open transaction has updated, deleted or locked its rows.";
 constexpr char kCommitIsOpen[] = "An open transaction has added files to it, or changed its history.";
@@ -146,7 +147,9 @@ class Maintenance {
       });
       if (!plan) break;
       InOwnTransaction([&] {
-        if (!LockOutRemovers(relid_, patience())) return WarnOfSkipping("compaction", kRowsAreLocked);
+        const bool is_overdue = mode_.is_worker && plan->files_left >= kOverdueFiles;
+        if (!(is_overdue ? TakeTurnAmongRemovers(relid_) : LockOutRemovers(relid_, patience())))
+          return WarnOfSkipping("compaction", kRowsAreLocked);
         // If the table is busy, the next plan waits for it, without the rows lock.
         goes_on = patience() != Patience::kNone;
         if (!LockTableAfterRows(relid_, patience())) return;

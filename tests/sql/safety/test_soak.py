@@ -43,6 +43,7 @@ def test_no_deadlock_no_lost_update_and_no_growth(tmp_path, is_long):
             return {
                 "engine MB": process_memory(engine, "RssAnon") >> 20,
                 "backends MB": sum(process_memory(pid, "RssAnon") for pid in pids) >> 20,
+                "data files": db.value("SELECT data_files FROM firn.tables"),
                 "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in (engine, *pids)),
             }
 
@@ -64,4 +65,4 @@ def test_no_deadlock_no_lost_update_and_no_growth(tmp_path, is_long):
         for name in samples[0] if samples else []:
             early, late = (statistics.median(one[name] for one in part) for part in (samples[24:48], samples[-24:]))
             print(f"{name}: {early} in minutes 3 and 4, {late} in the last two")
-            assert late <= early * 1.15, [one[name] for one in samples]
+            assert late <= early * (2 if name == "data files" else 1.15), [one[name] for one in samples]
