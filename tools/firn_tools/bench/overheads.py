@@ -61,7 +61,7 @@ def heap_tables(bench: Bench) -> None:
 
 
 def small_work(bench: Bench) -> None:
-    print("\n| Small work | |\n|---|--:|")
+    print("\n| Work | Result |\n|---|--:|")
     for clients in (1, 16):
         bench.create("ice", BY_MONTH)
         rate = transactions_per_second(bench.cluster, ONE_ROW.format("ice"), f"--client={clients}", "--time=3")
