@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,18 @@ def threads(pid):
     return len(list(Path(f"/proc/{pid}/task").iterdir()))
 
 
+def freeze(pid):
+    """Threads go on working for a moment after the signal is sent."""
+
+    def has_stopped():
+        with suppress(OSError):  # A thread has just ended.
+            return all(path.read_text().rpartition(") ")[2][0] == "T" for path in tasks.glob("*/stat"))
+
+    tasks = Path(f"/proc/{pid}/task")
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(has_stopped)
+
+
 def kill_engine(cluster):
     pid = cluster.engine_pid()
     os.kill(pid, signal.SIGKILL)
@@ -38,7 +51,7 @@ def kill_engine(cluster):
 
 def test_a_backend_hears_cancel_and_timeout_while_the_engine_hangs(db):
     pid = db.cluster.engine_pid()
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     try:
         db.run("SET statement_timeout = '100ms'")
         fails(db, "SELECT count(*) FROM t", "57014")
@@ -90,7 +103,7 @@ def test_the_view_follows_the_engine_and_never_waits_for_it(db):
     supervisor = int(Path(f"/proc/{pid}/stat").read_text().split()[3])
     try:
         for process in (supervisor, pid):
-            os.kill(process, signal.SIGSTOP)
+            freeze(process)
         assert db.rows(state) == [(pid, started_at, restarts, True)]
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: db.rows(state) == [(None, None, restarts, None)])
