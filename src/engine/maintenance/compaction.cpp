@@ -136,20 +136,15 @@ class Compaction {
       const int32_t spec = request_.effort == Effort::kFull ? table_.default_spec_id : groups_[i][0].file->spec_id;
       written[i] = RewriteFiles(job_, table_, request_.schema, table_.Spec(spec), groups_[i]);
     });
-    int64_t missing_rows = 0;
     for (size_t i = 0; i < groups_.size(); ++i) {
       for (const ScanFile& file : groups_[i]) {
-        missing_rows += file.LiveRows();
         changes.removed.push_back(file.file->path);
         std::vector<std::string>& deletes = changes.expected[file.file->path];
         for (const ScanFile::Deletes& applied : file.deletes) deletes.push_back(applied.file->Key());
         std::ranges::sort(deletes);
       }
-      for (iceberg::DataFile& file : written[i])
-        missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
+      std::ranges::move(written[i], std::back_inserter(changes.added));
     }
-    if (missing_rows != 0)
-      throw DamagedFile(table_.path, "its data files do not have the number of rows that it states");
   }
 
   Job& job_;

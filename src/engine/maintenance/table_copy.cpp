@@ -22,19 +22,15 @@ protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& requ
   iceberg::Schema schema = request.schema;
   for (iceberg::Field& column : schema) column.required &= is_main;  // A tag may be older than a NOT NULL.
   iceberg::FileChanges changes{.remove_all = true};
-  int64_t missing_rows = 0;
   for (auto next = files.begin(); next != files.end();) {
     std::vector<ScanFile> step;
     for (int64_t bytes = 0; next != files.end() && bytes < kCopyStepBytes; ++next) {
       bytes += next->file->bytes;
-      missing_rows += next->LiveRows();
       step.push_back(*next);
     }
-    for (iceberg::DataFile& file : RewriteFiles(job, copy, schema, copy.DefaultSpec(), std::move(step)))
-      missing_rows -= changes.added.emplace_back(std::move(file)).record_count;
+    std::ranges::move(RewriteFiles(job, copy, schema, copy.DefaultSpec(), std::move(step)),
+                      std::back_inserter(changes.added));
   }
-  if (missing_rows != 0)
-    throw DamagedFile(request.metadata_location, "its data files do not have the number of rows that it states");
   return CommitTo(job, copy, std::move(changes));
 }
 

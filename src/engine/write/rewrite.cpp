@@ -43,6 +43,8 @@ iceberg::DataFile WritePositionDeletes(Job& job, const iceberg::TableMetadata& t
 std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
                                             const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
                                             std::vector<ScanFile> files) {
+  int64_t missing_rows = 0;
+  for (const ScanFile& file : files) missing_rows += file.LiveRows();
   ScanSource source{WithNumberedNames(schema), std::move(files)};
   std::vector<std::string> columns;
   for (const iceberg::Field& column : source.columns) columns.push_back(column.name);
@@ -56,7 +58,11 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
   TableWriter writer(job, table, std::move(written), {spec});
   RunQuery(job, {sql, {std::move(source)}}, [&](const protocol::Batch& batch) { writer.Add(batch); });
   std::vector<iceberg::DataFile> result = writer.Finish();
-  for (iceberg::DataFile& file : result) file.sort_order_id = table.sort_order.id;
+  for (iceberg::DataFile& file : result) {
+    file.sort_order_id = table.sort_order.id;
+    missing_rows -= file.record_count;
+  }
+  if (missing_rows != 0) throw DamagedFile(table.path, "its data files do not have the number of rows that it states");
   return result;
 }
 
