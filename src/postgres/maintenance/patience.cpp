@@ -13,18 +13,6 @@ constexpr long kPollMs = 10;
 
 int BriefMs() { return LockTimeout > 0 ? std::min(LockTimeout, kBriefMs) : kBriefMs; }
 
-bool LockBriefly(const std::function<void()>& take_lock, int limit_ms = BriefMs()) {
-  const int setting = std::exchange(LockTimeout, limit_ms);
-  const AtExit restore([&] { LockTimeout = setting; });
-  try {
-    InSubtransaction(take_lock);
-  } catch (...) {
-    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
-    return false;
-  }
-  return true;
-}
-
 // Unlike waiting in a lock's queue, this cannot close a cycle. A limit of 0 is none.
 bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
   const TimestampTz start = GetCurrentTimestamp();
@@ -46,7 +34,8 @@ bool IsInTheWay(Oid relid) {
 }  // namespace
 
 bool LockOutRemovers(Oid relid, Patience patience) {
-  if (patience == Patience::kBrief) return LockBriefly([&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
+  if (patience == Patience::kBrief)
+    return LockWithin(BriefMs(), [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
   return LockRows(relid, /*exclusive=*/true, /*wait=*/patience == Patience::kEndless);
 }
 
@@ -55,7 +44,7 @@ bool TakeTurnAmongRemovers(Oid relid) {
   const auto take_lock = [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); };
   // A longer wait only for a queue that moves: other tables wait meanwhile.
   const int64_t before = removals();
-  if (!LockBriefly(take_lock) && (removals() == before || !LockBriefly(take_lock, kTurnMs))) return false;
+  if (!LockWithin(BriefMs(), take_lock) && (removals() == before || !LockWithin(kTurnMs, take_lock))) return false;
   // PostgreSQL's mark of an autovacuum that must finish. It ends with the transaction.
   LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
   ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags |= PROC_VACUUM_FOR_WRAPAROUND;
@@ -78,7 +67,7 @@ bool LockOutEarlyCommits(Oid relid, Patience patience) {
 
 // Whoever has the commit lock then is committing, and a steady stream of those would starve anyone who did not queue.
 bool LockForMaintenanceCommit(Oid relid, Patience patience) {
-  return LockOutEarlyCommits(relid, patience) && LockBriefly([&] { LockForCommit(relid); });
+  return LockOutEarlyCommits(relid, patience) && LockWithin(BriefMs(), [&] { LockForCommit(relid); });
 }
 
 }  // namespace firn

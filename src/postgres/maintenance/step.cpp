@@ -42,6 +42,17 @@ void InOwnTransaction(const std::function<void()>& work) {
   if (failure) std::rethrow_exception(failure);
 }
 
+bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
+  const AtExit restore([setting = std::exchange(LockTimeout, milliseconds)] { LockTimeout = setting; });
+  try {
+    InSubtransaction(take_locks);
+  } catch (...) {
+    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
+    return false;
+  }
+  return true;
+}
+
 Error CaughtError() {
   try {
     throw;

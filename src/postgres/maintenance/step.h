@@ -15,6 +15,9 @@ void InOwnTransaction(const std::function<void()>& work);
 // Runs `work`, and undoes it if it throws.
 void InSubtransaction(const std::function<void()>& work);
 
+// Returns false, with none of the locks taken, if `take_locks` has to wait longer than that for one.
+bool LockWithin(int milliseconds, const std::function<void()>& take_locks);
+
 // The exception being handled, whether it is ours or PostgreSQL's.
 Error CaughtError();
 

@@ -15,6 +15,9 @@ namespace firn {
 namespace {
 
 constexpr BlockNumber kFewPages = 128;
+constexpr size_t kPagesPerMapWord = 64 / BITS_PER_HEAPBLOCK;
+constexpr size_t kWordsPerMapPage = (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) / sizeof(uint64_t);
+constexpr uint64_t kAllVisible = 0x5555555555555555 * VISIBILITYMAP_ALL_VISIBLE;
 
 void MarkPagesVisible(Relation heap) {
   Pg([&] {
@@ -34,12 +37,20 @@ void MarkPagesVisible(Relation heap) {
   });
 }
 
+// This runs under the swap's lock, so it reads the visibility map by the word.
 std::vector<BlockNumber> DoubtfulPages(Relation heap) {
   std::vector<BlockNumber> pages;
   Pg([&] {
     ::Buffer map = InvalidBuffer;
-    for (BlockNumber page = 0, end = RelationGetNumberOfBlocks(heap); page < end; ++page) {
-      if (!VM_ALL_VISIBLE(heap, page, &map)) pages.push_back(page);
+    for (uint64_t page = 0, end = RelationGetNumberOfBlocks(heap); page < end; ++page) {
+      if (!VM_ALL_VISIBLE(heap, page, &map)) {
+        pages.push_back(page);
+      } else if ((page + 1) % kPagesPerMapWord == 0) {
+        const auto* words = reinterpret_cast<const uint64_t*>(PageGetContents(BufferGetPage(map)));
+        for (size_t next = page / kPagesPerMapWord % kWordsPerMapPage + 1;
+             next < kWordsPerMapPage && (words[next] & kAllVisible) == kAllVisible; ++next)
+          page += kPagesPerMapWord;
+      }
     }
     if (BufferIsValid(map)) ReleaseBuffer(map);
   });

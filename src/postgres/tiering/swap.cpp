@@ -22,17 +22,6 @@ constexpr int kFirstWaitMilliseconds = 50;
 constexpr int kLongestWaitMilliseconds = 500;
 constexpr char kProof[] = "firn_archive_bound";
 
-bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
-  const AtExit restore([setting = std::exchange(LockTimeout, milliseconds)] { LockTimeout = setting; });
-  try {
-    InSubtransaction(take_locks);
-  } catch (...) {
-    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
-    return false;
-  }
-  return true;
-}
-
 // With it, ATTACH PARTITION reads no row. Branches have rows that nobody has looked at, so they get no proof.
 bool ProveBound(const RangeKey& key, Oid archive, int64_t to) {
   if (std::ranges::any_of(RefsOf(NewestPointer(archive).metadata_location), &TableRef::is_branch)) return false;
@@ -66,6 +55,7 @@ void CopyChecks(Oid parent, Oid archive, bool valid_only) {
 void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, TimestampTz deadline,
                  const std::function<void()>& meanwhile) {
   const auto lock_all = [&] {
+    Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
     Pg(LockRelationOid, parent, AccessExclusiveLock);
     TreeOf(Pg(get_default_partition_oid, parent), AccessExclusiveLock);
     TreeOf(partition, AccessExclusiveLock);
