@@ -25,6 +25,7 @@ find_library(SNAPPY_LIBRARY snappy REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 find_library(CURL_LIBRARY curl REQUIRED)
+find_library(JEMALLOC_LIBRARY jemalloc REQUIRED)
 find_library(ARROW_LIBRARY arrow REQUIRED)
 find_library(PARQUET_LIBRARY parquet REQUIRED)
 

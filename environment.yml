@@ -24,6 +24,7 @@ dependencies:
   - bzip2
   - liblzma-devel
   - libcurl
+  - jemalloc
   - libboost-headers # For numerics of any size.
   - unearth # Fetches DuckDB's headers, which conda-forge does not ship.
   # Tests and benchmarks

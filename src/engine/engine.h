@@ -29,8 +29,10 @@ class Engine {
   }
 
   void SetMemoryLimit(int64_t bytes) {
-    if (memory_limit_.exchange(bytes) != bytes) database.SetMemoryLimit(bytes / 8 * 5);
+    if (memory_limit_.exchange(bytes) != bytes) database.SetMemoryLimit(QueryBudget());
   }
+  int64_t memory_limit() const { return memory_limit_; }
+  int64_t QueryBudget() const { return memory_limit_ / 8 * 5; }
   // As DuckDB counts it, which is several times too little.
   int64_t FooterBudget() const { return memory_limit_ / 64; }
   int64_t WriterBudget() const { return memory_limit_ / 4 / std::max(active_writers.load(), 1); }
@@ -41,6 +43,7 @@ class Engine {
   iceberg::MetadataStore metadata;
   LruCache<PositionSet> deleted_positions;  // By data file and the delete files that apply to it.
   Database database;
+  std::atomic<int> active_jobs = 0;
   std::atomic<int> active_writers = 0;
 
  private:

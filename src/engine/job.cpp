@@ -6,7 +6,10 @@
 
 namespace firn::engine {
 
-Job::~Job() { DiscardFiles(engine, new_files_); }
+Job::~Job() {
+  DiscardFiles(engine, new_files_);
+  --engine.active_jobs;
+}
 
 void Job::Cancel() {
   cancelled_ = true;

@@ -15,7 +15,7 @@ namespace firn::engine {
 // One request while it runs: whether it is still wanted, and the files it has made. May be shared between threads.
 class Job {
  public:
-  Job(Engine& engine, std::string file_tag) : engine(engine), file_tag_(std::move(file_tag)) {}
+  Job(Engine& engine, std::string file_tag) : engine(engine), file_tag_(std::move(file_tag)) { ++engine.active_jobs; }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Deletes the new files, unless the backend was told of them.

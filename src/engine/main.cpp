@@ -8,6 +8,8 @@
 #include <filesystem>
 
 #include "engine/engine.h"
+#include "engine/server/allocator.h"
+#include "engine/server/memory_guard.h"
 #include "engine/server/server.h"
 #include "protocol/frame.h"
 #include "storage/cloud_stores.h"
@@ -40,10 +42,12 @@ int main(int argc, char** argv) {
   try {
     std::signal(SIGPIPE, SIG_IGN);
     RaiseDescriptorLimit();
+    firn::engine::UseOneAllocator();
     ResetEngineFolder();
     const firn::Descriptor listener = firn::engine::Listen();
     firn::storage::SetStallTimeout(std::stoi(argv[3]));
     firn::engine::Engine engine(/*memory_limit=*/std::stoll(argv[1]), /*disk_cache_bytes=*/std::stoll(argv[2]));
+    firn::engine::StartMemoryGuard(engine);
     firn::engine::Serve(engine, listener);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "firn-engine: %s\n", error.what());

@@ -2,10 +2,9 @@
 
 #include <duckdb.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
-#include <duckdb/storage/external_file_cache.hpp>
+#include <duckdb/storage/buffer/buffer_pool.hpp>
 #include <duckdb/storage/object_cache.hpp>
 #include <format>
-#include <mutex>
 
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
@@ -35,9 +34,9 @@ Database::Database(DataFiles& files) {
   config.SetOptionByName("autoload_known_extensions", false);
   config.SetOptionByName("disable_database_invalidation", true);  // One query's fault must not fail all later ones.
   config.SetOptionByName("temp_directory", std::string(protocol::kEngineFolder) + "/spill");
-  config.SetOptionByName("enable_external_file_cache", false);   // The disk cache does that, outside the memory limit.
-  config.SetOptionByName("allocator_background_threads", true);  // They give freed memory back.
+  config.SetOptionByName("enable_external_file_cache", false);  // The disk cache does that, outside the memory limit.
   instance_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+  path_entries_.emplace(*instance_->instance);
 
   instance_->GetFileSystem().RegisterSubSystem(MakeStoreFileSystem(files));
   duckdb::ExtensionLoader loader(*instance_->instance, "pg_firn");
@@ -55,13 +54,19 @@ Database::~Database() = default;
 
 void Database::SetMemoryLimit(int64_t bytes) { Execute(*instance_, std::format("SET memory_limit = '{}B'", bytes)); }
 
-void Database::ForgetOldFiles(size_t footer_bytes) {
+void Database::ForgetOldFooters(size_t kept_bytes) {
   duckdb::ObjectCache& footers = instance_->instance->GetObjectCache();
-  if (const size_t used = footers.GetCurrentMemory(); used > footer_bytes)
-    footers.EvictToReduceMemory(used - footer_bytes);
-  // Even when it is off, it keeps an entry for each path, which open files refer to.
-  if (const std::unique_lock idle(in_use_, std::try_to_lock); idle)
-    instance_->instance->GetExternalFileCache().SetEnabled(false);
+  if (const size_t used = footers.GetCurrentMemory(); used > kept_bytes) footers.EvictToReduceMemory(used - kept_bytes);
+}
+
+int64_t Database::UsedMemory() {
+  return static_cast<int64_t>(instance_->instance->GetBufferPool().GetUsedMemory()) - withheld_bytes_;
+}
+
+// Not by a lower limit, which DuckDB refuses while more than that is in use.
+void Database::WithholdMemory(int64_t bytes) {
+  const int64_t change = bytes - std::exchange(withheld_bytes_, bytes);
+  instance_->instance->GetBufferPool().UpdateUsedMemory(duckdb::MemoryTag::EXTENSION, change);
 }
 
 }  // namespace firn::engine

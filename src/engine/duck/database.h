@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <shared_mutex>
+#include <optional>
 
 #include "engine/data_files.h"
+#include "engine/duck/path_entries.h"
 
 namespace duckdb {
 class DuckDB;
@@ -21,14 +22,18 @@ class Database {
   void SetMemoryLimit(int64_t bytes);
   duckdb::DuckDB& instance() { return *instance_; }
 
-  // Hold it for as long as a query runs.
-  [[nodiscard]] std::shared_lock<std::shared_mutex> Use() { return std::shared_lock(in_use_); }
-  // DuckDB remembers every file that it has read. This bounds that, and never waits.
-  void ForgetOldFiles(size_t footer_bytes);
+  PathEntries& path_entries() { return *path_entries_; }
+  void ForgetOldFooters(size_t kept_bytes);
+
+  // By its own count.
+  int64_t UsedMemory();
+  // Makes queries spill or fail that much sooner, until the next call. For one thread only.
+  void WithholdMemory(int64_t bytes);
 
  private:
-  std::shared_mutex in_use_;
   std::unique_ptr<duckdb::DuckDB> instance_;
+  std::optional<PathEntries> path_entries_;
+  int64_t withheld_bytes_ = 0;
 };
 
 }  // namespace firn::engine

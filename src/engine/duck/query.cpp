@@ -8,6 +8,7 @@
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
+#include "engine/duck/store_file_system.h"
 
 namespace firn::engine {
 namespace {
@@ -49,6 +50,14 @@ duckdb::Value ValueOf(const protocol::Parameter& parameter) {
   return parameter.is_list ? duckdb::Value::LIST(ToDuckType(parameter.type), std::move(items)) : items.at(0);
 }
 
+std::vector<std::string> PathsOf(const Query& query) {
+  std::vector<std::string> paths;
+  for (const ScanSource& source : query.sources) {
+    for (const ScanFile& file : source.files) paths.push_back(DuckPathOf(file.file->path));
+  }
+  return paths;
+}
+
 void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) {
   duckdb::vector<duckdb::Value> values;
   for (const protocol::Parameter& parameter : query.parameters) values.push_back(ValueOf(parameter));
@@ -68,7 +77,7 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
 }  // namespace
 
 void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
-  const auto use = job.engine.database.Use();
+  const auto use = job.engine.database.path_entries().Use(PathsOf(query));
   duckdb::Connection connection(job.engine.database.instance());
   connection.context->config.streaming_buffer_size = kStreamingBufferBytes;
   SetScanSources(*connection.context, std::move(query.sources));

@@ -113,9 +113,11 @@ duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files) {
   return duckdb::make_uniq<StoreFileSystem>(files);
 }
 
+std::string DuckPathOf(const std::string& url) { return std::string(kPrefix) + url; }
+
 std::string UrlOf(const duckdb::OpenFileInfo& file) { return file.path.substr(kPrefix.size()); }
 
-ExposedFile::ExposedFile(const ScanFile& file) : info_(std::string(kPrefix) + file.file->path) {
+ExposedFile::ExposedFile(const ScanFile& file) : info_(DuckPathOf(file.file->path)) {
   if (file.content) {
     const size_t slot = memory_slots.Occupy(file.content);
     memory_slot_ = {nullptr, [slot](void* /*unused*/) { memory_slots.Release(slot); }};

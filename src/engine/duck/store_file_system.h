@@ -24,6 +24,8 @@ class ExposedFile {
   std::shared_ptr<void> memory_slot_;
 };
 
+// What DuckDB calls a file that is not in memory.
+std::string DuckPathOf(const std::string& url);
 // Of an ExposedFile.
 std::string UrlOf(const duckdb::OpenFileInfo& file);
 

@@ -1,8 +1,6 @@
 #include "engine/server/housekeeping.h"
 
 #include <fcntl.h>
-#include <malloc.h>
-#include <chrono>
 #include <mutex>
 
 #include "common/descriptor.h"
@@ -10,8 +8,6 @@
 
 namespace firn::engine {
 namespace {
-
-constexpr auto kTrimInterval = std::chrono::seconds(5);
 
 // A failure only leaves them stale.
 void PublishCounters(Engine& engine) {
@@ -25,19 +21,11 @@ void PublishCounters(Engine& engine) {
   if (now != published && pwrite(file.get(), &now, sizeof now, 0) == sizeof now) published = now;
 }
 
-// Each connection's thread leaves its own arena at its peak.
-void TrimHeap() {
-  static std::atomic<std::chrono::steady_clock::time_point> last;
-  const auto now = std::chrono::steady_clock::now();
-  if (auto seen = last.load(); now - seen > kTrimInterval && last.compare_exchange_strong(seen, now)) malloc_trim(0);
-}
-
 }  // namespace
 
 void KeepHouse(Engine& engine) {
-  engine.database.ForgetOldFiles(engine.FooterBudget());
+  engine.database.ForgetOldFooters(engine.FooterBudget());
   PublishCounters(engine);
-  TrimHeap();
 }
 
 }  // namespace firn::engine

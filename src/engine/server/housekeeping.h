@@ -4,7 +4,7 @@
 
 namespace firn::engine {
 
-// For the end of a request: bounds DuckDB's caches, returns free memory, and updates protocol::kCountersFile.
+// For the end of a request: bounds DuckDB's caches and updates protocol::kCountersFile.
 void KeepHouse(Engine& engine);
 
 }  // namespace firn::engine

@@ -64,5 +64,6 @@ def test_no_deadlock_no_lost_update_and_no_growth(tmp_path, is_long):
         print(f"\n{inserts} inserts, {updates} updates and {reads} reads")
         for name in samples[0] if samples else []:
             early, late = (statistics.median(one[name] for one in part) for part in (samples[24:48], samples[-24:]))
-            print(f"{name}: {early} in minutes 3 and 4, {late} in the last two")
+            minutes = [statistics.median(one[name] for one in samples[i : i + 12]) for i in range(0, len(samples), 12)]
+            print(f"{name}, by the minute: {minutes}")
             assert late <= early * (2 if name == "data files" else 1.15), [one[name] for one in samples]
