@@ -5,6 +5,7 @@
 #include "postgres/executor/hooks.h"
 #include "postgres/maintenance/worker.h"
 #include "postgres/planner/hooks.h"
+#include "postgres/replication/publications.h"
 #include "postgres/settings.h"
 #include "postgres/transaction/transaction.h"
 
@@ -25,6 +26,7 @@ void _PG_init() {
   firn::InstallDdlHooks();
   firn::InstallPlannerHooks();
   firn::InstallExecutorHooks();
+  firn::InstallPublicationCallback();  // Registered first, so it runs last.
   firn::InstallTransactionCallbacks();
 }
 }

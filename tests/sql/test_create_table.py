@@ -106,7 +106,6 @@ def test_what_is_not_supported_says_so(db):
         "ALTER TABLE t SET UNLOGGED",
         "ALTER TABLE t DROP a",
         "CREATE UNLOGGED TABLE u (a int) USING iceberg",
-        "CREATE MATERIALIZED VIEW m USING iceberg AS TABLE t",
         "SELECT * FROM t TABLESAMPLE SYSTEM (50)",
         "SELECT xmin FROM t",
     ]:

@@ -227,7 +227,7 @@ def test_schema_changes_reach_an_attached_archive_as_metadata(t):
          True, "0A000", "t_id_fkey"),
         ("ALTER TABLE t ADD UNIQUE (id, at); CREATE TABLE k (i int, d date, FOREIGN KEY (i, d) REFERENCES t (id, at))",
          False, "0A000", "refers"),
-        ("CREATE PUBLICATION everything FOR ALL TABLES", True, "0A000", "everything"),
+        ("CREATE PUBLICATION leaves FOR TABLE t", True, "0A000", "leaves"),
         ("CREATE PUBLICATION root FOR TABLE t WITH (publish_via_partition_root)", True, "0A000", "root"),
         ('ALTER TABLE a ALTER v TYPE text COLLATE "POSIX"', True, "42P21", '"v"'),
         ("ALTER TABLE rest ADD UNIQUE (id); CREATE TABLE k (id int REFERENCES rest (id))", True, "0A000", "k_id_fkey"),

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "postgres/bridge/support.h"
+#include "postgres/catalog/catalog_table.h"
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
 
 namespace firn {
 namespace {
 
+constexpr char kPgLakeIceberg[] = "pg_lake_iceberg";  // A server there, and an access method here.
 constexpr char kPrefixAlias[] = "pg_lake_iceberg.default_location_prefix";
 constexpr char kCopyOnWriteAlias[] = "pg_lake_table.copy_on_write_threshold";
 constexpr char kSnapshotAgeAlias[] = "pg_lake_iceberg.max_snapshot_age";
@@ -77,6 +79,20 @@ bool CallsIcebergTableForeign(Node* statement) { return ForeignTableWord(stateme
 
 void DropTheWordForeign(Node* statement) {
   if (ObjectType* word = ForeignTableWord(statement)) *word = OBJECT_TABLE;
+}
+
+bool NamesPgLakeIcebergServer(const Node* statement) {
+  const auto* create = FIRN_AS(CreateForeignTableStmt, statement);
+  return create != nullptr && std::strcmp(create->servername, kPgLakeIceberg) == 0 && IsExtensionInstalled() &&
+         !OidIsValid(Pg(get_foreign_server_oid, kPgLakeIceberg, true));
+}
+
+Node* ToIcebergTableStatement(CreateForeignTableStmt* statement) {
+  CreateStmt& table = statement->base;
+  table.type = T_CreateStmt;
+  table.options = statement->options;
+  table.accessMethod = statement->servername;
+  return AsNode(&table);
 }
 
 }  // namespace firn

@@ -19,4 +19,9 @@ std::optional<int> PgLakeSnapshotAgeSeconds();
 bool CallsIcebergTableForeign(Node* statement);
 void DropTheWordForeign(Node* statement);
 
+// CREATE FOREIGN TABLE ... SERVER pg_lake_iceberg, which is how pg_dump writes them, and the CREATE TABLE that it
+// means.
+bool NamesPgLakeIcebergServer(const Node* statement);
+Node* ToIcebergTableStatement(CreateForeignTableStmt* statement);
+
 }  // namespace firn

@@ -78,7 +78,7 @@ TableAlteration::TableAlteration(Node* statement, const std::function<Node*()>& 
     checks_rows_ |= MayCheckRows(command);
     recomputes_column_ |= command->subtype == AT_SetExpression;
   }
-  if (alter->objtype == OBJECT_TABLE && !XactReadOnly &&
+  if ((alter->objtype == OBJECT_TABLE || alter->objtype == OBJECT_MATVIEW) && !XactReadOnly &&
       std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsALook)) {
     Prepare(alter, editable);
   }

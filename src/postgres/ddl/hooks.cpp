@@ -7,6 +7,7 @@
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/create_table.h"
 #include "postgres/ddl/dependents.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/ddl/validation.h"
@@ -15,6 +16,7 @@
 #include "postgres/external/rest_table.h"
 #include "postgres/files/statements.h"
 #include "postgres/maintenance/vacuum.h"
+#include "postgres/replication/statements.h"
 #include "postgres/table/access_method.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"
@@ -41,7 +43,8 @@ void RefuseUnsupported(Node* statement) {
 }
 
 void NoteComment(const CommentStmt* comment) {
-  if (comment->objtype != OBJECT_TABLE && comment->objtype != OBJECT_COLUMN) return;
+  if (comment->objtype != OBJECT_TABLE && comment->objtype != OBJECT_MATVIEW && comment->objtype != OBJECT_COLUMN)
+    return;
   List* name = reinterpret_cast<List*>(comment->object);
   if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
   const Oid relid = Pg([&] { return RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true); });
@@ -56,6 +59,10 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   };
   if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
   if (CallsCatalogTablePlain(planned->utilityStmt)) AddTheWordForeign(editable());
+  if (NamesPgLakeIcebergServer(planned->utilityStmt)) {
+    Node* statement = ToIcebergTableStatement(reinterpret_cast<CreateForeignTableStmt*>(editable()));
+    planned->utilityStmt = statement;
+  }
   if (NamesCatalog(planned->utilityStmt)) {
     Node* statement = ToCatalogStatement(reinterpret_cast<CreateStmt*>(editable()));
     planned->utilityStmt = statement;
@@ -66,6 +73,8 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   const AtExit restore([was = std::exchange(allowSystemTableMods, may_add_to_catalog), is_upgrade = IsBinaryUpgrade] {
     if (is_upgrade) allowSystemTableMods = was;
   });
+  const ViewRefresh refresh(planned->utilityStmt);
+  const bool bears_on_replication = BearsOnReplication(planned->utilityStmt);
   std::optional<FileLoad> load;
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 
@@ -91,6 +100,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     if (comment != nullptr) NoteComment(comment);
     if (copies) FinishWrites(command);
   }
+  if (bears_on_replication) CheckReplicationAfter(planned->utilityStmt);
   if (!is_subcommand && !IsAlteringTable()) {
     SyncTouchedTables();
     DropUnusedCompositeTypes();

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "postgres/ddl/alter_table.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
 
@@ -72,6 +73,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
   Touch(relid, Touched::kRelation);
+  if (ViewRefresh::Begin(relid)) return;
   TableAlteration* alteration = TableAlteration::Current();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
   rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column()};
@@ -101,6 +103,7 @@ bool RewriteFoundNoRow(Oid relid) {
 bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && rewrites[relid].recomputes_column; }
 
 bool TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
+  if (ViewRefresh::ViewToFill() == RelationGetRelid(table)) return true;
   const auto rewrite = rewrites.find(RelationGetRelid(table));
   if (rewrite == rewrites.end())
     throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");

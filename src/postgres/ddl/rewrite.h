@@ -7,6 +7,7 @@
 //   Iceberg to heap     it gets a TOAST table, and the table is unregistered afterwards.
 //   Iceberg to Iceberg  no row is copied. The first one shows what PostgreSQL put in any new columns,
 //                       and that becomes their initial default.
+//   A refresh           see materialized_views.h.
 
 #include <map>
 

@@ -10,6 +10,8 @@
 #include "postgres/ddl/dependents.h"
 #include "postgres/ddl/design.h"
 #include "postgres/ddl/unfilled.h"
+#include "postgres/replication/publications.h"
+#include "postgres/replication/subscriptions.h"
 #include "postgres/settings.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/pg_class.h"
@@ -28,9 +30,6 @@ void CheckSupported(Relation relation, bool is_new) {
   const auto refuse = [](const std::string& message, const char* hint) {
     throw Error(sqlstate::kFeatureNotSupported, message, {}, hint);
   };
-  if (relation->rd_rel->relkind != RELKIND_RELATION) {
-    refuse("a materialized view cannot be an Iceberg table", "Use CREATE TABLE ... USING iceberg AS, or USING heap.");
-  }
   if (relation->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
     refuse("an Iceberg table cannot be temporary or unlogged", "Use an ordinary Iceberg table, or USING heap.");
   }
@@ -48,6 +47,8 @@ std::string LocationPrefix(const TableLayout& layout) {
 
 void Create(Relation relation) {
   CheckSupported(relation, /*is_new=*/true);
+  CheckNotPublished(RelationGetRelid(relation));
+  CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   protocol::CreateTableRequest request = NewPlaceFor(relation, *layout);
@@ -83,6 +84,7 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   layout->definition.schema = design.schema;
   const std::vector<iceberg::FieldId> unfilled = FindUnfilledColumns(relation, *layout, stored);
   if (layout->definition == stored && !properties_changed && unfilled.empty()) return;
+  CheckSubscriptionsOf(relid);
 
   const Pointer pointer = LockPointer(relid);
   const std::optional<int64_t> last_with_rows = LastSequenceWithRows(pointer.metadata_location);

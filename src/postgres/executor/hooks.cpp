@@ -1,5 +1,6 @@
 #include "postgres/executor/hooks.h"
 
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/executor/initial_pruning.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
@@ -26,6 +27,7 @@ void OnStart(QueryDesc* query, int flags) {
     if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
     if (query->plannedstmt->resultRelations != NIL || query->plannedstmt->rowMarks != NIL) LockRowsOf(query);
     CheckNoMoveSinceSnapshot(query);
+    if ((flags & EXEC_FLAG_WITH_NO_DATA) == 0) ViewRefresh::CheckReadable(query->plannedstmt);
   });
   const PlannedStmt* statement = query->plannedstmt;
   (previous_start != nullptr ? previous_start : standard_ExecutorStart)(query, flags);

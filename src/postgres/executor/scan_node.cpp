@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "postgres/ddl/create_table.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/engine_scan.h"
 
@@ -123,6 +124,8 @@ void OfferDirectInsert(QueryDesc* query) {
   } else if (query->dest != nullptr && query->dest->mydest == DestIntoRel &&
              !OidIsValid(TableCreation::TableToFill())) {
     ScanOf(source).OfferInsert(TableCreation::TableToFill);
+  } else if (query->dest != nullptr && query->dest->mydest == DestTransientRel) {
+    ScanOf(source).OfferInsert(ViewRefresh::ViewToFill);
   }
 }
 

@@ -57,7 +57,8 @@ void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* re
 
 void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {
   if (previous_scan_hook != nullptr) previous_scan_hook(root, rel, index, table);
-  if (table->rtekind != RTE_RELATION || table->relkind != RELKIND_RELATION || table->inh || is_dummy_rel(rel)) return;
+  const bool is_stored = table->relkind == RELKIND_RELATION || table->relkind == RELKIND_MATVIEW;
+  if (table->rtekind != RTE_RELATION || !is_stored || table->inh || is_dummy_rel(rel)) return;
   Enter([&] {
     if (!IsIceberg(table->relid)) return;
     VersionOf(table);

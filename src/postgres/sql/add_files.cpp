@@ -2,6 +2,7 @@
 
 #include "postgres/bridge/error_place.h"
 #include "postgres/catalog/owner.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/files/file_rows.h"
 #include "postgres/sql/function.h"
@@ -17,6 +18,7 @@ Datum AddFiles(const Call& call) {
   CheckPrivilege(relid, ACL_INSERT);
   CheckNoRowSecurity(relid);
   LockIcebergTable(relid, RowExclusiveLock);
+  CheckNotMaterializedView(relid);
   std::vector<std::string> urls = ListFiles(call.Text(1));
   const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
                          ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "postgres/bridge/row_receiver.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/sql/change_feed.h"
 #include "postgres/table/access_method.h"
@@ -20,6 +21,7 @@ void CheckTarget(Relation target) {
   if (!IsIceberg(target)) {
     throw Error(sqlstate::kWrongObjectType, name + " is not an Iceberg table", {}, "Use MERGE for other tables.");
   }
+  CheckNotMaterializedView(RelationGetRelid(target));
   const char* skipped = target->trigdesc != nullptr      ? "triggers"
                         : target->rd_rel->relrowsecurity ? "row security"
                         : target->rd_rules != nullptr    ? "rules"

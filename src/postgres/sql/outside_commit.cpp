@@ -4,6 +4,7 @@
 #include "common/url.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/follow_design.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/table/row_check.h"
 #include "postgres/transaction/direct_commit.h"
@@ -31,6 +32,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   CheckPrivilege(relid, ACL_INSERT | ACL_UPDATE | ACL_DELETE);
   CheckNoRowSecurity(relid);
   LockIcebergTable(relid, AccessShareLock);
+  CheckNotMaterializedView(relid);
   if (NewestPointer(relid).metadata_location != before) return false;
   const auto change = AskEngine(
       protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});

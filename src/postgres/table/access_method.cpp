@@ -1,6 +1,7 @@
 #include "postgres/table/access_method.h"
 
 #include "postgres/bridge/support.h"
+#include "postgres/replication/apply_worker.h"
 #include "postgres/table/placeholder_indexes.h"
 
 namespace firn {
@@ -25,11 +26,11 @@ void Refuse(Result (*&callback)(Arguments...)) {
 
 TableAmRoutine MakeRoutine() {
   TableAmRoutine routine{T_TableAmRoutine};
-  routine.slot_callbacks = [](Relation) { return &TTSOpsVirtual; };
   AddScanCallbacks(routine);
   AddRowCallbacks(routine);
   AddStorageCallbacks(routine);
   AddPlaceholderCallbacks(routine);
+  AddApplyCallbacks(routine);
 
   // The planner and the DDL hooks keep statements away from all of these.
   Refuse<RefuseTidRange>(routine.scan_set_tidrange);
@@ -37,10 +38,6 @@ TableAmRoutine MakeRoutine() {
   Refuse<RefuseParallelScan>(routine.parallelscan_estimate);
   Refuse<RefuseParallelScan>(routine.parallelscan_initialize);
   Refuse<RefuseParallelScan>(routine.parallelscan_reinitialize);
-  Refuse<RefuseIndex>(routine.index_fetch_begin);
-  Refuse<RefuseIndex>(routine.index_fetch_reset);
-  Refuse<RefuseIndex>(routine.index_fetch_end);
-  Refuse<RefuseIndex>(routine.index_fetch_tuple);
   Refuse<RefuseIndex>(routine.index_delete_tuples);
   Refuse<RefuseIndex>(routine.scan_bitmap_next_tuple);
   Refuse<RefuseTableSample>(routine.scan_sample_next_block);

@@ -1,9 +1,10 @@
-// Scans that bypass the planner: COPY TO, ANALYZE, and the checks and rewrites of ALTER TABLE.
+// Scans that bypass the planner: COPY TO, ANALYZE, the checks and rewrites of ALTER TABLE, and subscriptions.
 
 #include "common/text.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/validation.h"
 #include "postgres/maintenance/vacuum.h"
+#include "postgres/replication/apply_worker.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/refs.h"
@@ -14,7 +15,8 @@ namespace {
 
 class TableReader {
  public:
-  TableReader(Relation relation, Snapshot snapshot) : relation_(relation), snapshot_(snapshot) {}
+  TableReader(Relation relation, Snapshot snapshot)
+      : relation_(relation), snapshot_(snapshot), is_search_(BeginRowSearch(relation, snapshot)) {}
 
   bool Next(TupleTableSlot* slot) {
     if (!layout_) {
@@ -29,6 +31,7 @@ class TableReader {
       batch_ = {};
       call_ = nullptr;
       if (!StartNextBranch()) {
+        if (is_search_) WarnOfMissingRow(relation_);
         ExecClearTuple(slot);
         return false;
       }
@@ -106,6 +109,7 @@ class TableReader {
   }
 
   protocol::QueryRequest Request(const std::string& branch) {
+    if (is_search_) return FullRowQuery(*layout_, ViewOf(relation_, *layout_, snapshot_, /*numbered=*/true), true);
     return FullRowQuery(*layout_, ViewOfBranch(relation_, *layout_, snapshot_, branch), false);
   }
 
@@ -127,6 +131,7 @@ class TableReader {
 
   Relation relation_;
   Snapshot snapshot_;
+  bool is_search_;
   LayoutPointer layout_;  // Set once the scan has started.
   double sampled_share_ = 0;
   bool is_sampling_ = false;

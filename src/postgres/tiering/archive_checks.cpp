@@ -4,7 +4,10 @@
 
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
+#include "postgres/replication/publications.h"
+#include "postgres/replication/subscriptions.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/layout.h"
 
@@ -37,17 +40,29 @@ std::string ForeignKeyOf(Oid table, const char* side) {
                   side, table));
 }
 
-// pg_get_publication_tables names either the parent or its leaves.
-void CheckNotPublished(Oid parent) {
-  const std::string publication = FirstValue(std::format(
-      "SELECT pubname FROM pg_catalog.pg_publication, pg_catalog.pg_get_publication_tables(pubname) p, "
-      "pg_catalog.pg_partition_ancestors(p.relid) a WHERE a.relid OPERATOR(pg_catalog.=) CAST('{}' AS pg_catalog.oid)",
-      parent));
-  if (publication.empty()) return;
+void CheckMayBeAttached(Oid parent) {
+  const auto publication = FindPublicationOf(parent);
+  if (!publication) return;
   throw Error(sqlstate::kFeatureNotSupported,
-              "cannot attach an archive to table " + TableName(parent) + " of publication " + Quoted(publication),
+              "cannot attach an archive to table " + TableName(parent) + " of publication " + Quoted(*publication),
               "Subscribers would miss changes to archived rows.",
               "Archive with attach => false, or take the table out of the publication.");
+}
+
+// The publisher goes on sending changes to rows that have been archived here.
+void CheckChangesReachArchive(Oid parent, Oid archive, bool attaches) {
+  const auto refuse = [&](const std::string& subscription, const char* detail, const char* hint) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                "cannot move rows of table " + TableName(parent) + " under subscription " + Quoted(subscription),
+                detail, hint);
+  };
+  List* partitions = list_delete_first(Pg(find_all_inheritors, parent, NoLock, static_cast<List**>(nullptr)));
+  if (const auto subscription = FindSubscriptionOf(list_delete_oid(partitions, archive))) {
+    refuse(*subscription, "It writes to the partitions by name, and would stop at a change to one that is gone.",
+           "Publish the table WITH (publish_via_partition_root), and refresh the subscription.");
+  }
+  if (const auto subscription = attaches ? std::nullopt : FindSubscriptionOf(WithAncestors(parent)))
+    refuse(*subscription, "It would not find them in a separate archive.", "Archive with attach => true.");
 }
 
 void CheckCollations(Relation parent, Relation archive) {
@@ -122,6 +137,7 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
         "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(partitions.parent) + ") USING iceberg.");
   }
   CheckOwner(archive);
+  CheckNotMaterializedView(archive);
   if (const LayoutPointer layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState, "cannot move partitions while firn.branch is set",
                 "Everyone else would miss their rows.", "RESET firn.branch.");
@@ -135,10 +151,11 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
   const OpenRelation parent(partitions.parent, NoLock);
   MatchColumns(parent.get(), table.get());
   CheckNotReferenced(partitions.parent);
+  CheckChangesReachArchive(partitions.parent, archive, attaches);
   if (!attaches) return;
   CheckHasNoKey(partitions.parent);
   CheckCollations(parent.get(), table.get());
-  CheckNotPublished(partitions.parent);
+  CheckMayBeAttached(partitions.parent);
 }
 
 }  // namespace firn

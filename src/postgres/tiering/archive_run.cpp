@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/heap_copy.h"
 #include "postgres/tiering/late_rows.h"
@@ -164,9 +165,11 @@ class Archiver {
       throw;
     }
 
+    const auto publication = FindPublicationOf(partition.relid);
     ExecuteSql("DROP TABLE " + QualifiedName(partition.relid));
     reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows,
                                    heap_bytes, file_bytes));
+    if (publication) reports_.push_back("subscribers of publication " + Quoted(*publication) + " keep those rows");
     if (survey.attaches) Extend(survey, partition.to);
     RecordMove(run_.parent, run_.archive);
   }

@@ -49,7 +49,9 @@ int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive)
       rows.Insert();
       ++moved;
     });
-    if (moved > moved_before) CheckNotReferenced(leaf);
+    if (moved == moved_before) continue;
+    CheckNotReferenced(leaf);
+    Pg(CheckCmdReplicaIdentity, heap.get(), CMD_DELETE);  // Subscribers get these as deletes.
   }
   Pg(CommandCounterIncrement);
   return moved;

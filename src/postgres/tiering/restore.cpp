@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
+#include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
@@ -84,6 +85,12 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
                 "It must get every row that has been committed.", "BEGIN ISOLATION LEVEL READ COMMITTED first.");
   }
   RangePartitions partitions = RangePartitions::Of(parent);
+  if (const auto publication = FindPublicationOf(parent)) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                "cannot restore a partition of table " + TableName(parent) + " of publication " + Quoted(*publication),
+                "Subscribers would get neither the new partition nor its rows.",
+                "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
+  }
   const bool is_attached = partitions.Find(archive) != nullptr;
   CheckArchive(partitions, archive, is_attached);
   // A policy that would hide rows is an error instead.

@@ -185,7 +185,9 @@ protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot 
                          bool numbered) {
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
-  const Pointer pointer = VisiblePointer(layout, is_mvcc ? snapshot : nullptr).value_or(Pointer{});
+  // As in heap, every snapshot sees a materialized view's latest refresh.
+  const bool is_versioned = is_mvcc && relation->rd_rel->relkind != RELKIND_MATVIEW;
+  const Pointer pointer = VisiblePointer(layout, is_versioned ? snapshot : nullptr).value_or(Pointer{});
   const std::string base = OnBranch(pointer.metadata_location, branch);
   if (numbered && is_mvcc && state.pinned == nullptr)
     state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);

@@ -1,0 +1,65 @@
+#include "postgres/ddl/materialized_views.h"
+
+#include "common/text.h"
+#include "postgres/bridge/support.h"
+#include "postgres/table/access_method.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+ViewRefresh* current_refresh = nullptr;
+
+}  // namespace
+
+ViewRefresh::ViewRefresh(const Node* statement) : outer_(current_refresh) {
+  const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
+  if (refresh != nullptr && refresh->concurrent && NamesIcebergTable(refresh->relation)) {
+    throw Error(
+        sqlstate::kFeatureNotSupported,
+        "cannot refresh Iceberg materialized view " + Quoted(ToUtf8(refresh->relation->relname)) + " concurrently",
+        "That needs a unique index.",
+        "Leave out CONCURRENTLY. Or keep the rows in an Iceberg table, whose readers wait for no DELETE or "
+        "INSERT.");
+  }
+  const auto* create = FIRN_AS(CreateTableAsStmt, statement);
+  fills_view_ = refresh != nullptr || (create != nullptr && create->objtype == OBJECT_MATVIEW);
+  current_refresh = this;
+}
+
+ViewRefresh::~ViewRefresh() { current_refresh = outer_; }
+
+bool ViewRefresh::Begin(Oid relid) {
+  if (current_refresh == nullptr || !current_refresh->fills_view_) return false;
+  current_refresh->view_ = relid;
+  PendingForWrite(*LayoutOf(OpenRelation(relid, NoLock).get())).Truncate(Pg(GetCurrentCommandId, true));
+  return true;
+}
+
+Oid ViewRefresh::ViewToFill() { return current_refresh != nullptr ? current_refresh->view_ : InvalidOid; }
+
+void ViewRefresh::CheckReadable(const PlannedStmt* statement) {
+  for (const RangeTblEntry* entry : Each<RangeTblEntry>(statement->rtable)) {
+    if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || !IsIceberg(entry->relid)) continue;
+    const OpenRelation view(entry->relid, AccessShareLock);
+    const std::string name = "materialized view " + Quoted(NameOf(view.get()));
+    // PostgreSQL checks this in its scan nodes, which a pushed query has none of.
+    if (!RelationIsPopulated(view.get())) {
+      throw Error(sqlstate::kNotInPrerequisiteState, name + " has not been populated", {},
+                  "Use the REFRESH MATERIALIZED VIEW command.");
+    }
+    for (const ViewRefresh* refresh = current_refresh; refresh != nullptr; refresh = refresh->outer_) {
+      if (refresh->view_ != entry->relid) continue;
+      throw Error(sqlstate::kFeatureNotSupported, "cannot read Iceberg " + name + " during its own refresh", {},
+                  "Store the view USING heap.");
+    }
+  }
+}
+
+void CheckNotMaterializedView(Oid relid) {
+  if (Pg(get_rel_relkind, relid) != RELKIND_MATVIEW) return;
+  throw Error(sqlstate::kWrongObjectType, "cannot change materialized view " + Quoted(ToUtf8(Pg(get_rel_name, relid))),
+              {}, "Use REFRESH MATERIALIZED VIEW.");
+}
+
+}  // namespace firn

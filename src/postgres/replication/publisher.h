@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "postgres/bridge/server.h"
+
+struct Subscription;
+struct WalReceiverConn;
+
+namespace firn {
+
+// A connection to a subscription's publisher, made as its apply worker would make it.
+class Publisher {
+ public:
+  explicit Publisher(const Subscription& subscription);
+  Publisher(const Publisher&) = delete;
+  Publisher& operator=(const Publisher&) = delete;
+  ~Publisher();
+
+  bool is_connected() const { return connection_ != nullptr; }
+
+  // What the subscription gets for one table.
+  struct Feed {
+    bool changes_rows = false;  // It has updates or deletes.
+    bool has_whole_old_rows = true;
+    std::set<std::string> columns;
+  };
+  // None if the publisher gives no answer.
+  std::optional<Feed> FeedOf(Oid relid);
+
+  void DropSlot();
+
+ private:
+  const Subscription& subscription_;
+  WalReceiverConn* connection_ = nullptr;
+};
+
+}  // namespace firn

@@ -1,0 +1,76 @@
+#include "postgres/replication/statements.h"
+
+#include <algorithm>
+
+#include "postgres/bridge/support.h"
+#include "postgres/replication/publications.h"
+#include "postgres/replication/subscriptions.h"
+#include "postgres/table/access_method.h"
+
+namespace firn {
+namespace {
+
+bool MakesSlot(const CreateSubscriptionStmt* statement) {
+  return std::ranges::none_of(Each<DefElem>(statement->options), [](DefElem* option) {
+    const std::string_view name = option->defname;
+    return (name == "create_slot" || name == "connect") && !Pg(defGetBoolean, option);
+  });
+}
+
+// DISABLE, SKIP and slot_name = NONE are the ways out of trouble, so nothing refuses them.
+void CheckAfterAltering(const AlterSubscriptionStmt* statement) {
+  const auto sets_apply_mode = [](const DefElem* option) {
+    const std::string_view name = option->defname;
+    return name == "two_phase" || name == "streaming";
+  };
+  switch (statement->kind) {
+    case ALTER_SUBSCRIPTION_OPTIONS:
+      if (std::ranges::any_of(Each<DefElem>(statement->options), sets_apply_mode))
+        CheckSubscription(statement->subname, SubscriptionChange::kOptions);
+      return;
+    case ALTER_SUBSCRIPTION_SET_PUBLICATION:
+    case ALTER_SUBSCRIPTION_ADD_PUBLICATION:
+    case ALTER_SUBSCRIPTION_REFRESH:
+      return CheckSubscription(statement->subname, SubscriptionChange::kTables);
+    default:
+      return;
+  }
+}
+
+void CheckSubscriptionsUnder(const RangeVar* name) {
+  const Oid root = Pg([&] { return RangeVarGetRelid(name, NoLock, true); });
+  if (!OidIsValid(root)) return;
+  for (const Oid member : EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr)))) {
+    if (IsIceberg(member)) CheckSubscriptionsOf(member);
+  }
+}
+
+// Null for any other statement.
+const RangeVar* AttachedTable(const Node* statement) {
+  const auto* alter = FIRN_AS(AlterTableStmt, statement);
+  if (alter == nullptr || alter->objtype != OBJECT_TABLE || alter->cmds == NIL) return nullptr;
+  const auto* command = static_cast<AlterTableCmd*>(linitial(alter->cmds));
+  return command->subtype == AT_AttachPartition ? reinterpret_cast<PartitionCmd*>(command->def)->name : nullptr;
+}
+
+}  // namespace
+
+bool BearsOnReplication(const Node* statement) {
+  const auto* move = FIRN_AS(AlterObjectSchemaStmt, statement);
+  return IsA(statement, CreatePublicationStmt) || IsA(statement, AlterPublicationStmt) ||
+         IsA(statement, CreateSubscriptionStmt) || IsA(statement, AlterSubscriptionStmt) ||
+         IsA(statement, CreateExtensionStmt) || (move != nullptr && move->relation != nullptr) ||
+         AttachedTable(statement) != nullptr;
+}
+
+void CheckReplicationAfter(const Node* statement) {
+  if (const auto* created = FIRN_AS(CreateSubscriptionStmt, statement)) {
+    return CheckSubscription(created->subname,
+                             MakesSlot(created) ? SubscriptionChange::kTablesAndSlot : SubscriptionChange::kTables);
+  }
+  if (const auto* altered = FIRN_AS(AlterSubscriptionStmt, statement)) return CheckAfterAltering(altered);
+  CheckPublications();
+  if (const RangeVar* attached = AttachedTable(statement)) CheckSubscriptionsUnder(attached);
+}
+
+}  // namespace firn
