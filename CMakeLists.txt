@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pg_firn VERSION 0.1 LANGUAGES C CXX)
+project(pg_firn LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

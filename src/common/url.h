@@ -8,6 +8,11 @@ namespace firn {
 // What stands before "://"; empty for a path.
 std::string_view SchemeOf(std::string_view location);
 
+inline bool IsAzureScheme(std::string_view scheme) {
+  return scheme == "az" || scheme == "azure" || scheme == "abfs" || scheme == "abfss" || scheme == "wasb" ||
+         scheme == "wasbs";
+}
+
 // An absolute path, or a file: URL in any of its spellings.
 bool IsLocal(std::string_view location);
 

@@ -5,6 +5,8 @@
 #include <future>
 #include <vector>
 
+#include "storage/current_keyring.h"
+
 namespace firn::engine {
 
 // Calls `work(i)` for each i below `count`, on up to `threads` threads. The first failure stops the rest and is thrown.
@@ -19,7 +21,8 @@ void ParallelFor(size_t count, size_t threads, const auto& work) {
     }
   };
   std::vector<std::future<void>> helpers;  // Their destructors wait.
-  for (size_t i = 1; i < std::min(count, threads); ++i) helpers.push_back(std::async(std::launch::async, drain));
+  for (size_t i = 1; i < std::min(count, threads); ++i)
+    helpers.push_back(std::async(std::launch::async, storage::WithCurrentKeyring(drain)));
   drain();
   for (std::future<void>& helper : helpers) helper.get();
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "common/version.h"
 #include "protocol/wire.h"
 
 namespace firn::protocol {
@@ -21,22 +22,27 @@ struct EngineCounters {
 };
 
 // Raise it with any change to a message.
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint16_t kProtocolVersion = 5;
 
 // A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
 // and so does the backend to cancel.
 // The engine answers Accepted before it starts on a request, but for a DiscardRequest.
 enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted };
 
+// Every release must keep this layout, to be able to tell another from itself.
 struct FrameHeader {
-  uint32_t version = kProtocolVersion;
+  uint16_t version = kProtocolVersion;
+  uint16_t release = kRelease;
   FrameKind kind = FrameKind::kEnd;
   uint64_t length = 0;
 
   void CheckVersion() const {
-    if (version == kProtocolVersion) return;
-    throw Error(sqlstate::kProtocolViolation, "pg_firn and firn-engine are of different versions", {},
-                "Install both from the same build, and restart the server.");
+    if (version == kProtocolVersion && release == kRelease) return;
+    throw Error(
+        sqlstate::kNotInPrerequisiteState, "pg_firn and firn-engine are of different versions",
+        "The server has loaded pg_firn " + ReleaseName() + " (protocol " + std::to_string(kProtocolVersion) +
+            "), but the engine is " + ReleaseName(release) + " (protocol " + std::to_string(version) + ").",
+        "If you have just installed another version, restart the server. Otherwise install both from one package.");
   }
 };
 

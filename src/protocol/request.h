@@ -2,9 +2,11 @@
 
 #include <variant>
 
+#include "common/keyring.h"
 #include "protocol/external_messages.h"
 #include "protocol/maintenance_messages.h"
 #include "protocol/messages.h"
+#include "protocol/setup_messages.h"
 
 namespace firn::protocol {
 
@@ -14,9 +16,10 @@ struct Request {
   std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
                InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,
-               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest, CopyTableRequest>
+               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest>
       body;
-  FIRN_FIELDS(memory_limit_bytes, file_tag, body)
+  Keyring keyring;
+  FIRN_FIELDS(memory_limit_bytes, file_tag, body, keyring)
 };
 
 }  // namespace firn::protocol

@@ -1,25 +1,50 @@
 #include "storage/any_store.h"
 
+#include "common/error.h"
 #include "common/text.h"
 #include "common/url.h"
 #include "storage/cloud_stores.h"
+#include "storage/current_keyring.h"
 #include "storage/local_store.h"
 
 namespace firn::storage {
+namespace {
 
-AnyStore::AnyStore() : local_(MakeLocalStore()) {}
+constexpr size_t kKeyedStoreBytes = 1 << 20;  // A guess.
+constexpr size_t kMostKeyedStores = 32;
 
-std::pair<ObjectStore&, std::string> AnyStore::Route(const std::string& url) {
-  if (IsLocal(url)) return {*local_, CanonicalUrl(url)};
+}  // namespace
+
+AnyStore::AnyStore() : local_(MakeLocalStore()), keyed_(kMostKeyedStores * kKeyedStoreBytes) {}
+
+std::pair<AnyStore::Store, std::string> AnyStore::Route(const std::string& url) {
+  if (IsLocal(url)) return {local_, CanonicalUrl(url)};
   const std::lock_guard lock(mutex_);
   const std::string mark = url.substr(0, SchemeOf(url).find('+') + 1);
   if (const auto mounted = remote_.find(mark); mounted != remote_.end()) {
-    return {*mounted->second, CanonicalUrl(url.substr(mark.size()))};
+    return {mounted->second, CanonicalUrl(url.substr(mark.size()))};
   }
-  std::string plain = CanonicalUrl(url);
-  std::unique_ptr<ObjectStore>& store = remote_[CloudStoreName(plain)];
+  const std::string plain = CanonicalUrl(url);
+  const Keyring* keyring = UsingKeyring::Current();
+  if (const StoreKey* key = keyring != nullptr ? KeyFor(*keyring, plain) : nullptr)
+    return {StoreWith(*key, plain), plain};
+  Store& store = remote_[CloudStoreName(plain)];
   if (!store) store = MakeCloudStore(plain, {});
-  return {*store, std::move(plain)};
+  return {store, plain};
+}
+
+AnyStore::Store AnyStore::StoreWith(const StoreKey& key, const std::string& url) {
+  if (key.properties.empty()) {
+    throw Error(sqlstate::kUndefinedObject, "no credentials for " + Quoted(key.location),
+                "The current role has no user mapping of server " + Quoted(key.server) + " that fits this store.",
+                "Make one with CREATE USER MAPPING, for the role or for PUBLIC.");
+  }
+  std::string identity = CloudStoreName(url) + '\0' + key.server;
+  for (const auto& [name, value] : key.properties) identity += '\0' + name + '\0' + value;
+  if (const auto known = keyed_.Find(identity)) return *known;
+  const std::string hint = "Check that the bucket exists, and the options and user mapping of server " +
+                           Quoted(key.server) + ". firn.check_setup() tries them.";
+  return *keyed_.Put(identity, MakeCloudStore(url, key.properties, hint), kKeyedStoreBytes);
 }
 
 std::string AnyStore::Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make) {
@@ -34,27 +59,27 @@ std::string AnyStore::Mount(const std::string& name, const std::function<std::un
 
 std::unique_ptr<InputFile> AnyStore::Open(const std::string& url, std::optional<int64_t> size) {
   const auto [store, plain] = Route(url);
-  return store.Open(plain, size);
+  return store->Open(plain, size);
 }
 
 std::unique_ptr<OutputFile> AnyStore::Create(const std::string& url) {
   const auto [store, plain] = Route(url);
-  return store.Create(plain);
+  return store->Create(plain);
 }
 
 std::unique_ptr<OutputFile> AnyStore::Replace(const std::string& url) {
   const auto [store, plain] = Route(url);
-  return store.Replace(plain);
+  return store->Replace(plain);
 }
 
 std::vector<ListedFile> AnyStore::List(const std::string& folder, int depth) {
   const auto [store, plain] = Route(folder);
-  return store.List(plain, depth);
+  return store->List(plain, depth);
 }
 
 void AnyStore::Delete(const std::string& url) {
   const auto [store, plain] = Route(url);
-  store.Delete(plain);
+  store->Delete(plain);
 }
 
 }  // namespace firn::storage

@@ -5,11 +5,13 @@
 #include <memory>
 #include <mutex>
 
+#include "common/keyring.h"
+#include "common/lru_cache.h"
 #include "storage/object_store.h"
 
 namespace firn::storage {
 
-// Sends each URL, in any spelling, to the store for its scheme.
+// Sends each URL, in any spelling, to the store for its scheme, or for its key in the thread's current keyring.
 class AnyStore : public ObjectStore {
  public:
   AnyStore();
@@ -25,13 +27,17 @@ class AnyStore : public ObjectStore {
   std::string Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make);
 
  private:
-  std::pair<ObjectStore&, std::string> Route(const std::string& url);
+  using Store = std::shared_ptr<ObjectStore>;
 
-  std::unique_ptr<ObjectStore> local_;
+  std::pair<Store, std::string> Route(const std::string& url);
+  Store StoreWith(const StoreKey& key, const std::string& url);
+
+  Store local_;
   std::mutex mutex_;
   // By name or mark. Each is made at first use: looking for credentials can touch the network.
-  std::map<std::string, std::unique_ptr<ObjectStore>> remote_;
+  std::map<std::string, Store> remote_;
   std::map<std::string, std::string> marks_;
+  LruCache<Store> keyed_;  // Bounded, since keys are rotated.
 };
 
 }  // namespace firn::storage

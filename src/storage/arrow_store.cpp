@@ -57,8 +57,12 @@ struct Subject {
 
 class ArrowInput : public InputFile {
  public:
-  ArrowInput(Subject subject, std::shared_ptr<arrow::io::RandomAccessFile> file)
-      : subject_(std::move(subject)), file_(std::move(file)), size_(subject_.Take(file_->GetSize(), "read")) {}
+  // `look` asks the store about the file, without reading it.
+  ArrowInput(Subject subject, std::shared_ptr<arrow::io::RandomAccessFile> file, std::function<arrow::Status()> look)
+      : subject_(std::move(subject)),
+        file_(std::move(file)),
+        look_(std::move(look)),
+        size_(subject_.Take(file_->GetSize(), "read")) {}
 
   int64_t size() const override { return size_; }
 
@@ -71,7 +75,10 @@ class ArrowInput : public InputFile {
   }
 
   void ReadAt(int64_t offset, int64_t count, void* out) override {
-    if (subject_.Take(file_->ReadAt(offset, count, out), "read") != count) {
+    const arrow::Result<int64_t> got = file_->ReadAt(offset, count, out);
+    // S3's client puts an error's text where the bytes would go, and loses the error if that is too small.
+    if (Mentions(got.status(), {"Failed to flush response stream"})) subject_.Check(look_(), "read");
+    if (subject_.Take(got, "read") != count) {
       throw DamagedFile(subject_.url, "it ends early");
     }
   }
@@ -79,6 +86,7 @@ class ArrowInput : public InputFile {
  private:
   Subject subject_;
   std::shared_ptr<arrow::io::RandomAccessFile> file_;
+  std::function<arrow::Status()> look_;
   int64_t size_;
 };
 
@@ -151,7 +159,9 @@ class ArrowStore : public ObjectStore {
     arrow::fs::FileInfo info(key_of_(url), arrow::fs::FileType::File);
     if (size) info.set_size(*size);
     const Subject subject{url, hint_};
-    return std::make_unique<ArrowInput>(subject, subject.Take(files_->OpenInputFile(info), "open"));
+    return std::make_unique<ArrowInput>(
+        subject, subject.Take(files_->OpenInputFile(info), "open"),
+        [files = files_, key = info.path()] { return files->OpenInputFile(key).status(); });
   }
 
   std::unique_ptr<OutputFile> Create(const std::string& url) override {

@@ -55,9 +55,16 @@ std::string Setting(const StoreProperties& properties, const std::string& name,
   return {};
 }
 
+std::string HintOr(const std::string& hint, const std::string& variables) {
+  return !hint.empty() ? hint
+                       : "Check that the bucket exists, and the server's " + variables +
+                             ", or give credentials in a user mapping of firn_store. firn.check_setup() tries them.";
+}
+
 std::string AfterScheme(const std::string& url) { return url.substr(url.find("://") + 3); }
 
-std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StoreProperties& properties) {
+std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StoreProperties& properties,
+                                    const std::string& hint) {
   Check(arrow::fs::EnsureS3Initialized(), url);
   const std::string key = Setting(properties, "s3.access-key-id");
   auto options = key.empty() ? arrow::fs::S3Options::Defaults()
@@ -75,10 +82,11 @@ std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StorePropertie
   options.allow_delayed_open = true;  // A small file is then one request, not three.
   options.background_writes = false;  // Background uploads queue without a bound on memory.
   return MakeArrowStore(Take(arrow::fs::S3FileSystem::Make(options), url), AfterScheme,
-                        "Check that the bucket exists, and the server's AWS_ENDPOINT_URL, AWS_REGION and credentials.");
+                        HintOr(hint, "AWS_ENDPOINT_URL, AWS_REGION and credentials"));
 }
 
-std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperties& properties) {
+std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperties& properties,
+                                     const std::string& hint) {
   const std::string token = Setting(properties, "gcs.oauth2.token");
   const std::string emulator = Setting({}, "", {"STORAGE_EMULATOR_HOST"});
   auto options = !token.empty()     ? arrow::fs::GcsOptions::FromAccessToken(token, arrow::fs::TimePoint::max())
@@ -90,7 +98,7 @@ std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperti
   }
   options.retry_limit_seconds = stall_timeout_seconds;
   return MakeArrowStore(Take(arrow::fs::GcsFileSystem::Make(options), url), AfterScheme,
-                        "Check that the bucket exists, and the server's GOOGLE_APPLICATION_CREDENTIALS.");
+                        HintOr(hint, "GOOGLE_APPLICATION_CREDENTIALS"));
 }
 
 // abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH, or az://CONTAINER/PATH in the environment's account.
@@ -117,7 +125,8 @@ StoreProperties AzureConnectionString() {
   return parts;
 }
 
-std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProperties& properties) {
+std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProperties& properties,
+                                       const std::string& hint) {
   const std::string host = AzureUrl(url).host;
   const StoreProperties connection = AzureConnectionString();
   const std::string own_account = Setting(connection, "AccountName", {"AZURE_STORAGE_ACCOUNT"});
@@ -136,23 +145,22 @@ std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProper
     options.blob_storage_authority = authority;
     if (!authority.starts_with('.')) options.dfs_storage_authority = authority;
   }
-  std::string signature = Setting(properties, "adls.sas-token." + host);
-  if (signature.empty()) signature = Setting(properties, "adls.sas-token." + options.account_name);
-  const std::string key = is_own && signature.empty() ? Setting(connection, "AccountKey", {"AZURE_STORAGE_KEY"}) : "";
-  if (is_own && signature.empty())
+  std::string signature;
+  for (const std::string& suffix : {"." + host, "." + options.account_name, std::string()}) {
+    if (signature.empty()) signature = Setting(properties, "adls.sas-token" + suffix);
+  }
+  std::string key = Setting(properties, "adls.auth.shared-key.account.key");
+  if (is_own && signature.empty() && key.empty()) {
+    key = Setting(connection, "AccountKey", {"AZURE_STORAGE_KEY"});
     signature = Setting(connection, "SharedAccessSignature", {"AZURE_STORAGE_SAS_TOKEN"});
+  }
   Check(!key.empty()         ? options.ConfigureAccountKeyCredential(key)
         : !signature.empty() ? options.ConfigureSASCredential(signature.starts_with('?') ? signature : "?" + signature)
                              : options.ConfigureDefaultCredential(),
         url);
   return MakeArrowStore(
       Take(arrow::fs::AzureFileSystem::Make(options), url), [](const std::string& file) { return AzureUrl(file).key; },
-      "Check that the container exists, and the server's AZURE_STORAGE_CONNECTION_STRING or other credentials.");
-}
-
-bool IsAzure(std::string_view scheme) {
-  return scheme == "az" || scheme == "azure" || scheme == "abfs" || scheme == "abfss" || scheme == "wasb" ||
-         scheme == "wasbs";
+      HintOr(hint, "AZURE_STORAGE_CONNECTION_STRING or other credentials"));
 }
 
 }  // namespace
@@ -162,14 +170,15 @@ void SetStallTimeout(int seconds) { stall_timeout_seconds = seconds; }
 std::string CloudStoreName(const std::string& url) {
   const std::string_view scheme = SchemeOf(url);
   if (scheme == "s3" || scheme == "gs") return std::string(scheme);
-  if (IsAzure(scheme)) return "azure " + AzureUrl(url).host;
+  if (IsAzureScheme(scheme)) return "azure " + AzureUrl(url).host;
   throw Error(sqlstate::kFeatureNotSupported, "locations of the kind " + Quoted(scheme) + " are not supported", {},
               "Use a local path, or an s3://, gs://, az:// or abfss:// URL.");
 }
 
-std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties) {
+std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties,
+                                            const std::string& hint) {
   const std::string name = CloudStoreName(url);
-  return (name == "s3" ? MakeS3 : name == "gs" ? MakeGcs : MakeAzure)(url, properties);
+  return (name == "s3" ? MakeS3 : name == "gs" ? MakeGcs : MakeAzure)(url, properties, hint);
 }
 
 }  // namespace firn::storage

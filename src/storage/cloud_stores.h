@@ -18,7 +18,8 @@ void SetStallTimeout(int seconds);
 std::string CloudStoreName(const std::string& url);
 
 // The store for `url`: S3, GCS or Azure. What `properties` leave open comes from that store's usual variables and
-// files.
-std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties);
+// files. `hint` is for its errors, if those are not what the user should check.
+std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties,
+                                            const std::string& hint = {});
 
 }  // namespace firn::storage

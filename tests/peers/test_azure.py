@@ -49,4 +49,9 @@ def test_tables_and_files(tmp_path):
         fails(db, "COPY (SELECT 1 / (19999 - i) FROM t) TO 'az://lake/out/a.parquet'", "22012")
         assert pq.read_table("lake/out/a.parquet", filesystem=files).num_rows == len(kept)
         fails(db, "COPY u FROM 'az://lake/absent.csv'", "58P01")
+        db.run("CREATE SERVER lake FOREIGN DATA WRAPPER firn_store OPTIONS (location 'az://lake/out')")
+        db.run("CREATE USER MAPPING FOR PUBLIC SERVER lake OPTIONS (account_key 'd3Jvbmc=')")
+        assert '"lake"' in fails(db, "COPY t TO 'az://lake/out/c.parquet'", "42501").message_hint
+        db.run("ALTER USER MAPPING FOR PUBLIC SERVER lake OPTIONS (SET account_key %s)", KEY)
+        assert db.run("COPY t TO 'az://lake/out/c.parquet'") == len(kept)
         db.drop()

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def fails(session, sql, code, *parameters):
         session.run(sql, *parameters)
     assert caught.value.pgcode == code, f"{sql}: {caught.value}"
     return caught.value.diag
+
+
+def check_setup(session, location=None):
+    step = namedtuple("Step", "ok detail hint")
+    return {name: step(*rest) for name, *rest in session.rows("SELECT * FROM firn.check_setup(%s)", location)}
 
 
 def wait_until(condition):

@@ -5,6 +5,7 @@
 
 #include "common/url.h"
 #include "engine/duck/errors.h"
+#include "storage/current_keyring.h"
 
 namespace firn::engine {
 namespace {
@@ -96,6 +97,8 @@ class StoreFileSystem : public duckdb::FileSystem {
     auto file = KeepingErrors([&] {
       if (url.starts_with(kMemoryScheme)) return memory_slots.Open(std::stoul(url.substr(kMemoryScheme.size())));
       const auto size = info.extended_info->options.at("file_size").GetValue<int64_t>();
+      const auto keyring = info.extended_info->options.at("keyring").GetPointer();
+      const storage::UsingKeyring credentials(reinterpret_cast<const Keyring*>(keyring));
       return files_.Open(url, size > 0 ? std::optional(size) : std::nullopt);
     });
     return duckdb::make_uniq<StoreHandle>(*this, info.path, flags, std::move(file));
@@ -124,6 +127,9 @@ ExposedFile::ExposedFile(const ScanFile& file) : info_(DuckPathOf(file.file->pat
     info_.path = std::string(kPrefix) + std::string(kMemoryScheme) + std::to_string(slot);
   }
   info_.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
+  // DuckDB opens the file on a thread of its own, while the request lasts.
+  info_.extended_info->options["keyring"] =
+      duckdb::Value::POINTER(reinterpret_cast<uintptr_t>(storage::UsingKeyring::Current()));
   info_.extended_info->options["file_size"] = duckdb::Value::BIGINT(file.file->size_is_doubtful ? 0 : file.file->bytes);
 }
 

@@ -11,10 +11,12 @@
 #include "engine/maintenance/table_copy.h"
 #include "engine/scan/file_selection.h"
 #include "engine/server/housekeeping.h"
+#include "engine/store_probe.h"
 #include "engine/table_versions.h"
 #include "engine/write/settle.h"
 #include "engine/write/stream_writer.h"
 #include "protocol/request.h"
+#include "storage/current_keyring.h"
 #include "storage/pattern.h"
 
 namespace firn::engine {
@@ -81,6 +83,7 @@ class RequestHandler {
   void operator()(const protocol::PurgeRequest& request) { Reply(Purge(job_, request)); }
   void operator()(const protocol::HistoryRequest& request) { Reply(ChangeHistory(job_, request)); }
   void operator()(const protocol::ReportRequest& request) { Reply(Report(job_, request)); }
+  void operator()(const protocol::ProbeStoreRequest& request) { Reply(ProbeStore(job_, request)); }
 
   void operator()(const protocol::DeleteFilesRequest& request) {
     DeleteFiles(job_, request);
@@ -140,6 +143,7 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
       if (!std::holds_alternative<protocol::DiscardRequest>(request.body))
         channel.Send(FrameKind::kAccepted, std::monostate{});
       engine.SetMemoryLimit(request.memory_limit_bytes);
+      const storage::UsingKeyring credentials(&request.keyring);
       Job job(engine, request.file_tag);
       const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
       std::visit(RequestHandler(job, channel), request.body);

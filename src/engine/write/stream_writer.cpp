@@ -1,5 +1,7 @@
 #include "engine/write/stream_writer.h"
 
+#include "storage/current_keyring.h"
+
 namespace firn::engine {
 namespace {
 
@@ -21,7 +23,7 @@ StreamWriter::StreamWriter(Job& job, const protocol::WriteRequest& request)
       table_(job.engine.metadata.Table(request.metadata_location)),
       writer_(job, *table_, request.schema,
               LayoutFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
-      encoder_(std::async(std::launch::async, &StreamWriter::Encode, this)) {}
+      encoder_(std::async(std::launch::async, storage::WithCurrentKeyring([this] { Encode(); }))) {}
 
 StreamWriter::~StreamWriter() { Close(); }
 

@@ -3,8 +3,12 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include "common/text.h"
 #include "postgres/bridge/guard.h"
+#include "postgres/client/credentials.h"
+#include "postgres/client/supervisor.h"
 #include "postgres/settings.h"
 
 namespace firn {
@@ -41,9 +45,18 @@ Descriptor TryConnect() {
   return socket;
 }
 
+void CheckEngineIsInstalled() {
+  const char* path = Pg(EnginePath);
+  if (access(path, X_OK) == 0) return;
+  const std::string reason = std::strerror(errno);
+  throw Error(sqlstate::kNotInPrerequisiteState, "could not run the pg_firn engine " + Quoted(path), Sentence(reason),
+              "Install pg_firn again: its engine belongs beside its library.");
+}
+
 Descriptor Connect() {
   for (int waited = 0; waited < kStartupWaitMs; waited += kConnectRetryMs) {
     if (Descriptor socket = TryConnect()) return socket;
+    if (waited == 0) CheckEngineIsInstalled();
     Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, long{kConnectRetryMs}, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CheckForInterrupts();
@@ -53,15 +66,16 @@ Descriptor Connect() {
       "Look for firn-engine in the server's log, and check that max_worker_processes leaves room for a worker.");
 }
 
-Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_tag) {
-  return EncodeFrame(FrameKind::kRequest, protocol::Request{MemoryLimitBytes(), std::move(file_tag), std::move(body)});
+Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_tag, const Keyring& keyring) {
+  return EncodeFrame(FrameKind::kRequest,
+                     protocol::Request{MemoryLimitBytes(), std::move(file_tag), std::move(body), keyring});
 }
 
 }  // namespace
 
 // An engine that is dying still takes connections. A request that it never accepted goes to the next one.
 EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag) {
-  const Buffer request = EncodeRequest(std::move(body), std::move(file_tag));
+  const Buffer request = EncodeRequest(std::move(body), std::move(file_tag), CurrentKeyring());
   for (int tries = 1;; ++tries) {
     Descriptor socket = Connect();
     if (!AcquireExternalFD()) {
@@ -166,7 +180,7 @@ void DiscardFiles(std::vector<std::string> paths) noexcept {
   if (paths.empty()) return;
   try {
     const Descriptor socket = TryConnect();
-    const Buffer frame = EncodeRequest(protocol::DiscardRequest{std::move(paths)}, {});
+    const Buffer frame = EncodeRequest(protocol::DiscardRequest{std::move(paths)}, {}, LastKeyring());
     for (std::string_view rest = frame.view(); !rest.empty();) {
       pollfd writable{socket.get(), POLLOUT, 0};
       if (!socket || poll(&writable, 1, kDiscardWaitMs) != 1) return;

@@ -23,17 +23,6 @@ constexpr int kHealthyLifetimeMs = 200;
 
 EngineLife* life = nullptr;
 
-// The engine is installed beside this library.
-char* EnginePath() {
-  Dl_info library{};
-  if (dladdr(reinterpret_cast<void*>(&RegisterEngineSupervisor), &library) == 0) {
-    elog(ERROR, "could not find the file of pg_firn's library");
-  }
-  char* folder = pstrdup(library.dli_fname);
-  get_parent_directory(folder);
-  return psprintf("%s/firn-engine", folder);
-}
-
 [[noreturn]] void BecomeEngine(const char* path, pid_t supervisor) {
   // It holds no truth, so it can die at once with the worker, which dies with the postmaster.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -83,6 +72,16 @@ bool Supervise(pid_t engine) {
 }
 
 }  // namespace
+
+char* EnginePath() {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&RegisterEngineSupervisor), &library) == 0) {
+    elog(ERROR, "could not find the file of pg_firn's library");
+  }
+  char* folder = pstrdup(library.dli_fname);
+  get_parent_directory(folder);
+  return psprintf("%s/firn-engine", folder);
+}
 
 const EngineLife& LifeOfEngine() { return *life; }
 

@@ -106,6 +106,14 @@ OptionList OptionList::Of(Oid relid) {
   }));
 }
 
+OptionList OptionList::OfUserMapping(Oid server, Oid role) {
+  const auto is_mapped = [&](Oid user) {
+    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user), ObjectIdGetDatum(server));
+  };
+  const bool exists = Pg(is_mapped, role) || Pg(is_mapped, Oid{InvalidOid});
+  return exists ? From(Pg(GetUserMapping, role, server)->options) : OptionList();
+}
+
 OptionList OptionList::From(List* definitions) {
   OptionList list;
   for (DefElem* definition : Each<DefElem>(definitions)) {

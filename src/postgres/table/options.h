@@ -17,6 +17,8 @@ namespace firn {
 class OptionList {
  public:
   static OptionList Of(Oid relid);
+  // Those of the role's mapping, or else of PUBLIC's. None if there is neither.
+  static OptionList OfUserMapping(Oid server, Oid role);
   // From the DefElems of WITH (...).
   static OptionList From(List* definitions);
 

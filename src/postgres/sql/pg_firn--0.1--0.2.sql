@@ -1,0 +1,12 @@
+\echo Use "ALTER EXTENSION pg_firn UPDATE" to load this file. \quit
+
+CREATE FUNCTION firn.check_setup(location text DEFAULT NULL)
+RETURNS TABLE (step text, ok boolean, detail text, hint text)
+LANGUAGE c ROWS 7 AS 'MODULE_PATHNAME', 'firn_check_setup';
+COMMENT ON FUNCTION firn.check_setup IS 'tries the engine and the warehouse, and reports each step';
+
+-- Its servers decide where other roles' files go, so only superusers may make one at first.
+CREATE FUNCTION firn.store_validator(text[], oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_store_validator';
+CREATE FOREIGN DATA WRAPPER firn_store VALIDATOR firn.store_validator;
+COMMENT ON FOREIGN DATA WRAPPER firn_store IS 'credentials for a bucket or a folder in it';
