@@ -44,8 +44,6 @@ extern "C" {
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "commands/explain.h"
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
 #include "commands/prepare.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
@@ -79,6 +77,7 @@ extern "C" {
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -86,7 +85,6 @@ extern "C" {
 #include "storage/predicate.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
-#include "storage/read_stream.h"
 #include "storage/smgr.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -115,6 +113,8 @@ extern "C" {
 #include "utils/typcache.h"
 #include "utils/uuid.h"
 }
+
+#include "postgres/versions/backports.h"
 
 #undef fprintf
 #undef printf

@@ -5,6 +5,7 @@
 #include "postgres/pushdown/operand.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 
@@ -12,8 +13,7 @@ Oid DirectInsertTarget(const ModifyTableState* insert) {
   const ResultRelInfo& target = *insert->resultRelInfo;
   Relation table = target.ri_RelationDesc;
   const TupleConstr* constraints = table->rd_att->constr;
-  const bool checks_rows = constraints != nullptr && (constraints->num_check > 0 || constraints->has_generated_stored ||
-                                                      constraints->has_generated_virtual);
+  const bool checks_rows = constraints != nullptr && ComputesForEachRow(*constraints);
   const bool is_plain = insert->operation == CMD_INSERT && IsIceberg(table) && !table->rd_rel->relispartition &&
                         !checks_rows && target.ri_TrigDesc == nullptr && target.ri_WithCheckOptions == NIL &&
                         target.ri_returningList == NIL;

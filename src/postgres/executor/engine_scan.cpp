@@ -6,6 +6,7 @@
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/input_stream.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -14,9 +15,7 @@ namespace {
 std::vector<LayoutPointer> LayoutsOf(const EnginePlan& plan, EState* state) {
   std::vector<LayoutPointer> layouts;
   for (const ScanSpec& scan : plan.scans) {
-    if (state != nullptr && bms_is_member(static_cast<int>(scan.range_table_index), state->es_unpruned_relids)) {
-      Pg(ExecGetRangeTableRelation, state, scan.range_table_index, false);
-    }
+    if (state != nullptr) KeepOpen(state, scan.range_table_index);
     layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
   }
   return layouts;

@@ -5,9 +5,10 @@
 #include "common/text.h"
 #include "postgres/bridge/support.h"
 #include "postgres/catalog/records.h"
-#include "postgres/executor/initial_pruning.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/locks.h"
+#include "postgres/versions/plans.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 namespace {
@@ -26,7 +27,7 @@ std::map<Oid, Wanted> TablesToLock(const QueryDesc* query) {
     const Oid relid = rt_fetch(index, statement->rtable)->relid;
     if (!IsIceberg(relid)) return;
     // Or changes to hot partitions would wait for each other, over an archive that they never read.
-    if (!unpruned) unpruned = UnprunedRelations(query, 0);
+    if (!unpruned) unpruned = UnprunedRelations(query->plannedstmt, query, 0);
     if (!Pg(bms_is_member, static_cast<int>(index), *unpruned)) return;
     Wanted& wanted = tables[relid];
     wanted = {wanted.exclusive || exclusive, std::min(wanted.wait_policy, wait_policy)};
@@ -79,7 +80,7 @@ void LockRowsOf(QueryDesc* query) {
   const std::map<Oid, Wanted> tables = TablesToLock(query);
   if (tables.empty()) return;
   // Nobody gets to hold others up with a statement that they may not run.
-  Pg(ExecCheckPermissions, query->plannedstmt->rtable, query->plannedstmt->permInfos, true);
+  CheckPermissions(query->plannedstmt);
   for (const auto& [relid, wanted] : tables) {
     if (LockRows(relid, wanted.exclusive, wanted.wait_policy == LockWaitBlock) || wanted.wait_policy == LockWaitSkip)
       continue;

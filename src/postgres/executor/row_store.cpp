@@ -34,9 +34,9 @@ void RowStore::Spill() {
   for (std::string_view rest = tail_.view(); !rest.empty();) {
     const std::string_view chunk = rest.substr(0, kSpillChunkBytes);
     Pg([&] {
-      CheckTransfer(
-          FileWrite(file, chunk.data(), chunk.size(), static_cast<off_t>(file_bytes_), WAIT_EVENT_BUFFILE_WRITE),
-          chunk.size(), file);
+      CheckTransfer(FileWrite(file, const_cast<char*>(chunk.data()), chunk.size(), static_cast<off_t>(file_bytes_),
+                              WAIT_EVENT_BUFFILE_WRITE),
+                    chunk.size(), file);
     });
     file_bytes_ += chunk.size();
     rest.remove_prefix(chunk.size());

@@ -8,10 +8,6 @@
 #include "postgres/files/json_text.h"
 #include "postgres/files/spellings.h"
 
-extern "C" {
-#include "nodes/miscnodes.h"
-}
-
 namespace firn {
 namespace {
 

@@ -6,6 +6,8 @@
 #include "common/text.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/versions/copy.h"
+#include "postgres/versions/tables.h"
 
 extern "C" {
 #include "commands/copyfrom_internal.h"
@@ -30,9 +32,10 @@ class CopyFeed {
   CopyFeed& operator=(const CopyFeed&) = delete;
   ~CopyFeed() { current = outer_; }
 
-  uint64_t Run(ParseState* parser, Relation table, Node* filter, List* columns, List* options) {
+  uint64_t Run(ParseState* parser, Relation table, Node* filter, List* columns, List* options, bool has_no_values) {
     const CommandId command = GetCurrentCommandId(false);
     copy_ = Pg([&] { return BeginCopyFrom(parser, table, filter, nullptr, false, Read, columns, options); });
+    if (has_no_values) LeaveOnlyColumnToDefault(copy_);
     const uint64_t count = Pg(CopyFrom, copy_);
     Pg(EndCopyFrom, copy_);
     FinishWrites(command);
@@ -91,15 +94,7 @@ bool NextGoodRow(FileRows& rows, FileRows::Values& values, CopyFromState copy) {
     try {
       return rows.Next(values);
     } catch (const BadValue& error) {
-      if (copy->opts.on_error == COPY_ON_ERROR_STOP) throw;
-      if (copy->opts.log_verbosity == COPY_LOG_VERBOSITY_VERBOSE) Notice("skipping a row: " + error.message);
-      ++copy->num_errors;
-      if (copy->opts.reject_limit > 0 && std::cmp_greater(copy->num_errors, copy->opts.reject_limit)) {
-        throw Error(sqlstate::kInvalidText,
-                    std::format("skipped more than REJECT_LIMIT ({}) rows due to data type incompatibility",
-                                copy->opts.reject_limit),
-                    Sentence(error.message), error.hint);
-      }
+      if (!SkipBadRow(copy, error)) throw;
     }
     MemoryContextReset(CurrentMemoryContext);
   }
@@ -113,13 +108,10 @@ class CopyTarget {
     if (!table_->rd_islocaltemp) Pg(PreventCommandIfReadOnly, "COPY FROM");
     item_ = Pg(
         [&] { return addRangeTableEntryForRelation(parser, table_.get(), RowExclusiveLock, nullptr, false, false); });
-    RTEPermissionInfo* access = item_->p_perminfo;
-    access->requiredPerms = ACL_INSERT;
-    for (const TargetColumn& target : targets_) {
-      access->insertedCols =
-          Pg(bms_add_member, access->insertedCols, target.attnum - FirstLowInvalidHeapAttributeNumber);
-    }
-    Pg(ExecCheckPermissions, parser->p_rtable, parser->p_rteperminfos, true);
+    Bitmapset* written = nullptr;
+    for (const TargetColumn& target : targets_)
+      written = Pg(bms_add_member, written, target.attnum - FirstLowInvalidHeapAttributeNumber);
+    CheckInsertPermission(parser, item_, written);
     if (Pg(check_enable_rls, relid, InvalidOid, false) == RLS_ENABLED) {
       throw Error(sqlstate::kFeatureNotSupported, "COPY FROM not supported with row-level security", {},
                   "Make a foreign table over the files, and INSERT from it.");
@@ -166,23 +158,20 @@ class CopyTarget {
   uint64_t Load(FileRows& rows, OptionList options) {
     const std::vector<TargetColumn> all = targets_;
     rows.Start(targets_, FileRows::Matching::kByNameOrPosition);
-    // COPY takes an empty list for all columns, so rows without values name one and ask for its default.
+    // COPY takes an empty list for all columns, so rows without values name one and leave it to its default.
     const bool has_no_values = targets_.empty() && !all.empty();
     if (has_no_values) targets_.push_back(all[0]);
-    if (has_no_values || options.Find("default") != nullptr) options.Set("default", kDefaultMarker);
+    if (options.Find("default") != nullptr) options.Set("default", kDefaultMarker);
     options.Set("encoding", "UTF8");
     FileRows::Values values;
     std::string file;
     MemoryContext memory = CurrentMemoryContext;
     CopyFeed feed([&](std::string& line, CopyFromState copy) {
       // An error of the reader's has its own place. COPY's own ones get the row's.
-      copy->relname_only = true;
-      if (!NextGoodRow(rows, values, copy)) return copy->relname_only = false;
-      if (has_no_values) {
-        values.resize(1);
-        if (copy->defexprs[all[0].attnum - 1] != nullptr) values[0] = FileRows::kDefaultValue;
-      }
-      copy->relname_only = false;
+      HideLineInErrors(copy, true);
+      const bool has_row = NextGoodRow(rows, values, copy);
+      HideLineInErrors(copy, false);
+      if (!has_row) return false;
       copy->cur_lineno = rows.line;
       if (file != rows.file) {
         file = rows.file;
@@ -192,7 +181,7 @@ class CopyTarget {
       AppendCopyLine(values, line);
       return true;
     });
-    const uint64_t count = Run(feed, options);
+    const uint64_t count = Run(feed, options, has_no_values);
     rows.ReportNotes();
     return count;
   }
@@ -211,11 +200,11 @@ class CopyTarget {
   }
 
  private:
-  uint64_t Run(CopyFeed& feed, const OptionList& options) {
+  uint64_t Run(CopyFeed& feed, const OptionList& options, bool has_no_values = false) {
     List* columns = NIL;
     for (const TargetColumn& target : targets_)
       columns = Pg(lappend, columns, Pg(makeString, ToServerText(target.name)));
-    return feed.Run(parser_, table_.get(), filter_, columns, options.ToDefinitions());
+    return feed.Run(parser_, table_.get(), filter_, columns, options.ToDefinitions(), has_no_values);
   }
 
   const OpenRelation table_;

@@ -9,6 +9,7 @@
 #include "postgres/ddl/privileges.h"
 #include "postgres/files/file_rows.h"
 #include "postgres/table/row_codec.h"
+#include "postgres/versions/copy.h"
 
 namespace firn {
 namespace {
@@ -154,21 +155,13 @@ uint64_t WriteJson(const protocol::ExportRequest& request, RawStmt* query, Parse
 
 uint64_t WriteCopyFormat(const protocol::ExportRequest& request, RawStmt* query, ParseState* parser, List* options,
                          bool is_binary) {
-  static std::function<void(std::string_view)>* write = nullptr;  // COPY's callback has no argument for it.
   std::optional<ByteExport> out;
-  std::function<void(std::string_view)> to_file = [&](std::string_view row) {
-    out->Write(row);
-    if (!is_binary && !row.ends_with('\n')) out->Write("\n");
-  };
-  const AtExit restore([outer = std::exchange(write, &to_file)] { write = outer; });
-  const auto send = [](void* bytes, int count) {
-    Enter([&] { (*write)({static_cast<char*>(bytes), static_cast<size_t>(count)}); });
-  };
-  CopyToState copy =
-      Pg([&] { return BeginCopyTo(parser, nullptr, query, InvalidOid, nullptr, false, send, NIL, options); });
-  out.emplace(request);
-  const uint64_t count = Pg(DoCopyTo, copy);
-  Pg(EndCopyTo, copy);
+  const uint64_t count = CopyRowsOut(
+      parser, query, options, [&] { out.emplace(request); },
+      [&](std::string_view row) {
+        out->Write(row);
+        if (!is_binary && !row.ends_with('\n')) out->Write("\n");
+      });
   out->Finish();
   return count;
 }

@@ -5,10 +5,6 @@
 #include "common/text.h"
 #include "postgres/bridge/server.h"
 
-extern "C" {
-#include "common/unicode_case.h"
-}
-
 namespace firn {
 
 std::string NameKey(std::string_view name) {

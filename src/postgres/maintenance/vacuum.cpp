@@ -8,6 +8,7 @@
 #include "postgres/maintenance/step.h"
 #include "postgres/maintenance/table_maintenance.h"
 #include "postgres/table/access_method.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 namespace {
@@ -37,8 +38,7 @@ std::vector<Oid> TablesOf(const VacuumStmt* statement) {
                                         : Pg(lappend_oid, NIL, relid);
     std::ranges::copy(EachOid(family), std::back_inserter(tables));
   }
-  std::erase_if(tables,
-                [](Oid relid) { return !IsIceberg(relid) || !(OwnsDatabase() || HasPrivilege(relid, ACL_MAINTAIN)); });
+  std::erase_if(tables, [](Oid relid) { return !IsIceberg(relid) || !(OwnsDatabase() || MayMaintain(relid)); });
   return tables;
 }
 

@@ -109,7 +109,8 @@ void MaintainDatabase() {
   // A database's settings are its owner's to choose.
   for (const auto& [name, value] :
        {std::pair("search_path", ""), {"firn.branch", "main"}, {"transaction_timeout", "0"}}) {
-    Pg(SetConfigOption, name, value, PGC_SUSET, PGC_S_OVERRIDE);
+    if (Pg(GetConfigOption, name, /*missing_ok=*/true, false) != nullptr)
+      Pg(SetConfigOption, name, value, PGC_SUSET, PGC_S_OVERRIDE);
   }
   std::optional<std::vector<Oid>> tables;
   InOwnTransaction([&] { tables = IsExtensionInstalled() ? std::optional(AllIcebergTables()) : std::nullopt; });

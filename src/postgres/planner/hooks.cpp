@@ -7,6 +7,7 @@
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/access_method.h"
+#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -52,7 +53,7 @@ void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* re
   rel->indexlist = NIL;           // They are placeholders...
   rel->rel_parallel_workers = 0;  // ...and no worker could help to build one.
   // Old rows may have NULL where new ones cannot.
-  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) rel->notnullattnums = nullptr;
+  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) ForgetNotNullColumns(rel);
 }
 
 void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {

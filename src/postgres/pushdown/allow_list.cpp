@@ -4,6 +4,7 @@
 
 #include "postgres/bridge/support.h"
 #include "postgres/pushdown/operand.h"
+#include "postgres/versions/results.h"
 
 extern "C" {
 #include "utils/fmgrtab.h"
@@ -216,6 +217,7 @@ const std::map<Oid, Allowed>& ByOid() {
       add(list);
     std::map<Oid, Allowed> by_oid;
     for (const FmgrBuiltin& builtin : std::span(fmgr_builtins, fmgr_nbuiltins)) {
+      if (DiffersFromEngine(builtin.funcName)) continue;
       if (const auto found = list.find(builtin.funcName); found != list.end()) by_oid[builtin.foid] = found->second;
     }
     return by_oid;

@@ -57,11 +57,11 @@ std::optional<TimeField> FieldNamed(const std::string& unit) {
                                                   {DTK_DOY, kDayOfYear},
                                                   {DTK_ISOYEAR, kIsoYear},
                                                   {DTK_EPOCH, kEpoch}};
-  const std::string word = AsciiLower(unit);
+  std::string word = AsciiLower(unit);
   int code = 0;
-  const bool is_unit = DecodeUnits(0, word.c_str(), &code) == UNITS;
+  const bool is_unit = DecodeUnits(0, word.data(), &code) == UNITS;
   const bool is_special = word == "dow" || word == "isodow" || word == "doy" || word == "isoyear" || word == "epoch";
-  if (is_special) DecodeSpecial(0, word.c_str(), &code);
+  if (is_special) DecodeSpecial(0, word.data(), &code);
   return (is_unit || is_special) && fields.contains(code) ? std::optional(fields.at(code)) : std::nullopt;
 }
 

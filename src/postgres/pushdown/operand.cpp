@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "postgres/bridge/support.h"
+#include "postgres/versions/results.h"
 
 namespace firn {
 namespace {
@@ -131,7 +132,7 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
   if (value.storage == Storage::kInterval) return "pg_interval_key(" + value.sql + ")";
   if (value.IsText() || value.base_type == BPCHAROID) {
     RequireDeterministic(collation);
-    if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !Pg(pg_newlocale_from_collation, collation)->collate_is_c)) {
+    if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !OrdersByBytes(collation))) {
       throw Stays{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
     }
     // A char(n) is always padded to the same length.

@@ -5,6 +5,7 @@
 #include "postgres/executor/scan_node.h"
 #include "postgres/pushdown/plan_nodes.h"
 #include "postgres/settings.h"
+#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -133,8 +134,7 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
   Bitmapset* scans = nullptr;
   for (const CustomScan* scan : FindNodes(statement, kRawScanMethods))
     scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
-  const bool may_all_be_pruned =
-      statement->partPruneInfos != NIL && !Pg(bms_overlap, scans, statement->unprunableRelids);
+  const bool may_all_be_pruned = MayPruneAtStart(statement) && !Pg(bms_overlap, scans, UnprunableRelations(statement));
   auto* plain = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
   ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
 
@@ -146,7 +146,7 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
 }
 
 std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
-  if (statement->partPruneInfos == NIL) return std::nullopt;
+  if (!MayPruneAtStart(statement)) return std::nullopt;
   const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
   if (nodes.empty() || list_length(nodes[0]->custom_private) == 1) return std::nullopt;
   return PlainPlan{static_cast<PlannedStmt*>(lsecond(nodes[0]->custom_private)),

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/pushdown/nodes.h"
+#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -53,15 +54,13 @@ Plan* HeapPart(const EngineQuery& query, Plan* plan) {
   part->plan.plan_rows = 0;
   const auto* merge = FIRN_AS(MergeAppend, plan);
   part->apprelids = merge != nullptr ? merge->apprelids : reinterpret_cast<Append*>(plan)->apprelids;
-  part->part_prune_index =
-      merge != nullptr ? merge->part_prune_index : reinterpret_cast<Append*>(plan)->part_prune_index;
+  const bool prunes = PruneLike(part, plan);
   for (Plan** place : ChildrenOf(plan)) {
     Plan* child = IsA(*place, Sort) && (*place)->initPlan == NIL ? (*place)->lefttree : *place;
     const bool is_heap = !ReadsIceberg(query.statement, child);
     if (child->async_capable) throw Stays{"an asynchronous foreign scan"};
     if (is_heap) part->plan.plan_rows += child->plan_rows;
-    if (is_heap || part->part_prune_index >= 0)
-      part->appendplans = Pg(lappend, part->appendplans, is_heap ? child : NoRows(plan));
+    if (is_heap || prunes) part->appendplans = Pg(lappend, part->appendplans, is_heap ? child : NoRows(plan));
   }
   part->first_partial_plan = list_length(part->appendplans);
   return list_length(part->appendplans) == 1 ? static_cast<Plan*>(linitial(part->appendplans)) : &part->plan;
@@ -106,20 +105,27 @@ Block TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
 }
 
 Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
-  const Needed compared(plan->cmpColIdx, plan->cmpColIdx + plan->numCols);
+  const std::optional<SetOperation> operation = ReadSetOperation(plan);
+  if (!operation) throw Stays{"the engine has no such step"};
+  Needed compared;
+  for (const SetOperation::Key& key : operation->keys) compared.insert(key.column);
   std::vector<Block> arms;
-  for (Plan** child : ChildrenOf(&plan->plan)) arms.push_back(TranslateInput(query, *child, compared));
+  for (Plan* input : operation->inputs) arms.push_back(TranslateInput(query, input, compared));
   const bool intersects = plan->cmd == SETOPCMD_INTERSECT || plan->cmd == SETOPCMD_INTERSECT_ALL;
   const bool keeps_repeats = plan->cmd == SETOPCMD_INTERSECT_ALL || plan->cmd == SETOPCMD_EXCEPT_ALL;
   Block rows = Combine(query, arms, compared,
                        std::format(" {}{} ", intersects ? "INTERSECT" : "EXCEPT", keeps_repeats ? " ALL" : ""));
-  for (int i = 0; i < plan->numCols; ++i) {
-    const Operand& value = rows.Value(plan->cmpColIdx[i]);
-    const std::string& symbol = ComparisonOf(plan->cmpOperators[i]);
-    if (KeyOf(value, plan->cmpCollations[i], /*is_ordered=*/false) != value.sql)
+  for (const SetOperation::Key& key : operation->keys) {
+    const Operand& value = rows.Value(key.column);
+    const std::string& symbol = ComparisonOf(key.comparison);
+    if (KeyOf(value, key.collation, /*is_ordered=*/false) != value.sql)
       throw Stays{"equal values of " + TypeNameOf(value.base_type) + " may differ"};
     if (plan->strategy == SETOP_SORTED && symbol != "=")
-      rows.order.push_back({value, plan->cmpOperators[i], plan->cmpCollations[i], plan->cmpNullsFirst[i]});
+      rows.order.push_back({value, key.comparison, key.collation, key.nulls_first});
+  }
+  if (operation->marker != InvalidAttrNumber) {
+    rows.columns[operation->marker].value =
+        Operand::Of("CAST(0 AS INTEGER)", Codec::ForEngine(INT4OID, -1, CurrentMemoryContext));
   }
   Expressions expressions(query, {{OUTER_VAR, &rows}});
   return Finish(expressions, &plan->plan, needed, rows);

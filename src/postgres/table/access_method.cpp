@@ -3,6 +3,7 @@
 #include "postgres/bridge/support.h"
 #include "postgres/replication/apply_worker.h"
 #include "postgres/table/placeholder_indexes.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 namespace {
@@ -39,7 +40,7 @@ TableAmRoutine MakeRoutine() {
   Refuse<RefuseParallelScan>(routine.parallelscan_initialize);
   Refuse<RefuseParallelScan>(routine.parallelscan_reinitialize);
   Refuse<RefuseIndex>(routine.index_delete_tuples);
-  Refuse<RefuseIndex>(routine.scan_bitmap_next_tuple);
+  ForEachBitmapCallback(routine, [](auto& callback) { Refuse<RefuseIndex>(callback); });
   Refuse<RefuseTableSample>(routine.scan_sample_next_block);
   Refuse<RefuseTableSample>(routine.scan_sample_next_tuple);
   return routine;

@@ -12,6 +12,7 @@
 #include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/encode.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 
@@ -143,9 +144,7 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
     Codec& codec =
         layout->codecs.emplace_back(Codec::For(attribute.atttypid, attribute.atttypmod, layout->memory.get()));
     codec.number = attribute.attnum;
-    schema.push_back({.name = NameOf(attribute),
-                      .type = codec.type,
-                      .required = TupleDescCompactAttr(attributes, i)->attnullability == ATTNULLABLE_VALID});
+    schema.push_back({.name = NameOf(attribute), .type = codec.type, .required = IsProvenNotNull(attributes, i)});
   }
 
   Definition& definition = layout->definition = FindDefinition(layout->relid).value_or(Definition{});

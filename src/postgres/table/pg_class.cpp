@@ -8,8 +8,8 @@ namespace {
 void SetColumn(Oid catalog_id, HeapTuple tuple, int column, std::optional<Datum> value) {
   if (tuple == nullptr) throw InternalError("cache lookup failed for an Iceberg table");
   const OpenRelation catalog(catalog_id, RowExclusiveLock);
-  const Datum datum = value.value_or(0);
-  const bool is_null = !value;
+  Datum datum = value.value_or(0);
+  bool is_null = !value;
   Pg([&] {
     CatalogTupleUpdate(catalog.get(), &tuple->t_self,
                        heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog.get()), 1, &column, &datum, &is_null));

@@ -9,6 +9,7 @@
 #include "postgres/types/decode.h"
 #include "postgres/types/encode.h"
 #include "postgres/types/stable_text.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 namespace {
@@ -95,10 +96,8 @@ class RowCheck {
     const TupleConstr* constraints = table_->rd_att->constr;
     for (int i = 0; constraints != nullptr && i < constraints->num_check; ++i) {
       const ConstrCheck& check = constraints->check[i];
-      if (!check.ccenforced) continue;
-      Node* expression = Pg(
-          [&] { return expand_generated_columns_in_expr(static_cast<Node*>(stringToNode(check.ccbin)), table_, 1); });
-      conditions_.push_back({"check constraint " + Quoted(ToUtf8(check.ccname)), reinterpret_cast<Expr*>(expression)});
+      if (Expr* expression = EnforcedCondition(table_, check))
+        conditions_.push_back({"check constraint " + Quoted(ToUtf8(check.ccname)), expression});
     }
     if (List* bounds = Pg(RelationGetPartitionQual, table_); bounds != NIL) {
       conditions_.push_back({"its partition constraint", Pg(make_ands_explicit, bounds)});

@@ -9,6 +9,7 @@
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/versions/tables.h"
 
 namespace firn {
 namespace {
@@ -50,23 +51,20 @@ class TableReader {
   }
 
   // ANALYZE samples blocks, and scales the rows it is told of by the share of blocks it asked for.
-  // All of its blocks are taken as one here, which holds a sample of the whole table. Statistics are for everyone, so
-  // it is one of main.
-  bool StartSample(ReadStream* stream) {
-    if (layout_) return false;
-    double sampled_blocks = 0;
-    BufferAccessStrategy strategy = nullptr;
-    while (Pg(read_stream_next_block, stream, &strategy) != InvalidBlockNumber) ++sampled_blocks;
-    layout_ = LayoutOf(relation_);
-    const double blocks = Pg(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM);
-    sampled_share_ = sampled_blocks / blocks;
-    return true;
+  // The first block holds a sample of the whole table here. Statistics are for everyone, so it is one of main.
+  bool SampleBlocks(double count) {
+    if (!layout_) {
+      layout_ = LayoutOf(relation_);
+      blocks_ = Pg(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM);
+    }
+    sampled_blocks_ += count;
+    return count > 0;
   }
 
   bool NextOfSample(TupleTableSlot* slot) {
     try {
       if (!std::exchange(is_sampling_, true)) {
-        live_rows = CountRows() * sampled_share_;
+        rows_ = CountRows();
         Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
       }
       return Next(slot);
@@ -75,12 +73,13 @@ class TableReader {
       if (!IsVacuumingDatabase()) throw;
       // With no sample, ANALYZE keeps the columns' statistics.
       Tell(WARNING, error);
-      live_rows = static_cast<double>(NewestPointer(layout_->relid).rows) * sampled_share_;
+      call_ = nullptr;
+      rows_ = static_cast<double>(NewestPointer(layout_->relid).rows);
       return false;
     }
   }
 
-  double live_rows = 0;
+  double RowsInSampledBlocks() const { return rows_ * sampled_blocks_ / blocks_; }
 
  private:
   // ANALYZE's own rule, but for columns with a target of their own.
@@ -133,7 +132,9 @@ class TableReader {
   Snapshot snapshot_;
   bool is_search_;
   LayoutPointer layout_;  // Set once the scan has started.
-  double sampled_share_ = 0;
+  double rows_ = 0;
+  double blocks_ = 0;
+  double sampled_blocks_ = 0;
   bool is_sampling_ = false;
   bool is_check_ = false;
   std::vector<std::string> branches_;  // Those still to be read; main has no name.
@@ -185,7 +186,7 @@ bool NextRow(TableScanDesc scan, ScanDirection direction, TupleTableSlot* slot) 
 bool NextSampleRow(TableScanDesc scan, TransactionId /*oldest*/, double* live_rows, double* /*dead_rows*/,
                    TupleTableSlot* slot) {
   const bool found = Enter([&] { return ReaderOf(scan).NextOfSample(slot); });
-  *live_rows = ReaderOf(scan).live_rows;
+  *live_rows = ReaderOf(scan).RowsInSampledBlocks();
   return found;
 }
 
@@ -196,8 +197,8 @@ void AddScanCallbacks(TableAmRoutine& routine) {
   routine.scan_end = EndScan;
   routine.scan_getnextslot = NextRow;
   routine.scan_rescan = [](TableScanDesc scan, ScanKeyData*, bool, bool, bool, bool) { ReaderOf(scan).Restart(); };
-  routine.scan_analyze_next_block = [](TableScanDesc scan, ReadStream* stream) {
-    return Enter([&] { return ReaderOf(scan).StartSample(stream); });
+  routine.scan_analyze_next_block = [](TableScanDesc scan, auto... blocks) {
+    return Enter([&] { return ReaderOf(scan).SampleBlocks(TakeSampledBlocks(blocks...)); });
   };
   routine.scan_analyze_next_tuple = NextSampleRow;
 }

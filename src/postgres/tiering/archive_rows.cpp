@@ -4,10 +4,7 @@
 #include "postgres/table/row_codec.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/transaction/transaction.h"
-
-extern "C" {
-#include "parser/parse_relation.h"
-}
+#include "postgres/versions/tables.h"
 
 namespace firn {
 
@@ -16,13 +13,8 @@ ArchiveRows::ArchiveRows(Relation source, Relation archive)
       layout_(LayoutOf(archive)),
       numbers_(MatchColumns(source, archive)),
       state_(Pg(CreateExecutorState)) {
+  SetRangeTable(state_, layout_->relid);  // An error about a row asks it what the user may see.
   Pg([&] {
-    // An error about a row asks the range table what the user may see.
-    auto* entry = makeNode(RangeTblEntry);
-    *entry = {.type = T_RangeTblEntry, .rtekind = RTE_RELATION, .relid = layout_->relid};
-    List* permissions = NIL;
-    addRTEPermissionInfo(&permissions, entry);
-    ExecInitRangeTable(state_, lappend(NIL, entry), permissions, bms_make_singleton(1));
     target_ = makeNode(ResultRelInfo);
     InitResultRelInfo(target_, archive, 1, nullptr, 0);
     source_slot_ = table_slot_create(source, &state_->es_tupleTable);

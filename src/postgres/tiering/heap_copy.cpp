@@ -100,7 +100,7 @@ void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
 }
 
 void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, std::vector<uint64_t>& gone_later) {
-  const auto tid = [&] { return Tid(page, ItemPointerGetOffsetNumber(&writer_.slot()->tts_tid)); };
+  const auto tid = [&] { return Tid(page, OffsetNumber{ItemPointerGetOffsetNumber(&writer_.slot()->tts_tid)}); };
   std::vector<Tid> before;
   std::vector<Tid> now;
   ScanPages(heap_.get(), *first_, writer_.slot(), [&] { before.push_back(tid()); }, page, page);

@@ -4,10 +4,10 @@
 
 #include "common/text.h"
 #include "postgres/bridge/support.h"
+#include "postgres/versions/results.h"
 #include "protocol/engine_values.h"
 
 extern "C" {
-#include "common/unicode_category.h"
 #include "utils/datetime.h"
 #include "utils/formatting.h"
 }
@@ -50,19 +50,17 @@ std::optional<std::string> Tabulate(Oid collation, bool to_upper) {
   const bool has_final_sigma = convert("A\u03a3") == "a\u03c2";
   std::string table;
   for (pg_wchar point = 0; point < kEndOfCasedLetters; ++point) {
-    const bool is_cased = pg_u_prop_cased(point);
-    CaseEntry entry{point, !has_final_sigma                  ? CaseEntry::Role::kOther
-                           : pg_u_prop_case_ignorable(point) ? CaseEntry::Role::kIgnorable
-                           : is_cased                        ? CaseEntry::Role::kCased
-                                                             : CaseEntry::Role::kOther};
-    // The collation's library may know letters that PostgreSQL's tables do not yet.
-    if (point >= 0x80 && !is_cased && entry.role == CaseEntry::Role::kOther &&
-        unicode_category(point) != PG_U_UNASSIGNED)
-      continue;
-    std::array<unsigned char, 4> bytes{};
-    const std::string_view character(reinterpret_cast<char*>(unicode_to_utf8(point, bytes.data())),
-                                     unicode_utf8len(point));
-    const std::string replacement = point == 0 ? "" : convert(character);
+    if (point >= 0x80 && IsKnownToBeCaseless(point)) continue;
+    std::array<unsigned char, 5> bytes{};
+    const std::string character = reinterpret_cast<char*>(unicode_to_utf8(point, bytes.data()));
+    // A sigma is final after a cased letter, whatever ignorable characters come between.
+    const auto ends_word = [&](const char* before) {
+      return convert(before + character + "\u03a3").ends_with("\u03c2");
+    };
+    CaseEntry entry{point, !has_final_sigma || point == 0 || !ends_word("A") ? CaseEntry::Role::kOther
+                           : ends_word("")                                   ? CaseEntry::Role::kCased
+                                                                             : CaseEntry::Role::kIgnorable};
+    const std::string replacement = convert(character);
     if (point >= 0x80 && replacement == character && entry.role == CaseEntry::Role::kOther) continue;
     entry.length = static_cast<uint8_t>(replacement.copy(entry.replacement.data(), entry.replacement.size()));
     table += LittleEndian(entry);

@@ -1,0 +1,20 @@
+#pragma once
+
+// How the server computes: the engine does so as the newest version does. These functions throw.
+
+#include <string_view>
+
+#include "postgres/bridge/support.h"
+
+namespace firn {
+
+// Whether this server's built-in function, named as in C, has other results or errors than the engine's.
+bool DiffersFromEngine(std::string_view function);
+
+// Whether the collation orders text by its bytes.
+bool OrdersByBytes(Oid collation);
+
+// True only if the character has no case, and no bearing on its neighbours'. False in doubt.
+bool IsKnownToBeCaseless(pg_wchar point);
+
+}  // namespace firn
