@@ -1,11 +1,22 @@
 # Every target runs in the project's environment, which scripts/env creates on first use.
 ENV := @scripts/env
 PYTHON := $(ENV) env PYTHONPATH=tools python
+PACKAGE := scripts/env env PYTHONPATH=tools python -m firn_tools.package
 
-.PHONY: build demo test test-long test-peers test-spark test-tpc test-sanitized fuzz torture lint format bench clean
+# The major version of PostgreSQL to build for and test on.
+export FIRN_PG := $(or $(PG),$(FIRN_PG),18)
+
+.PHONY: build package install demo test test-short test-package test-clone keep-release test-long test-peers test-spark test-tpc test-sanitized fuzz torture lint format bench clean
 
 build:
 	@scripts/build
+
+# A .deb for Debian's PostgreSQL and a tarball, in dist/. With PG_CONFIG, a tarball for that server.
+package:
+	@FIRN_PG=18 $(PACKAGE) package --pg-config='$(PG_CONFIG)' --major='$(PG)'
+
+install:
+	@FIRN_PG=18 $(PACKAGE) install --pg-config='$(or $(PG_CONFIG),$(shell command -v pg_config))'
 
 demo: build
 	$(PYTHON) -m firn_tools.demo
@@ -14,6 +25,22 @@ test:
 	@scripts/build product firn_unit_tests firn_interposer
 	$(ENV) build/tests/unit/firn_unit_tests --gtest_brief=1
 	$(ENV) pytest -n 2 $(ARGS)
+
+# What differs most between versions of PostgreSQL.
+SHORT := setup credentials releases create_table changing_rows transactions schema_changes heap_and_iceberg pushdown
+test-short: build
+	$(ENV) pytest -n 2 $(SHORT:%=tests/sql/test_%.py) $(ARGS)
+
+# Installs the packages into a private copy of this Debian, which needs root. test-clone builds them in a new clone.
+test-package:
+	$(ENV) pytest tests/package $(ARGS)
+
+test-clone:
+	$(ENV) pytest tests/package --from-clone $(ARGS)
+
+# Adds this version's cluster and warehouse to those that every later one must open.
+keep-release: build
+	$(PYTHON) -m firn_tools.releases
 
 # The property tests again, with many more seeds.
 test-long: build

@@ -1,49 +1,23 @@
-"""The real pg_partman, from Debian 13. But for its optional worker it is plain SQL, so it runs on any server."""
+"""The real pg_partman."""
 
 import re
-import shutil
-import subprocess
 
 import pytest
 
 from firn_tools.cluster import ROOT, running_cluster
+from firn_tools.partman import partman_share
 from harness import Database
 
-FOLDER = ROOT / "build/partman"
-SHARE = FOLDER / "usr/share/postgresql/17"
 REFERENCE = ROOT.parent / "shared/reference/archive-partitions.txt"
-
-
-def download_partman():
-    """From the mirror that this machine's apt uses, with lists of our own."""
-    targets = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-    mirrors = [url for url in subprocess.check_output(targets, text=True).split() if url.endswith("/debian/")]
-    if not mirrors:
-        pytest.skip("apt has no Debian mirror to get pg_partman from")
-    (FOLDER / "lists/partial").mkdir(parents=True, exist_ok=True)
-    keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-    (FOLDER / "sources.list").write_text(f"deb [signed-by={keyring}] {mirrors[0]} trixie main\n")
-    options = {
-        "Etc::SourceList": FOLDER / "sources.list",
-        "Etc::SourceParts": "-",
-        "State::Lists": FOLDER / "lists",
-        "Cache": FOLDER,
-    }
-    apt = ["apt-get", "-qq", *(f"-oDir::{name}={value}" for name, value in options.items())]
-    subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "download", "postgresql-17-partman"], cwd=FOLDER, check=True)
-    subprocess.run(["dpkg", "-x", *FOLDER.glob("*.deb"), FOLDER], check=True)
 
 
 @pytest.fixture
 def db(tmp_path):
-    if not shutil.which("apt-get"):
-        pytest.skip("pg_partman comes from Debian, and there is no apt-get")
-    if not SHARE.exists():
-        download_partman()
+    if not (share := partman_share()):
+        pytest.skip("apt has no Debian mirror to get pg_partman from")
     with running_cluster(tmp_path, {"fsync": "off"}) as cluster:
         db = Database(cluster, "events")
-        db.run("SET extension_control_path = %s", f"{SHARE}:{db.value('SHOW extension_control_path')}")
+        db.run("SET extension_control_path = %s", f"{share}:{db.value('SHOW extension_control_path')}")
         yield db
 
 

@@ -1,0 +1,84 @@
+"""What earlier versions stored opens, and ALTER EXTENSION UPDATE leads to what CREATE EXTENSION makes."""
+
+import re
+
+import pytest
+
+from firn_tools import releases
+from firn_tools.cluster import ROOT
+from harness import Database, assert_nothing_crashed, check_setup, in_any_order
+
+SCRIPTS = ROOT / "src/postgres/sql"
+CURRENT = re.findall(r"default_version = '(.*)'", (SCRIPTS / "pg_firn.control").read_text())[0]
+EARLIER = sorted(path.stem.split("--")[1] for path in SCRIPTS.glob("pg_firn--*--*.sql"))
+KEPT = sorted(releases.FOLDER.glob("*.tar.xz"))
+TABLES = ["types", "v2", "v3", "keyed", "versioned", "tiered", "external", "compacted"]
+
+MEMBERS = """
+    SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text::name),
+           (SELECT pg_get_functiondef(oid) || coalesce(proacl::text, '') FROM pg_proc
+            WHERE oid = objid AND classid = tableoid),
+           (SELECT concat(relacl, reloptions, pg_get_viewdef(oid),
+                          ARRAY(SELECT (attname, attnum, atttypid::regtype, attnotnull)::text FROM pg_attribute
+                                WHERE attrelid = objid AND attnum > 0 ORDER BY attnum),
+                          ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = objid ORDER BY 1),
+                          ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = objid ORDER BY 1),
+                          ARRAY(SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = objid ORDER BY 1))
+            FROM pg_class WHERE oid = objid AND classid = tableoid)
+    FROM pg_depend WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'pg_firn')
+    ORDER BY 1"""
+
+
+def assert_reads_as_twins(db):
+    for table in TABLES:
+        twin = in_any_order(db.rows(f"SELECT t::text FROM heap.{table} t"))
+        assert twin and in_any_order(db.rows(f"SELECT t::text FROM ice.{table} t")) == twin, table
+    for ref, rows in {"first": [1], "draft": [1, 3]}.items():
+        assert db.column("SELECT i FROM firn.as_of(NULL::ice.versioned, %s) ORDER BY i", ref) == rows
+    assert db.rows("SELECT c.* FROM firn.tables, firn.check_table(table_name) c") == []
+    assert db.rows("SELECT parent::text, archive::text FROM firn.archive_policies") == [("ice.tiered", "archive")]
+
+
+def update_and_go_on(db):
+    assert_reads_as_twins(db)  # A new library is loaded before anyone can update the extension.
+    db.run("ALTER EXTENSION pg_firn UPDATE")
+    fresh = Database(db.cluster, f"{db.name}_fresh")
+    assert db.rows(MEMBERS) == fresh.rows(MEMBERS)
+    fresh.drop()
+    assert [step.ok for step in check_setup(db).values()] == [True] * 7
+    assert_reads_as_twins(db)
+
+    for table in ("types", "v2", "v3", "tiered"):
+        db.run(f"INSERT INTO ice.{table} TABLE heap.{table}; INSERT INTO heap.{table} TABLE heap.{table}")
+        db.run("CALL on_both(%s)", f"DELETE FROM @{table} WHERE i % 9 = 0")
+    db.run("CALL firn.archive_partitions('ice.tiered', 'archive', before => '2025-03-01')")
+    db.run("VACUUM FULL ice.types, ice.v2, ice.v3, archive")
+    assert_reads_as_twins(db)
+    for table in ("ice.v2", "archive"):
+        db.assert_pyiceberg_agrees(table)
+
+
+@pytest.mark.parametrize("version", EARLIER)
+def test_an_update_from_each_earlier_version(db, version):
+    db.run(f"DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}'")
+    releases.run_recipe(db.connection.dsn)
+    update_and_go_on(db)
+    assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'") == CURRENT
+
+
+@pytest.mark.parametrize("kept", KEPT, ids=lambda kept: kept.name)
+def test_a_kept_cluster_opens(db, kept, tmp_path):
+    if not kept.name.endswith(f"-pg{db.connection.server_version // 10000}.tar.xz"):
+        pytest.skip("a data directory opens only in its own major version of PostgreSQL")
+    with releases.opened(kept, tmp_path) as (cluster, minio):
+        old = Database(cluster, "postgres", catalog_properties=minio.pyiceberg_properties, exists=True)
+        update_and_go_on(old)
+
+        # It is a copy, which deletes nothing until it is told to.
+        assert any("/dropped-" in name and name.endswith(".parquet") for name in minio.objects())
+        old.run("SELECT firn.adopt(); DROP FOREIGN TABLE ice.external; CREATE VIEW ice.external AS TABLE ice.keyed")
+        old.tidy()
+        assert not any("/dropped-" in name and name.endswith(".parquet") for name in minio.objects())
+        old.restart_engine()
+        assert_reads_as_twins(old)
+        assert_nothing_crashed(cluster)
