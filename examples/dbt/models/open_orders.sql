@@ -1,0 +1,3 @@
+{{ config(materialized='materialized_view') }}
+
+select id, ordered_on from {{ ref('orders') }} where status = 'open'
