@@ -1,6 +1,7 @@
 """Publications never cover an Iceberg table. Subscriptions write to one, or are refused before they begin."""
 
 import itertools
+from datetime import date
 
 import pytest
 
@@ -250,6 +251,19 @@ def test_a_feed_of_inserts_needs_no_identity(link):
     link.source.run("INSERT INTO t VALUES (2, '[]'); DELETE FROM t")
     link.catch_up()
     assert link.target.iceberg_rows("t") == [(1, "{}", "there"), (2, "[]", "there")]
+
+
+def test_a_value_that_cannot_be_stored_is_named_and_holds_back_the_rest_until_it_can(link):
+    link.source.run("CREATE TABLE t (id int, day date); CREATE PUBLICATION pub FOR TABLE t WITH (publish = 'insert')")
+    link.target.run("CREATE TABLE t (id int, day date) USING iceberg")
+    link.target.run(f"{link.subscribe} WITH (copy_data = false, disable_on_error)")
+    link.source.run("INSERT INTO t VALUES (1, NULL), (2, 'infinity')")
+    link.source.run("INSERT INTO t VALUES (3, NULL)")
+    wait_until(lambda: not link.target.value("SELECT subenabled FROM pg_subscription"))
+    assert 'column "day"' in link.log() and link.target.rows("TABLE t") == []
+    link.target.run("ALTER TABLE t SET (out_of_range_values = 'clamp'); ALTER SUBSCRIPTION sub ENABLE")
+    link.catch_up()
+    assert link.target.iceberg_rows("t") == [(1, None), (2, date(9999, 12, 31)), (3, None)]
 
 
 @pytest.mark.parametrize(

@@ -37,30 +37,15 @@ std::string FeedQuery(const Subscription& subscription, Oid relid) {
 
 }  // namespace
 
-Publisher::Publisher(const Subscription& subscription) : subscription_(subscription) {
-  connection_ = Pg([&] {
-    load_file("libpqwalreceiver", false);
-    char* error = nullptr;
-#if PG_VERSION_NUM >= 170000
-    return walrcv_connect(subscription.conninfo, true, true,
-                          subscription.passwordrequired && !superuser_arg(subscription.owner), subscription.name,
-                          &error);
-#elif PG_VERSION_NUM >= 160000
-    return walrcv_connect(subscription.conninfo, true,
-                          subscription.passwordrequired && !superuser_arg(subscription.owner), subscription.name,
-                          &error);
-#else
-    return walrcv_connect(subscription.conninfo, true, subscription.name, &error);
-#endif
-  });
-}
+Publisher::Publisher(const Subscription& subscription)
+    : subscription_(subscription), connection_(ConnectToPublisher(subscription)) {}
 
 Publisher::~Publisher() {
   if (connection_ != nullptr) walrcv_disconnect(connection_);
 }
 
 std::optional<Publisher::Feed> Publisher::FeedOf(Oid relid) {
-  if (!is_connected()) return std::nullopt;
+  if (connection_ == nullptr) return std::nullopt;
   static constexpr std::array<Oid, 3> kTypes = {BOOLOID, BOOLOID, TEXTOID};
   const char* query = ToServerText(FeedQuery(subscription_, relid));
   WalRcvExecResult* result = Pg([&] { return walrcv_exec(connection_, query, kTypes.size(), kTypes.data()); });
@@ -81,7 +66,8 @@ std::optional<Publisher::Feed> Publisher::FeedOf(Oid relid) {
 }
 
 void Publisher::DropSlot() {
-  if (is_connected()) Pg(ReplicationSlotDropAtPubNode, connection_, subscription_.slotname, /*missing_ok=*/true);
+  if (connection_ != nullptr)
+    Pg(ReplicationSlotDropAtPubNode, connection_, subscription_.slotname, /*missing_ok=*/true);
 }
 
 }  // namespace firn

@@ -4,10 +4,7 @@
 #include <set>
 #include <string>
 
-#include "postgres/bridge/server.h"
-
-struct Subscription;
-struct WalReceiverConn;
+#include "postgres/versions/replication.h"
 
 namespace firn {
 
@@ -18,8 +15,6 @@ class Publisher {
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
   ~Publisher();
-
-  bool is_connected() const { return connection_ != nullptr; }
 
   // What the subscription gets for one table.
   struct Feed {
@@ -34,7 +29,7 @@ class Publisher {
 
  private:
   const Subscription& subscription_;
-  WalReceiverConn* connection_ = nullptr;
+  WalReceiverConn* connection_;  // Null if it cannot be reached.
 };
 
 }  // namespace firn

@@ -78,21 +78,10 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
 
 // A parallel worker would keep a table's rows locked while it waits for the leader, which may need them: a deadlock
 // that comes back at every retry.
-void ApplySerially([[maybe_unused]] const Subscription& subscription) {
-#if PG_VERSION_NUM >= 160000
-  if (subscription.stream != LOGICALREP_STREAM_PARALLEL) return;
-  const OpenRelation catalog(SubscriptionRelationId, RowExclusiveLock);
-  Pg([&] {
-    LockSharedObject(SubscriptionRelationId, subscription.oid, 0, AccessShareLock);
-    HeapTuple tuple = SearchSysCacheCopy1(SUBSCRIPTIONOID, ObjectIdGetDatum(subscription.oid));
-    if (tuple == nullptr) return;
-    reinterpret_cast<Form_pg_subscription>(GETSTRUCT(tuple))->substream = LOGICALREP_STREAM_ON;
-    CatalogTupleUpdate(catalog.get(), &tuple->t_self, tuple);
-    CommandCounterIncrement();
-  });
+void ApplySerially(const Subscription& subscription) {
+  if (!TurnOffParallelApply(subscription)) return;
   Notice("subscription " + Quoted(ToUtf8(subscription.name)) + " gets streaming = on instead of parallel",
          "It writes to Iceberg tables, whose rows one transaction at a time can change.");
-#endif
 }
 
 void CheckDestinations(Oid subscription_id, const std::vector<Destination>& destinations, SubscriptionChange change) {
