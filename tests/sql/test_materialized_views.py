@@ -88,6 +88,7 @@ def test_only_a_refresh_changes_the_rows(m, tmp_path):
         fails(m, statement, "42809")
     assert "CONCURRENTLY" in fails(m, "REFRESH MATERIALIZED VIEW CONCURRENTLY m", "0A000").message_hint
     fails(m, "CREATE UNIQUE INDEX ON m (k)", "0A000")
+    fails(m, "SELECT firn.create_branch('m', 'b'); SET LOCAL firn.branch = b; REFRESH MATERIALIZED VIEW m", "55000")
     for statement in ("VACUUM FULL", "VACUUM FULL m", "VACUUM ANALYZE m", "SELECT firn.adopt('m', copy => true)"):
         m.run(statement)
         assert m.rows("TABLE m ORDER BY 1") == m.iceberg_rows("m") == [(1, 1), (2, 2)]

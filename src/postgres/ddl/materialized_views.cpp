@@ -31,8 +31,14 @@ ViewRefresh::~ViewRefresh() { current_refresh = outer_; }
 
 bool ViewRefresh::Begin(Oid relid) {
   if (current_refresh == nullptr || !current_refresh->fills_view_) return false;
+  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  if (!layout->branch.empty() || !layout->missing_branch.empty()) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                "cannot fill materialized view " + Quoted(layout->name) + " while firn.branch is set",
+                "PostgreSQL records whether it is populated for all branches at once.", "RESET firn.branch.");
+  }
   current_refresh->view_ = relid;
-  PendingForWrite(*LayoutOf(OpenRelation(relid, NoLock).get())).Truncate(Pg(GetCurrentCommandId, true));
+  PendingForWrite(*layout).Truncate(Pg(GetCurrentCommandId, true));
   return true;
 }
 
