@@ -10,3 +10,18 @@ CREATE FUNCTION firn.store_validator(text[], oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_store_validator';
 CREATE FOREIGN DATA WRAPPER firn_store VALIDATOR firn.store_validator;
 COMMENT ON FOREIGN DATA WRAPPER firn_store IS 'credentials for a bucket or a folder in it';
+
+-- pg_lake's names for the roles. One that exists already is somebody else's, and gets nothing.
+DO $$
+DECLARE
+  role text[];
+BEGIN
+  FOREACH role SLICE 1 IN ARRAY ARRAY[['lake_read', 'firn_read'], ['lake_write', 'firn_write'],
+                                      ['lake_read_write', 'firn_read, firn_write']] LOOP
+    BEGIN
+      EXECUTE format('CREATE ROLE %s IN ROLE %s', role[1], role[2]);
+    EXCEPTION WHEN duplicate_object OR unique_violation OR undefined_object THEN
+      NULL;
+    END;
+  END LOOP;
+END $$;

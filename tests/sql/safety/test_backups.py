@@ -157,7 +157,9 @@ def test_pg_upgrade_keeps_the_tables(site):
     original.stop()
     # scripts/cluster made both alike, but the new one must have no extension yet.
     with running_cluster(site.folder / "copy", SETTINGS) as new:
-        new.connect().run("DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write")
+        new.connect().run(
+            "DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write, lake_read, lake_write, lake_read_write"
+        )
     upgrade = ["pg_upgrade", "-b", ROOT / ".env/bin", "-d", original.folder / "data", "-D", new.folder / "data"]
     with tempfile.TemporaryDirectory() as sockets:
         command = [ROOT / "scripts/cluster", "run", site.folder, *upgrade, "-U", "postgres", "-N", "-s", sockets]
