@@ -6,7 +6,7 @@ PACKAGE := scripts/env env PYTHONPATH=tools python -m firn_tools.package
 # The major version of PostgreSQL to build for and test on.
 export FIRN_PG := $(or $(PG),$(FIRN_PG),18)
 
-.PHONY: build package install demo test test-short test-package test-clone keep-release test-long test-peers test-spark test-tpc test-sanitized fuzz torture lint format bench clean
+.PHONY: build package install demo test test-short test-package test-clone keep-release test-long test-peers test-clients test-spark test-tpc test-sanitized fuzz torture lint format bench clean
 
 build:
 	@scripts/build
@@ -28,6 +28,7 @@ test:
 
 # What differs most between versions of PostgreSQL.
 SHORT := setup credentials releases create_table changing_rows transactions schema_changes heap_and_iceberg pushdown
+SHORT += materialized_views logical_replication
 test-short: build
 	$(ENV) pytest -n 2 $(SHORT:%=tests/sql/test_%.py) $(ARGS)
 
@@ -49,6 +50,10 @@ test-long: build
 # Iceberg's own REST server, Azurite and pg_partman.
 test-peers: build
 	$(ENV) pytest tests/peers $(ARGS)
+
+# dbt, psycopg 3, JDBC, SQLAlchemy and pandas.
+test-clients: build
+	$(ENV) --clients pytest -n 2 tests/clients $(ARGS)
 
 test-spark: build
 	$(ENV) --spark pytest tests/spark $(ARGS)
