@@ -11,6 +11,7 @@ import pytest
 from firn_tools import demo
 from firn_tools.cluster import ROOT
 from firn_tools.datasets import FLIGHTS_FOLDER
+from manual import blocks_of, text_of
 
 
 def shell(script, folder, **options):
@@ -18,12 +19,13 @@ def shell(script, folder, **options):
 
 
 def test_the_readme_takes_a_newcomer_to_a_query(tmp_path):
-    commands, output = re.findall(r"```(?:sh)?\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[:2]
+    commands, sql, output = (text for _, text in blocks_of("README.md")[:3])
+    commands += re.search("`(scripts/cluster stop .*?)`", text_of("README.md")).group(1)
     (tmp_path / "scripts").mkdir()
     for name in ("env", "cluster"):  # So that the cluster is made here, and not in the clone.
         (tmp_path / "scripts" / name).write_text(f'#!/bin/sh\nexec "{ROOT}/scripts/{name}" "$@"\n')
         (tmp_path / "scripts" / name).chmod(0o755)
-    result = shell(commands, tmp_path, env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)})
+    result = shell(commands, tmp_path, input=sql, env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)})
     assert result.returncode == 0, result.stderr
     assert result.stdout.split() == output.split()
     assert not (tmp_path / "demo-cluster/data/postmaster.pid").exists()

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from firn_tools.cluster import ROOT
 from harness import fails, in_any_order, wait_until
+from manual import sql_of
 
 ARCHIVE = "CALL firn.archive_partitions('t', 'a', before => %s, attach => %s)"
-MANUAL = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/tiering.md").read_text(), re.S)
+MANUAL = sql_of("docs/tiering.md")
 
 
 @pytest.fixture
@@ -416,7 +416,7 @@ def test_a_statement_that_waits_for_a_swap_sees_every_row(t, statement):
 
 
 def test_the_full_copy_of_the_manual_misses_no_late_commit(db):
-    db.run(MANUAL[2])
+    db.run(MANUAL[3])
     db.run("CREATE TABLE old PARTITION OF clicks FOR VALUES FROM ('2024-01-01') TO ('2024-02-01')")
     slow = db.session()
     slow.run("BEGIN; INSERT INTO clicks VALUES ('2024-01-01', 'slow')")

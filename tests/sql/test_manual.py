@@ -1,0 +1,265 @@
+"""The manual's SQL runs as it is written, its reference is complete, and its links lead somewhere."""
+
+import json
+import re
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from pyiceberg.catalog.sql import SqlCatalog
+
+from firn_tools.cluster import ROOT
+from harness import fails
+from manual import PAGES, blocks_of, text_of
+
+EVENTS = """CREATE TABLE events (event_time timestamptz, user_id int) USING iceberg;
+    INSERT INTO events VALUES ('2025-01-01', 7), ('2025-01-02', 8)"""
+# These need a second server, and are run by the file that has one.
+RUN_ELSEWHERE = {"docs/replication.md": "test_logical_replication.py"}
+
+
+# What a page's examples take for granted. Each yields the text to put in the place of made-up names.
+
+
+def given_nothing(db, folder):
+    yield {}
+
+
+def given_events(db, folder):
+    db.run(EVENTS)
+    yield {}
+
+
+def given_history(db, folder):
+    db.run(f"{EVENTS}; CREATE TABLE staging AS TABLE events")
+    yield {
+        "interval '10 minutes'": "interval '0'",
+        "4103928374650192837": db.iceberg("events").current_snapshot().snapshot_id,
+    }
+
+
+def given_changes(db, folder):
+    db.run("CREATE TABLE customers (customer_id int, name text) USING iceberg")
+    db.run("CREATE TABLE customer_changes AS SELECT 1 AS customer_id, 'Ada' AS name, 'I' AS op, 1 AS lsn")
+    yield {}
+
+
+def given_parts(db, folder):
+    db.run("CREATE TABLE parts USING iceberg AS SELECT 7 AS code")
+    yield {}
+
+
+def given_flights(db, folder):
+    db.run("CREATE TABLE flights_archive (origin text, time_hour date) USING iceberg WITH (partition_by = 'time_hour')")
+    db.run("INSERT INTO flights_archive SELECT 'JFK', date '2013-01-31' + generate_series(0, 12)")
+    yield {}
+
+
+def given_orders(db, folder):
+    db.run("CREATE TABLE orders_2024 AS SELECT 1 AS id; CREATE TABLE orders_archive (id int) USING iceberg")
+    yield {}
+    assert db.iceberg_rows("orders_archive") == [(1,)]
+
+
+def given_a_lost_table(db, folder):
+    db.run("CREATE TABLE lost USING iceberg AS SELECT 1 AS id, jsonb '{}' AS note")
+    yield {"/srv/warehouse/.../00042-....metadata.json": db.iceberg("lost").metadata_location}
+
+
+def given_files(db, folder):
+    for name in ("lake/trips", "data/prices/2025", "logs"):
+        (folder / name).mkdir(parents=True)
+    pyarrow.parquet.write_table(pa.table({"fare": [50, 150]}), folder / "lake/trips/2025-01.parquet")
+    (folder / "data/prices.csv").write_text("day,price\n2025-01-31,1.5\n")
+    with pa.output_stream(folder / "data/prices/2025/02.csv.gz") as stream:
+        stream.write(b"day,price\n01/02/2025,2.5\n")
+    (folder / "logs/a.jsonl").write_text('{"level": "info"}\n')
+    yield {"'/data/": f"'{folder}/data/", "/var/log/app": folder / "logs"}
+
+
+def other_engines_table(folder, rows):
+    catalog = SqlCatalog("other", uri=f"sqlite:///{folder}/catalog.db", warehouse=f"file://{folder}/other")
+    catalog.create_namespace("n")
+    table = catalog.create_table("n.t", rows.schema)
+    table.append(rows)
+    return table
+
+
+def given_another_engine(db, folder):
+    table = other_engines_table(folder, pa.table({"id": [1]}))
+    metadata = json.loads(table.metadata.model_dump_json())
+    answer = {"access_token": "t", "metadata-location": table.metadata_location, "metadata": metadata}
+
+    class Catalog(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Catalog) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield {
+            "s3://lake/trips/metadata/v15.metadata.json": table.metadata.metadata_log[0].metadata_file,
+            "s3://lake/trips/metadata/v16.metadata.json": table.metadata_location,
+            "https://example.com": f"http://127.0.0.1:{server.server_port}",
+        }
+        server.shutdown()
+
+
+def given_pg_lakes_table(db, folder):
+    """In the Iceberg types that pg_lake's manual gives for the example's columns."""
+    started = datetime(2025, 1, 1, tzinfo=UTC)
+    rows = pa.table(
+        {
+            "id": [1, 2, 3],
+            "started": [started, None, started],
+            "length": [{"months": 0, "days": 2, "microseconds": 1}, None, None],
+            "rating": pa.array([5, None, 1], pa.int32()),
+            "details": ['{"a": [1]}', None, "{}"],
+        }
+    )
+    table = other_engines_table(folder, rows)
+    table.delete("id = 3")
+    yield {"s3://lake/old/sessions/metadata/00007.metadata.json": table.metadata_location}
+    assert db.rows("TABLE sessions ORDER BY id") == [(1, started, timedelta(2, 0, 1), 5, {"a": [1]}), (2, *[None] * 4)]
+    assert db.iceberg("readings").location().startswith(f"file://{folder}/lake/warehouse/")
+    assert db.rows("TABLE exported") == db.rows("TABLE readings") == db.iceberg_rows("readings")
+
+
+GIVEN = {
+    "docs/backups.md": given_a_lost_table,
+    "docs/changing-rows.md": given_changes,
+    "docs/files.md": given_files,
+    "docs/foreign-tables.md": given_another_engine,
+    "docs/functions.md": given_events,
+    "docs/history.md": given_history,
+    "docs/materialized-views.md": given_events,
+    "docs/pg-lake.md": given_pg_lakes_table,
+    "docs/queries.md": given_flights,
+    "docs/schema-changes.md": given_parts,
+    "docs/tiering.md": given_orders,
+}
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```sql" in text_of(page) and page not in RUN_ELSEWHERE])
+def test_a_pages_sql_runs_and_prints_what_the_page_shows(db, tmp_path, page):
+    with contextmanager(GIVEN.get(page, given_nothing))(db, tmp_path) as names:
+        script = []
+        blocks = blocks_of(page)
+        for (language, sql), (next_language, shown) in zip(blocks, [*blocks[1:], ("end", "")], strict=True):
+            if language != "sql":
+                continue
+            for made_up, real in {**names, "s3://lake": f"file://{tmp_path}/lake"}.items():
+                sql = sql.replace(made_up, str(real))
+            # Naming a server's bucket does not contact it.
+            allowed = r"file://|http://127.0.0.1|firn_store OPTIONS \(location 's3://"
+            assert "://" not in re.sub(allowed, "", sql), "an example would leave this machine"
+            script.append((sql, shown if next_language == "" else ""))
+        marked = "".join(f"{sql}\\echo END OF BLOCK\n" for sql, _ in script)
+        printed = db.psql("-q", "-P", "format=aligned", "-P", "tuples_only=off", input=marked).split("END OF BLOCK")
+        for (sql, shown), output in zip(script, printed[:-1], strict=True):
+            start, is_cut, _ = shown.partition("...")
+            assert not shown or (words(start) in words(output) if is_cut else words(start) == words(output)), sql
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_sql_escapes_that_test(page):
+    for language, text in blocks_of(page):
+        assert language == "sql" or not re.match(r"(ALTER|BEGIN|CALL|COPY|CREATE|EXPLAIN|INSERT|SELECT|SET)\b", text)
+    assert page not in RUN_ELSEWHERE or page in Path(__file__).with_name(RUN_ELSEWHERE[page]).read_text()
+
+
+def row_for(name, page):
+    """The row of one of the page's tables that has the name in its first cell."""
+    rows = re.findall(rf"^\| [^|]*`{re.escape(name)}[`(].*", text_of(page), re.M)
+    assert rows, f"{page} lacks {name}"
+    return rows[0]
+
+
+def test_the_reference_has_every_setting_with_its_default(db):
+    settings = db.rows("SELECT name, boot_val, unit FROM pg_settings WHERE name ~ '^(firn|pg_lake_\\w+)\\.'")
+    assert len(settings) >= 12
+    for name, default, unit in settings:
+        if name.startswith("pg_lake"):
+            row_for(name, "docs/pg-lake.md")
+            continue
+        shown = row_for(name, "docs/options.md").split("|")[2].strip(" `")
+        if unit == "MB":
+            assert db.value("SELECT pg_size_bytes(%s) >> 20", shown) == int(default), name
+        elif unit:
+            assert db.value("SELECT %s::interval = %s", shown, default + unit), name
+        else:
+            assert shown == (default or "none"), name
+
+
+def test_the_reference_has_every_table_option(db):
+    hint = fails(db, "CREATE TABLE t (a int) USING iceberg WITH (unknown = 1)", "22023").message_hint
+    for name in hint.removeprefix("The options are ").removesuffix(".").split(", "):
+        row_for(name, "docs/options.md")
+
+
+OURS = """IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+              WHERE extname = 'pg_firn' AND deptype = 'e' AND classid = %s::regclass)"""
+
+
+def test_the_reference_has_every_function_with_its_arguments_and_columns(db):
+    internal = text_of("docs/functions.md").split("## Internal")[1]
+    functions = db.rows(
+        f"""SELECT oid::regproc::text, proargnames, pronargs, pronargdefaults FROM pg_proc
+            WHERE oid {OURS} AND proname !~ '_(handler|validator)$' AND prorettype <> 'trigger'::regtype""",
+        "pg_proc",
+    )
+    public = [function for function in functions if f"`{function[0]}`" not in internal]
+    assert len(public) >= 20
+    for name, names, inputs, optional in public:
+        row = row_for(name, "docs/functions.md")
+        arguments = re.search(rf"{name}\((.*?)\)`", row).group(1).split(", ")
+        assert [argument.split()[0] for argument in arguments] == names[:inputs], name
+        assert sum("=>" in argument for argument in arguments) == optional, name
+        assert all(f"`{column}`" in row for column in names[inputs:]), name
+
+
+def test_the_reference_has_every_view_with_its_columns_and_every_table(db):
+    relations = db.rows(
+        f"""SELECT oid::regclass::text, relkind, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid)
+            FROM pg_class c WHERE oid {OURS} AND relkind IN ('r', 'v')""",
+        "pg_class",
+    )
+    assert len(relations) >= 15
+    for name, kind, columns in relations:
+        row = row_for(name, "docs/functions.md" if kind == "v" else "docs/storage.md")
+        assert kind == "r" or all(f"`{column}`" in row for column in columns), name
+
+
+def test_the_manual_names_nothing_that_is_not_there(db):
+    known = db.column(
+        """SELECT name FROM pg_settings UNION SELECT oid::regproc::text FROM pg_proc
+           UNION SELECT oid::regclass::text FROM pg_class UNION SELECT 'firn.crc32'"""
+    )
+    for page in PAGES:
+        assert set(re.findall(r"\bfirn\.\w+", text_of(page))) <= set(known), page
+        for path in re.findall(r"`((?:src|tests|tools|scripts|examples)/[\w./-]+)`", text_of(page)):
+            assert (ROOT / path).exists(), f"{page}: {path}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
+    assert page == "README.md" or f"]({page})" in text_of("README.md")
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], anchor
