@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from harness import fails
+from versions import since
 
 UNRECORDABLE = [
     "ADD n int[] DEFAULT '{1}'",
@@ -84,7 +85,8 @@ def test_a_rewrite_learns_a_default_from_a_branch_and_recomputes_no_tag(db):
     db.run("SELECT firn.fast_forward('t', 'main', 'b')")
     assert db.rows("TABLE t") == db.iceberg_rows("t") == [(1, 2, 7)]
     db.run("SELECT firn.create_tag('t', 'v1'), firn.drop_branch('t', 'b'); TRUNCATE t")
-    fails(db, "ALTER TABLE t ALTER g SET EXPRESSION AS (id * 3)", "0A000")
+    for recompute in since(17, "ALTER TABLE t ALTER g SET EXPRESSION AS (id * 3)"):
+        fails(db, recompute, "0A000")
 
 
 @pytest.mark.parametrize("setting", ["main", "b", "other"])

@@ -3,6 +3,9 @@
 import pytest
 
 from harness import fails, in_parallel
+from versions import MAJOR, needs, since
+
+BOTH_ROWS = "old.*, new.*" if MAJOR >= 18 else "t.*"
 
 
 @pytest.fixture(params=[2, 3], ids=["v2", "v3"])
@@ -20,7 +23,7 @@ def t(twins, request):
 def test_joins_subqueries_returning_and_ctes(t):
     t.run(
         "CREATE TABLE u AS SELECT * FROM t WHERE id < 20",
-        "UPDATE t SET a = h.a, s = s || '!' FROM h WHERE h.id = t.id RETURNING old.*, new.*, h.a",
+        f"UPDATE t SET a = h.a, s = s || '!' FROM h WHERE h.id = t.id RETURNING {BOTH_ROWS}, h.a",
         "UPDATE h SET a = t.a + 1 FROM t WHERE t.id = h.id + 1",
         "UPDATE t SET (a, s) = (SELECT max(a), min(s) FROM u WHERE u.id > t.id) WHERE id IN (SELECT id FROM u)",
         "UPDATE t SET a = other.a FROM t other WHERE other.id = t.id + 50",
@@ -41,16 +44,17 @@ def test_a_row_matched_twice(t):
         t.fail(f"MERGE INTO t USING (VALUES (3), (3)) v(x) ON id = x WHEN MATCHED THEN {action}", "21000")
 
 
+@needs(17, "MERGE with RETURNING, BY SOURCE and views")
 def test_merge_in_every_form(t):
     t.run(
-        """MERGE INTO t USING h ON t.id = h.id
+        f"""MERGE INTO t USING h ON t.id = h.id
            WHEN MATCHED AND h.a < 5 THEN DELETE
            WHEN MATCHED AND h.a < 10 THEN DO NOTHING
            WHEN MATCHED THEN UPDATE SET a = t.a + h.a
            WHEN NOT MATCHED BY SOURCE AND t.id > 95 THEN DELETE
            WHEN NOT MATCHED BY SOURCE AND t.id > 80 THEN UPDATE SET s = 'orphan'
            WHEN NOT MATCHED THEN INSERT (id, a) VALUES (h.id, h.a)
-           RETURNING merge_action(), old.*, new.*""",
+           RETURNING merge_action(), {BOTH_ROWS}""",
         """MERGE INTO h USING t ON t.id = h.id
            WHEN MATCHED THEN UPDATE SET a = t.a WHEN NOT MATCHED THEN INSERT VALUES (t.id)""",
         "CREATE VIEW low AS SELECT * FROM t WHERE id < 50",
@@ -75,7 +79,7 @@ def test_a_customer_feed_is_merged(twins):
 
 
 def test_on_conflict(t):
-    for target in ("(id) DO NOTHING", "(id) DO UPDATE SET a = 1", "ON CONSTRAINT t_id_not_null DO NOTHING"):
+    for target in ("(id) DO NOTHING", "(id) DO UPDATE SET a = 1", *since(18, "ON CONSTRAINT t_id_not_null DO NOTHING")):
         assert "MERGE INTO" in fails(t.ice, f"INSERT INTO t VALUES (1) ON CONFLICT {target}", "0A000").message_hint
     assert t.run("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING") == 1
 

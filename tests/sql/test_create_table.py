@@ -4,20 +4,23 @@ import subprocess
 import pytest
 
 from harness import fails, wait_until
+from versions import FORCE_PARALLEL, MAJOR
 
 
 def test_constraints_defaults_and_generated_columns_act_as_on_heap(twins):
+    kind = "VIRTUAL" if MAJOR >= 18 else "STORED"
     twins.create(
         "t",
-        """id bigint GENERATED ALWAYS AS IDENTITY, s serial, a int NOT NULL DEFAULT 7 CHECK (a < 100),
-           stored int GENERATED ALWAYS AS (a * 2) STORED, virtual int GENERATED ALWAYS AS (a + 1)""",
+        f"""id bigint GENERATED ALWAYS AS IDENTITY, s serial, a int NOT NULL DEFAULT 7 CHECK (a < 100),
+           stored int GENERATED ALWAYS AS (a * 2) STORED, virtual int GENERATED ALWAYS AS (a + 1) {kind}""",
     )
     twins.run("INSERT INTO t DEFAULT VALUES RETURNING *", "INSERT INTO t (a) VALUES (1), (2) RETURNING t, tableoid > 0")
     twins.fail("INSERT INTO t (a) VALUES (3), (NULL)", "23502")
     twins.fail("INSERT INTO t (a) VALUES (4), (100)", "23514")
     twins.run("UPDATE t SET a = a + 10 WHERE virtual = 2", "SELECT * FROM t", "SELECT sum(virtual) FROM t")
     fields = twins.db.iceberg("ice.t").schema().fields
-    assert {field.name: field.required for field in fields} == {"id": True, "s": True, "a": True, "stored": False}
+    stored = {"id": True, "s": True, "a": True, "stored": False} | ({"virtual": False} if kind == "STORED" else {})
+    assert {field.name: field.required for field in fields} == stored
 
 
 def test_every_form_of_create(db):
@@ -28,7 +31,7 @@ def test_every_form_of_create(db):
     db.run("PREPARE q AS TABLE h; CREATE TABLE executed USING iceberg AS EXECUTE q")
     db.run("CREATE SCHEMA s CREATE TABLE inner_table (a int) USING iceberg WITH (partition_by = 'a')")
     db.run("CREATE TABLE empty USING iceberg AS TABLE h WITH NO DATA")
-    db.run("SET debug_parallel_query = on; CREATE TABLE parallel USING iceberg AS TABLE h")
+    db.run(f"{FORCE_PARALLEL}; CREATE TABLE parallel USING iceberg AS TABLE h")
     db.run("SET default_table_access_method = iceberg; SELECT * INTO by_default FROM h")
     db.run("CREATE TABLE IF NOT EXISTS selected (z int) WITH (partition_by = 'z')")
     for table in ("liked", "selected", "explained", "executed", "parallel", "by_default"):
@@ -203,7 +206,7 @@ def test_a_partitioned_parent_mixes_heap_and_iceberg(twins):
     twins.run("INSERT INTO p SELECT i, 'v' FROM generate_series(90, 110) i", "ANALYZE p")
     twins.run("UPDATE p SET a = 200 - a WHERE a BETWEEN 95 AND 103 RETURNING *", "DELETE FROM p WHERE a % 7 = 0")
     twins.run("ALTER TABLE p ADD c int DEFAULT 3", "ALTER TABLE p ALTER c TYPE bigint", "TABLE p", "TABLE cold")
-    twins.run("SET debug_parallel_query = on", "SELECT b, sum(c) FROM p GROUP BY b")
+    twins.run(FORCE_PARALLEL, "SELECT b, sum(c) FROM p GROUP BY b")
     fails(twins.ice, "CREATE UNIQUE INDEX ON p (a)", "0A000")
     fails(twins.ice, "ALTER TABLE p ALTER c TYPE text", "0A000")
     twins.db.assert_pyiceberg_agrees("ice.cold")

@@ -6,12 +6,9 @@ import pytest
 
 from differential.tester import Tester
 from harness import Twins
+from versions import C_UTF8, EN_US, HAS_ICU
 
-LOCALES = [
-    "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0",
-    "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0",
-    "LOCALE_PROVIDER builtin BUILTIN_LOCALE 'C.UTF-8' TEMPLATE template0",
-]
+LOCALES = [EN_US if HAS_ICU else C_UTF8, "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", C_UTF8]
 
 
 def assert_no_difference(tester):

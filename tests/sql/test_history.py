@@ -34,7 +34,7 @@ def test_as_of_reads_by_ref_snapshot_and_time(db, t):
         source = f"firn.as_of(NULL::t, {argument})"
         assert db.rows(f"SELECT * FROM {source} ORDER BY 1") == [(1, "a", 7), (2, "b", 7), (3, None, 7)]
         assert db.column(f"SELECT o::text FROM {source} o WHERE k IS NULL") == ["(3,,7)"]
-        assert ids(db, f"{source} WITH ORDINALITY") == ids(db, f"(SELECT ({source}).id)") == [1, 2, 3]
+        assert ids(db, f"{source} WITH ORDINALITY") == ids(db, f"(SELECT ({source}).id) s") == [1, 2, 3]
         assert db.plan(f"SELECT count(*) FROM {source} WHERE id > 1").startswith("Custom Scan (Query Pushdown)")
     assert db.files_scanned(f"SELECT * FROM firn.as_of(NULL::t, snapshot_id => {first}) WHERE k = 'a'") == 1
     db.run("COMMIT")

@@ -8,7 +8,7 @@ namespace firn {
 
 void AvoidEngineIfPruned(QueryDesc* query, int executor_flags) {
   const auto plain = PlainPlanOf(query->plannedstmt);
-  if (plain && !Pg(bms_overlap, plain->iceberg_scans, UnprunedRelations(plain->statement, query, executor_flags)))
+  if (plain && !Pg(bms_overlap_list, UnprunedRelations(plain->statement, query, executor_flags), plain->iceberg_scans))
     query->plannedstmt = plain->statement;
 }
 

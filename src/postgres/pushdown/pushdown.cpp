@@ -142,7 +142,9 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
   const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
   if (plain == nullptr || nodes.empty()) return;
   ReplaceAll(plain, has_order_by, /*scans_only=*/true);
-  nodes[0]->custom_private = Pg(lappend, Pg(lappend, nodes[0]->custom_private, plain), scans);
+  List* indexes = NIL;  // A set cannot be copied with the plan in every version.
+  for (int i = -1; (i = bms_next_member(scans, i)) >= 0;) indexes = Pg(lappend_int, indexes, i);
+  nodes[0]->custom_private = Pg(lappend, Pg(lappend, nodes[0]->custom_private, plain), indexes);
 }
 
 std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
@@ -150,7 +152,7 @@ std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
   const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
   if (nodes.empty() || list_length(nodes[0]->custom_private) == 1) return std::nullopt;
   return PlainPlan{static_cast<PlannedStmt*>(lsecond(nodes[0]->custom_private)),
-                   static_cast<Bitmapset*>(lthird(nodes[0]->custom_private))};
+                   static_cast<List*>(lthird(nodes[0]->custom_private))};
 }
 
 }  // namespace firn

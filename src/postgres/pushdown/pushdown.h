@@ -15,7 +15,7 @@ void PushDown(PlannedStmt* statement, bool has_order_by);
 // The same statement with only its scans in the engine. It is kept where run-time pruning may remove them all.
 struct PlainPlan {
   PlannedStmt* statement;
-  Bitmapset* iceberg_scans;  // Range table indexes.
+  List* iceberg_scans;  // Range table indexes.
 };
 std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement);
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from versions import since
+
 
 @dataclass(frozen=True)
 class Column:
@@ -79,7 +81,7 @@ UNSTORED = {
     "time": ["24:00"],
     "timestamp": words("infinity|-infinity|294276-12-31"),
     "timestamptz": words("infinity|-infinity|294276-01-01"),
-    "interval": words("infinity|-infinity|2400000000 hours"),
+    "interval": [*since(17, "infinity", "-infinity"), "2400000000 hours"],
     "bpchar": words("abcd|a      "),
     "_int4": words("{{1,2},{3,4}}|[5:6]={1,2}"),
 }
