@@ -6,9 +6,9 @@ import pytest
 
 from differential.tester import Tester
 from harness import Twins
-from versions import C_UTF8, EN_US, HAS_ICU
+from versions import C_UTF8, LINGUISTIC
 
-LOCALES = [EN_US if HAS_ICU else C_UTF8, "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", C_UTF8]
+LOCALES = [LINGUISTIC, "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", C_UTF8]
 
 
 def assert_no_difference(tester):

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from harness import Twins, fails
-
-EN_US = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"
+from versions import HAS_ICU, LINGUISTIC, MAJOR
 
 # Rows of (a, b), a query over them, and PostgreSQL's answer where DuckDB's is another.
 PITFALLS = [
@@ -56,12 +55,13 @@ PITFALLS = [
 
 
 def test_every_known_pitfall(new_database):
-    twins = Twins(new_database(EN_US))
+    twins = Twins(new_database(LINGUISTIC))
     for rows, expression, answer in PITFALLS:
         twins.run("DROP TABLE IF EXISTS s, t", f"CREATE TEMP TABLE s (a, b) AS VALUES {rows}")
         twins.run("CREATE TABLE t (LIKE s)", "INSERT INTO t TABLE s")
         outcome = twins.compare(f"SELECT {expression} FROM t")
-        assert (outcome.get("error") or outcome["rows"][0][0]) == answer, expression
+        if HAS_ICU or "'B'" not in rows:  # Those answers are in English order.
+            assert (outcome.get("error") or outcome["rows"][0][0]) == answer, expression
 
 
 def test_shortcuts_of_duckdb_do_not_show(twins):
@@ -131,7 +131,11 @@ def test_an_insert_may_skip_dropped_and_generated_columns(twins):
         twins.run(f"CREATE TABLE {name} (a int, z int, b text, l int[]) {method}", f"ALTER TABLE {name} DROP z")
         for change in ("DROP IF EXISTS g", "ADD g int GENERATED ALWAYS AS (a * 2) STORED"):
             twins.run(f"TRUNCATE {name}", f"ALTER TABLE {name} {change}")
-            for tail in ("", "RETURNING a", 'GROUP BY 1, 2 ORDER BY s COLLATE "en-x-icu"'):
+            for tail in (
+                "",
+                "RETURNING a",
+                f'GROUP BY 1, 2 ORDER BY s COLLATE "{"en-x-icu" if HAS_ICU else "C.utf8"}"',
+            ):
                 twins.run(f"INSERT INTO {name} (a, b) SELECT id, s FROM t {tail}", f"TABLE {name}")
 
 
@@ -143,7 +147,7 @@ def test_padding_counts_bytes_in_sql_ascii(new_database):
 
 @pytest.fixture
 def shop(new_database):
-    twins = Twins(new_database(EN_US))
+    twins = Twins(new_database(LINGUISTIC))
     twins.create("sale", "id int, at timestamptz, who int, item text, price numeric(8,2), note jsonb, tags text[]")
     twins.create("person", "id int, name text, town text")
     twins.run(
@@ -261,6 +265,8 @@ def test_parameters_and_stable_expressions_prune_when_the_query_runs(db):
     assert [db.files_scanned(f"EXECUTE q('{days} days')") for days in (2, 9)] == [2 + 3, 9 + 3]
     assert [db.value(f"EXECUTE q('{days} days')") for days in (2, 9)] == [2, 3]
     assert "  Data Files Scanned: 4" in db.column("SELECT plan_since(4)")
+    if MAJOR < 16:  # psql has no \bind.
+        return
     bound = db.psql("-c", "SET plan_cache_mode = force_generic_plan", "-f", "-",
                     input="EXPLAIN (VERBOSE) SELECT max(n) FROM t WHERE n < $1 \\bind 5 \\g")  # fmt: skip
     assert "Query Pushdown" in bound and "Data Files Scanned: 5\n" in bound

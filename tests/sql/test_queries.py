@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness import Twins, fails
+from versions import LINGUISTIC, since
 
 # Column: type, awkward values to store, more to compare with.
 COLUMNS = {
@@ -122,9 +123,7 @@ def query(rng):
     )
 
 
-@pytest.mark.parametrize(
-    "locale", ["", "LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"], ids=["C", "en-US"]
-)
+@pytest.mark.parametrize("locale", ["", LINGUISTIC], ids=["C", "en-US"])
 def test_random_queries_answer_as_on_heap(new_database, seed, locale):
     rng = random.Random(seed)
     twins = Twins(new_database(locale))
@@ -144,7 +143,7 @@ def test_random_queries_answer_as_on_heap(new_database, seed, locale):
 
 
 def test_where_duckdb_differs_the_answer_is_postgres(new_database):
-    twins = Twins(new_database("LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0"))
+    twins = Twins(new_database(LINGUISTIC))
     twins.create("t", "i int, zero int, big bigint, f float8, r real, n numeric(10,0), a text, b text, j json, v int[]")
     twins.run(
         """INSERT INTO t VALUES
@@ -233,7 +232,8 @@ def test_explain_shows_the_engines_plan(events):
     assert "Filters: \"at\"<'2024-02-01 00:00:00+00'" in lines[-1].replace(" at<", ' "at"<')
     node = json.loads(events.ice.plan(sql, "ANALYZE, VERBOSE, FORMAT JSON"))[0]["Plan"]
     assert (node["Data Files Scanned"], node["Actual Rows"]) == (1, 5)
-    assert "ICEBERG_SCAN" in events.ice.plan("SELECT count(*) FROM t WHERE id = $1 AND kind = $2", "GENERIC_PLAN")
+    for option in since(16, "GENERIC_PLAN"):
+        assert "ICEBERG_SCAN" in events.ice.plan("SELECT count(*) FROM t WHERE id = $1 AND kind = $2", option)
 
     plan = events.ice.plan("SELECT id FROM t WHERE id > 5 AND md5(kind) > 'a'")
     assert plan.startswith("Custom Scan (Iceberg Scan) on t\n  Filter: (md5(kind) > 'a'::text)")

@@ -2,6 +2,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import fails, local_path
+from versions import MAJOR, since
 
 
 @pytest.fixture(params=[2, 3], ids=["v2", "v3"])
@@ -104,7 +105,8 @@ def test_not_null_and_check_constraints(t):
     t.fail("ALTER TABLE t ALTER id TYPE bigint, ALTER a SET NOT NULL", "23502")
     t.fail("ALTER TABLE t ALTER id TYPE bigint, ADD CHECK (id < 3)", "23514")
     t.fail("ALTER TABLE t ADD c int DEFAULT 2 CHECK (c >= id)", "23514")
-    t.alter("ALTER TABLE t ADD CONSTRAINT small CHECK (id < 3) NOT VALID, ADD CONSTRAINT has_a NOT NULL a NOT VALID")
+    has_a = "NOT NULL a" if MAJOR >= 18 else "CHECK (a IS NOT NULL)"
+    t.alter(f"ALTER TABLE t ADD CONSTRAINT small CHECK (id < 3) NOT VALID, ADD CONSTRAINT has_a {has_a} NOT VALID")
     assert not t.field("a").required
     t.fail("ALTER TABLE t VALIDATE CONSTRAINT small", "23514")
     t.run(
@@ -114,7 +116,7 @@ def test_not_null_and_check_constraints(t):
         "ALTER TABLE t ALTER b SET NOT NULL",
     )
     t.run("ALTER TABLE t VALIDATE CONSTRAINT small, VALIDATE CONSTRAINT has_a", "COMMIT")
-    assert t.field("a").required and t.field("b").required
+    assert t.field("a").required == (MAJOR >= 18) and t.field("b").required
     t.fail("INSERT INTO t VALUES (0, 0, NULL)", "23502")
     t.fail("UPDATE t SET b = NULL", "23502")
     t.fail("MERGE INTO t USING (SELECT) s ON true WHEN MATCHED THEN UPDATE SET b = NULL", "23502")
@@ -176,7 +178,7 @@ def test_promotions_keep_filters_and_partitions_right(twins):
         "ADD x serial",
         "ADD x int GENERATED ALWAYS AS IDENTITY",
         "ADD x int GENERATED ALWAYS AS (i + 1) STORED",
-        "ALTER g SET EXPRESSION AS (i * 3)",
+        *since(17, "ALTER g SET EXPRESSION AS (i * 3)"),
         "ADD x int[] DEFAULT '{1}'",
         "ADD x float8 DEFAULT 'NaN'",
     ],
@@ -273,7 +275,8 @@ def test_set_access_method_both_ways(db):
     db.run("ALTER TABLE t SET ACCESS METHOD pg_lake_iceberg")
     assert sorted(db.iceberg_rows("t")) == expected
 
-    db.run("ALTER TABLE t SET ACCESS METHOD DEFAULT; ALTER TABLE t SET (fillfactor = 60); CREATE INDEX ON t (a)")
+    heap = "DEFAULT" if MAJOR >= 17 else "heap"
+    db.run(f"ALTER TABLE t SET ACCESS METHOD {heap}; ALTER TABLE t SET (fillfactor = 60); CREATE INDEX ON t (a)")
     assert db.rows("TABLE iceberg_tables") == []
     db.run("SET ROLE pg_monitor")
     assert db.rows("TABLE v ORDER BY a") == db.rows("TABLE t ORDER BY a") == expected

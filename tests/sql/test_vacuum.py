@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import EQUALITY_DELETES, POSITION_DELETES, Database, fails, in_parallel, local_path, wait_until
+from versions import MAJOR
 
 
 def small_commits(db, count=5, options="autovacuum_enabled = false"):
@@ -248,7 +249,8 @@ def test_vacuum_needs_the_right_to_maintain(db):
     fails(db, "SELECT firn.adopt('t')", "42501")
     db.run("VACUUM t")
     assert len(db.files("t")) == 2
-    db.run(f"RESET ROLE; GRANT MAINTAIN ON t TO {role}; SET ROLE {role}")
+    allow = "GRANT MAINTAIN ON t" if MAJOR >= 17 else "ALTER TABLE t OWNER"
+    db.run(f"RESET ROLE; {allow} TO {role}; SET ROLE {role}")
     db.run("VACUUM t")
     assert len(db.files("t")) == 1
     db.run(f"RESET ROLE; DROP OWNED BY {role}; DROP ROLE {role}")

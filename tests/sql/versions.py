@@ -16,8 +16,9 @@ C_UTF8 = (
     else "LC_COLLATE 'C' LC_CTYPE 'C.UTF-8' TEMPLATE template0"
 )
 
-HAS_ICU = MAJOR >= 17
-needs_icu = pytest.mark.skipif(not HAS_ICU, reason="conda-forge builds PostgreSQL without ICU before 17")
+HAS_ICU = MAJOR >= 17  # In conda-forge's builds.
+# An order of text that only PostgreSQL knows.
+LINGUISTIC = EN_US if HAS_ICU else "LOCALE 'C.UTF-8' TEMPLATE template0"
 
 
 def needs(major, feature):
