@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import Twins, fails
-from versions import HAS_ICU, LINGUISTIC, MAJOR
+from versions import HAS_ICU, LINGUISTIC, MAJOR, since
 
 # Rows of (a, b), a query over them, and PostgreSQL's answer where DuckDB's is another.
 PITFALLS = [
@@ -60,7 +60,7 @@ def test_every_known_pitfall(new_database):
         twins.run("DROP TABLE IF EXISTS s, t", f"CREATE TEMP TABLE s (a, b) AS VALUES {rows}")
         twins.run("CREATE TABLE t (LIKE s)", "INSERT INTO t TABLE s")
         outcome = twins.compare(f"SELECT {expression} FROM t")
-        if HAS_ICU or "'B'" not in rows:  # Those answers are in English order.
+        if HAS_ICU or not any(letter in rows for letter in ("'B'", "ß", "İ", "Σ")):  # Those answers are ICU's.
             assert (outcome.get("error") or outcome["rows"][0][0]) == answer, expression
 
 
@@ -203,9 +203,9 @@ def test_everyday_functions_run_in_the_engine(shop):
         "date_trunc('week', at)",
         "date_bin('6 hours', at, '2024-01-01')",
         "extract(hour FROM at)",
-        "extract(epoch FROM (at - date_trunc('day', at, 'Asia/Tokyo')) / 2)",
+        *since(17, "extract(epoch FROM (at - date_trunc('day', at, 'Asia/Tokyo')) / 2)"),
         "(at + interval '1 month')::date - date '2024-01-01'",
-        "(note ->> 'n')::int",
+        *since(16, "(note ->> 'n')::int"),
         """note @> '{"k": "v1"}'""",
         "tags && '{t1,t2}' OR 't3' = ANY (tags)",
     ]:
@@ -217,7 +217,7 @@ def test_only_the_order_of_text_comes_back(shop):
     plan = shop.ice.plan(sql, "VERBOSE, COSTS OFF")
     assert plan.startswith("Sort") and "HASH_JOIN" in plan and "GROUP_BY" in plan
     assert 'Not Pushed Down: Sort: the order of text under collation "default"' in plan
-    assert [town for town, _ in shop.run(sql, ordered=True)] == ["a", "B", "c"]
+    assert [town for town, _ in shop.run(sql, ordered=True)] == [*("aBc" if HAS_ICU else "Bac")]
     assert [town for (town,) in whole(shop, 'SELECT DISTINCT town COLLATE "C" FROM person ORDER BY 1', True)] == [
         *"Bac"
     ]

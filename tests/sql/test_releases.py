@@ -66,6 +66,10 @@ def test_an_update_from_each_earlier_version(db, version):
     assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'") == CURRENT
 
 
+def test_this_version_has_kept_a_cluster():
+    assert any(kept.name.startswith(f"{CURRENT}-") for kept in KEPT), "Run: make keep-release"
+
+
 @pytest.mark.parametrize("kept", KEPT, ids=lambda kept: kept.name)
 def test_a_kept_cluster_opens(db, kept, tmp_path):
     if not kept.name.endswith(f"-pg{db.connection.server_version // 10000}.tar.xz"):

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 
 from harness import fails
+from versions import since
 
 CLEAN = """id,name,price,day,zip,ok
 1,Zoë,1234.5,2026-03-14,01234,true
@@ -183,7 +184,8 @@ def test_copy_fires_triggers_and_routes_rows(db, save):
            CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v = upper(NEW.v); RETURN NEW; END';
            CREATE TRIGGER shout BEFORE INSERT ON p FOR EACH ROW EXECUTE FUNCTION shout()"""
     )
-    db.run("COPY p FROM %s (on_error ignore)", save('{"k": 1, "v": "a"}\n{"k": "x"}\n{"k": 2, "v": "b"}', "a.jsonl"))
+    lines = ['{"k": 1, "v": "a"}', *since(17, '{"k": "x"}'), '{"k": 2, "v": "b"}']
+    db.run(" ".join(["COPY p FROM %s", *since(17, "(on_error ignore)")]), save("\n".join(lines), "a.jsonl"))
     assert db.rows("SELECT tableoid::regclass::text, v FROM p ORDER BY k") == [("hot", "A"), ("cold", "B")]
 
 

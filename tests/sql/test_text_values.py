@@ -3,6 +3,7 @@
 import pytest
 
 from harness import fails
+from versions import needs
 
 COPY = "COPY t FROM %s (auto_detect{})"
 
@@ -80,7 +81,7 @@ def test_a_value_is_loaded_as_it_is_meant(db, save, text, kind, options, meant):
         ("1,5 hours", "interval", "22P02"),
         ("1.5 seconds", "interval(0)", "22007"),
         ("12345", "numeric(5,-2)", "22P02"),
-        ("1_0.555", "numeric(5,2)", "22P02"),
+        pytest.param("1_0.555", "numeric(5,2)", "22P02", marks=needs(16, "underscores in numbers")),
         ("16777217", "real", "22P02"),
         ("9007199254740993", "float8", "22P02"),
         ("2026-01-01T23:59:59.1234567", "date", "22008"),
@@ -146,9 +147,11 @@ def test_an_empty_json_object_is_a_row_of_defaults(db, save, column, row):
     [
         ('a,b\n1,\n2,""\n', "header, force_not_null (b)"),
         ('a,b\n1,\n2,""\n', "header, force_null (b)"),
-        ('a,b\n1,\n2,""\n', "header, force_null *, force_not_null (b)"),
-        ('a,b\n1,\\D\n2,"\\D"\n', "header, default '\\D'"),
-        ("a,b\n1,x\n1.5,y\nz,z\n3,w\n", "header, on_error ignore, reject_limit 2"),
+        pytest.param('a,b\n1,\n2,""\n', "header, force_null *, force_not_null (b)", marks=needs(17, "FORCE_NULL *")),
+        pytest.param('a,b\n1,\\D\n2,"\\D"\n', "header, default '\\D'", marks=needs(16, "COPY's DEFAULT")),
+        pytest.param(
+            "a,b\n1,x\n1.5,y\nz,z\n3,w\n", "header, on_error ignore, reject_limit 2", marks=needs(18, "REJECT_LIMIT")
+        ),
         ("a,b\n1,x\n", "header match"),
         ("1,a;b\n2,c;d\n", "encoding 'UTF8'"),
     ],
@@ -165,7 +168,9 @@ def test_copys_options_work_as_for_a_plain_path(db, save, content, options):
     ("content", "options", "code"),
     [
         ("b,a\n1,2\n", "header match", "22P04"),
-        ("a,b\n1.5,x\n2.5,y\n", "header, on_error ignore, reject_limit 1", "22P02"),
+        pytest.param(
+            "a,b\n1.5,x\n2.5,y\n", "header, on_error ignore, reject_limit 1", "22P02", marks=needs(18, "REJECT_LIMIT")
+        ),
         ("a,b\n1,x\n", "header, force_null (c)", "42703"),
     ],
 )

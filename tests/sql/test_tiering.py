@@ -7,6 +7,7 @@ import pytest
 
 from harness import fails, in_any_order, wait_until
 from manual import sql_of
+from versions import needs
 
 ARCHIVE = "CALL firn.archive_partitions('t', 'a', before => %s, attach => %s)"
 MANUAL = sql_of("docs/tiering.md")
@@ -118,7 +119,7 @@ def test_an_attached_archive_is_a_partition_like_the_others(t):
     both(t, "INSERT INTO {} OVERRIDING SYSTEM VALUE VALUES (-1, '2020-01-02') ON CONFLICT DO NOTHING")
     assert_all_rows(t)
     fails(t, "INSERT INTO t (at, v) VALUES ('2020-01-01', 'bad')", "23514")
-    fails(t, "INSERT INTO rest (at) VALUES ('2020-01-01')", "23514")
+    fails(t, "INSERT INTO rest (id, at) OVERRIDING SYSTEM VALUE VALUES (0, '2020-01-01')", "23514")
 
     hidden = {path: path.rename(path.with_suffix(".away")) for path in t.parquet_files()}
     t.run(ARCHIVE, "2024-06-01", False)  # It could not read the archive now.
@@ -126,7 +127,7 @@ def test_an_attached_archive_is_a_partition_like_the_others(t):
         away.rename(path)
     assert (partitions(t), bound(t)) == (["a", "rest"], "FOR VALUES FROM ('-infinity') TO ('2024-06-01')")
     assert_all_rows(t)
-    fails(t, "INSERT INTO rest (at) VALUES ('2024-05-20')", "23514")
+    fails(t, "INSERT INTO rest (id, at) OVERRIDING SYSTEM VALUE VALUES (0, '2024-05-20')", "23514")
 
 
 def test_a_separate_archive_can_be_attached_later(t):
@@ -219,12 +220,15 @@ def test_schema_changes_reach_an_attached_archive_as_metadata(t):
         ("ALTER TABLE t ADD extra int", False, "42804", '"extra"'),
         ("ALTER TABLE a ADD extra int", False, "42804", "Only the archive"),
         ("ALTER TABLE a ALTER id TYPE bigint", False, "42804", "integer in the table, and bigint in the archive"),
-        ("ALTER TABLE t ADD g int GENERATED ALWAYS AS (1) VIRTUAL; ALTER TABLE a ADD g int", False, "42804", "virtual"),
+        pytest.param("ALTER TABLE t ADD g int GENERATED ALWAYS AS (1) VIRTUAL; ALTER TABLE a ADD g int",
+                     False, "42804", "virtual", marks=needs(18, "virtual columns")),
         ("ALTER TABLE a ADD CHECK (id > 100)", False, "23514", "a_id_check"),
         ("UPDATE t SET n = 'NaN' WHERE id = 20", True, "22003", 'Partition "zeta" was not moved'),
         ("ALTER TABLE t ADD UNIQUE (id, at)", True, "0A000", "attach => false"),
-        ("CREATE TABLE k (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES k NOT VALID",
-         True, "0A000", "t_id_fkey"),
+        ("CREATE TABLE k (id int PRIMARY KEY); INSERT INTO k SELECT DISTINCT id FROM t WHERE id IS NOT NULL;"
+         "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES k", True, "0A000", "t_id_fkey"),
+        pytest.param("CREATE TABLE k (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES k NOT VALID",
+                     True, "0A000", "t_id_fkey", marks=needs(18, "NOT VALID keys on partitioned tables")),
         ("ALTER TABLE t ADD UNIQUE (id, at); CREATE TABLE k (i int, d date, FOREIGN KEY (i, d) REFERENCES t (id, at))",
          False, "0A000", "refers"),
         ("CREATE PUBLICATION leaves FOR TABLE t", True, "0A000", "leaves"),

@@ -8,6 +8,7 @@ from uuid import UUID
 import pytest
 
 from harness import Twins, fails
+from versions import since
 
 OWN_TYPES = """
     CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy');
@@ -61,7 +62,7 @@ TYPES = [
     ("int2vector", "string", ["1 2"]),
     ("regclass", "string", ["pg_class"]),
     ("price", "decimal(10, 2)", ["3.75"]),
-    ("interval", "struct", ["1 microsecond", "-1 year 2 days -03:04:05.678", "infinity"]),
+    ("interval", "struct", ["1 microsecond", "-1 year 2 days -03:04:05.678", *since(17, "infinity")]),
     ("int[]", "list", ["{}", "{1,NULL,3}", "{NULL}"]),
     ("numeric(5,2)[]", "list", ["{1.5,NULL}"]),
     ("text[]", "list", ['{"",NULL,"NULL"}']),

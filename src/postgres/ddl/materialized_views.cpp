@@ -4,6 +4,7 @@
 #include "postgres/bridge/support.h"
 #include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -47,6 +48,7 @@ Oid ViewRefresh::ViewToFill() { return current_refresh != nullptr ? current_refr
 void ViewRefresh::CheckReadable(const PlannedStmt* statement) {
   for (const RangeTblEntry* entry : Each<RangeTblEntry>(statement->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || !IsIceberg(entry->relid)) continue;
+    if (IsRulePlaceholder(entry)) continue;
     const OpenRelation view(entry->relid, AccessShareLock);
     const std::string name = "materialized view " + Quoted(NameOf(view.get()));
     // PostgreSQL checks this in its scan nodes, which a pushed query has none of.

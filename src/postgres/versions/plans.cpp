@@ -43,6 +43,14 @@ void ForgetNotNullColumns([[maybe_unused]] RelOptInfo* rel) {
 #endif
 }
 
+bool IsRulePlaceholder([[maybe_unused]] const RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 160000
+  return false;
+#else
+  return entry->requiredPerms == 0 && !entry->inFromCl;
+#endif
+}
+
 #if PG_VERSION_NUM >= 180000
 
 std::optional<SetOperation> ReadSetOperation(const SetOp* node) {

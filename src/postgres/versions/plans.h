@@ -11,6 +11,9 @@ namespace firn {
 // Makes the planner forget which of the table's columns are NOT NULL.
 void ForgetNotNullColumns(RelOptInfo* rel);
 
+// Whether the entry is one that a view's stored query has for the view itself, and that no plan reads.
+bool IsRulePlaceholder(const RangeTblEntry* entry);
+
 // INTERSECT or EXCEPT, as a node with two inputs.
 struct SetOperation {
   struct Key {

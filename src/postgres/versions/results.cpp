@@ -12,7 +12,16 @@ namespace firn {
 
 bool DiffersFromEngine(std::string_view function) {
   // With the first version that agrees.
-  static const std::map<std::string_view, int> changed = {};
+  static const std::map<std::string_view, int> changed = {// They came to take underscores and other bases.
+                                                          {"int2in", 16},
+                                                          {"int4in", 16},
+                                                          {"int8in", 16},
+                                                          {"numeric_in", 16},
+                                                          // They came to return infinite intervals.
+                                                          {"timestamp_mi", 17},
+                                                          {"interval_mul", 17},
+                                                          {"mul_d_interval", 17},
+                                                          {"interval_div", 17}};
   const auto found = changed.find(function);
   return found != changed.end() && PG_MAJORVERSION_NUM < found->second;
 }

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -160,7 +161,15 @@ def test_pg_upgrade_keeps_the_tables(site):
         new.connect().run(
             "DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write, lake_read, lake_write, lake_read_write"
         )
-    upgrade = ["pg_upgrade", "-b", ROOT / ".env/bin", "-d", original.folder / "data", "-D", new.folder / "data"]
+    upgrade = [
+        "pg_upgrade",
+        "-b",
+        Path(shutil.which("pg_upgrade")).parent,
+        "-d",
+        original.folder / "data",
+        "-D",
+        new.folder / "data",
+    ]
     with tempfile.TemporaryDirectory() as sockets:
         command = [ROOT / "scripts/cluster", "run", site.folder, *upgrade, "-U", "postgres", "-N", "-s", sockets]
         result = subprocess.run(command, cwd=site.folder, capture_output=True, text=True)
