@@ -38,4 +38,6 @@ void StoreIo::Write(const std::vector<iceberg::NewFile>& files) {
   });
 }
 
+void StoreIo::ReadMany(size_t count, const std::function<void(size_t)>& read) { ParallelFor(count, kIoThreads, read); }
+
 }  // namespace firn::engine

@@ -13,6 +13,7 @@ class StoreIo : public iceberg::FileIo {
   std::string Read(const std::string& path) override;
   std::string ReadRange(const std::string& path, int64_t offset, int64_t length) override;
   void Write(const std::vector<iceberg::NewFile>& files) override;
+  void ReadMany(size_t count, const std::function<void(size_t)>& read) override;
 
  private:
   storage::ObjectStore& store_;

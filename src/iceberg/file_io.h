@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,10 @@ class FileIo {
   virtual std::string ReadRange(const std::string& path, int64_t offset, int64_t length) = 0;
   // All are durable on return. After a failure, any of them may exist.
   virtual void Write(const std::vector<NewFile>& files) = 0;
+  // Calls `read(i)` for each i below `count`, side by side where that saves waiting.
+  virtual void ReadMany(size_t count, const std::function<void(size_t)>& read) {
+    for (size_t i = 0; i < count; ++i) read(i);
+  }
 };
 
 // Who wrote a file, as its name says.

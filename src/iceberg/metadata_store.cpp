@@ -1,6 +1,7 @@
 #include "iceberg/metadata_store.h"
 
 #include <algorithm>
+#include <format>
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kParsedJsonExpansion = 8;
 constexpr size_t kBytesPerManifest = 600;
+constexpr int64_t kLargestPreloadedBytes = 64 << 10;  // Larger ones would push each other out of the cache.
 
 auto ParseFile(const std::string& path, const auto& parse) {
   try {
@@ -52,6 +54,11 @@ std::string CacheKey(const std::string& path, const std::shared_ptr<const Reloca
   return relocation ? path + relocation->CacheKey() : path;
 }
 
+// A manifest gets its first row id late when its table moves to version 3.
+std::string CacheKey(const ManifestFile& manifest) {
+  return CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
+}
+
 void Relocate(DataFile& file, const Relocation& relocation) {
   file.path = relocation.Resolve(file.path);
   file.size_is_doubtful = true;
@@ -61,7 +68,11 @@ void Relocate(DataFile& file, const Relocation& relocation) {
 }  // namespace
 
 MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
-    : io_(io), tables_(cache_bytes / 4), lists_(cache_bytes / 8), manifests_(cache_bytes * 5 / 8) {}
+    : io_(io),
+      tables_(cache_bytes / 4),
+      lists_(cache_bytes * 3 / 32),
+      manifests_(cache_bytes * 5 / 8),
+      spans_(cache_bytes / 32) {}
 
 TablePointer MetadataStore::Table(const std::string& address) {
   const VersionAddress version(address);
@@ -130,10 +141,8 @@ std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const 
   return lists_.Put(key, std::move(manifests), memory);
 }
 
-std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
-  // A manifest gets its first row id late when its table moves to version 3.
-  const std::string key =
-      CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
+std::shared_ptr<const std::vector<DataFile>> MetadataStore::Parsed(const ManifestFile& manifest) {
+  const std::string key = CacheKey(manifest);
   auto parsed = manifests_.Find(key);
   if (!parsed) {
     std::vector<DataFile> files =
@@ -145,13 +154,35 @@ std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
     }
     parsed = manifests_.Put(key, std::move(files), memory);
   }
+  return parsed;
+}
+
+Span MetadataStore::SpanOf(const ManifestFile& manifest, const Field& field, bool may_read) {
+  const std::string key = std::format("{} {} {}", CacheKey(manifest), field.id, TypeName(field.type));
+  if (const auto cached = spans_.Find(key)) return *cached;
+  if (!may_read) return {};
+  return *spans_.Put(key, SpanOfFiles(*Parsed(manifest), field), 2 * sizeof(Span));
+}
+
+void MetadataStore::Preload(std::span<const ManifestFile* const> manifests) {
+  std::vector<const ManifestFile*> missing;
+  for (const ManifestFile* manifest : manifests) {
+    if (manifest->bytes <= kLargestPreloadedBytes && !manifests_.Find(CacheKey(*manifest))) missing.push_back(manifest);
+  }
+  io_.ReadMany(missing.size(), [&](size_t i) { Parsed(*missing[i]); });
+}
+
+std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
+  const auto parsed = Parsed(manifest);
   std::vector<FilePointer> files;
   files.reserve(parsed->size());
   for (const DataFile& file : *parsed) files.emplace_back(parsed, &file);
   return files;
 }
 
-size_t MetadataStore::cached_bytes() { return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes(); }
+size_t MetadataStore::cached_bytes() {
+  return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() + spans_.used_bytes();
+}
 
 TablePointer MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
   const std::string path = table.path;

@@ -9,15 +9,6 @@ namespace {
 
 using Op = Predicate::Op;
 
-// What some rows may hold in one column. The default knows nothing.
-struct Span {
-  bool nulls = true;
-  bool nans = true;
-  bool values = true;  // Other than NULL and NaN.
-  Literal lower;       // Outer bounds on those; NULL when unknown.
-  Literal upper;
-};
-
 bool IsNan(const Literal& value) {
   const auto* number = std::get_if<double>(&value);
   return number != nullptr && std::isnan(*number);
@@ -196,11 +187,31 @@ Match JudgeByPartition(const Predicate& leaf, const Field& field, const Partitio
 
 }  // namespace
 
+Span SpanOfFiles(const std::vector<DataFile>& files, const Field& field) {
+  Span all{false, false, false};
+  for (const DataFile& file : files) {
+    const Span one = SpanOf(file, field);
+    all.nulls |= one.nulls;
+    all.nans |= one.nans;
+    if (!one.values) continue;
+    if (!all.values || IsNull(one.lower) || Less(one.lower, all.lower)) all.lower = one.lower;
+    if (!all.values || IsNull(one.upper) || Less(all.upper, one.upper)) all.upper = one.upper;
+    all.values = true;
+  }
+  return all;
+}
+
 Match Pruner::Judge(const ManifestFile& manifest, const PartitionSpec& spec) const {
   if (manifest.partitions.size() != spec.fields.size()) return Match::kSome;
   return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
     return JudgeByPartition(leaf, field, spec,
                             [&](size_t i, const Type& type) { return SpanOf(manifest.partitions[i], type); });
+  });
+}
+
+Match Pruner::Judge(const std::function<Span(const Field&)>& span_of) const {
+  return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
+    return JudgeLeaf(leaf, span_of(field), Transform{}, field.type);
   });
 }
 

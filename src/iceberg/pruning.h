@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "iceberg/manifest.h"
 #include "iceberg/values/predicate.h"
 
@@ -8,6 +10,18 @@ namespace firn::iceberg {
 // How many rows satisfy a predicate, as far as metadata can prove. kSome is the answer in doubt.
 enum class Match : uint8_t { kNone, kSome, kAll };
 
+// What some rows may hold in one column. The default knows nothing.
+struct Span {
+  bool nulls = true;
+  bool nans = true;
+  bool values = true;  // Other than NULL and NaN.
+  Literal lower;       // Outer bounds on those; NULL when unknown.
+  Literal upper;
+};
+
+// Over all of `files`.
+Span SpanOfFiles(const std::vector<DataFile>& files, const Field& field);
+
 // Judges manifests and files by their partition values and column bounds.
 class Pruner {
  public:
@@ -15,6 +29,8 @@ class Pruner {
   Pruner(const Schema& schema, const Predicate& predicate) : schema_(schema), predicate_(predicate) {}
 
   Match Judge(const ManifestFile& manifest, const PartitionSpec& spec) const;
+  // Many files at once, by what they may hold in each column.
+  Match Judge(const std::function<Span(const Field&)>& span_of) const;
   // `spec` is the file's own, or null to judge by bounds alone.
   Match Judge(const DataFile& file, const PartitionSpec* spec) const;
 

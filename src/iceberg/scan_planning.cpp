@@ -6,6 +6,9 @@
 namespace firn::iceberg {
 namespace {
 
+constexpr size_t kManifestsAtOnce = 16;
+constexpr int64_t kFewFiles = 8;  // As quickly judged one by one.
+
 bool SameValue(const Literal& a, const Literal& b) {
   const auto* x = std::get_if<double>(&a);
   const auto* y = std::get_if<double>(&b);
@@ -63,13 +66,24 @@ ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner
   ScanPlan plan;
   DeleteIndex index(table);
   const auto manifests = store.Manifests(table);
+  const auto skips = [&](const ManifestFile& manifest, bool may_read) {
+    const int64_t data_files = manifest.holds_deletes ? 0 : manifest.added.files + manifest.existing.files;
+    const auto span_of = [&](const Field& field) { return store.SpanOf(manifest, field, may_read); };
+    const bool is_pruned = (!may_read && pruner.Judge(manifest, table.Spec(manifest.spec_id)) == Match::kNone) ||
+                           (data_files > kFewFiles && pruner.Judge(span_of) == Match::kNone);
+    plan.files_skipped += is_pruned ? data_files : 0;
+    return is_pruned;
+  };
+  std::vector<const ManifestFile*> wanted;
   for (const ManifestFile& manifest : *manifests) {
-    if (!manifest.HasLiveFiles()) continue;
+    if (manifest.HasLiveFiles() && !skips(manifest, /*may_read=*/false)) wanted.push_back(&manifest);
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (i % kManifestsAtOnce == 0)
+      store.Preload(std::span(wanted).subspan(i, std::min(kManifestsAtOnce, wanted.size() - i)));
+    const ManifestFile& manifest = *wanted[i];
+    if (skips(manifest, /*may_read=*/true)) continue;
     const PartitionSpec& spec = table.Spec(manifest.spec_id);
-    if (pruner.Judge(manifest, spec) == Match::kNone) {
-      plan.files_skipped += manifest.holds_deletes ? 0 : manifest.added.files + manifest.existing.files;
-      continue;
-    }
     for (FilePointer& file : store.Files(manifest)) {
       if (manifest.holds_deletes) {
         index.Add(file);
