@@ -8,18 +8,36 @@
 #include "protocol/frame.h"
 
 namespace firn::engine {
+namespace {
+
+constexpr size_t kLeastCacheToReadAhead = 256 << 20;
+constexpr size_t kBytesPerSlot = 2 << 20;
+constexpr ptrdiff_t kMostSlots = 64;
+
+}  // namespace
 
 DataFiles::DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t disk_bytes)
-    : store_(store), seals_(memory_bytes), cache_(std::string(protocol::kEngineFolder) + "/cache", disk_bytes) {}
+    : read_ahead_slots(
+          disk_bytes < kLeastCacheToReadAhead ? 0 : std::min<ptrdiff_t>(memory_bytes / kBytesPerSlot, kMostSlots)),
+      store_(store),
+      seals_(memory_bytes),
+      cache_(std::string(protocol::kEngineFolder) + "/cache", disk_bytes) {}
 
-std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std::optional<int64_t> size) {
+std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std::optional<int64_t> size,
+                                                    storage::DiskCache::OnMiss on_miss) {
   auto file = store_.Open(url, size);
   if (size) CheckFileSize(url, *file, *size);
   const std::string version = file->version();
   const bool is_known = size || version != std::to_string(file->size());
+  const bool is_ours = iceberg::FileTag::Of(url).has_value();
   // Below the cache, so that it never keeps damage.
-  if (iceberg::FileTag::Of(url)) file = seals_.Checked(url, std::move(file), /*checks_once=*/IsLocal(url));
-  return IsLocal(url) || !is_known ? std::move(file) : cache_.Cached(url + "\n" + version, std::move(file));
+  if (is_ours) file = seals_.Checked(url, std::move(file), /*checks_once=*/IsLocal(url));
+  if (IsLocal(url) || !is_known) return file;
+  return cache_.Cached(is_ours && size ? url : url + "\n" + version, std::move(file), std::move(on_miss));
+}
+
+std::unique_ptr<storage::OutputFile> DataFiles::Create(const std::string& url) {
+  return IsLocal(url) ? store_.Create(url) : cache_.Filling(url, store_.Create(url));
 }
 
 void CheckFileSize(const std::string& url, const storage::InputFile& file, int64_t recorded) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <semaphore>
 #include <string>
 
 #include "storage/disk_cache.h"
@@ -16,9 +17,15 @@ class DataFiles {
   DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t disk_bytes);
 
   // `size` is given for a file of our own tables, which never changes.
-  std::unique_ptr<storage::InputFile> Open(const std::string& url, std::optional<int64_t> size);
+  std::unique_ptr<storage::InputFile> Open(const std::string& url, std::optional<int64_t> size,
+                                           storage::DiskCache::OnMiss on_miss = {});
+  // For a file of our own tables.
+  std::unique_ptr<storage::OutputFile> Create(const std::string& url);
 
   size_t disk_bytes() { return cache_.used_bytes(); }
+
+  // One for each thread that may read ahead, which takes a few megabytes. None if the cache is too small to gain.
+  std::counting_semaphore<> read_ahead_slots;
 
  private:
   storage::ObjectStore& store_;

@@ -23,6 +23,9 @@ namespace firn::protocol {
 inline constexpr uint64_t kFirstOwnRow = uint64_t{1} << 45;
 inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
 
+// With a scan's number: DuckDB's variable that has its `whole_file_rows`.
+inline constexpr char kUnreadRowsVariable[] = "unread_";
+
 // In a query's SQL, scan N is `iceberg_scan('N')`. Beside its columns it offers these.
 inline constexpr char kScanFunction[] = "iceberg_scan";
 inline constexpr char kFileIndexSql[] = "firn_file";

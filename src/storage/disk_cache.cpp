@@ -1,20 +1,25 @@
 #include "storage/disk_cache.h"
 
+#include <crc32c/crc32c.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <algorithm>
 #include <format>
 
-#include "common/checksum.h"
+#include "common/buffer.h"
 #include "common/descriptor.h"
 
 namespace firn::storage {
 namespace {
 
 constexpr int64_t kCacheBlockBytes = 256 << 10;
+constexpr int64_t kCachePageBytes = 8 << 10;
+constexpr size_t kLeastChargedBytes = 64 << 10;
 constexpr int64_t kMostBlocksPerRequest = 64;
 constexpr uint64_t kSpareBytes = uint64_t{1} << 30;  // The disk is PostgreSQL's too.
+
+std::string BlockKey(const std::string& file_key, int64_t block) { return std::format("{}\n{}", file_key, block); }
 
 bool HasRoom(const std::string& folder) {
   struct statvfs disk{};
@@ -25,8 +30,8 @@ bool HasRoom(const std::string& folder) {
 
 class DiskCache::Input : public InputFile {
  public:
-  Input(DiskCache& cache, std::string key, std::unique_ptr<InputFile> file)
-      : cache_(cache), key_(std::move(key)), file_(std::move(file)) {}
+  Input(DiskCache& cache, std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss)
+      : cache_(cache), key_(std::move(key)), file_(std::move(file)), on_miss_(std::move(on_miss)) {}
 
   int64_t size() const override { return file_->size(); }
   std::string version() const override { return file_->version(); }
@@ -34,37 +39,88 @@ class DiskCache::Input : public InputFile {
   void ReadAt(int64_t offset, int64_t count, void* out) override {
     if (offset < 0 || count <= 0 || count > size() - offset) return file_->ReadAt(offset, count, out);
     const int64_t end = (offset + count - 1) / kCacheBlockBytes + 1;
-    std::string bytes;
     for (int64_t block = offset / kCacheBlockBytes; block < end;) {
       const int64_t start = block * kCacheBlockBytes;
-      block = Load(block, end, bytes);
       const int64_t from = std::max(offset, start);
-      bytes.copy(static_cast<char*>(out) + (from - offset), offset + count - from, from - start);
+      const int64_t left = offset + count - from;
+      char* place = static_cast<char*>(out) + (from - offset);
+      if (cache_.Get(BlockKey(key_, block), from - start, std::min(left, start + kCacheBlockBytes - from), place)) {
+        ++block;
+        continue;
+      }
+      if (on_miss_) on_miss_(from);
+      if (const int64_t claimed = Claim(block, end); claimed > block) {
+        const std::shared_ptr<void> release(nullptr,
+                                            [this, block, claimed](void* /*unused*/) { Release(block, claimed); });
+        Fetch(block, claimed).copy(place, left, from - start);
+        block = claimed;
+      }
     }
   }
 
  private:
-  std::string KeyOf(int64_t block) const { return std::format("{}\n{}", key_, block); }
-  int64_t BytesOf(int64_t first, int64_t end) const {
-    return std::min(end * kCacheBlockBytes, size()) - first * kCacheBlockBytes;
+  // Returns the end of a run of missing blocks, which is empty if another thread has brought the first meanwhile.
+  int64_t Claim(int64_t first, int64_t end) {
+    std::unique_lock lock(cache_.mutex_);
+    cache_.arrived_.wait(lock, [&] { return !cache_.under_way_.contains(BlockKey(key_, first)); });
+    int64_t block = first;
+    while (block < std::min(end, first + kMostBlocksPerRequest) && !cache_.blocks_.Find(BlockKey(key_, block)) &&
+           cache_.under_way_.insert(BlockKey(key_, block)).second)
+      ++block;
+    return block;
   }
 
-  // Gets one cached block, or in one request a run of missing ones. Returns the next block.
-  int64_t Load(int64_t first, int64_t end, std::string& bytes) {
-    int64_t next = first + 1;
-    bytes.resize(BytesOf(first, next));
-    if (cache_.Get(KeyOf(first), bytes)) return next;
-    while (next < std::min(end, first + kMostBlocksPerRequest) && !cache_.blocks_.Find(KeyOf(next))) ++next;
-    bytes.resize(BytesOf(first, next));
+  void Release(int64_t first, int64_t end) {
+    const std::lock_guard lock(cache_.mutex_);
+    for (int64_t block = first; block < end; ++block) cache_.under_way_.erase(BlockKey(key_, block));
+    cache_.arrived_.notify_all();
+  }
+
+  std::string Fetch(int64_t first, int64_t end) {
+    std::string bytes(std::min(end * kCacheBlockBytes, size()) - first * kCacheBlockBytes, 0);
     file_->ReadAt(first * kCacheBlockBytes, std::ssize(bytes), bytes.data());
-    for (int64_t block = first; block < next; ++block)
-      cache_.Put(KeyOf(block), std::string_view(bytes).substr((block - first) * kCacheBlockBytes, kCacheBlockBytes));
-    return next;
+    for (int64_t i = 0; i < end - first; ++i)
+      cache_.Put(BlockKey(key_, first + i), std::string_view(bytes).substr(i * kCacheBlockBytes, kCacheBlockBytes));
+    return bytes;
   }
 
   DiskCache& cache_;
   const std::string key_;
   const std::unique_ptr<InputFile> file_;
+  const OnMiss on_miss_;
+};
+
+class DiskCache::Output : public OutputFile {
+ public:
+  Output(DiskCache& cache, std::string key, std::unique_ptr<OutputFile> file)
+      : cache_(cache), key_(std::move(key)), file_(std::move(file)) {}
+
+  void Write(std::string_view bytes) override {
+    file_->Write(bytes);
+    while (!bytes.empty()) {
+      const std::string_view part = bytes.substr(0, kCacheBlockBytes - block_.size());
+      block_ += part;
+      bytes.remove_prefix(part.size());
+      if (block_.size() == kCacheBlockBytes) Keep();
+    }
+  }
+
+  void Commit() override {
+    file_->Commit();
+    if (!block_.empty()) Keep();
+  }
+
+ private:
+  void Keep() {
+    cache_.Put(BlockKey(key_, blocks_++), block_);
+    block_.clear();
+  }
+
+  DiskCache& cache_;
+  const std::string key_;
+  const std::unique_ptr<OutputFile> file_;
+  std::string block_;
+  int64_t blocks_ = 0;
 };
 
 DiskCache::DiskCache(std::string folder, size_t capacity_bytes)
@@ -72,19 +128,33 @@ DiskCache::DiskCache(std::string folder, size_t capacity_bytes)
   mkdir(folder_.c_str(), S_IRWXU);
 }
 
-std::unique_ptr<InputFile> DiskCache::Cached(std::string key, std::unique_ptr<InputFile> file) {
-  return is_on_ ? std::make_unique<Input>(*this, std::move(key), std::move(file)) : std::move(file);
+std::unique_ptr<InputFile> DiskCache::Cached(std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss) {
+  return is_on_ ? std::make_unique<Input>(*this, std::move(key), std::move(file), std::move(on_miss)) : std::move(file);
 }
 
-// `bytes` has the block's size.
-bool DiskCache::Get(const std::string& key, std::string& bytes) {
+std::unique_ptr<OutputFile> DiskCache::Filling(std::string key, std::unique_ptr<OutputFile> file) {
+  return is_on_ ? std::make_unique<Output>(*this, std::move(key), std::move(file)) : std::move(file);
+}
+
+bool DiskCache::Get(const std::string& key, int64_t offset, int64_t count, char* out) {
   const auto block = blocks_.Find(key);
   if (!block) return false;
+  const int64_t first = offset / kCachePageBytes;
+  const int64_t pages = (offset + count - 1) / kCachePageBytes + 1 - first;
+  const int64_t skipped = offset - first * kCachePageBytes;
+  Buffer space;
+  char* bytes = space.Extend(pages * kCachePageBytes);
   const Descriptor file(open(block->path->c_str(), O_RDONLY | O_CLOEXEC));
-  if (file && read(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes) && Crc32(bytes) == block->checksum)
-    return true;
-  blocks_.Erase(key);
-  return false;
+  const int64_t size = pread(file.get(), bytes, pages * kCachePageBytes, first * kCachePageBytes);
+  bool is_sound = size >= skipped + count && first + pages <= std::ssize(block->checksums);
+  for (int64_t page = 0, at = 0; is_sound && page < pages; ++page, at += kCachePageBytes)
+    is_sound = crc32c::Crc32c(bytes + at, std::min(kCachePageBytes, size - at)) == block->checksums[first + page];
+  if (is_sound) {
+    std::copy_n(bytes + skipped, count, out);
+  } else {
+    blocks_.Erase(key);
+  }
+  return is_sound;
 }
 
 void DiskCache::Put(const std::string& key, std::string_view bytes) {
@@ -95,8 +165,12 @@ void DiskCache::Put(const std::string& key, std::string_view bytes) {
                                                   delete name;
                                                 });
   const Descriptor file(open(path->c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file && write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes))
-    blocks_.Put(key, {path, Crc32(bytes)}, bytes.size());
+  if (!file || write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) return;
+  Block block{path};
+  for (int64_t at = 0; at < std::ssize(bytes); at += kCachePageBytes)
+    block.checksums.push_back(crc32c::Crc32c(&bytes[at], std::min(kCachePageBytes, std::ssize(bytes) - at)));
+  // A small file takes a page of the disk, and an entry in memory.
+  blocks_.Put(key, std::move(block), std::max<size_t>(bytes.size(), kLeastChargedBytes));
 }
 
 }  // namespace firn::storage

@@ -1,8 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <unordered_set>
+#include <vector>
 
 #include "common/lru_cache.h"
 #include "storage/object_store.h"
@@ -16,25 +21,34 @@ class DiskCache {
   // `folder` is empty or absent.
   DiskCache(std::string folder, size_t capacity_bytes);
 
+  // Is told the offset of a read that has to wait for the store.
+  using OnMiss = std::function<void(int64_t)>;
+
   // `key` stands for the file's content.
-  std::unique_ptr<InputFile> Cached(std::string key, std::unique_ptr<InputFile> file);
+  std::unique_ptr<InputFile> Cached(std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss = {});
+  // Keeps what is written to a new file, which is likely to be read soon.
+  std::unique_ptr<OutputFile> Filling(std::string key, std::unique_ptr<OutputFile> file);
 
   size_t used_bytes() { return blocks_.used_bytes(); }
 
  private:
   class Input;
+  class Output;
   struct Block {
     std::shared_ptr<const std::string> path;  // Its file goes with it.
-    uint32_t checksum = 0;
+    std::vector<uint32_t> checksums;          // Of its pages, so that a small read need not check it all.
   };
 
-  bool Get(const std::string& key, std::string& bytes);
+  bool Get(const std::string& key, int64_t offset, int64_t count, char* out);
   void Put(const std::string& key, std::string_view bytes);
 
   const std::string folder_;
   const bool is_on_;
   std::atomic<uint64_t> serial_ = 0;
   LruCache<Block> blocks_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::unordered_set<std::string> under_way_;  // So that no block is fetched twice at once.
 };
 
 }  // namespace firn::storage

@@ -117,7 +117,9 @@ class Database(Session):
         return taken
 
     def files_scanned(self, query):
-        return int(re.search(r"Data Files Scanned: (\d+)", self.plan(query, "VERBOSE")).group(1))
+        """Those that are not pruned, by the first node that has any scans."""
+        plan = self.plan(query, "VERBOSE")
+        return sum(map(int, re.search(r"Scanned: (\d+)\n.*(?:\n.*Counted Unread: (\d+))?", plan).groups("0")))
 
     def stored_files(self):
         """Every file that this database has in the local warehouse."""

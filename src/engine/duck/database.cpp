@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/storage/buffer/buffer_pool.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 #include <duckdb/storage/object_cache.hpp>
 #include <format>
 
@@ -67,6 +68,14 @@ int64_t Database::UsedMemory() {
 void Database::WithholdMemory(int64_t bytes) {
   const int64_t change = bytes - std::exchange(withheld_bytes_, bytes);
   instance_->instance->GetBufferPool().UpdateUsedMemory(duckdb::MemoryTag::EXTENSION, change);
+  if (bytes == 0) return;
+  try {
+    // Otherwise it would spill only when it next wants a block.
+    duckdb::BufferManager& buffers = instance_->instance->GetBufferManager();
+    buffers.ReserveMemory(1);
+    buffers.FreeReservedMemory(1);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the query that wants more meets the same fault.
+  }
 }
 
 }  // namespace firn::engine

@@ -17,6 +17,7 @@
 #include "engine/duck/name_mapping.h"
 #include "engine/duck/nested_mapping.h"
 #include "engine/duck/store_file_system.h"
+#include "engine/scan/read_ahead.h"
 #include "protocol/messages.h"
 
 namespace firn::engine {
@@ -31,7 +32,15 @@ using duckdb::Value;
 constexpr char kSourcesKey[] = "pg_firn_sources";
 
 struct Sources : duckdb::ClientContextState {
-  std::vector<ScanSource> sources;
+  Sources(DataFiles& files, std::vector<ScanSource> all) : sources(std::move(all)) {
+    for (const ScanSource& source : sources) read_aheads.push_back(std::make_shared<ReadAhead>(files, source));
+  }
+  ~Sources() override {
+    for (const auto& read_ahead : read_aheads) read_ahead->Stop();
+  }
+
+  const std::vector<ScanSource> sources;
+  std::vector<std::shared_ptr<ReadAhead>> read_aheads;
 };
 
 // Columns that have one value for each file. Their ids are negative, so that no file has them.
@@ -129,7 +138,9 @@ class IcebergReader : public duckdb::MultiFileReader {
   duckdb::shared_ptr<duckdb::MultiFileList> CreateFileList(ClientContext& context,
                                                            const duckdb::vector<std::string>& arguments,
                                                            const duckdb::FileGlobInput& /*glob*/) override {
-    source_ = &context.registered_state->Get<Sources>(kSourcesKey)->sources.at(std::stoul(arguments[0]));
+    const auto all = context.registered_state->Get<Sources>(kSourcesKey);
+    const size_t number = std::stoul(arguments[0]);
+    source_ = &all->sources.at(number);
     std::vector<ExposedFile> files;
     idx_t rows = 0;
     for (const ScanFile& file : source_->files) {
@@ -137,7 +148,9 @@ class IcebergReader : public duckdb::MultiFileReader {
         ThrowThroughDuck({sqlstate::kFeatureNotSupported,
                           "file " + Quoted(file.file->path) + " has the unsupported format " + file.file->format});
       }
-      files.emplace_back(file);
+      files.emplace_back(file, [read_ahead = all->read_aheads[number], index = files.size()](int64_t offset) {
+        read_ahead->OnMiss(index, offset);
+      });
       rows += file.file->record_count;
     }
     return duckdb::make_shared_ptr<FileList>(std::move(files), rows);
@@ -319,8 +332,8 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(std::move(scan));
 }
 
-void SetScanSources(ClientContext& context, std::vector<ScanSource> sources) {
-  context.registered_state->GetOrCreate<Sources>(kSourcesKey)->sources = std::move(sources);
+void SetScanSources(ClientContext& context, DataFiles& files, std::vector<ScanSource> sources) {
+  context.registered_state->GetOrCreate<Sources>(kSourcesKey, files, std::move(sources));
 }
 
 }  // namespace firn::engine

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/data_files.h"
 #include "engine/scan/scan_source.h"
 
 namespace duckdb {
@@ -15,6 +16,6 @@ namespace firn::engine {
 void RegisterIcebergScan(duckdb::ExtensionLoader& loader);
 
 // Says what `iceberg_scan('N')` reads on this connection.
-void SetScanSources(duckdb::ClientContext& context, std::vector<ScanSource> sources);
+void SetScanSources(duckdb::ClientContext& context, DataFiles& files, std::vector<ScanSource> sources);
 
 }  // namespace firn::engine

@@ -13,7 +13,8 @@
 namespace firn::engine {
 namespace {
 
-constexpr duckdb::idx_t kStreamingBufferBytes = 8 << 20;
+// DuckDB counts 16 bytes for a string of any length, so its buffer of results may be a hundred times what it thinks.
+constexpr int64_t kLimitPerStreamedByte = 2048;
 
 // Time zones and case maps are long, and say nothing.
 std::string WithoutBlobs(std::string text) {
@@ -79,8 +80,12 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
 void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
   const auto use = job.engine.database.path_entries().Use(PathsOf(query));
   duckdb::Connection connection(job.engine.database.instance());
-  connection.context->config.streaming_buffer_size = kStreamingBufferBytes;
-  SetScanSources(*connection.context, std::move(query.sources));
+  connection.context->config.streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
+  for (size_t i = 0; i < query.sources.size(); ++i) {
+    connection.context->config.SetUserVariable(protocol::kUnreadRowsVariable + std::to_string(i),
+                                               duckdb::Value::BIGINT(query.sources[i].unread_rows));
+  }
+  SetScanSources(*connection.context, job.engine.data_files, std::move(query.sources));
   SetInputs(*connection.context, std::move(query.inputs));
   try {
     Stream(job, connection, query, consume);

@@ -57,6 +57,16 @@ class MemorySlots {
 
 MemorySlots memory_slots;
 
+struct OpenDetails : duckdb::ExtendedOpenFileInfo {
+  OpenDetails(std::optional<int64_t> size, storage::DiskCache::OnMiss on_miss)
+      : size(size), on_miss(std::move(on_miss)) {}
+
+  std::optional<int64_t> size;
+  storage::DiskCache::OnMiss on_miss;
+  // DuckDB opens the file on a thread of its own, while the request lasts.
+  const Keyring* keyring = storage::UsingKeyring::Current();
+};
+
 struct StoreHandle : duckdb::FileHandle {
   StoreHandle(duckdb::FileSystem& system, const std::string& path, duckdb::FileOpenFlags flags,
               std::unique_ptr<storage::InputFile> file)
@@ -96,10 +106,9 @@ class StoreFileSystem : public duckdb::FileSystem {
     const std::string url = info.path.substr(kPrefix.size());
     auto file = KeepingErrors([&] {
       if (url.starts_with(kMemoryScheme)) return memory_slots.Open(std::stoul(url.substr(kMemoryScheme.size())));
-      const auto size = info.extended_info->options.at("file_size").GetValue<int64_t>();
-      const auto keyring = info.extended_info->options.at("keyring").GetPointer();
-      const storage::UsingKeyring credentials(reinterpret_cast<const Keyring*>(keyring));
-      return files_.Open(url, size > 0 ? std::optional(size) : std::nullopt);
+      const auto& details = static_cast<const OpenDetails&>(*info.extended_info);
+      const storage::UsingKeyring credentials(details.keyring);
+      return files_.Open(url, details.size > 0 ? details.size : std::nullopt, details.on_miss);
     });
     return duckdb::make_uniq<StoreHandle>(*this, info.path, flags, std::move(file));
   }
@@ -120,17 +129,15 @@ std::string DuckPathOf(const std::string& url) { return std::string(kPrefix) + u
 
 std::string UrlOf(const duckdb::OpenFileInfo& file) { return file.path.substr(kPrefix.size()); }
 
-ExposedFile::ExposedFile(const ScanFile& file) : info_(DuckPathOf(file.file->path)) {
+ExposedFile::ExposedFile(const ScanFile& file, storage::DiskCache::OnMiss on_miss)
+    : info_(DuckPathOf(file.file->path)) {
   if (file.content) {
     const size_t slot = memory_slots.Occupy(file.content);
     memory_slot_ = {nullptr, [slot](void* /*unused*/) { memory_slots.Release(slot); }};
     info_.path = std::string(kPrefix) + std::string(kMemoryScheme) + std::to_string(slot);
   }
-  info_.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
-  // DuckDB opens the file on a thread of its own, while the request lasts.
-  info_.extended_info->options["keyring"] =
-      duckdb::Value::POINTER(reinterpret_cast<uintptr_t>(storage::UsingKeyring::Current()));
-  info_.extended_info->options["file_size"] = duckdb::Value::BIGINT(file.file->size_is_doubtful ? 0 : file.file->bytes);
+  const auto size = file.file->size_is_doubtful ? std::nullopt : std::optional(file.file->bytes);
+  info_.extended_info = duckdb::make_shared_ptr<OpenDetails>(size, std::move(on_miss));
 }
 
 }  // namespace firn::engine

@@ -16,7 +16,7 @@ duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files);
 // Lets DuckDB open a scan's file, for as long as this lives.
 class ExposedFile {
  public:
-  explicit ExposedFile(const ScanFile& file);
+  ExposedFile(const ScanFile& file, storage::DiskCache::OnMiss on_miss);
   const duckdb::OpenFileInfo& info() const { return info_; }
 
  private:

@@ -43,7 +43,8 @@ ScanFile InMemoryFile(const protocol::PendingRows& rows) {
 
 void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, std::vector<ScanFile>& files,
                     protocol::ScanReport& report) {
-  const auto whole = std::ranges::stable_partition(files, std::not_fn(&ScanFile::all_rows_match));
+  const auto whole = std::ranges::stable_partition(
+      files, [](const ScanFile& file) { return !file.all_rows_match || file.file->format != iceberg::kParquetFormat; });
   std::vector<ScanFile> taken(whole.begin(), whole.end());
   files.erase(whole.begin(), whole.end());
   if (!plan_only) ApplyDeletes(job, view, taken);
@@ -168,7 +169,7 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
   if (!scan.changed_since.empty()) KeepChanged(job.engine, scan.changed_since, files);
   if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
   if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
-  return Reported({scan.columns, std::move(files), scan.window}, report);
+  return Reported({scan.columns, std::move(files), scan.window, report.whole_file_rows}, report);
 }
 
 }  // namespace firn::engine

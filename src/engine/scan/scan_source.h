@@ -38,6 +38,7 @@ struct ScanSource {
   iceberg::Schema columns;
   std::vector<ScanFile> files;
   std::optional<RowRange> window;
+  int64_t unread_rows = 0;  // Of the files that were taken whole.
 };
 
 // Columns of `iceberg_scan` that only the engine's own SQL uses.

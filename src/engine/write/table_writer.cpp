@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "common/error.h"
+#include "engine/parallel.h"
 #include "iceberg/values/table_design.h"
 
 namespace firn::engine {
@@ -28,6 +30,23 @@ void AppendToKey(std::string& key, const iceberg::Literal& value) {
         }
       },
       value);
+}
+
+template <class T>
+std::pair<size_t, size_t> RowsOfExtremes(const protocol::Column& column) {
+  const auto [least, greatest] = std::ranges::minmax(std::views::iota(size_t{0}, column.size()), {},
+                                                     [&](size_t row) { return column.At<T>(row); });
+  return {least, greatest};
+}
+
+// Rows mostly come in order of time. These transforms keep order, so the extremes speak for all between them.
+bool HasOnePeriod(const iceberg::PartitionField& field, const iceberg::Type& type, const protocol::Column& column) {
+  if (!field.transform.IsTemporal() || column.nulls.view().find_first_not_of('\0') != std::string_view::npos)
+    return false;
+  const auto [least, greatest] =
+      type.kind == iceberg::Kind::kDate ? RowsOfExtremes<int32_t>(column) : RowsOfExtremes<int64_t>(column);
+  return field.PartitionOf(type, column.LiteralAt(type, least)) ==
+         field.PartitionOf(type, column.LiteralAt(type, greatest));
 }
 
 }  // namespace
@@ -75,7 +94,10 @@ void TableWriter::Add(const Batch& batch) {
   if (batch.rows == 0) return;
   Partition* run = &PartitionOf(batch, 0);
   size_t run_start = 0;
-  for (size_t row = 1; row < batch.rows && !values_.empty(); ++row) {
+  const bool is_mixed = !std::ranges::all_of(std::views::iota(size_t{0}, values_.size()), [&](size_t i) {
+    return HasOnePeriod(layout_.spec.fields[i], schema_[source_columns_[i]].type, batch.columns[source_columns_[i]]);
+  });
+  for (size_t row = 1; is_mixed && row < batch.rows; ++row) {
     Partition* partition = &PartitionOf(batch, row);
     if (partition == run) continue;
     Append(*run, batch, run_start, row - run_start);
@@ -135,7 +157,8 @@ Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool complet
     if (!partition.file) {
       partition.path = namer_.DataPath(".parquet");
       job_.RecordNewFile(partition.path);
-      partition.file = std::make_unique<ParquetWriter>(job_.engine.store.Create(partition.path), schema_, compression_);
+      partition.file =
+          std::make_unique<ParquetWriter>(job_.engine.data_files.Create(partition.path), schema_, compression_);
       ++open_files_;
     }
     const size_t count = std::min<size_t>(group_rows, rows.rows - done);
@@ -155,12 +178,16 @@ void TableWriter::CloseFile(Partition& partition) {
 }
 
 std::vector<iceberg::DataFile> TableWriter::Finish() {
+  size_t most_waiting = 0;
+  for (const auto& partition : partitions_) most_waiting = std::max(most_waiting, partition->waiting_bytes);
+  const size_t bytes_each = 2 * std::min(most_waiting, RowGroupBytes()) + std::min(most_waiting, kBytesPerOpenFile) + 1;
+  const size_t threads = std::clamp<size_t>(job_.engine.WriterBudget() / 2 / bytes_each, 1, kIoThreads);
+  ParallelFor(partitions_.size(), threads, [&](size_t i) {
+    Drain(*partitions_[i], /*completely=*/true);
+    if (partitions_[i]->file) CloseFile(*partitions_[i]);
+  });
   std::vector<iceberg::DataFile> files;
-  for (const auto& partition : partitions_) {
-    Drain(*partition, /*completely=*/true);
-    if (partition->file) CloseFile(*partition);
-    std::ranges::move(partition->closed, std::back_inserter(files));
-  }
+  for (const auto& partition : partitions_) std::ranges::move(partition->closed, std::back_inserter(files));
   return files;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -69,8 +70,8 @@ class TableWriter {
   std::unordered_map<std::string, Partition*> by_key_;
   std::string key_;
   std::vector<iceberg::Literal> values_;
-  size_t buffered_bytes_ = 0;
-  size_t open_files_ = 0;
+  std::atomic<size_t> buffered_bytes_ = 0;  // Partitions are finished side by side.
+  std::atomic<size_t> open_files_ = 0;
   SpillFile spill_;
 };
 

@@ -39,7 +39,7 @@ class EngineScan : public RowHolder {
   // The engine's plan and file counts, without running anything.
   protocol::QueryRequest::Reply Explain();
   const Totals& totals() const { return totals_; }
-  const std::string& stays() const { return plan_.stays; }
+  const EnginePlan& plan() const { return plan_; }
 
  private:
   std::vector<ParameterValues> Evaluate(bool for_explain) const;

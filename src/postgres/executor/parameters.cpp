@@ -226,7 +226,7 @@ protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<Layout
     const TableLayout& layout = *layouts.at(request.scans.size());
     protocol::TableScan& scan = request.scans.emplace_back();
     scan.predicate = binder.Pruning(spec.pruning, layout);
-    scan.take_whole_files = plan.rows.deletes_matches;
+    scan.take_whole_files = plan.rows.deletes_matches || spec.is_only_counted;
     for (const AttrNumber attnum : spec.attnums) {
       const auto column = layout.Find(attnum);
       if (!column) throw InternalError("a plan names a column that its Iceberg table no longer has");

@@ -74,12 +74,13 @@ void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
     if (state->verbose || state->analyze) {
       count("Data Files Scanned", total(&protocol::ScanReport::files_scanned));
       count("Data Files Skipped", total(&protocol::ScanReport::files_skipped));
-      const int64_t removed = total([](const protocol::ScanReport& report) { return std::ssize(report.whole_files); });
-      if (removed > 0) count("Data Files Removed Unread", removed);
+      const int64_t unread = total([](const protocol::ScanReport& report) { return std::ssize(report.whole_files); });
+      if (unread > 0)
+        count(scan.plan().rows.deletes_matches ? "Data Files Removed Unread" : "Data Files Counted Unread", unread);
     }
     if (state->analyze) count("Data File Bytes", total(&protocol::ScanReport::bytes_scanned));
-    if (state->verbose && !scan.stays().empty())
-      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.stays()), state);
+    if (state->verbose && !scan.plan().stays.empty())
+      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.plan().stays), state);
     ExplainEnginePlan(reply.plan, state);
   });
 }

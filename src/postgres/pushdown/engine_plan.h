@@ -66,7 +66,8 @@ struct ScanSpec {
   // Its fields are attribute numbers, and its one value is a parameter's index.
   iceberg::Predicate pruning;
   std::optional<int32> version_parameter;  // For firn.as_of: the suffix of the version's address.
-  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter)
+  bool is_only_counted = false;            // Files in which every row matches need no reading.
+  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted)
 };
 
 // What PostgreSQL's executor needs of the rows of a scan of one table.

@@ -56,6 +56,18 @@ class Grouping {
     return columns;
   }
 
+  // For an aggregate with no keys, right above that scan.
+  void CountWholeFilesOf(size_t scan, const Needed& needed) {
+    const auto is_count = [](const Node* call) {
+      const auto* count = FIRN_AS(Aggref, call);
+      return count != nullptr && count->aggfnoid == F_COUNT_ && count->aggfilter == nullptr;
+    };
+    Needs bare;
+    if (!std::ranges::all_of(CallsFor(needed, bare), is_count)) return;
+    query_.plan.scans.at(scan).is_only_counted = true;
+    counted_scan_ = scan;
+  }
+
   // With `is_plain`, there is one row even for no input.
   Block Run(Block input, const Needed& needed, bool keeps_order, bool is_plain) && {
     input_ = std::move(input);
@@ -67,9 +79,7 @@ class Grouping {
     query_.Wrap(input_);
 
     Needs bare;
-    const std::vector<Node*> calls = FindCalls(
-        Pg(list_concat_copy, NeededTargets(plan_, needed), plan_->qual),
-        [](const Node* node) { return IsA(node, Aggref) || IsA(node, GroupingFunc); }, bare);
+    const std::vector<Node*> calls = CallsFor(needed, bare);
     Block groups{.from = input_.from,
                  .has_unknown_order = keeps_order && input_.has_unknown_order,
                  .engine_rows = input_.engine_rows,
@@ -87,6 +97,12 @@ class Grouping {
   }
 
  private:
+  std::vector<Node*> CallsFor(const Needed& needed, Needs& bare) const {
+    return FindCalls(
+        Pg(list_concat_copy, NeededTargets(plan_, needed), plan_->qual),
+        [](const Node* node) { return IsA(node, Aggref) || IsA(node, GroupingFunc); }, bare);
+  }
+
   // A key that is not the value itself becomes a column of its own, under the negated number.
   void PrepareKeys() {
     for (const Keys& set : sets_) {
@@ -124,8 +140,12 @@ class Grouping {
   }
 
   Operand Compute(Node* call) const {
-    if (auto* aggregate = FIRN_AS(Aggref, call))
-      return Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate);
+    if (auto* aggregate = FIRN_AS(Aggref, call)) {
+      Operand value = Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate);
+      if (counted_scan_)
+        value.sql += std::format(" + getvariable('{}{}')", protocol::kUnreadRowsVariable, *counted_scan_);
+      return value;
+    }
     const List* columns = reinterpret_cast<GroupingFunc*>(call)->cols;
     std::vector<std::string> keys;
     keys.reserve(list_length(columns));
@@ -152,6 +172,7 @@ class Grouping {
   const bool has_sets_;
   Block input_;
   std::map<int, int> key_columns_;
+  std::optional<size_t> counted_scan_;
 };
 
 }  // namespace
@@ -165,10 +186,12 @@ Block TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
       has_sets ? GroupingSets(*node)
                : std::vector<Keys>{node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan))},
       has_sets);
+  const size_t first_scan = query.plan.scans.size();
   Block input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
+  const bool is_plain = node != nullptr && node->aggstrategy == AGG_PLAIN;
+  if (is_plain && !has_sets && AsRawScan(plan->lefttree) != nullptr) grouping.CountWholeFilesOf(first_scan, needed);
   const bool is_sorted = node == nullptr || (node->aggstrategy == AGG_SORTED && node->chain == NIL);
-  return std::move(grouping).Run(std::move(input), needed, is_sorted,
-                                 node != nullptr && node->aggstrategy == AGG_PLAIN);
+  return std::move(grouping).Run(std::move(input), needed, is_sorted, is_plain);
 }
 
 Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {

@@ -156,9 +156,9 @@ def test_a_damaged_object_is_named_and_not_cached(db):
     for content in (whole[:500_000] + b"x" + whole[500_001:], whole[:-100]):
         with files.open_output_stream(key) as out:
             out.write(content)
+        db.restart_engine()
         assert key in fails(db, DIGEST.format("t"), "XX001").message_primary
         assert db.column("SELECT path FROM firn.check_table('t')") == [f"s3://{key}"]
-        db.restart_engine()
     with files.open_output_stream(key) as out:
         out.write(whole)
     assert_same_rows(db)

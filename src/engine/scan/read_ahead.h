@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "engine/data_files.h"
+#include "engine/scan/scan_source.h"
+#include "storage/current_keyring.h"
+
+namespace firn::engine {
+
+// DuckDB's threads read one range at a time, and wait for each. When one of a scan misses the disk cache, this fetches
+// what the scan will want next into the cache, many ranges at once. It is only a guess, so its failures are ignored.
+class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
+ public:
+  // `source` must live until Stop.
+  ReadAhead(DataFiles& files, const ScanSource& source);
+
+  void OnMiss(size_t file, int64_t offset);
+  // It does not wait for the requests under way.
+  void Stop();
+
+ private:
+  struct Range {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+  struct File {
+    std::string url;
+    int64_t bytes = 0;
+    int misses = 0;
+    std::once_flag footer_read;
+    std::deque<Range> ranges;  // Of the scan's columns, and not yet asked for.
+  };
+
+  std::deque<Range> RangesOf(const File& file) const;
+  void FetchFrom(File& file, int64_t offset, int64_t budget);
+  // With the mutex held.
+  void Queue(std::function<void()> task);
+  void Work();
+
+  DataFiles& files_;
+  std::set<iceberg::FieldId> columns_;
+  std::mutex mutex_;
+  const ScanSource* source_;
+  const Keyring* request_keyring_ = storage::UsingKeyring::Current();
+  Keyring keyring_;  // A copy from the first miss on, since the threads may outlive the request.
+  std::map<size_t, File> begun_;
+  std::deque<std::function<void()>> tasks_;
+};
+
+}  // namespace firn::engine
