@@ -78,8 +78,11 @@ duckdb::ScalarFunction Unscaled() {
     const duckdb::LogicalType& type = arguments[0]->return_type;
     const bool is_null = type.id() != duckdb::LogicalTypeId::DECIMAL;
     const bool is_wide = is_null || type.InternalType() == duckdb::PhysicalType::INT128;
+    // Even a cast that only widens multiplies each value.
     function.arguments[0] =
-        duckdb::LogicalType::DECIMAL(is_wide ? 38 : 18, is_null ? 0 : duckdb::DecimalType::GetScale(type));
+        is_null ? duckdb::LogicalType::DECIMAL(38, 0)
+                : duckdb::LogicalType::DECIMAL(std::max<uint8_t>(duckdb::DecimalType::GetWidth(type), 10),
+                                               duckdb::DecimalType::GetScale(type));
     function.SetReturnType(is_wide ? duckdb::LogicalTypeId::HUGEINT : duckdb::LogicalTypeId::BIGINT);
     return duckdb::unique_ptr<duckdb::FunctionData>();
   };
@@ -157,16 +160,30 @@ struct Total {
   Numeric rest;
 };
 
-// Of the digits of DECIMALs so wide that their sum may be none.
+// Of the digits of DECIMALs, or of products of two, so wide that their sum may be none.
 struct WideTotal {
   void Add(Int128 unscaled, int32_t value_scale) {
     scale = value_scale;
     if (Int128 next = 0; !__builtin_add_overflow(sum, unscaled, &next)) {
       sum = next;
     } else {
-      carried += std::exchange(sum, unscaled);
+      Carry(std::exchange(sum, unscaled), 1);
     }
   }
+
+  void Add(Int128 a, Int128 b, int32_t product_scale) {
+    Int128 product = 0;
+    if (a == static_cast<int64_t>(a) && b == static_cast<int64_t>(b)) {
+      product = Int128{static_cast<int64_t>(a)} * static_cast<int64_t>(b);
+    } else {
+      Carry(a, b);
+    }
+    Add(product, product_scale);
+  }
+
+  [[gnu::noinline]] void Carry(Int128 a, Int128 b) { carried += Numeric::Digits(a) * b; }
+
+  std::optional<Numeric> Value() const { return Numeric(carried + sum, scale); }
 
   void Merge(const WideTotal& other) {
     carried += other.carried;
@@ -250,9 +267,10 @@ void AddNumerics(Registry& registry) {
   registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value()); }, Blob>("pg_sum");
   registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value() / Numeric(total.count)); },
                         Blob>("pg_avg");
-  registry.AddAggregate<
-      WideTotal, [](const WideTotal& total) { return std::optional(Numeric(total.carried + total.sum, total.scale)); },
-      Int128, int32_t>("pg_wide_sum");
+  constexpr auto kWideValue = [](const WideTotal& total) { return total.Value(); };
+  registry.AddAggregate<WideTotal, kWideValue, Int128, int32_t>("pg_wide_sum");
+  registry.AddAggregate<WideTotal, kWideValue, Int128, int64_t, int32_t>("pg_wide_sum");
+  registry.AddAggregate<WideTotal, kWideValue, Int128, Int128, int32_t>("pg_wide_sum");
   registry.AddAggregate<Squares, Variance<0, false>, Blob>("pg_var_pop");
   registry.AddAggregate<Squares, Variance<1, false>, Blob>("pg_var_samp");
   registry.AddAggregate<Squares, Variance<0, true>, Blob>("pg_stddev_pop");

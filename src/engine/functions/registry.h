@@ -158,7 +158,8 @@ class Registry {
         [](const duckdb::AggregateFunction&) { return duckdb::idx_t{sizeof(State*)}; },
         [](const duckdb::AggregateFunction&, duckdb::data_ptr_t state) { *reinterpret_cast<State**>(state) = nullptr; },
         Box::template Update<Arguments...>, Box::Combine, Box::template Finalize<Finish>,
-        duckdb::FunctionNullHandling::DEFAULT_NULL_HANDLING, nullptr, nullptr, Box::Destroy);
+        duckdb::FunctionNullHandling::DEFAULT_NULL_HANDLING, Box::template UpdateOne<Arguments...>, nullptr,
+        Box::Destroy);
     aggregates_.try_emplace(name, name).first->second.AddFunction(std::move(function));
   }
 
@@ -214,6 +215,16 @@ class Registry {
       const auto format = Unified(states, count);
       ForEachRow<Arguments...>(
           inputs, count, [&](duckdb::idx_t row, const auto&... values) { Made(At(format, row)).Add(values...); },
+          [](duckdb::idx_t) {});
+    }
+
+    // Without it, an aggregate with no groups would go through a hash table.
+    template <class... Arguments>
+    static void UpdateOne(duckdb::Vector* inputs, duckdb::AggregateInputData& /*data*/, duckdb::idx_t /*input_count*/,
+                          duckdb::data_ptr_t state, duckdb::idx_t count) {
+      State*& only = *reinterpret_cast<State**>(state);
+      ForEachRow<Arguments...>(
+          inputs, count, [&](duckdb::idx_t, const auto&... values) { Made(only).Add(values...); },
           [](duckdb::idx_t) {});
     }
 

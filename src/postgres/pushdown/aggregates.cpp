@@ -26,6 +26,8 @@ Operand SumOrAverage(const Calls& call, const Operand& value, bool is_average) {
     return is_average ? Operand::Of(call("pg_avg", CastTo(value.sql, {Kind::kDouble})), FLOAT8OID)
                       : value.With(call("pg_sum", value.sql));
   }
+  if (!is_average && !value.factors.empty() && !value.can_fail && !call.is_distinct)
+    return Operand::Of(call("pg_wide_sum", value.factors), NUMERICOID);
   if (!is_average && value.storage == Storage::kDecimal && value.type.precision > kWidestPlainSum)
     return Operand::Of(call("pg_wide_sum", std::format("pg_unscaled({}), {}", value.sql, value.type.scale)),
                        NUMERICOID);

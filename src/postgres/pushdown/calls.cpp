@@ -133,11 +133,14 @@ Operand Expressions::OfDecimals(const Call& call, const std::string& symbol) {
       symbol == "*" ? a.precision + b.precision : std::max(a.precision - a.scale, b.precision - b.scale) + scale + 1;
   if (values[0].storage != Storage::kDecimal || values[1].storage != Storage::kDecimal ||
       precision > iceberg::kMaxDecimalPrecision) {
-    return Fill(call,
-                {.sql = std::format("pg_{}(@0, @1)", symbol == "*"   ? "multiply"
-                                                     : symbol == "+" ? "add"
-                                                                     : "subtract")},
-                values);
+    const char* function = symbol == "*" ? "multiply" : symbol == "+" ? "add" : "subtract";
+    Operand result = Fill(call, {.sql = std::format("pg_{}(@0, @1)", function)}, values);
+    if (symbol == "*" && values[0].storage == Storage::kDecimal && values[1].storage == Storage::kDecimal) {
+      const size_t wider = a.precision < b.precision ? 1 : 0;
+      result.factors =
+          std::format("pg_unscaled({}), pg_unscaled({}), {}", values[wider].sql, values[1 - wider].sql, scale);
+    }
+    return result;
   }
   // DuckDB keeps a result in 64 bits if its operands are, and fails when that is too few.
   const auto widened = [&](const Operand& value) {

@@ -33,6 +33,10 @@ class Expressions {
   Operand Aggregate(Aggref* call);
   Operand Window(WindowFunc* call, const std::string& over);
 
+  // subplans.cpp: where a scan of a CTE uses an aggregate of the same CTE, binds that to a subquery of the engine's.
+  // As a parameter, it would have the CTE computed twice.
+  void BindAggregatesOfCte(const CteScan* scan);
+
  private:
   struct Call {
     Oid function;

@@ -38,6 +38,8 @@ struct Operand {
   bool is_stored = false;        // Its values come unchanged from tables of ours.
   std::optional<Origin> origin;  // For another engine's nested value, which only its column's codec can read.
   Expr* shown = nullptr;         // For EXPLAIN.
+  // For a product that no decimal holds: the arguments with which pg_wide_sum adds it up without making it.
+  std::string factors;
 
   // Within a scan's own conditions.
   AttrNumber column = InvalidAttrNumber;

@@ -99,6 +99,8 @@ Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
   rows.leaves.clear();
   rows.from += " " + alias;
   Expressions expressions(query, {{static_cast<int>(scan->scan.scanrelid), &rows}});
+  const AtExit unbind([&query, outer = query.bindings]() mutable { query.bindings = std::move(outer); });
+  expressions.BindAggregatesOfCte(scan);
   return Finish(expressions, plan, needed, rows);
 }
 

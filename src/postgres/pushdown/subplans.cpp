@@ -77,4 +77,34 @@ Operand Expressions::OfSubplan(SubPlan* subplan) {
   return result;
 }
 
+void Expressions::BindAggregatesOfCte(const CteScan* scan) {
+  List* own = Pg(list_concat_copy, scan->scan.plan.qual, scan->scan.plan.targetlist);
+  for (const Plan* node : AllNodes(query_.statement)) {
+    for (SubPlan* subplan : Each<SubPlan>(node->initPlan)) {
+      if (subplan->subLinkType != EXPR_SUBLINK) continue;
+      const Plan* plan = SubplanOf(query_.statement, subplan->plan_id);
+      const auto* source = HasOneRowAtMost(plan) ? FIRN_AS(CteScan, plan->lefttree) : nullptr;
+      const int id = linitial_int(subplan->setParam);
+      const auto is_its_value = [&](Node* part) {
+        const auto* parameter = FIRN_AS(Param, part);
+        return parameter != nullptr && parameter->paramkind == PARAM_EXEC && parameter->paramid == id;
+      };
+      if (source == nullptr || source->ctePlanId != scan->ctePlanId || !AnyNode(own, is_its_value)) continue;
+      const EngineQuery before = query_;
+      try {
+        query_.is_unstable = false;
+        const Operand value = OfSubplan(subplan);
+        // The parameter may have other users, and may never be asked for.
+        if (query_.is_unstable || query_.fallible > before.fallible || query_.streams.size() > before.streams.size() ||
+            list_length(query_.parameters) > list_length(before.parameters))
+          throw Stays{};
+        query_.is_unstable = before.is_unstable;
+        query_.bindings[id] = value;
+      } catch (const Stays&) {
+        query_ = before;
+      }
+    }
+  }
+}
+
 }  // namespace firn
