@@ -4,6 +4,7 @@
 #include "postgres/executor/initial_pruning.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
+#include "postgres/table/access_method.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"
 
@@ -21,7 +22,16 @@ bool ReturnsCtid(const PlannedStmt* statement) {
                              [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
 }
 
-void OnStart(QueryDesc* query, int flags) {
+// A partition may be opened only when a row is routed to it, and a parent may have lost rows to its archive.
+bool MayInvolveIceberg(const PlannedStmt* statement) {
+  return has_met_iceberg || std::ranges::any_of(Each<RangeTblEntry>(statement->rtable), [](const RangeTblEntry* table) {
+           return table->relkind == RELKIND_PARTITIONED_TABLE;
+         });
+}
+
+[[gnu::hot]] void OnStart(QueryDesc* query, int flags) {
+  const ExecutorStart_hook_type start = previous_start != nullptr ? previous_start : standard_ExecutorStart;
+  if (!MayInvolveIceberg(query->plannedstmt)) return start(query, flags);
   Enter([&] {
     AvoidEngineIfPruned(query, flags);
     if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
@@ -30,7 +40,7 @@ void OnStart(QueryDesc* query, int flags) {
     if ((flags & EXEC_FLAG_WITH_NO_DATA) == 0) ViewRefresh::CheckReadable(query->plannedstmt);
   });
   const PlannedStmt* statement = query->plannedstmt;
-  (previous_start != nullptr ? previous_start : standard_ExecutorStart)(query, flags);
+  start(query, flags);
   Enter([&] {
     OfferDirectInsert(query);
     if (statement->resultRelations != NIL && ReturnsCtid(statement)) NoteReturnsTids(query->estate->es_output_cid);
@@ -40,9 +50,10 @@ void OnStart(QueryDesc* query, int flags) {
   });
 }
 
-void OnFinish(QueryDesc* query) {
+[[gnu::hot]] void OnFinish(QueryDesc* query) {
   (previous_finish != nullptr ? previous_finish : standard_ExecutorFinish)(query);
-  if (query->plannedstmt->resultRelations != NIL) Enter([&] { FinishWrites(query->estate->es_output_cid); });
+  if (has_met_iceberg && query->plannedstmt->resultRelations != NIL)
+    Enter([&] { FinishWrites(query->estate->es_output_cid); });
 }
 
 }  // namespace

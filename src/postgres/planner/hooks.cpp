@@ -20,7 +20,7 @@ create_upper_paths_hook_type previous_upper_hook = nullptr;
 uint64_t sorts_planned = 0;
 
 // It runs for every query, so it does nothing but look until it finds something of ours.
-bool Rewrite(Node* node, void* reads_history) {
+[[gnu::hot]] bool Rewrite(Node* node, void* reads_history) {
   if (node == nullptr) return false;
   if (IsA(node, Query))
     return query_tree_walker_impl(reinterpret_cast<Query*>(node), Rewrite, reads_history, QTW_EXAMINE_RTES_BEFORE);
@@ -34,7 +34,7 @@ bool Rewrite(Node* node, void* reads_history) {
   return expression_tree_walker_impl(node, Rewrite, reads_history);
 }
 
-PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
+[[gnu::hot]] PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo parameters) {
   bool reads_history = false;
   Rewrite(AsNode(query), &reads_history);
   const uint64_t scans_before = ScansPlanned();
@@ -47,19 +47,19 @@ PlannedStmt* OnPlan(Query* query, const char* text, int options, ParamListInfo p
   return planned;
 }
 
-void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
+[[gnu::hot]] void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
-  if (!Enter([&] { return IsIceberg(relid); })) return;
+  if (!has_met_iceberg || !Enter([&] { return IsIceberg(relid); })) return;
   rel->indexlist = NIL;           // They are placeholders...
   rel->rel_parallel_workers = 0;  // ...and no worker could help to build one.
   // Old rows may have NULL where new ones cannot.
   if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) ForgetNotNullColumns(rel);
 }
 
-void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {
+[[gnu::hot]] void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {
   if (previous_scan_hook != nullptr) previous_scan_hook(root, rel, index, table);
   const bool is_stored = table->relkind == RELKIND_RELATION || table->relkind == RELKIND_MATVIEW;
-  if (table->rtekind != RTE_RELATION || !is_stored || table->inh || is_dummy_rel(rel)) return;
+  if (!has_met_iceberg || table->rtekind != RTE_RELATION || !is_stored || table->inh || is_dummy_rel(rel)) return;
   Enter([&] {
     if (!IsIceberg(table->relid)) return;
     VersionOf(table);
@@ -70,7 +70,7 @@ void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry*
 // PostgreSQL would only say that no unique index matches, and none can be made.
 void RefuseConflictKey(const Query* query) {
   const OnConflictExpr* conflict = query->onConflict;
-  if (conflict == nullptr || (conflict->arbiterElems == NIL && !OidIsValid(conflict->constraint)) ||
+  if ((conflict->arbiterElems == NIL && !OidIsValid(conflict->constraint)) ||
       !IsIceberg(rt_fetch(query->resultRelation, query->rtable)->relid)) {
     return;
   }
@@ -81,11 +81,12 @@ void RefuseConflictKey(const Query* query) {
       "WHEN MATCHED THEN UPDATE SET value = new.value WHEN NOT MATCHED THEN INSERT VALUES (new.key, new.value).");
 }
 
-void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output, void* extra) {
+[[gnu::hot]] void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output,
+                               void* extra) {
   if (previous_upper_hook != nullptr) previous_upper_hook(root, step, input, output, extra);
   // min and max may become ORDER BY with LIMIT 1.
   if (root->parse->sortClause != NIL || root->minmax_aggs != NIL) ++sorts_planned;
-  Enter([&] { RefuseConflictKey(root->parse); });
+  if (root->parse->onConflict != nullptr) Enter([&] { RefuseConflictKey(root->parse); });
 }
 
 }  // namespace

@@ -96,5 +96,8 @@ void RefuseTableSample() {
 
 extern "C" {
 PG_FUNCTION_INFO_V1(firn_iceberg_handler);
-Datum firn_iceberg_handler(FunctionCallInfo /*call*/) { return PointerGetDatum(firn::Routine()); }
+Datum firn_iceberg_handler(FunctionCallInfo /*call*/) {
+  firn::has_met_iceberg = true;
+  return PointerGetDatum(firn::Routine());
+}
 }

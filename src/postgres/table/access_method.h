@@ -4,6 +4,10 @@
 
 namespace firn {
 
+// Set once this connection opens a table of ours. Until then, the hooks that run for every statement have nothing to
+// do.
+inline bool has_met_iceberg = false;
+
 bool IsIcebergAccessMethod(Oid access_method);
 // False for a partitioned table, whose access method is only a default for its partitions.
 bool IsIceberg(Relation relation);

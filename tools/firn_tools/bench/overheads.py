@@ -7,7 +7,7 @@ from functools import partial
 
 from firn_tools.bench.base import BY_MONTH, GROUPED, MEGABYTE, SETTINGS, Bench
 from firn_tools.bench.clients import transactions_per_second
-from firn_tools.cluster import running_cluster
+from firn_tools.cluster import Cluster, running_cluster
 from firn_tools.faulty_proxy import running_proxy
 
 ONE_ROW = "INSERT INTO {} VALUES (1, '2025-06-01', 1, 'view', NULL)"
@@ -41,23 +41,26 @@ def cached_reads(bench: Bench) -> None:
 
 
 def heap_tables(bench: Bench) -> None:
+    """Two servers differ by a few percent for as long as they run, so each takes both roles in turn."""
     script = subprocess.run(["pgbench", "--show-script=tpcb-like"], capture_output=True, text=True).stderr
+
+    def trial(cluster: Cluster) -> float:
+        return 1000 / transactions_per_second(cluster, script, "--transactions=1000")
+
+    times = []
     with (
-        running_cluster(bench.cluster.folder / "loaded", SETTINGS) as loaded,
-        running_cluster(bench.cluster.folder / "plain", SETTINGS) as plain,
+        running_cluster(bench.cluster.folder / "one", SETTINGS) as loaded,
+        running_cluster(bench.cluster.folder / "other", SETTINGS) as plain,
     ):
-        plain.settings = {**SETTINGS, "shared_preload_libraries": ""}
-        plain.start()
-        for cluster in (loaded, plain):
-            subprocess.run(["pgbench", "--initialize", "--quiet", cluster.dsn], check=True, capture_output=True)
-        bench.compare(
-            "2,000 pgbench transactions on heap tables",
-            lambda: 2000 / transactions_per_second(loaded, script, "--transactions=2000"),
-            "not loaded",
-            lambda: 2000 / transactions_per_second(plain, script, "--transactions=2000"),
-            quick=True,
-            target=1.02,
-        )
+        for _ in range(2 * bench.runs):
+            loaded, plain = plain, loaded
+            loaded.settings, plain.settings = SETTINGS, {**SETTINGS, "shared_preload_libraries": ""}
+            for cluster in (loaded, plain):
+                cluster.start()
+                subprocess.run(["pgbench", "--initialize", "--quiet", cluster.dsn], check=True, capture_output=True)
+            times += [(trial(loaded), trial(plain)) for _ in range(15)]
+    ours, theirs = map(statistics.median, zip(*times, strict=True))
+    bench.report("1,000 pgbench transactions on heap tables", "not loaded", ours, theirs, 1.02)
 
 
 def small_work(bench: Bench) -> None:
