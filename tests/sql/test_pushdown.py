@@ -139,6 +139,12 @@ def test_an_insert_may_skip_dropped_and_generated_columns(twins):
                 twins.run(f"INSERT INTO {name} (a, b) SELECT id, s FROM t {tail}", f"TABLE {name}")
 
 
+def test_a_sigma_is_final_across_modifiers_tags_and_selectors(new_database):
+    twins = Twins(new_database(LINGUISTIC))
+    twins.run("CREATE TABLE t AS SELECT chr(unnest('{39, 46, 32, 688, 127995, 917505, 917760}'::int[])) AS c")
+    twins.pushed("SELECT c, lower('A' || c || 'Σ'), lower(c || 'Σ'), lower('AΣ' || c || 'A') FROM t")
+
+
 def test_padding_counts_bytes_in_sql_ascii(new_database):
     twins = Twins(new_database("ENCODING SQL_ASCII LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0"))
     twins.run("CREATE TABLE t (c char(5))", "INSERT INTO t VALUES ('é')")

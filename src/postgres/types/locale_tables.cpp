@@ -19,7 +19,10 @@ using protocol::CaseEntry;
 using protocol::ZonePeriod;
 
 constexpr int64_t kBeforeAllZones = -100'000'000'000;
-constexpr pg_wchar kEndOfCasedLetters = 0x1f200;
+// Letters with case, and the characters that do not end a word, are before the first of these or between the others.
+constexpr pg_wchar kEndOfModifiers = 0x1f400;
+constexpr pg_wchar kFirstTag = 0xe0000;
+constexpr pg_wchar kEndOfSelectors = 0xe0200;
 
 std::string Tabulate(const pg_tz* zone) {
   std::string table;
@@ -49,7 +52,7 @@ std::optional<std::string> Tabulate(Oid collation, bool to_upper) {
   }
   const bool has_final_sigma = convert("A\u03a3") == "a\u03c2";
   std::string table;
-  for (pg_wchar point = 0; point < kEndOfCasedLetters; ++point) {
+  for (pg_wchar point = 0; point < kEndOfSelectors; point = point + 1 == kEndOfModifiers ? kFirstTag : point + 1) {
     if (point >= 0x80 && IsKnownToBeCaseless(point)) continue;
     std::array<unsigned char, 5> bytes{};
     const std::string character = reinterpret_cast<char*>(unicode_to_utf8(point, bytes.data()));
