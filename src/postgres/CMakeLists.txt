@@ -31,5 +31,6 @@ endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS sql/*.control sql/*.sql)
 foreach(script ${scripts})
-  configure_file(${script} ${FIRN_STAGE}/share/extension/ COPYONLY)
+  cmake_path(GET script FILENAME name)
+  configure_file(${script} ${FIRN_STAGE}/share/extension/${name} COPYONLY)
 endforeach()

@@ -40,7 +40,7 @@ AnyStore::Store AnyStore::StoreWith(const StoreKey& key, const std::string& url)
                 "Make one with CREATE USER MAPPING, for the role or for PUBLIC.");
   }
   std::string identity = CloudStoreName(url) + '\0' + key.server;
-  for (const auto& [name, value] : key.properties) identity += '\0' + name + '\0' + value;
+  for (const auto& [name, value] : key.properties) identity.append(1, '\0').append(name).append(1, '\0').append(value);
   if (const auto known = keyed_.Find(identity)) return *known;
   const std::string hint = "Check that the bucket exists, and the options and user mapping of server " +
                            Quoted(key.server) + ". firn.check_setup() tries them.";
