@@ -29,7 +29,8 @@ class Engine {
   }
 
   void SetMemoryLimit(int64_t bytes) {
-    if (memory_limit_.exchange(bytes) != bytes) database.SetMemoryLimit(QueryBudget());
+    memory_limit_ = bytes;
+    database.SetMemoryLimit(QueryBudget());
   }
   int64_t memory_limit() const { return memory_limit_; }
   int64_t QueryBudget() const { return memory_limit_ / 8 * 5; }

@@ -9,6 +9,7 @@
 
 #include "common/buffer.h"
 #include "common/descriptor.h"
+#include "common/error.h"
 
 namespace firn::storage {
 namespace {
@@ -19,7 +20,11 @@ constexpr size_t kLeastChargedBytes = 64 << 10;
 constexpr int64_t kMostBlocksPerRequest = 64;
 constexpr uint64_t kSpareBytes = uint64_t{1} << 30;  // The disk is PostgreSQL's too.
 
+std::string SizedKey(const std::string& key, int64_t size) { return std::format("{}\n{} bytes", key, size); }
 std::string BlockKey(const std::string& file_key, int64_t block) { return std::format("{}\n{}", file_key, block); }
+
+// Each block also takes an entry in memory, so small ones count for more.
+size_t ChargeFor(size_t pages) { return std::max<size_t>(pages * kCachePageBytes, kLeastChargedBytes); }
 
 bool HasRoom(const std::string& folder) {
   struct statvfs disk{};
@@ -30,8 +35,8 @@ bool HasRoom(const std::string& folder) {
 
 class DiskCache::Input : public InputFile {
  public:
-  Input(DiskCache& cache, std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss)
-      : cache_(cache), key_(std::move(key)), file_(std::move(file)), on_miss_(std::move(on_miss)) {}
+  Input(DiskCache& cache, const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss)
+      : cache_(cache), key_(SizedKey(key, file->size())), file_(std::move(file)), on_miss_(std::move(on_miss)) {}
 
   int64_t size() const override { return file_->size(); }
   std::string version() const override { return file_->version(); }
@@ -48,24 +53,37 @@ class DiskCache::Input : public InputFile {
         ++block;
         continue;
       }
-      if (on_miss_) on_miss_(from);
-      if (const int64_t claimed = Claim(block, end); claimed > block) {
-        const std::shared_ptr<void> release(nullptr,
-                                            [this, block, claimed](void* /*unused*/) { Release(block, claimed); });
+      if (on_miss_ && HasRoom(cache_.folder_)) on_miss_(from);
+      std::promise<void> outcome;
+      const int64_t claimed = Claim(block, end, outcome.get_future());
+      if (claimed == block) continue;
+      try {
         Fetch(block, claimed).copy(place, left, from - start);
-        block = claimed;
+      } catch (...) {
+        Release(block, claimed);
+        const Error error = CurrentError();
+        // Or each waiter would sit through all the retries in turn. Other faults may be of this caller's credentials.
+        error.code == sqlstate::kIoError ? outcome.set_exception(std::make_exception_ptr(error)) : outcome.set_value();
+        throw;
       }
+      Release(std::exchange(block, claimed), claimed);
+      outcome.set_value();
     }
   }
 
  private:
-  // Returns the end of a run of missing blocks, which is empty if another thread has brought the first meanwhile.
-  int64_t Claim(int64_t first, int64_t end) {
+  // Returns the end of a run of missing blocks. It is empty if another thread was fetching the first, and has ended.
+  int64_t Claim(int64_t first, int64_t end, const std::shared_future<void>& outcome) {
     std::unique_lock lock(cache_.mutex_);
-    cache_.arrived_.wait(lock, [&] { return !cache_.under_way_.contains(BlockKey(key_, first)); });
+    if (const auto found = cache_.under_way_.find(BlockKey(key_, first)); found != cache_.under_way_.end()) {
+      const std::shared_future<void> other = found->second;
+      lock.unlock();
+      other.get();
+      return first;
+    }
     int64_t block = first;
     while (block < std::min(end, first + kMostBlocksPerRequest) && !cache_.blocks_.Find(BlockKey(key_, block)) &&
-           cache_.under_way_.insert(BlockKey(key_, block)).second)
+           cache_.under_way_.try_emplace(BlockKey(key_, block), outcome).second)
       ++block;
     return block;
   }
@@ -73,7 +91,6 @@ class DiskCache::Input : public InputFile {
   void Release(int64_t first, int64_t end) {
     const std::lock_guard lock(cache_.mutex_);
     for (int64_t block = first; block < end; ++block) cache_.under_way_.erase(BlockKey(key_, block));
-    cache_.arrived_.notify_all();
   }
 
   std::string Fetch(int64_t first, int64_t end) {
@@ -97,6 +114,7 @@ class DiskCache::Output : public OutputFile {
 
   void Write(std::string_view bytes) override {
     file_->Write(bytes);
+    size_ += std::ssize(bytes);
     while (!bytes.empty()) {
       const std::string_view part = bytes.substr(0, kCacheBlockBytes - block_.size());
       block_ += part;
@@ -108,6 +126,13 @@ class DiskCache::Output : public OutputFile {
   void Commit() override {
     file_->Commit();
     if (!block_.empty()) Keep();
+    // Only now is the size known.
+    for (int64_t i = 0; i < blocks_; ++i) {
+      const auto block = cache_.blocks_.Find(BlockKey(key_, i));
+      if (!block) continue;
+      cache_.blocks_.Erase(BlockKey(key_, i));
+      cache_.blocks_.Put(BlockKey(SizedKey(key_, size_), i), *block, ChargeFor(block->checksums.size()));
+    }
   }
 
  private:
@@ -121,6 +146,7 @@ class DiskCache::Output : public OutputFile {
   const std::unique_ptr<OutputFile> file_;
   std::string block_;
   int64_t blocks_ = 0;
+  int64_t size_ = 0;
 };
 
 DiskCache::DiskCache(std::string folder, size_t capacity_bytes)
@@ -128,8 +154,8 @@ DiskCache::DiskCache(std::string folder, size_t capacity_bytes)
   mkdir(folder_.c_str(), S_IRWXU);
 }
 
-std::unique_ptr<InputFile> DiskCache::Cached(std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss) {
-  return is_on_ ? std::make_unique<Input>(*this, std::move(key), std::move(file), std::move(on_miss)) : std::move(file);
+std::unique_ptr<InputFile> DiskCache::Cached(const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss) {
+  return is_on_ ? std::make_unique<Input>(*this, key, std::move(file), std::move(on_miss)) : std::move(file);
 }
 
 std::unique_ptr<OutputFile> DiskCache::Filling(std::string key, std::unique_ptr<OutputFile> file) {
@@ -169,8 +195,8 @@ void DiskCache::Put(const std::string& key, std::string_view bytes) {
   Block block{path};
   for (int64_t at = 0; at < std::ssize(bytes); at += kCachePageBytes)
     block.checksums.push_back(crc32c::Crc32c(&bytes[at], std::min(kCachePageBytes, std::ssize(bytes) - at)));
-  // A small file takes a page of the disk, and an entry in memory.
-  blocks_.Put(key, std::move(block), std::max<size_t>(bytes.size(), kLeastChargedBytes));
+  const size_t charge = ChargeFor(block.checksums.size());
+  blocks_.Put(key, std::move(block), charge);
 }
 
 }  // namespace firn::storage

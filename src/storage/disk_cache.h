@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "common/lru_cache.h"
@@ -24,8 +24,8 @@ class DiskCache {
   // Is told the offset of a read that has to wait for the store.
   using OnMiss = std::function<void(int64_t)>;
 
-  // `key` stands for the file's content.
-  std::unique_ptr<InputFile> Cached(std::string key, std::unique_ptr<InputFile> file, OnMiss on_miss = {});
+  // `key` and the file's size stand for its content.
+  std::unique_ptr<InputFile> Cached(const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss = {});
   // Keeps what is written to a new file, which is likely to be read soon.
   std::unique_ptr<OutputFile> Filling(std::string key, std::unique_ptr<OutputFile> file);
 
@@ -47,8 +47,7 @@ class DiskCache {
   std::atomic<uint64_t> serial_ = 0;
   LruCache<Block> blocks_;
   std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::unordered_set<std::string> under_way_;  // So that no block is fetched twice at once.
+  std::unordered_map<std::string, std::shared_future<void>> under_way_;  // So that no block is fetched twice at once.
 };
 
 }  // namespace firn::storage

@@ -34,6 +34,20 @@ def test_counts_follow_every_kind_of_change(twins, version):
         compare()
 
 
+def test_a_count_raises_the_errors_of_its_condition(twins):
+    twins.run("CREATE TABLE t AS SELECT i AS v, 1 AS p, 'x' AS s FROM generate_series(0, 8) i")
+    twins.fail("SELECT count(*) FROM t WHERE 10 / v > 0 OR p = 1", "22012")
+    twins.fail("SELECT count(*) FROM t WHERE s::int > 0 OR p = 1", "22P02")
+
+
+@pytest.mark.parametrize("value", ["interval '178000000 years'", "1e308::float8"])
+def test_an_aggregate_that_no_row_asks_for_does_not_overflow(twins, value):
+    twins.run(f"CREATE TABLE t AS SELECT g, {value} AS v FROM generate_series(1, 2) g")
+    for source in ("t", "c"):
+        cte = "WITH c AS MATERIALIZED (TABLE t)"
+        twins.run(f"{cte} SELECT g FROM {source} WHERE CASE WHEN g > 9 THEN v > (SELECT sum(v) FROM {source}) END")
+
+
 def test_a_count_reads_only_the_files_that_partly_match(db):
     db.run(
         """CREATE TABLE t USING iceberg WITH (partition_by = 'p')

@@ -53,7 +53,11 @@ Database::Database(DataFiles& files) {
 
 Database::~Database() = default;
 
-void Database::SetMemoryLimit(int64_t bytes) { Execute(*instance_, std::format("SET memory_limit = '{}B'", bytes)); }
+void Database::SetMemoryLimit(int64_t bytes) {
+  if (std::cmp_equal(instance_->instance->GetBufferPool().GetMaxMemory(), bytes)) return;
+  // It fails while running queries hold more than that, and the next request tries again.
+  duckdb::Connection(*instance_).Query(std::format("SET memory_limit = '{}B'", bytes));
+}
 
 void Database::ForgetOldFooters(size_t kept_bytes) {
   duckdb::ObjectCache& footers = instance_->instance->GetObjectCache();

@@ -59,7 +59,7 @@ std::vector<std::string> PathsOf(const Query& query) {
   return paths;
 }
 
-void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) {
+void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) try {
   duckdb::vector<duckdb::Value> values;
   for (const protocol::Parameter& parameter : query.parameters) values.push_back(ValueOf(parameter));
   const Job::CancelHook interrupt(job, [&] { connection.Interrupt(); });
@@ -73,6 +73,8 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
   }
   CheckResult(*result);
   job.CheckCancelled();  // A stream that was cut short just ends.
+} catch (const duckdb::Exception& error) {
+  throw FromDuckError(duckdb::ErrorData(error));  // Not every fault is put into the result.
 }
 
 }  // namespace

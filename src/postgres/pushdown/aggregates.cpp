@@ -82,6 +82,7 @@ Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinc
     return value.With(key == value.sql ? spell(name, key) : spell("arg_" + name, value.sql + ", " + key));
   }
   if (value.storage == Storage::kBool) return value.With(spell(name == "bool_or" ? name : "bool_and", value.sql));
+  query_.fallible += value.storage == Storage::kInterval || value.type.IsFloating() ? 1 : 0;  // They overflow.
   if (value.storage == Storage::kInterval) return Operand::Of(spell("pg_" + name, value.sql), INTERVALOID);
   if (!value.IsInteger() && !value.type.IsFloating() && value.base_type != NUMERICOID) throw call.Refusal();
   query_.is_unstable |= value.type.IsFloating();

@@ -187,9 +187,11 @@ Block TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
                : std::vector<Keys>{node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan))},
       has_sets);
   const size_t first_scan = query.plan.scans.size();
+  const int fallible_before = query.fallible;
   Block input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
   const bool is_plain = node != nullptr && node->aggstrategy == AGG_PLAIN;
-  if (is_plain && !has_sets && AsRawScan(plan->lefttree) != nullptr) grouping.CountWholeFilesOf(first_scan, needed);
+  if (is_plain && !has_sets && AsRawScan(plan->lefttree) != nullptr && query.fallible == fallible_before)
+    grouping.CountWholeFilesOf(first_scan, needed);
   const bool is_sorted = node == nullptr || (node->aggstrategy == AGG_SORTED && node->chain == NIL);
   return std::move(grouping).Run(std::move(input), needed, is_sorted, is_plain);
 }

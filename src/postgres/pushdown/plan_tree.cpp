@@ -7,10 +7,17 @@
 namespace firn {
 namespace {
 
+bool MayOverflow(const Aggref* call) {
+  const std::string_view name = get_func_name(call->aggfnoid);
+  const Oid type = call->aggtype;
+  return name != "min" && name != "max" &&
+         (type == FLOAT4OID || type == FLOAT8OID || type == INTERVALOID || type == MONEYOID);
+}
+
 bool CannotFail(List* expressions) {
   return !AnyNode(expressions, [](Node* node) {
     if (const auto* call = FIRN_AS(OpExpr, node)) return !get_func_leakproof(call->opfuncid);
-    if (const auto* call = FIRN_AS(Aggref, node)) return call->aggfnoid >= FirstGenbkiObjectId;
+    if (const auto* call = FIRN_AS(Aggref, node)) return call->aggfnoid >= FirstGenbkiObjectId || MayOverflow(call);
     return !IsA(node, List) && !IsA(node, TargetEntry) && !IsA(node, Var) && !IsA(node, Const) &&
            !IsA(node, BoolExpr) && !IsA(node, NullTest) && !IsA(node, RelabelType) && !IsA(node, SortGroupClause);
   });

@@ -3,6 +3,7 @@
 import os
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from errno import ENOSPC
 
 import pytest
@@ -107,6 +108,17 @@ def test_a_stalled_store_does_not_delay_a_cancel(db):
         fails(db, DIGEST.format("t"), "57014")
         db.run("RESET statement_timeout")
     assert_same_rows(db)
+
+
+def test_readers_of_one_block_share_its_retries(db):
+    def requests_of(readers):
+        db.restart_engine()
+        with db.cluster.proxy.faults(lambda request: "503" if ".parquet" in request else None) as requests:
+            sessions = [db.session() for _ in range(readers)]
+            list(ThreadPoolExecutor(readers).map(lambda one: fails(one, DIGEST.format("t"), "58030"), sessions))
+        return len([request for request, met in requests if met])
+
+    assert requests_of(4) < 3 * requests_of(1)
 
 
 def cache_files(db):
