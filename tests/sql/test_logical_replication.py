@@ -308,6 +308,22 @@ def test_nor_can_a_running_subscription_be_led_there(link):
     link.assert_same("p", "INSERT INTO p VALUES (2, 'y')")
 
 
+def test_a_parents_default_for_an_unpublished_column_is_refused_like_the_archives_own(link):
+    link.source.run(f"{PARTITIONS} {FULL} CREATE PUBLICATION pub FOR TABLE p WITH (publish_via_partition_root)")
+    link.target.run(f"{PARTITIONS} ALTER TABLE p ADD origin text DEFAULT 'shop'; CREATE TABLE a (LIKE p) USING iceberg")
+    link.target.run(link.subscribe)
+    archive = "CALL firn.archive_partitions('p', 'a', 100, attach => true)"
+    assert '"origin" has a default' in fails(link.target, archive, "0A000").message_detail
+    link.target.run("ALTER TABLE p ALTER origin DROP DEFAULT")
+    link.target.run(archive)
+    error = fails(link.target, "ALTER TABLE ONLY p ALTER origin SET DEFAULT 'shop'", "0A000")
+    assert '"origin" has a default' in error.message_detail
+    link.source.run("INSERT INTO p VALUES (1, 'x'), (2, 'x')")
+    link.source.run("UPDATE p SET v = 'y' WHERE id = 1; DELETE FROM p WHERE id = 2")
+    link.catch_up()
+    assert link.target.rows("SELECT id, v FROM a") == link.source.rows("TABLE p") == [(1, "y")]
+
+
 def test_a_subscriber_archives_and_goes_on_applying_changes_to_archived_rows(link):
     link.source.run(f"{PARTITIONS} {FULL} CREATE PUBLICATION pub FOR TABLE p")
     link.target.run(f"{PARTITIONS} CREATE INDEX ON p (id); CREATE TABLE a (LIKE p) USING iceberg")

@@ -38,6 +38,7 @@ void CheckAfterAltering(const AlterSubscriptionStmt* statement) {
 }
 
 void CheckSubscriptionsUnder(const RangeVar* name) {
+  Pg(CommandCounterIncrement);
   const Oid root = Pg([&] { return RangeVarGetRelid(name, NoLock, true); });
   if (!OidIsValid(root)) return;
   for (const Oid member : EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr)))) {
@@ -53,6 +54,17 @@ const RangeVar* AttachedTable(const Node* statement) {
   return command->subtype == AT_AttachPartition ? reinterpret_cast<PartitionCmd*>(command->def)->name : nullptr;
 }
 
+// A table whose new default does not reach its partitions, which so get no check of their own. Otherwise null.
+const RangeVar* TableWithOwnDefault(const Node* statement) {
+  const auto* alter = FIRN_AS(AlterTableStmt, statement);
+  if (alter == nullptr || alter->objtype != OBJECT_TABLE) return nullptr;
+  const auto sets_default = [&](const AlterTableCmd* command) {
+    return command->subtype == AT_AddIdentity ||
+           (command->subtype == AT_ColumnDefault && command->def != nullptr && !alter->relation->inh);
+  };
+  return std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), sets_default) ? alter->relation : nullptr;
+}
+
 }  // namespace
 
 bool BearsOnReplication(const Node* statement) {
@@ -60,7 +72,7 @@ bool BearsOnReplication(const Node* statement) {
   return IsA(statement, CreatePublicationStmt) || IsA(statement, AlterPublicationStmt) ||
          IsA(statement, CreateSubscriptionStmt) || IsA(statement, AlterSubscriptionStmt) ||
          IsA(statement, CreateExtensionStmt) || (move != nullptr && move->relation != nullptr) ||
-         AttachedTable(statement) != nullptr;
+         AttachedTable(statement) != nullptr || TableWithOwnDefault(statement) != nullptr;
 }
 
 void CheckReplicationAfter(const Node* statement) {
@@ -69,6 +81,7 @@ void CheckReplicationAfter(const Node* statement) {
                              MakesSlot(created) ? SubscriptionChange::kTablesAndSlot : SubscriptionChange::kTables);
   }
   if (const auto* altered = FIRN_AS(AlterSubscriptionStmt, statement)) return CheckAfterAltering(altered);
+  if (const RangeVar* table = TableWithOwnDefault(statement)) return CheckSubscriptionsUnder(table);
   CheckPublications();
   if (const RangeVar* attached = AttachedTable(statement)) CheckSubscriptionsUnder(attached);
 }

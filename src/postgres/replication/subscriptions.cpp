@@ -44,6 +44,12 @@ std::multimap<Oid, Oid> SubscribedTables() {
               detail, hint);
 }
 
+bool HasDefault(Oid relid, const FormData_pg_attribute& column) {
+  const OpenRelation table(relid, AccessShareLock);
+  const int number = Pg(get_attnum, relid, NameStr(column.attname));
+  return table && number != InvalidAttrNumber && Pg(build_column_default, table.get(), number) != nullptr;
+}
+
 // With no key, the worker finds a row by comparing all of its columns with the publisher's old row.
 void CheckRowsCanBeFound(const Subscription& subscription, Destination destination, const Publisher::Feed& feed) {
   const auto refuse = [&](const std::string& detail, const std::string& remedy) {
@@ -65,9 +71,10 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
     if (column.attisdropped || column.attgenerated != 0) continue;
     const std::string name = Quoted(NameOf(column));
     if (!feed.columns.contains(NameOf(column))) {
-      if (Pg(build_column_default, table.get(), i + 1) == nullptr) continue;
+      // A row that is routed to a partition has its parent's defaults.
+      if (!HasDefault(destination.listed, column) && !HasDefault(destination.iceberg, column)) continue;
       refuse("Updates and deletes would find no row, since column " + name + " has a default and is not published.",
-             "Drop the default");
+             "Drop the column here, or add it on the publisher with the same values");
     }
     if (!OidIsValid(Pg(lookup_type_cache, column.atttypid, TYPECACHE_EQ_OPR)->eq_opr)) {
       refuse("Updates and deletes compare whole rows, and the type of column " + name + " has no equality.",
