@@ -12,7 +12,7 @@
 namespace firn {
 namespace {
 
-enum Column : uint8_t { kCatalog = 1, kNamespace, kName, kLocation, kPreviousLocation };
+enum Column : uint8_t { kCatalog = 1, kNamespace, kName, kLocation };
 
 std::string ValueOf(const TriggerData& trigger, HeapTuple row, int column) {
   const char* text = Pg(SPI_getvalue, row, RelationGetDescr(trigger.tg_relation), column);

@@ -4,13 +4,13 @@
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
 #include "postgres/replication/publications.h"
+#include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
 
 extern "C" {
 #include "commands/trigger.h"
-#include "utils/rls.h"
 }
 
 namespace firn {
@@ -93,8 +93,7 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   }
   const bool is_attached = partitions.Find(archive) != nullptr;
   CheckArchive(partitions, archive, is_attached);
-  // A policy that would hide rows is an error instead.
-  const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
+  const auto all_rows = DemandAllRows();
   CheckRange(partitions, archive, from, to);
 
   const RangeKey key = partitions.key;

@@ -6,13 +6,13 @@
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
 #include "postgres/maintenance/step.h"
+#include "postgres/tiering/all_rows.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/refs.h"
 
 extern "C" {
 #include "catalog/heap.h"
 #include "catalog/partition.h"
-#include "utils/rls.h"
 }
 
 namespace firn {
@@ -91,7 +91,7 @@ bool IsWantedByDdl(const std::vector<Oid>& relids) {
 void CopyValidChecks(Oid parent, Oid archive) { CopyChecks(parent, archive, /*valid_only=*/true); }
 
 void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
-  const AtExit restore([was_on = std::exchange(row_security, false)] { row_security = was_on; });
+  const auto all_rows = DemandAllRows();
   if (QueryRows(std::format("SELECT FROM ONLY {} WHERE {} IS NULL OR {} LIMIT 1", QualifiedName(archive),
                             SqlIdentifier(key.column), key.Compare(">=", to)))
           .empty())
