@@ -25,6 +25,7 @@ dependencies:
   - liblzma-devel
   - libcurl
   - jemalloc
+  - libcrc32c
   - libboost-headers # For numerics of any size.
   - unearth # Fetches DuckDB's headers, which conda-forge does not ship.
   # Tests and benchmarks
