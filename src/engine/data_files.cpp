@@ -12,13 +12,17 @@ namespace {
 
 constexpr size_t kLeastCacheToReadAhead = 256 << 20;
 constexpr size_t kBytesPerSlot = 2 << 20;
-constexpr ptrdiff_t kMostSlots = 64;
+constexpr size_t kMostSlots = 64;
+
+ptrdiff_t SlotsFor(size_t memory_bytes, size_t disk_bytes) {
+  if (disk_bytes < kLeastCacheToReadAhead) return 0;
+  return static_cast<ptrdiff_t>(std::min(memory_bytes / kBytesPerSlot, kMostSlots));
+}
 
 }  // namespace
 
 DataFiles::DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t disk_bytes)
-    : read_ahead_slots(
-          disk_bytes < kLeastCacheToReadAhead ? 0 : std::min<ptrdiff_t>(memory_bytes / kBytesPerSlot, kMostSlots)),
+    : read_ahead_slots(SlotsFor(memory_bytes, disk_bytes)),
       store_(store),
       seals_(memory_bytes),
       cache_(std::string(protocol::kEngineFolder) + "/cache", disk_bytes) {}

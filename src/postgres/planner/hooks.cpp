@@ -19,6 +19,8 @@ create_upper_paths_hook_type previous_upper_hook = nullptr;
 
 uint64_t sorts_planned = 0;
 
+// What is marked hot is placed together, so that a statement on heap tables touches few pages of our code.
+
 // It runs for every query, so it does nothing but look until it finds something of ours.
 [[gnu::hot]] bool Rewrite(Node* node, void* reads_history) {
   if (node == nullptr) return false;
