@@ -69,6 +69,7 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
   const auto result = pending->Execute();
   CheckResult(*result);
   while (const auto chunk = result->Fetch()) {
+    CheckResult(*result);  // A failed query may still give a buffered chunk, and the next Fetch would hide the cause.
     if (chunk->size() > 0) consume(ToBatch(*chunk));
   }
   CheckResult(*result);
