@@ -170,3 +170,9 @@ def test_the_extension_needs_no_library_but_libc():
     dynamic = subprocess.check_output(["readelf", "-d", ROOT / "build/stage/lib/pg_firn.so"], text=True)
     needed = {line.split("[")[1].split(".so")[0] for line in dynamic.splitlines() if "(NEEDED)" in line}
     assert "libc" in needed and needed <= {"libc", "libm", "libdl", "libpthread", "ld-linux-x86-64", "ld-linux-aarch64"}
+
+
+def test_an_error_amid_streamed_rows_keeps_its_code(db):
+    db.run("CREATE TABLE many USING iceberg AS SELECT generate_series(1, 500000) AS i")
+    for bad in range(125_000, 500_000, 15_000):
+        fails(db, f"COPY (SELECT 1 / (i - {bad}) FROM many) TO '/dev/null'", "22012")
