@@ -14,7 +14,6 @@ inline constexpr char kConnectionFailure[] = "08006";
 inline constexpr char kProtocolViolation[] = "08P01";
 inline constexpr char kFeatureNotSupported[] = "0A000";
 inline constexpr char kCardinalityViolation[] = "21000";
-inline constexpr char kStringTruncation[] = "22001";
 inline constexpr char kNumericOutOfRange[] = "22003";
 inline constexpr char kNullValueNotAllowed[] = "22004";
 inline constexpr char kInvalidDatetimeFormat[] = "22007";

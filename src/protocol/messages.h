@@ -68,8 +68,8 @@ struct TableView {
   std::vector<PendingRows> rows;
   std::vector<PendingEqualityDeletes> equality_deletes;
   RowSet hidden;                           // Removed, rolled back, or inserted by a later command.
-  std::optional<ExternalSource> external;  // Set instead of all the above.
-  bool is_confined = false;                // A committed file outside the table's folder is an error.
+  std::optional<ExternalSource> external;  // Set instead of all the rest.
+  bool is_confined = true;                 // A committed file outside the table's folder is an error.
   FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden, external,
               is_confined)
 };

@@ -110,13 +110,14 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
 
   const iceberg::ScanPlan plan = iceberg::PlanScan(engine.metadata, *table, pruner);
   files_skipped += plan.files_skipped;
+  const bool is_confined = view.is_confined && !view.external;
   std::vector<ScanFile> files;
   for (const iceberg::FileTask& task : plan.tasks) {
     ScanFile& file =
         files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match, .table = table});
-    if (view.is_confined) table->CheckInFolder(task.file->path);
+    if (is_confined) table->CheckInFolder(task.file->path);
     for (const FilePointer& deletes : task.deletes) {
-      if (view.is_confined) table->CheckInFolder(deletes->path);
+      if (is_confined) table->CheckInFolder(deletes->path);
       file.deletes.push_back({deletes});
     }
     for (const FilePointer& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});

@@ -53,8 +53,11 @@ bool Fits(const Codec& codec, const protocol::Column& column, size_t row) {
 
 class RowCheck {
  public:
+  // No pointer leads to `version` yet, so none can say whether its files may be outside the table's folder.
   RowCheck(Relation table, const std::string& version, const std::string& before)
-      : table_(table), layout_(LayoutOf(table)), scan_{.view = {version}, .changed_since = before} {}
+      : table_(table),
+        layout_(LayoutOf(table)),
+        scan_{.view = {.metadata_location = version, .is_confined = false}, .changed_since = before} {}
 
   void CheckNulls() const {
     for (size_t i = 0; i < layout_->codecs.size(); ++i) {

@@ -75,7 +75,9 @@ std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
   const bool commits = definition && definition->uuid == entry.uuid;
   Settled settled{relid, &entry, {}, pending.RemovesCommittedRows()};
   if (commits) {
-    protocol::TableView view = pending.ViewBefore(InvalidCommandId, HeadOf(entry, NewestPointer(relid)), false);
+    const Pointer pointer = NewestPointer(relid);
+    protocol::TableView view = pending.ViewBefore(InvalidCommandId, HeadOf(entry, pointer), false);
+    view.is_confined = pointer.is_confined();
     const bool truncated = view.metadata_location.empty();
     settled.changes =
         AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
