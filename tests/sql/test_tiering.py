@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -332,6 +333,15 @@ def test_a_range_comes_back_with_its_indexes(t, attach):
     assert_all_rows(t)
 
 
+def fill_january(t):
+    """With enough pages that the mover vacuums it."""
+    t.run(
+        "INSERT INTO zeta OVERRIDING SYSTEM VALUE "
+        "SELECT -i, date '2024-01-01' + i % 31, repeat('x', 50) FROM generate_series(1, 20000) i"
+    )
+    t.run("INSERT INTO twin SELECT * FROM t WHERE id < 0")
+
+
 def start_move(t, attach=True):
     """Returns once the mover has copied January, and waits for the swap behind a reader."""
     reader, mover = t.session(), t.session()
@@ -341,11 +351,7 @@ def start_move(t, attach=True):
 
 @pytest.mark.parametrize("attach", [False, True])
 def test_writes_during_a_move_are_kept(t, attach):
-    t.run(
-        "INSERT INTO zeta OVERRIDING SYSTEM VALUE "
-        "SELECT -i, date '2024-01-01' + i % 31, repeat('x', 50) FROM generate_series(1, 20000) i"
-    )
-    t.run("INSERT INTO twin SELECT * FROM t WHERE id < 0")
+    fill_january(t)
     reader, _, move = start_move(t, attach)
     for step in range(3):
         both(t, f"INSERT INTO {{}} OVERRIDING SYSTEM VALUE VALUES ({5000 + step}, '2024-01-15', 'new')")
@@ -375,6 +381,54 @@ def test_ddl_goes_ahead_of_a_move(t):
     )
     reader.run("COMMIT")
     move.result()
+    assert_all_rows(t)
+
+
+def test_ddl_goes_ahead_of_the_vacuum_which_runs_as_the_owner(t):
+    owner = f"{t.name}_owner"
+    t.run(
+        f"""CREATE ROLE {owner}; ALTER TABLE zeta OWNER TO {owner};
+            CREATE FUNCTION held_up(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+                IF current_setting('application_name') <> 'mover' THEN RETURN id; END IF;
+                ASSERT current_user = '{owner}';
+                PERFORM pg_advisory_xact_lock_shared(1);
+                RETURN id;
+            END $$;
+            CREATE INDEX ON zeta USING brin (held_up(id)) WITH (pages_per_range = 8)"""
+    )
+    fill_january(t)
+    t.run("SELECT pg_advisory_lock(1)")
+    mover = t.session()
+    mover.run("SET application_name = mover")
+    move = t.start_blocked(mover, ARCHIVE % ("'2024-02-01'", True))
+    t.run("ALTER TABLE t ADD extra int; ALTER TABLE a ADD extra int; ALTER TABLE twin ADD extra int")
+    t.run("SELECT pg_advisory_unlock(1)")
+    move.result()
+    assert "zeta" not in partitions(t)
+    assert_all_rows(t)
+
+
+def test_the_vacuum_keeps_autovacuums_pace_and_can_be_cancelled(t):
+    fill_january(t)
+    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100")
+    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1")
+    try:
+        t.run("SELECT pg_reload_conf()")
+        mover = t.session()
+        wait_until(lambda: mover.value("SHOW autovacuum_vacuum_cost_limit") == "1")
+        pid = mover.connection.get_backend_pid()
+        move = ThreadPoolExecutor(1).submit(fails, mover, ARCHIVE % ("'2024-02-01'", True), "57014")
+        wait_until(lambda: t.value("SELECT wait_event FROM pg_stat_activity WHERE pid = %s", pid) == "VacuumDelay")
+        mover.connection.cancel()
+        move.result()
+    finally:
+        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_delay")
+        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_limit")
+        t.run("SELECT pg_reload_conf()")
+    assert mover.rows("SELECT current_setting('vacuum_cost_delay'), current_setting('vacuum_cost_limit')") == [
+        ("0", "200")
+    ]
+    assert "zeta" in partitions(t)
     assert_all_rows(t)
 
 

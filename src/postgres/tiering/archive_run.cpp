@@ -10,6 +10,7 @@
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
+#include "postgres/tiering/visibility_map.h"
 #include "postgres/transaction/locks.h"
 
 namespace firn {
@@ -79,6 +80,7 @@ class Archiver {
     in_transaction_([&] { Prepare(survey.emplace(run_)); });
     reports_.clear();
     try {
+      if (!survey->due.empty()) Vacuum(survey->due[0]);
       in_transaction_([&] {
         LockMoves(run_.parent);
         survey->due.empty() ? MoveRemainingRows(*survey) : MovePartition(*survey);
@@ -100,6 +102,22 @@ class Archiver {
     if (!survey.attaches || survey.is_attached) return;
     CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.due.empty() ? survey.late_to : survey.due[0].to);
     CopyValidChecks(run_.parent, run_.archive);
+  }
+
+  // One leaf a transaction, so that DDL can wait for no lock but the one that MarkPagesVisible watches.
+  void Vacuum(const RangePartition& partition) {
+    std::vector<Oid> leaves;
+    in_transaction_([&] { leaves = LeavesOf(partition.relid, AccessShareLock); });
+    const TimestampTz start = GetCurrentTimestamp();
+    for (const Oid leaf : leaves) {
+      in_transaction_([&] {
+        const OpenRelation heap(leaf, ShareUpdateExclusiveLock);
+        if (!heap) throw StartAgain{};
+        CheckSource(leaf);
+        if (!MarkPagesVisible(heap.get())) throw StartAgain{};
+      });
+    }
+    deadline_ += GetCurrentTimestamp() - start;
   }
 
   // The lock that VACUUM takes also ends an autovacuum, which the swap's short waits would not.

@@ -5,64 +5,13 @@
 #include "common/text.h"
 #include "postgres/client/write_stream.h"
 #include "postgres/table/row_codec.h"
+#include "postgres/tiering/visibility_map.h"
 #include "postgres/transaction/transaction.h"
 
-extern "C" {
-#include "access/visibilitymap.h"
-}
-
 namespace firn {
-namespace {
-
-constexpr BlockNumber kFewPages = 128;
-constexpr size_t kPagesPerMapWord = 64 / BITS_PER_HEAPBLOCK;
-constexpr size_t kWordsPerMapPage = (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) / sizeof(uint64_t);
-constexpr uint64_t kAllVisible = 0x5555555555555555 * VISIBILITYMAP_ALL_VISIBLE;
-
-void MarkPagesVisible(Relation heap) {
-  Pg([&] {
-    BlockNumber visible = 0;
-    visibilitymap_count(heap, &visible, nullptr);
-    if (RelationGetNumberOfBlocks(heap) <= visible + kFewPages) return;
-    VacuumParams parameters{.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN,
-                            .freeze_min_age = -1,
-                            .freeze_table_age = -1,
-                            .multixact_freeze_min_age = -1,
-                            .multixact_freeze_table_age = -1,
-                            .log_min_duration = -1,
-                            .index_cleanup = VACOPTVALUE_ENABLED,
-                            .truncate = VACOPTVALUE_DISABLED,
-                            .nworkers = -1};
-    table_relation_vacuum(heap, &parameters, GetAccessStrategy(BAS_VACUUM));
-  });
-}
-
-// This runs under the swap's lock, so it reads the visibility map by the word.
-std::vector<BlockNumber> DoubtfulPages(Relation heap) {
-  std::vector<BlockNumber> pages;
-  Pg([&] {
-    ::Buffer map = InvalidBuffer;
-    for (uint64_t page = 0, end = RelationGetNumberOfBlocks(heap); page < end; ++page) {
-      if (!VM_ALL_VISIBLE(heap, page, &map)) {
-        pages.push_back(page);
-      } else if ((page + 1) % kPagesPerMapWord == 0) {
-        const auto* words = reinterpret_cast<const uint64_t*>(PageGetContents(BufferGetPage(map)));
-        for (size_t next = page / kPagesPerMapWord % kWordsPerMapPage + 1;
-             next < kWordsPerMapPage && (words[next] & kAllVisible) == kAllVisible; ++next)
-          page += kPagesPerMapWord;
-      }
-    }
-    if (BufferIsValid(map)) ReleaseBuffer(map);
-  });
-  return pages;
-}
-
-}  // namespace
 
 HeapCopy::HeapCopy(Oid heap, Oid archive, const std::function<void()>& meanwhile)
     : heap_(heap, NoLock), archive_(archive, NoLock), writer_(heap_.get(), archive_.get()) {
-  MarkPagesVisible(heap_.get());
-  first_.emplace();
   CopyAll(meanwhile);
 }
 
@@ -72,7 +21,7 @@ void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
   WriteStream stream(protocol::WriteRequest{.metadata_location = NewestPointer(layout.relid).metadata_location,
                                             .schema = WrittenSchema(layout),
                                             .reports_order = true});
-  ScanPages(heap_.get(), *first_, writer_.slot(), [&] {
+  ScanPages(heap_.get(), first_, writer_.slot(), [&] {
     const BlockNumber page = ItemPointerGetBlockNumber(&writer_.slot()->tts_tid);
     if (page >= rows_before_page_.size()) {
       rows_before_page_.resize(page + 1, rows_);
@@ -103,7 +52,7 @@ void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, 
   const auto tid = [&] { return Tid(page, OffsetNumber{ItemPointerGetOffsetNumber(&writer_.slot()->tts_tid)}); };
   std::vector<Tid> before;
   std::vector<Tid> now;
-  ScanPages(heap_.get(), *first_, writer_.slot(), [&] { before.push_back(tid()); }, page, page);
+  ScanPages(heap_.get(), first_, writer_.slot(), [&] { before.push_back(tid()); }, page, page);
   ScanPages(
       heap_.get(), *latest_, writer_.slot(),
       [&] {

@@ -14,7 +14,8 @@ namespace firn {
 // A copy of a heap table among this transaction's rows of the archive, made and kept up to date while others write.
 //
 // While its first snapshot lives, every row that it has copied keeps its TID, and no page that has changed can become
-// all-visible. So catching up reads only the pages that the visibility map does not vouch for.
+// all-visible. So catching up reads only the pages that the visibility map does not vouch for, which are few after
+// MarkPagesVisible.
 class HeapCopy {
  public:
   // Copies the rows, and calls `meanwhile` now and then. The caller holds the lock that VACUUM takes.
@@ -36,7 +37,7 @@ class HeapCopy {
   const OpenRelation heap_;
   const OpenRelation archive_;
   ArchiveRows writer_;
-  std::optional<LatestSnapshot> first_;
+  const LatestSnapshot first_;
   std::optional<LatestSnapshot> latest_;
 
   std::vector<uint64_t> rows_before_page_;  // In the first copy.

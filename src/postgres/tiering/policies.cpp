@@ -5,6 +5,7 @@
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/tiering/archive_run.h"
+#include "postgres/tiering/as_owner.h"
 #include "postgres/tiering/range_partitions.h"
 
 namespace firn {
@@ -29,23 +30,6 @@ std::vector<Policy> DuePolicies() {
                                    "pg_try_advisory_xact_lock(1718186606, parent::oid::int) ORDER BY next_run"))
     policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
   return policies;
-}
-
-// As VACUUM and REFRESH run an owner's code.
-void AsOwner(Oid table, const std::function<void()>& work) {
-  Oid user = InvalidOid;
-  int context = 0;
-  GetUserIdAndSecContext(&user, &context);
-  const Oid owner = Pg([&] {
-    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-    if (tuple == nullptr) throw Error(sqlstate::kUndefinedTable, "the policy's table does not exist");
-    return static_cast<Form_pg_class>(GETSTRUCT(tuple))->relowner;
-  });
-  SetUserIdAndSecContext(owner, context | SECURITY_RESTRICTED_OPERATION | SECURITY_LOCAL_USERID_CHANGE);
-  const int level = Pg(NewGUCNestLevel);
-  work();  // An abort undoes both.
-  Pg(AtEOXact_GUC, false, level);
-  SetUserIdAndSecContext(user, context);
 }
 
 int64_t Ago(const RangeKey& key, const std::string& span) {

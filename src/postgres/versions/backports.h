@@ -76,6 +76,8 @@ int DecodeDateTime(char** fields, int* types, int count, int* kind, pg_tm* time,
 int DecodeTimeOnly(char** fields, int* types, int count, int* kind, pg_tm* time, fsec_t* fraction, int* zone,
                    DateTimeErrorExtra* extra);
 
+inline void VacuumUpdateCosts() { VacuumCostActive = VacuumCostDelay > 0; }
+
 inline void pgstat_count_heap_update(Relation relation, bool is_hot, bool /*is_on_new_page*/) {
   ::pgstat_count_heap_update(relation, is_hot);
 }
@@ -129,6 +131,11 @@ ForeignPath* create_foreignscan_path(PlannerInfo* root, RelOptInfo* rel, PathTar
 
 inline void ExecutorRun(QueryDesc* query, ScanDirection direction, uint64 count) {
   ::ExecutorRun(query, direction, count, /*execute_once=*/true);
+}
+
+inline LockAcquireResult LockAcquireExtended(const LOCKTAG* tag, LOCKMODE mode, bool for_session, bool gives_up,
+                                             bool reports_memory, LOCALLOCK** held, bool /*logs_failure*/) {
+  return ::LockAcquireExtended(tag, mode, for_session, gives_up, reports_memory, held);
 }
 
 inline Oid RelationGetPrimaryKeyIndex(Relation relation, bool /*may_be_deferrable*/) {

@@ -1,10 +1,13 @@
 """Moving partitions to an archive, and what that costs the application."""
 
 import re
+import signal
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 from firn_tools.bench.base import BY_MONTH, CHECKSUM, MEGABYTE, Bench
 from firn_tools.bench.clients import start_pgbench, transactions_per_second
@@ -63,37 +66,75 @@ def hot_partitions(bench: Bench) -> None:
         compare("inserts", INSERT, protocol)
 
 
-def stalls(bench: Bench, step: int, partitions: int) -> tuple[float, float]:
-    """The longest transaction and the longest wait for a lock, in milliseconds, of a client during a move."""
-    create_tiers(bench, "tiered", step, partitions)
+class Stalls(NamedTuple):
+    """In milliseconds."""
+
+    longest_transaction: float
+    longest_wait: float
+    watched: float
+
+
+def watch_client(bench: Bench, meanwhile: Callable[[], object]) -> Stalls:
+    """What a client of the hot partition goes through, from a second before `meanwhile` to a second after."""
     logged = len(bench.cluster.log())
     script = "SET log_lock_waits = on; SET deadlock_timeout = 1;\n" + (INSERT + LOOKUP).format("tiered", "tiered")
-    seconds = 3 + bench.rows / step / 600_000 + partitions / 20
-    client = start_pgbench(bench.cluster, script, "--time", str(round(seconds)), "--log")
-    time.sleep(1)
-    archive(bench, "tiered")
-    if client.poll() is not None:
-        raise SystemExit("pgbench ended before the move did")
-    client.communicate()
+    client = start_pgbench(bench.cluster, script, "--time", "86400", "--log")
+    try:
+        time.sleep(1)
+        start = time.perf_counter()
+        meanwhile()
+        watched = time.perf_counter() - start
+        time.sleep(1)
+    finally:
+        client.send_signal(signal.SIGALRM)  # As when its time is up.
+        client.communicate()
+    if client.returncode != 0:
+        raise SystemExit("pgbench failed")
     log = bench.cluster.folder / f"pgbench_log.{client.pid}"
+    longest = max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000
     waits = re.findall(r"acquired .* after (.*) ms", bench.cluster.log()[logged:])
-    return max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000, max(map(float, waits), default=0)
+    return Stalls(longest, max(map(float, waits), default=0), watched * 1000)
+
+
+def stalls_of_a_move(bench: Bench, step: int, partitions: int) -> Stalls:
+    """The partitions have never been vacuumed, which is the mover's worst case."""
+
+    def trial() -> Stalls:
+        create_tiers(bench, "tiered", step, partitions)
+        return watch_client(bench, lambda: archive(bench, "tiered"))
+
+    return Stalls(*map(median, zip(*(trial() for _ in range(bench.runs)), strict=True)))
+
+
+def stall_at_rest(bench: Bench, milliseconds: float) -> float:
+    bench.session.run("CHECKPOINT")
+    trials = (watch_client(bench, lambda: time.sleep(milliseconds / 1000)) for _ in range(bench.runs))
+    return median(trial.longest_transaction for trial in trials)
 
 
 def archiving(bench: Bench) -> None:
     print(
-        "\n| Rows in a partition | Rows a second | Heap, with an index | Iceberg | Longest wait for a lock "
-        "| Longest stall | The same, while all rows move in such partitions |\n|--:|--:|--:|--:|--:|--:|--:|"
+        "\n| Rows in a partition | Heap, with an index | Iceberg | Rows a second | If never vacuumed "
+        "| Longest wait for a lock | Longest stall | With no move | While all rows move in such partitions |\n"
+        + "|--:" * 9
+        + "|"
     )
     for step in (100, 10, 1):
         create_tiers(bench, "tiered", step)
+        bench.session.run("VACUUM tiered")
         before = bench.session.value("SELECT pg_total_relation_size('tiered_old0')")
         seconds = archive(bench, "tiered")
         bench.check(CHECKSUM, "tiered_archive", f"(SELECT * FROM source WHERE event_id % {step} = 0) s")
         rows, after = bench.session.rows("SELECT count(*), pg_table_size('tiered_archive') FROM tiered_archive")[0]
-        stall, wait = map(median, zip(*(stalls(bench, step, 1) for _ in range(bench.runs)), strict=True))
-        # The longest of more samples is longer, so sizes are also compared over the same amount of work.
-        overall = stall if step == 1 else median(stalls(bench, 1, step)[0] for _ in range(bench.runs))
-        sizes = f"{before / MEGABYTE:,.1f} MB | {after / MEGABYTE:,.1f} MB"
-        times = " | ".join(f"{ms:,.0f} ms" for ms in (wait, stall, overall))
-        print(f"| {rows:,} | {rows / seconds:,.0f} | {sizes} | {times} |", flush=True)
+        one = stalls_of_a_move(bench, step, 1)
+        # The longest of more samples is longer, so there are two controls: the same time, and the same rows.
+        at_rest = stall_at_rest(bench, one.watched)
+        overall = one if step == 1 else stalls_of_a_move(bench, 1, step)
+        times = (one.longest_wait, one.longest_transaction, at_rest, overall.longest_transaction)
+        cells = [
+            f"{rows:,}",
+            *(f"{size / MEGABYTE:,.1f} MB" for size in (before, after)),
+            *(f"{rows / taken:,.0f}" for taken in (seconds, one.watched / 1000)),
+            *(f"{ms:,.0f} ms" for ms in times),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
