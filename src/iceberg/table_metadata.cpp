@@ -149,10 +149,10 @@ const PartitionSpec& TableMetadata::Spec(int32_t id) const {
   throw DamagedFile(path, std::format("it has no partition spec {}", id));
 }
 
-const Field& TableMetadata::FieldInAnySchema(FieldId id) const {
-  if (const Field* field = FindField(schema, id)) return *field;
+const Schema& TableMetadata::SchemaWith(FieldId id) const {
+  if (FindField(schema, id) != nullptr) return schema;
   for (const auto& [unused, older] : std::views::reverse(schemas)) {
-    if (const Field* field = FindField(older, id)) return *field;
+    if (FindField(older, id) != nullptr) return older;
   }
   throw DamagedFile(path, std::format("none of its schemas has field {}", id));
 }

@@ -94,8 +94,9 @@ struct TableMetadata {
   const PartitionSpec* FindSpec(int32_t id) const;
   const PartitionSpec& Spec(int32_t id) const;
   const PartitionSpec& DefaultSpec() const { return Spec(default_spec_id); }
-  // The field as the newest schema that has it describes it; it may have been dropped since.
-  const Field& FieldInAnySchema(FieldId id) const;
+  // The newest schema that has the field, which may have been dropped since.
+  const Schema& SchemaWith(FieldId id) const;
+  const Field& FieldInAnySchema(FieldId id) const { return *FindField(SchemaWith(id), id); }
   // The types of the values in a partition tuple of `spec`.
   std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
   std::string Property(const std::string& name, const std::string& otherwise) const;

@@ -13,12 +13,16 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyiceberg.avro.decoder import StreamingBinaryDecoder
 from pyiceberg.avro.encoder import BinaryEncoder
 from pyiceberg.avro.file import META_SCHEMA
 from pyiceberg.avro.resolver import construct_reader, construct_writer
 from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.io.pyarrow import schema_to_pyarrow
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
+from pyiceberg.typedef import Record
 from pyiceberg.types import IntegerType, LongType, StringType
 
 from firn_tools.cluster import ROOT
@@ -246,6 +250,60 @@ def test_nesting_that_arrays_cannot_hold_is_jsonb(db, make_table):
         ([[1, None], [], None], {"1": {"on": True, "at": "2020-01-02 00:00:00+00", "f": "NaN"}}, [{"k": "2020-01-02"}]),
         (None, {}, []),
     ]
+
+
+def add_equality_deletes(table, keys, rows, monkeypatch):
+    """pyiceberg has no call for it, but appends any file to any kind of manifest."""
+    path = local(table.location()) / "data/deletes.parquet"
+    pq.write_table(pa.Table.from_pylist(rows, schema_to_pyarrow(table.schema().select(*keys))), path)
+    file = DataFile.from_args(
+        content=DataFileContent.EQUALITY_DELETES,
+        file_path=f"file://{path}",
+        file_format=FileFormat.PARQUET,
+        partition=Record(),
+        record_count=len(rows),
+        file_size_in_bytes=path.stat().st_size,
+        equality_ids=[table.schema().find_field(key).field_id for key in keys],
+    )
+    file.spec_id = 0
+    monkeypatch.setattr(ManifestWriterV2, "content", lambda _: ManifestContent.DELETES)
+    with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
+        append.append_data_file(file)
+
+
+@pytest.mark.parametrize(
+    ("keys", "deleted", "left"),
+    [
+        (["s.a"], [{"s": {"a": 10}}], [3, 4, 5]),
+        (["s.a"], [{"s": {"a": None}}], [1, 2, 3]),  # A NULL struct has NULL members.
+        (["s.inner.b", "s.a"], [{"s": {"a": 10, "inner": {"b": "y"}}}, {"s": None}], [1, 3, 5]),
+        (
+            ["s.inner.b", "n"],
+            [{"n": 3, "s": {"inner": {"b": "y"}}}, {"n": 1, "s": {"inner": {"b": "y"}}}],
+            [1, 2, 4, 5],
+        ),
+    ],
+)
+def test_equality_deletes_by_a_structs_members(db, make_table, monkeypatch, keys, deleted, left):
+    members = [(10, "x"), (10, "y"), (30, "y"), None, (None, "z")]
+    structs = [pair and {"other": 0.5, "a": pair[0], "inner": {"b": pair[1]}} for pair in members]
+    table = make_table(n=[1, 2, 3, 4, 5], s=structs)
+    add_equality_deletes(table, keys, deleted, monkeypatch)
+    attach(db, table.metadata_location)
+    assert db.column("SELECT n FROM t ORDER BY n") == left
+
+
+def test_a_date_that_became_a_timestamp_is_filtered_as_one(db, make_table):
+    days = [date(2020, 1, 1), date(2020, 1, 2), date(1960, 5, 5), None]
+    metadata = local(make_table(d=days).metadata_location)
+    document = json.loads(metadata.read_text().replace('"date"', '"timestamp"'))
+    metadata.write_text(json.dumps({**document, "format-version": 3, "next-row-id": 0}))
+    attach(db, metadata)
+    db.run("CREATE TABLE twin AS SELECT unnest(%s)::timestamp AS d", days)
+    for operator in ("=", "<>", "<", "<=", ">", ">="):
+        for moment in ("2020-01-01", "2020-01-01 12:00", "1960-05-05 12:00", "2000-01-01"):
+            query = f"SELECT count(*), min(d), max(d) FROM {{}} WHERE d {operator} '{moment}'"
+            assert db.rows(query.format("t")) == db.rows(query.format("twin")), query
 
 
 def snappy_block(data):

@@ -16,7 +16,7 @@ using protocol::Column;
 
 LogicalType StructOf(const iceberg::Schema& fields) {
   duckdb::child_list_t<LogicalType> members;
-  // Named by position: DuckDB's names ignore case, and no query names a member.
+  // Named by position: DuckDB's names ignore case, and SQL for it holds no text of a user's.
   for (const iceberg::Field& field : fields)
     members.emplace_back("m" + std::to_string(members.size()), ToDuckType(field.type));
   return LogicalType::STRUCT(std::move(members));

@@ -75,7 +75,7 @@ MultiFileColumnDefinition Define(const iceberg::Field& field) {
   return column;
 }
 
-// DuckDB would round a filter's DOUBLE constants to a file's FLOAT. It leaves alone a filter that holds an
+// DuckDB would round a filter's constants to a file's FLOAT or DATE. It leaves alone a filter that holds an
 // expression, and widens the column instead.
 duckdb::unique_ptr<duckdb::TableFilter> Uncastable(duckdb::unique_ptr<duckdb::TableFilter> filter) {
   auto both = duckdb::make_uniq<duckdb::ConjunctionAndFilter>();
@@ -237,7 +237,7 @@ class IcebergReader : public duckdb::MultiFileReader {
     }
     const auto exact_filters = filters ? filters->Copy() : duckdb::make_uniq<duckdb::TableFilterSet>();
     for (auto& [i, filter] : exact_filters->filters) {
-      if (WasFloat(*data.reader, wanted[i].GetPrimaryIndex())) filter = Uncastable(std::move(filter));
+      if (IsStoredCoarser(*data.reader, wanted[i].GetPrimaryIndex())) filter = Uncastable(std::move(filter));
     }
     const auto result = MultiFileReader::CreateMapping(context, data, asked, wanted, exact_filters.get(), files,
                                                        bind_data, virtual_columns);
@@ -272,10 +272,14 @@ class IcebergReader : public duckdb::MultiFileReader {
     }
   }
 
-  bool WasFloat(duckdb::BaseFileReader& file, idx_t column) const {
-    if (column >= source_->columns.size() || source_->columns[column].type.kind != iceberg::Kind::kDouble) return false;
-    const auto* stored = FindStored(file.GetColumns(), source_->columns[column].id);
-    return stored != nullptr && stored->type.id() == duckdb::LogicalTypeId::FLOAT;
+  bool IsStoredCoarser(duckdb::BaseFileReader& file, idx_t column) const {
+    if (column >= source_->columns.size()) return false;
+    const iceberg::Field& field = source_->columns[column];
+    const bool is_double = field.type.kind == iceberg::Kind::kDouble;
+    if (!is_double && field.type.kind != iceberg::Kind::kTimestamp) return false;
+    const auto* stored = FindStored(file.GetColumns(), field.id);
+    return stored != nullptr &&
+           stored->type.id() == (is_double ? duckdb::LogicalTypeId::FLOAT : duckdb::LogicalTypeId::DATE);
   }
 
   const ScanSource* source_ = nullptr;

@@ -79,13 +79,43 @@ void ReadPositionDeletes(Job& job, DeleteGroup& group) {
            });
 }
 
+// Adds the field `id` of `schema` to `keys`, inside the structs that hold it. Returns its position at each level.
+std::vector<size_t> AddKey(iceberg::Schema& keys, const iceberg::Schema& schema, FieldId id) {
+  const iceberg::Field& holder = *std::ranges::find_if(schema, [&](const iceberg::Field& field) {
+    return field.id == id || iceberg::FindField(field.type.fields, id) != nullptr;
+  });
+  if (holder.id != id && holder.type.kind != iceberg::Kind::kStruct) {
+    throw Error(sqlstate::kFeatureNotSupported, "equality deletes by a part of the " + iceberg::TypeName(holder.type) +
+                                                    " " + Quoted(holder.name) + " are not supported");
+  }
+  const size_t position = std::ranges::find(keys, holder.id, &iceberg::Field::id) - keys.begin();
+  const bool is_new = position == keys.size();
+  if (is_new) keys.push_back(holder);
+  if (holder.id == id) return {position};
+  if (is_new) keys.back().type.fields.clear();
+  std::vector<size_t> path = AddKey(keys[position].type.fields, holder.type.fields, id);
+  path.insert(path.begin(), position);
+  return path;
+}
+
+// Under a NULL struct a key is NULL, whatever its default.
+std::string KeySql(std::string_view scan, const std::vector<size_t>& path) {
+  std::string sql = std::format("{}.c{}", scan, path[0]);
+  std::string guards;
+  for (size_t level = 1; level < path.size(); ++level) {
+    guards += std::format("WHEN {} IS NULL THEN NULL ", sql);
+    sql += std::format(".m{}", path[level]);
+  }
+  return guards.empty() ? sql : std::format("(CASE {}ELSE {} END)", guards, sql);
+}
+
 void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const std::vector<FieldId>& ids,
                          DeleteGroup& group) {
   iceberg::Schema keys;
   std::vector<std::string> conditions;
   for (const FieldId id : ids) {
-    conditions.push_back(std::format("e.c{0} IS NOT DISTINCT FROM d.c{0}", keys.size()));
-    keys.push_back(table.FieldInAnySchema(id));
+    const std::vector<size_t> path = AddKey(keys, table.SchemaWith(id), id);
+    conditions.push_back(KeySql("e", path) + " IS NOT DISTINCT FROM " + KeySql("d", path));
   }
   keys = WithNumberedNames(std::move(keys));
   ScanSource data{keys};

@@ -15,6 +15,11 @@ constexpr std::array<std::string_view, 15> kKindNames = {"boolean", "int",    "l
                                                          "date",    "time",   "timestamp", "timestamptz", "string",
                                                          "uuid",    "binary", "decimal",   "struct",      "list"};
 
+Literal MidnightOf(int64_t days) {
+  int64_t micros = 0;
+  return __builtin_mul_overflow(days, kMicrosPerDay, &micros) ? Literal{} : Literal{micros};
+}
+
 }  // namespace
 
 bool Type::operator==(const Type& other) const { return Fields() == other.Fields(); }
@@ -103,6 +108,9 @@ Literal DecodeLiteral(const Type& type, std::string_view bytes) {
     case Kind::kStruct:
     case Kind::kList:
       return {};
+    case Kind::kTimestamp:
+      if (size == sizeof(int32_t)) return MidnightOf(Load<int32_t>(bytes.data()));  // It was a date.
+      [[fallthrough]];
     default:
       if (size == sizeof(int32_t)) return int64_t{Load<int32_t>(bytes.data())};
       return size == sizeof(int64_t) ? Literal{Load<int64_t>(bytes.data())} : Literal{};
