@@ -130,7 +130,17 @@ Literal PartitionField::PartitionOf(const Type& source, const Literal& value) co
     throw Error(sqlstate::kDatetimeOverflow, "a timestamp is too late for partition field " + Quoted(name),
                 "Iceberg counts hours in 32 bits, which ends in the year 246953.", "Partition by day instead.");
   }
-  return transform.Apply(source, value);
+  Literal partition = transform.Apply(source, value);
+  // A manifest has no more bytes for it than its column's precision needs.
+  if (const auto* unscaled = std::get_if<Int128>(&partition);
+      transform.name == Transform::Name::kTruncate && unscaled != nullptr && *unscaled < 0 &&
+      std::ssize(BigEndian(*unscaled)) > DecimalWidth(source.precision)) {
+    throw Error(sqlstate::kNumericOutOfRange, "a number is too low for partition field " + Quoted(name),
+                std::format("It is truncated to {}, which is outside {}.", DecimalText(*unscaled, source.scale),
+                            TypeName(source)),
+                "Truncate to a smaller width, or give the column more digits.");
+  }
+  return partition;
 }
 
 bool PartitionSpec::IsUnpartitioned() const {
