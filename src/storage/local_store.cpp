@@ -149,6 +149,7 @@ class LocalStore : public ObjectStore {
     if (unlink(file.c_str()) != 0 && errno != ENOENT) throw FileError("delete file", file.native());
     // A table that was never committed takes its folders with it. One with a metadata file keeps them.
     const path table = file.parent_path().parent_path();
+    if (!IsOurTableFolder(table.native())) return;
     if (rmdir((table / "metadata").c_str()) != 0 && errno != ENOENT) return;
     rmdir((table / "data").c_str());
     rmdir(table.c_str());

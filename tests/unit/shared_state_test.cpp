@@ -15,6 +15,7 @@
 #include "memory_files.h"
 #include "storage/disk_cache.h"
 #include "storage/parquet_seal.h"
+#include "temporary_folder.h"
 
 namespace firn {
 namespace {
@@ -52,11 +53,11 @@ TEST(Seal, NoChangedByteIsReadAsData) {
 }
 
 TEST(DiskCache, ThreadsReadTheFileThroughEvictionsAndDamage) {
-  const std::filesystem::path folder = testing::TempDir() + "firn-" + Hex(RandomBytes(8));
+  const TemporaryFolder folder;
   const std::string whole = SealedFile(3 << 20);
   {
     storage::SealChecker checker(1 << 20);
-    storage::DiskCache cache(folder, 1 << 20);
+    storage::DiskCache cache(folder.path, 1 << 20);
     const auto file = cache.Cached("f", checker.Checked("f", std::make_unique<StringInput>(whole), true));
     OnThreads([&](std::mt19937& random) {
       for (int i = 0; i < 60; ++i) {
@@ -64,15 +65,14 @@ TEST(DiskCache, ThreadsReadTheFileThroughEvictionsAndDamage) {
         const int64_t count = std::min<int64_t>(static_cast<int64_t>(random() % 600'000), std::ssize(whole) - offset);
         ASSERT_TRUE(ReadFrom(*file, offset, count) == whole.substr(offset, count));
         std::error_code gone;
-        for (const auto& block : std::filesystem::directory_iterator(folder, gone)) {
+        for (const auto& block : std::filesystem::directory_iterator(folder.path, gone)) {
           if (random() % 8 == 0) std::fstream(block.path(), std::ios::in | std::ios::out) << "damage";
         }
         EXPECT_LE(cache.used_bytes(), 1U << 20);
       }
     });
   }
-  EXPECT_TRUE(std::filesystem::is_empty(folder));
-  std::filesystem::remove_all(folder);
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path));
 }
 
 TEST(MetadataStore, ThreadsCommitAndPlanThroughOneSmallCache) {
