@@ -32,6 +32,7 @@ std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std:
   auto file = store_.Open(url, size);
   if (size) CheckFileSize(url, *file, *size);
   const std::string version = file->version();
+  // A store that gives no ETag has only the size for a version, which does not tell a replaced file.
   const bool is_known = size || version != std::to_string(file->size());
   const bool is_ours = iceberg::FileTag::Of(url).has_value();
   // Below the cache, so that it never keeps damage.

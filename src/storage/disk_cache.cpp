@@ -43,35 +43,38 @@ class DiskCache::Input : public InputFile {
 
   void ReadAt(int64_t offset, int64_t count, void* out) override {
     if (offset < 0 || count <= 0 || count > size() - offset) return file_->ReadAt(offset, count, out);
-    const int64_t end = (offset + count - 1) / kCacheBlockBytes + 1;
-    for (int64_t block = offset / kCacheBlockBytes; block < end;) {
-      const int64_t start = block * kCacheBlockBytes;
-      const int64_t from = std::max(offset, start);
-      const int64_t left = offset + count - from;
-      char* place = static_cast<char*>(out) + (from - offset);
-      if (cache_.Get(BlockKey(key_, block), from - start, std::min(left, start + kCacheBlockBytes - from), place)) {
-        ++block;
-        continue;
-      }
-      if (on_miss_ && HasRoom(cache_.folder_)) on_miss_(from);
-      std::promise<void> outcome;
-      const int64_t claimed = Claim(block, end, outcome.get_future());
-      if (claimed == block) continue;
-      try {
-        Fetch(block, claimed).copy(place, left, from - start);
-      } catch (...) {
-        Release(block, claimed);
-        const Error error = CurrentError();
-        // Or each waiter would sit through all the retries in turn. Other faults may be of this caller's credentials.
-        error.code == sqlstate::kIoError ? outcome.set_exception(std::make_exception_ptr(error)) : outcome.set_value();
-        throw;
-      }
-      Release(std::exchange(block, claimed), claimed);
-      outcome.set_value();
+    for (int64_t done = 0; done < count;) {
+      const int64_t at = offset + done;
+      const int64_t in_block = std::min(count - done, kCacheBlockBytes - at % kCacheBlockBytes);
+      char* place = static_cast<char*>(out) + done;
+      const bool is_hit = cache_.Get(BlockKey(key_, at / kCacheBlockBytes), at % kCacheBlockBytes, in_block, place);
+      done += is_hit ? in_block : ReadMissing(at, count - done, place);
     }
   }
 
  private:
+  // Reads from the store, up to the next block that is cached or under way, and returns how many bytes that were.
+  int64_t ReadMissing(int64_t offset, int64_t count, char* out) {
+    if (on_miss_ && HasRoom(cache_.folder_)) on_miss_(offset);
+    const int64_t first = offset / kCacheBlockBytes;
+    std::promise<void> outcome;
+    const int64_t end = Claim(first, (offset + count - 1) / kCacheBlockBytes + 1, outcome.get_future());
+    if (end == first) return 0;
+    size_t copied = 0;
+    try {
+      copied = Fetch(first, end).copy(out, count, offset % kCacheBlockBytes);
+    } catch (...) {
+      Release(first, end);
+      const Error error = CurrentError();
+      // Or each waiter would sit through all the retries in turn. Other faults may be of this caller's credentials.
+      error.code == sqlstate::kIoError ? outcome.set_exception(std::make_exception_ptr(error)) : outcome.set_value();
+      throw;
+    }
+    Release(first, end);
+    outcome.set_value();
+    return static_cast<int64_t>(copied);
+  }
+
   // Returns the end of a run of missing blocks. It is empty if another thread was fetching the first, and has ended.
   int64_t Claim(int64_t first, int64_t end, const std::shared_future<void>& outcome) {
     std::unique_lock lock(cache_.mutex_);

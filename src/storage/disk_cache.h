@@ -21,7 +21,7 @@ class DiskCache {
   // `folder` is empty or absent.
   DiskCache(std::string folder, size_t capacity_bytes);
 
-  // Is told the offset of a read that has to wait for the store.
+  // Is told the offset of a read that has to wait for the store, unless the disk has no room to read ahead into.
   using OnMiss = std::function<void(int64_t)>;
 
   // `key` and the file's size stand for its content.

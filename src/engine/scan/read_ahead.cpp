@@ -14,10 +14,18 @@ namespace {
 
 constexpr size_t kFilesAhead = 16;
 constexpr int64_t kBytesAheadInFile = 32 << 20;
+constexpr int64_t kFirstBudgetBytes = 16 << 10;
 constexpr int64_t kSmallFileBytes = 8 << 20;
 constexpr int64_t kBytesPerRequest = 2 << 20;
 constexpr int64_t kWidestStride = 4;  // Times the budget, or misses in one place would fetch the whole file.
 constexpr int64_t kGapWorthReading = 256 << 10;
+
+// A filter may skip most of a large file, so there the budget doubles with each miss: with what the scan does read.
+int64_t BudgetFor(const ScanFile& file, bool is_being_read, int misses) {
+  if (file.all_rows_match || file.file->bytes <= kSmallFileBytes)
+    return is_being_read ? kBytesAheadInFile : kSmallFileBytes;
+  return std::min(kBytesAheadInFile, kFirstBudgetBytes << std::min(misses, 16));
+}
 
 }  // namespace
 
@@ -34,10 +42,7 @@ void ReadAhead::OnMiss(size_t file, int64_t offset) {
     if (next.content || IsLocal(next.file->path) || next.file->size_is_doubtful) continue;
     const auto [entry, is_new] = begun_.try_emplace(i, next.file->path, next.file->bytes);
     if (!is_new && i != file) continue;
-    // A filter may skip most of a large file, so there the budget grows only with what the scan does read.
-    const bool reads_much = next.all_rows_match || next.file->bytes <= kSmallFileBytes;
-    const int64_t earned = std::min(kBytesAheadInFile, int64_t{16 << 10} << std::min(entry->second.misses++, 16));
-    const int64_t budget = !reads_much ? earned : i == file ? kBytesAheadInFile : kSmallFileBytes;
+    const int64_t budget = BudgetFor(next, /*is_being_read=*/i == file, entry->second.misses++);
     Queue([this, &begun = entry->second, from = i == file ? offset : 0, budget] { FetchFrom(begun, from, budget); });
   }
 }

@@ -20,6 +20,7 @@ class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
   // `source` must live until Stop.
   ReadAhead(DataFiles& files, const ScanSource& source);
 
+  // `file` is a position in the source. May be called from several threads.
   void OnMiss(size_t file, int64_t offset);
   // It does not wait for the requests under way.
   void Stop();
@@ -38,6 +39,7 @@ class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
   };
 
   std::deque<Range> RangesOf(const File& file) const;
+  // Queues requests for about `budget` bytes of the ranges after `offset`.
   void FetchFrom(File& file, int64_t offset, int64_t budget);
   // With the mutex held.
   void Queue(std::function<void()> task);
@@ -46,10 +48,10 @@ class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
   DataFiles& files_;
   std::set<iceberg::FieldId> columns_;
   std::mutex mutex_;
-  const ScanSource* source_;
+  const ScanSource* source_;  // Null once stopped.
   const Keyring* request_keyring_ = storage::UsingKeyring::Current();
-  Keyring keyring_;  // A copy from the first miss on, since the threads may outlive the request.
-  std::map<size_t, File> begun_;
+  Keyring keyring_;               // A copy from the first miss on, since the threads may outlive the request.
+  std::map<size_t, File> begun_;  // By position. Tasks refer to the entries, so none is erased.
   std::deque<std::function<void()>> tasks_;
 };
 
