@@ -1,13 +1,8 @@
 #include "engine/server/allocator.h"
 
-#include <fcntl.h>
 #include <jemalloc/jemalloc.h>
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <format>
-
-#include "common/descriptor.h"
 
 #pragma weak mallctl  // Builds with a sanitizer have none.
 
@@ -22,16 +17,6 @@ void UseOneAllocator() { setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*replace
 void ReturnFreeMemory() {
   static const std::string kPurge = std::format("arena.{}.purge", MALLCTL_ARENAS_ALL);
   if (mallctl != nullptr) mallctl(kPurge.c_str(), nullptr, nullptr, nullptr, 0);
-}
-
-int64_t PrivateBytes() {
-  static const Descriptor statm(open("/proc/self/statm", O_RDONLY | O_CLOEXEC));
-  std::array<char, 256> text{};
-  long resident = 0;
-  long shared = 0;
-  const bool is_known = pread(statm.get(), text.data(), text.size() - 1, 0) > 0 &&
-                        std::sscanf(text.data(), "%*d %ld %ld", &resident, &shared) == 2;
-  return is_known ? (resident - shared) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 }  // namespace firn::engine

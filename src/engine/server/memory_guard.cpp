@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "common/process_memory.h"
 #include "engine/server/allocator.h"
 
 namespace firn::engine {
@@ -13,12 +14,12 @@ constexpr auto kCloseWatch = std::chrono::milliseconds(5);
 constexpr auto kLooseWatch = std::chrono::milliseconds(50);
 
 // What DuckDB has to do without.
-int64_t Shortfall(Engine& engine) {
+int64_t Shortfall(Engine& engine, const ProcessMemory& process) {
   const int64_t limit = engine.memory_limit();
   const int64_t mark = limit - limit / 10;  // The rest is for what comes between two looks.
-  if (PrivateBytes() < mark - limit / 10) return 0;
+  if (process.Now().private_bytes < mark - limit / 10) return 0;
   ReturnFreeMemory();
-  const int64_t others = PrivateBytes() - engine.database.UsedMemory();
+  const int64_t others = process.Now().private_bytes - engine.database.UsedMemory();
   // Small queries keep running, whoever has the memory.
   return std::clamp<int64_t>(engine.QueryBudget() + others - mark, 0, engine.QueryBudget() / 2);
 }
@@ -27,8 +28,9 @@ int64_t Shortfall(Engine& engine) {
 
 void StartMemoryGuard(Engine& engine) {
   std::thread([&engine] {
+    const ProcessMemory process("self");
     while (true) {
-      engine.database.WithholdMemory(Shortfall(engine));
+      engine.database.WithholdMemory(Shortfall(engine, process));
       std::this_thread::sleep_for(engine.active_jobs > 0 ? kCloseWatch : kLooseWatch);
     }
   }).detach();
