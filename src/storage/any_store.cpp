@@ -72,7 +72,7 @@ std::unique_ptr<OutputFile> AnyStore::Replace(const std::string& url) {
   return store->Replace(plain);
 }
 
-std::vector<ListedFile> AnyStore::List(const std::string& folder, int depth) {
+std::vector<std::string> AnyStore::List(const std::string& folder, int depth) {
   const auto [store, plain] = Route(folder);
   return store->List(plain, depth);
 }

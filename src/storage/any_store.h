@@ -19,7 +19,7 @@ class AnyStore : public ObjectStore {
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override;
   std::unique_ptr<OutputFile> Create(const std::string& url) override;
   std::unique_ptr<OutputFile> Replace(const std::string& url) override;
-  std::vector<ListedFile> List(const std::string& folder, int depth) override;
+  std::vector<std::string> List(const std::string& folder, int depth) override;
   void Delete(const std::string& url) override;
 
   // Returns a mark, such as "5f0c+". A URL with the mark in front goes to the store that `make` gave when `name` was

@@ -176,15 +176,15 @@ class ArrowStore : public ObjectStore {
     return Output(url, [](int64_t) { return false; });
   }
 
-  std::vector<ListedFile> List(const std::string& folder, int depth) override {
+  std::vector<std::string> List(const std::string& folder, int depth) override {
     arrow::fs::FileSelector selector;
     selector.base_dir = key_of_(folder);
     selector.allow_not_found = true;
     selector.recursive = depth > 0;
     selector.max_recursion = depth;
-    std::vector<ListedFile> files;
+    std::vector<std::string> files;
     for (const auto& info : Subject{folder, hint_}.Take(files_->GetFileInfo(selector), "list")) {
-      if (info.IsFile()) files.push_back({folder + info.path().substr(selector.base_dir.size()), info.size()});
+      if (info.IsFile()) files.push_back(folder + info.path().substr(selector.base_dir.size()));
     }
     return files;
   }

@@ -110,12 +110,12 @@ class LocalReplacement : public OutputFile {
 };
 
 // Links to folders are not followed, so that a listing stays inside its folder.
-void ListInto(const path& folder, int depth, std::vector<ListedFile>& files) {
+void ListInto(const path& folder, int depth, std::vector<std::string>& files) {
   std::error_code problem;
   for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
     std::error_code gone;
-    if (const auto bytes = entry.file_size(gone); !gone) {
-      files.push_back({std::string(kLocalScheme) + entry.path().native(), static_cast<int64_t>(bytes)});
+    if (entry.is_regular_file(gone)) {
+      files.push_back(std::string(kLocalScheme) + entry.path().native());
     } else if (depth > 0 && entry.is_directory(gone) && !entry.is_symlink(gone)) {
       ListInto(entry.path(), depth - 1, files);
     }
@@ -138,8 +138,8 @@ class LocalStore : public ObjectStore {
     return std::make_unique<LocalReplacement>(InDurableFolder(url));
   }
 
-  std::vector<ListedFile> List(const std::string& folder, int depth) override {
-    std::vector<ListedFile> files;
+  std::vector<std::string> List(const std::string& folder, int depth) override {
+    std::vector<std::string> files;
     ListInto(PathOf(folder + "/"), depth, files);
     return files;
   }

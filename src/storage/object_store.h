@@ -29,11 +29,6 @@ class OutputFile {
   virtual void Commit() = 0;
 };
 
-struct ListedFile {
-  std::string url;
-  int64_t bytes = 0;
-};
-
 // Files in a folder or a bucket, named by URL. May be shared between threads.
 // Every failure is an Error that names the file.
 class ObjectStore {
@@ -45,8 +40,8 @@ class ObjectStore {
   virtual std::unique_ptr<OutputFile> Create(const std::string& url) = 0;
   // For users' files. What is at `url` stays until Commit, and then changes at once.
   virtual std::unique_ptr<OutputFile> Replace(const std::string& url) = 0;
-  // The files in `folder`, and those up to `depth` folders below it. An absent folder has none.
-  virtual std::vector<ListedFile> List(const std::string& folder, int depth) = 0;
+  // The URLs of the files in `folder`, and of those up to `depth` folders below it. An absent folder has none.
+  virtual std::vector<std::string> List(const std::string& folder, int depth) = 0;
   // An absent file is no error.
   virtual void Delete(const std::string& url) = 0;
 };

@@ -17,10 +17,8 @@ iceberg::ExpiryRule RuleOf(const protocol::ExpiryPlan& plan) {
 }
 
 std::vector<std::string> ListTable(Job& job, const std::string& folder, int depth) {
-  std::vector<std::string> urls;
-  for (const char* part : {"/data", "/metadata"}) {
-    for (storage::ListedFile& file : job.engine.store.List(folder + part, depth)) urls.push_back(std::move(file.url));
-  }
+  std::vector<std::string> urls = job.engine.store.List(folder + "/data", depth);
+  std::ranges::move(job.engine.store.List(folder + "/metadata", depth), std::back_inserter(urls));
   return urls;
 }
 
