@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "engine/table_versions.h"
+#include "engine/table_folder.h"
 #include "storage/location.h"
 
 namespace firn::engine {

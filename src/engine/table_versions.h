@@ -7,7 +7,6 @@
 
 namespace firn::engine {
 
-std::string NewTableFolder(const protocol::CreateTableRequest& request);
 protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest& request);
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request);
 protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& request);

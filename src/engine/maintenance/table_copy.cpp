@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/scan/deleted_rows.h"
+#include "engine/table_folder.h"
 #include "engine/table_versions.h"
 #include "engine/write/rewrite.h"
 #include "iceberg/evolution.h"
