@@ -29,7 +29,7 @@ struct CompactRequest {
   Effort effort = Effort::kTidy;
   std::optional<int64_t> last_sequence;
   bool plan_only = false;
-  bool is_confined = false;
+  bool is_confined = true;
   FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, is_confined)
 };
 
@@ -107,7 +107,7 @@ struct ReportRequest {
   using Reply = std::vector<std::vector<Value>>;
   Kind kind = Kind::kSummary;
   std::string address;
-  bool is_confined = false;
+  bool is_confined = true;
   FIRN_FIELDS(kind, address, is_confined)
 };
 

@@ -181,7 +181,7 @@ struct CreateTableRequest {
 struct CopyTableRequest {
   using Reply = TableVersion;
   std::string metadata_location;
-  bool is_confined = false;
+  bool is_confined = true;
   iceberg::Schema schema;
   CreateTableRequest place;  // With no design.
   FIRN_FIELDS(metadata_location, is_confined, schema, place)

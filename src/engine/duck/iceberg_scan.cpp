@@ -50,7 +50,7 @@ struct FileConstant {
 };
 
 constexpr std::array<FileConstant, 4> kFileConstants = {{
-    {kFileIndexSql, [](const ScanFile&, int64_t index) { return std::optional(index); }},
+    {protocol::kFileIndexSql, [](const ScanFile&, int64_t index) { return std::optional(index); }},
     {"firn_first_row", [](const ScanFile& file, int64_t) { return std::optional<int64_t>(file.first_row); }},
     {"firn_first_lineage", [](const ScanFile& file, int64_t) { return file.file->first_row_id; }},
     {"firn_sequence", [](const ScanFile& file, int64_t) { return file.file->sequence; }},

@@ -139,9 +139,7 @@ class Compaction {
     for (size_t i = 0; i < groups_.size(); ++i) {
       for (const ScanFile& file : groups_[i]) {
         changes.removed.push_back(file.file->path);
-        std::vector<std::string>& deletes = changes.expected[file.file->path];
-        for (const ScanFile::Deletes& applied : file.deletes) deletes.push_back(applied.file->Key());
-        std::ranges::sort(deletes);
+        changes.expected[file.file->path] = file.CommittedDeleteKeys();
       }
       std::ranges::move(written[i], std::back_inserter(changes.added));
     }

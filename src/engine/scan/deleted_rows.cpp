@@ -64,7 +64,8 @@ void ReadPositionDeletes(Job& job, DeleteGroup& group) {
   const auto relocation = table ? table->relocation : nullptr;
   std::unordered_map<std::string_view, size_t> targets;
   for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
-  const std::string sql = std::format("SELECT {}, c0, c1 FROM {}('0')", kFileIndexSql, protocol::kScanFunction);
+  const std::string sql =
+      std::format("SELECT {}, c0, c1 FROM {}('0')", protocol::kFileIndexSql, protocol::kScanFunction);
   RunQuery(job, {sql, {{WithNumberedNames(iceberg::PositionDeleteSchema()), group.files}}},
            [&](const protocol::Batch& rows) {
              auto target = targets.end();
@@ -123,7 +124,7 @@ void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const st
     data.files.push_back(
         {.file = target->scan_file->file, .content = target->scan_file->content, .table = target->scan_file->table});
   const std::string sql = std::format("SELECT e.{0}, d.{0}, d.file_row_number FROM {1}('0') e JOIN {1}('1') d ON {2}",
-                                      kFileIndexSql, protocol::kScanFunction, Join(conditions, " AND "));
+                                      protocol::kFileIndexSql, protocol::kScanFunction, Join(conditions, " AND "));
   RunQuery(job, {sql, {{keys, group.files}, std::move(data)}}, [&](const protocol::Batch& rows) {
     for (size_t row = 0; row < rows.rows; ++row) {
       group.Mark(rows.columns[0].At<int64_t>(row), rows.columns[1].At<int64_t>(row), rows.columns[2].At<int64_t>(row));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/row_set.h"
-#include "iceberg/metadata_store.h"
+#include "iceberg/scan_planning.h"
 #include "protocol/messages.h"
 
 namespace firn::engine {
@@ -31,6 +31,15 @@ struct ScanFile {
 
   RowRange Rows() const { return {first_row.value_or(0), first_row.value_or(0) + file->record_count}; }
   int64_t LiveRows() const { return file->record_count - (deleted ? static_cast<int64_t>(deleted->Count()) : 0); }
+
+  // As iceberg::FileChanges::expected has them.
+  std::vector<std::string> CommittedDeleteKeys() const {
+    iceberg::FileTask task;
+    for (const Deletes& applied : deletes) {
+      if (applied.file->snapshot_id) task.deletes.push_back(applied.file);
+    }
+    return iceberg::DeleteKeys(task);
+  }
 };
 
 // What one `iceberg_scan` of a query reads.
@@ -41,8 +50,7 @@ struct ScanSource {
   int64_t unread_rows = 0;  // Of the files that were taken whole.
 };
 
-// Columns of `iceberg_scan` that only the engine's own SQL uses.
-using protocol::kFileIndexSql;
+// A column of `iceberg_scan` that only the engine's own SQL uses.
 inline constexpr char kLastUpdatedSequenceSql[] = "coalesce(firn_updated, firn_sequence)";
 
 // `schema` with its columns named c0, c1, ..., so that SQL about it holds no text of a user's.

@@ -17,6 +17,9 @@ namespace firn::engine {
 
 class OutputSink;
 
+inline constexpr size_t kRowGroupRows = 122'880;  // DuckDB's own, and the unit of its parallelism.
+inline constexpr size_t kMaxRowGroupBytes = 32 << 20;
+
 // Writes one Parquet file with field ids. Destroyed before Finish, it leaves no file. Throws Error.
 class ParquetWriter {
  public:

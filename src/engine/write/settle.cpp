@@ -60,7 +60,7 @@ class Settlement {
     std::vector<ScanFile> files = CommittedFiles(job_.engine, view_, everything_, skipped);
     std::erase_if(files,
                   [&](const ScanFile& file) { return !file.first_row || !view_.hidden.Intersects(file.Rows()); });
-    for (const ScanFile& file : files) changes_.expected[file.file->path] = CommittedDeleteKeys(file);
+    for (const ScanFile& file : files) changes_.expected[file.file->path] = file.CommittedDeleteKeys();
     // A file that has left the table since its rows were removed fails the commit here.
     for (const ScanFile& file : NumberedFiles(job_.engine, view_.numbered_versions)) {
       if (view_.hidden.Intersects(file.Rows())) changes_.expected.try_emplace(file.file->path);
@@ -113,14 +113,6 @@ class Settlement {
     writes_.emplace_back([this, files = std::move(files)] {
       return RewriteFiles(job_, *table_, request_.schema, table_->DefaultSpec(), files);
     });
-  }
-
-  static std::vector<std::string> CommittedDeleteKeys(const ScanFile& file) {
-    iceberg::FileTask task;
-    for (const ScanFile::Deletes& deletes : file.deletes) {
-      if (deletes.file->snapshot_id) task.deletes.push_back(deletes.file);
-    }
-    return iceberg::DeleteKeys(task);
   }
 
   Job& job_;

@@ -13,8 +13,6 @@ namespace {
 
 using protocol::Batch;
 
-constexpr size_t kRowGroupRows = 122'880;  // DuckDB's own, and the unit of its parallelism.
-constexpr size_t kMaxRowGroupBytes = 32 << 20;
 constexpr size_t kMaxBufferedBytes = 128 << 20;
 constexpr size_t kBytesPerOpenFile = 10 << 20;  // One part of an upload.
 
