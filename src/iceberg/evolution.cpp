@@ -15,17 +15,37 @@ namespace {
 using nlohmann::json;
 
 constexpr FieldId kBeforeFirstPartitionId = 999;
+constexpr char kIdentifierFields[] = "identifier-field-ids";
 
-// The id of the entry of `list` that has these fields. If none has, `entry` is added under a new id.
+// The id of the entry of `list` that says the same. If none does, `entry` is added under a new id.
 int32_t Intern(json& list, const char* id_key, json entry) {
+  const auto identifier = [](const json& of) { return of.value(kIdentifierFields, json::array()); };
   int32_t next_id = 0;
   for (const json& known : list) {
-    if (known.at("fields") == entry.at("fields")) return known.at(id_key);
+    if (known.at("fields") == entry.at("fields") && identifier(known) == identifier(entry)) return known.at(id_key);
     next_id = std::max(next_id, known.at(id_key).get<int32_t>() + 1);
   }
   entry[id_key] = next_id;
   list.push_back(std::move(entry));
   return next_id;
+}
+
+bool IsNeverNull(const Schema& schema, FieldId id) {
+  return std::ranges::any_of(schema, [&](const Field& field) {
+    return field.required && (field.id == id || IsNeverNull(field.type.fields, id));
+  });
+}
+
+// Another engine's row identifier stays while all of it may: a part would not tell rows apart.
+json WithIdentifier(const json& document, const Schema& schema) {
+  json entry = SchemaToJson(schema);
+  for (const json& known : document.at("schemas")) {
+    if (known.at("schema-id") != document.at("current-schema-id")) continue;
+    const json ids = known.value(kIdentifierFields, json::array());
+    if (!ids.empty() && std::ranges::all_of(ids, [&](const json& id) { return IsNeverNull(schema, id); }))
+      entry[kIdentifierFields] = ids;
+  }
+  return entry;
 }
 
 // An initial default is set when its field is added, or never.
@@ -123,8 +143,8 @@ void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& 
   document["format-version"] = design.format_version;
   if (design.format_version >= 3 && !document.contains("next-row-id")) document["next-row-id"] = 0;
   document["last-column-id"] = std::max(document.value("last-column-id", 0), design.last_field_id);
-  document["current-schema-id"] =
-      Intern(document["schemas"], "schema-id", SchemaToJson(PublishedSchema(design, table.schema)));
+  json schema = WithIdentifier(document, PublishedSchema(design, table.schema));
+  document["current-schema-id"] = Intern(document["schemas"], "schema-id", std::move(schema));
   SetPartitioning(document, table.specs, design);
   SetSortOrder(document, design);
   if (!table.name_mapping.empty()) SetNameMapping(document, ExtendedMapping(table.name_mapping, design.schema));
@@ -201,9 +221,10 @@ TableDesign DesignOf(const TableMetadata& table) {
       refuse("a column of type map or fixed");
     }
   }
+  if (std::ranges::any_of(table.specs, &PartitionSpec::has_unknown_transform)) refuse("an unknown partition transform");
   TableDesign design{table.format_version, table.schema, table.document->at("last-column-id")};
   for (const PartitionField& field : table.DefaultSpec().fields) {
-    if (field.transform.name == Transform::Name::kVoid) refuse("a void or unknown partition transform");
+    if (field.transform.name == Transform::Name::kVoid) refuse("a void partition transform");
     design.partition_by.push_back({name_of(field.source_id), field.transform});
   }
   for (const SortField& key : table.sort_order.fields) {

@@ -92,6 +92,31 @@ def test_a_schema_that_cannot_be_followed_is_refused_with_the_way_out(db, t, kin
     assert db.rows("TABLE t ORDER BY 1")[0] == (1, "a")
 
 
+@pytest.mark.parametrize("ending", ["DROP b", "ALTER b DROP NOT NULL"])
+def test_identifier_fields_outlast_changes_here_while_they_can(db, ending):
+    db.run("CREATE TABLE t (a int NOT NULL, b int NOT NULL) USING iceberg; INSERT INTO t VALUES (1, 2)")
+    with db.iceberg("t").update_schema() as change:
+        change.set_identifier_fields("a", "b")
+    for statement in ["SET (sort_by = 'a')", "ADD c int", "ALTER b TYPE bigint", "RENAME a TO key"]:
+        db.run(f"ALTER TABLE t {statement}")
+        assert sorted(db.iceberg("t").schema().identifier_field_ids) == [1, 2], statement
+    db.run(f"ALTER TABLE t {ending}")
+    assert db.iceberg("t").schema().identifier_field_ids == []
+    db.assert_pyiceberg_agrees("t")
+
+
+def test_an_unknown_transform_is_refused_in_an_older_spec_too(db, t):
+    current = Path(location(db).removeprefix("file://"))
+    document = json.loads(current.read_text())
+    field = {"source-id": 1, "field-id": 1001, "name": "z", "transform": "zorder"}
+    document["partition-specs"].append({"spec-id": 1, "fields": [field]})
+    document |= {"last-partition-id": 1001, "metadata-log": [{"timestamp-ms": 0, "metadata-file": location(db)}]}
+    path = current.with_name("z.metadata.json")
+    path.write_text(json.dumps(document))
+    error = fails(db, "UPDATE iceberg_tables SET metadata_location = %s", "0A000", f"file://{path}")
+    assert "unknown partition transform" in error.message_primary
+
+
 def test_a_column_that_a_view_uses_is_not_dropped(db):
     db.run("CREATE TABLE t (a int, b int) USING iceberg; CREATE VIEW v AS SELECT b FROM t")
     refused("2BP01", db.iceberg("t").update_schema().delete_column("b").commit)
