@@ -89,6 +89,14 @@ def test_a_query_on_heap_tables_is_planned_as_without_us(tiers):
         assert tiers.ice.plan(sql) == tiers.heap.plan(sql)
 
 
+def test_a_function_dropped_between_parsing_and_planning_is_an_error(db):
+    db.run("CREATE TABLE h (id int) USING heap; CREATE FUNCTION f() RETURNS SETOF int LANGUAGE sql AS 'SELECT 1'")
+    db.run("BEGIN; LOCK h; DROP FUNCTION f")
+    query = db.start_blocked(db.session(), "SELECT * FROM f(), h")
+    db.run("COMMIT")
+    assert "cache lookup failed for function" in str(query.exception())  # As without us.
+
+
 def test_the_size_functions_count_the_files(tiers):
     db = tiers.db
     size = sum(file.file_size_in_bytes for file in db.files("ice.cold"))

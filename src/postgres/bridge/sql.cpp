@@ -43,7 +43,7 @@ std::string QualifiedName(Relation relation) { return QualifiedName(RelationGetR
 
 std::string QualifiedName(Oid relid) {
   return SqlIdentifier(ToUtf8(Pg(get_namespace_name, Pg(get_rel_namespace, relid)))) + "." +
-         SqlIdentifier(ToUtf8(Pg(get_rel_name, relid)));
+         SqlIdentifier(NameOf(relid));
 }
 
 std::string QualifiedTypeName(Oid type, int32 typmod) {

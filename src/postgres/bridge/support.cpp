@@ -8,6 +8,11 @@ std::string ToUtf8(std::string_view server_text) {
   return converted == text.c_str() ? text : converted;
 }
 
+std::string ToUtf8(const char* server_text) {
+  if (server_text != nullptr) return ToUtf8(std::string_view(server_text));
+  throw Error(sqlstate::kUndefinedObject, "an object that the statement uses does not exist any more");
+}
+
 char* ToServerText(std::string_view utf8) {
   return Pg(
       [&] { return pg_any_to_server(pnstrdup(utf8.data(), utf8.size()), static_cast<int>(utf8.size()), PG_UTF8); });
@@ -20,6 +25,8 @@ std::string TextOf(Datum value) {
 Datum ToTextDatum(std::string_view utf8) { return PointerGetDatum(Pg(cstring_to_text, ToServerText(utf8))); }
 
 std::string NameOf(Relation relation) { return ToUtf8(RelationGetRelationName(relation)); }
+
+std::string NameOf(Oid relid) { return ToUtf8(Pg(get_rel_name, relid)); }
 
 std::string NameOf(const FormData_pg_attribute& attribute) { return ToUtf8(NameStr(attribute.attname)); }
 

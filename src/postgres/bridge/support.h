@@ -13,6 +13,8 @@ namespace firn {
 
 // All text inside pg_firn is UTF-8, whatever the database's encoding.
 std::string ToUtf8(std::string_view server_text);
+// Throws Error for null, which is the name that PostgreSQL's catalogs give for an object that was just dropped.
+std::string ToUtf8(const char* server_text);
 // Allocated in the current memory context.
 char* ToServerText(std::string_view utf8);
 
@@ -20,6 +22,7 @@ std::string TextOf(Datum value);
 Datum ToTextDatum(std::string_view utf8);
 
 std::string NameOf(Relation relation);
+std::string NameOf(Oid relid);
 std::string NameOf(const FormData_pg_attribute& attribute);
 std::string TypeNameOf(Oid type, int32 typmod = -1);
 

@@ -79,7 +79,7 @@ void RefuseRenamingStoredLabel(Oid type) {
   if (tables.empty()) return;
   throw Error(sqlstate::kFeatureNotSupported,
               "cannot rename a value of enum " + TypeNameOf(type) + ", which Iceberg table " +
-                  Quoted(ToUtf8(Pg(get_rel_name, *tables.begin()))) + " stores",
+                  Quoted(NameOf(*tables.begin())) + " stores",
               "Its files hold the labels as text.", "Add the new value, and UPDATE the rows to it.");
 }
 

@@ -66,8 +66,8 @@ void ViewRefresh::CheckReadable(const PlannedStmt* statement) {
 
 void CheckNotMaterializedView(Oid relid) {
   if (Pg(get_rel_relkind, relid) != RELKIND_MATVIEW) return;
-  throw Error(sqlstate::kWrongObjectType, "cannot change materialized view " + Quoted(ToUtf8(Pg(get_rel_name, relid))),
-              {}, "Use REFRESH MATERIALIZED VIEW.");
+  throw Error(sqlstate::kWrongObjectType, "cannot change materialized view " + Quoted(NameOf(relid)), {},
+              "Use REFRESH MATERIALIZED VIEW.");
 }
 
 }  // namespace firn

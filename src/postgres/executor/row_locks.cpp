@@ -84,8 +84,7 @@ void LockRowsOf(QueryDesc* query) {
   for (const auto& [relid, wanted] : tables) {
     if (LockRows(relid, wanted.exclusive, wanted.wait_policy == LockWaitBlock) || wanted.wait_policy == LockWaitSkip)
       continue;
-    throw Error(sqlstate::kLockNotAvailable,
-                "could not obtain lock on row in relation " + Quoted(ToUtf8(Pg(get_rel_name, relid))),
+    throw Error(sqlstate::kLockNotAvailable, "could not obtain lock on row in relation " + Quoted(NameOf(relid)),
                 "The rows of an Iceberg table are locked together.", "Retry, or leave out NOWAIT.");
   }
   if (IsolationUsesXactSnapshot()) return;

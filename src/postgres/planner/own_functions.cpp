@@ -9,7 +9,9 @@ extern "C" {
 namespace firn {
 
 bool IsOurs(Oid function, const char* name) {
-  return function >= FirstNormalObjectId && std::strcmp(Pg(get_func_name, function), name) == 0 &&
+  // No lock keeps a function from being dropped while a query that calls it is planned.
+  const char* found = function >= FirstNormalObjectId ? Pg(get_func_name, function) : nullptr;
+  return found != nullptr && std::strcmp(found, name) == 0 &&
          Pg(get_func_namespace, function) == Pg(get_namespace_oid, "firn", true);
 }
 

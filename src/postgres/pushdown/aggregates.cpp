@@ -52,7 +52,7 @@ Operand Spread(const Calls& call, const Operand& value, const std::string& name)
   return Operand::Of(takes_root ? "pg_sqrt(" + variance + ")" : variance, FLOAT8OID);
 }
 
-std::string NameOf(Oid function, const std::vector<std::string>& allowed) {
+std::string AllowedName(Oid function, const std::vector<std::string>& allowed) {
   std::string name = function < FirstGenbkiObjectId ? Pg(get_func_name, function) : "";
   return std::ranges::count(allowed, name) > 0 ? name : "";
 }
@@ -60,7 +60,7 @@ std::string NameOf(Oid function, const std::vector<std::string>& allowed) {
 }  // namespace
 
 Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinct, const std::string& over) {
-  const std::string name = NameOf(call.function, AllowedAggregates());
+  const std::string name = AllowedName(call.function, AllowedAggregates());
   if (name.empty()) throw call.Refusal();
   const std::string condition = filter != nullptr ? Translate(filter).sql : "";
   const Calls spell{is_distinct, (filter != nullptr ? " FILTER (WHERE " + condition + ")" : "") + over};
@@ -103,7 +103,7 @@ Operand Expressions::Aggregate(Aggref* call) {
 Operand Expressions::Window(WindowFunc* window, const std::string& over) {
   const Call call{window->winfnoid, window->args, window->wintype, window->inputcollid};
   if (window->winagg) return OfAggregate(call, window->aggfilter, false, over);
-  const std::string name = NameOf(call.function, AllowedWindowFunctions());
+  const std::string name = AllowedName(call.function, AllowedWindowFunctions());
   if (name.empty()) throw call.Refusal();
   std::vector<Operand> values = Arguments(call);
   // PostgreSQL computes an argument only for the rows that it reaches.

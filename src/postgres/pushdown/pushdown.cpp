@@ -10,7 +10,7 @@
 namespace firn {
 namespace {
 
-std::string NameOf(const Plan* plan) {
+std::string StepName(const Plan* plan) {
   static const std::map<NodeTag, const char*> names = {
       {T_NestLoop, "Join"},        {T_HashJoin, "Join"},         {T_MergeJoin, "Join"},
       {T_Agg, "Aggregate"},        {T_Group, "Aggregate"},       {T_Sort, "Sort"},
@@ -44,7 +44,7 @@ class Replacer {
       try {
         if (TryWhole(plan, demands)) return;
       } catch (const Stays& stays) {
-        demands.stays = NameOf(plan) + ": " + stays.reason;
+        demands.stays = StepName(plan) + ": " + stays.reason;
       }
     }
     if (raw != nullptr) {

@@ -62,7 +62,7 @@ Datum Adopt(const Call& call) {
     copies ? GiveOwnFiles(relid) : SetOwner(relid, OwnerId());
     ForgetLayouts();
   }
-  if (call.IsNull(0) && !copies && superuser()) std::ranges::for_each(predecessors, AdoptDroppedTables);
+  if (call.IsNull(0) && !copies && Pg(superuser)) std::ranges::for_each(predecessors, AdoptDroppedTables);
   return 0;
 }
 

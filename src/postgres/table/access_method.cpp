@@ -51,6 +51,16 @@ const TableAmRoutine* Routine() {
   return &routine;
 }
 
+// get_rel_relam raises an error for a relation that is gone, and callers need hold no lock. Call it through Pg.
+Oid AccessMethodOf(Oid relid) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (tuple == nullptr) return InvalidOid;
+  const auto* row = static_cast<Form_pg_class>(GETSTRUCT(tuple));
+  const Oid method = row->relkind == RELKIND_PARTITIONED_TABLE ? InvalidOid : row->relam;
+  ReleaseSysCache(tuple);
+  return method;
+}
+
 }  // namespace
 
 bool IsIcebergAccessMethod(Oid access_method) {
@@ -66,10 +76,7 @@ bool IsIcebergAccessMethod(Oid access_method) {
 
 bool IsIceberg(Relation relation) { return relation->rd_tableam == Routine(); }
 
-bool IsIceberg(Oid relid) {
-  return OidIsValid(relid) && IsIcebergAccessMethod(Pg(get_rel_relam, relid)) &&
-         Pg(get_rel_relkind, relid) != RELKIND_PARTITIONED_TABLE;
-}
+bool IsIceberg(Oid relid) { return OidIsValid(relid) && IsIcebergAccessMethod(Pg(AccessMethodOf, relid)); }
 
 bool NamesIcebergTable(const RangeVar* name) {
   return name != nullptr && IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));

@@ -9,7 +9,7 @@ namespace firn {
 inline bool has_met_iceberg = false;
 
 bool IsIcebergAccessMethod(Oid access_method);
-// False for a partitioned table, whose access method is only a default for its partitions.
+// False for a partitioned table, whose access method is only a default for its partitions, and for one that is gone.
 bool IsIceberg(Relation relation);
 bool IsIceberg(Oid relid);
 // Takes no lock, so the answer may be out of date by the time that a statement has one. False for null.
