@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "engine/engine.h"
+#include "engine/functions/time_functions.h"
 #include "engine/server/allocator.h"
 #include "engine/server/memory_guard.h"
 #include "engine/server/server.h"
@@ -35,7 +36,7 @@ void ResetEngineFolder() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
+  if (argc != 5) {
     std::fputs("firn-engine is started by the pg_firn extension, not by hand\n", stderr);
     return 2;
   }
@@ -46,6 +47,7 @@ int main(int argc, char** argv) {
     ResetEngineFolder();
     const firn::Descriptor listener = firn::engine::Listen();
     firn::storage::SetStallTimeout(std::stoi(argv[3]));
+    firn::engine::SetHasInfiniteIntervals(std::stoi(argv[4]) != 0);
     firn::engine::Engine engine(/*memory_limit=*/std::stoll(argv[1]), /*disk_cache_bytes=*/std::stoll(argv[2]));
     firn::engine::StartMemoryGuard(engine);
     firn::engine::Serve(engine, listener);

@@ -321,6 +321,28 @@ def test_a_timestamp_that_the_engine_lacks_is_never_a_wrong_answer(shop):
     shop.run("SET firn.enable_pushdown = off", sql)
 
 
+def test_the_longest_intervals_are_infinite_only_where_postgres_takes_them_so(twins):
+    twins.create("t", "id int, span interval, at timestamp")
+    twins.run(
+        """INSERT INTO t SELECT id, span::interval, '2024-01-01' FROM (VALUES
+               (1, '2147483647 months 2147483647 days 9223372036854775807 us'),
+               (2, '-2147483648 months -2147483648 days -9223372036854775808 us'), (3, '-1 day')) v (id, span)"""
+    )
+    for sql in [
+        "SELECT span - interval '1 day', -span, extract(epoch FROM span) FROM t WHERE id = 1",
+        "SELECT span + interval '1 day', extract(epoch FROM span) FROM t WHERE id = 2",
+        "SELECT sum(span) FROM t WHERE id <> 2",
+        "SELECT sum(span) FROM t WHERE id <> 3",
+        "SELECT avg(span) FROM t WHERE id <> 2",
+        "SELECT span + interval '1 day' FROM t WHERE id = 1",
+        "SELECT at + span FROM t WHERE id = 1",
+        "SELECT at::date - span FROM t WHERE id = 1",
+        "SELECT date_bin(span, at, at) FROM t WHERE id = 1",
+    ]:
+        assert "Not Pushed Down" not in (plan := twins.ice.plan(sql, "VERBOSE")) and "Query Pushdown" in plan
+        twins.compare(sql)
+
+
 def test_hidden_rows_stay_hidden_in_every_pushed_form(shop):
     role = f"{shop.db.name}_clerk"
     shop.db.run(f"CREATE ROLE {role}; GRANT USAGE ON SCHEMA heap, ice TO {role}")

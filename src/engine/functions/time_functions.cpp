@@ -1,5 +1,7 @@
 // Dates, timestamps and intervals.
 
+#include "engine/functions/time_functions.h"
+
 #include <cmath>
 
 #include "engine/functions/calendar.h"
@@ -19,6 +21,8 @@ constexpr int64_t kEndDay = 2'145'042'906;
 constexpr Interval kEndless = {INT32_MAX, INT32_MAX, INT64_MAX};
 constexpr Interval kBeginningless = {INT32_MIN, INT32_MIN, INT64_MIN};
 
+bool has_infinite_intervals = true;
+
 [[noreturn]] void TimeOutOfRange(const char* type) {
   throw Error(sqlstate::kDatetimeOverflow, std::string(type) + " out of range");
 }
@@ -28,7 +32,9 @@ int InfinityOf(int64_t timestamp) {
   return timestamp == kInfiniteTimestamp ? 1 : timestamp == -kInfiniteTimestamp ? -1 : 0;
 }
 int InfinityOf(int32_t date) { return date == kInfiniteDate ? 1 : date == -kInfiniteDate ? -1 : 0; }
-int InfinityOf(const Interval& span) { return span == kEndless ? 1 : span == kBeginningless ? -1 : 0; }
+int InfinityOf(const Interval& span) {
+  return !has_infinite_intervals ? 0 : span == kEndless ? 1 : span == kBeginningless ? -1 : 0;
+}
 Interval InfiniteInterval(int sign) { return sign > 0 ? kEndless : kBeginningless; }
 
 // The sign of a sum in which at least one part is infinite.
@@ -204,6 +210,8 @@ void AddDates(Registry& registry) {
 }
 
 }  // namespace
+
+void SetHasInfiniteIntervals(bool has_them) { has_infinite_intervals = has_them; }
 
 void AddTimes(Registry& registry) {
   AddReinterpretations(registry);

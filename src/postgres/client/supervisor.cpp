@@ -11,6 +11,7 @@
 
 #include "postgres/bridge/server.h"
 #include "postgres/settings.h"
+#include "postgres/versions/results.h"
 
 // Plain C throughout: an error here jumps, and ends the worker.
 
@@ -28,7 +29,7 @@ EngineLife* life = nullptr;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
   execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), psprintf(INT64_FORMAT, CacheSizeBytes()),
-        psprintf("%d", StoreTimeoutSeconds()), nullptr);
+        psprintf("%d", StoreTimeoutSeconds()), kHasInfiniteIntervals ? "1" : "0", nullptr);
   write_stderr("pg_firn: could not run \"%s\": %m\n", path);
   _exit(1);
 }

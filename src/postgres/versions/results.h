@@ -1,6 +1,6 @@
 #pragma once
 
-// How the server computes: the engine does so as the newest version does. These functions throw.
+// How the server computes, where the engine would otherwise do as the newest version does. These functions throw.
 
 #include <string_view>
 
@@ -10,6 +10,9 @@ namespace firn {
 
 // Whether this server's built-in function, named as in C, has other results or errors than the engine's.
 bool DiffersFromEngine(std::string_view function);
+
+// Without them, the longest interval of either sign is one like any other. The engine is told when it starts.
+inline constexpr bool kHasInfiniteIntervals = PG_VERSION_NUM >= 170000;
 
 // Whether the collation orders text by its bytes.
 bool OrdersByBytes(Oid collation);
