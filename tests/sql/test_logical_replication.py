@@ -324,6 +324,23 @@ def test_a_parents_default_for_an_unpublished_column_is_refused_like_the_archive
     assert link.target.rows("SELECT id, v FROM a") == link.source.rows("TABLE p") == [(1, "y")]
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "USING iceberg",
+        "PARTITION BY RANGE (id); CREATE TABLE a PARTITION OF t FOR VALUES FROM (0) TO (100) USING iceberg",
+    ],
+)
+def test_only_a_published_column_can_become_an_identity(link, table):
+    link.source.run("CREATE TABLE t (id int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION pub FOR TABLE t")
+    link.target.run(f"CREATE TABLE t (id int NOT NULL, n int NOT NULL) {table}")
+    link.target.run(link.subscribe)
+    error = fails(link.target, "ALTER TABLE t ALTER n ADD GENERATED ALWAYS AS IDENTITY", "0A000")
+    assert '"n" has a default' in error.message_detail
+    link.target.run("ALTER TABLE t DROP n, ALTER id ADD GENERATED ALWAYS AS IDENTITY")
+    link.assert_same("t", "INSERT INTO t VALUES (7), (8)", "UPDATE t SET id = 9 WHERE id = 8")
+
+
 def test_a_subscriber_archives_and_goes_on_applying_changes_to_archived_rows(link):
     link.source.run(f"{PARTITIONS} {FULL} CREATE PUBLICATION pub FOR TABLE p")
     link.target.run(f"{PARTITIONS} CREATE INDEX ON p (id); CREATE TABLE a (LIKE p) USING iceberg")
