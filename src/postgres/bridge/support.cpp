@@ -34,6 +34,16 @@ std::string TypeNameOf(Oid type, int32 typmod) {
   return ToUtf8(typmod < 0 ? Pg(format_type_be, type) : Pg(format_type_with_typemod, type, typmod));
 }
 
+Oid FindRelation(const RangeVar* name) {
+  return Pg([&] { return RangeVarGetRelid(name, NoLock, /*missing_ok=*/true); });
+}
+
+void Sleep(long milliseconds, uint32 wait_event) {
+  Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, wait_event);
+  ResetLatch(MyLatch);
+  CheckForInterrupts();
+}
+
 OwnedContext::OwnedContext()
     : context_(Pg([] { return AllocSetContextCreate(TopMemoryContext, "pg_firn", ALLOCSET_DEFAULT_SIZES); })) {}
 

@@ -26,6 +26,12 @@ std::string NameOf(Oid relid);
 std::string NameOf(const FormData_pg_attribute& attribute);
 std::string TypeNameOf(Oid type, int32 typmod = -1);
 
+// InvalidOid if there is none. It takes no lock, so the answer may be out of date by the time that a statement has one.
+Oid FindRelation(const RangeVar* name);
+
+// Waits that long, or until the latch is set, and then honours a cancel.
+void Sleep(long milliseconds, uint32 wait_event = PG_WAIT_EXTENSION);
+
 // The pointers in `list`, for a range-based loop.
 template <class T>
 auto Each(const List* list) {

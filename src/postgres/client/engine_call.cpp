@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
-#include "postgres/bridge/guard.h"
+#include "postgres/bridge/support.h"
 #include "postgres/client/credentials.h"
 #include "postgres/client/supervisor.h"
 #include "postgres/settings.h"
@@ -57,9 +57,7 @@ Descriptor Connect() {
   for (int waited = 0; waited < kStartupWaitMs; waited += kConnectRetryMs) {
     if (Descriptor socket = TryConnect()) return socket;
     if (waited == 0) CheckEngineIsInstalled();
-    Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, long{kConnectRetryMs}, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CheckForInterrupts();
+    Sleep(kConnectRetryMs);
   }
   throw Error(
       sqlstate::kNotInPrerequisiteState, "the pg_firn engine is not running", {},
@@ -174,6 +172,12 @@ std::optional<protocol::Frame> EngineCall::ReceiveUnlessEnd() {
   if (frame.kind != FrameKind::kEnd) return frame;
   Recycle();
   return std::nullopt;
+}
+
+std::unique_ptr<EngineCall> StartQuery(protocol::QueryRequest request) {
+  auto call = std::make_unique<EngineCall>(std::move(request));
+  call->ReceiveReply<protocol::QueryRequest::Reply>();
+  return call;
 }
 
 void DiscardFiles(std::vector<std::string> paths) noexcept {

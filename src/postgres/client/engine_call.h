@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,9 @@ template <class Request>
 typename Request::Reply AskEngine(Request request, std::string file_tag) {
   return EngineCall(std::move(request), std::move(file_tag)).Finish<typename Request::Reply>();
 }
+
+// A query that the engine has started, and whose batches are next.
+std::unique_ptr<EngineCall> StartQuery(protocol::QueryRequest request);
 
 // Asks the engine to delete files, and waits briefly. For the end of a transaction, where nothing may fail:
 // what is not deleted stays as an orphan.

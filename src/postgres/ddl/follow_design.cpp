@@ -61,7 +61,7 @@ void TakeIds(iceberg::Schema& ours, const std::vector<Codec>& codecs, const iceb
 class DesignFollower {
  public:
   DesignFollower(Oid relid, const TableDesign& before, const TableDesign& after)
-      : relid_(relid), table_(QualifiedName(OpenRelation(relid, NoLock).get())), before_(before), after_(after) {}
+      : relid_(relid), table_(QualifiedName(relid)), before_(before), after_(after) {}
 
   // New columns come first, so that the table always has one; all get their names last, since names may be swapped.
   void FollowColumns() const {

@@ -31,7 +31,7 @@ object_access_hook_type previous_object_access = nullptr;
 void RefuseUnsupported(Node* statement) {
   if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
     // CONCURRENTLY would leave an invalid index behind.
-    const Oid table = Pg([&] { return RangeVarGetRelid(index->relation, NoLock, true); });
+    const Oid table = FindRelation(index->relation);
     if (index->unique || !Pg(get_rel_relispartition, table)) RefuseIndex();
     Notice("an index on an Iceberg partition is only a placeholder for its parent's",
            "It stays empty, and no query uses it.");
@@ -47,7 +47,7 @@ void NoteComment(const CommentStmt* comment) {
     return;
   List* name = reinterpret_cast<List*>(comment->object);
   if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
-  const Oid relid = Pg([&] { return RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true); });
+  const Oid relid = FindRelation(Pg(makeRangeVarFromNameList, name));
   if (IsIceberg(relid)) Touch(relid, Touched::kProperties);
 }
 

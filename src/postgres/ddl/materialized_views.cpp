@@ -32,7 +32,7 @@ ViewRefresh::~ViewRefresh() { current_refresh = outer_; }
 
 bool ViewRefresh::Begin(Oid relid) {
   if (current_refresh == nullptr || !current_refresh->fills_view_) return false;
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(relid);
   if (!layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState,
                 "cannot fill materialized view " + Quoted(layout->name) + " while firn.branch is set",

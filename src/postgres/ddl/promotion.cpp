@@ -11,10 +11,8 @@ bool IsText(Oid type) { return type == TEXTOID || type == VARCHAROID; }
 // For lengths and precisions of which a larger one accepts every value of a smaller one unchanged.
 bool IsNoNarrower(int32 from, int32 to) { return to < 0 || (from >= 0 && to >= from); }
 
-// A numeric's scale is the low bits of its typmod.
 bool IsWiderNumeric(const Codec& from, const Codec& to) {
-  const bool same_scale =
-      from.typmod >= 0 && to.typmod >= 0 && ((from.typmod - VARHDRSZ) & 0xffff) == ((to.typmod - VARHDRSZ) & 0xffff);
+  const bool same_scale = from.typmod >= 0 && to.typmod >= 0 && NumericScale(from.typmod) == NumericScale(to.typmod);
   return from.storage == to.storage && same_scale && to.typmod >= from.typmod;
 }
 

@@ -8,7 +8,7 @@
 namespace firn {
 
 // The columns that the present statement has added or changed in that way.
-// Throws Error if there is one, and a tag has rows.
+// Throws Error if there is one, and a tag or a branch other than main has rows.
 std::vector<iceberg::FieldId> FindUnfilledColumns(Relation relation, const TableLayout& layout,
                                                   const Definition& stored);
 

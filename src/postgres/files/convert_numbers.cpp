@@ -4,10 +4,7 @@
 #include "common/text.h"
 #include "postgres/files/convert.h"
 #include "postgres/files/spellings.h"
-
-extern "C" {
-#include "utils/pg_locale.h"
-}
+#include "postgres/types/codec.h"
 
 namespace firn {
 namespace {
@@ -36,7 +33,7 @@ bool Holds(const TargetType& target, const Number& number) {
   if (target.base_type == FLOAT8OID) return FitsDouble(number);
   if (target.is_integer()) return number.decimals == 0;
   if (target.typmod < 0 || number.significant_digits == 0) return true;
-  const int scale = (((target.typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400;  // Eleven bits with a sign.
+  const int scale = NumericScale(target.typmod);
   return (number.decimals > 0 ? number.decimals : number.significant_digits - number.whole_digits) <= scale;
 }
 

@@ -5,10 +5,6 @@
 
 #include "common/text.h"
 
-extern "C" {
-#include "utils/typcache.h"
-}
-
 namespace firn {
 namespace {
 

@@ -55,8 +55,7 @@ class TypedFiles : public FileRows {
     }
     outputs.insert(outputs.end(), {protocol::kFileIndexSql, "file_row_number"});
     request.sql = std::format("SELECT {} FROM {}('0')", Join(outputs, ", "), protocol::kScanFunction);
-    call_ = std::make_unique<EngineCall>(std::move(request));
-    call_->ReceiveReply<protocol::QueryRequest::Reply>();
+    call_ = StartQuery(std::move(request));
   }
 
   std::optional<std::string> ValueAt(size_t index, size_t row) const {

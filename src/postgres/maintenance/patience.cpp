@@ -19,9 +19,7 @@ bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
   while (!try_lock()) {
     if (gives_up() || (limit_ms > 0 && TimestampDifferenceExceeds(start, GetCurrentTimestamp(), limit_ms)))
       return false;
-    Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMs, uint32{WAIT_EVENT_VACUUM_DELAY});
-    ResetLatch(MyLatch);
-    CheckForInterrupts();
+    Sleep(kPollMs, WAIT_EVENT_VACUUM_DELAY);
   }
   return true;
 }

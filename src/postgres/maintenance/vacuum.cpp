@@ -32,7 +32,7 @@ bool OwnsDatabase() { return Pg(object_ownercheck, DatabaseRelationId, MyDatabas
 std::vector<Oid> TablesOf(const VacuumStmt* statement) {
   std::vector<Oid> tables = statement->rels == NIL ? AllIcebergTables() : std::vector<Oid>();
   for (const VacuumRelation* named : Each<VacuumRelation>(statement->rels)) {
-    const Oid relid = Pg([&] { return RangeVarGetRelid(named->relation, NoLock, true); });
+    const Oid relid = FindRelation(named->relation);
     if (!OidIsValid(relid)) continue;
     List* family = named->relation->inh ? Pg(find_all_inheritors, relid, NoLock, static_cast<List**>(nullptr))
                                         : Pg(lappend_oid, NIL, relid);

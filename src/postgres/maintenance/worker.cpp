@@ -63,9 +63,7 @@ void Nap() {
   const TimestampTz start = GetCurrentTimestamp();
   while (const long left =
              TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
-    Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CheckForInterrupts();
+    Sleep(left);
     if (std::exchange(ConfigReloadPending, 0) != 0) Pg(ProcessConfigFile, PGC_SIGHUP);
   }
 }

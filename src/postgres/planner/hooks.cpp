@@ -1,6 +1,5 @@
 #include "postgres/planner/hooks.h"
 
-#include "postgres/bridge/guard.h"
 #include "postgres/bridge/support.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/planner/size_functions.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "postgres/bridge/support.h"
 #include "postgres/executor/scan_node.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/engine_plan.h"
@@ -77,10 +77,6 @@ constexpr CustomPathMethods kPathMethods = {
     }};
 
 }  // namespace
-
-LayoutPointer LayoutOfRel(PlannerInfo* root, RelOptInfo* rel) {
-  return LayoutOf(OpenRelation(planner_rt_fetch(rel->relid, root)->relid, NoLock).get());
-}
 
 uint64_t ScansPlanned() { return scans_planned; }
 

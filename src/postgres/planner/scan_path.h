@@ -1,13 +1,11 @@
 #pragma once
 
-#include "postgres/table/layout.h"
+#include "postgres/bridge/server.h"
 
 namespace firn {
 
 // Makes a custom scan the one way to read `rel`.
 void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel);
-
-LayoutPointer LayoutOfRel(PlannerInfo* root, RelOptInfo* rel);
 
 // It grows when a plan gets such a scan, so that other plans need no look.
 uint64_t ScansPlanned();

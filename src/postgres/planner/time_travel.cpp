@@ -2,10 +2,8 @@
 
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
-#include "postgres/bridge/support.h"
 #include "postgres/planner/own_functions.h"
 #include "postgres/table/access_method.h"
-#include "postgres/transaction/direct_commit.h"
 
 extern "C" {
 #include "access/tsmapi.h"

@@ -193,8 +193,8 @@ Operand Expressions::OfTypmod(const Call& call) {
   Operand value = Translate(call.Argument(0));
   if (size < 0) return value;
   if (call.result == NUMERICOID) {
-    const int precision = size >> 16;
-    const int scale = ((size & 0x7ff) ^ 1024) - 1024;
+    const int precision = NumericPrecision(typmod);
+    const int scale = NumericScale(typmod);
     const bool only_widens = value.storage == Storage::kDecimal && precision <= iceberg::kMaxDecimalPrecision &&
                              scale >= value.type.scale && precision - scale >= value.type.precision - value.type.scale;
     if (only_widens)

@@ -147,7 +147,7 @@ Plan* MakeTableScan(EngineQuery query, CustomScan* raw, const std::string& stays
   node->methods = &kTableScanMethods;
   node->custom_relids = Pg(bms_copy, raw->custom_relids);
   const auto varno = static_cast<int>(raw->scan.scanrelid);
-  const LayoutPointer layout = LayoutOf(OpenRelation(rt_fetch(varno, query.statement->rtable)->relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(rt_fetch(varno, query.statement->rtable)->relid);
   Needed stored;
   for (const Codec& codec : layout->codecs) stored.insert(codec.number);
 

@@ -8,7 +8,7 @@ namespace firn {
 
 Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
   const Index index = scan->scan.scanrelid;
-  const LayoutPointer layout = LayoutOf(OpenRelation(rt_fetch(index, query.statement->rtable)->relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(rt_fetch(index, query.statement->rtable)->relid);
   const auto number = static_cast<int32>(query.plan.scans.size());
   const std::string alias = query.NewAlias();
   Block block{.from = std::format("{}('{}') {}", protocol::kScanFunction, number, alias),

@@ -6,6 +6,7 @@
 #include "postgres/ddl/privileges.h"
 #include "postgres/files/file_rows.h"
 #include "postgres/sql/function.h"
+#include "postgres/table/access_method.h"
 #include "postgres/transaction/direct_commit.h"
 #include "postgres/transaction/transaction.h"
 
@@ -23,7 +24,7 @@ Datum AddFiles(const Call& call) {
   const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
                          ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));
   const DirectCommit commit(relid, /*only_adds=*/true);
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(relid);
   CheckBranchExists(*layout);
   auto added =
       AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());

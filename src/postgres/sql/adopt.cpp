@@ -8,7 +8,7 @@
 #include "postgres/ddl/privileges.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/sql/function.h"
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {

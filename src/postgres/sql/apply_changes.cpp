@@ -8,6 +8,7 @@
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/sql/change_feed.h"
+#include "postgres/sql/function.h"
 #include "postgres/table/access_method.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/locks.h"
@@ -91,30 +92,26 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   return keys.key_count();
 }
 
-ChangeFeed::Names NamesFrom(FunctionCallInfo fcinfo) {
+ChangeFeed::Names NamesFrom(const Call& call) {
   Datum* keys = nullptr;
   bool* nulls = nullptr;
   int count = 0;
-  Pg([&] { deconstruct_array_builtin(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, &keys, &nulls, &count); });
-  ChangeFeed::Names names{.operation = TextOf(PG_GETARG_DATUM(3))};
+  Pg([&] { deconstruct_array_builtin(DatumGetArrayTypeP(call.Argument(2)), TEXTOID, &keys, &nulls, &count); });
+  ChangeFeed::Names names{.operation = call.Text(3)};
   for (int i = 0; i < count; ++i) names.keys.push_back(nulls[i] ? "" : TextOf(keys[i]));
-  if (!PG_ARGISNULL(4)) names.order = TextOf(PG_GETARG_DATUM(4));
+  if (!call.IsNull(4)) names.order = call.Text(4);
   return names;
+}
+
+Datum CallApplyChanges(const Call& call) {
+  if (call.IsNull(0) || call.IsNull(1) || call.IsNull(2) || call.IsNull(3)) {
+    throw Error(sqlstate::kNullValueNotAllowed, "firn.apply_changes needs a target, a source, keys and op_column", {},
+                "Only order_by may be NULL.");
+  }
+  return Int64GetDatum(ApplyChanges(call.Table(0), call.Table(1), NamesFrom(call)));
 }
 
 }  // namespace
 }  // namespace firn
 
-extern "C" {
-PG_FUNCTION_INFO_V1(firn_apply_changes);
-Datum firn_apply_changes(PG_FUNCTION_ARGS) {
-  return firn::Enter([&] {
-    if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2) || PG_ARGISNULL(3)) {
-      throw firn::Error(firn::sqlstate::kNullValueNotAllowed,
-                        "firn.apply_changes needs a target, a source, keys and op_column", {},
-                        "Only order_by may be NULL.");
-    }
-    return Int64GetDatum(firn::ApplyChanges(PG_GETARG_OID(0), PG_GETARG_OID(1), firn::NamesFrom(fcinfo)));
-  });
-}
-}
+FIRN_SQL_FUNCTION(apply_changes, CallApplyChanges)

@@ -105,9 +105,7 @@ void ChangeFeed::CheckOperation(TupleTableSlot* row) const {
   bool is_null = false;
   const Datum word = Pg(slot_getattr, row, static_cast<int>(key_columns_.size()) + 1, &is_null);
   if (is_null) return;
-  throw Error(sqlstate::kInvalidParameterValue,
-              "unknown operation " + Quoted(ToUtf8(Pg([&] { return TextDatumGetCString(word); }))) + " in the changes",
-              {},
+  throw Error(sqlstate::kInvalidParameterValue, "unknown operation " + Quoted(TextOf(word)) + " in the changes", {},
               std::format("Use one of {} to delete, and one of {} to insert or replace, in either case.", kDeleteWords,
                           kUpsertWords));
 }

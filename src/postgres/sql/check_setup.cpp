@@ -55,10 +55,9 @@ void CheckExtensionVersion(SetupReport& report) {
 }
 
 void CheckEngine(SetupReport& report) {
-  EngineCall call(protocol::QueryRequest{.sql = "SELECT version()"});
-  call.ReceiveReply<protocol::QueryRequest::Reply>();
+  const auto call = StartQuery({.sql = "SELECT version()"});
   std::string duckdb;
-  for (protocol::Batch batch; call.ReceiveBatch(batch);) duckdb = batch.columns.at(0).BytesAt(0);
+  for (protocol::Batch batch; call->ReceiveBatch(batch);) duckdb = batch.columns.at(0).BytesAt(0);
   report.Pass(std::format("Version {}, with DuckDB {}.", ReleaseName(), duckdb));
 }
 

@@ -6,6 +6,7 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/sql/function.h"
+#include "postgres/table/access_method.h"
 #include "postgres/transaction/direct_commit.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/epoch.h"
@@ -22,7 +23,7 @@ Datum ChangeHistory(const Call& call) {
   CheckOwner(relid);
   LockIcebergTable(relid, RowExclusiveLock);
   const DirectCommit commit(relid, /*only_adds=*/false);
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(relid);
   protocol::HistoryRequest request{OnBranch(commit.base(), layout->branch), kAction};
   const auto at_snapshot = [&](int argument) {
     return commit.base() + VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(argument)));

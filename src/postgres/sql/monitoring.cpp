@@ -4,7 +4,7 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/privileges.h"
 #include "postgres/sql/function.h"
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/table/access_method.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -23,7 +23,7 @@ Datum Report(const Call& call) {
   const Oid relid = call.Table(0);
   CheckMaySee(relid);
   LockIcebergTable(relid, AccessShareLock);
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(relid);
   const std::string address =
       OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), kKind == Kind::kProblems ? "" : layout->branch);
   if (address.empty()) return call.ReturnRows({});

@@ -6,6 +6,7 @@
 #include "postgres/ddl/follow_design.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/privileges.h"
+#include "postgres/table/access_method.h"
 #include "postgres/table/row_check.h"
 #include "postgres/transaction/direct_commit.h"
 

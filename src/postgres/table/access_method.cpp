@@ -1,5 +1,6 @@
 #include "postgres/table/access_method.h"
 
+#include "common/text.h"
 #include "postgres/bridge/support.h"
 #include "postgres/replication/apply_worker.h"
 #include "postgres/table/placeholder_indexes.h"
@@ -78,8 +79,14 @@ bool IsIceberg(Relation relation) { return relation->rd_tableam == Routine(); }
 
 bool IsIceberg(Oid relid) { return OidIsValid(relid) && IsIcebergAccessMethod(Pg(AccessMethodOf, relid)); }
 
-bool NamesIcebergTable(const RangeVar* name) {
-  return name != nullptr && IsIceberg(Pg([&] { return RangeVarGetRelid(name, NoLock, true); }));
+bool NamesIcebergTable(const RangeVar* name) { return name != nullptr && IsIceberg(FindRelation(name)); }
+
+void LockIcebergTable(Oid relid, LOCKMODE lock) {
+  const OpenRelation table(relid, lock);
+  if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
+  if (IsIceberg(table.get())) return;
+  throw Error(sqlstate::kWrongObjectType, Quoted(NameOf(table.get())) + " is not an Iceberg table", {},
+              "Give a table that was made with USING iceberg.");
 }
 
 void RefuseIndex() {

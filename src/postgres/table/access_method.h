@@ -14,6 +14,8 @@ bool IsIceberg(Relation relation);
 bool IsIceberg(Oid relid);
 // Takes no lock, so the answer may be out of date by the time that a statement has one. False for null.
 bool NamesIcebergTable(const RangeVar* name);
+// Locks an Iceberg table that a function was given. Throws Error for anything else.
+void LockIcebergTable(Oid relid, LOCKMODE lock);
 
 // Each sets its share of the callbacks.
 void AddScanCallbacks(TableAmRoutine& routine);

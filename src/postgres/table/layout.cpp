@@ -165,6 +165,8 @@ LayoutPointer LayoutOf(Relation relation) {
   return found->second.layout;
 }
 
+LayoutPointer LayoutOf(Oid locked_relid) { return LayoutOf(OpenRelation(locked_relid, NoLock).get()); }
+
 void ForgetLayouts() { cached_layouts.clear(); }
 
 }  // namespace firn

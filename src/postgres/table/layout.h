@@ -41,6 +41,7 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
 
 // The relation's layout, cached until ForgetLayouts: only this transaction's DDL can change a table that it uses.
 LayoutPointer LayoutOf(Relation relation);
+LayoutPointer LayoutOf(Oid locked_relid);
 void ForgetLayouts();
 
 // A new column's value for existing rows. Throws Error if Iceberg cannot record it and the table has rows.

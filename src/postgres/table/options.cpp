@@ -106,6 +106,8 @@ OptionList OptionList::Of(Oid relid) {
   }));
 }
 
+OptionList OptionList::OfForeignTable(Oid relid) { return From(Pg(GetForeignTable, relid)->options); }
+
 OptionList OptionList::OfUserMapping(Oid server, Oid role) {
   const auto is_mapped = [&](Oid user) {
     return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user), ObjectIdGetDatum(server));

@@ -17,6 +17,7 @@ namespace firn {
 class OptionList {
  public:
   static OptionList Of(Oid relid);
+  static OptionList OfForeignTable(Oid relid);
   // Those of the role's mapping, or else of PUBLIC's. None if there is neither.
   static OptionList OfUserMapping(Oid server, Oid role);
   // From the DefElems of WITH (...).

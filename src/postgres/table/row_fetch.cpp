@@ -32,11 +32,10 @@ Block& Load(const LayoutPointer& layout, protocol::TableView view, RowRange wind
   protocol::QueryRequest request = FullRowQuery(*layout, std::move(view), /*numbered=*/true);
   request.scans[0].window = window;
   request.scans[0].include_deleted = include_deleted;
-  EngineCall call(std::move(request));
-  call.ReceiveReply<protocol::QueryRequest::Reply>();
+  const auto call = StartQuery(std::move(request));
   Block block{layout};
   size_t bytes = 0;
-  for (protocol::Batch batch; bytes < kBlockBytes && call.ReceiveBatch(batch);) {
+  for (protocol::Batch batch; bytes < kBlockBytes && call->ReceiveBatch(batch);) {
     bytes += batch.ByteSize();
     block.batches.push_back(std::move(batch));
   }

@@ -114,17 +114,15 @@ class TableReader {
 
   void Start(protocol::QueryRequest request, const std::string& clause) {
     request.sql += clause;
-    call_ = std::make_unique<EngineCall>(std::move(request));
-    call_->ReceiveReply<protocol::QueryRequest::Reply>();
+    call_ = StartQuery(std::move(request));
   }
 
   double CountRows() {
     protocol::QueryRequest request = Request("");
     request.sql = std::format("SELECT count(*) FROM {}('0')", protocol::kScanFunction);
-    EngineCall call(std::move(request));
-    call.ReceiveReply<protocol::QueryRequest::Reply>();
+    const auto call = StartQuery(std::move(request));
     int64_t count = 0;
-    for (protocol::Batch batch; call.ReceiveBatch(batch);) count = batch.columns[0].At<int64_t>(0);
+    for (protocol::Batch batch; call->ReceiveBatch(batch);) count = batch.columns[0].At<int64_t>(0);
     return static_cast<double>(count);
   }
 

@@ -1,24 +1,15 @@
 #include "postgres/transaction/direct_commit.h"
 
 #include "common/text.h"
-#include "postgres/table/access_method.h"
 #include "postgres/table/row_check.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
 
-void LockIcebergTable(Oid relid, LOCKMODE lock) {
-  const OpenRelation table(relid, lock);
-  if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
-  if (IsIceberg(table.get())) return;
-  throw Error(sqlstate::kWrongObjectType, Quoted(NameOf(table.get())) + " is not an Iceberg table", {},
-              "Give a table that was made with USING iceberg.");
-}
-
 DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
-  const LayoutPointer layout = LayoutOf(OpenRelation(relid, NoLock).get());
+  const LayoutPointer layout = LayoutOf(relid);
   if (HasPendingChanges(relid, /*removals_only=*/only_adds)) {
     throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + Quoted(layout->name),
                 "Those changes become a snapshot when it commits.", "Commit first.");

@@ -25,7 +25,4 @@ class DirectCommit {
   Pointer locked_;
 };
 
-// Locks an Iceberg table that a function was given. Throws Error for anything else.
-void LockIcebergTable(Oid relid, LOCKMODE lock);
-
 }  // namespace firn

@@ -1,6 +1,6 @@
 #pragma once
 
-// Three locks for each table, beside PostgreSQL's own. pg_locks shows them as object locks on the table's pg_class row.
+// Our locks on a table, beside PostgreSQL's own. pg_locks shows them as object locks on the table's pg_class row.
 // All are held to the end of the transaction. None blocks reads, and only commits wait for the commit lock.
 
 #include "postgres/bridge/server.h"

@@ -46,9 +46,9 @@ bool TryDecimal(Codec& codec) {
     codec.type = {Kind::kDecimal, iceberg::kMaxDecimalPrecision, kFreeDecimalScale};
     return true;
   }
-  // The scale is 11 bits with a sign. It may be negative or exceed the precision, which Iceberg's may not.
-  const int precision = (codec.typmod - VARHDRSZ) >> 16;
-  const int scale = (((codec.typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+  // Iceberg's scale is from 0 to the precision.
+  const int precision = NumericPrecision(codec.typmod);
+  const int scale = NumericScale(codec.typmod);
   codec.storage = Storage::kDecimal;
   codec.type = {Kind::kDecimal, std::max(precision - std::min(scale, 0), scale), std::max(scale, 0)};
   return codec.type.precision <= iceberg::kMaxDecimalPrecision;
@@ -158,5 +158,9 @@ void Codec::LoadTextFunctions() {
 }
 
 int32 NumericTypmod(int precision, int scale) { return (precision << 16 | scale) + VARHDRSZ; }
+
+int NumericPrecision(int32 typmod) { return (typmod - VARHDRSZ) >> 16; }
+
+int NumericScale(int32 typmod) { return (((typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400; }  // 11 bits with a sign.
 
 }  // namespace firn

@@ -71,5 +71,8 @@ struct Codec {
 };
 
 int32 NumericTypmod(int precision, int scale);
+// Of a typmod that is set. The scale may be negative or exceed the precision.
+int NumericPrecision(int32 typmod);
+int NumericScale(int32 typmod);
 
 }  // namespace firn
