@@ -12,6 +12,8 @@ from sqlalchemy.exc import DBAPIError
 
 from harness import fails, in_parallel
 
+ONE_SECOND = {"months": 0, "days": 0, "microseconds": 1_000_000}
+
 
 def append(db, rows, table="t"):
     loaded = db.iceberg(table)
@@ -130,6 +132,12 @@ def test_a_column_that_a_view_uses_is_not_dropped(db):
         ("char(3)", "a  ", "a", "42804"),
         ("jsonb", '{"a":1}', "{", "22P02"),
         ("smallint[]", [1], [1, 70000], "42804"),
+        ("money", "1.5", "1.234", "22003"),
+        ("money", "92233720368547758.07", "92233720368547758.08", "22003"),
+        ("numeric(50,2)", "1.23", "1.234", "42804"),
+        ("bit(2)", "10", "101", "22026"),
+        ("timetz(0)", "12:00+01", "12:00:00.5+01", "42804"),
+        ("interval(0)", ONE_SECOND, ONE_SECOND | {"microseconds": 1}, "42804"),
         ("positive", 1, -1, "23514"),
         ("int CHECK (c < 10)", 9, 10, "23514"),
     ],
@@ -139,6 +147,13 @@ def test_rows_that_the_table_cannot_have_are_refused(db, column, good, bad, code
     append(db, [{"c": good}, {"c": None}])
     refused(code, lambda: append(db, [{"c": good}, {"c": bad}]))
     assert db.value("SELECT count(*) FROM t") == 2
+
+
+def test_money_may_have_any_number_of_decimals(db):
+    amounts = ["12", "12.5", "-0.05", "12.500"]
+    db.run("CREATE TABLE t (c money) USING iceberg")
+    append(db, [{"c": amount} for amount in amounts])
+    assert db.column("TABLE t") == db.column("SELECT unnest(%s::money[])", amounts)
 
 
 def test_rows_stay_within_a_partitions_bounds(db):

@@ -17,6 +17,7 @@ namespace {
 // Whether the Iceberg type has values that the column's type lacks.
 bool IsNarrower(const Codec& codec) {
   if (codec.declared_type != codec.base_type) return true;
+  if (codec.storage == Storage::kInterval) return codec.typmod >= 0;
   if (codec.type.IsNested()) return std::ranges::any_of(codec.members, IsNarrower);
   if (codec.storage == Storage::kDecimal) return codec.typmod != NumericTypmod(codec.type.precision, codec.type.scale);
   const bool is_any_text = codec.base_type == TEXTOID || codec.base_type == VARCHAROID;
@@ -44,9 +45,11 @@ bool Fits(const Codec& codec, const protocol::Column& column, size_t row) {
   for (size_t i = 0; i < codec.members.size(); ++i) {
     if (IsNarrower(codec.members[i]) && !Fits(codec.members[i], column.children[i], row)) return false;
   }
-  if (codec.storage > Storage::kText) return true;
+  const bool is_parsed = codec.storage > Storage::kText;
+  if (is_parsed && codec.typmod < 0) return true;
   const Datum again = Pg(
       [&] { return InputFunctionCall(codec.input, ToStableText(codec, value), codec.input_parameter, codec.typmod); });
+  if (is_parsed) return Pg([&] { return std::strcmp(ToStableText(codec, again), ToStableText(codec, value)) == 0; });
   const iceberg::Literal stored = column.LiteralAt(codec.type, row);
   return codec.type.IsFloating() || ToLiteral(codec, again, /*clamp=*/true) == stored;
 }
@@ -153,9 +156,7 @@ class RowCheck {
       outputs += read.back().name + ", ";
     }
     request.sql = std::format("SELECT {}TRUE FROM {}('0'){}", outputs, protocol::kScanFunction, clauses);
-    auto call = std::make_unique<EngineCall>(std::move(request));
-    call->ReceiveReply<protocol::QueryRequest::Reply>();
-    return call;
+    return StartQuery(std::move(request));
   }
 
   Relation table_;

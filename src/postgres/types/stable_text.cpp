@@ -1,5 +1,7 @@
 #include "postgres/types/stable_text.h"
 
+#include "postgres/types/decimal.h"
+
 namespace firn {
 namespace {
 
@@ -14,6 +16,17 @@ auto WithFixedSettings(const auto& convert) {
   assign = std::tuple(USE_ISO_DATES, DATEORDER_YMD, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX, utc);
   const AtExit restore([&] { assign = saved; });
   return Pg(convert);
+}
+
+// Other engines may write any number of decimals.
+Datum MoneyFromText(const char* text) {
+  constexpr int kDigits = 19;
+  const ScaledNumeric amount =
+      ScaleNumeric(DirectFunctionCall3(numeric_in, CStringGetDatum(text), 0, Int32GetDatum(-1)), kDigits, 2);
+  const Int128 cents = amount.Signed(amount.magnitude);
+  if (amount.size != ScaledNumeric::Size::kFits || amount.inexact || cents != static_cast<int64>(cents))
+    ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errmsg("type money cannot hold \"%s\" exactly", text));
+  return Int64GetDatum(static_cast<int64>(cents));
 }
 
 }  // namespace
@@ -31,10 +44,7 @@ char* ToStableText(const Codec& codec, Datum value) {
 
 Datum FromStableText(const Codec& codec, char* text) {
   if (codec.storage == Storage::kObjectId) return DirectFunctionCall1(oidin, CStringGetDatum(text));
-  if (codec.storage == Storage::kMoney) {
-    if (char* point = strchr(text, '.')) std::memmove(point, point + 1, strlen(point));
-    return Int64GetDatum(pg_strtoint64(text));
-  }
+  if (codec.storage == Storage::kMoney) return MoneyFromText(text);
   return WithFixedSettings([&] { return InputFunctionCall(codec.input, text, codec.input_parameter, -1); });
 }
 
