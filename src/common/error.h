@@ -10,6 +10,8 @@ namespace firn {
 
 // The SQLSTATEs that pg_firn raises, under PostgreSQL's names for them.
 namespace sqlstate {
+inline constexpr char kSuccessfulCompletion[] = "00000";
+inline constexpr char kWarning[] = "01000";
 inline constexpr char kConnectionFailure[] = "08006";
 inline constexpr char kProtocolViolation[] = "08P01";
 inline constexpr char kFeatureNotSupported[] = "0A000";
@@ -44,6 +46,7 @@ inline constexpr char kDatatypeMismatch[] = "42804";
 inline constexpr char kCollationMismatch[] = "42P21";
 inline constexpr char kWrongObjectType[] = "42809";
 inline constexpr char kUndefinedTable[] = "42P01";
+inline constexpr char kInvalidColumnReference[] = "42P10";
 inline constexpr char kInsufficientResources[] = "53000";
 inline constexpr char kDiskFull[] = "53100";
 inline constexpr char kOutOfMemory[] = "53200";

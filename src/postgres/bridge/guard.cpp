@@ -83,7 +83,9 @@ void CheckForInterrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) Pg(ProcessInterrupts);
 }
 
-void Notice(const std::string& message, const std::string& detail) { Tell(NOTICE, {"00000", message, detail}); }
+void Notice(const std::string& message, const std::string& detail) {
+  Tell(NOTICE, {sqlstate::kSuccessfulCompletion, message, detail});
+}
 
 void Tell(int level, const Error& report) {
   Pg([&] { Report(level, report); });

@@ -19,7 +19,6 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr char kInvalidColumnReference[] = "42P10";
 constexpr char kDefaultMarker[] = "\\D";
 
 // Hands COPY its input, one piece for each time that it asks, so that it never reads ahead of a row.
@@ -148,7 +147,7 @@ class CopyTarget {
     for (const TargetColumn& named : names == NIL ? targets_ : TargetsOf(table_.get(), names)) {
       const auto target = std::ranges::find(targets_, named.attnum, &TargetColumn::attnum);
       if (target == targets_.end()) {
-        throw Error(kInvalidColumnReference,
+        throw Error(sqlstate::kInvalidColumnReference,
                     std::format("column {} of {} is not referenced by COPY", Quoted(named.name), option->defname));
       }
       (*target).*flag = true;

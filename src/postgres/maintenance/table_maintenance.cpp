@@ -250,14 +250,15 @@ class Maintenance {
 
   void WarnOfOtherOwner() const {
     if (mode_.is_worker && expired_ == 0) return;
-    Tell(WARNING, {"01000", "not deleting files of " + Quoted(layout_->name) + ", which another database may be using",
+    Tell(WARNING, {sqlstate::kWarning,
+                   "not deleting files of " + Quoted(layout_->name) + ", which another database may be using",
                    "This one is a copy, a restored backup or a promoted standby of the one that made the table.",
                    "If that one is gone for good, run SELECT firn.adopt()."});
   }
 
   void Summarize() const {
     Tell(mode_.is_verbose ? INFO : DEBUG1,
-         {"00000",
+         {sqlstate::kSuccessfulCompletion,
           std::format("Iceberg table {}: rewrote {} data files ({} bytes) into {} ({} bytes), dropped {} delete files, "
                       "expired {} snapshots, deleted {} files",
                       name_, files_read_, bytes_read_, files_written_, bytes_written_, delete_files_, expired_,
@@ -285,12 +286,13 @@ void Purge(const DroppedTable& table, const Ripeness& ripeness, const Maintenanc
   }
   if (!is_ours) {
     return Tell(WARNING,
-                {"01000", "not deleting the files of a dropped table in " + Quoted(table.folder),
+                {sqlstate::kWarning, "not deleting the files of a dropped table in " + Quoted(table.folder),
                  "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
   }
   const int64_t count = AskEngine(protocol::PurgeRequest{table.folder, table.metadata_location, table.owner}, {});
   Tell(mode.is_verbose ? INFO : DEBUG1,
-       {"00000", std::format("deleted {} files of a dropped table in {}", count, Quoted(table.folder))});
+       {sqlstate::kSuccessfulCompletion,
+        std::format("deleted {} files of a dropped table in {}", count, Quoted(table.folder))});
 }
 
 }  // namespace
