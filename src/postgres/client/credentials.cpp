@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/url.h"
 #include "postgres/bridge/support.h"
-#include "postgres/table/options.h"
+#include "postgres/table/option_list.h"
 
 namespace firn {
 namespace {

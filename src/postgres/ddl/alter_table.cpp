@@ -8,6 +8,7 @@
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
+#include "postgres/table/options.h"
 
 namespace firn {
 namespace {
@@ -118,14 +119,14 @@ void TableAlteration::Prepare(AlterTableStmt* statement, const std::function<Nod
     TakeOptions(reinterpret_cast<AlterTableStmt*>(editable()), !is_iceberg);
   } else if (is_iceberg && !will_be_iceberg) {
     OptionList options = OptionList::Of(relid_);
-    options.KeepHeapOptions();
+    KeepHeapOptions(options);
     options.Store(relid_);
   }
 }
 
 void TableAlteration::TakeOptions(AlterTableStmt* statement, bool converts) {
   OptionList before = OptionList::Of(relid_);
-  before.KeepIcebergOptions();
+  KeepIcebergOptions(before);
   OptionList& after = options_.emplace(before);
   List* others = NIL;
   for (AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {

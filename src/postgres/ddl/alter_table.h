@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "postgres/table/options.h"
+#include "postgres/table/option_list.h"
 
 namespace firn {
 

@@ -4,6 +4,7 @@
 #include "postgres/ddl/privileges.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/table/access_method.h"
+#include "postgres/table/options.h"
 #include "postgres/table/pg_class.h"
 #include "postgres/types/codec.h"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "postgres/table/options.h"
+#include "postgres/table/option_list.h"
 
 namespace firn {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "postgres/table/options.h"
+#include "postgres/table/option_list.h"
 
 namespace firn {
 

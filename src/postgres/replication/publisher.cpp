@@ -32,7 +32,7 @@ std::string FeedQuery(const Subscription& subscription, Oid relid) {
       "  AND coalesce(pg_catalog.to_jsonb(t) -> 'attnames' ? a.attname::text, true) "
       "WHERE p.pubname IN ({}) AND t.schemaname = {} AND t.tablename = {}",
       Join(publications, ", "), SqlLiteral(ToUtf8(Pg(get_namespace_name, Pg(get_rel_namespace, relid)))),
-      SqlLiteral(ToUtf8(Pg(get_rel_name, relid))));
+      SqlLiteral(NameOf(relid)));
 }
 
 }  // namespace

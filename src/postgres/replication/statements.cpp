@@ -39,7 +39,7 @@ void CheckAfterAltering(const AlterSubscriptionStmt* statement) {
 
 void CheckSubscriptionsUnder(const RangeVar* name) {
   Pg(CommandCounterIncrement);
-  const Oid root = Pg([&] { return RangeVarGetRelid(name, NoLock, true); });
+  const Oid root = FindRelation(name);
   if (!OidIsValid(root)) return;
   for (const Oid member : EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr)))) {
     if (IsIceberg(member)) CheckSubscriptionsOf(member);

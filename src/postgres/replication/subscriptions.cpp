@@ -40,7 +40,7 @@ std::multimap<Oid, Oid> SubscribedTables() {
                                     const std::string& hint) {
   throw Error(sqlstate::kFeatureNotSupported,
               std::format("subscription {} cannot write to Iceberg table {}", Quoted(ToUtf8(subscription.name)),
-                          Quoted(ToUtf8(Pg(get_rel_name, table)))),
+                          Quoted(NameOf(table))),
               detail, hint);
 }
 
@@ -62,7 +62,7 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
                " REPLICA IDENTITY FULL, and the same for any partitions");
   }
   OptionList options = OptionList::Of(destination.iceberg);
-  options.KeepIcebergOptions();
+  KeepIcebergOptions(options);
   if (TableOptions::Parse(options).clamp)
     refuse("Updates and deletes would not find a row with a clamped value.", "Reset out_of_range_values");
   const OpenRelation table(destination.iceberg, AccessShareLock);

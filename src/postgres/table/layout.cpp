@@ -134,7 +134,7 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
   layout->relid = RelationGetRelid(relation);
   layout->name = NameOf(relation);
   OptionList options = OptionList::Of(layout->relid);
-  options.KeepIcebergOptions();  // A heap table that is being converted still has its own.
+  KeepIcebergOptions(options);  // A heap table that is being converted still has its own.
   layout->options = TableOptions::Parse(options);
 
   iceberg::Schema schema;
