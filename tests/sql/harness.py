@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg2
 import psycopg2.extensions
 import pytest
+from psycopg2.extensions import TRANSACTION_STATUS_ACTIVE
 from pyiceberg.catalog.sql import SqlCatalog
 from sqlalchemy import URL
 
@@ -91,6 +92,12 @@ class Database(Session):
         if self.cached_catalog:
             self.cached_catalog.engine.dispose()
         for session in [self, *self.sessions]:
+            # Or a test that failed while a thread waits would hang here.
+            if (
+                not session.connection.closed
+                and session.connection.info.transaction_status == TRANSACTION_STATUS_ACTIVE
+            ):
+                session.connection.cancel()
             session.close()
         self.as_admin(f"DROP DATABASE {self.name} (FORCE)")
 

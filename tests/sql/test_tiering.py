@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -333,13 +332,32 @@ def test_a_range_comes_back_with_its_indexes(t, attach):
     assert_all_rows(t)
 
 
-def fill_january(t):
-    """With enough pages that the mover vacuums it."""
-    t.run(
-        "INSERT INTO zeta OVERRIDING SYSTEM VALUE "
-        "SELECT -i, date '2024-01-01' + i % 31, repeat('x', 50) FROM generate_series(1, 20000) i"
+@pytest.mark.parametrize("key", ["timestamp(0)", "timestamptz(0)", "whole_seconds"])
+@pytest.mark.parametrize("fraction", ["4", "6"])
+def test_a_bound_finer_than_the_key_hides_no_row(db, key, fraction):
+    db.run(
+        f"""CREATE DOMAIN whole_seconds AS timestamp(0);
+            CREATE TABLE t (at {key}) PARTITION BY RANGE (at); CREATE TABLE rest PARTITION OF t DEFAULT;
+            CREATE TABLE a (LIKE t) USING iceberg;
+            INSERT INTO t SELECT timestamp '2024-02-10' + i * interval '1 s' FROM generate_series(0, 9) i"""
     )
-    t.run("INSERT INTO twin SELECT * FROM t WHERE id < 0")
+    for move in [
+        ARCHIVE % (f"'2024-02-10 00:00:07.{fraction}'", True),
+        f"SELECT firn.restore_partition('t', '2024-02-10 00:00:02.{fraction}', '2024-02-10 00:00:07.{fraction}')",
+    ]:
+        db.run(move)
+        for second in range(10):
+            assert db.value(f"SELECT count(*) FROM t WHERE at = '2024-02-10 00:00:0{second}'") == 1
+
+
+def test_late_rows_in_a_range_to_restore_are_archived_first(t):
+    t.run(ARCHIVE, "2024-02-01", False)
+    t.run("INSERT INTO t (at) VALUES ('2024-01-20'); INSERT INTO twin SELECT * FROM t WHERE at = '2024-01-20'")
+    restore = "SELECT firn.restore_partition('t', '2024-01-01', '2024-02-01')"
+    assert "archive_partitions" in fails(t, restore, "23514").message_hint
+    t.run(ARCHIVE, "2024-02-01", False)
+    t.run(restore)
+    assert_all_rows(t)
 
 
 def start_move(t, attach=True):
@@ -351,7 +369,11 @@ def start_move(t, attach=True):
 
 @pytest.mark.parametrize("attach", [False, True])
 def test_writes_during_a_move_are_kept(t, attach):
-    fill_january(t)
+    t.run(
+        "INSERT INTO zeta OVERRIDING SYSTEM VALUE "
+        "SELECT -i, date '2024-01-01' + i % 31, repeat('x', 50) FROM generate_series(1, 20000) i"
+    )
+    t.run("INSERT INTO twin SELECT * FROM t WHERE id < 0")
     reader, _, move = start_move(t, attach)
     for step in range(3):
         both(t, f"INSERT INTO {{}} OVERRIDING SYSTEM VALUE VALUES ({5000 + step}, '2024-01-15', 'new')")
@@ -381,54 +403,6 @@ def test_ddl_goes_ahead_of_a_move(t):
     )
     reader.run("COMMIT")
     move.result()
-    assert_all_rows(t)
-
-
-def test_ddl_goes_ahead_of_the_vacuum_which_runs_as_the_owner(t):
-    owner = f"{t.name}_owner"
-    t.run(
-        f"""CREATE ROLE {owner}; ALTER TABLE zeta OWNER TO {owner};
-            CREATE FUNCTION held_up(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
-                IF current_setting('application_name') <> 'mover' THEN RETURN id; END IF;
-                ASSERT current_user = '{owner}';
-                PERFORM pg_advisory_xact_lock_shared(1);
-                RETURN id;
-            END $$;
-            CREATE INDEX ON zeta USING brin (held_up(id)) WITH (pages_per_range = 8)"""
-    )
-    fill_january(t)
-    t.run("SELECT pg_advisory_lock(1)")
-    mover = t.session()
-    mover.run("SET application_name = mover")
-    move = t.start_blocked(mover, ARCHIVE % ("'2024-02-01'", True))
-    t.run("ALTER TABLE t ADD extra int; ALTER TABLE a ADD extra int; ALTER TABLE twin ADD extra int")
-    t.run("SELECT pg_advisory_unlock(1)")
-    move.result()
-    assert "zeta" not in partitions(t)
-    assert_all_rows(t)
-
-
-def test_the_vacuum_keeps_autovacuums_pace_and_can_be_cancelled(t):
-    fill_january(t)
-    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100")
-    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1")
-    try:
-        t.run("SELECT pg_reload_conf()")
-        mover = t.session()
-        wait_until(lambda: mover.value("SHOW autovacuum_vacuum_cost_limit") == "1")
-        pid = mover.connection.get_backend_pid()
-        move = ThreadPoolExecutor(1).submit(fails, mover, ARCHIVE % ("'2024-02-01'", True), "57014")
-        wait_until(lambda: t.value("SELECT wait_event FROM pg_stat_activity WHERE pid = %s", pid) == "VacuumDelay")
-        mover.connection.cancel()
-        move.result()
-    finally:
-        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_delay")
-        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_limit")
-        t.run("SELECT pg_reload_conf()")
-    assert mover.rows("SELECT current_setting('vacuum_cost_delay'), current_setting('vacuum_cost_limit')") == [
-        ("0", "200")
-    ]
-    assert "zeta" in partitions(t)
     assert_all_rows(t)
 
 

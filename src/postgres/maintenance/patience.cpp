@@ -44,9 +44,7 @@ bool TakeTurnAmongRemovers(Oid relid) {
   const int64_t before = removals();
   if (!LockWithin(BriefMs(), take_lock) && (removals() == before || !LockWithin(kTurnMs, take_lock))) return false;
   // PostgreSQL's mark of an autovacuum that must finish. It ends with the transaction.
-  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags |= PROC_VACUUM_FOR_WRAPAROUND;
-  LWLockRelease(ProcArrayLock);
+  SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
   return true;
 }
 

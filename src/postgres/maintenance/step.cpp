@@ -53,6 +53,13 @@ bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
   return true;
 }
 
+void SetProcessFlag(uint8 flag, bool is_set) {
+  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+  MyProc->statusFlags = is_set ? MyProc->statusFlags | flag : MyProc->statusFlags & ~flag;
+  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+  LWLockRelease(ProcArrayLock);
+}
+
 Error CaughtError() {
   try {
     throw;

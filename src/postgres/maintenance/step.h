@@ -18,6 +18,9 @@ void InSubtransaction(const std::function<void()>& work);
 // Returns false, with none of the locks taken, if `take_locks` has to wait longer than that for one.
 bool LockWithin(int milliseconds, const std::function<void()>& take_locks);
 
+// Tells other backends how to treat this one: see PROC_IS_AUTOVACUUM and its neighbours.
+void SetProcessFlag(uint8 flag, bool is_set);
+
 // The exception being handled, whether it is ours or PostgreSQL's.
 Error CaughtError();
 

@@ -5,7 +5,7 @@
 #include "postgres/catalog/records.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/maintenance/table_maintenance.h"
-#include "postgres/table/options.h"
+#include "postgres/table/option_list.h"
 #include "postgres/tiering/policies.h"
 
 extern "C" {
@@ -100,9 +100,7 @@ void GoingOnAfterFailure(const std::function<void()>& work) {
 
 void MaintainDatabase() {
   // With this flag, PostgreSQL cancels us for a user who waits for our lock, and ends us for DROP DATABASE.
-  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags |= PROC_IS_AUTOVACUUM;
-  LWLockRelease(ProcArrayLock);
+  SetProcessFlag(PROC_IS_AUTOVACUUM, true);
 
   // A database's settings are its owner's to choose.
   for (const auto& [name, value] :

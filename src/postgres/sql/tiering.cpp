@@ -33,9 +33,9 @@ int64_t MicrosOf(Datum interval) {
 }
 
 Datum Archive(const Call& call) {
-  const Oid parent = call.Table(0);
-  const ArchiveRun run{parent, call.Table(1), RangePartitions::Of(parent).key.Convert(call.Argument(2), call.TypeOf(2)),
-                       DatumGetBool(call.Argument(3)), MicrosOf(call.Argument(5))};
+  ArchiveRun run{call.Table(0), call.Table(1), 0, DatumGetBool(call.Argument(3)), MicrosOf(call.Argument(5))};
+  WithPatienceOf(run,
+                 [&] { run.before = RangePartitions::Of(run.parent).key.Convert(call.Argument(2), call.TypeOf(2)); });
   if (DatumGetBool(call.Argument(4))) {
     ListPartitionsToArchive(run);
     return 0;

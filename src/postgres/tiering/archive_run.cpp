@@ -6,6 +6,7 @@
 #include "postgres/bridge/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/heap_copy.h"
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
@@ -18,10 +19,8 @@ namespace {
 
 constexpr int64_t kFewChanges = 1000;
 constexpr int kMostRounds = 10;
+constexpr int kMostInterruptions = 10;
 constexpr int kLookEveryMilliseconds = 50;
-
-// Thrown to undo a partition's move, and look at the parent afresh.
-struct StartAgain {};
 
 // The parent as it is now, and what is left to do.
 struct Survey {
@@ -57,6 +56,12 @@ int64_t BytesOf(const std::vector<Oid>& leaves) {
   return bytes;
 }
 
+// Even a mover with no patience left waits a little.
+int MillisecondsUntil(TimestampTz deadline) {
+  const int64_t left = (deadline - GetCurrentTimestamp()) / 1000;
+  return static_cast<int>(std::clamp<int64_t>(left, ShortWaitMilliseconds(), std::numeric_limits<int>::max()));
+}
+
 class Archiver {
  public:
   Archiver(const ArchiveRun& run, const InTransaction& in_transaction) : run_(run), in_transaction_(in_transaction) {}
@@ -64,11 +69,12 @@ class Archiver {
   void Run() {
     for (bool is_done = false; !is_done;) {
       deadline_ = GetCurrentTimestamp() + run_.patience_micros;
-      while (!TryStep(is_done)) {
-        if (GetCurrentTimestamp() < deadline_) continue;
+      for (int interruptions = 0; !TryStep(is_done);) {
+        interruptions += has_worked_ ? 1 : 0;
+        if (GetCurrentTimestamp() < deadline_ && interruptions < kMostInterruptions) continue;
         throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
                     "The partition is still in place.",
-                    "Try again when the table is not being altered, or raise give_up_after.");
+                    "Try again when the table is not being altered or vacuumed, or raise give_up_after.");
       }
     }
   }
@@ -77,14 +83,16 @@ class Archiver {
   // The survey has its own transaction, so that nothing holds a lock on the parent during a copy.
   bool TryStep(bool& is_done) {
     std::optional<Survey> survey;
-    in_transaction_([&] { Prepare(survey.emplace(run_)); });
+    std::vector<Oid> leaves;
+    has_worked_ = false;
     reports_.clear();
     try {
-      if (!survey->due.empty()) Vacuum(survey->due[0]);
-      in_transaction_([&] {
-        LockMoves(run_.parent);
-        survey->due.empty() ? MoveRemainingRows(*survey) : MovePartition(*survey);
+      InNewTransaction([&] {
+        Prepare(survey.emplace(run_));
+        if (!survey->due.empty()) leaves = LeavesOf(survey->due[0].relid, AccessShareLock);
       });
+      for (const Oid leaf : leaves) InNewTransaction([&] { Vacuum(leaf); });
+      InNewTransaction([&] { survey->due.empty() ? MoveRemainingRows(*survey) : MovePartition(*survey); });
     } catch (const StartAgain&) {
       return false;
     }
@@ -93,6 +101,26 @@ class Archiver {
     });
     is_done = survey->due.empty();
     return true;
+  }
+
+  // It lets go of its locks sooner than deadlock over another.
+  void InNewTransaction(const std::function<void()>& work) const {
+    in_transaction_([&] { WaitingAtMost(ShortWaitMilliseconds(), work); });
+  }
+
+  // The one long wait of a transaction, while it has no table yet. Only such a wait ends an autovacuum.
+  void LockFirst(Oid relid, LOCKMODE mode) const {
+    WaitingAtMost(MillisecondsUntil(deadline_), [&] {
+      LockMoves(run_.parent);
+      if (!OpenRelation(relid, mode)) throw StartAgain{};
+    });
+  }
+
+  // For what takes long but is no waiting, so does not count towards the deadline.
+  void Work(const std::function<void()>& work) {
+    has_worked_ = true;
+    const AtExit extend([this, start = GetCurrentTimestamp()] { deadline_ += GetCurrentTimestamp() - start; });
+    work();
   }
 
   void Prepare(const Survey& survey) {
@@ -104,33 +132,23 @@ class Archiver {
     CopyValidChecks(run_.parent, run_.archive);
   }
 
-  // One leaf a transaction, so that DDL can wait for no lock but the one that MarkPagesVisible watches.
-  void Vacuum(const RangePartition& partition) {
-    std::vector<Oid> leaves;
-    in_transaction_([&] { leaves = LeavesOf(partition.relid, AccessShareLock); });
-    const TimestampTz start = GetCurrentTimestamp();
-    for (const Oid leaf : leaves) {
-      in_transaction_([&] {
-        const OpenRelation heap(leaf, ShareUpdateExclusiveLock);
-        if (!heap) throw StartAgain{};
-        CheckSource(leaf);
-        if (!MarkPagesVisible(heap.get())) throw StartAgain{};
-      });
-    }
-    deadline_ += GetCurrentTimestamp() - start;
+  void Vacuum(Oid leaf) {
+    LockFirst(leaf, ShareUpdateExclusiveLock);
+    CheckSource(leaf);
+    const OpenRelation heap(leaf, NoLock);
+    if (HasManyDoubtfulPages(heap.get())) Work([&] { MarkPagesVisible(heap.get()); });
   }
 
-  // The lock that VACUUM takes also ends an autovacuum, which the swap's short waits would not.
+  // An attached archive's bound will change, so its maintenance must end.
   void LockArchive(const Survey& survey) const {
-    if (!OpenRelation(run_.archive, RowExclusiveLock)) throw StartAgain{};
-    if (survey.attaches) Pg(LockRelationOid, run_.archive, ShareUpdateExclusiveLock);
+    LockFirst(run_.archive, survey.attaches ? ShareUpdateExclusiveLock : RowExclusiveLock);
+    Pg(LockRelationOid, run_.archive, RowExclusiveLock);
   }
 
-  // DDL on the parent holds the application up while it waits for us, and would keep us from the swap.
-  void GiveWayToDdl(const std::vector<Oid>& locked) const {
+  void LookForDdl(const std::vector<Oid>& locked) const {
     if (!TimestampDifferenceExceeds(last_look_, GetCurrentTimestamp(), kLookEveryMilliseconds)) return;
     last_look_ = GetCurrentTimestamp();
-    if (IsWantedByDdl(locked)) throw StartAgain{};
+    GiveWayToDdl(locked);
   }
 
   void LockAndCompare(const Survey& before, Oid partition, const std::function<void()>& meanwhile) const {
@@ -145,10 +163,10 @@ class Archiver {
 
   void MovePartition(const Survey& survey) {
     const RangePartition& partition = survey.due[0];
+    LockArchive(survey);
     const std::vector<Oid> leaves = LeavesOf(partition.relid, ShareUpdateExclusiveLock);
     std::vector<Oid> locked = TreeOf(partition.relid, RowExclusiveLock);
     if (locked.empty()) throw StartAgain{};
-    LockArchive(survey);
     locked.push_back(run_.archive);
 
     const std::string name = TableName(partition.relid);
@@ -157,20 +175,20 @@ class Archiver {
     int64_t file_bytes = 0;
     try {
       std::list<HeapCopy> copies;
-      const TimestampTz start = GetCurrentTimestamp();
-      for (const Oid leaf : leaves) {
-        CheckSource(leaf);
-        copies.emplace_back(leaf, run_.archive, [&] { GiveWayToDdl(locked); });
-      }
-      deadline_ += GetCurrentTimestamp() - start;
       const auto catch_up = [&] {
         int64_t changes = 0;
         for (HeapCopy& copy : copies) changes += copy.CatchUp();
         return changes;
       };
-      for (int round = 0; round < kMostRounds && catch_up() > kFewChanges; ++round) GiveWayToDdl(locked);
+      Work([&] {
+        for (const Oid leaf : leaves) {
+          CheckSource(leaf);
+          copies.emplace_back(leaf, run_.archive, [&] { LookForDdl(locked); });
+        }
+        for (int round = 0; round < kMostRounds && catch_up() > kFewChanges; ++round) LookForDdl(locked);
+      });
       LockAndCompare(survey, partition.relid, [&] {
-        GiveWayToDdl(locked);
+        LookForDdl(locked);
         catch_up();
       });
       catch_up();
@@ -210,7 +228,7 @@ class Archiver {
     }
     if (survey.late_to <= survey.archived_to || (survey.is_attached && late_rows_ == 0)) return;
     LockArchive(survey);
-    LockAndCompare(survey, InvalidOid, [&] { GiveWayToDdl({run_.archive}); });
+    LockAndCompare(survey, InvalidOid, [&] { LookForDdl({run_.archive}); });
     Extend(survey, survey.late_to);
     RecordMove(run_.parent, run_.archive);
   }
@@ -219,6 +237,7 @@ class Archiver {
   const InTransaction& in_transaction_;
   TimestampTz deadline_ = 0;
   mutable TimestampTz last_look_ = 0;
+  bool has_worked_ = false;  // In this attempt.
   int64_t late_rows_ = 0;
   std::vector<std::string> reports_;
 };
@@ -227,6 +246,15 @@ class Archiver {
 
 void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction) {
   Archiver(run, in_transaction).Run();
+}
+
+void WithPatienceOf(const ArchiveRun& run, const std::function<void()>& work) {
+  try {
+    WaitingAtMost(MillisecondsUntil(GetCurrentTimestamp() + run.patience_micros), work);
+  } catch (const StartAgain&) {
+    throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(run.parent) + " or its archive", {},
+                "End the transaction that has it locked, or raise give_up_after.");
+  }
 }
 
 void ListPartitionsToArchive(const ArchiveRun& run) {

@@ -20,7 +20,10 @@ using InTransaction = std::function<void(const std::function<void()>&)>;
 // Moves the partitions that end by the cutoff, and the late rows. See docs/tiering.md.
 void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction);
 
-// Says what that would move.
+// For what goes before or after a run: it fails, as the run would, if a lock takes longer than the run's patience.
+void WithPatienceOf(const ArchiveRun& run, const std::function<void()>& work);
+
+// Says what a run would move.
 void ListPartitionsToArchive(const ArchiveRun& run);
 
 }  // namespace firn

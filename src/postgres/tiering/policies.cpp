@@ -19,17 +19,33 @@ struct Policy {
   bool attaches;
   std::string older_than;
   std::string keep_for;  // Empty for ever.
+
+  bool operator==(const Policy&) const = default;
 };
+
+// Thrown to undo a step of a policy that is no longer wanted.
+struct PolicyEnded {};
+
+std::vector<Policy> PoliciesFrom(const std::string& source) {
+  std::vector<Policy> policies;
+  for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM " + source))
+    policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
+  return policies;
+}
 
 // For the lock, see the constraint waits_for_restore.
 std::vector<Policy> DuePolicies() {
-  std::vector<Policy> policies;
-  if (!IsExtensionInstalled()) return policies;
-  for (const auto& row : QueryRows("SELECT parent::oid, archive::oid, attach, older_than, keep_for FROM "
-                                   "firn.archive_policies WHERE next_run <= now() AND "
-                                   "pg_try_advisory_xact_lock(1718186606, parent::oid::int) ORDER BY next_run"))
-    policies.push_back({atooid(row[0].c_str()), atooid(row[1].c_str()), row[2] == "t", row[3], row[4]});
-  return policies;
+  if (!IsExtensionInstalled()) return {};
+  return PoliciesFrom(
+      "firn.archive_policies WHERE next_run <= now() AND pg_try_advisory_xact_lock(1718186606, parent::oid::int) "
+      "ORDER BY next_run");
+}
+
+// Its removal then waits for this transaction. One that has begun counts as done: we may hold the swap's locks.
+void HoldInForce(const Policy& policy) {
+  const auto found = PoliciesFrom(
+      std::format("firn.archive_policy_definitions WHERE parent = {}::oid FOR SHARE SKIP LOCKED", policy.parent));
+  if (found != std::vector{policy}) throw PolicyEnded{};
 }
 
 int64_t Ago(const RangeKey& key, const std::string& span) {
@@ -45,13 +61,19 @@ int64_t Ago(const RangeKey& key, const std::string& span) {
 
 void Run(const Policy& policy) {
   const InTransaction in_transaction = [&](const std::function<void()>& work) {
-    InOwnTransaction([&] { AsOwner(policy.parent, work); });
+    InOwnTransaction([&] {
+      AsOwner(policy.parent, work);
+      HoldInForce(policy);
+    });
   };
   ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kPatienceMicros};
-  in_transaction([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
+  const InTransaction patiently = [&](const std::function<void()>& work) {
+    in_transaction([&] { WithPatienceOf(run, work); });
+  };
+  patiently([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
   ArchivePartitions(run, in_transaction);
   if (policy.keep_for.empty()) return;
-  in_transaction([&] {
+  patiently([&] {
     const RangeKey key = RangePartitions::Of(policy.parent).key;
     ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(policy.archive),
                            key.Compare("<", Ago(key, policy.keep_for))));
@@ -73,6 +95,8 @@ void RunArchivePolicies() {
     std::string failure;
     try {
       Run(policy);
+    } catch (const PolicyEnded&) {
+      continue;
     } catch (...) {
       const Error error = CaughtError();
       Pg(AbortOutOfAnyTransaction);

@@ -26,7 +26,8 @@ RangeKey KeyOf(Relation table) {
     throw Error(sqlstate::kWrongObjectType, "table " + Quoted(NameOf(table)) + " is not partitioned by range", {},
                 "Name the parent of range partitions, or move the rows with DELETE ... RETURNING.");
   }
-  const Oid type = Pg(getBaseType, key->parttypid[0]);
+  int32 typmod = key->parttypmod[0];
+  const Oid type = Pg(getBaseTypeAndTypmod, key->parttypid[0], &typmod);
   const std::initializer_list<Oid> types = {INT2OID, INT4OID, INT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
   if (key->partnatts != 1 || key->partattrs[0] == InvalidAttrNumber || std::ranges::count(types, type) == 0 ||
       key->partopfamily[0] != Pg(lookup_type_cache, type, TYPECACHE_BTREE_OPFAMILY)->btree_opf) {
@@ -34,7 +35,7 @@ RangeKey KeyOf(Relation table) {
                 "The key must be one column: a date, a timestamp or an integer.",
                 "Move each partition with INSERT ... SELECT and DROP TABLE in one transaction.");
   }
-  return {NameOf(*TupleDescAttr(table->rd_att, key->partattrs[0] - 1)), type};
+  return {NameOf(*TupleDescAttr(table->rd_att, key->partattrs[0] - 1)), type, typmod};
 }
 
 PartitionBoundSpec* BoundOf(Oid partition) {
@@ -77,7 +78,7 @@ int64_t RangeKey::Convert(Datum value, Oid value_type) const {
     Const* given = makeConst(value_type, -1, get_typcollation(value_type), get_typlen(value_type), value, false,
                              get_typbyval(value_type));
     const bool is_text = TypeCategory(value_type) == TYPCATEGORY_STRING;
-    return coerce_to_target_type(nullptr, AsNode(given), value_type, type, -1,
+    return coerce_to_target_type(nullptr, AsNode(given), value_type, type, typmod,
                                  is_text ? COERCION_EXPLICIT : COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
   });
   if (cast == nullptr) {
@@ -156,6 +157,6 @@ void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to)
   Pg(CommandCounterIncrement);
 }
 
-std::string TableName(Oid relid) { return Quoted(ToUtf8(Pg(get_rel_name, relid))); }
+std::string TableName(Oid relid) { return Quoted(NameOf(relid)); }
 
 }  // namespace firn

@@ -11,7 +11,7 @@ namespace firn {
 // The column that a table is range-partitioned by. Its values, of whichever type, are 64-bit integers here.
 struct RangeKey {
   int64_t FromDatum(Datum value) const;
-  // From a value of any type that can be assigned to it, or from text.
+  // From a value of any type that can be assigned to it, or from text. It is rounded as a partition's bound would be.
   int64_t Convert(Datum value, Oid value_type) const;
   Datum ToDatum(int64_t value) const;
   std::string Text(int64_t value) const;
@@ -23,6 +23,7 @@ struct RangeKey {
 
   std::string column;
   Oid type = InvalidOid;  // Not a domain.
+  int32 typmod = -1;
 };
 
 struct RangePartition {

@@ -6,6 +6,7 @@
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
 
@@ -35,6 +36,13 @@ void CheckRange(const RangePartitions& partitions, Oid archive, int64_t from, in
                   "Give a range that has been archived.");
     }
   }
+}
+
+void CheckNoLateRows(const RangePartitions& partitions, int64_t from, int64_t to) {
+  if (CountLateRows(partitions, to) <= CountLateRows(partitions, from)) return;
+  throw Error(sqlstate::kCheckViolation,
+              "default partition " + TableName(partitions.default_partition) + " has rows in the range to restore", {},
+              "Archive them first, with firn.archive_partitions.");
 }
 
 // As pg_partman would name it, for a day or a number.
@@ -95,6 +103,7 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   CheckArchive(partitions, archive, is_attached);
   const auto all_rows = DemandAllRows();
   CheckRange(partitions, archive, from, to);
+  if (!is_attached) CheckNoLateRows(partitions, from, to);
 
   const RangeKey key = partitions.key;
   const Oid schema = Pg(get_rel_namespace, parent);

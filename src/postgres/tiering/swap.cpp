@@ -7,6 +7,7 @@
 #include "postgres/catalog/records.h"
 #include "postgres/maintenance/step.h"
 #include "postgres/tiering/all_rows.h"
+#include "postgres/tiering/giving_way.h"
 #include "postgres/transaction/locks.h"
 #include "postgres/transaction/refs.h"
 
@@ -19,7 +20,6 @@ namespace firn {
 namespace {
 
 constexpr int kFirstWaitMilliseconds = 50;
-constexpr int kLongestWaitMilliseconds = 500;
 constexpr char kProof[] = "firn_archive_bound";
 
 // With it, ATTACH PARTITION reads no row. Branches have rows that nobody has looked at, so they get no proof.
@@ -62,8 +62,7 @@ void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, Tim
     if (changes_bound) Pg(LockRelationOid, archive, AccessExclusiveLock);
     LockForCommit(archive);
   };
-  // Shorter than deadlock_timeout, so that none of the application's transactions is ever the victim of one.
-  const int longest = std::clamp(DeadlockTimeout / 2, 1, kLongestWaitMilliseconds);
+  const int longest = ShortWaitMilliseconds();
   for (int wait = std::min(kFirstWaitMilliseconds, longest); !LockWithin(wait, lock_all);
        wait = std::min(wait * 3 / 2, longest)) {
     if (GetCurrentTimestamp() > deadline) {
@@ -71,21 +70,11 @@ void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, Tim
                   "Other transactions kept using it. The partition is still in place.",
                   "End the long transactions, or raise give_up_after.");
     }
+    // Not Sleep: the wait for the lock has left the latch set.
     Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * wait, PG_WAIT_EXTENSION);
     CheckForInterrupts();
     meanwhile();
   }
-}
-
-// LockHasWaiters cannot be asked about the weak locks, which stay out of the shared table.
-bool IsWantedByDdl(const std::vector<Oid>& relids) {
-  const OwnedContext scratch;
-  const InContext scope(scratch.get());
-  const LockData* all = Pg(GetLockStatusData);
-  return std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& lock) {
-    return lock.waitLockMode >= ShareLock && lock.locktag.locktag_type == LOCKTAG_RELATION &&
-           lock.locktag.locktag_field1 == MyDatabaseId && std::ranges::count(relids, lock.locktag.locktag_field2) > 0;
-  });
 }
 
 void CopyValidChecks(Oid parent, Oid archive) { CopyChecks(parent, archive, /*valid_only=*/true); }

@@ -12,9 +12,6 @@ namespace firn {
 void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, TimestampTz deadline,
                  const std::function<void()>& meanwhile);
 
-// Whether somebody waits for a lock on one of them that would block writers.
-bool IsWantedByDdl(const std::vector<Oid>& relids);
-
 // Makes the archive the partition for all before `to`, without reading it. No other partition has such rows.
 void AttachArchive(Oid parent, Oid archive, int64_t to);
 

@@ -1,59 +1,22 @@
 #include "postgres/tiering/visibility_map.h"
 
-#include <csignal>
-
 #include "postgres/bridge/support.h"
+#include "postgres/maintenance/step.h"
 #include "postgres/tiering/as_owner.h"
+#include "postgres/tiering/giving_way.h"
 
 extern "C" {
 #include "access/visibilitymap.h"
 #include "postmaster/autovacuum.h"
-#include "utils/timeout.h"
 }
 
 namespace firn {
 namespace {
 
 constexpr BlockNumber kFewPages = 128;
-constexpr int kTimerMilliseconds = 20;
 constexpr size_t kPagesPerMapWord = 64 / BITS_PER_HEAPBLOCK;
 constexpr size_t kWordsPerMapPage = (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) / sizeof(uint64_t);
 constexpr uint64_t kAllVisible = 0x5555555555555555 * VISIBILITYMAP_ALL_VISIBLE;
-
-// VACUUM calls nothing of ours, so a timer looks for DDL that waits for the table, and cancels it.
-class CancelForDdl {
- public:
-  explicit CancelForDdl(Oid relid) {
-    static const TimeoutId timer = Pg(RegisterTimeout, USER_TIMEOUT, Look);
-    timer_ = timer;
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-    LOCALLOCK* held = nullptr;
-    Pg([&] { LockAcquireExtended(&tag, ShareUpdateExclusiveLock, false, false, true, &held, false); });
-    waiting_modes_ = &held->lock->waitMask;
-    has_cancelled_ = 0;
-    Pg(enable_timeout_every, timer_, GetCurrentTimestamp(), kTimerMilliseconds);
-  }
-  CancelForDdl(const CancelForDdl&) = delete;
-  CancelForDdl& operator=(const CancelForDdl&) = delete;
-  ~CancelForDdl() { disable_timeout(timer_, false); }
-
-  static bool has_cancelled() { return has_cancelled_ != 0; }
-
- private:
-  // In a signal handler, so without the lock manager's own lock. A stale value costs one look or one retry.
-  static void Look() {
-    const bool would_block_writers = *waiting_modes_ >= LOCKBIT_ON(ShareLock);
-    if (!would_block_writers || has_cancelled()) return;
-    has_cancelled_ = 1;
-    QueryCancelPending = 1;
-    InterruptPending = 1;
-  }
-
-  static inline const volatile LOCKMASK* waiting_modes_ = nullptr;
-  static inline volatile std::sig_atomic_t has_cancelled_ = 0;
-  TimeoutId timer_;
-};
 
 // With checksums, VACUUM logs each page whole. At full speed that fills the WAL buffers, and every writer waits.
 void VacuumAtAutovacuumsPace(Relation heap) {
@@ -61,7 +24,9 @@ void VacuumAtAutovacuumsPace(Relation heap) {
     VacuumCostDelay = delay;
     VacuumCostLimit = limit;
     VacuumCostActive = false;
+    SetProcessFlag(PROC_IN_VACUUM, false);
   });
+  SetProcessFlag(PROC_IN_VACUUM, true);  // Or our snapshot would keep other tables' dead rows for as long.
   if (autovacuum_vac_cost_delay >= 0) VacuumCostDelay = autovacuum_vac_cost_delay;
   if (autovacuum_vac_cost_limit > 0) VacuumCostLimit = autovacuum_vac_cost_limit;
   VacuumParams parameters{.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN,
@@ -81,20 +46,11 @@ void VacuumAtAutovacuumsPace(Relation heap) {
 
 }  // namespace
 
-bool MarkPagesVisible(Relation heap) {
-  if (DoubtfulPages(heap).size() <= kFewPages) return true;
-  try {
-    // An index may call the owner's functions.
-    AsOwner(RelationGetRelid(heap), [&] {
-      const CancelForDdl watch(RelationGetRelid(heap));
-      VacuumAtAutovacuumsPace(heap);
-    });
-    CheckForInterrupts();  // The timer may have fired after VACUUM's last look.
-  } catch (const PostgresError& error) {
-    if (!CancelForDdl::has_cancelled() || error.data->sqlerrcode != ERRCODE_QUERY_CANCELED) throw;
-    return false;
-  }
-  return true;
+bool HasManyDoubtfulPages(Relation heap) { return DoubtfulPages(heap).size() > kFewPages; }
+
+// An index may call the owner's functions.
+void MarkPagesVisible(Relation heap) {
+  AsOwner(RelationGetRelid(heap), [&] { UntilWanted(heap, [&] { VacuumAtAutovacuumsPace(heap); }); });
 }
 
 // It reads the map by the word.

@@ -1,0 +1,28 @@
+#pragma once
+
+// The mover holds some locks for a long time. Whoever waits for them may be holding the application up, so goes first.
+
+#include <functional>
+#include <vector>
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Thrown to undo a partition's move, and look at the parent afresh. The transaction must be aborted.
+struct StartAgain {};
+
+// Shorter than deadlock_timeout, so that none of the application's transactions is ever the victim of one.
+int ShortWaitMilliseconds();
+
+// Runs `work`, and throws StartAgain if that has to wait longer for a lock.
+void WaitingAtMost(int milliseconds, const std::function<void()>& work);
+
+// Throws StartAgain if somebody waits for one of them, and either wants or has a lock that blocks writers.
+void GiveWayToDdl(const std::vector<Oid>& relids);
+
+// Runs `work`, which need not call back. If anybody comes to wait for the table or one of its indexes, that is
+// cancelled and StartAgain thrown.
+void UntilWanted(Relation table, const std::function<void()>& work);
+
+}  // namespace firn
