@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from firn_tools.cluster import ROOT, Cluster, running_cluster
+from firn_tools.cluster import Cluster, running_cluster
 from harness import Database, fails, wait_until
 
 
@@ -166,8 +166,9 @@ def test_without_preloading_the_error_says_what_to_do(tmp_path):
         cluster.stop()
 
 
-def test_the_extension_needs_no_library_but_libc():
-    dynamic = subprocess.check_output(["readelf", "-d", ROOT / "build/stage/lib/pg_firn.so"], text=True)
+def test_the_extension_needs_no_library_but_libc(db):
+    loaded = Path(db.value("SHOW dynamic_library_path").split(":")[0]) / "pg_firn.so"
+    dynamic = subprocess.check_output(["readelf", "-d", loaded], text=True)
     needed = {line.split("[")[1].split(".so")[0] for line in dynamic.splitlines() if "(NEEDED)" in line}
     assert "libc" in needed and needed <= {"libc", "libm", "libdl", "libpthread", "ld-linux-x86-64", "ld-linux-aarch64"}
 
