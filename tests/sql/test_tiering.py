@@ -79,7 +79,8 @@ def test_partitions_move_by_their_bounds_oldest_first(t):
     assert t.value("SELECT min(at)::text FROM t") == "2024-04-01"
     assert_all_rows(t)
     t.run(ARCHIVE, "2024-04-15", False)
-    assert t.notices() == "" and len(t.iceberg("a").snapshots()) == 4
+    assert t.notices() == 'NOTICE:  table "t" has nothing to archive before 2024-04-15\n'
+    assert len(t.iceberg("a").snapshots()) == 4
 
 
 @pytest.mark.parametrize(
@@ -348,6 +349,16 @@ def test_a_bound_finer_than_the_key_hides_no_row(db, key, fraction):
         db.run(move)
         for second in range(10):
             assert db.value(f"SELECT count(*) FROM t WHERE at = '2024-02-10 00:00:0{second}'") == 1
+
+
+@pytest.mark.parametrize("arguments", ["attach => true", "attach => false", "dry_run => true"])
+def test_a_cutoff_that_finds_nothing_says_so(t, arguments):
+    t.run("DELETE FROM t WHERE at < '2020-01-01'")
+    t.notices()
+    t.run(f"CALL firn.archive_partitions('t', 'a', '2020-01-01', {arguments})")
+    assert 'table "t" has nothing to archive before 2020-01-01' in t.notices()
+    t.run(f"CALL firn.archive_partitions('t', 'a', '2024-02-01', {arguments})")
+    assert "nothing" not in t.notices()
 
 
 def test_late_rows_in_a_range_to_restore_are_archived_first(t):

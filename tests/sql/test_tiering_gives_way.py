@@ -1,6 +1,7 @@
 """What others can do while the mover is at its long work: the vacuum, and the copy."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -66,6 +67,18 @@ def start(t, run, *arguments):
     return future
 
 
+@contextmanager
+def autovacuum_settings(t, **settings):
+    for name, value in settings.items():
+        t.run(f"ALTER SYSTEM SET {name} = {value}")
+    t.run("SELECT pg_reload_conf()")
+    try:
+        yield
+    finally:
+        t.run("ALTER SYSTEM RESET ALL")
+        t.run("SELECT pg_reload_conf()")
+
+
 def assert_rows_are_in(t, table):
     assert t.rows("SELECT tableoid::regclass::text, count(*), count(DISTINCT id) FROM t GROUP BY 1") == [
         (table, ROWS, ROWS)
@@ -79,6 +92,8 @@ def assert_rows_are_in(t, table):
         "ALTER TABLE t ALTER v SET DEFAULT 'x'",
         "BEGIN; LOCK ONLY t; ALTER TABLE old SET (fillfactor = 90); COMMIT",
         "ALTER INDEX old_id_idx SET TABLESPACE pg_default",
+        "DO $$ BEGIN ANALYZE t; END $$",
+        "BEGIN; SELECT FROM t WHERE at > '2024-03-01'; ANALYZE old; COMMIT",
     ],
 )
 def test_ddl_goes_first(t, phase, ddl):
@@ -120,8 +135,65 @@ def test_no_lock_is_awaited_for_ever(t, table, mode):
     other = t.session()
     other.run(f"BEGIN; LOCK ONLY {table} IN {mode} MODE")
     assert "give_up_after" in fails(t, MOVE.format("0.1 s"), "55P03").message_hint
+    if mode == "ACCESS EXCLUSIVE":
+        fails(t, MOVE.format("0.1 s").replace("attach", "dry_run"), "55P03")
     other.run("COMMIT")
     assert_rows_are_in(t, "old")
+
+
+def test_one_who_waits_for_the_mover_goes_first_once_another_waits_for_them(t):
+    hold(t, "copy")
+    move = start(t, t.session().run, MOVE.format("1 min"))
+    first = t.session()
+    first.run("BEGIN; SELECT pg_advisory_xact_lock(2)")
+    analyze = t.start_blocked(first, "ANALYZE old; COMMIT")
+    t.run("SET lock_timeout = '1 min'; SELECT pg_advisory_xact_lock(2)")
+    analyze.result()
+    let_go(t)
+    move.result()
+    assert_rows_are_in(t, "a")
+
+
+def test_a_reader_of_a_referenced_table_costs_no_second_copy(t):
+    t.run(
+        f"""CREATE TABLE ids AS SELECT generate_series(1, {ROWS}) id; ALTER TABLE ids ADD PRIMARY KEY (id);
+            ALTER TABLE old ADD FOREIGN KEY (id) REFERENCES ids;
+            CREATE SEQUENCE copied; ALTER TABLE a ADD CHECK (nextval('copied') > 0)"""
+    )
+    fill(t)
+    reader = t.session()
+    reader.run("BEGIN; SELECT FROM ids LIMIT 1")
+    move = ThreadPoolExecutor(1).submit(t.session().run, MOVE.format("1 min"))
+    for event in ["relation", "Extension", "relation"]:
+        wait_until(lambda: t.value("SELECT last_value FROM copied") >= ROWS)
+        wait_for_mover(t, event)
+    reader.run("COMMIT")
+    move.result()
+    assert t.value("SELECT last_value FROM copied") == ROWS
+    assert_rows_are_in(t, "a")
+
+
+@pytest.mark.parametrize("busy", ["rest", "ids", "old's TOAST table"])
+def test_autovacuum_does_not_keep_the_mover_from_its_swap(t, busy):
+    crawl = "{0}autovacuum_vacuum_cost_delay = 100, {0}autovacuum_vacuum_cost_limit = 1"
+    t.run(
+        f"""DROP TABLE hot; CREATE TABLE rest PARTITION OF t DEFAULT WITH ({crawl.format("")});
+            CREATE TABLE ids (id int PRIMARY KEY) WITH ({crawl.format("")});
+            ALTER TABLE old ADD FOREIGN KEY (id) REFERENCES ids, ALTER v SET STORAGE EXTERNAL,
+                            SET ({crawl.format("toast.")})"""
+    )
+    t.run(
+        {
+            "rest": "INSERT INTO t SELECT NULL, '2024-03-01' FROM generate_series(1, 200000)",
+            "ids": "INSERT INTO ids SELECT generate_series(1, 200000)",
+        }.get(busy, "INSERT INTO t SELECT NULL, '2024-01-01', repeat('x', 20000) FROM generate_series(1, 500)")
+    )
+    t.run("INSERT INTO t VALUES (NULL, '2024-01-01'); SELECT pg_stat_force_next_flush()")
+    rows = t.value("SELECT count(*) FROM old")
+    with autovacuum_settings(t, autovacuum="on"):
+        wait_for_mover(t, "VacuumDelay")
+        t.run(MOVE.format("30 s"))
+    assert t.value("SELECT count(*) FROM a") == rows
 
 
 def test_the_vacuum_keeps_no_dead_rows_of_other_tables(t):
@@ -151,20 +223,13 @@ def test_the_vacuum_runs_an_indexs_code_as_its_owner(t):
 
 def test_the_vacuum_keeps_autovacuums_pace_and_can_be_cancelled(t):
     fill(t)
-    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100")
-    t.run("ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1")
-    try:
-        t.run("SELECT pg_reload_conf()")
+    with autovacuum_settings(t, autovacuum_vacuum_cost_delay=100, autovacuum_vacuum_cost_limit=1):
         mover = t.session()
         wait_until(lambda: mover.value("SHOW autovacuum_vacuum_cost_limit") == "1")
         move = ThreadPoolExecutor(1).submit(fails, mover, MOVE.format("1 min"), "57014")
         wait_for_mover(t, "VacuumDelay")
         mover.connection.cancel()
         move.result()
-    finally:
-        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_delay")
-        t.run("ALTER SYSTEM RESET autovacuum_vacuum_cost_limit")
-        t.run("SELECT pg_reload_conf()")
     assert [mover.value(f"SHOW {name}") for name in ("vacuum_cost_delay", "vacuum_cost_limit")] == ["0", "200"]
     assert_rows_are_in(t, "old")
 
@@ -177,4 +242,18 @@ def test_a_policy_that_is_replaced_while_it_runs_deletes_nothing(t, phase):
     t.run("SELECT firn.remove_archive_policy('t'); SELECT firn.add_archive_policy('t', '1000 years', archive => 'a')")
     let_go(t)
     wait_until(lambda: t.value("SELECT last_run IS NOT NULL FROM firn.archive_policies"))
+    assert_rows_are_in(t, "old")
+
+
+def test_a_policy_that_is_replaced_stops_trying_for_its_swap(t):
+    fill(t)
+    t.session().run("BEGIN; SELECT FROM t WHERE at > '2024-03-01'")
+    t.run("SELECT firn.add_archive_policy('t', '1 day', archive => 'a')")
+    wait_for_mover(t, "relation")
+    t.run(
+        """SELECT firn.remove_archive_policy('t');
+           SELECT firn.add_archive_policy('t', '1000 years', archive => 'a', attach => false)"""
+    )
+    wait_until(lambda: t.value("SELECT last_run IS NOT NULL FROM firn.archive_policies"))
+    assert t.value("SELECT last_error FROM firn.archive_policies") is None
     assert_rows_are_in(t, "old")

@@ -32,14 +32,7 @@ int64_t MicrosOf(Datum interval) {
   return static_cast<int64_t>(std::clamp(days * USECS_PER_DAY + static_cast<double>(span->time), 0.0, 1e17));
 }
 
-Datum Archive(const Call& call) {
-  ArchiveRun run{call.Table(0), call.Table(1), 0, DatumGetBool(call.Argument(3)), MicrosOf(call.Argument(5))};
-  WithPatienceOf(run,
-                 [&] { run.before = RangePartitions::Of(run.parent).key.Convert(call.Argument(2), call.TypeOf(2)); });
-  if (DatumGetBool(call.Argument(4))) {
-    ListPartitionsToArchive(run);
-    return 0;
-  }
+bool MoveNow(const Call& call, const ArchiveRun& run) {
   if (!call.MayCommit()) {
     throw Error(sqlstate::kInvalidTransactionTermination,
                 "firn.archive_partitions cannot run inside a transaction block or a function",
@@ -47,8 +40,26 @@ Datum Archive(const Call& call) {
   }
   Pg(PreventCommandIfReadOnly, "firn.archive_partitions");
   Pg(SPI_connect_ext, SPI_OPT_NONATOMIC);
-  ArchivePartitions(run, InNextTransaction);
+  const bool has_moved = ArchivePartitions(run, InNextTransaction);
   Pg(SPI_finish);
+  return has_moved;
+}
+
+Datum Archive(const Call& call) {
+  ArchiveRun run{call.Table(0), call.Table(1), 0, DatumGetBool(call.Argument(3)), MicrosOf(call.Argument(5))};
+  const bool is_dry_run = DatumGetBool(call.Argument(4));
+  std::string if_none;
+  bool has_found = false;
+  WithPatienceOf(run, [&] {
+    const RangeKey key = RangePartitions::Of(run.parent).key;
+    run.before = key.Convert(call.Argument(2), call.TypeOf(2));
+    // With the least cutoff, the caller only wants the tables checked.
+    if (run.before > key.Least())
+      if_none = std::format("table {} has nothing to archive before {}", TableName(run.parent), key.Text(run.before));
+    has_found = is_dry_run && ListPartitionsToArchive(run);
+  });
+  if (!is_dry_run) has_found = MoveNow(call, run);
+  if (!has_found && !if_none.empty()) Notice(if_none);
   return 0;
 }
 

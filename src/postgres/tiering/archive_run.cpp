@@ -9,8 +9,10 @@
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/heap_copy.h"
 #include "postgres/tiering/late_rows.h"
+#include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/tiering/swap.h"
+#include "postgres/tiering/swap_locks.h"
 #include "postgres/tiering/visibility_map.h"
 #include "postgres/transaction/locks.h"
 
@@ -56,6 +58,13 @@ int64_t BytesOf(const std::vector<Oid>& leaves) {
   return bytes;
 }
 
+Error OutOfPatience() {
+  return {sqlstate::kLockNotAvailable,
+          "could not lock the table to archive, one of its partitions, or its archive",
+          {},
+          "End the transaction that has the lock, which pg_locks shows, or raise give_up_after."};
+}
+
 // Even a mover with no patience left waits a little.
 int MillisecondsUntil(TimestampTz deadline) {
   const int64_t left = (deadline - GetCurrentTimestamp()) / 1000;
@@ -66,17 +75,20 @@ class Archiver {
  public:
   Archiver(const ArchiveRun& run, const InTransaction& in_transaction) : run_(run), in_transaction_(in_transaction) {}
 
-  void Run() {
+  bool Run() {
     for (bool is_done = false; !is_done;) {
       deadline_ = GetCurrentTimestamp() + run_.patience_micros;
       for (int interruptions = 0; !TryStep(is_done);) {
         interruptions += has_worked_ ? 1 : 0;
-        if (GetCurrentTimestamp() < deadline_ && interruptions < kMostInterruptions) continue;
-        throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
-                    "The partition is still in place.",
-                    "Try again when the table is not being altered or vacuumed, or raise give_up_after.");
+        if (interruptions == kMostInterruptions) {
+          throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
+                      "The partition is still in place.", "Try again when the table is not being altered or vacuumed.");
+        }
+        if (GetCurrentTimestamp() >= deadline_) throw OutOfPatience();
+        if (!has_worked_) PauseAfterWaitOf(ShortWaitMilliseconds());
       }
     }
+    return has_moved_;
   }
 
  private:
@@ -99,6 +111,7 @@ class Archiver {
     in_transaction_([&] {
       for (const std::string& report : reports_) Notice(report);
     });
+    has_moved_ |= !reports_.empty();
     is_done = survey->due.empty();
     return true;
   }
@@ -145,14 +158,24 @@ class Archiver {
     Pg(LockRelationOid, run_.archive, RowExclusiveLock);
   }
 
-  void LookForDdl(const std::vector<Oid>& locked) const {
-    if (!TimestampDifferenceExceeds(last_look_, GetCurrentTimestamp(), kLookEveryMilliseconds)) return;
-    last_look_ = GetCurrentTimestamp();
-    GiveWayToDdl(locked);
+  static void GiveWay(const SwapLocks& swap) {
+    if (IsInTheWay(swap.tables())) throw StartAgain{};
   }
 
-  void LockAndCompare(const Survey& before, Oid partition, const std::function<void()>& meanwhile) const {
-    LockForSwap(run_.parent, partition, run_.archive, before.attaches, deadline_, meanwhile);
+  void GiveWayNowAndThen(const SwapLocks& swap) {
+    if (!TimestampDifferenceExceeds(last_look_, GetCurrentTimestamp(), kLookEveryMilliseconds)) return;
+    last_look_ = GetCurrentTimestamp();
+    GiveWay(swap);
+  }
+
+  // A try that began while somebody waited for us could make that one the victim of a deadlock.
+  void LockAndCompare(const Survey& before, const SwapLocks& swap, const std::function<void()>& meanwhile) const {
+    GiveWay(swap);
+    swap.Take(deadline_, [&] {
+      run_.check_is_wanted();
+      meanwhile();
+      GiveWay(swap);
+    });
     const Survey now(run_);
     const bool is_same = now.attaches == before.attaches && now.archived_to == before.archived_to &&
                          now.partitions.default_partition == before.partitions.default_partition &&
@@ -165,9 +188,8 @@ class Archiver {
     const RangePartition& partition = survey.due[0];
     LockArchive(survey);
     const std::vector<Oid> leaves = LeavesOf(partition.relid, ShareUpdateExclusiveLock);
-    std::vector<Oid> locked = TreeOf(partition.relid, RowExclusiveLock);
-    if (locked.empty()) throw StartAgain{};
-    locked.push_back(run_.archive);
+    if (TreeOf(partition.relid, RowExclusiveLock).empty()) throw StartAgain{};
+    const SwapLocks swap(run_.parent, partition.relid, run_.archive, survey.attaches);
 
     const std::string name = TableName(partition.relid);
     const int64_t heap_bytes = BytesOf(leaves);
@@ -183,14 +205,11 @@ class Archiver {
       Work([&] {
         for (const Oid leaf : leaves) {
           CheckSource(leaf);
-          copies.emplace_back(leaf, run_.archive, [&] { LookForDdl(locked); });
+          copies.emplace_back(leaf, run_.archive, [&] { GiveWayNowAndThen(swap); });
         }
-        for (int round = 0; round < kMostRounds && catch_up() > kFewChanges; ++round) LookForDdl(locked);
+        for (int round = 0; round < kMostRounds && catch_up() > kFewChanges; ++round) GiveWayNowAndThen(swap);
       });
-      LockAndCompare(survey, partition.relid, [&] {
-        LookForDdl(locked);
-        catch_up();
-      });
+      LockAndCompare(survey, swap, catch_up);
       catch_up();
       for (const HeapCopy& copy : copies) {
         rows += copy.rows();
@@ -228,7 +247,7 @@ class Archiver {
     }
     if (survey.late_to <= survey.archived_to || (survey.is_attached && late_rows_ == 0)) return;
     LockArchive(survey);
-    LockAndCompare(survey, InvalidOid, [&] { LookForDdl({run_.archive}); });
+    LockAndCompare(survey, SwapLocks(run_.parent, InvalidOid, run_.archive, /*changes_bound=*/true), [] {});
     Extend(survey, survey.late_to);
     RecordMove(run_.parent, run_.archive);
   }
@@ -236,28 +255,28 @@ class Archiver {
   const ArchiveRun& run_;
   const InTransaction& in_transaction_;
   TimestampTz deadline_ = 0;
-  mutable TimestampTz last_look_ = 0;
+  TimestampTz last_look_ = 0;
   bool has_worked_ = false;  // In this attempt.
+  bool has_moved_ = false;
   int64_t late_rows_ = 0;
   std::vector<std::string> reports_;
 };
 
 }  // namespace
 
-void ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction) {
-  Archiver(run, in_transaction).Run();
+bool ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction) {
+  return Archiver(run, in_transaction).Run();
 }
 
 void WithPatienceOf(const ArchiveRun& run, const std::function<void()>& work) {
   try {
     WaitingAtMost(MillisecondsUntil(GetCurrentTimestamp() + run.patience_micros), work);
   } catch (const StartAgain&) {
-    throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(run.parent) + " or its archive", {},
-                "End the transaction that has it locked, or raise give_up_after.");
+    throw OutOfPatience();
   }
 }
 
-void ListPartitionsToArchive(const ArchiveRun& run) {
+bool ListPartitionsToArchive(const ArchiveRun& run) {
   const Survey survey(run);
   for (const RangePartition& range : survey.due) {
     const std::vector<Oid> leaves = LeavesOf(range.relid, AccessShareLock);
@@ -268,9 +287,11 @@ void ListPartitionsToArchive(const ArchiveRun& run) {
     }
     Notice(std::format("would archive partition {}: {} rows, {} bytes", TableName(range.relid), rows, BytesOf(leaves)));
   }
-  if (const int64_t late = CountLateRows(survey.partitions, survey.late_to); late > 0)
+  const int64_t late = CountLateRows(survey.partitions, survey.late_to);
+  if (late > 0)
     Notice(std::format("would archive {} late rows of partition {}", late,
                        TableName(survey.partitions.default_partition)));
+  return late > 0 || !survey.due.empty();
 }
 
 }  // namespace firn

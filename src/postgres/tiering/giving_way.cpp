@@ -70,24 +70,10 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work) {
   }
 }
 
-// LockHasWaiters cannot be asked about the weak locks, which stay out of the shared table.
-void GiveWayToDdl(const std::vector<Oid>& relids) {
-  const OwnedContext scratch;
-  const InContext scope(scratch.get());
-  const LockData* status = Pg(GetLockStatusData);
-  const std::span all(status->locks, status->nelements);
-  const auto blocks_writers = [&](int pid) {
-    return std::ranges::any_of(all, [&](const LockInstanceData& lock) {
-      return lock.pid == pid && lock.locktag.locktag_type == LOCKTAG_RELATION &&
-             (lock.waitLockMode >= ShareLock || lock.holdMask >= LOCKBIT_ON(ShareLock));
-    });
-  };
-  for (const LockInstanceData& lock : all) {
-    const bool waits_here = lock.waitLockMode != NoLock && lock.locktag.locktag_type == LOCKTAG_RELATION &&
-                            lock.locktag.locktag_field1 == MyDatabaseId &&
-                            std::ranges::count(relids, lock.locktag.locktag_field2) > 0;
-    if (waits_here && blocks_writers(lock.pid)) throw StartAgain{};
-  }
+// Not Sleep: the wait for the lock has left the latch set.
+void PauseAfterWaitOf(int milliseconds) {
+  Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds, PG_WAIT_EXTENSION);
+  CheckForInterrupts();
 }
 
 void UntilWanted(Relation table, const std::function<void()>& work) {

@@ -3,7 +3,6 @@
 // The mover holds some locks for a long time. Whoever waits for them may be holding the application up, so goes first.
 
 #include <functional>
-#include <vector>
 
 #include "postgres/bridge/server.h"
 
@@ -18,8 +17,8 @@ int ShortWaitMilliseconds();
 // Runs `work`, and throws StartAgain if that has to wait longer for a lock.
 void WaitingAtMost(int milliseconds, const std::function<void()>& work);
 
-// Throws StartAgain if somebody waits for one of them, and either wants or has a lock that blocks writers.
-void GiveWayToDdl(const std::vector<Oid>& relids);
+// Lets through those who queued behind a wait that failed.
+void PauseAfterWaitOf(int milliseconds);
 
 // Runs `work`, which need not call back. If anybody comes to wait for the table or one of its indexes, that is
 // cancelled and StartAgain thrown.

@@ -41,12 +41,14 @@ std::vector<Policy> DuePolicies() {
       "ORDER BY next_run");
 }
 
-// Its removal then waits for this transaction. One that has begun counts as done: we may hold the swap's locks.
-void HoldInForce(const Policy& policy) {
-  const auto found = PoliciesFrom(
-      std::format("firn.archive_policy_definitions WHERE parent = {}::oid FOR SHARE SKIP LOCKED", policy.parent));
+void CheckInForce(const Policy& policy, const char* locking = "") {
+  const auto found =
+      PoliciesFrom(std::format("firn.archive_policy_definitions WHERE parent = {}::oid {}", policy.parent, locking));
   if (found != std::vector{policy}) throw PolicyEnded{};
 }
+
+// Its removal then waits for this transaction. One that has begun counts as done: we may hold the swap's locks.
+void HoldInForce(const Policy& policy) { CheckInForce(policy, "FOR SHARE SKIP LOCKED"); }
 
 int64_t Ago(const RangeKey& key, const std::string& span) {
   const char* text = ToServerText(span);
@@ -66,7 +68,7 @@ void Run(const Policy& policy) {
       HoldInForce(policy);
     });
   };
-  ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kPatienceMicros};
+  ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kPatienceMicros, [&] { CheckInForce(policy); }};
   const InTransaction patiently = [&](const std::function<void()>& work) {
     in_transaction([&] { WithPatienceOf(run, work); });
   };
@@ -80,10 +82,27 @@ void Run(const Policy& policy) {
   });
 }
 
-void Record(Oid parent, const std::string& error) {
+void Record(const Policy& policy, const std::string& error) {
+  HoldInForce(policy);
   CatalogTable runs("archive_policy_runs", RowExclusiveLock);
-  runs.Delete(parent);
-  runs.Insert({int64_t{parent}, int64_t{GetCurrentTimestamp()}, error});
+  runs.Delete(policy.parent);
+  runs.Insert({int64_t{policy.parent}, int64_t{GetCurrentTimestamp()}, error});
+}
+
+void RunAndRecord(const Policy& policy) {
+  std::string failure;
+  try {
+    Run(policy);
+  } catch (const PolicyEnded&) {
+    throw;
+  } catch (...) {
+    const Error error = CaughtError();
+    Pg(AbortOutOfAnyTransaction);
+    Tell(WARNING, {error.code, "an archive policy stopped: " + error.message, error.detail, error.hint});
+    if (error.code == sqlstate::kQueryCanceled) return;  // It gave way, and is still due.
+    failure = error.detail.empty() ? error.message : error.message + ". " + error.detail;
+  }
+  InOwnTransaction([&] { Record(policy, failure); });
 }
 
 }  // namespace
@@ -92,19 +111,11 @@ void RunArchivePolicies() {
   std::vector<Policy> policies;
   InOwnTransaction([&] { policies = DuePolicies(); });
   for (const Policy& policy : policies) {
-    std::string failure;
     try {
-      Run(policy);
+      RunAndRecord(policy);
     } catch (const PolicyEnded&) {
       continue;
-    } catch (...) {
-      const Error error = CaughtError();
-      Pg(AbortOutOfAnyTransaction);
-      Tell(WARNING, {error.code, "an archive policy stopped: " + error.message, error.detail, error.hint});
-      if (error.code == sqlstate::kQueryCanceled) continue;  // It gave way, and is still due.
-      failure = error.detail.empty() ? error.message : error.message + ". " + error.detail;
     }
-    InOwnTransaction([&] { Record(policy.parent, failure); });
   }
 }
 

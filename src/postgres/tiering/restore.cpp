@@ -8,7 +8,7 @@
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
-#include "postgres/tiering/swap.h"
+#include "postgres/tiering/swap_locks.h"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -122,8 +122,8 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
                                        StoredColumns(parent), QualifiedName(archive), range);
   const std::string copied_version = NewestPointer(archive).metadata_location;
   uint64_t rows = ExecuteSql(copy);
-  LockForSwap(parent, InvalidOid, archive, /*changes_bound=*/true, GetCurrentTimestamp() + kRestorePatienceMicros,
-              [] {});
+  SwapLocks(parent, InvalidOid, archive, /*changes_bound=*/true)
+      .Take(GetCurrentTimestamp() + kRestorePatienceMicros, [] {});
   if (NewestPointer(archive).metadata_location != copied_version) {
     ExecuteSql("TRUNCATE " + table);
     rows = ExecuteSql(copy);

@@ -5,21 +5,16 @@
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
-#include "postgres/maintenance/step.h"
 #include "postgres/tiering/all_rows.h"
-#include "postgres/tiering/giving_way.h"
-#include "postgres/transaction/locks.h"
 #include "postgres/transaction/refs.h"
 
 extern "C" {
 #include "catalog/heap.h"
-#include "catalog/partition.h"
 }
 
 namespace firn {
 namespace {
 
-constexpr int kFirstWaitMilliseconds = 50;
 constexpr char kProof[] = "firn_archive_bound";
 
 // With it, ATTACH PARTITION reads no row. Branches have rows that nobody has looked at, so they get no proof.
@@ -51,31 +46,6 @@ void CopyChecks(Oid parent, Oid archive, bool valid_only) {
 }
 
 }  // namespace
-
-void LockForSwap(Oid parent, Oid partition, Oid archive, bool changes_bound, TimestampTz deadline,
-                 const std::function<void()>& meanwhile) {
-  const auto lock_all = [&] {
-    Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
-    Pg(LockRelationOid, parent, AccessExclusiveLock);
-    TreeOf(Pg(get_default_partition_oid, parent), AccessExclusiveLock);
-    TreeOf(partition, AccessExclusiveLock);
-    if (changes_bound) Pg(LockRelationOid, archive, AccessExclusiveLock);
-    LockForCommit(archive);
-  };
-  const int longest = ShortWaitMilliseconds();
-  for (int wait = std::min(kFirstWaitMilliseconds, longest); !LockWithin(wait, lock_all);
-       wait = std::min(wait * 3 / 2, longest)) {
-    if (GetCurrentTimestamp() > deadline) {
-      throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent) + " to swap a partition",
-                  "Other transactions kept using it. The partition is still in place.",
-                  "End the long transactions, or raise give_up_after.");
-    }
-    // Not Sleep: the wait for the lock has left the latch set.
-    Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * wait, PG_WAIT_EXTENSION);
-    CheckForInterrupts();
-    meanwhile();
-  }
-}
 
 void CopyValidChecks(Oid parent, Oid archive) { CopyChecks(parent, archive, /*valid_only=*/true); }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+// What the server's lock table says about the others.
+
+#include <vector>
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// Whether somebody waits for this transaction, and thereby holds others up or has a lock on one of `needed`.
+bool IsInTheWay(const std::vector<Oid>& needed);
+
+// As a wait of deadlock_timeout for these tables would. It spares the same vacuums: those that must finish.
+void CancelAutovacuumOf(const std::vector<Oid>& tables);
+
+}  // namespace firn

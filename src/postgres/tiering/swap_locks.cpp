@@ -1,0 +1,79 @@
+#include "postgres/tiering/swap_locks.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "postgres/bridge/sql.h"
+#include "postgres/maintenance/step.h"
+#include "postgres/tiering/giving_way.h"
+#include "postgres/tiering/lock_table.h"
+#include "postgres/tiering/range_partitions.h"
+#include "postgres/transaction/locks.h"
+
+extern "C" {
+#include "catalog/partition.h"
+}
+
+namespace firn {
+namespace {
+
+constexpr int kFirstWaitMilliseconds = 50;
+
+// DROP TABLE also locks its TOAST table, and each table where one of its foreign keys has triggers.
+std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
+  std::vector<std::string> ids;
+  std::ranges::transform(tree, std::back_inserter(ids), [](Oid member) { return std::to_string(member); });
+  const std::string query = std::format(
+      "SELECT reltoastrelid FROM pg_catalog.pg_class WHERE oid {0} UNION "
+      "SELECT tgrelid FROM pg_catalog.pg_trigger WHERE tgconstrrelid {0}",
+      "OPERATOR(pg_catalog.=) ANY ('{" + Join(ids, ",") + "}')");
+  std::vector<Oid> tables = tree;
+  for (const auto& row : QueryRows(query)) tables.push_back(atooid(row[0].c_str()));
+  std::erase(tables, InvalidOid);
+  return tables;
+}
+
+}  // namespace
+
+SwapLocks::SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound)
+    : parent_(parent), archive_(archive), tables_{parent} {
+  if (const Oid rest = Pg(get_default_partition_oid, parent); OidIsValid(rest)) {
+    const auto tree = EachOid(Pg(find_all_inheritors, rest, NoLock, static_cast<List**>(nullptr)));
+    tables_.insert(tables_.end(), tree.begin(), tree.end());
+  }
+  if (OidIsValid(partition)) std::ranges::copy(LockedByDropOf(TreeOf(partition, NoLock)), std::back_inserter(tables_));
+  if (changes_bound) tables_.push_back(archive);
+}
+
+bool SwapLocks::TryFor(int milliseconds) const {
+  Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
+  CancelAutovacuumOf(tables_);
+  const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+  const auto spend_the_rest = [&] {
+    LockTimeout = std::max(1, static_cast<int>(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)));
+  };
+  return LockWithin(milliseconds, [&] {
+    for (const Oid table : tables_) {
+      Pg(LockRelationOid, table, AccessExclusiveLock);
+      spend_the_rest();
+    }
+    TreeOf(Pg(get_default_partition_oid, parent_), AccessExclusiveLock);  // It may have got new partitions.
+    LockForCommit(archive_);
+  });
+}
+
+void SwapLocks::Take(TimestampTz deadline, const std::function<void()>& meanwhile) const {
+  const int longest = ShortWaitMilliseconds();
+  for (int wait = std::min(kFirstWaitMilliseconds, longest); !TryFor(wait); wait = std::min(wait * 3 / 2, longest)) {
+    if (GetCurrentTimestamp() > deadline) {
+      throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent_) + " to swap a partition",
+                  "Other transactions kept using it, or a table that a foreign key of the partition refers to. The "
+                  "partition is still in place.",
+                  "End the long transactions, or raise give_up_after.");
+    }
+    PauseAfterWaitOf(wait);
+    meanwhile();
+  }
+}
+
+}  // namespace firn

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "postgres/bridge/server.h"
+
+namespace firn {
+
+// The locks under which a partition comes or goes.
+class SwapLocks {
+ public:
+  // `partition`, if there is one, is to be dropped. The caller has it locked against DDL.
+  SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound);
+
+  // Those that it locks exclusively.
+  const std::vector<Oid>& tables() const { return tables_; }
+
+  // Whoever is in the way holds the application up only briefly, since it lets go and tries again, after calling
+  // `meanwhile`. Throws 55P03 once `deadline` has passed.
+  void Take(TimestampTz deadline, const std::function<void()>& meanwhile) const;
+
+ private:
+  bool TryFor(int milliseconds) const;
+
+  Oid parent_;
+  Oid archive_;
+  std::vector<Oid> tables_;
+};
+
+}  // namespace firn
