@@ -1,4 +1,4 @@
-"""What others can do while the mover is at its long work: the vacuum, and the copy."""
+"""What others can do while the mover is at its long work: the vacuum, the copy, and a restore."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from firn_tools.cluster import running_cluster
-from harness import assert_nothing_crashed, fails, wait_until
+from harness import assert_nothing_crashed, fails, in_any_order, wait_until
 
 MOVE = "CALL firn.archive_partitions('t', 'a', '2024-02-01', attach => true, give_up_after => '{}')"
+RESTORE = "SELECT firn.restore_partition('t', '2024-01-01', '2024-02-01')"
 ROWS = 20_000
 MOVER_WAITS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = %s"
 
@@ -257,3 +258,94 @@ def test_a_policy_that_is_replaced_stops_trying_for_its_swap(t):
     wait_until(lambda: t.value("SELECT last_run IS NOT NULL FROM firn.archive_policies"))
     assert t.value("SELECT last_error FROM firn.archive_policies") is None
     assert_rows_are_in(t, "old")
+
+
+def test_a_client_that_waits_for_a_policys_swap_does_not_cancel_it(t):
+    t.run("DROP TABLE hot; CREATE TABLE rest PARTITION OF t DEFAULT")
+    t.run(
+        "INSERT INTO t SELECT i, '2023-01-01' FROM generate_series(1, 50) i; ALTER TABLE a ADD CHECK (public.held(id))"
+    )
+    t.run("SELECT pg_advisory_lock(1); SELECT firn.add_archive_policy('t', '1 day', archive => 'a')")
+    wait_for_mover(t)
+    logged = len(t.cluster.log())
+    reader = t.session()
+    reader.run("SET deadlock_timeout = 1")
+    assert reader.column("SELECT tableoid::regclass::text FROM t GROUP BY 1") == ["a"]
+    assert "an archive policy stopped" not in t.cluster.log()[logged:]
+
+
+def test_one_who_was_waiting_already_is_no_deadlock_victim_of_the_swap(t):
+    t.run(
+        """CREATE TABLE ids (id int PRIMARY KEY); INSERT INTO ids VALUES (1);
+           ALTER TABLE old ADD FOREIGN KEY (id) REFERENCES ids"""
+    )
+    first, second = t.session(), t.session()
+    first.run("BEGIN; UPDATE ids SET id = 1")
+    move = t.start_blocked(t.session(), MOVE.format("1 min"))
+    second.run("SET lock_timeout = '450ms'")  # Just past its look for a deadlock.
+    for _ in range(8):
+        wait = ThreadPoolExecutor(1).submit(fails, second, "UPDATE ids SET id = 1", "55P03")
+        while not wait.done():
+            first.run("SAVEPOINT s; SELECT FROM t WHERE at > '2024-03-01'; ROLLBACK TO s")
+        wait.result()
+    first.run("COMMIT")
+    move.result()
+
+
+def hold_restore(t):
+    """Archives the rows. Until `let_go`, the copy of a restore crawls."""
+    fill(t)
+    t.run(MOVE.format("1 min"))
+    t.run("CREATE SEQUENCE copied; CREATE INDEX ON t (public.held(id))")
+    t.run("ALTER TABLE t ADD CHECK (v <> repeat('x', 50) OR nextval('copied') > 0); ALTER SEQUENCE copied RESTART")
+    t.run("SELECT pg_advisory_lock(1)")
+    return start(t, t.session().run, RESTORE)
+
+
+def test_a_write_outside_the_range_costs_a_restore_no_second_copy(t):
+    restore = hold_restore(t)
+    t.run("INSERT INTO t VALUES (0, '2023-12-31', '')")
+    let_go(t)
+    restore.result()
+    assert t.value("SELECT last_value FROM copied") == ROWS
+    assert t.rows("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM t_p20240101)") == [(1, ROWS)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO {} VALUES (0, '2024-01-01', 'new')",
+        "UPDATE {} SET v = 'new' WHERE id = 1",
+        "DELETE FROM {} WHERE id = 1",
+        "DELETE FROM {0} WHERE id = 1; INSERT INTO {0} VALUES (0, '2024-01-31', 'new')",
+        "UPDATE {} SET at = '2023-12-31', v = 'new' WHERE id = 1",
+        "ALTER TABLE {} ADD extra int DEFAULT 7",
+    ],
+)
+@pytest.mark.parametrize("interruptions", [0, 3])
+def test_a_restore_keeps_what_happens_during_its_copy(t, change, interruptions):
+    restore = hold_restore(t)
+    t.run("CREATE TABLE twin AS TABLE t")
+    for _ in range(interruptions):
+        t.run("SET lock_timeout = '1 min'; BEGIN; LOCK t; COMMIT")
+        wait_for_mover(t)
+    t.run(change.format("twin"))
+    changed = ThreadPoolExecutor(1).submit(t.session().run, change.format("t"))
+    wait_until(lambda: changed.done() or t.value(MOVER_WAITS, "relation"))
+    let_go(t)
+    restore.result()
+    changed.result()
+    assert in_any_order(t.rows("TABLE t")) == in_any_order(t.rows("TABLE twin"))
+    assert t.value("SELECT count(*) FROM a WHERE at >= '2024-01-01'") == 0
+
+
+def test_a_restore_lets_writers_through_while_it_waits_for_a_referenced_table(t):
+    t.run("CREATE TABLE ids (id int PRIMARY KEY); INSERT INTO ids VALUES (1); INSERT INTO t VALUES (1, '2024-01-01')")
+    t.run("ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES ids")
+    t.run("CALL firn.archive_partitions('t', 'a', '2024-02-01')")
+    writer = t.session()
+    writer.run("BEGIN; INSERT INTO ids VALUES (2)")
+    restore = t.start_blocked(t.session(), RESTORE)
+    writer.run("INSERT INTO t VALUES (2, '2024-03-01'); COMMIT")
+    restore.result()
+    assert t.column("SELECT id FROM t ORDER BY 1") == [1, 2]

@@ -75,6 +75,7 @@ Datum Restore(const Call& call) {
     throw Error(sqlstate::kUndefinedObject, "table " + TableName(partitions.parent) + " has no known archive", {},
                 "Name it with archive => ...");
   const auto bound = [&](int index) { return partitions.key.Convert(call.Argument(index), call.TypeOf(index)); };
+  Pg(UnlockRelationOid, partitions.parent, AccessShareLock);  // So that DDL can go first.
   return ObjectIdGetDatum(RestorePartition(partitions.parent, archive, bound(1), bound(2)));
 }
 

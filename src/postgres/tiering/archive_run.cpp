@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
+#include "postgres/maintenance/step.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/giving_way.h"
@@ -176,6 +177,7 @@ class Archiver {
       meanwhile();
       GiveWay(swap);
     });
+    SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);  // Or whoever waits for the swap would cancel a policy's.
     const Survey now(run_);
     const bool is_same = now.attaches == before.attaches && now.archived_to == before.archived_to &&
                          now.partitions.default_partition == before.partitions.default_partition &&

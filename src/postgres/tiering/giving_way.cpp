@@ -76,9 +76,9 @@ void PauseAfterWaitOf(int milliseconds) {
   CheckForInterrupts();
 }
 
-void UntilWanted(Relation table, const std::function<void()>& work) {
-  std::vector<const LOCK*> locks = {SharedEntryOf(RelationGetRelid(table))};
-  for (const Oid index : EachOid(Pg(RelationGetIndexList, table))) locks.push_back(SharedEntryOf(index));
+void UntilWanted(const std::vector<Oid>& relids, const std::function<void()>& work) {
+  std::vector<const LOCK*> locks;
+  std::ranges::transform(relids, std::back_inserter(locks), SharedEntryOf);
   const bool had_time_limit = get_timeout_active(STATEMENT_TIMEOUT);
   try {
     {

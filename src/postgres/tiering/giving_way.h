@@ -3,6 +3,7 @@
 // The mover holds some locks for a long time. Whoever waits for them may be holding the application up, so goes first.
 
 #include <functional>
+#include <vector>
 
 #include "postgres/bridge/server.h"
 
@@ -20,8 +21,8 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work);
 // Lets through those who queued behind a wait that failed.
 void PauseAfterWaitOf(int milliseconds);
 
-// Runs `work`, which need not call back. If anybody comes to wait for the table or one of its indexes, that is
-// cancelled and StartAgain thrown.
-void UntilWanted(Relation table, const std::function<void()>& work);
+// Locks the relations as VACUUM would, and runs `work`, which need not call back. If anybody comes to wait for one of
+// them, that is cancelled and StartAgain thrown.
+void UntilWanted(const std::vector<Oid>& relids, const std::function<void()>& work);
 
 }  // namespace firn

@@ -70,6 +70,19 @@ bool IsInTheWay(const std::vector<Oid>& needed) {
   });
 }
 
+int MillisecondsToWaitUnseen(int wanted) {
+  const int margin = DeadlockTimeout / 4;  // On a busy machine, timers fire late.
+  const Claims claims;
+  const TimestampTz now = GetCurrentTimestamp();
+  int64_t wait = wanted;
+  for (const Claim& claim : claims.all()) {
+    if (claim.waitLockMode == NoLock || claim.waitStart == 0) continue;
+    const int64_t until_look = (claim.waitStart - now) / 1000 + DeadlockTimeout;
+    if (until_look > -margin) wait = std::min(wait, until_look - margin);
+  }
+  return static_cast<int>(std::max<int64_t>(wait, 1));
+}
+
 void CancelAutovacuumOf(const std::vector<Oid>& tables) {
   const Claims claims;
   for (const Claim& claim : claims.all()) {

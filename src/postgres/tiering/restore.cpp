@@ -3,11 +3,15 @@
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
+#include "postgres/maintenance/step.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/late_rows.h"
+#include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/tiering/new_rows.h"
 #include "postgres/tiering/swap_locks.h"
 
 extern "C" {
@@ -18,6 +22,7 @@ namespace firn {
 namespace {
 
 constexpr int64_t kRestorePatienceMicros = 10 * USECS_PER_MINUTE;
+constexpr int kPoliteAttempts = 3;
 constexpr char kRestoreProof[] = "firn_restored_bound";
 
 void CheckRange(const RangePartitions& partitions, Oid archive, int64_t from, int64_t to) {
@@ -85,6 +90,108 @@ uint64_t DeleteUnseen(Oid archive, const std::string& range) {
   return rows;
 }
 
+void CheckNotPublished(Oid parent) {
+  if (const auto publication = FindPublicationOf(parent)) {
+    throw Error(sqlstate::kFeatureNotSupported,
+                "cannot restore a partition of table " + TableName(parent) + " of publication " + Quoted(*publication),
+                "Subscribers would get neither the new partition nor its rows.",
+                "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
+  }
+}
+
+// One attempt. A polite one throws StartAgain where it would hold the application up for the time of a copy.
+class Restorer {
+ public:
+  Restorer(Oid parent, Oid archive, int64_t from, int64_t to, bool is_polite)
+      : parent_(parent), archive_(archive), from_(from), to_(to), is_polite_(is_polite) {}
+
+  Oid Run() {
+    Prepare();
+    // Writers of the archive hold a lock on the parent, so keeping them out during the copy would keep us from the
+    // swap.
+    const std::string copied_version = NewestPointer(archive_).metadata_location;
+    is_polite_ ? UntilWanted({parent_, archive_}, [&] { Copy(); }) : Copy();
+    Lock();
+    DeleteCopiedRows(copied_version);
+    Attach();
+    Notice(std::format("restored partition {}: {} rows", Quoted(name_), rows_));
+    return Pg(get_relname_relid, ToServerText(name_), Pg(get_rel_namespace, parent_));
+  }
+
+ private:
+  void Prepare() {
+    const RangePartitions partitions = RangePartitions::Of(parent_);
+    CheckNotPublished(parent_);
+    const bool is_attached = partitions.Find(archive_) != nullptr;
+    CheckArchive(partitions, archive_, is_attached);
+    CheckRange(partitions, archive_, from_, to_);
+    if (!is_attached) CheckNoLateRows(partitions, from_, to_);
+
+    key_ = partitions.key;
+    name_ = ChooseName(partitions, from_);
+    table_ = SqlIdentifier(ToUtf8(Pg(get_namespace_name, Pg(get_rel_namespace, parent_)))) + "." + SqlIdentifier(name_);
+    range_ = key_.Compare(">=", from_) + " AND " + key_.Compare("<", to_);
+    const std::string owner = ToUtf8(Pg(GetUserNameFromId, OpenRelation(parent_, NoLock)->rd_rel->relowner, false));
+    ExecuteSql(std::format(
+        "CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK "
+        "({} IS NOT NULL AND {})) USING heap",
+        table_, QualifiedName(parent_), kRestoreProof, SqlIdentifier(key_.column), range_));
+    ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
+  }
+
+  void Copy() {
+    rows_ = ExecuteSql(std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table_,
+                                   StoredColumns(parent_), QualifiedName(archive_), range_));
+  }
+
+  void Lock() const {
+    SwapLocks swap(parent_, InvalidOid, archive_, /*changes_bound=*/true);
+    swap.AddReferencedTables();
+    swap.Take(GetCurrentTimestamp() + kRestorePatienceMicros, [&] {
+      if (!IsInTheWay(swap.tables())) return;
+      if (is_polite_) throw StartAgain{};
+      throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the restore of a partition",
+                  "The rows are still in the archive.",
+                  "Try again in a new transaction, when the table is not being altered.");
+    });
+    CheckRange(RangePartitions::Of(parent_), archive_, from_, to_);
+  }
+
+  // With no new row in the range, an equal count means the same rows.
+  void DeleteCopiedRows(const std::string& copied_version) {
+    const bool has_changed = NewestPointer(archive_).metadata_location != copied_version;
+    if (has_changed && !is_polite_) {
+      ExecuteSql("TRUNCATE " + table_);
+      Copy();
+    } else if (has_changed && HasNewRows(archive_, copied_version, key_, from_, to_)) {
+      throw StartAgain{};
+    }
+    if (DeleteUnseen(archive_, range_) == rows_) return;
+    if (has_changed && is_polite_) throw StartAgain{};
+    throw InternalError("the archive did not give up as many rows as were copied");
+  }
+
+  void Attach() const {
+    const RangePartitions partitions = RangePartitions::Of(parent_);
+    if (partitions.Find(archive_) != nullptr) SetArchiveBound(partitions, archive_, from_);
+    ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
+                           table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
+    ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoreProof));
+    RecordMove(parent_, archive_);
+  }
+
+  const Oid parent_;
+  const Oid archive_;
+  const int64_t from_;
+  const int64_t to_;
+  const bool is_polite_;
+  RangeKey key_;
+  std::string name_;
+  std::string table_;  // As SQL, like the next.
+  std::string range_;
+  uint64_t rows_ = 0;
+};
+
 }  // namespace
 
 Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
@@ -92,54 +199,16 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
     throw Error(sqlstate::kFeatureNotSupported, "a partition can be restored only at READ COMMITTED",
                 "It must get every row that has been committed.", "BEGIN ISOLATION LEVEL READ COMMITTED first.");
   }
-  RangePartitions partitions = RangePartitions::Of(parent);
-  if (const auto publication = FindPublicationOf(parent)) {
-    throw Error(sqlstate::kFeatureNotSupported,
-                "cannot restore a partition of table " + TableName(parent) + " of publication " + Quoted(*publication),
-                "Subscribers would get neither the new partition nor its rows.",
-                "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
-  }
-  const bool is_attached = partitions.Find(archive) != nullptr;
-  CheckArchive(partitions, archive, is_attached);
   const auto all_rows = DemandAllRows();
-  CheckRange(partitions, archive, from, to);
-  if (!is_attached) CheckNoLateRows(partitions, from, to);
-
-  const RangeKey key = partitions.key;
-  const Oid schema = Pg(get_rel_namespace, parent);
-  const std::string name = ChooseName(partitions, from);
-  const std::string table = SqlIdentifier(ToUtf8(Pg(get_namespace_name, schema))) + "." + SqlIdentifier(name);
-  const std::string range = key.Compare(">=", from) + " AND " + key.Compare("<", to);
-  const std::string owner = ToUtf8(Pg(GetUserNameFromId, OpenRelation(parent, NoLock)->rd_rel->relowner, false));
-  ExecuteSql(
-      std::format("CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK "
-                  "({} IS NOT NULL AND {})) USING heap",
-                  table, QualifiedName(parent), kRestoreProof, SqlIdentifier(key.column), range));
-  ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table, SqlIdentifier(owner)));
-
-  // Writers of the archive hold a lock on the parent, so keeping them out during the copy would keep us from the swap.
-  const std::string copy = std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table,
-                                       StoredColumns(parent), QualifiedName(archive), range);
-  const std::string copied_version = NewestPointer(archive).metadata_location;
-  uint64_t rows = ExecuteSql(copy);
-  SwapLocks(parent, InvalidOid, archive, /*changes_bound=*/true)
-      .Take(GetCurrentTimestamp() + kRestorePatienceMicros, [] {});
-  if (NewestPointer(archive).metadata_location != copied_version) {
-    ExecuteSql("TRUNCATE " + table);
-    rows = ExecuteSql(copy);
+  for (int attempt = 0;; ++attempt) {
+    try {
+      Oid restored = InvalidOid;
+      InSubtransaction([&] { restored = Restorer(parent, archive, from, to, attempt < kPoliteAttempts).Run(); });
+      return restored;
+    } catch (const StartAgain&) {
+      continue;
+    }
   }
-  partitions = RangePartitions::Of(parent);
-  CheckRange(partitions, archive, from, to);
-  if (DeleteUnseen(archive, range) != rows)
-    throw InternalError("the archive did not give up as many rows as were copied");
-
-  if (partitions.Find(archive) != nullptr) SetArchiveBound(partitions, archive, from);
-  ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
-                         table, SqlLiteral(key.Text(from)), SqlLiteral(key.Text(to))));
-  ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table, kRestoreProof));
-  RecordMove(parent, archive);
-  Notice(std::format("restored partition {}: {} rows", Quoted(name), rows));
-  return Pg(get_relname_relid, ToServerText(name), schema);
 }
 
 }  // namespace firn

@@ -45,16 +45,27 @@ SwapLocks::SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound)
   if (changes_bound) tables_.push_back(archive);
 }
 
-bool SwapLocks::TryFor(int milliseconds) const {
+void SwapLocks::AddReferencedTables() {
+  const OpenRelation parent(parent_, NoLock);
+  for (const auto* key : Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, parent.get()))) {
+    if (std::ranges::count(tables_, key->confrelid) > 0) continue;
+    tables_.push_back(key->confrelid);
+    readable_.push_back(key->confrelid);
+  }
+}
+
+bool SwapLocks::TryFor(int longest) const {
   Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
   CancelAutovacuumOf(tables_);
+  const int milliseconds = MillisecondsToWaitUnseen(longest);
   const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
   const auto spend_the_rest = [&] {
     LockTimeout = std::max(1, static_cast<int>(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)));
   };
   return LockWithin(milliseconds, [&] {
     for (const Oid table : tables_) {
-      Pg(LockRelationOid, table, AccessExclusiveLock);
+      Pg(LockRelationOid, table,
+         std::ranges::count(readable_, table) > 0 ? ShareRowExclusiveLock : AccessExclusiveLock);
       spend_the_rest();
     }
     TreeOf(Pg(get_default_partition_oid, parent_), AccessExclusiveLock);  // It may have got new partitions.
@@ -67,7 +78,7 @@ void SwapLocks::Take(TimestampTz deadline, const std::function<void()>& meanwhil
   for (int wait = std::min(kFirstWaitMilliseconds, longest); !TryFor(wait); wait = std::min(wait * 3 / 2, longest)) {
     if (GetCurrentTimestamp() > deadline) {
       throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent_) + " to swap a partition",
-                  "Other transactions kept using it, or a table that a foreign key of the partition refers to. The "
+                  "Other transactions kept using it, or a table that a foreign key refers to. The "
                   "partition is still in place.",
                   "End the long transactions, or raise give_up_after.");
     }

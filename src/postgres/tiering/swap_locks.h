@@ -13,7 +13,9 @@ class SwapLocks {
   // `partition`, if there is one, is to be dropped. The caller has it locked against DDL.
   SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound);
 
-  // Those that it locks exclusively.
+  // For a partition that is to be attached, and so gets the parent's foreign keys. The caller has the parent locked.
+  void AddReferencedTables();
+
   const std::vector<Oid>& tables() const { return tables_; }
 
   // Whoever is in the way holds the application up only briefly, since it lets go and tries again, after calling
@@ -21,11 +23,12 @@ class SwapLocks {
   void Take(TimestampTz deadline, const std::function<void()>& meanwhile) const;
 
  private:
-  bool TryFor(int milliseconds) const;
+  bool TryFor(int longest) const;
 
   Oid parent_;
   Oid archive_;
   std::vector<Oid> tables_;
+  std::vector<Oid> readable_;  // Those of them that others may go on reading.
 };
 
 }  // namespace firn

@@ -50,7 +50,9 @@ bool HasManyDoubtfulPages(Relation heap) { return DoubtfulPages(heap).size() > k
 
 // An index may call the owner's functions.
 void MarkPagesVisible(Relation heap) {
-  AsOwner(RelationGetRelid(heap), [&] { UntilWanted(heap, [&] { VacuumAtAutovacuumsPace(heap); }); });
+  std::vector<Oid> watched = {RelationGetRelid(heap)};
+  std::ranges::copy(EachOid(Pg(RelationGetIndexList, heap)), std::back_inserter(watched));
+  AsOwner(RelationGetRelid(heap), [&] { UntilWanted(watched, [&] { VacuumAtAutovacuumsPace(heap); }); });
 }
 
 // It reads the map by the word.
