@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from firn_tools.bench.base import BY_MONTH, CHECKSUM, MEGABYTE, Bench
 from firn_tools.bench.clients import start_pgbench, transactions_per_second
+from firn_tools.bench.pauses import PauseWatch
 from firn_tools.datasets import EVENT_COLUMNS
 
 HOT = "'2026-01-15'"
@@ -71,6 +72,7 @@ class Stalls(NamedTuple):
 
     longest_transaction: float
     longest_wait: float
+    longest_pause: float
     watched: float
 
 
@@ -78,6 +80,7 @@ def watch_client(bench: Bench, meanwhile: Callable[[], object]) -> Stalls:
     """What a client of the hot partition goes through, from a second before `meanwhile` to a second after."""
     logged = len(bench.cluster.log())
     script = "SET log_lock_waits = on; SET deadlock_timeout = 1;\n" + (INSERT + LOOKUP).format("tiered", "tiered")
+    pauses = PauseWatch()
     client = start_pgbench(bench.cluster, script, "--time", "86400", "--log")
     try:
         time.sleep(1)
@@ -88,12 +91,13 @@ def watch_client(bench: Bench, meanwhile: Callable[[], object]) -> Stalls:
     finally:
         client.send_signal(signal.SIGALRM)  # As when its time is up.
         client.communicate()
+        longest_pause = pauses.finish()
     if client.returncode != 0:
         raise SystemExit("pgbench failed")
     log = bench.cluster.folder / f"pgbench_log.{client.pid}"
     longest = max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000
     waits = re.findall(r"acquired .* after (.*) ms", bench.cluster.log()[logged:])
-    return Stalls(longest, max(map(float, waits), default=0), watched * 1000)
+    return Stalls(longest, max(map(float, waits), default=0), longest_pause, watched * 1000)
 
 
 def stalls_of_a_move(bench: Bench, step: int, partitions: int) -> Stalls:
@@ -115,9 +119,8 @@ def stall_at_rest(bench: Bench, milliseconds: float) -> float:
 def archiving(bench: Bench) -> None:
     print(
         "\n| Rows in a partition | Heap, with an index | Iceberg | Rows a second | If never vacuumed "
-        "| Longest wait for a lock | Longest stall | With no move | While all rows move in such partitions |\n"
-        + "|--:" * 9
-        + "|"
+        "| Longest wait for a lock | Longest stall | The machine's own pause | With no move "
+        "| While all rows move in such partitions |\n" + "|--:" * 10 + "|"
     )
     for step in (100, 10, 1):
         create_tiers(bench, "tiered", step)
@@ -130,7 +133,7 @@ def archiving(bench: Bench) -> None:
         # The longest of more samples is longer, so there are two controls: the same time, and the same rows.
         at_rest = stall_at_rest(bench, one.watched)
         overall = one if step == 1 else stalls_of_a_move(bench, 1, step)
-        times = (one.longest_wait, one.longest_transaction, at_rest, overall.longest_transaction)
+        times = (one.longest_wait, one.longest_transaction, one.longest_pause, at_rest, overall.longest_transaction)
         cells = [
             f"{rows:,}",
             *(f"{size / MEGABYTE:,.1f} MB" for size in (before, after)),
