@@ -1,8 +1,8 @@
 #include "engine/table_versions.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "engine/table_folder.h"
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <format>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <utility>
 
 #include "common/checksum.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "iceberg/compression.h"
 #include "iceberg/limits.h"

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_set>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "iceberg/evolution.h"
 #include "iceberg/history.h"
+#include "iceberg/limits.h"
 #include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
@@ -69,7 +70,7 @@ class SnapshotBuilder {
         is_short_(base.branch == kMainBranch),
         document_(is_short_ ? base.document.WithoutHistory() : *base.document) {
     snapshot_.id = Load<int64_t>(RandomBytes(sizeof(int64_t)).data()) & std::numeric_limits<int64_t>::max();
-    snapshot_.sequence = base.last_sequence + 1;
+    snapshot_.sequence = CheckedSum(base.last_sequence, 1);
     snapshot_.manifest_list = namer.MetadataPath("snap-" + std::to_string(snapshot_.id) + "-", ".avro");
   }
 
@@ -168,7 +169,7 @@ class SnapshotBuilder {
     const auto report = [&](const std::string& name, const std::string& removal, int64_t Totals::* member) {
       if (added_.*member != 0) summary["added-" + name] = std::to_string(added_.*member);
       if (removed_.*member != 0) summary[removal + "-" + name] = std::to_string(removed_.*member);
-      summary["total-" + name] = std::to_string(before.*member + added_.*member - removed_.*member);
+      summary["total-" + name] = std::to_string(CheckedSum(before.*member, added_.*member - removed_.*member));
     };
     report("records", "deleted", &Totals::records);
     report("data-files", "deleted", &Totals::data_files);
@@ -185,7 +186,7 @@ class SnapshotBuilder {
     for (ManifestFile& manifest : manifests_) {
       if (manifest.holds_deletes || manifest.first_row_id) continue;
       manifest.first_row_id = next;
-      next += manifest.added.rows + manifest.existing.rows;
+      next = CheckedSum(next, CheckedSum(manifest.added.rows, manifest.existing.rows));
     }
     entry["first-row-id"] = first;
     entry["added-rows"] = next - first;

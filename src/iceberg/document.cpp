@@ -2,9 +2,10 @@
 
 #include <array>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
+
+#include "common/json.h"
 
 namespace firn::iceberg {
 namespace {

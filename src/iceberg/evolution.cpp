@@ -1,11 +1,12 @@
 #include "iceberg/evolution.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
+#include "iceberg/limits.h"
 #include "iceberg/name_mapping.h"
 #include "iceberg/values/schema_json.h"
 
@@ -23,7 +24,7 @@ int32_t Intern(json& list, const char* id_key, json entry) {
   int32_t next_id = 0;
   for (const json& known : list) {
     if (known.at("fields") == entry.at("fields") && identifier(known) == identifier(entry)) return known.at(id_key);
-    next_id = std::max(next_id, known.at(id_key).get<int32_t>() + 1);
+    next_id = std::max(next_id, CheckedSum(known.at(id_key).get<int32_t>(), 1));
   }
   entry[id_key] = next_id;
   list.push_back(std::move(entry));
@@ -83,12 +84,12 @@ int32_t InternSpec(std::vector<PartitionSpec>& specs, const TableDesign& design,
         if (known.source_id == field.source_id && known.transform == field.transform) field.id = known.id;
       }
     }
-    if (field.id == 0) field.id = ++last_partition_id;
+    if (field.id == 0) field.id = last_partition_id = CheckedSum(last_partition_id, 1);
     wanted.fields.push_back(field);
   }
   for (const PartitionSpec& spec : specs) {
     if (std::ranges::equal(spec.fields, wanted.fields, {}, &PartitionField::id, &PartitionField::id)) return spec.id;
-    wanted.id = std::max(wanted.id, spec.id + 1);
+    wanted.id = std::max(wanted.id, CheckedSum(spec.id, 1));
   }
   specs.push_back(wanted);
   return wanted.id;

@@ -1,9 +1,10 @@
 #include "iceberg/expiry.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/json.h"
+#include "common/numbers.h"
 #include "common/url.h"
 #include "iceberg/lineage.h"
 
@@ -17,11 +18,11 @@ constexpr std::array<const char*, 2> kStatisticsLists = {"statistics", "partitio
 bool IsExpired(const TableMetadata& table, const std::string& name, const Ref& ref, const ExpiryRule& rule) {
   const auto snapshot = table.FindSnapshot(ref.snapshot_id);
   return name != kMainBranch && ref.max_ref_age_ms && snapshot &&
-         rule.now_ms - snapshot->timestamp_ms > *ref.max_ref_age_ms;
+         Int128{rule.now_ms} - snapshot->timestamp_ms > *ref.max_ref_age_ms;
 }
 
 bool IsYoung(int64_t timestamp_ms, int64_t max_age_ms, const ExpiryRule& rule) {
-  return max_age_ms > 0 && rule.now_ms - timestamp_ms <= max_age_ms;
+  return max_age_ms > 0 && Int128{rule.now_ms} - timestamp_ms <= max_age_ms;
 }
 
 void KeepBranch(const TableMetadata& table, const Ref& branch, const ExpiryRule& rule, std::set<int64_t>& kept) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <format>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "iceberg/lineage.h"
 #include "iceberg/values/history_properties.h"
@@ -76,7 +76,9 @@ Ref RefNamed(const TableMetadata& table, const std::string& name, std::optional<
 
 }  // namespace
 
-std::string TimeText(int64_t timestamp_ms) { return LiteralToJson({Kind::kTimestampTz}, timestamp_ms * 1000); }
+std::string TimeText(int64_t timestamp_ms) {
+  return LiteralToJson({Kind::kTimestampTz}, std::clamp(timestamp_ms, INT64_MIN / 1000, INT64_MAX / 1000) * 1000);
+}
 
 bool MayHaveRows(const Snapshot& snapshot) { return snapshot.totals.records > 0; }
 

@@ -7,6 +7,7 @@
 #include <format>
 #include <stdexcept>
 #include <string_view>
+#include <type_traits>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -29,6 +30,14 @@ inline Error TooLarge(std::string_view path, std::string_view reason) {
 // For parsers, which do not know their file's name. MetadataStore turns the exception into TooLarge.
 inline void CheckLimit(size_t amount, size_t limit, std::string_view unit) {
   if (amount > limit) throw std::length_error(std::format("it has more than {} {}", limit, unit));
+}
+
+// For ids and counts that go on from what another engine wrote.
+template <class T>
+T CheckedSum(T a, std::type_identity_t<T> b) {
+  if (!__builtin_add_overflow(a, b, &a)) return a;
+  throw Error(sqlstate::kProgramLimitExceeded, "an id or a count in the table's metadata cannot grow any further", {},
+              "Copy the rows to a new table.");
 }
 
 }  // namespace firn::iceberg

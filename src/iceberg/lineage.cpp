@@ -1,8 +1,9 @@
 #include "iceberg/lineage.h"
 
 #include <format>
-#include <nlohmann/json.hpp>
 #include <sstream>
+
+#include "common/json.h"
 
 namespace firn::iceberg {
 namespace {

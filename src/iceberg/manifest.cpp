@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "iceberg/avro.h"
 #include "iceberg/limits.h"
 #include "iceberg/manifest_schemas.h"

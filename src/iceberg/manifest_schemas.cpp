@@ -1,8 +1,8 @@
 #include "iceberg/manifest_schemas.h"
 
 #include <format>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "iceberg/avro.h"
 
 namespace firn::iceberg {

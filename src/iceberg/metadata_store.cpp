@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <format>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "common/url.h"
 #include "iceberg/compression.h"

@@ -1,8 +1,7 @@
 #include "iceberg/metadata_text.h"
 
-#include <nlohmann/json.hpp>
-
 #include "common/checksum.h"
+#include "common/json.h"
 #include "iceberg/limits.h"
 
 namespace firn::iceberg {

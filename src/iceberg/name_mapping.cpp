@@ -1,8 +1,8 @@
 #include "iceberg/name_mapping.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "iceberg/values/table_design.h"
 
 namespace firn::iceberg {

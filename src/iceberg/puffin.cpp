@@ -3,10 +3,10 @@
 #include <roaring/roaring64.h>
 
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "common/checksum.h"
 #include "common/error.h"
+#include "common/json.h"
 
 namespace firn::iceberg {
 namespace {

@@ -4,10 +4,10 @@
 #include <chrono>
 #include <cstdlib>
 #include <format>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "common/url.h"
 #include "iceberg/metadata_text.h"

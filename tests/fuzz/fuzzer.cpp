@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "common/checksum.h"
+#include "common/json.h"
 #include "iceberg/evolution.h"
 #include "iceberg/expiry.h"
 #include "iceberg/lineage.h"

@@ -1,7 +1,6 @@
 #include "seeds.h"
 
-#include <nlohmann/json.hpp>
-
+#include "common/json.h"
 #include "iceberg/commit.h"
 #include "iceberg/compression.h"
 #include "iceberg/evolution.h"

@@ -4,10 +4,10 @@
 
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"

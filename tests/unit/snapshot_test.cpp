@@ -1,8 +1,7 @@
 #include <gmock/gmock.h>
 
-#include <nlohmann/json.hpp>
-
 #include "common/error.h"
+#include "common/json.h"
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"
 #include "iceberg/puffin.h"

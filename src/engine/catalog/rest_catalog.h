@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "engine/catalog/http.h"
 #include "protocol/external_source.h"
 #include "storage/renewing_store.h"

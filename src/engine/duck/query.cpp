@@ -2,8 +2,8 @@
 
 #include <duckdb.hpp>
 #include <format>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"

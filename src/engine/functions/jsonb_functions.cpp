@@ -1,8 +1,8 @@
 // jsonb, which is stored as text. That text is valid, and is taken apart without being parsed whole.
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "engine/functions/numeric.h"
 #include "engine/functions/registry.h"

@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <format>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "common/url.h"
 #include "engine/external/external_table.h"
 #include "engine/maintenance/table_check.h"

@@ -1,8 +1,8 @@
 #include "engine/maintenance/table_copy.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/table_folder.h"
 #include "engine/table_versions.h"

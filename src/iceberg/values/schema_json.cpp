@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstdio>
 #include <format>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 
 namespace firn::iceberg {
@@ -59,7 +59,14 @@ int64_t ParseTime(const std::string& text) {
   int minutes = 0;
   if (std::sscanf(text.c_str(), "%2d:%2d", &hours, &minutes) != 2) BadDefault(text);
   const Int128 micros = text.size() > 6 && text[5] == ':' ? ParseScaled(text.substr(6), 6) : 0;
+  if (micros < 0 || micros > kMicrosPerHour) BadDefault(text);
   return (hours * int64_t{60} + minutes) * 60'000'000 + static_cast<int64_t>(micros);
+}
+
+int64_t ParseTimestamp(const std::string& text) {
+  const Int128 micros = Int128{ParseDate(text)} * kMicrosPerDay + ParseTime(text.substr(text.find('T') + 1));
+  if (micros < INT64_MIN || micros > INT64_MAX) BadDefault(text);
+  return static_cast<int64_t>(micros);
 }
 
 Literal LiteralFromJson(const Type& type, const json& value) {
@@ -68,7 +75,8 @@ Literal LiteralFromJson(const Type& type, const json& value) {
     throw Error(sqlstate::kFeatureNotSupported, "a default value for a whole " + TypeName(type) + " is not supported");
   }
   if (type.kind == Kind::kBoolean) return value.get<bool>();
-  if (type.kind == Kind::kInt || type.kind == Kind::kLong) return value.get<int64_t>();
+  if (type.kind == Kind::kInt) return int64_t{value.get<int32_t>()};
+  if (type.kind == Kind::kLong) return value.get<int64_t>();
   if (type.kind == Kind::kFloat) return double{value.get<float>()};
   if (type.kind == Kind::kDouble) return value.get<double>();
   std::string text = value.get<std::string>();
@@ -81,7 +89,7 @@ Literal LiteralFromJson(const Type& type, const json& value) {
       return ParseTime(text);
     case Kind::kTimestamp:
     case Kind::kTimestampTz:
-      return ParseDate(text) * kMicrosPerDay + ParseTime(text.substr(text.find('T') + 1));
+      return ParseTimestamp(text);
     case Kind::kUuid:
       std::erase(text, '-');
       return FromHex(text);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <format>
-#include <nlohmann/json.hpp>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "postgres/files/json_text.h"
 #include "postgres/files/spellings.h"

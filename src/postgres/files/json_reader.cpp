@@ -1,6 +1,6 @@
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "postgres/files/json_text.h"
 

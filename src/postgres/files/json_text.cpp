@@ -1,7 +1,6 @@
 #include "postgres/files/json_text.h"
 
-#include <nlohmann/json.hpp>
-
+#include "common/json.h"
 #include "common/text.h"
 
 namespace firn {
