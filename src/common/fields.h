@@ -1,8 +1,7 @@
 #pragma once
 
-#include <tuple>
-
 // Lists a struct's members once, for the code that sends it between processes (protocol/wire.h).
-#define FIRN_FIELDS(...)                          \
-  auto Fields() { return std::tie(__VA_ARGS__); } \
-  auto Fields() const { return std::tie(__VA_ARGS__); }
+// Templates, so that a file that sends nothing does not pay to compile them.
+#define FIRN_FIELDS(...)                                             \
+  void WithFields(const auto& on_fields) { on_fields(__VA_ARGS__); } \
+  void WithFields(const auto& on_fields) const { on_fields(__VA_ARGS__); }

@@ -23,7 +23,7 @@ template <class T>
 concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Int128> || std::is_empty_v<T>;
 
 template <class T>
-concept Listed = requires(T value) { value.Fields(); };
+concept Listed = requires(T value) { value.WithFields([](const auto & ...) {}); };
 
 class Encoder {
  public:
@@ -33,7 +33,7 @@ class Encoder {
     if constexpr (!std::is_empty_v<std::remove_cvref_t<decltype(value)>>) out_.AppendValue(value);
   }
   void Put(const Listed auto& value) {
-    std::apply([&](const auto&... members) { (Put(members), ...); }, value.Fields());
+    value.WithFields([&](const auto&... members) { (Put(members), ...); });
   }
   void Put(const std::string& text) { PutBytes(text); }
   void Put(const Buffer& bytes) { PutBytes(bytes.view()); }
@@ -85,7 +85,7 @@ class Decoder {
   }
   void Get(bool& value) { value = Next<uint8_t>() != 0; }
   void Get(Listed auto& value) {
-    std::apply([&](auto&... members) { (Get(members), ...); }, value.Fields());
+    value.WithFields([&](auto&... members) { (Get(members), ...); });
   }
   void Get(std::string& text) { text = Take(Next<uint64_t>()); }
   void Get(Buffer& bytes) { bytes.Append(Take(Next<uint64_t>())); }

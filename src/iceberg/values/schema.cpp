@@ -22,7 +22,7 @@ Literal MidnightOf(int64_t days) {
 
 }  // namespace
 
-bool Type::operator==(const Type& other) const { return Fields() == other.Fields(); }
+bool Type::operator==(const Type& other) const = default;
 
 const Field* FindField(const Schema& schema, FieldId id) {
   for (const Field& field : schema) {

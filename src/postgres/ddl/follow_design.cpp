@@ -1,5 +1,7 @@
 #include "postgres/ddl/follow_design.h"
 
+#include <tuple>
+
 #include "common/text.h"
 #include "postgres/bridge/sql.h"
 #include "postgres/external/composite_types.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <tuple>
 
 #include "common/text.h"
 #include "postgres/files/spellings.h"

@@ -1,5 +1,7 @@
 // Nodes: joins, whichever method PostgreSQL chose.
 
+#include <tuple>
+
 #include "common/text.h"
 #include "postgres/pushdown/nodes.h"
 

@@ -1,5 +1,7 @@
 #include "postgres/pushdown/nodes.h"
 
+#include <tuple>
+
 #include "common/text.h"
 
 namespace firn {

@@ -1,5 +1,7 @@
 #include "postgres/pushdown/plan_nodes.h"
 
+#include <tuple>
+
 #include "common/text.h"
 #include "postgres/executor/engine_scan.h"
 #include "postgres/executor/scan_node.h"

@@ -1,6 +1,7 @@
 #include "postgres/table/layout.h"
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
 #include "common/text.h"

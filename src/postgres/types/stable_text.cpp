@@ -1,5 +1,7 @@
 #include "postgres/types/stable_text.h"
 
+#include <tuple>
+
 #include "postgres/types/decimal.h"
 
 namespace firn {
