@@ -113,7 +113,7 @@ def test_the_bounds_of_an_int96_are_trusted(duck, tmp_path):
     ],
 )
 def test_a_sort_with_a_limit_skips_rows_that_rows_of_nulls_depend_on(duck, tmp_path, rows):
-    """KeepRowsBelowNullsFirst, in optimizers.cpp."""
+    """top_n_repair.h."""
     duck.sql(f"COPY (SELECT i::int AS i FROM range(20000) r(i)) TO '{tmp_path}/w.parquet' (ROW_GROUP_SIZE 2048)")
     duck.sql(f"CREATE VIEW w AS FROM '{tmp_path}/w.parquet'")
     duck.sql("SET disabled_optimizers = 'compressed_materialization,statistics_propagation,grouping_sets'")

@@ -337,7 +337,7 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.filter_pushdown = true;
   scan.filter_prune = true;
   scan.verify_serialization = false;
-  // The reader tries a filter on a column's dictionary, which has the values of deleted rows too.
+  // A filter that can fail stays above the scan, so that it is sure to see no deleted row.
   scan.pushdown_expression = [](ClientContext&, const duckdb::LogicalGet&, duckdb::Expression& filter) {
     return !filter.CanThrow();
   };

@@ -7,17 +7,14 @@
 #include <duckdb/optimizer/optimizer_extension.hpp>
 #include <duckdb/optimizer/rule/join_dependent_filter.hpp>
 #include <duckdb/optimizer/rule/list.hpp>
-#include <duckdb/planner/operator/logical_aggregate.hpp>
-#include <duckdb/planner/operator/logical_comparison_join.hpp>
-#include <duckdb/planner/operator/logical_top_n.hpp>
 
 #include "engine/duck/join_repairs.h"
 #include "engine/duck/null_arguments.h"
+#include "engine/duck/top_n_repair.h"
 
 namespace firn::engine {
 namespace {
 
-using duckdb::LogicalOperatorType;
 using duckdb::OptimizerType;
 
 constexpr std::array kAllowedOptimizers = {
@@ -50,29 +47,6 @@ bool IsAllowedRule(const duckdb::Rule& rule) {
 
 void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<duckdb::LogicalOperator>& /*plan*/) {
   std::erase_if(input.optimizer.rewriter.rules, [](const auto& rule) { return !IsAllowedRule(*rule); });
-}
-
-// Whether a row that a scan leaves out can make or change a row of NULLs: an unmatched row of a join, or a subtotal.
-bool MakesRowsOfNulls(const duckdb::LogicalOperator& step) {
-  if (step.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN &&
-      duckdb::IsRightOuterJoin(step.Cast<duckdb::LogicalComparisonJoin>().join_type)) {
-    return true;
-  }
-  if (step.type == LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY &&
-      step.Cast<duckdb::LogicalAggregate>().grouping_sets.size() > 1) {
-    return true;
-  }
-  return std::ranges::any_of(step.children, [](const auto& child) { return MakesRowsOfNulls(*child); });
-}
-
-// A sort with a limit tells the scans below it to skip what sorts after the rows that it has so far. Rows of NULLs that
-// come of this are wrong, and with NULLS FIRST they are in the result. A filter that is never set skips nothing.
-void KeepRowsBelowNullsFirst(duckdb::LogicalOperator& step) {
-  for (const auto& child : step.children) KeepRowsBelowNullsFirst(*child);
-  if (step.type != LogicalOperatorType::LOGICAL_TOP_N) return;
-  auto& top = step.Cast<duckdb::LogicalTopN>();
-  if (top.orders[0].null_order == duckdb::OrderByNullType::NULLS_FIRST && MakesRowsOfNulls(top))
-    top.dynamic_filter = nullptr;
 }
 
 void AfterOptimizing(duckdb::OptimizerExtensionInput& /*input*/, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {

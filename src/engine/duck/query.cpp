@@ -53,6 +53,17 @@ duckdb::Value ValueOf(const protocol::Parameter& parameter) {
   return parameter.is_list ? duckdb::Value::LIST(ToDuckType(parameter.type), std::move(items)) : items.at(0);
 }
 
+// Fetch alone would spin, for as long as the query's tasks are all on other threads.
+duckdb::unique_ptr<duckdb::DataChunk> NextChunk(duckdb::QueryResultStream<>& result) {
+  for (auto state = result.ExecuteTask(); !duckdb::IsObservable(state); state = result.ExecuteTask()) {
+    if (state != duckdb::QueryResultState::NOT_READY) result.WaitForTask();
+  }
+  CheckResult(result);
+  auto chunk = result.Fetch();
+  CheckResult(result);  // A failed query may still give a buffered chunk, and the next Fetch would hide the cause.
+  return chunk;
+}
+
 void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) try {
   duckdb::vector<duckdb::Value> values;
   for (const protocol::Parameter& parameter : query.parameters) values.push_back(ValueOf(parameter));
@@ -61,11 +72,14 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
   CheckResult(*submitted);
   job.CheckCancelled();  // Starting a query clears an interrupt that came before it.
   duckdb::QueryResultStream result(std::move(submitted));
-  while (const auto chunk = result.Fetch()) {
-    CheckResult(result);  // A failed query may still give a buffered chunk, and the next Fetch would hide the cause.
-    if (chunk->size() > 0) consume(ToBatch(*chunk));
+  try {
+    while (const auto chunk = NextChunk(result)) {
+      if (chunk->size() > 0) consume(ToBatch(*chunk));
+    }
+  } catch (...) {
+    connection.Interrupt();  // Closing the result waits for the query's tasks.
+    throw;
   }
-  CheckResult(result);
   job.CheckCancelled();  // A stream that was cut short just ends.
 } catch (const duckdb::Exception& error) {
   throw FromDuckError(duckdb::ErrorData(error));  // Not every fault is put into the result.
@@ -82,14 +96,7 @@ void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
   }
   SetScanSources(*connection.context, job.engine.data_files, std::move(query.sources));
   SetInputs(*connection.context, std::move(query.inputs));
-  try {
-    Stream(job, connection, query, consume);
-  } catch (...) {
-    // A connection destroyed by unwinding does not wait for its tasks, which then run on freed memory.
-    connection.Interrupt();
-    connection.context->Destroy();
-    throw;
-  }
+  Stream(job, connection, query, consume);
 }
 
 std::vector<std::string> ExplainQuery(Job& job, Query query) {

@@ -6,6 +6,7 @@
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/fallback.h"
 #include "postgres/executor/input_stream.h"
+#include "postgres/executor/table_statistics.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/versions/plans.h"
 
@@ -142,6 +143,7 @@ bool EngineScan::Start() {
   }
   last_reports_ = reply.scans;
   started_ = true;
+  CountInTableStatistics(plan_, reply.scans);
   if (totals_.inserted) {
     call_ = nullptr;
     for (const iceberg::DataFile& file : reply.written) totals_.rows += file.record_count;

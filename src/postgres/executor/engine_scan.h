@@ -41,8 +41,6 @@ class EngineScan : public RowHolder {
   // The engine's plan and file counts, without running anything.
   protocol::QueryRequest::Reply Explain();
   const Totals& totals() const { return totals_; }
-  bool is_started() const { return started_; }
-  const std::vector<protocol::ScanReport>& reports() const { return last_reports_; }  // One for each scan of the plan.
   const EnginePlan& plan() const { return plan_; }
 
  private:

@@ -32,7 +32,7 @@ PlanState* StartFallback(CustomScanState* node, int executor_flags) {
   ShareStateWith(node, plan);
   // Our nodes can go backward and return to a mark, and not all of PostgreSQL's can. A scan stays one of ours.
   if ((executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) != 0 && !IsA(plan, CustomScan))
-    plan = Materialized(plan);
+    plan = Above(&Pg([] { return makeNode(Material); })->plan, plan, list_length(plan->targetlist));
   return Pg(ExecInitNode, plan, state, executor_flags);
 }
 

@@ -7,7 +7,6 @@
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/engine_scan.h"
 #include "postgres/executor/fallback.h"
-#include "postgres/executor/table_statistics.h"
 
 namespace firn {
 namespace {
@@ -30,18 +29,11 @@ void Begin(CustomScanState* node, EState* state, int flags) {
   });
 }
 
-TupleTableSlot* NextCounted(EngineScan& scan) {
-  const bool was_started = scan.is_started();
-  TupleTableSlot* slot = scan.Next();
-  if (!was_started && scan.is_started()) CountInTableStatistics(scan.plan(), scan.reports());
-  return slot;
-}
-
 TupleTableSlot* Execute(CustomScanState* node) {
   if (ScanOf(node).fallback() == nullptr) {
     // A recheck is of a row that this scan returned and nobody can have changed, so its pushed filters still hold.
     TupleTableSlot* row = ExecScan(
-        &node->ss, [](ScanState* scan) { return Enter([&] { return NextCounted(ScanOf(scan)); }); },
+        &node->ss, [](ScanState* scan) { return Enter([&] { return ScanOf(scan).Next(); }); },
         [](ScanState*, TupleTableSlot*) { return true; });
     if (ScanOf(node).fallback() == nullptr) return row;
   }

@@ -35,8 +35,7 @@ bool IsInstant(Oid type) { return type == DATEOID || type == TIMESTAMPOID || typ
 std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const std::string& symbol, Oid collation) {
   if (KeyOf(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
   ParameterSpec spec{operand.type, ComparisonFor(symbol).use};
-  // A value beyond the column's range becomes the next power of ten, which DuckDB garbles where all digits are
-  // decimals.
+  // A value beyond the column's range becomes the next power of ten, which needs a digit before the point.
   if (operand.type.kind == Kind::kDecimal && operand.type.precision == operand.type.scale) {
     if (operand.type.precision == iceberg::kMaxDecimalPrecision) return std::nullopt;
     ++spec.target.precision;

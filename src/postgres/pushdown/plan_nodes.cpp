@@ -93,26 +93,6 @@ class Outputs {
 };
 
 // INSERT insists on one for a dropped or generated column.
-bool IsNullConstant(const Expr* expression) {
-  return IsA(expression, Const) && reinterpret_cast<const Const*>(expression)->constisnull;
-}
-
-// A node above `child`, with the first `count` of its columns.
-template <class Parent>
-Parent* Above(Parent* parent, Plan* child, int count) {
-  const NodeTag tag = nodeTag(parent);
-  parent->plan = *child;
-  parent->plan.type = tag;
-  parent->plan.lefttree = child;
-  parent->plan.targetlist = parent->plan.qual = parent->plan.initPlan = NIL;
-  for (TargetEntry* entry : Each<TargetEntry>(child->targetlist) | std::views::take(count)) {
-    TargetEntry* copy = Pg(flatCopyTargetEntry, entry);
-    if (!IsNullConstant(entry->expr)) copy->expr = &OuterVar(entry)->xpr;
-    parent->plan.targetlist = Pg(lappend, parent->plan.targetlist, copy);
-  }
-  return parent;
-}
-
 Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& outputs) {
   const int visible = list_length(child->targetlist);
   auto* sort = Pg([] { return makeNode(Sort); });
@@ -138,9 +118,9 @@ Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& output
     std::tie(sort->sortOperators[i], sort->collations[i], sort->nullsFirst[i]) =
         std::tie(key.sort_operator, key.collation, key.nulls_first);
   }
-  Plan* sorted = &Above(sort, child, list_length(child->targetlist))->plan;
-  return list_length(child->targetlist) == visible ? sorted
-                                                   : &Above(Pg([] { return makeNode(Result); }), sorted, visible)->plan;
+  Plan* sorted = Above(&sort->plan, child, list_length(child->targetlist));
+  if (list_length(child->targetlist) == visible) return sorted;
+  return Above(&Pg([] { return makeNode(Result); })->plan, sorted, visible);
 }
 
 Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& stays, bool pushes_conditions) {

@@ -130,17 +130,23 @@ Expr* Rewritten(Expr* expression, const std::function<Node*(Node*)>& replace) {
   return reinterpret_cast<Expr*>(Pg(Mutator::Visit, AsNode(expression), static_cast<void*>(AsNode(&replace))));
 }
 
-Plan* Materialized(Plan* plan) {
-  auto* material = Pg([] { return makeNode(Material); });
-  material->plan.lefttree = plan;
-  material->plan.extParam = plan->extParam;
-  material->plan.allParam = plan->allParam;
-  for (TargetEntry* entry : Each<TargetEntry>(plan->targetlist)) {
+bool IsNullConstant(const Expr* expression) {
+  return IsA(expression, Const) && reinterpret_cast<const Const*>(expression)->constisnull;
+}
+
+Plan* Above(Plan* parent, Plan* child, int count) {
+  const NodeTag tag = nodeTag(parent);
+  *parent = *child;
+  parent->type = tag;
+  parent->lefttree = child;
+  parent->righttree = nullptr;
+  parent->targetlist = parent->qual = parent->initPlan = NIL;
+  for (TargetEntry* entry : Each<TargetEntry>(child->targetlist) | std::views::take(count)) {
     TargetEntry* copy = Pg(flatCopyTargetEntry, entry);
-    copy->expr = &OuterVar(entry)->xpr;
-    material->plan.targetlist = Pg(lappend, material->plan.targetlist, copy);
+    if (!IsNullConstant(entry->expr)) copy->expr = &OuterVar(entry)->xpr;
+    parent->targetlist = Pg(lappend, parent->targetlist, copy);
   }
-  return &material->plan;
+  return parent;
 }
 
 Var* OuterVar(const TargetEntry* entry) {

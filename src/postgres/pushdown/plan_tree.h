@@ -44,8 +44,10 @@ std::set<int> AllColumns(const Plan* plan);
 // Rebuilds an expression. `replace` gives a node's replacement, or null to have its parts looked at.
 Expr* Rewritten(Expr* expression, const std::function<Node*(Node*)>& replace);
 
-// A Material node above the plan.
-Plan* Materialized(Plan* plan);
+bool IsNullConstant(const Expr* expression);
+
+// Sets the new node `parent` above `child`, to pass on the first `count` of its columns.
+Plan* Above(Plan* parent, Plan* child, int count);
 
 // A column of a node's first child, as a target list has it.
 Var* OuterVar(const TargetEntry* entry);
