@@ -129,7 +129,7 @@ Rows FileRows(Job& job, const TableMetadata& table, const protocol::ReportReques
   return rows;
 }
 
-// This and the next have columns beyond those of their SQL functions, for postgres/transaction/refs.cpp.
+// This and the next have columns beyond those of their SQL functions, for postgres/table/refs.cpp.
 Rows Snapshots(const TableMetadata& table) {
   Rows rows;
   for (const iceberg::Snapshot& snapshot : table.Snapshots()) {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

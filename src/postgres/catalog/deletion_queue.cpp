@@ -3,7 +3,7 @@
 #include <set>
 
 #include "postgres/catalog/catalog_table.h"
-#include "postgres/settings.h"
+#include "postgres/settings/settings.h"
 
 namespace firn {
 namespace {

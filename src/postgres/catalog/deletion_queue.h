@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

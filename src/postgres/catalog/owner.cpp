@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <array>
 
-#include "postgres/bridge/guard.h"
+#include "postgres/pg/guard.h"
 
 namespace firn {
 

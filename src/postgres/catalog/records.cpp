@@ -6,7 +6,7 @@
 #include "iceberg/values/version_address.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/deletion_queue.h"
-#include "postgres/transaction/locks.h"
+#include "postgres/catalog/locks.h"
 
 namespace firn {
 namespace {

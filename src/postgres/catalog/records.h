@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "iceberg/values/schema.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 #include "protocol/messages.h"
 
 namespace firn {

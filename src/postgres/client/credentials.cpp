@@ -4,8 +4,8 @@
 
 #include "common/text.h"
 #include "common/url.h"
-#include "postgres/bridge/support.h"
-#include "postgres/table/option_list.h"
+#include "postgres/pg/option_list.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 namespace {

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
 #include "postgres/client/credentials.h"
 #include "postgres/client/supervisor.h"
-#include "postgres/settings.h"
+#include "postgres/pg/support.h"
+#include "postgres/settings/settings.h"
 
 namespace firn {
 namespace {

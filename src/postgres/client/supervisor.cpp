@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "postgres/bridge/server.h"
-#include "postgres/settings.h"
-#include "postgres/versions/results.h"
+#include "postgres/pg/server.h"
+#include "postgres/pg/versions/results.h"
+#include "postgres/settings/settings.h"
 
 // Plain C throughout: an error here jumps, and ends the worker.
 

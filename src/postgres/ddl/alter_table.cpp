@@ -3,17 +3,14 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/ddl/privileges.h"
 #include "postgres/ddl/promotion.h"
-#include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
-#include "postgres/table/access_method.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/options.h"
 
 namespace firn {
 namespace {
-
-TableAlteration* current_alteration = nullptr;
 
 bool ChangesOptions(const AlterTableCmd* command) {
   return command->subtype == AT_SetRelOptions || command->subtype == AT_ResetRelOptions ||
@@ -69,65 +66,10 @@ void ApplyOptions(OptionList& options, const AlterTableCmd* command) {
   }
 }
 
-}  // namespace
-
-TableAlteration* TableAlteration::Current() { return current_alteration; }
-
-TableAlteration::TableAlteration(Node* statement, const std::function<Node*()>& editable) : outer_(current_alteration) {
-  auto* alter = reinterpret_cast<AlterTableStmt*>(statement);
-  for (const AlterTableCmd* command : Each<AlterTableCmd>(alter->cmds)) {
-    checks_rows_ |= MayCheckRows(command);
-    recomputes_column_ |= command->subtype == AT_SetExpression;
-  }
-  if ((alter->objtype == OBJECT_TABLE || alter->objtype == OBJECT_MATVIEW) && !XactReadOnly &&
-      std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsALook)) {
-    Prepare(alter, editable);
-  }
-  current_alteration = this;
-}
-
-TableAlteration::~TableAlteration() {
-  current_alteration = outer_;
-  if (outer_ == nullptr) ForgetRewrites();
-}
-
-void TableAlteration::Prepare(AlterTableStmt* statement, const std::function<Node*()>& editable) {
-  // The same lock and permission check as PostgreSQL is about to make. Options of ours need the strongest lock,
-  // so that no transaction holds rows written under the old ones.
-  const bool looks_ours = NamesIcebergTable(statement->relation);
-  const LOCKMODE lock = looks_ours ? AccessExclusiveLock : Pg(AlterTableGetLockLevel, statement->cmds);
-  relid_ = Pg(AlterTableLookupRelation, statement, lock);
-  if (!OidIsValid(relid_)) return;
-
-  const bool is_iceberg = IsIceberg(relid_);
-  bool will_be_iceberg = is_iceberg;
-  for (const AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
-    if (command->subtype != AT_SetAccessMethod || Pg(get_rel_relkind, relid_) == RELKIND_PARTITIONED_TABLE) continue;
-    const char* method = command->name != nullptr ? command->name : default_table_access_method;
-    will_be_iceberg = IsIcebergAccessMethod(Pg(get_table_am_oid, method, false));
-  }
-  for (const AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
-    if (command->subtype != AT_AlterColumnType) continue;
-    for (const Oid table : EachOid(Pg(find_all_inheritors, relid_, lock, static_cast<List**>(nullptr)))) {
-      if (!IsIceberg(table) || (table == relid_ && !will_be_iceberg)) continue;
-      checks_rows_ |= CheckPromotion(table, command);
-    }
-  }
-
-  const bool sets_options = std::ranges::any_of(Each<AlterTableCmd>(statement->cmds), ChangesOptions);
-  if (will_be_iceberg && (sets_options || !is_iceberg)) {
-    TakeOptions(reinterpret_cast<AlterTableStmt*>(editable()), !is_iceberg);
-  } else if (is_iceberg && !will_be_iceberg) {
-    OptionList options = OptionList::Of(relid_);
-    KeepHeapOptions(options);
-    options.Store(relid_);
-  }
-}
-
-void TableAlteration::TakeOptions(AlterTableStmt* statement, bool converts) {
-  OptionList before = OptionList::Of(relid_);
+void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool converts) {
+  OptionList before = OptionList::Of(alteration.relid);
   KeepIcebergOptions(before);
-  OptionList& after = options_.emplace(before);
+  OptionList& after = alteration.options.emplace(before);
   List* others = NIL;
   for (AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
     if (ChangesOptions(command)) {
@@ -145,17 +87,72 @@ void TableAlteration::TakeOptions(AlterTableStmt* statement, bool converts) {
               "Create a table at the new location, and copy the rows with INSERT ... SELECT.");
 }
 
-void TableAlteration::StoreOptions() {
-  if (!options_) return;
-  options_->Store(relid_);
-  options_.reset();
-  Touch(relid_, Touched::kProperties);
+void CheckCommands(TableAlteration& alteration, AlterTableStmt* statement, const std::function<Node*()>& editable) {
+  // The same lock and permission check as PostgreSQL is about to make. Options of ours need the strongest lock,
+  // so that no transaction holds rows written under the old ones.
+  const bool looks_ours = NamesIcebergTable(statement->relation);
+  const LOCKMODE lock = looks_ours ? AccessExclusiveLock : Pg(AlterTableGetLockLevel, statement->cmds);
+  const Oid relid = Pg(AlterTableLookupRelation, statement, lock);
+  alteration.relid = relid;
+  if (!OidIsValid(relid)) return;
+
+  const bool is_iceberg = IsIceberg(relid);
+  bool will_be_iceberg = is_iceberg;
+  for (const AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
+    if (command->subtype != AT_SetAccessMethod || Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) continue;
+    const char* method = command->name != nullptr ? command->name : default_table_access_method;
+    will_be_iceberg = IsIcebergAccessMethod(Pg(get_table_am_oid, method, false));
+  }
+  for (const AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
+    if (command->subtype != AT_AlterColumnType) continue;
+    for (const Oid table : EachOid(Pg(find_all_inheritors, relid, lock, static_cast<List**>(nullptr)))) {
+      if (!IsIceberg(table) || (table == relid && !will_be_iceberg)) continue;
+      alteration.checks_rows |= CheckPromotion(table, command);
+    }
+  }
+
+  const bool sets_options = std::ranges::any_of(Each<AlterTableCmd>(statement->cmds), ChangesOptions);
+  if (will_be_iceberg && (sets_options || !is_iceberg)) {
+    TakeOptions(alteration, reinterpret_cast<AlterTableStmt*>(editable()), !is_iceberg);
+  } else if (is_iceberg && !will_be_iceberg) {
+    OptionList options = OptionList::Of(relid);
+    KeepHeapOptions(options);
+    options.Store(relid);
+  }
 }
 
-void TableAlteration::Finish() {
-  StoreOptions();
-  current_alteration = outer_;
-  if (outer_ == nullptr) FinishRewrites();
+}  // namespace
+
+TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>& editable) {
+  TableAlteration alteration;
+  auto* alter = reinterpret_cast<AlterTableStmt*>(statement);
+  for (const AlterTableCmd* command : Each<AlterTableCmd>(alter->cmds)) {
+    alteration.checks_rows |= MayCheckRows(command);
+    alteration.recomputes_column |= command->subtype == AT_SetExpression;
+  }
+  if ((alter->objtype == OBJECT_TABLE || alter->objtype == OBJECT_MATVIEW) && !XactReadOnly &&
+      std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsALook)) {
+    CheckCommands(alteration, alter, editable);
+  }
+  return alteration;
+}
+
+void StoreOptions(TableAlteration& alteration) {
+  if (!alteration.options) return;
+  alteration.options->Store(alteration.relid);
+  alteration.options.reset();
+  Touch(alteration.relid, Touched::kProperties);
+}
+
+void FinishAlteration(StatementContext& statement) {
+  if (statement.alteration) StoreOptions(*statement.alteration);
+  statement.alteration.reset();
+  // Their metadata is brought up to date now, while their initial defaults are known.
+  for (const auto& [relid, rewrite] : statement.rewrites) {
+    Touch(relid, Touched::kRelation);
+    SyncIfTouched(relid);
+  }
+  statement.rewrites.clear();
 }
 
 }  // namespace firn

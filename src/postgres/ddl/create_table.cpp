@@ -1,17 +1,15 @@
 #include "postgres/ddl/create_table.h"
 
 #include "common/text.h"
-#include "postgres/ddl/privileges.h"
 #include "postgres/ddl/sync.h"
-#include "postgres/table/access_method.h"
+#include "postgres/pg/pg_class.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/options.h"
-#include "postgres/table/pg_class.h"
 #include "postgres/types/codec.h"
 
 namespace firn {
 namespace {
-
-TableCreation* current_creation = nullptr;
 
 CreateTableAsStmt* AsCreateTableAs(Node* statement) {
   if (const auto* explain = FIRN_AS(ExplainStmt, statement)) {
@@ -50,6 +48,14 @@ std::vector<AttrNumber> ComputedNumerics(const CreateTableAsStmt* statement) {
   return attnums;
 }
 
+void RoundComputedNumerics(Oid relid, const std::vector<AttrNumber>& attnums) {
+  for (const AttrNumber attnum : attnums) {
+    SetColumnTypmod(relid, attnum, NumericTypmod(iceberg::kMaxDecimalPrecision, kFreeDecimalScale));
+    Notice("column " + Quoted(ToUtf8(Pg(get_attname, relid, attnum, false))) + " is stored as numeric(38,9)",
+           "Its values are rounded to nine places. Cast it in the query to choose another precision.");
+  }
+}
+
 }  // namespace
 
 bool CreatesIcebergTable(Node* statement) {
@@ -72,39 +78,28 @@ bool KeepTemporaryTableInHeap(Node* statement) {
   return true;
 }
 
-TableCreation::TableCreation(Node* statement) : outer_(current_creation) {
+TableCreation PrepareCreation(Node* statement) {
   CreateTableAsStmt* with_query = AsCreateTableAs(statement);
   List*& options =
       with_query != nullptr ? with_query->into->options : reinterpret_cast<CreateStmt*>(statement)->options;
-  options_ = OptionList::From(std::exchange(options, NIL));
-  if (const auto location = TableOptions::Parse(options_).location) CheckMayWrite(*location);
-  has_query_ = with_query != nullptr;
-  if (has_query_) computed_numerics_ = ComputedNumerics(with_query);
-  current_creation = this;
+  TableCreation creation{.options = OptionList::From(options), .has_query = with_query != nullptr};
+  options = NIL;
+  if (const auto location = TableOptions::Parse(creation.options).location) CheckMayWrite(*location);
+  if (creation.has_query) creation.computed_numerics = ComputedNumerics(with_query);
+  return creation;
 }
 
-TableCreation::~TableCreation() { current_creation = outer_; }
-
-void TableCreation::RoundComputedNumerics(Oid relid) const {
-  for (const AttrNumber attnum : computed_numerics_) {
-    SetColumnTypmod(relid, attnum, NumericTypmod(iceberg::kMaxDecimalPrecision, kFreeDecimalScale));
-    Notice("column " + Quoted(ToUtf8(Pg(get_attname, relid, attnum, false))) + " is stored as numeric(38,9)",
-           "Its values are rounded to nine places. Cast it in the query to choose another precision.");
-  }
-}
-
-void TableCreation::OnCreated(Oid relid) {
+void OnIcebergTableCreated(Oid relid) {
   Touch(relid, Touched::kRelation);
-  if (current_creation == nullptr) return;
+  TableCreation* creation = CurrentCreation();
+  if (creation == nullptr) return;
   Pg(CommandCounterIncrement);
-  if (!current_creation->options_.items().empty()) current_creation->options_.Store(relid);
-  if (!current_creation->has_query_) return;
+  if (!creation->options.items().empty()) creation->options.Store(relid);
+  if (!creation->has_query) return;
   // Its query runs next, maybe in parallel mode, where no catalog can change. It gets no constraints meanwhile.
-  current_creation->table_ = relid;
-  current_creation->RoundComputedNumerics(relid);
+  creation->table_to_fill = relid;
+  RoundComputedNumerics(relid, creation->computed_numerics);
   SyncIfTouched(relid);
 }
-
-Oid TableCreation::TableToFill() { return current_creation != nullptr ? current_creation->table_ : InvalidOid; }
 
 }  // namespace firn

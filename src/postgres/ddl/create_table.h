@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "postgres/table/option_list.h"
+#include "postgres/table/statement_context.h"
 
 namespace firn {
 
@@ -13,29 +11,10 @@ bool CreatesIcebergTable(Node* statement);
 // such tables for itself. Returns whether `statement`, which creates an Iceberg table, was turned to heap.
 bool KeepTemporaryTableInHeap(Node* statement);
 
-// Lives while PostgreSQL runs a statement that creates an Iceberg table. It takes the options out of it, since
-// PostgreSQL would refuse them, and gives them to the table once that exists.
-class TableCreation {
- public:
-  explicit TableCreation(Node* statement);
-  TableCreation(const TableCreation&) = delete;
-  TableCreation& operator=(const TableCreation&) = delete;
-  ~TableCreation();
+// Before PostgreSQL runs a statement that creates an Iceberg table. It takes the options out of the statement.
+TableCreation PrepareCreation(Node* statement);
 
-  // Called for every new Iceberg relation.
-  static void OnCreated(Oid relid);
-
-  // The table of the innermost CREATE TABLE AS, once it exists; otherwise InvalidOid.
-  static Oid TableToFill();
-
- private:
-  void RoundComputedNumerics(Oid relid) const;
-
-  TableCreation* const outer_;
-  OptionList options_;
-  bool has_query_ = false;
-  Oid table_ = InvalidOid;
-  std::vector<AttrNumber> computed_numerics_;
-};
+// Called for every new Iceberg relation, which gets those options.
+void OnIcebergTableCreated(Oid relid);
 
 }  // namespace firn

@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/pg/own_transactions.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/types/encode.h"
 

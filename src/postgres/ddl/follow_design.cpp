@@ -3,10 +3,11 @@
 #include <tuple>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
-#include "postgres/ddl/privileges.h"
-#include "postgres/external/composite_types.h"
+#include "postgres/ddl/unfilled.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/composite_types.h"
 #include "postgres/table/layout.h"
 
 namespace firn {
@@ -98,7 +99,7 @@ class DesignFollower {
 
   void RecordIds(Definition definition) const {
     const OpenRelation table(relid_, NoLock);
-    const auto layout = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+    const auto layout = DeriveCheckedLayout(table.get(), RelationGetDescr(table.get()));
     if (after_.last_field_id > kMaxFieldId) Refuse(std::to_string(after_.last_field_id));
     definition.attnums.resize(std::max<size_t>(definition.attnums.size(), std::max(after_.last_field_id, 0)));
     definition.schema = layout->schema();

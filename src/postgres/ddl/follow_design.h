@@ -1,7 +1,7 @@
 #pragma once
 
 #include "iceberg/values/table_design.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -1,19 +1,15 @@
 #include "postgres/ddl/materialized_views.h"
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
-#include "postgres/table/access_method.h"
+#include "postgres/pg/support.h"
+#include "postgres/pushdown/plan_versions.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/table/statement_context.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/versions/plans.h"
 
 namespace firn {
-namespace {
 
-ViewRefresh* current_refresh = nullptr;
-
-}  // namespace
-
-ViewRefresh::ViewRefresh(const Node* statement) : outer_(current_refresh) {
+bool FillsView(const Node* statement) {
   const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
   if (refresh != nullptr && refresh->concurrent && NamesIcebergTable(refresh->relation)) {
     throw Error(
@@ -24,28 +20,23 @@ ViewRefresh::ViewRefresh(const Node* statement) : outer_(current_refresh) {
         "INSERT.");
   }
   const auto* create = FIRN_AS(CreateTableAsStmt, statement);
-  fills_view_ = refresh != nullptr || (create != nullptr && create->objtype == OBJECT_MATVIEW);
-  current_refresh = this;
+  return refresh != nullptr || (create != nullptr && create->objtype == OBJECT_MATVIEW);
 }
 
-ViewRefresh::~ViewRefresh() { current_refresh = outer_; }
-
-bool ViewRefresh::Begin(Oid relid) {
-  if (current_refresh == nullptr || !current_refresh->fills_view_) return false;
+bool BeginViewRefresh(Oid relid) {
+  if (!CurrentStatement().fills_view) return false;
   const LayoutPointer layout = LayoutOf(relid);
   if (!layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState,
                 "cannot fill materialized view " + Quoted(layout->name) + " while firn.branch is set",
                 "PostgreSQL records whether it is populated for all branches at once.", "RESET firn.branch.");
   }
-  current_refresh->view_ = relid;
+  CurrentStatement().view_to_fill = relid;
   PendingForWrite(*layout).Truncate(Pg(GetCurrentCommandId, true));
   return true;
 }
 
-Oid ViewRefresh::ViewToFill() { return current_refresh != nullptr ? current_refresh->view_ : InvalidOid; }
-
-void ViewRefresh::CheckReadable(const PlannedStmt* statement) {
+void CheckViewsAreReadable(const PlannedStmt* statement) {
   for (const RangeTblEntry* entry : Each<RangeTblEntry>(statement->rtable)) {
     if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW || !IsIceberg(entry->relid)) continue;
     if (IsRulePlaceholder(entry)) continue;
@@ -56,8 +47,8 @@ void ViewRefresh::CheckReadable(const PlannedStmt* statement) {
       throw Error(sqlstate::kNotInPrerequisiteState, name + " has not been populated", {},
                   "Use the REFRESH MATERIALIZED VIEW command.");
     }
-    for (const ViewRefresh* refresh = current_refresh; refresh != nullptr; refresh = refresh->outer_) {
-      if (refresh->view_ != entry->relid) continue;
+    for (const StatementContext* running = &CurrentStatement(); running != nullptr; running = running->outer) {
+      if (running->view_to_fill != entry->relid) continue;
       throw Error(sqlstate::kFeatureNotSupported, "cannot read Iceberg " + name + " during its own refresh", {},
                   "Store the view USING heap.");
     }

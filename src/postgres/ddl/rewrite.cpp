@@ -6,7 +6,8 @@
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/sync.h"
-#include "postgres/table/access_method.h"
+#include "postgres/ddl/unfilled.h"
+#include "postgres/table/iceberg_table.h"
 
 extern "C" {
 #include "catalog/toasting.h"
@@ -14,15 +15,6 @@ extern "C" {
 
 namespace firn {
 namespace {
-
-struct Rewrite {
-  bool keeps_files = false;
-  bool recomputes_column = false;
-  bool has_seen_row = false;
-  InitialDefaults defaults;
-};
-
-std::map<Oid, Rewrite> rewrites;
 
 [[noreturn]] void RefuseComputedValues(const TableLayout& layout, const std::string& detail) {
   throw Error(sqlstate::kFeatureNotSupported,
@@ -39,7 +31,7 @@ bool DiffersByRow(Relation table, AttrNumber attnum) {
 // The rewrite clears these from the catalog. Older snapshots need them even if the table has no row now.
 InitialDefaults DefaultsInCatalog(Oid relid) {
   const OpenRelation table(relid, NoLock);
-  const auto layout = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+  const auto layout = DeriveCheckedLayout(table.get(), RelationGetDescr(table.get()));
   InitialDefaults defaults;
   for (size_t i = 0; i < layout->codecs.size(); ++i)
     defaults[layout->codecs[i].number] = layout->schema()[i].initial_default;
@@ -47,8 +39,8 @@ InitialDefaults DefaultsInCatalog(Oid relid) {
 }
 
 InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
-  const auto layout = DeriveLayout(table, RelationGetDescr(table));
-  if (TableAlteration::Current()->recomputes_column()) {
+  const auto layout = DeriveCheckedLayout(table, RelationGetDescr(table));
+  if (CurrentAlteration()->recomputes_column) {
     RefuseComputedValues(*layout, "A new generation expression would rewrite data files.");
   }
   const size_t known_ids = FindDefinition(layout->relid).value_or(Definition{}).attnums.size();
@@ -61,10 +53,19 @@ InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
       RefuseComputedValues(*layout, "Column " + Quoted(layout->schema()[i].name) +
                                         " is serial, identity or generated, or has a volatile default.");
     }
-    defaults[attnum] =
-        slot->tts_isnull[attnum - 1] ? iceberg::Literal{} : ToInitialDefault(*layout, i, slot->tts_values[attnum - 1]);
+    defaults[attnum] = slot->tts_isnull[attnum - 1] ? iceberg::Literal{}
+                                                    : CheckedInitialDefault(*layout, i, slot->tts_values[attnum - 1]);
   }
   return defaults;
+}
+
+// An ALTER TABLE may run inside another, whose end is the first moment at which the table is complete.
+TableRewrite& NoteRewrite(Oid relid, TableRewrite rewrite) {
+  StatementContext* outermost = &CurrentStatement();
+  for (StatementContext* statement = outermost; statement != nullptr; statement = statement->outer) {
+    if (statement->alteration) outermost = statement;
+  }
+  return outermost->rewrites.insert_or_assign(relid, std::move(rewrite)).first->second;
 }
 
 }  // namespace
@@ -73,15 +74,16 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
   Touch(relid, Touched::kRelation);
-  if (ViewRefresh::Begin(relid)) return;
-  TableAlteration* alteration = TableAlteration::Current();
+  if (BeginViewRefresh(relid)) return;
+  TableAlteration* alteration = CurrentAlteration();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
-  rewrites[relid] = {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column()};
+  TableRewrite& rewrite = NoteRewrite(
+      relid, {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column});
   if (!from_iceberg) {
-    alteration->StoreOptions();
+    StoreOptions(*alteration);
     RegisterConvertedTable(relid);
   } else if (to_iceberg) {
-    rewrites[relid].defaults = DefaultsInCatalog(relid);
+    rewrite.defaults = DefaultsInCatalog(relid);
   } else {
     // PostgreSQL takes it that a table which had no TOAST table needs none.
     Pg(CommandCounterIncrement);
@@ -90,39 +92,32 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
 }
 
 bool RewriteNeedsOneRowOnly(Oid relid) {
-  return rewrites.contains(relid) && rewrites[relid].keeps_files && IsAlteringTable() &&
-         !TableAlteration::Current()->checks_rows();
+  const TableRewrite* rewrite = FindRewrite(relid);
+  return rewrite != nullptr && rewrite->keeps_files && IsAlteringTable() && !CurrentAlteration()->checks_rows;
 }
 
-bool RewriteCopiesRows(Oid relid) { return rewrites.contains(relid) && !rewrites[relid].keeps_files; }
+bool RewriteCopiesRows(Oid relid) {
+  const TableRewrite* rewrite = FindRewrite(relid);
+  return rewrite != nullptr && !rewrite->keeps_files;
+}
 
 bool RewriteFoundNoRow(Oid relid) {
-  return rewrites.contains(relid) && rewrites[relid].keeps_files && !rewrites[relid].has_seen_row;
+  const TableRewrite* rewrite = FindRewrite(relid);
+  return rewrite != nullptr && rewrite->keeps_files && !rewrite->has_seen_row;
 }
 
-bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && rewrites[relid].recomputes_column; }
+bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && FindRewrite(relid)->recomputes_column; }
 
 bool TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
-  if (ViewRefresh::ViewToFill() == RelationGetRelid(table)) return true;
-  const auto rewrite = rewrites.find(RelationGetRelid(table));
-  if (rewrite == rewrites.end())
-    throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");
-  if (!rewrite->second.keeps_files) return true;
-  if (!std::exchange(rewrite->second.has_seen_row, true)) rewrite->second.defaults = DefaultsFromRow(table, slot);
-  return false;
-}
-
-void FinishRewrites() {
-  for (const auto& [relid, rewrite] : rewrites) {
-    Touch(relid, Touched::kRelation);
-    SyncIfTouched(relid);
+  if (CurrentStatement().view_to_fill == RelationGetRelid(table)) return true;
+  TableRewrite* rewrite = FindRewrite(RelationGetRelid(table));
+  if (rewrite == nullptr) throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");
+  if (!rewrite->keeps_files) return true;
+  if (!rewrite->has_seen_row) {
+    rewrite->has_seen_row = true;
+    rewrite->defaults = DefaultsFromRow(table, slot);
   }
-}
-
-void ForgetRewrites() { rewrites.clear(); }
-
-InitialDefaults RewrittenDefaults(Oid relid) {
-  return rewrites.contains(relid) ? rewrites[relid].defaults : InitialDefaults{};
+  return false;
 }
 
 }  // namespace firn

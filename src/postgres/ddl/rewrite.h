@@ -9,8 +9,6 @@
 //                       and that becomes their initial default.
 //   A refresh           see materialized_views.h.
 
-#include <map>
-
 #include "postgres/table/layout.h"
 
 namespace firn {
@@ -32,13 +30,5 @@ bool RewriteRecomputedNoRow(Oid relid);
 // Takes a row for the transient relation of `table`, and returns whether it is to be inserted.
 // Throws Error if it has values that only a rewrite of data files could store.
 bool TakeRewrittenRow(Relation table, TupleTableSlot* slot);
-
-// Brings the rewritten tables' metadata up to date, while their initial defaults are known.
-void FinishRewrites();
-void ForgetRewrites();
-
-// What existing rows hold in the new columns of a table under rewrite, whose catalog no longer says.
-using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
-InitialDefaults RewrittenDefaults(Oid relid);
 
 }  // namespace firn

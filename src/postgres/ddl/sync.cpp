@@ -7,17 +7,17 @@
 #include "iceberg/values/history_properties.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
-#include "postgres/ddl/dependents.h"
 #include "postgres/ddl/design.h"
+#include "postgres/ddl/placeholder_indexes.h"
 #include "postgres/ddl/unfilled.h"
+#include "postgres/pg/pg_class.h"
 #include "postgres/replication/publications.h"
 #include "postgres/replication/subscriptions.h"
-#include "postgres/settings.h"
-#include "postgres/table/access_method.h"
-#include "postgres/table/pg_class.h"
-#include "postgres/table/placeholder_indexes.h"
+#include "postgres/settings/settings.h"
+#include "postgres/table/dependents.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/table/refs.h"
 #include "postgres/transaction/early_versions.h"
-#include "postgres/transaction/refs.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -79,7 +79,7 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   CheckSupported(relation, /*is_new=*/false);
   LockStoredTypes(RelationGetDescr(relation));
   const Oid relid = RelationGetRelid(relation);
-  const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  const auto layout = DeriveCheckedLayout(relation, RelationGetDescr(relation));
   FollowRenamedColumns(*layout, stored.schema);
   iceberg::TableDesign design = DesignOf(relation, *layout);
   layout->definition.schema = design.schema;

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 #include "postgres/table/layout.h"
 
 namespace firn {

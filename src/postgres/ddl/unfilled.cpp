@@ -2,7 +2,9 @@
 
 #include "common/text.h"
 #include "postgres/ddl/rewrite.h"
+#include "postgres/table/statement_context.h"
 #include "postgres/transaction/transaction.h"
+#include "postgres/types/encode.h"
 
 namespace firn {
 namespace {
@@ -17,6 +19,46 @@ bool IsUnfilled(Relation relation, const iceberg::Field& field, AttrNumber attnu
 }
 
 }  // namespace
+
+iceberg::Literal CheckedInitialDefault(const TableLayout& layout, size_t column, Datum value) {
+  if (auto literal = ToInitialDefault(layout, column, value)) return *std::move(literal);
+  const auto ref = FindRefWithRows(layout, /*with_main=*/true);
+  if (!ref) return {};
+  const Codec& codec = layout.codecs[column];
+  const std::string& name = layout.schema()[column].name;
+  try {
+    // A value that no row could hold has an error of its own, with the remedy.
+    if (!codec.type.IsNested()) ToLiteral(codec, value, layout.options.clamp);
+  } catch (const UnstorableValue& problem) {
+    throw problem.ForColumn(name, layout.name);
+  }
+  throw Error(sqlstate::kFeatureNotSupported,
+              "cannot give existing rows this default for column " + Quoted(name) + " without rewriting them",
+              "Iceberg records no default that is an array, composite or interval, NaN or infinite, or outside the "
+              "years 1 to 9999. There are rows in " +
+                  *ref + ".",
+              "ADD COLUMN with no default, fill it with UPDATE, then SET DEFAULT.");
+}
+
+void CheckInitialDefaults(const TableLayout& layout, TupleDesc attributes) {
+  const std::optional<Definition> stored = FindDefinition(layout.relid);
+  if (!stored) return;
+  const TableRewrite* rewrite = FindRewrite(layout.relid);
+  for (size_t i = 0; i < layout.codecs.size(); ++i) {
+    const AttrNumber attnum = layout.codecs[i].number;
+    const bool is_new = std::cmp_greater(layout.schema()[i].id, stored->attnums.size());
+    if (!is_new || (rewrite != nullptr && rewrite->defaults.contains(attnum))) continue;
+    bool is_null = false;
+    const Datum value = Pg(getmissingattr, attributes, int{attnum}, &is_null);
+    if (!is_null) CheckedInitialDefault(layout, i, value);
+  }
+}
+
+std::shared_ptr<TableLayout> DeriveCheckedLayout(Relation relation, TupleDesc attributes) {
+  auto layout = DeriveLayout(relation, attributes);
+  CheckInitialDefaults(*layout, attributes);
+  return layout;
+}
 
 std::vector<iceberg::FieldId> FindUnfilledColumns(Relation relation, const TableLayout& layout,
                                                   const Definition& stored) {

@@ -7,7 +7,14 @@
 
 namespace firn {
 
-// The columns that the present statement has added or changed in that way.
+// A new column's value for existing rows. If Iceberg cannot record it, that is NULL; or if there are rows, an Error.
+iceberg::Literal CheckedInitialDefault(const TableLayout& layout, size_t column, Datum value);
+// The same check for each column that the present statement has added.
+void CheckInitialDefaults(const TableLayout& layout, TupleDesc attributes);
+// DeriveLayout, with that check.
+std::shared_ptr<TableLayout> DeriveCheckedLayout(Relation relation, TupleDesc attributes);
+
+// The columns that the present statement has added or changed without a value for existing rows.
 // Throws Error if there is one, and a tag or a branch other than main has rows.
 std::vector<iceberg::FieldId> FindUnfilledColumns(Relation relation, const TableLayout& layout,
                                                   const Definition& stored);

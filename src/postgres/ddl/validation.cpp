@@ -1,17 +1,11 @@
 #include "postgres/ddl/validation.h"
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
+#include "postgres/table/statement_context.h"
 
 namespace firn {
 namespace {
-
-struct Validation {
-  bool is_on = false;
-  std::string branch;  // In the server's encoding, since nothing can be converted after an error.
-};
-
-Validation current;
 
 // A new partition makes PostgreSQL check the default one.
 bool Validates(const Node* statement) {
@@ -19,9 +13,9 @@ bool Validates(const Node* statement) {
          IsA(statement, CreateForeignTableStmt);
 }
 
-void NameBranch(ErrorData& error) {
+void NameBranch(ErrorData& error, const std::string& branch) {
   const InContext scope(error.assoc_context);
-  error.message = Pg(pstrdup, std::format("{} on branch {}", error.message, Quoted(current.branch)).c_str());
+  error.message = Pg(pstrdup, std::format("{} on branch {}", error.message, Quoted(branch)).c_str());
   if (error.hint == nullptr && ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
     error.hint = Pg(pstrdup, "Constraints hold on every branch. Correct the rows there, or drop the branch.");
 }
@@ -29,18 +23,17 @@ void NameBranch(ErrorData& error) {
 }  // namespace
 
 void RunValidating(const Node* statement, const std::function<void()>& run) {
-  Validation outer = std::exchange(current, {.is_on = Validates(statement)});
-  const AtExit restore([&] { current = std::move(outer); });
+  StatementContext& context = CurrentStatement();
+  context.validates = Validates(statement);
+  const AtExit stop([&] { context.validates = false; });
   try {
     run();
   } catch (const PostgresError& error) {
-    if (!current.branch.empty()) NameBranch(*error.data);
+    if (!context.validated_branch.empty()) NameBranch(*error.data, context.validated_branch);
     throw;
   }
 }
 
-bool IsValidating() { return current.is_on; }
-
-void NoteValidatedBranch(const std::string& branch) { current.branch = ToServerText(branch); }
+void NoteValidatedBranch(const std::string& branch) { CurrentStatement().validated_branch = ToServerText(branch); }
 
 }  // namespace firn

@@ -6,15 +6,12 @@
 #include <functional>
 #include <string>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 
 // Runs a utility statement. An error over a branch's row gets the name of that branch.
 void RunValidating(const Node* statement, const std::function<void()>& run);
-
-// Whether the innermost utility statement is one that scans tables to check them.
-bool IsValidating();
 
 // Says which branch the rows come from now. Empty for main, and after the last row.
 void NoteValidatedBranch(const std::string& branch);

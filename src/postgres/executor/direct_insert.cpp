@@ -2,10 +2,10 @@
 
 #include "common/text.h"
 #include "postgres/client/write_stream.h"
+#include "postgres/pg/versions/tables.h"
 #include "postgres/pushdown/operand.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/versions/tables.h"
 
 namespace firn {
 

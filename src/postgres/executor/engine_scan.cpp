@@ -7,37 +7,24 @@
 #include "postgres/executor/fallback.h"
 #include "postgres/executor/input_stream.h"
 #include "postgres/executor/table_statistics.h"
+#include "postgres/pushdown/engine_faults.h"
+#include "postgres/pushdown/plan_versions.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
 
-// With `state`, the executor keeps the tables open to the end of the query, so that DDL knows them to be in use.
+// The executor keeps the tables open to the end of the query, so that DDL knows them to be in use.
 std::vector<LayoutPointer> LayoutsOf(const EnginePlan& plan, EState* state) {
   std::vector<LayoutPointer> layouts;
   for (const ScanSpec& scan : plan.scans) {
-    if (state != nullptr) KeepOpen(state, scan.range_table_index);
+    KeepOpen(state, scan.range_table_index);
     layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
   }
   return layouts;
 }
 
 }  // namespace
-
-bool EngineCanPlan(const EnginePlan& plan) {
-  protocol::QueryRequest request =
-      BindPlan(plan, LayoutsOf(plan, nullptr), std::vector<ParameterValues>(plan.parameters.size()));
-  request.explain = true;
-  try {
-    AskEngine(std::move(request), {});
-    return true;
-  } catch (const Error& error) {
-    if (error.code != sqlstate::kInternalError) throw;
-    LogFallback(error);
-    return false;
-  }
-}
 
 EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flags)
     : RowHolder(node->ss.ss_currentRelation != nullptr ? plan.scans.at(0).relid : InvalidOid, plan.rows.is_cursor),

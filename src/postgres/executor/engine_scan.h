@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "postgres/client/engine_call.h"
-#include "postgres/executor/parameters.h"
 #include "postgres/executor/row_maker.h"
 #include "postgres/executor/row_store.h"
-#include "postgres/table/row_fetch.h"
+#include "postgres/pushdown/parameters.h"
+#include "postgres/transaction/row_fetch.h"
 
 namespace firn {
 
@@ -76,8 +76,5 @@ class EngineScan : public RowHolder {
   std::vector<protocol::ScanReport> last_reports_;
   Totals totals_;
 };
-
-// Whether DuckDB takes the plan's SQL. Nothing is read.
-bool EngineCanPlan(const EnginePlan& plan);
 
 }  // namespace firn

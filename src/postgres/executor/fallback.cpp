@@ -1,8 +1,8 @@
 #include "postgres/executor/fallback.h"
 
 #include "postgres/pushdown/plan_tree.h"
+#include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/pushdown.h"
-#include "postgres/versions/plans.h"
 
 namespace firn {
 namespace {
@@ -19,11 +19,6 @@ void ShareStateWith(const CustomScanState* node, Plan* plan) {
 }
 
 }  // namespace
-
-void LogFallback(const Error& fault) {
-  Tell(LOG, {fault.code, "PostgreSQL runs a query in place of the engine", fault.detail,
-             "The answer is not affected. Please report the statement to pg_firn."});
-}
 
 PlanState* StartFallback(CustomScanState* node, int executor_flags) {
   EState* state = node->ss.ps.state;

@@ -3,12 +3,9 @@
 // A fault of the engine's own, such as a query that DuckDB cannot plan, need not fail the statement. As long as a node
 // has returned no row, PostgreSQL can still run the part of its own plan that the node stands for.
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
-
-// Puts the fault into the server's log, where it is the only sign that a query ran slowly for a reason.
-void LogFallback(const Error& fault);
 
 // Starts PostgreSQL's plan for the rows of `node`, which must have a fallback.
 PlanState* StartFallback(CustomScanState* node, int executor_flags);

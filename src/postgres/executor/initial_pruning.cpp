@@ -1,8 +1,8 @@
 #include "postgres/executor/initial_pruning.h"
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
+#include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/pushdown.h"
-#include "postgres/versions/plans.h"
 
 namespace firn {
 

@@ -3,12 +3,12 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
+#include "postgres/catalog/locks.h"
 #include "postgres/catalog/records.h"
-#include "postgres/table/access_method.h"
-#include "postgres/transaction/locks.h"
-#include "postgres/versions/plans.h"
-#include "postgres/versions/tables.h"
+#include "postgres/pg/support.h"
+#include "postgres/pg/versions/tables.h"
+#include "postgres/pushdown/plan_versions.h"
+#include "postgres/table/iceberg_table.h"
 
 namespace firn {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 #include "protocol/batch.h"
 
 namespace firn {

@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "postgres/ddl/create_table.h"
-#include "postgres/ddl/materialized_views.h"
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/engine_scan.h"
 #include "postgres/executor/fallback.h"
+#include "postgres/pushdown/scan_methods.h"
+#include "postgres/table/statement_context.h"
 
 namespace firn {
 namespace {
@@ -117,8 +117,8 @@ constexpr CustomExecMethods ExecMethods(const char* name) {
           .ExplainCustomScan = Explain};
 }
 
-constexpr CustomExecMethods kTableScan = ExecMethods("Iceberg Scan");
-constexpr CustomExecMethods kQueryPushdown = ExecMethods("Query Pushdown");
+constexpr CustomExecMethods kTableScan = ExecMethods(kTableScanName);
+constexpr CustomExecMethods kQueryPushdown = ExecMethods(kQueryPushdownName);
 
 Node* RefuseRawScan(CustomScan* /*plan*/) {
   elog(ERROR, "another extension has kept pg_firn's planner hook from running");
@@ -126,15 +126,22 @@ Node* RefuseRawScan(CustomScan* /*plan*/) {
 
 Node* CreateState(CustomScan* plan) {
   auto* state = reinterpret_cast<NodeState*>(newNode(sizeof(NodeState), T_CustomScanState));
-  state->base.methods = plan->methods == &kTableScanMethods ? &kTableScan : &kQueryPushdown;
+  state->base.methods = plan->methods == &table_scan_methods ? &kTableScan : &kQueryPushdown;
   return AsNode(state);
 }
 
+// CREATE TABLE AS makes its table only once the executor has started.
+Oid TableToFill() { return CurrentCreation() != nullptr ? CurrentCreation()->table_to_fill : InvalidOid; }
+
 }  // namespace
 
-const CustomScanMethods kRawScanMethods = {"Untranslated Iceberg Scan", RefuseRawScan};
-const CustomScanMethods kTableScanMethods = {kTableScan.CustomName, CreateState};
-const CustomScanMethods kQueryPushdownMethods = {kQueryPushdown.CustomName, CreateState};
+void RegisterScanNodes() {
+  raw_scan_methods.CreateCustomScanState = RefuseRawScan;
+  for (CustomScanMethods* methods : {&table_scan_methods, &query_pushdown_methods}) {
+    methods->CreateCustomScanState = CreateState;
+    RegisterCustomScanMethods(methods);
+  }
+}
 
 void OfferDirectInsert(QueryDesc* query) {
   PlanState* top = query->planstate;
@@ -143,11 +150,10 @@ void OfferDirectInsert(QueryDesc* query) {
   if (source == nullptr || source->methods != &kQueryPushdown) return;
   if (insert != nullptr) {
     ScanOf(source).OfferInsert([target = DirectInsertTarget(insert)] { return target; });
-  } else if (query->dest != nullptr && query->dest->mydest == DestIntoRel &&
-             !OidIsValid(TableCreation::TableToFill())) {
-    ScanOf(source).OfferInsert(TableCreation::TableToFill);
+  } else if (query->dest != nullptr && query->dest->mydest == DestIntoRel && !OidIsValid(TableToFill())) {
+    ScanOf(source).OfferInsert(TableToFill);
   } else if (query->dest != nullptr && query->dest->mydest == DestTransientRel) {
-    ScanOf(source).OfferInsert(ViewRefresh::ViewToFill);
+    ScanOf(source).OfferInsert([] { return CurrentStatement().view_to_fill; });
   }
 }
 

@@ -1,6 +1,6 @@
 #include "postgres/executor/table_statistics.h"
 
-#include "postgres/versions/tables.h"
+#include "postgres/pg/versions/tables.h"
 
 namespace firn {
 namespace {

@@ -4,10 +4,10 @@
 #include <functional>
 
 #include "common/text.h"
-#include "postgres/ddl/privileges.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/versions/copy.h"
+#include "postgres/pg/versions/tables.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/versions/copy.h"
-#include "postgres/versions/tables.h"
 
 extern "C" {
 #include "commands/copyfrom_internal.h"

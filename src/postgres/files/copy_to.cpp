@@ -3,13 +3,13 @@
 #include <set>
 
 #include "common/text.h"
-#include "postgres/bridge/row_receiver.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/client/write_stream.h"
-#include "postgres/ddl/privileges.h"
 #include "postgres/files/file_rows.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/row_receiver.h"
+#include "postgres/pg/sql.h"
+#include "postgres/pg/versions/copy.h"
 #include "postgres/table/row_codec.h"
-#include "postgres/versions/copy.h"
 
 namespace firn {
 namespace {

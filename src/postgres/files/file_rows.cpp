@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/ddl/privileges.h"
-#include "postgres/external/column_names.h"
 #include "postgres/files/record_reader.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/table/column_names.h"
 
 extern "C" {
 #include "catalog/pg_collation.h"
@@ -29,10 +29,6 @@ std::string Listed(std::vector<std::string> names) {
 }
 
 }  // namespace
-
-std::vector<std::string> ListFiles(const std::string& pattern) {
-  return AskEngine(protocol::ListFilesRequest{pattern}, {});
-}
 
 FileFormat DetectFormat(const std::string& url) {
   const std::optional<FileFormat> format = FormatByName(url);

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "postgres/external/composite_types.h"
-#include "postgres/files/file_options.h"
 #include "postgres/files/line_reader.h"
 #include "postgres/files/target_column.h"
+#include "postgres/table/composite_types.h"
+#include "postgres/table/foreign_table.h"
 
 namespace firn {
 
@@ -79,7 +79,6 @@ class FileRows {
   bool header_must_match_ = false;
 };
 
-std::vector<std::string> ListFiles(const std::string& pattern);
 // By the file's name, or else by its content.
 FileFormat DetectFormat(const std::string& url);
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "common/text.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

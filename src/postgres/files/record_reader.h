@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "postgres/files/file_options.h"
 #include "postgres/files/line_reader.h"
+#include "postgres/table/file_options.h"
 
 namespace firn {
 

@@ -5,12 +5,12 @@
 
 #include "common/text.h"
 #include "common/url.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/ddl/create_table.h"
-#include "postgres/ddl/privileges.h"
 #include "postgres/files/copy_from.h"
 #include "postgres/files/copy_to.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
 
 namespace firn {
 namespace {

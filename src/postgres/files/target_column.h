@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

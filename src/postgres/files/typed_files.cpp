@@ -1,9 +1,9 @@
 // Parquet files and Iceberg tables, which the engine reads.
 
 #include "common/text.h"
-#include "postgres/external/external_types.h"
 #include "postgres/files/convert.h"
 #include "postgres/files/file_rows.h"
+#include "postgres/table/external_types.h"
 #include "postgres/types/decode.h"
 #include "postgres/types/nested_jsonb.h"
 

@@ -1,8 +1,8 @@
 #include "postgres/maintenance/patience.h"
 
+#include "postgres/catalog/locks.h"
 #include "postgres/catalog/records.h"
-#include "postgres/maintenance/step.h"
-#include "postgres/transaction/locks.h"
+#include "postgres/pg/own_transactions.h"
 
 namespace firn {
 namespace {

@@ -3,7 +3,7 @@
 // How maintenance waits for a table's locks. PostgreSQL picks a deadlock's victim by timing alone. So while maintenance
 // holds one lock, it never queues for another that an open transaction may keep. Each returns false if it gave up.
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

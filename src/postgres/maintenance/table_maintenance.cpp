@@ -1,15 +1,15 @@
 #include "postgres/maintenance/table_maintenance.h"
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/catalog/deletion_queue.h"
+#include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/maintenance/patience.h"
-#include "postgres/maintenance/step.h"
-#include "postgres/settings.h"
-#include "postgres/table/access_method.h"
-#include "postgres/transaction/locks.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/sql.h"
+#include "postgres/settings/settings.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {

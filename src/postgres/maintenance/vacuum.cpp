@@ -4,16 +4,15 @@
 
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
-#include "postgres/ddl/privileges.h"
-#include "postgres/maintenance/step.h"
 #include "postgres/maintenance/table_maintenance.h"
-#include "postgres/table/access_method.h"
-#include "postgres/versions/tables.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/versions/tables.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/table/statement_context.h"
 
 namespace firn {
 namespace {
-
-bool is_database_wide = false;
 
 DefElem* FindOption(const VacuumStmt* statement, std::string_view name) {
   DefElem* last = nullptr;
@@ -86,12 +85,9 @@ void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode,
 
 }  // namespace
 
-bool IsVacuumingDatabase() { return is_database_wide; }
-
 void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
   const bool are_named = statement->rels != NIL;
-  const bool outer = std::exchange(is_database_wide, !are_named);
-  const AtExit restore([&] { is_database_wide = outer; });
+  CurrentStatement().vacuums_database = !are_named;
   if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") ||
       !IsOn(statement, "process_main", true)) {
     return run();

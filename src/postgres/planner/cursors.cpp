@@ -1,6 +1,6 @@
 #include "postgres/planner/cursors.h"
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 #include "postgres/pushdown/engine_plan.h"
 #include "postgres/pushdown/plan_tree.h"
 

@@ -1,6 +1,6 @@
 #include "postgres/planner/own_functions.h"
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 extern "C" {
 #include "catalog/pg_proc.h"

@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "postgres/bridge/support.h"
-#include "postgres/executor/scan_node.h"
+#include "postgres/pg/support.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/engine_plan.h"
+#include "postgres/pushdown/scan_methods.h"
 
 namespace firn {
 namespace {
@@ -55,7 +55,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   node->flags = path->flags;
   if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root))) node->custom_exprs = Pg(lappend, NIL, version);
   node->custom_private = ToPrivate({.rows = RowUseOf(root, rel)});
-  node->methods = &kRawScanMethods;
+  node->methods = &raw_scan_methods;
   ++scans_planned;
   return &node->scan.plan;
 }

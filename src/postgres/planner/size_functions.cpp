@@ -1,9 +1,9 @@
 #include "postgres/planner/size_functions.h"
 
 #include "postgres/catalog/records.h"
+#include "postgres/pg/sql_function.h"
 #include "postgres/planner/own_functions.h"
-#include "postgres/sql/function.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 
 extern "C" {
 #include "catalog/pg_proc.h"

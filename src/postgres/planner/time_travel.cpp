@@ -1,9 +1,9 @@
 #include "postgres/planner/time_travel.h"
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
+#include "postgres/pg/sql.h"
 #include "postgres/planner/own_functions.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 
 extern "C" {
 #include "access/tsmapi.h"

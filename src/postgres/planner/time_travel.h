@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

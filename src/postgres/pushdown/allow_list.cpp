@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
+#include "postgres/pg/versions/results.h"
 #include "postgres/pushdown/operand.h"
-#include "postgres/versions/results.h"
 
 extern "C" {
 #include "utils/fmgrtab.h"

@@ -1,6 +1,6 @@
 #include "postgres/pushdown/engine_plan.h"
 
-#include "postgres/bridge/guard.h"
+#include "postgres/pg/guard.h"
 #include "protocol/wire.h"
 
 namespace firn {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "iceberg/values/predicate.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

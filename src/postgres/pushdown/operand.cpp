@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
-#include "postgres/versions/results.h"
+#include "postgres/pg/support.h"
+#include "postgres/pg/versions/results.h"
 
 namespace firn {
 namespace {

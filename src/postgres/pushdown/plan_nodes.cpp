@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "common/text.h"
-#include "postgres/executor/engine_scan.h"
-#include "postgres/executor/scan_node.h"
+#include "postgres/pushdown/engine_faults.h"
+#include "postgres/pushdown/scan_methods.h"
 #include "postgres/table/row_codec.h"
 
 namespace firn {
@@ -126,7 +126,7 @@ Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& output
 Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& stays, bool pushes_conditions) {
   auto* node = Pg([] { return makeNode(CustomScan); });
   *node = *raw;
-  node->methods = &kTableScanMethods;
+  node->methods = &table_scan_methods;
   node->custom_relids = Pg(bms_copy, raw->custom_relids);
   const auto varno = static_cast<int>(raw->scan.scanrelid);
   const LayoutPointer layout = LayoutOf(rt_fetch(varno, query.statement->rtable)->relid);
@@ -209,7 +209,7 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
   own.targetlist = own.qual = own.initPlan = NIL;
   own.parallel_aware = own.parallel_safe = own.async_capable = false;
   node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE | CUSTOMPATH_SUPPORT_PROJECTION;
-  node->methods = &kQueryPushdownMethods;
+  node->methods = &query_pushdown_methods;
   Outputs outputs(query, node, block);
   for (TargetEntry* entry : Each<TargetEntry>(plan->targetlist)) {
     const Column& column = block.columns.at(entry->resno);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "postgres/executor/scan_node.h"
+#include "postgres/pushdown/scan_methods.h"
 
 namespace firn {
 namespace {
@@ -51,7 +51,7 @@ std::vector<Plan**> ChildrenOf(Plan* plan) {
 
 CustomScan* AsRawScan(Plan* plan) {
   auto* scan = FIRN_AS(CustomScan, plan);
-  return scan != nullptr && scan->methods == &kRawScanMethods ? scan : nullptr;
+  return scan != nullptr && scan->methods == &raw_scan_methods ? scan : nullptr;
 }
 
 Plan* SubplanOf(const PlannedStmt* statement, int plan_id) {

@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "postgres/executor/scan_node.h"
 #include "postgres/pushdown/plan_nodes.h"
-#include "postgres/settings.h"
-#include "postgres/versions/plans.h"
+#include "postgres/pushdown/plan_versions.h"
+#include "postgres/pushdown/scan_methods.h"
+#include "postgres/settings/settings.h"
 
 namespace firn {
 namespace {
@@ -134,14 +134,14 @@ std::vector<CustomScan*> FindNodes(const PlannedStmt* statement, const CustomSca
 
 void PushDown(PlannedStmt* statement, bool has_order_by) {
   Bitmapset* scans = nullptr;
-  for (const CustomScan* scan : FindNodes(statement, kRawScanMethods))
+  for (const CustomScan* scan : FindNodes(statement, raw_scan_methods))
     scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
   const bool may_all_be_pruned = MayPruneAtStart(statement) && !Pg(bms_overlap, scans, UnprunableRelations(statement));
   auto* plain = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
   ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
 
   // A PlannedStmt has no room for an extension's data, so the first pushdown node carries it.
-  const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
+  const std::vector<CustomScan*> nodes = FindNodes(statement, query_pushdown_methods);
   if (plain == nullptr || nodes.empty()) return;
   ReplaceAll(plain, has_order_by, /*scans_only=*/true);
   List* indexes = NIL;  // A set cannot be copied with the plan in every version.
@@ -151,14 +151,14 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
 
 Plan* FallbackPlan(PlannedStmt* statement, const CustomScan* node) {
   auto* plan = static_cast<Plan*>(Pg(copyObjectImpl, OriginalOf(node)));
-  if (node->methods == &kTableScanMethods) return MakeUnfilteredTableScan({.statement = statement}, AsRawScan(plan));
+  if (node->methods == &table_scan_methods) return MakeUnfilteredTableScan({.statement = statement}, AsRawScan(plan));
   Replacer(statement, /*has_order_by=*/false, /*scans_only=*/true).Replace(plan, {});
   return plan;
 }
 
 std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
   if (!MayPruneAtStart(statement)) return std::nullopt;
-  const std::vector<CustomScan*> nodes = FindNodes(statement, kQueryPushdownMethods);
+  const std::vector<CustomScan*> nodes = FindNodes(statement, query_pushdown_methods);
   if (nodes.empty() || list_length(nodes[0]->custom_private) == kPrivateItems) return std::nullopt;
   return PlainPlan{static_cast<PlannedStmt*>(list_nth(nodes[0]->custom_private, kPrivateItems)),
                    static_cast<List*>(llast(nodes[0]->custom_private))};

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

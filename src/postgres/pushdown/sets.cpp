@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/pushdown/nodes.h"
-#include "postgres/versions/plans.h"
+#include "postgres/pushdown/plan_versions.h"
 
 namespace firn {
 namespace {

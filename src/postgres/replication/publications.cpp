@@ -1,9 +1,9 @@
 #include "postgres/replication/publications.h"
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
+#include "postgres/pg/support.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
+#include "postgres/pg/sql.h"
 
 extern "C" {
 #include "catalog/pg_subscription.h"

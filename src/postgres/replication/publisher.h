@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "postgres/versions/replication.h"
+#include "postgres/pg/versions/replication.h"
 
 namespace firn {
 

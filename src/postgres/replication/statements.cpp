@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 #include "postgres/replication/publications.h"
 #include "postgres/replication/subscriptions.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 
 namespace firn {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

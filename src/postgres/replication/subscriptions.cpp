@@ -3,10 +3,10 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
+#include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/replication/publisher.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/options.h"
 
 extern "C" {

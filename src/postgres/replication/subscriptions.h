@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -1,9 +1,9 @@
 #include "postgres/table/as_owner.h"
 
-#include "postgres/bridge/as_role.h"
-#include "postgres/bridge/support.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/credentials.h"
+#include "postgres/pg/as_role.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

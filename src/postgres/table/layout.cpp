@@ -7,13 +7,13 @@
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
 #include "postgres/client/engine_call.h"
-#include "postgres/ddl/rewrite.h"
-#include "postgres/external/external_layout.h"
-#include "postgres/settings.h"
-#include "postgres/transaction/refs.h"
-#include "postgres/transaction/transaction.h"
+#include "postgres/pg/versions/tables.h"
+#include "postgres/settings/settings.h"
+#include "postgres/table/external_layout.h"
+#include "postgres/table/refs.h"
+#include "postgres/table/statement_context.h"
+#include "postgres/table/versions.h"
 #include "postgres/types/encode.h"
-#include "postgres/versions/tables.h"
 
 namespace firn {
 
@@ -58,17 +58,17 @@ void AssignIds(iceberg::Schema& fields, const std::vector<Codec>& codecs, const 
 }
 
 void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_ids) {
-  const InitialDefaults known = RewrittenDefaults(layout.relid);
+  const TableRewrite* rewrite = FindRewrite(layout.relid);
   for (size_t i = 0; i < layout.codecs.size(); ++i) {
     iceberg::Field& field = layout.definition.schema[i];
     if (std::cmp_less_equal(field.id, known_ids)) continue;
     const AttrNumber attnum = layout.codecs[i].number;
     bool is_null = false;
     const Datum value = Pg(getmissingattr, attributes, int{attnum}, &is_null);
-    if (known.contains(attnum)) {
-      field.initial_default = known.at(attnum);
+    if (rewrite != nullptr && rewrite->defaults.contains(attnum)) {
+      field.initial_default = rewrite->defaults.at(attnum);
     } else if (!is_null) {
-      field.initial_default = ToInitialDefault(layout, i, value);
+      field.initial_default = ToInitialDefault(layout, i, value).value_or(iceberg::Literal{});
     }
   }
 }
@@ -109,25 +109,16 @@ std::optional<size_t> TableLayout::Find(AttrNumber attnum) const {
   return found - codecs.begin();
 }
 
-iceberg::Literal ToInitialDefault(const TableLayout& layout, size_t column, Datum value) {
+std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value) {
   const Codec& codec = layout.codecs[column];
-  const std::string& name = layout.schema()[column].name;
+  if (codec.type.IsNested()) return std::nullopt;
   try {
-    if (!codec.type.IsNested()) {
-      iceberg::Literal literal = ToLiteral(codec, value, layout.options.clamp);
-      if (iceberg::IsPortableDefault(codec.type, literal)) return literal;
-    }
-  } catch (const UnstorableValue& problem) {
-    if (FindRefWithRows(layout, /*with_main=*/true)) throw problem.ForColumn(name, layout.name);
+    iceberg::Literal literal = ToLiteral(codec, value, layout.options.clamp);
+    if (iceberg::IsPortableDefault(codec.type, literal)) return literal;
+    return std::nullopt;
+  } catch (const UnstorableValue&) {
+    return std::nullopt;
   }
-  const auto ref = FindRefWithRows(layout, /*with_main=*/true);
-  if (!ref) return {};
-  throw Error(sqlstate::kFeatureNotSupported,
-              "cannot give existing rows this default for column " + Quoted(name) + " without rewriting them",
-              "Iceberg records no default that is an array, composite or interval, NaN or infinite, or outside the "
-              "years 1 to 9999. There are rows in " +
-                  *ref + ".",
-              "ADD COLUMN with no default, fill it with UPDATE, then SET DEFAULT.");
 }
 
 std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "postgres/catalog/records.h"
-#include "postgres/external/wrapper.h"
+#include "postgres/table/foreign_table.h"
 #include "postgres/table/options.h"
 #include "postgres/types/codec.h"
 
@@ -44,8 +44,8 @@ LayoutPointer LayoutOf(Relation relation);
 LayoutPointer LayoutOf(Oid locked_relid);
 void ForgetLayouts();
 
-// A new column's value for existing rows. Throws Error if Iceberg cannot record it and the table has rows.
-iceberg::Literal ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
+// A new column's value for existing rows. None if Iceberg cannot record it, which ddl/unfilled.h deals with.
+std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
 
 // The hint for a change that would rewrite data files.
 extern const char kRewriteRecipe[];

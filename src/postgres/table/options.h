@@ -6,7 +6,7 @@
 #include <string>
 
 #include "iceberg/values/table_design.h"
-#include "postgres/table/option_list.h"
+#include "postgres/pg/option_list.h"
 
 namespace firn {
 

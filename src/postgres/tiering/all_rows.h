@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 extern "C" {
 #include "utils/rls.h"

@@ -3,12 +3,12 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/ddl/materialized_views.h"
-#include "postgres/ddl/privileges.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/replication/subscriptions.h"
-#include "postgres/table/access_method.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/layout.h"
 
 namespace firn {

@@ -1,10 +1,10 @@
 #include "postgres/tiering/archive_rows.h"
 
+#include "postgres/pg/versions/tables.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/transaction/transaction.h"
-#include "postgres/versions/tables.h"
 
 namespace firn {
 

@@ -3,8 +3,9 @@
 #include <list>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/catalog/locks.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/common_owner.h"
@@ -16,7 +17,6 @@
 #include "postgres/tiering/swap.h"
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/tiering/visibility_map.h"
-#include "postgres/transaction/locks.h"
 
 namespace firn {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 #include "postgres/table/as_owner.h"
 
 extern "C" {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <span>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 extern "C" {
 #include "utils/timeout.h"

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

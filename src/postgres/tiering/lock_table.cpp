@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 namespace {

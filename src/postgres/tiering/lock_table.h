@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

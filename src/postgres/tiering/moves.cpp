@@ -2,7 +2,7 @@
 
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/executor/row_locks.h"
-#include "postgres/table/pg_class.h"
+#include "postgres/pg/pg_class.h"
 #include "postgres/tiering/range_partitions.h"
 
 extern "C" {

@@ -1,8 +1,8 @@
 #include "postgres/tiering/new_rows.h"
 
-#include "postgres/bridge/support.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/pg/support.h"
 #include "postgres/table/layout.h"
 #include "postgres/types/decode.h"
 

@@ -1,10 +1,10 @@
 #include "postgres/tiering/policies.h"
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/catalog/catalog_table.h"
-#include "postgres/ddl/privileges.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/tiering/archive_run.h"
 #include "postgres/tiering/range_partitions.h"

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
+#include "postgres/pg/pg_class.h"
+#include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
-#include "postgres/table/pg_class.h"
 
 extern "C" {
 #include "parser/parse_coerce.h"

@@ -1,9 +1,9 @@
 #include "postgres/tiering/restore.h"
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/archive_checks.h"

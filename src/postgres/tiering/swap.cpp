@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
 #include "postgres/catalog/records.h"
+#include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/refs.h"
 #include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/common_owner.h"
-#include "postgres/transaction/refs.h"
 
 extern "C" {
 #include "catalog/heap.h"

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/bridge/sql.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/catalog/locks.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/sql.h"
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/range_partitions.h"
-#include "postgres/transaction/locks.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -1,7 +1,7 @@
 #include "postgres/tiering/visibility_map.h"
 
-#include "postgres/bridge/support.h"
-#include "postgres/maintenance/step.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/support.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/tiering/giving_way.h"
 

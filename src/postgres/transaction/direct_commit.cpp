@@ -1,9 +1,9 @@
 #include "postgres/transaction/direct_commit.h"
 
 #include "common/text.h"
-#include "postgres/table/row_check.h"
+#include "postgres/catalog/locks.h"
 #include "postgres/transaction/early_versions.h"
-#include "postgres/transaction/locks.h"
+#include "postgres/transaction/row_check.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {

@@ -10,7 +10,7 @@
 
 #include <string>
 
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

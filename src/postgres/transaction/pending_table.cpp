@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "postgres/settings.h"
+#include "postgres/settings/settings.h"
 
 namespace firn {
 

@@ -5,14 +5,12 @@
 #include <set>
 
 #include "common/text.h"
-#include "iceberg/values/version_address.h"
+#include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
-#include "postgres/ddl/alter_table.h"
-#include "postgres/ddl/sync.h"
-#include "postgres/table/row_fetch.h"
+#include "postgres/table/refs.h"
+#include "postgres/table/statement_context.h"
 #include "postgres/transaction/early_versions.h"
-#include "postgres/transaction/locks.h"
-#include "postgres/transaction/refs.h"
+#include "postgres/transaction/row_fetch.h"
 
 namespace firn {
 namespace {
@@ -121,88 +119,6 @@ void Publish(Settled settled) {
   MovePointer(settled.relid, pointer, version, settled.removes_rows);
 }
 
-// All files are durable and all pointers moved when this returns. PostgreSQL's commit record then decides.
-void PreCommit() {
-  if (state.tables.empty() && !HasUnsyncedTables() && !HasEarlyVersions()) return;
-  Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
-  SyncTouchedTables();
-  state.stage = Stage::kCommitting;  // Already, since SyncDeferredTables calls the functions of defaults.
-  std::vector<Settled> commits;
-  for (auto& [relid, entry] : state.tables) {
-    if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
-  }
-  std::set<Oid> changed = DeferredTables();
-  for (const Settled& settled : commits) changed.insert(settled.relid);
-  for (const Oid relid : changed) LockForCommit(relid);  // In one order, so that commits cannot deadlock.
-  SyncDeferredTables();
-  for (Settled& settled : commits) Publish(std::move(settled));
-  NumberEarlyVersions();
-  Pg(PopActiveSnapshot);
-}
-
-void EndTransaction(bool committed) {
-  std::vector<std::string> unused;
-  if (!committed) {
-    for (auto& [subtransaction, path] : state.new_files) unused.push_back(std::move(path));
-    for (const auto& [relid, entry] : state.tables)
-      std::ranges::move(entry.pending.WrittenFiles(), std::back_inserter(unused));
-  }
-  std::ranges::move(state.garbage, std::back_inserter(unused));
-  state = {};
-  ForgetLayouts();
-  ForgetTouchedTables();
-  ForgetEarlyVersions();
-  ForgetFetchedRows();
-  ForgetExternalVersions();
-  DiscardFiles(std::move(unused));
-}
-
-void OnTransactionEvent(XactEvent event, void* /*argument*/) {
-  Enter([&] {
-    switch (event) {
-      case XACT_EVENT_PRE_COMMIT:
-        PreCommit();
-        state.stage = Stage::kCommitting;
-        return Unpin();
-      case XACT_EVENT_PRE_PREPARE:
-        if (HasPendingChanges() || !state.new_files.empty() || HasUnsyncedTables()) RefusePrepare();
-        state.stage = Stage::kPreparing;
-        return Unpin();
-      case XACT_EVENT_COMMIT:
-      case XACT_EVENT_PARALLEL_COMMIT:
-        return EndTransaction(/*committed=*/true);
-      case XACT_EVENT_ABORT:
-      case XACT_EVENT_PARALLEL_ABORT:
-      case XACT_EVENT_PREPARE:  // All that it wrote was rolled back.
-        return EndTransaction(/*committed=*/false);
-      default:
-        return;
-    }
-  });
-}
-
-void OnSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
-                           void* /*argument*/) {
-  if (event != SUBXACT_EVENT_ABORT_SUB) return;
-  Enter([&] {
-    for (auto& [relid, entry] : state.tables) entry.pending.RollBackTo(subtransaction);
-    for (; !state.new_files.empty() && state.new_files.back().first >= subtransaction; state.new_files.pop_back()) {
-      state.garbage.push_back(state.new_files.back().second);
-    }
-    state.checked_for_removals.clear();  // The locks may be gone.
-    ForgetLayouts();
-  });
-}
-
-// None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
-std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
-  std::optional<Pointer> pointer = FindPointer(layout.relid, snapshot);
-  if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
-  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
-              "Iceberg table " + Quoted(layout.name) + " has been given new files since the snapshot was taken.",
-              "Retry the transaction.");
-}
-
 protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
                          bool numbered) {
   // The changes are in the table's new version by now, and would be counted twice.
@@ -225,9 +141,57 @@ protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot 
 
 }  // namespace
 
-void InstallTransactionCallbacks() {
-  RegisterXactCallback(OnTransactionEvent, nullptr);
-  RegisterSubXactCallback(OnSubtransactionEvent, nullptr);
+bool HasUsedIcebergTables() { return !state.tables.empty() || HasEarlyVersions(); }
+
+void CommitTables(const std::set<Oid>& altered, const std::function<void()>& publish_alterations) {
+  state.stage = Stage::kCommitting;  // Already, since `publish_alterations` calls the functions of defaults.
+  std::vector<Settled> commits;
+  for (auto& [relid, entry] : state.tables) {
+    if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
+  }
+  std::set<Oid> changed = altered;
+  for (const Settled& settled : commits) changed.insert(settled.relid);
+  for (const Oid relid : changed) LockForCommit(relid);  // In one order, so that commits cannot deadlock.
+  publish_alterations();
+  for (Settled& settled : commits) Publish(std::move(settled));
+  NumberEarlyVersions();
+}
+
+void FinishPreCommit() {
+  state.stage = Stage::kCommitting;
+  Unpin();
+}
+
+void FinishPrePrepare(bool has_altered_tables) {
+  if (has_altered_tables || HasPendingChanges() || !state.new_files.empty()) RefusePrepare();
+  state.stage = Stage::kPreparing;
+  Unpin();
+}
+
+void EndTransaction(bool committed) {
+  std::vector<std::string> unused;
+  if (!committed) {
+    for (auto& [subtransaction, path] : state.new_files) unused.push_back(std::move(path));
+    for (const auto& [relid, entry] : state.tables)
+      std::ranges::move(entry.pending.WrittenFiles(), std::back_inserter(unused));
+  }
+  std::ranges::move(state.garbage, std::back_inserter(unused));
+  state = {};
+  ForgetLayouts();
+  ForgetEarlyVersions();
+  ForgetFetchedRows();
+  ForgetExternalVersions();
+  DiscardFiles(std::move(unused));
+}
+
+void RollBackSubtransaction(SubTransactionId subtransaction) {
+  for (auto& [relid, entry] : state.tables) entry.pending.RollBackTo(subtransaction);
+  while (!state.new_files.empty() && state.new_files.back().first >= subtransaction) {
+    state.garbage.push_back(state.new_files.back().second);
+    state.new_files.pop_back();
+  }
+  state.checked_for_removals.clear();  // The locks may be gone.
+  ForgetLayouts();
 }
 
 PendingTable& PendingFor(const TableLayout& layout) { return EntryFor(layout, BranchOf(layout)).pending; }
@@ -256,16 +220,6 @@ PendingTable& PendingForWrite(const TableLayout& layout) {
     entry.branch_id = FindBranch(seen, entry.branch).value_or(TableRef{}).branch_id;
   }
   return entry.pending;
-}
-
-std::string OnBranch(const std::string& location, const std::string& branch) {
-  return location.empty() || branch.empty()
-             ? location
-             : location + iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kBranch, branch);
-}
-
-std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
-  return VisiblePointer(layout, snapshot).value_or(Pointer{}).metadata_location;
 }
 
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {

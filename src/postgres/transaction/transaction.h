@@ -2,14 +2,26 @@
 
 // The current transaction's state in all Iceberg tables. docs/storage.md describes the whole.
 
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "postgres/table/versions.h"
 #include "postgres/transaction/pending_table.h"
 
 namespace firn {
 
-void InstallTransactionCallbacks();
+// The steps of a transaction's end, which entry/transaction_hooks.cpp calls.
+bool HasUsedIcebergTables();
+// All files are durable and all pointers moved when this returns. PostgreSQL's commit record then decides.
+// `altered` are tables for which DDL has yet to write a version: `publish_alterations` does, under their commit locks.
+void CommitTables(const std::set<Oid>& altered, const std::function<void()>& publish_alterations);
+void FinishPreCommit();
+// Throws Error if the transaction has changed an Iceberg table.
+void FinishPrePrepare(bool has_altered_tables);
+void EndTransaction(bool committed);
+void RollBackSubtransaction(SubTransactionId subtransaction);
 
 // Lives until the transaction ends.
 PendingTable& PendingFor(const TableLayout& layout);
@@ -24,12 +36,6 @@ PendingTable& PendingForWrite(const TableLayout& layout);
 
 // Only the latter check.
 void CheckBranchExists(const TableLayout& layout);
-
-// The address of a version's branch.
-std::string OnBranch(const std::string& location, const std::string& branch);
-
-// The committed version that `snapshot` sees. Empty if the table was made later.
-std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot);
 
 // The table as `snapshot` sees it. With `numbered`, its rows get the numbers that TIDs stand for.
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "iceberg/values/schema.h"
-#include "postgres/bridge/support.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 

@@ -4,7 +4,7 @@
 // They may raise PostgreSQL errors.
 
 #include "common/numbers.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "common/buffer.h"
-#include "postgres/bridge/server.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "common/text.h"
-#include "postgres/bridge/support.h"
-#include "postgres/versions/results.h"
+#include "postgres/pg/support.h"
+#include "postgres/pg/versions/results.h"
 #include "protocol/engine_values.h"
 
 extern "C" {

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "postgres/bridge/as_role.h"
+#include "postgres/pg/as_role.h"
 #include "postgres/types/decimal.h"
 
 namespace firn {

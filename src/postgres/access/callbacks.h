@@ -1,0 +1,12 @@
+#pragma once
+
+#include "postgres/pg/server.h"
+
+namespace firn {
+
+// Each sets its share of the table access method's callbacks.
+void AddScanCallbacks(TableAmRoutine& routine);
+void AddRowCallbacks(TableAmRoutine& routine);
+void AddStorageCallbacks(TableAmRoutine& routine);
+
+}  // namespace firn

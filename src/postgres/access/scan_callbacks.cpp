@@ -1,0 +1,208 @@
+// Scans that bypass the planner: COPY TO, ANALYZE, the checks and rewrites of ALTER TABLE, and subscriptions.
+
+#include "common/text.h"
+#include "postgres/access/apply_worker.h"
+#include "postgres/access/callbacks.h"
+#include "postgres/ddl/rewrite.h"
+#include "postgres/ddl/unfilled.h"
+#include "postgres/ddl/validation.h"
+#include "postgres/pg/versions/tables.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/table/refs.h"
+#include "postgres/table/row_codec.h"
+#include "postgres/table/statement_context.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+class TableReader {
+ public:
+  TableReader(Relation relation, Snapshot snapshot)
+      : relation_(relation), snapshot_(snapshot), is_search_(BeginRowSearch(relation, snapshot)) {}
+
+  bool Next(TupleTableSlot* slot) {
+    if (!layout_) {
+      // A rewrite reads with the attributes from before the change.
+      const bool is_current = slot->tts_tupleDescriptor == RelationGetDescr(relation_);
+      layout_ = is_current ? LayoutOf(relation_) : DeriveLayout(relation_, slot->tts_tupleDescriptor);
+      if (IsAlteringTable()) CheckInitialDefaults(*layout_, slot->tts_tupleDescriptor);
+      ChooseBranches();
+    }
+    while (next_ == batch_.rows) {
+      next_ = 0;
+      if (call_ && call_->ReceiveBatch(batch_)) continue;
+      batch_ = {};
+      call_ = nullptr;
+      if (!StartNextBranch()) {
+        if (is_search_) WarnOfMissingRow(relation_);
+        ExecClearTuple(slot);
+        return false;
+      }
+    }
+    MemoryContextReset(row_memory_.get());
+    const InContext scope(row_memory_.get());
+    FullRow{&batch_, next_++}.Store(*layout_, slot);
+    return true;
+  }
+
+  void Restart() {
+    layout_ = nullptr;
+    call_ = nullptr;
+    batch_ = {};
+    next_ = 0;
+  }
+
+  // ANALYZE samples blocks, and scales the rows it is told of by the share of blocks it asked for.
+  // The first block holds a sample of the whole table here. Statistics are for everyone, so it is one of main.
+  bool SampleBlocks(double count) {
+    if (!layout_) {
+      layout_ = LayoutOf(relation_);
+      blocks_ = Pg(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM);
+    }
+    sampled_blocks_ += count;
+    return count > 0;
+  }
+
+  bool NextOfSample(TupleTableSlot* slot) {
+    try {
+      if (!std::exchange(is_sampling_, true)) {
+        rows_ = CountRows();
+        Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+      }
+      return Next(slot);
+    } catch (Error& error) {
+      error.message = "could not analyze Iceberg table " + Quoted(layout_->name) + ": " + error.message;
+      // One table does not stop the ANALYZE of a whole database.
+      if (!CurrentStatement().vacuums_database) throw;
+      // With no sample, ANALYZE keeps the columns' statistics.
+      Tell(WARNING, error);
+      call_ = nullptr;
+      rows_ = static_cast<double>(NewestPointer(layout_->relid).rows);
+      return false;
+    }
+  }
+
+  double RowsInSampledBlocks() const { return rows_ * sampled_blocks_ / blocks_; }
+
+ private:
+  // ANALYZE's own rule, but for columns with a target of their own.
+  static int SampleSize() { return 300 * std::max(default_statistics_target, 1); }
+
+  void ChooseBranches() {
+    is_check_ = CurrentStatement().validates;
+    branches_.assign(1, is_check_ ? "" : LayoutOf(relation_)->branch);
+    if (!is_check_ || RewriteCopiesRows(layout_->relid)) return;
+    for (const TableRef& ref : RefsOf(VisibleLocation(*layout_, nullptr))) {
+      if (ref.is_branch) branches_.push_back(ref.name);
+    }
+  }
+
+  bool StartNextBranch() {
+    if (is_check_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
+    if (branches_.empty()) return false;
+    const std::string branch = branches_.front();
+    branches_.erase(branches_.begin());
+    protocol::QueryRequest request = Request(branch);
+    // What a branch shares with main has just been checked.
+    if (is_check_ && !branch.empty() && !HasPendingChanges(layout_->relid, /*removals_only=*/true))
+      request.scans[0].changed_since = Request("").scans[0].view.metadata_location;
+    Start(std::move(request), RewriteNeedsOneRowOnly(layout_->relid) ? " LIMIT 1" : "");
+    return true;
+  }
+
+  protocol::QueryRequest Request(const std::string& branch) {
+    if (is_search_) return FullRowQuery(*layout_, ViewOf(relation_, *layout_, snapshot_, /*numbered=*/true), true);
+    return FullRowQuery(*layout_, ViewOfBranch(relation_, *layout_, snapshot_, branch), false);
+  }
+
+  void Start(protocol::QueryRequest request, const std::string& clause) {
+    request.sql += clause;
+    call_ = StartQuery(std::move(request));
+  }
+
+  double CountRows() {
+    protocol::QueryRequest request = Request("");
+    request.sql = std::format("SELECT count(*) FROM {}('0')", protocol::kScanFunction);
+    const auto call = StartQuery(std::move(request));
+    int64_t count = 0;
+    for (protocol::Batch batch; call->ReceiveBatch(batch);) count = batch.columns[0].At<int64_t>(0);
+    return static_cast<double>(count);
+  }
+
+  Relation relation_;
+  Snapshot snapshot_;
+  bool is_search_;
+  LayoutPointer layout_;  // Set once the scan has started.
+  double rows_ = 0;
+  double blocks_ = 0;
+  double sampled_blocks_ = 0;
+  bool is_sampling_ = false;
+  bool is_check_ = false;
+  std::vector<std::string> branches_;  // Those still to be read; main has no name.
+  std::unique_ptr<EngineCall> call_;
+  protocol::Batch batch_;
+  size_t next_ = 0;
+  OwnedContext row_memory_;
+};
+
+struct Scan {
+  TableScanDescData base;
+  MemoryContext memory;  // Owns the scan and its reader, and goes with its parent after an error.
+  TableReader* reader;
+};
+
+TableReader& ReaderOf(TableScanDesc scan) { return *reinterpret_cast<Scan*>(scan)->reader; }
+
+TableScanDesc BeginScan(Relation relation, Snapshot snapshot, int key_count, ScanKeyData* /*keys*/,
+                        ParallelTableScanDesc parallel, uint32 flags) {
+  MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "pg_firn scan", ALLOCSET_SMALL_SIZES);
+  auto* scan = static_cast<Scan*>(MemoryContextAllocZero(memory, sizeof(Scan)));
+  scan->base.rs_rd = relation;
+  scan->base.rs_snapshot = snapshot;
+  scan->base.rs_flags = flags;
+  scan->memory = memory;
+  scan->reader = Enter([&] {
+    if (key_count > 0 || parallel != nullptr) {
+      throw Error(sqlstate::kFeatureNotSupported, "this kind of scan is not supported on Iceberg tables");
+    }
+    return GiveTo(memory, std::make_unique<TableReader>(relation, snapshot));
+  });
+  return &scan->base;
+}
+
+void EndScan(TableScanDesc scan) {
+  if ((scan->rs_flags & SO_TEMP_SNAPSHOT) != 0) UnregisterSnapshot(scan->rs_snapshot);
+  MemoryContextDelete(reinterpret_cast<Scan*>(scan)->memory);
+}
+
+bool NextRow(TableScanDesc scan, ScanDirection direction, TupleTableSlot* slot) {
+  return Enter([&] {
+    if (ScanDirectionIsBackward(direction)) {
+      throw Error(sqlstate::kFeatureNotSupported, "this scan of an Iceberg table cannot run backward");
+    }
+    return ReaderOf(scan).Next(slot);
+  });
+}
+
+bool NextSampleRow(TableScanDesc scan, TransactionId /*oldest*/, double* live_rows, double* /*dead_rows*/,
+                   TupleTableSlot* slot) {
+  const bool found = Enter([&] { return ReaderOf(scan).NextOfSample(slot); });
+  *live_rows = ReaderOf(scan).RowsInSampledBlocks();
+  return found;
+}
+
+}  // namespace
+
+void AddScanCallbacks(TableAmRoutine& routine) {
+  routine.scan_begin = BeginScan;
+  routine.scan_end = EndScan;
+  routine.scan_getnextslot = NextRow;
+  routine.scan_rescan = [](TableScanDesc scan, ScanKeyData*, bool, bool, bool, bool) { ReaderOf(scan).Restart(); };
+  routine.scan_analyze_next_block = [](TableScanDesc scan, auto... blocks) {
+    return Enter([&] { return ReaderOf(scan).SampleBlocks(TakeSampledBlocks(blocks...)); });
+  };
+  routine.scan_analyze_next_tuple = NextSampleRow;
+}
+
+}  // namespace firn

@@ -1,0 +1,50 @@
+#include "postgres/catalog/locks.h"
+
+#include "postgres/pg/guard.h"
+
+namespace firn {
+namespace {
+
+constexpr uint16 kRowsLock = 1;
+constexpr uint16 kCommitLock = 2;
+constexpr uint16 kEarlyCommitLock = 3;
+constexpr uint16 kMovesLock = 4;
+
+LOCKTAG RowsLockTag(Oid relid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, kRowsLock);
+  return tag;
+}
+
+}  // namespace
+
+bool LockRows(Oid relid, bool exclusive, bool wait) {
+  const LOCKMODE mode = exclusive ? ExclusiveLock : ShareLock;
+  if (!wait) return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kRowsLock, mode);
+  Pg(LockDatabaseObject, RelationRelationId, relid, kRowsLock, mode);
+  return true;
+}
+
+bool HoldsRowsLock(Oid relid, bool exclusive) {
+  const LOCKTAG tag = RowsLockTag(relid);
+  return LockHeldByMe(&tag, exclusive ? ExclusiveLock : ShareLock, /*orstronger=*/true);
+}
+
+void LockForCommit(Oid relid) { Pg(LockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock); }
+
+void AnnounceEarlyCommit(Oid relid) {
+  Pg(LockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, RowExclusiveLock);
+}
+
+bool TryLockOutEarlyCommits(Oid relid) {
+  return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
+}
+
+bool RowsLockIsWanted(Oid relid) {
+  const LOCKTAG tag = RowsLockTag(relid);
+  return HoldsRowsLock(relid, /*exclusive=*/true) && Pg(LockHasWaiters, &tag, ExclusiveLock, false);
+}
+
+void LockMoves(Oid parent) { Pg(LockDatabaseObject, RelationRelationId, parent, kMovesLock, ExclusiveLock); }
+
+}  // namespace firn

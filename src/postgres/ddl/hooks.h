@@ -1,7 +1,0 @@
-#pragma once
-
-namespace firn {
-
-void InstallDdlHooks();
-
-}  // namespace firn

@@ -1,0 +1,76 @@
+#include "postgres/entry/hooks.h"
+
+#include "postgres/ddl/materialized_views.h"
+#include "postgres/executor/initial_pruning.h"
+#include "postgres/executor/row_locks.h"
+#include "postgres/executor/scan_node.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/tiering/moves.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+ExecutorStart_hook_type previous_start = nullptr;
+ExecutorFinish_hook_type previous_finish = nullptr;
+
+bool ReturnsCtid(const PlannedStmt* statement) {
+  const auto is_ctid = [](Node* node) {
+    return IsA(node, Var) && reinterpret_cast<Var*>(node)->varattno == SelfItemPointerAttributeNumber;
+  };
+  return std::ranges::any_of(WritingNodes(statement),
+                             [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
+}
+
+// A partition may be opened only when a row is routed to it, and a parent may have lost rows to its archive.
+bool MayInvolveIceberg(const PlannedStmt* statement) {
+  return HasMetIceberg() || std::ranges::any_of(Each<RangeTblEntry>(statement->rtable), [](const RangeTblEntry* table) {
+           return table->relkind == RELKIND_PARTITIONED_TABLE;
+         });
+}
+
+// Outside parallel mode, a Gather node runs its plan in this process. The statement may be in the plan cache, so the
+// query gets a copy. Setting already_executed would do the same, but is an error in minor versions before February
+// 2025.
+void RunWithoutWorkers(QueryDesc* query) {
+  auto* serial = Pg([] { return makeNode(PlannedStmt); });
+  *serial = *query->plannedstmt;
+  serial->parallelModeNeeded = false;
+  query->plannedstmt = serial;
+}
+
+[[gnu::hot]] void OnStart(QueryDesc* query, int flags) {
+  const ExecutorStart_hook_type start = previous_start != nullptr ? previous_start : standard_ExecutorStart;
+  if (!MayInvolveIceberg(query->plannedstmt)) return start(query, flags);
+  Enter([&] {
+    AvoidEngineIfPruned(query, flags);
+    if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+    if (query->plannedstmt->resultRelations != NIL || query->plannedstmt->rowMarks != NIL) LockRowsOf(query);
+    CheckNoMoveSinceSnapshot(query);
+    if ((flags & EXEC_FLAG_WITH_NO_DATA) == 0) CheckViewsAreReadable(query->plannedstmt);
+  });
+  const PlannedStmt* statement = query->plannedstmt;
+  start(query, flags);
+  Enter([&] {
+    OfferDirectInsert(query);
+    if (statement->resultRelations != NIL && ReturnsCtid(statement)) NoteReturnsTids(query->estate->es_output_cid);
+    // A function in a parallel worker could read an Iceberg table without this transaction's changes.
+    if (statement->parallelModeNeeded && HasPendingChanges()) RunWithoutWorkers(query);
+  });
+}
+
+[[gnu::hot]] void OnFinish(QueryDesc* query) {
+  (previous_finish != nullptr ? previous_finish : standard_ExecutorFinish)(query);
+  if (HasMetIceberg() && query->plannedstmt->resultRelations != NIL)
+    Enter([&] { FinishWrites(query->estate->es_output_cid); });
+}
+
+}  // namespace
+
+void InstallExecutorHooks() {
+  RegisterScanNodes();
+  previous_start = std::exchange(ExecutorStart_hook, OnStart);
+  previous_finish = std::exchange(ExecutorFinish_hook, OnFinish);
+}
+
+}  // namespace firn

@@ -1,0 +1,12 @@
+#pragma once
+
+// Where PostgreSQL calls us for every statement and transaction. Each has a file of its name.
+
+namespace firn {
+
+void InstallUtilityHooks();
+void InstallPlannerHooks();
+void InstallExecutorHooks();
+void InstallTransactionHooks();
+
+}  // namespace firn

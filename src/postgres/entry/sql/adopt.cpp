@@ -1,0 +1,73 @@
+// firn.adopt: a table becomes this database's, in place or as a copy. See docs/backups.md.
+
+#include <set>
+
+#include "common/text.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
+#include "postgres/pg/sql_function.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+void SetOwner(Oid relid, const std::string& owner) {
+  Definition definition = FindDefinition(relid).value();
+  definition.owner = owner;
+  ReplaceDefinition(relid, definition);
+}
+
+void GiveOwnFiles(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  Pg(CheckTableNotInUse, table.get(), "firn.adopt()");
+  if (HasPendingChanges(relid, /*removals_only=*/false)) {
+    throw Error(sqlstate::kNotInPrerequisiteState,
+                "this transaction has changed rows of " + Quoted(NameOf(table.get())), {}, "Commit first.");
+  }
+  SyncTouchedTables();
+  const LayoutPointer layout = LayoutOf(table.get());
+  const Pointer pointer = LockPointer(relid);
+  const protocol::CopyTableRequest request{pointer.metadata_location, pointer.is_confined(), layout->schema(),
+                                           NewPlaceFor(table.get(), *layout)};
+  const protocol::TableVersion version = AskEngine(request, FileTag());
+  DiscardOnAbort(version.new_files);
+
+  const Definition old = FindDefinition(relid).value();
+  SetOwner(relid, "");  // Whoever owned the old folder, nobody here deletes in it.
+  UnregisterTable(relid);
+  RegisterTable(relid, {request.place.uuid, version.folder, OwnerId(), old.schema, old.attnums}, version);
+  ForceSyncCommit();
+  Pg(CacheInvalidateRelcache, table.get());
+}
+
+// Only those of an owner that is said to be gone: one further back may still have the table.
+void AdoptDroppedTables(const std::string& owner) {
+  ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.=) {}",
+                         SqlLiteral(OwnerId()), SqlLiteral(owner)));
+}
+
+Datum Adopt(const Call& call) {
+  Pg(PreventCommandIfReadOnly, "firn.adopt()");
+  const bool copies = DatumGetBool(call.Argument(1));
+  std::set<std::string> predecessors;
+  for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
+    const std::string owner = FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner;
+    if (call.IsNull(0) && owner == OwnerId()) continue;
+    predecessors.insert(owner);
+    CheckOwner(relid);
+    LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
+    copies ? GiveOwnFiles(relid) : SetOwner(relid, OwnerId());
+    ForgetLayouts();
+  }
+  if (call.IsNull(0) && !copies && Pg(superuser)) std::ranges::for_each(predecessors, AdoptDroppedTables);
+  return 0;
+}
+
+}  // namespace
+
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(adopt, Adopt)

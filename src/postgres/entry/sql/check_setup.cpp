@@ -1,0 +1,102 @@
+// firn.check_setup: tries what a first table needs, in order, and reports failures as rows.
+
+#include <array>
+
+#include "common/text.h"
+#include "common/url.h"
+#include "common/version.h"
+#include "postgres/client/credentials.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql.h"
+#include "postgres/pg/sql_function.h"
+#include "postgres/settings/settings.h"
+
+namespace firn {
+namespace {
+
+constexpr std::array kSetupSteps = {"extension", "engine", "location", "write", "read", "list", "delete"};
+
+// The steps' rows, each after the one before.
+class SetupReport {
+ public:
+  void Pass(const std::string& detail) { Add(true, detail, {}); }
+
+  void Fail(const Error& error) {
+    Add(false, Sentence(error.message) + (error.detail.empty() ? "" : " " + error.detail),
+        error.hint.empty() ? Call::Value{} : error.hint);
+  }
+
+  std::vector<std::vector<Call::Value>> Finish() && {
+    while (rows_.size() < kSetupSteps.size()) Add({}, std::string("Not tried."), {});
+    return std::move(rows_);
+  }
+
+ private:
+  void Add(const Call::Value& is_ok, const std::string& detail, const Call::Value& hint) {
+    rows_.push_back({std::string(kSetupSteps.at(rows_.size())), is_ok, detail, hint});
+  }
+
+  std::vector<std::vector<Call::Value>> rows_;
+};
+
+void CheckExtensionVersion(SetupReport& report) {
+  const std::string installed =
+      QueryRows("SELECT extversion FROM pg_catalog.pg_extension WHERE extname OPERATOR(pg_catalog.=) 'pg_firn'")
+          .at(0)
+          .at(0);
+  if (installed == ReleaseName())
+    return report.Pass(std::format("Version {}, on PostgreSQL {}.", installed, PG_MAJORVERSION));
+  report.Fail(
+      {sqlstate::kNotInPrerequisiteState,
+       std::format("this database has version {}, but the server has loaded {}", installed, ReleaseName()),
+       {},
+       "Restart the server if you have just installed another version, then run ALTER EXTENSION pg_firn UPDATE."});
+}
+
+void CheckEngine(SetupReport& report) {
+  const auto call = StartQuery({.sql = "SELECT version()"});
+  std::string duckdb;
+  for (protocol::Batch batch; call->ReceiveBatch(batch);) duckdb = batch.columns.at(0).BytesAt(0);
+  report.Pass(std::format("Version {}, with DuckDB {}.", ReleaseName(), duckdb));
+}
+
+std::string CredentialsFor(const std::string& url) {
+  if (IsLocal(url)) return "as the server's operating system user";
+  const StoreKey* key = KeyFor(CurrentKeyring(), url);
+  return key == nullptr ? "with the credentials of the server's environment"
+                        : "with a user mapping of server " + Quoted(key->server);
+}
+
+void CheckStore(const std::string& location, SetupReport& report) {
+  if (location.empty()) {
+    throw Error(sqlstate::kNotInPrerequisiteState, "no location is set for Iceberg tables", {},
+                "Run ALTER SYSTEM SET firn.default_location_prefix = '/srv/warehouse', or with an s3:// URL, and then "
+                "SELECT pg_reload_conf().");
+  }
+  const auto probe = AskEngine(protocol::ProbeStoreRequest{location}, {});
+  const std::array<std::string, 5> details = {std::format("{}, {}.", probe.url, CredentialsFor(probe.url)),
+                                              "Wrote a small file.", "Read it back.", "Found it in its folder.",
+                                              "Deleted it."};
+  const size_t passed = static_cast<size_t>(probe.last_step) + (probe.failure ? 0 : 1);
+  for (size_t step = 0; step < passed; ++step) report.Pass(details.at(step));
+  if (probe.failure) report.Fail(*probe.failure);
+}
+
+Datum CheckSetup(const Call& call) {
+  if (!call.IsNull(0)) CheckMayWrite(call.Text(0));
+  SetupReport report;
+  CheckExtensionVersion(report);
+  try {
+    CheckEngine(report);
+    CheckStore(call.IsNull(0) ? DefaultLocationPrefix() : call.Text(0), report);
+  } catch (const Error& error) {
+    report.Fail(error);
+  }
+  return call.ReturnRows(std::move(report).Finish());
+}
+
+}  // namespace
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(check_setup, CheckSetup)

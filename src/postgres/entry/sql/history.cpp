@@ -1,0 +1,73 @@
+// The functions that change branches and tags. See docs/history.md.
+
+#include "common/numbers.h"
+#include "iceberg/values/version_address.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/pg/sql_function.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/transaction.h"
+#include "postgres/types/epoch.h"
+
+namespace firn {
+namespace {
+
+using Action = protocol::HistoryRequest::Action;
+using iceberg::VersionAddress;
+
+template <Action kAction>
+Datum ChangeHistory(const Call& call) {
+  const Oid relid = call.Table(0);
+  CheckOwner(relid);
+  LockIcebergTable(relid, RowExclusiveLock);
+  const DirectCommit commit(relid, /*only_adds=*/false);
+  const LayoutPointer layout = LayoutOf(relid);
+  protocol::HistoryRequest request{OnBranch(commit.base(), layout->branch), kAction};
+  const auto at_snapshot = [&](int argument) {
+    return commit.base() + VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(argument)));
+  };
+  if constexpr (kAction == Action::kRollBack) {
+    CheckBranchExists(*layout);
+    request.address = at_snapshot(1);
+    request.name = layout->branch.empty() ? "main" : layout->branch;
+  } else {
+    request.name = call.Text(1);
+  }
+  if (kAction == Action::kFastForward) request.target = call.Text(2);
+  if (kAction <= Action::kCreateBranch && !call.IsNull(2)) request.address = at_snapshot(2);
+
+  const protocol::TableVersion version = AskEngine(request, FileTag());
+  DiscardOnAbort(version.new_files);
+  const bool moves_rows = kAction >= Action::kRollBack;
+  if (moves_rows || (kAction == Action::kCreateBranch && !call.IsNull(2))) commit.CheckRows(version, request.name);
+  commit.Publish(version, moves_rows);
+  return 0;
+}
+
+// What as_of adds to a version's address.
+Datum VersionSuffix(const Call& call) {
+  if (std::ranges::count_if(std::array{0, 1, 2}, [&](int i) { return !call.IsNull(i); }) != 1) {
+    throw Error(sqlstate::kInvalidParameterValue, "firn.as_of needs exactly one of ref, snapshot_id and at_time", {},
+                "For example: SELECT * FROM firn.as_of(NULL::events, at_time => now() - interval '5 minutes').");
+  }
+  if (!call.IsNull(0)) return ToTextDatum(VersionAddress::Suffix(VersionAddress::kRef, call.Text(0)));
+  if (!call.IsNull(1))
+    return ToTextDatum(VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(1))));
+  const int64_t micros =
+      std::clamp<int64_t>(call.Number(2), MIN_TIMESTAMP, kTimestampLimit - kEpochShiftMicros) + kEpochShiftMicros;
+  return ToTextDatum(VersionAddress::Suffix(VersionAddress::kTime, std::to_string(FloorDiv<int64_t>(micros, 1000))));
+}
+
+}  // namespace
+
+}  // namespace firn
+
+FIRN_SQL_FUNCTION(create_tag, ChangeHistory<firn::Action::kCreateTag>)
+FIRN_SQL_FUNCTION(create_branch, ChangeHistory<firn::Action::kCreateBranch>)
+FIRN_SQL_FUNCTION(drop_tag, ChangeHistory<firn::Action::kDropTag>)
+FIRN_SQL_FUNCTION(drop_branch, ChangeHistory<firn::Action::kDropBranch>)
+FIRN_SQL_FUNCTION(rollback_to, ChangeHistory<firn::Action::kRollBack>)
+FIRN_SQL_FUNCTION(fast_forward, ChangeHistory<firn::Action::kFastForward>)
+FIRN_SQL_FUNCTION(version_suffix, VersionSuffix)

@@ -1,0 +1,86 @@
+// The trigger on iceberg_tables, through which other engines commit. See docs/spark.md.
+
+#include "common/text.h"
+#include "common/url.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/ddl/follow_design.h"
+#include "postgres/ddl/materialized_views.h"
+#include "postgres/pg/privileges.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/row_check.h"
+
+namespace firn {
+namespace {
+
+enum Column : uint8_t { kCatalog = 1, kNamespace, kName, kLocation };
+
+std::string ValueOf(const TriggerData& trigger, HeapTuple row, int column) {
+  const char* text = Pg(SPI_getvalue, row, RelationGetDescr(trigger.tg_relation), column);
+  return text != nullptr ? ToUtf8(text) : "";
+}
+
+void CheckPrivileges(Oid relid, const protocol::InspectCommitRequest::Reply& change) {
+  if (change.changes_table) CheckOwner(relid);
+  // Metadata cannot tell an update from a delete and an insert.
+  if (change.adds_rows && change.removes_rows && HasPrivilege(relid, ACL_UPDATE)) return;
+  if (change.adds_rows) CheckPrivilege(relid, ACL_INSERT);
+  if (change.removes_rows) CheckPrivilege(relid, ACL_DELETE);
+}
+
+// False if the table is no longer at `before`, which tells the other engine to try again.
+bool Commit(Oid relid, const std::string& before, const std::string& after) {
+  CheckPrivilege(relid, ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+  CheckNoRowSecurity(relid);
+  LockIcebergTable(relid, AccessShareLock);
+  CheckNotMaterializedView(relid);
+  if (NewestPointer(relid).metadata_location != before) return false;
+  const auto change = AskEngine(
+      protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});
+  CheckPrivileges(relid, change);
+
+  const bool follows = NeedsFollowing(change.design_before, change.design);
+  LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
+  // Reading the rows may take long, and needs no lock that others wait for.
+  const auto check_rows = [&] {
+    const OpenRelation table(relid, NoLock);
+    if (follows || change.adds_rows || change.removes_rows) CheckNewRows(table.get(), after, before);
+    CheckNewBranchRows(table.get(), after, before);
+  };
+  if (!follows) check_rows();
+  const DirectCommit commit(relid, /*only_adds=*/!change.removes_rows && !change.changes_table);
+  if (commit.base() != before) return false;
+  if (follows) {
+    FollowDesign(relid, change.design_before, change.design);
+    check_rows();
+  }
+  commit.Publish(change.version, change.removes_rows);
+  return true;
+}
+
+HeapTuple OnChange(const TriggerData& trigger) {
+  const auto old_value = [&](int column) { return ValueOf(trigger, trigger.tg_trigtuple, column); };
+  const auto is_kept = [&](int column) { return ValueOf(trigger, trigger.tg_newtuple, column) == old_value(column); };
+  if (!TRIGGER_FIRED_INSTEAD(trigger.tg_event) || !TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ||
+      !std::ranges::all_of(std::array{kCatalog, kNamespace, kName}, is_kept)) {
+    throw Error(sqlstate::kFeatureNotSupported, "other engines cannot create, rename or drop tables of this catalog",
+                {}, "Use CREATE TABLE ... USING iceberg, ALTER TABLE or DROP TABLE in PostgreSQL.");
+  }
+  const Oid schema = Pg(LookupExplicitNamespace, ToServerText(old_value(kNamespace)), true);
+  const Oid relid = Pg(get_relname_relid, ToServerText(old_value(kName)), schema);
+  const bool is_done = OidIsValid(relid) && Commit(relid, old_value(kLocation),
+                                                   CanonicalUrl(ValueOf(trigger, trigger.tg_newtuple, kLocation)));
+  return is_done ? trigger.tg_newtuple : nullptr;
+}
+
+}  // namespace
+
+}  // namespace firn
+
+extern "C" {
+PG_FUNCTION_INFO_V1(firn_outside_commit);
+Datum firn_outside_commit(PG_FUNCTION_ARGS) {
+  if (!CALLED_AS_TRIGGER(fcinfo)) elog(ERROR, "not called as a trigger");
+  return PointerGetDatum(firn::Enter([&] { return firn::OnChange(*reinterpret_cast<TriggerData*>(fcinfo->context)); }));
+}
+}

@@ -1,0 +1,187 @@
+// The utility hook prepares a statement for PostgreSQL, and the object access hook learns what it changed, CASCADE and
+// partitions included. When the statement is done, each changed table's metadata follows its relation (sync.h).
+
+#include "postgres/entry/hooks.h"
+
+#include "postgres/ddl/alter_table.h"
+#include "postgres/ddl/create_table.h"
+#include "postgres/ddl/materialized_views.h"
+#include "postgres/ddl/rewrite.h"
+#include "postgres/ddl/sync.h"
+#include "postgres/ddl/validation.h"
+#include "postgres/entry/pg_lake.h"
+#include "postgres/external/follow_schema.h"
+#include "postgres/external/rest_table.h"
+#include "postgres/files/statements.h"
+#include "postgres/maintenance/vacuum.h"
+#include "postgres/replication/statements.h"
+#include "postgres/table/composite_types.h"
+#include "postgres/table/dependents.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/tiering/moves.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+ProcessUtility_hook_type previous_utility = nullptr;
+object_access_hook_type previous_object_access = nullptr;
+
+// Before any lock: only to give a better error than the checks that follow.
+void RefuseUnsupported(Node* statement) {
+  if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
+    // CONCURRENTLY would leave an invalid index behind.
+    const Oid table = FindRelation(index->relation);
+    if (index->unique || !Pg(get_rel_relispartition, table)) RefuseIndex();
+    Notice("an index on an Iceberg partition is only a placeholder for its parent's",
+           "It stays empty, and no query uses it.");
+  }
+  if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
+    RefuseRenamingStoredLabel(
+        Pg(typenameTypeId, static_cast<ParseState*>(nullptr), Pg(makeTypeNameFromNameList, alter->typeName)));
+  }
+}
+
+void NoteComment(const CommentStmt* comment) {
+  if (comment->objtype != OBJECT_TABLE && comment->objtype != OBJECT_MATVIEW && comment->objtype != OBJECT_COLUMN)
+    return;
+  List* name = reinterpret_cast<List*>(comment->object);
+  if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
+  const Oid relid = FindRelation(Pg(makeRangeVarFromNameList, name));
+  if (IsIceberg(relid)) Touch(relid, Touched::kProperties);
+}
+
+// `run` has PostgreSQL execute the statement that it is given.
+void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, const auto& run) {
+  const auto editable = [&] {
+    if (std::exchange(is_read_only, false)) planned = static_cast<PlannedStmt*>(Pg(copyObjectImpl, planned));
+    return planned->utilityStmt;
+  };
+  if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
+  if (CallsCatalogTablePlain(planned->utilityStmt)) AddTheWordForeign(editable());
+  if (NamesPgLakeIcebergServer(planned->utilityStmt)) {
+    Node* statement = ToIcebergTableStatement(reinterpret_cast<CreateForeignTableStmt*>(editable()));
+    planned->utilityStmt = statement;
+  }
+  if (NamesCatalog(planned->utilityStmt)) {
+    Node* statement = ToCatalogStatement(reinterpret_cast<CreateStmt*>(editable()));
+    planned->utilityStmt = statement;
+  }
+  RefuseUnsupported(planned->utilityStmt);
+  // pg_upgrade makes our two views where they ended up, in pg_catalog.
+  const bool may_add_to_catalog = allowSystemTableMods || (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt));
+  const AtExit restore([was = std::exchange(allowSystemTableMods, may_add_to_catalog), is_upgrade = IsBinaryUpgrade] {
+    if (is_upgrade) allowSystemTableMods = was;
+  });
+  StatementContext context;
+  context.fills_view = FillsView(planned->utilityStmt);
+  const bool bears_on_replication = BearsOnReplication(planned->utilityStmt);
+  std::optional<FileLoad> load;
+  if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
+
+  if (CreatesIcebergTable(planned->utilityStmt) && !KeepTemporaryTableInHeap(editable())) {
+    context.creation = PrepareCreation(editable());
+    run(planned, is_read_only);
+    context.creation.reset();
+  } else if (IsA(planned->utilityStmt, AlterTableStmt)) {
+    context.alteration = PrepareAlteration(planned->utilityStmt, editable);
+    run(planned, is_read_only);
+    FinishAlteration(context);
+    FollowExternalSchema(planned->utilityStmt);
+  } else if (IsA(planned->utilityStmt, VacuumStmt)) {
+    RunVacuum(reinterpret_cast<VacuumStmt*>(editable()), [&] { run(planned, is_read_only); });
+  } else if (IsA(planned->utilityStmt, CreateForeignTableStmt)) {
+    run(planned, is_read_only);
+    FollowExternalSchema(planned->utilityStmt);
+  } else {
+    // A statement may free itself, by ending the transaction.
+    const auto* comment = FIRN_AS(CommentStmt, planned->utilityStmt);
+    const bool copies = IsA(planned->utilityStmt, CopyStmt);
+    const CommandId command = copies ? GetCurrentCommandId(false) : InvalidCommandId;
+    run(planned, is_read_only);
+    if (comment != nullptr) NoteComment(comment);
+    if (copies) FinishWrites(command);
+  }
+  if (bears_on_replication) CheckReplicationAfter(planned->utilityStmt);
+  if (!is_subcommand && !IsAlteringTable()) {
+    SyncTouchedTables();
+    DropUnusedCompositeTypes();
+  }
+  if (load) load->Finish();
+}
+
+void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, ProcessUtilityContext context,
+               ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+               QueryCompletion* completion) {
+  const ProcessUtility_hook_type next = previous_utility != nullptr ? previous_utility : standard_ProcessUtility;
+  // These may run in a failed transaction, where no catalog can be read.
+  if (IsA(planned->utilityStmt, TransactionStmt)) {
+    return next(planned, text, is_read_only, context, parameters, environment, destination, completion);
+  }
+  Enter([&] {
+    if (IsFileCopy(planned->utilityStmt)) {
+      const uint64_t rows = RunFileCopy(reinterpret_cast<CopyStmt*>(planned->utilityStmt), text, environment);
+      if (completion != nullptr) SetQueryCompletion(completion, CMDTAG_COPY, rows);
+      return;
+    }
+    RunUtility(planned, is_read_only, context == PROCESS_UTILITY_SUBCOMMAND,
+               [&](PlannedStmt* statement, bool read_only) {
+                 RunValidating(statement->utilityStmt, [&] {
+                   Pg(next, statement, text, read_only, context, parameters, environment, destination, completion);
+                 });
+               });
+  });
+}
+
+void OnRelationCreated(Oid relid) {
+  // Its catalog rows are not visible yet, but its cache entry is.
+  Relation relation = Pg(RelationIdGetRelation, relid);
+  if (relation == nullptr) return;
+  const Oid rewritten = relation->rd_rel->relrewrite;
+  const bool is_iceberg = IsIceberg(relation);
+  const char kind = relation->rd_rel->relkind;
+  RelationClose(relation);
+  if (OidIsValid(rewritten) && kind != RELKIND_TOASTVALUE) return BeginRewrite(rewritten, relid, is_iceberg);
+  if (is_iceberg) OnIcebergTableCreated(relid);
+}
+
+void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
+  if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
+  if (attnum == 0 && access == OAT_DROP) {
+    if (IsIceberg(relid)) UnregisterTable(relid);
+    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) ForgetTiering(relid);
+    if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
+      NoteDroppedTable(relid);
+    return ForgetLayouts();
+  }
+  if (attnum != 0) Touch(relid, Touched::kRowType);
+  if (IsIceberg(relid)) Touch(relid, Touched::kRelation);
+}
+
+void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (previous_object_access != nullptr) previous_object_access(access, catalog, object, part, argument);
+  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
+  Enter([&] {
+    if (catalog == ForeignTableRelationId) return ForgetLayouts();
+    if (catalog == RelationRelationId) return OnRelationAccess(access, object, part);
+    Oid table = InvalidOid;
+    if (catalog == AttrDefaultRelationId) {
+      // A new default is reported by its table, and a dropped one by itself.
+      table = access == OAT_DROP ? Pg(GetAttrDefaultColumnAddress, object).objectId : object;
+    } else if (catalog == ConstraintRelationId) {
+      const auto constraint = FindConstraint(object).value_or(FormData_pg_constraint{});
+      table = constraint.conrelid;
+      if (constraint.contype == CONSTRAINT_FOREIGN && access == OAT_POST_CREATE && IsIceberg(table)) RefuseForeignKey();
+    }
+    if (IsIceberg(table)) Touch(table, Touched::kRelation);
+  });
+}
+
+}  // namespace
+
+void InstallUtilityHooks() {
+  previous_utility = std::exchange(ProcessUtility_hook, OnUtility);
+  previous_object_access = std::exchange(object_access_hook, OnObjectAccess);
+}
+
+}  // namespace firn

@@ -1,0 +1,160 @@
+#include "postgres/entry/worker.h"
+
+#include "postgres/catalog/catalog_table.h"
+#include "postgres/catalog/records.h"
+#include "postgres/maintenance/table_maintenance.h"
+#include "postgres/pg/option_list.h"
+#include "postgres/pg/own_transactions.h"
+#include "postgres/pg/sql.h"
+#include "postgres/tiering/policies.h"
+
+extern "C" {
+#include "postmaster/autovacuum.h"
+}
+
+namespace firn {
+namespace {
+
+constexpr int kRestartSeconds = 5;
+
+BackgroundWorker DescribeWorker(const char* name, const char* function) {
+  BackgroundWorker worker{};
+  strlcpy(worker.bgw_name, name, sizeof worker.bgw_name);
+  strlcpy(worker.bgw_library_name, "pg_firn", sizeof worker.bgw_library_name);
+  strlcpy(worker.bgw_function_name, function, sizeof worker.bgw_function_name);
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  return worker;
+}
+
+std::vector<Oid> Databases() {
+  std::vector<Oid> databases;
+  Pg(StartTransactionCommand);
+  Relation catalog = Pg(table_open, DatabaseRelationId, AccessShareLock);  // OpenRelation would read pg_class.
+  SysScanDesc scan = Pg(systable_beginscan, catalog, Oid{InvalidOid}, false, Snapshot{}, 0, ScanKey{});
+  while (HeapTuple tuple = Pg(systable_getnext, scan)) {
+    auto* database = static_cast<Form_pg_database>(GETSTRUCT(tuple));
+    if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database))
+      databases.push_back(database->oid);
+  }
+  Pg(systable_endscan, scan);
+  Pg(table_close, catalog, AccessShareLock);
+  Pg(CommitTransactionCommand);
+  return databases;
+}
+
+void RunWorker(Oid database) {
+  BackgroundWorker worker = DescribeWorker("pg_firn maintenance worker", "firn_worker_main");
+  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  worker.bgw_main_arg = ObjectIdGetDatum(database);
+  worker.bgw_notify_pid = MyProcPid;
+  BackgroundWorkerHandle* handle = nullptr;
+  if (!Pg(RegisterDynamicBackgroundWorker, &worker, &handle)) {
+    return Tell(LOG, {sqlstate::kInsufficientResources,
+                      "no worker is free to maintain Iceberg tables",
+                      {},
+                      "Raise max_worker_processes."});
+  }
+  if (Pg(WaitForBackgroundWorkerShutdown, handle) == BGWH_POSTMASTER_DIED) proc_exit(1);
+  pfree(handle);
+}
+
+void Nap() {
+  const TimestampTz start = GetCurrentTimestamp();
+  while (const long left =
+             TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
+    Sleep(left);
+    if (std::exchange(ConfigReloadPending, 0) != 0) Pg(ProcessConfigFile, PGC_SIGHUP);
+  }
+}
+
+// PostgreSQL's own counters miss what other engines and firn.add_files bring.
+void AnalyzeIfStale(Oid relid) {
+  std::string name;
+  if (Pg(ConditionalLockRelationOid, relid, ShareUpdateExclusiveLock)) {
+    const OpenRelation table(relid, ShareUpdateExclusiveLock);
+    const auto pointer = FindPointer(relid, nullptr);
+    if (!table || !pointer || !OptionList::Of(relid).IsOn("autovacuum_enabled", true)) return;
+    const PgStat_StatTabEntry* counters = Pg(pgstat_fetch_stat_tabentry, relid);
+    const double known = std::max<double>(table->rd_rel->reltuples, 0);
+    const bool is_counted =
+        counters != nullptr &&
+        std::max(counters->last_analyze_time, counters->last_autoanalyze_time) > FindMaintenance(relid).finished_at;
+    const double changed = std::max(is_counted ? 0 : std::abs(static_cast<double>(pointer->rows) - known),
+                                    static_cast<double>(counters != nullptr ? counters->mod_since_analyze : 0));
+    if (changed > autovacuum_anl_thresh + autovacuum_anl_scale * known) name = QualifiedName(table.get());
+  }
+  if (!name.empty()) ExecuteSql("ANALYZE " + name);
+}
+
+void GoingOnAfterFailure(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    const Error error = CaughtError();
+    Pg(AbortOutOfAnyTransaction);
+    Tell(error.code == sqlstate::kQueryCanceled ? LOG : WARNING,
+         {error.code, "automatic maintenance stopped: " + error.message, error.detail});
+  }
+}
+
+void MaintainDatabase() {
+  // With this flag, PostgreSQL cancels us for a user who waits for our lock, and ends us for DROP DATABASE.
+  SetProcessFlag(PROC_IS_AUTOVACUUM, true);
+
+  // A database's settings are its owner's to choose.
+  for (const auto& [name, value] :
+       {std::pair("search_path", ""), {"firn.branch", "main"}, {"transaction_timeout", "0"}}) {
+    if (Pg(GetConfigOption, name, /*missing_ok=*/true, false) != nullptr)
+      Pg(SetConfigOption, name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  }
+  std::optional<std::vector<Oid>> tables;
+  InOwnTransaction([&] { tables = IsExtensionInstalled() ? std::optional(AllIcebergTables()) : std::nullopt; });
+  if (!tables) return;
+  GoingOnAfterFailure(RunArchivePolicies);
+  if (!autovacuum_start_daemon) return;
+  const MaintenanceMode mode{.is_worker = true};
+  for (const Oid relid : *tables) {
+    GoingOnAfterFailure([&] {
+      MaintainTable(relid, mode);
+      InOwnTransaction([&] { AnalyzeIfStale(relid); });
+    });
+  }
+  GoingOnAfterFailure([&] { PurgeDroppedTables(mode); });
+  Pg(pgstat_report_stat, true);
+}
+
+void SetUpSignals() {
+  pqsignal(SIGTERM, die);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  BackgroundWorkerUnblockSignals();
+}
+
+}  // namespace
+
+void RegisterMaintenanceLauncher() {
+  BackgroundWorker launcher = DescribeWorker("pg_firn maintenance launcher", "firn_launcher_main");
+  launcher.bgw_restart_time = kRestartSeconds;
+  RegisterBackgroundWorker(&launcher);
+}
+
+}  // namespace firn
+
+extern "C" {
+PGDLLEXPORT void firn_launcher_main(Datum /*argument*/) {
+  firn::SetUpSignals();
+  BackgroundWorkerInitializeConnection(nullptr, nullptr, 0);
+  firn::Enter([] {
+    while (true) {
+      firn::Nap();
+      for (const Oid database : firn::Databases()) firn::RunWorker(database);
+    }
+  });
+}
+
+PGDLLEXPORT void firn_worker_main(Datum database) {
+  firn::SetUpSignals();
+  BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+  firn::Enter(firn::MaintainDatabase);
+}
+}

@@ -1,0 +1,75 @@
+#include "postgres/pg/own_transactions.h"
+
+#include <exception>
+
+namespace firn {
+
+void InSubtransaction(const std::function<void()>& work) {
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  const AtExit restore([&] {
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+  });
+  Pg(BeginInternalSubTransaction, static_cast<const char*>(nullptr));
+  try {
+    work();
+  } catch (...) {
+    Pg(RollbackAndReleaseCurrentSubTransaction);
+    throw;
+  }
+  Pg(ReleaseCurrentSubTransaction);
+}
+
+void InOwnTransaction(const std::function<void()>& work) {
+  Pg([] {
+    StartTransactionCommand();
+    XactIsoLevel = XACT_READ_COMMITTED;
+    XactReadOnly = false;
+    PushActiveSnapshot(GetTransactionSnapshot());
+  });
+  // An abort would fail the statement's portal.
+  std::exception_ptr failure;
+  try {
+    InSubtransaction(work);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  Pg([] {
+    PopActiveSnapshot();
+    CommitTransactionCommand();
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
+  const AtExit restore([setting = std::exchange(LockTimeout, milliseconds)] { LockTimeout = setting; });
+  try {
+    InSubtransaction(take_locks);
+  } catch (...) {
+    if (CaughtError().code != sqlstate::kLockNotAvailable) throw;
+    return false;
+  }
+  return true;
+}
+
+void SetProcessFlag(uint8 flag, bool is_set) {
+  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+  MyProc->statusFlags = is_set ? MyProc->statusFlags | flag : MyProc->statusFlags & ~flag;
+  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+  LWLockRelease(ProcArrayLock);
+}
+
+Error CaughtError() {
+  try {
+    throw;
+  } catch (const PostgresError& error) {
+    const auto text = [](const char* field) { return field != nullptr ? field : ""; };
+    return {unpack_sql_state(error.data->sqlerrcode), text(error.data->message), text(error.data->detail),
+            text(error.data->hint)};
+  } catch (...) {
+    return CurrentError();
+  }
+}
+
+}  // namespace firn

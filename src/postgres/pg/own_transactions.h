@@ -1,0 +1,27 @@
+#pragma once
+
+// Maintenance works in many short transactions, also in the middle of a VACUUM statement.
+
+#include <functional>
+
+#include "postgres/pg/support.h"
+
+namespace firn {
+
+// Runs `work` in a transaction of its own, at READ COMMITTED. No transaction is open before or after, even if it
+// throws.
+void InOwnTransaction(const std::function<void()>& work);
+
+// Runs `work`, and undoes it if it throws.
+void InSubtransaction(const std::function<void()>& work);
+
+// Returns false, with none of the locks taken, if `take_locks` has to wait longer than that for one.
+bool LockWithin(int milliseconds, const std::function<void()>& take_locks);
+
+// Tells other backends how to treat this one: see PROC_IS_AUTOVACUUM and its neighbours.
+void SetProcessFlag(uint8 flag, bool is_set);
+
+// The exception being handled, whether it is ours or PostgreSQL's.
+Error CaughtError();
+
+}  // namespace firn

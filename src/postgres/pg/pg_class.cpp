@@ -1,0 +1,32 @@
+#include "postgres/pg/pg_class.h"
+
+#include "postgres/pg/support.h"
+
+namespace firn {
+namespace {
+
+void SetColumn(Oid catalog_id, HeapTuple tuple, int column, std::optional<Datum> value) {
+  if (tuple == nullptr) throw InternalError("cache lookup failed for an Iceberg table");
+  const OpenRelation catalog(catalog_id, RowExclusiveLock);
+  Datum datum = value.value_or(0);
+  bool is_null = !value;
+  Pg([&] {
+    CatalogTupleUpdate(catalog.get(), &tuple->t_self,
+                       heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog.get()), 1, &column, &datum, &is_null));
+    CommandCounterIncrement();
+  });
+}
+
+}  // namespace
+
+void SetPgClassColumn(Oid relid, int column, std::optional<Datum> value) {
+  SetColumn(RelationRelationId, Pg([&] { return SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid)); }), column,
+            value);
+}
+
+void SetColumnTypmod(Oid relid, AttrNumber attnum, int32 typmod) {
+  SetColumn(AttributeRelationId, Pg(SearchSysCacheCopyAttNum, relid, attnum), Anum_pg_attribute_atttypmod,
+            Int32GetDatum(typmod));
+}
+
+}  // namespace firn

@@ -1,0 +1,46 @@
+#pragma once
+
+// Constraints, privileges and the access method's callbacks. These functions throw.
+
+#include "postgres/pg/support.h"
+
+namespace firn {
+
+// Whether the column is NOT NULL, and the existing rows have been checked for it.
+bool IsProvenNotNull(TupleDesc attributes, int index);
+
+// Whether there is a CHECK constraint or a generated column.
+bool ComputesForEachRow(const TupleConstr& constraints);
+
+// The condition over range table entry 1, in terms of stored columns. Null if it is not enforced.
+Expr* EnforcedCondition(Relation table, const ConstrCheck& check);
+
+// Whether the current user may vacuum the table in their own right.
+bool MayMaintain(Oid relid);
+
+void CheckPermissions(const PlannedStmt* statement);
+
+// `columns` are offset by FirstLowInvalidHeapAttributeNumber.
+void CheckInsertPermission(ParseState* parser, ParseNamespaceItem* table, Bitmapset* columns);
+
+// Gives the executor a range table of just this table.
+void SetRangeTable(EState* state, Oid relid);
+
+// For pg_stat_all_tables: one sequential scan, which read that many rows.
+void CountSequentialScan(Relation relation, int64_t rows);
+
+// Takes the arguments of scan_analyze_next_block after the scan, and returns how many blocks they stand for.
+#if PG_VERSION_NUM >= 170000
+double TakeSampledBlocks(ReadStream* stream);
+#else
+inline double TakeSampledBlocks(BlockNumber /*block*/, BufferAccessStrategy /*strategy*/) { return 1; }
+#endif
+
+void ForEachBitmapCallback(TableAmRoutine& routine, const auto& visit) {
+#if PG_VERSION_NUM < 180000
+  visit(routine.scan_bitmap_next_block);
+#endif
+  visit(routine.scan_bitmap_next_tuple);
+}
+
+}  // namespace firn

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace firn {
-
-void InstallPlannerHooks();
-
-}  // namespace firn

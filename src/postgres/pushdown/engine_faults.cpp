@@ -1,0 +1,28 @@
+#include "postgres/pushdown/engine_faults.h"
+
+#include "postgres/client/engine_call.h"
+#include "postgres/pushdown/parameters.h"
+
+namespace firn {
+
+bool EngineCanPlan(const EnginePlan& plan) {
+  std::vector<LayoutPointer> layouts;
+  for (const ScanSpec& scan : plan.scans) layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
+  protocol::QueryRequest request = BindPlan(plan, layouts, std::vector<ParameterValues>(plan.parameters.size()));
+  request.explain = true;
+  try {
+    AskEngine(std::move(request), {});
+    return true;
+  } catch (const Error& error) {
+    if (error.code != sqlstate::kInternalError) throw;
+    LogFallback(error);
+    return false;
+  }
+}
+
+void LogFallback(const Error& fault) {
+  Tell(LOG, {fault.code, "PostgreSQL runs a query in place of the engine", fault.detail,
+             "The answer is not affected. Please report the statement to pg_firn."});
+}
+
+}  // namespace firn

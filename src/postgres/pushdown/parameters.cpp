@@ -1,0 +1,258 @@
+#include "postgres/pushdown/parameters.h"
+
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "common/text.h"
+#include "postgres/pushdown/operand.h"
+#include "postgres/table/row_codec.h"
+#include "postgres/types/decimal.h"
+#include "postgres/types/encode.h"
+#include "postgres/types/epoch.h"
+#include "postgres/types/locale_tables.h"
+#include "protocol/engine_values.h"
+
+namespace firn {
+namespace {
+
+using iceberg::Kind;
+using iceberg::Literal;
+using iceberg::Predicate;
+using Use = ParameterSpec::Use;
+
+using protocol::kInfiniteDate;
+using protocol::kInfiniteTimestamp;
+// Separate values let DuckDB skip row groups, but it is slow to bind very many.
+constexpr size_t kLongestSpeltList = 1000;
+constexpr int64_t kLargestLimit = int64_t{1} << 60;
+
+// For a value between `floor` and the next one up.
+template <class T>
+T Between(T floor, Use use, T beyond) {
+  return use == Use::kEquals ? beyond : use == Use::kRoundUp ? floor + 1 : floor;
+}
+
+Literal ConvertDecimal(const ParameterSpec& spec, Datum value) {
+  const ScaledNumeric scaled = Pg(ScaleNumeric, value, spec.target.precision, spec.target.scale);
+  const Int128 beyond = PowerOfTen(spec.target.precision);
+  if (scaled.size != ScaledNumeric::Size::kFits) return scaled.Signed(beyond);  // NaN is above all numbers.
+  if (!scaled.inexact) return scaled.Signed(scaled.magnitude);
+  return Between(scaled.negative ? -scaled.magnitude - 1 : scaled.magnitude, spec.use, beyond);
+}
+
+// As PostgreSQL's comparisons of mixed types convert it.
+Timestamp ToTimestamp(Oid type, Datum value, bool with_zone) {
+  return Pg([&] {
+    int overflow = 0;
+    if (type == DATEOID) {
+      const DateADT date = DatumGetDateADT(value);
+      return with_zone ? date2timestamptz_opt_overflow(date, &overflow) : date2timestamp_opt_overflow(date, &overflow);
+    }
+    const Timestamp timestamp = DatumGetTimestamp(value);
+    return type == TIMESTAMPOID && with_zone ? timestamp2timestamptz_opt_overflow(timestamp, &overflow) : timestamp;
+  });
+}
+
+Literal ConvertTimestamp(const ParameterSpec& spec, Oid type, Datum value) {
+  const Timestamp timestamp = ToTimestamp(type, value, spec.target.kind == Kind::kTimestampTz);
+  const bool is_infinite =
+      type == DATEOID ? DATE_NOT_FINITE(DatumGetDateADT(value)) : TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value));
+  const int64_t furthest = is_infinite ? kInfiniteTimestamp : kInfiniteTimestamp - 1;
+  return static_cast<int64_t>(
+      std::clamp<Int128>(Int128{timestamp} + (timestamp < MIN_TIMESTAMP ? 0 : kEpochShiftMicros), -furthest, furthest));
+}
+
+Literal ConvertDate(const ParameterSpec& spec, Oid type, Datum value) {
+  const int64_t count = type == DATEOID ? DatumGetDateADT(value) : DatumGetTimestamp(value);
+  if (type == DATEOID ? DATE_NOT_FINITE(count) : TIMESTAMP_NOT_FINITE(count))
+    return int64_t{count < 0 ? -kInfiniteDate : kInfiniteDate};
+  const int64_t per_day = type == DATEOID ? 1 : kMicrosPerDay;
+  const int64_t day = FloorDiv(count, per_day) + kEpochShiftDays;
+  return count % per_day == 0 ? day : Between(day, spec.use, int64_t{kInfiniteDate - 1});
+}
+
+Literal ConvertRowCount(Use use, int64_t count) {
+  if (count >= 0) return std::min(count, kLargestLimit);
+  if (use == Use::kLimit) throw Error(sqlstate::kInvalidLimit, "LIMIT must not be negative");
+  throw Error(sqlstate::kInvalidOffset, "OFFSET must not be negative");
+}
+
+// As a char(n) would hold it. One that is too long then equals none.
+std::string Padded(std::string text, size_t length) {
+  text.erase(text.find_last_not_of(' ') + 1);
+  const size_t characters =
+      std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80 || GetDatabaseEncoding() == PG_SQL_ASCII; });
+  return text.append(length - std::min(length, characters), ' ');
+}
+
+std::string Table(const ParameterSpec& spec, Datum value, bool is_null) {
+  const auto table = spec.use == Use::kZone ? ZoneTable(is_null ? nullptr : ToServerText(TextOf(value)))
+                                            : CaseTable(DatumGetObjectId(value), spec.use == Use::kUpper);
+  if (table) return *table;
+  throw Error(sqlstate::kFeatureNotSupported, "a time zone has changed its meaning since the statement was planned", {},
+              "Prepare the statement again.");
+}
+
+Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
+  if (spec.use == Use::kLimit || spec.use == Use::kOffset) return ConvertRowCount(spec.use, DatumGetInt64(value));
+  if (spec.pad_to > 0) return Padded(TextOf(value), spec.pad_to);
+  if (spec.use == Use::kValue && spec.target.kind != Kind::kDecimal) return ToLiteral(codec, value, /*clamp=*/false);
+  switch (spec.target.kind) {
+    case Kind::kDecimal:
+      return ConvertDecimal(spec, value);
+    case Kind::kDate:
+      return ConvertDate(spec, codec.base_type, value);
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz:
+      return ConvertTimestamp(spec, codec.base_type, value);
+    case Kind::kTime:
+      return int64_t{DatumGetTimeADT(value)};  // 24:00:00 too.
+    default:
+      return ToLiteral(codec, value, /*clamp=*/false);
+  }
+}
+
+// Stands in for an unknown value. With NULL, the engine would show the plan of a query that returns nothing.
+Literal Placeholder(const iceberg::Type& type) {
+  std::array<char, 18> space{};
+  if (type.kind == Kind::kBinary) return std::string(protocol::PackNumeric(1, 0, space));
+  if (type.kind == Kind::kString) return "?";
+  return iceberg::DecodeLiteral(type, std::string(protocol::Column::For(type).width, '\0'));
+}
+
+// DuckDB takes two expressions for one if their constants are equal, as 0 and -0 are. So -0 cannot be a constant.
+bool IsNegativeZero(const Literal& value) {
+  const auto* number = std::get_if<double>(&value);
+  return number != nullptr && *number == 0 && std::signbit(*number);
+}
+
+class Binder {
+ public:
+  Binder(const EnginePlan& plan, const std::vector<ParameterValues>& values, protocol::QueryRequest& request)
+      : plan_(plan), values_(values), request_(request) {}
+
+  std::string Sql() {
+    std::string sql;
+    std::string_view rest = plan_.sql;
+    for (size_t open = 0; (open = rest.find('{')) != std::string_view::npos;) {
+      const size_t close = rest.find('}', open);
+      const size_t index = std::stoul(std::string(rest.substr(open + 1, close - open)));
+      sql += rest.substr(0, open);
+      if (rest[close - 1] == '?') {
+        sql += values_[index] && values_[index]->empty() ? "FALSE" : "TRUE";
+      } else {
+        sql += rest[close - 1] == '*' ? AsList(index) : References(index);
+      }
+      rest.remove_prefix(close + 1);
+    }
+    return sql += rest;
+  }
+
+  Predicate Pruning(Predicate predicate, const TableLayout& layout) const {
+    for (Predicate& operand : predicate.operands) operand = Pruning(std::move(operand), layout);
+    if (const auto column = layout.Find(static_cast<AttrNumber>(predicate.field)))
+      predicate.field = layout.schema()[*column].id;
+    if (predicate.values.empty()) return predicate;
+    const ParameterValues& values = values_[std::get<int64_t>(predicate.values[0])];
+    if (!values) return {Predicate::Op::kUnknown};
+    predicate.values = *values;
+    return predicate;
+  }
+
+ private:
+  std::string AsList(size_t index) {
+    const iceberg::Type& type = plan_.parameters[index].target;
+    request_.parameters.push_back({type, values_[index].value_or(std::vector{Placeholder(type)}), /*is_list=*/true});
+    return std::format("${}", request_.parameters.size());
+  }
+
+  const std::string& References(size_t index) {
+    std::string& sql = references_[index];
+    if (!sql.empty()) return sql;
+    const ParameterSpec& spec = plan_.parameters[index];
+    const bool is_row_count = spec.use == Use::kLimit || spec.use == Use::kOffset;
+    if (spec.use == Use::kArray) {
+      const std::vector<Literal> values = values_[index].value_or(std::vector{Placeholder(spec.target), Literal{true}});
+      if (iceberg::IsNull(values.back())) return sql = "NULL";
+      request_.parameters.push_back({spec.target, {values.begin(), values.end() - 1}, /*is_list=*/true});
+      return sql = std::format("${}", request_.parameters.size());
+    }
+    if (values_[index] && values_[index]->size() > kLongestSpeltList)
+      return sql = std::format("SELECT unnest({})", AsList(index));
+    if (spec.use == Use::kValue && values_[index] && IsNegativeZero(values_[index]->at(0)))
+      return sql = CastTo("pg_negative_zero()", spec.target);
+    std::vector<std::string> parts;
+    for (Literal& value : values_[index].value_or(std::vector(
+             spec.use == Use::kInterval ? 3 : 1, is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target)))) {
+      request_.parameters.push_back({spec.target, {std::move(value)}});
+      parts.push_back(CastTo(std::format("${}", request_.parameters.size()), spec.target));
+    }
+    return sql = parts.empty() ? "NULL" : Join(parts, ", ");
+  }
+
+  const EnginePlan& plan_;
+  const std::vector<ParameterValues>& values_;
+  protocol::QueryRequest& request_;
+  std::map<size_t, std::string> references_;
+};
+
+}  // namespace
+
+std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null) {
+  if (spec.use >= Use::kZone) return {Table(spec, value, is_null)};
+  if (is_null) return std::vector<Literal>(spec.use == Use::kInterval ? 3 : 1);
+  if (spec.use == Use::kInterval)
+    return {int64_t{DatumGetIntervalP(value)->month}, int64_t{DatumGetIntervalP(value)->day},
+            DatumGetIntervalP(value)->time};
+  const Codec codec = Codec::ForEngine(type, -1, CurrentMemoryContext);
+  if (!spec.is_list && spec.use != Use::kArray) return {Convert(spec, codec, value)};
+
+  const Codec& element = codec.members.at(0);
+  Datum* items = nullptr;
+  bool* nulls = nullptr;
+  int count = 0;
+  Pg([&] {
+    ArrayType* array = DatumGetArrayTypeP(value);
+    deconstruct_array(array, ARR_ELEMTYPE(array), element.length, element.by_value, element.alignment, &items, &nulls,
+                      &count);
+  });
+  std::vector<Literal> values;
+  values.reserve(count);
+  for (int i = 0; i < count; ++i) values.push_back(nulls[i] ? Literal{} : Convert(spec, element, items[i]));
+  if (spec.use == Use::kArray) values.emplace_back(true);  // Tells it from a NULL array.
+  return values;
+}
+
+iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns) {
+  iceberg::Schema schema;
+  for (const ColumnSpec& column : columns) {
+    schema.push_back({.name = std::format("c{}", column.column),
+                      .type = Codec::ForEngine(column.type, column.typmod, CurrentMemoryContext).type});
+  }
+  if (schema.empty()) schema.push_back({.name = "unused", .type = {Kind::kBoolean}});  // DuckDB needs one.
+  return schema;
+}
+
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<LayoutPointer>& layouts,
+                                const std::vector<ParameterValues>& values) {
+  protocol::QueryRequest request;
+  Binder binder(plan, values, request);
+  request.sql = binder.Sql();
+  for (const ScanSpec& spec : plan.scans) {
+    const TableLayout& layout = *layouts.at(request.scans.size());
+    protocol::TableScan& scan = request.scans.emplace_back();
+    scan.predicate = binder.Pruning(spec.pruning, layout);
+    scan.take_whole_files = plan.rows.deletes_matches || spec.is_only_counted;
+    for (const AttrNumber attnum : spec.attnums) {
+      const auto column = layout.Find(attnum);
+      if (!column) throw InternalError("a plan names a column that its Iceberg table no longer has");
+      scan.columns.push_back(layout.schema()[*column]);
+      scan.columns.back().name = EngineName(layout, *column);
+    }
+  }
+  std::ranges::transform(plan.inputs, std::back_inserter(request.inputs), InputSchema);
+  return request;
+}
+
+}  // namespace firn

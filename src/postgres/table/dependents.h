@@ -1,0 +1,28 @@
+#pragma once
+
+// Which tables a change to something else concerns.
+
+#include <optional>
+#include <set>
+
+#include "postgres/pg/server.h"
+
+namespace firn {
+
+// The Iceberg tables that store values of `type`, also inside arrays, domains, ranges and composites.
+std::set<Oid> IcebergTablesStoring(Oid type);
+
+// Call it before deriving a table's schema. A change to one of its types and this transaction then wait for each
+// other, since IcebergTablesStoring cannot see a table or column that is not committed.
+void LockStoredTypes(TupleDesc attributes);
+
+// Files hold an enum's labels, so renaming one would make its rows unreadable. Throws Error if a table stores `type`.
+void RefuseRenamingStoredLabel(Oid type);
+
+// Whether anything would keep the object, or one of its columns, from being dropped.
+bool HasDependents(Oid catalog, Oid object, int part);
+
+// Also finds a constraint that this command has made.
+std::optional<FormData_pg_constraint> FindConstraint(Oid constraint);
+
+}  // namespace firn

@@ -1,0 +1,65 @@
+#include "postgres/table/iceberg_table.h"
+
+#include "common/text.h"
+#include "postgres/pg/support.h"
+
+namespace firn {
+namespace {
+
+// get_rel_relam raises an error for a relation that is gone, and callers need hold no lock. Call it through Pg.
+Oid AccessMethodOf(Oid relid) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (tuple == nullptr) return InvalidOid;
+  const auto* row = static_cast<Form_pg_class>(GETSTRUCT(tuple));
+  const Oid method = row->relkind == RELKIND_PARTITIONED_TABLE ? InvalidOid : row->relam;
+  ReleaseSysCache(tuple);
+  return method;
+}
+
+}  // namespace
+
+bool IsIcebergAccessMethod(Oid access_method) {
+  if (!OidIsValid(access_method) || access_method == HEAP_TABLE_AM_OID) return false;
+  return Pg([&] {
+    HeapTuple tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(access_method));
+    if (tuple == nullptr) return false;
+    const FormData_pg_am method = *static_cast<Form_pg_am>(GETSTRUCT(tuple));
+    ReleaseSysCache(tuple);
+    if (method.amtype != AMTYPE_TABLE) return false;
+    const TableAmRoutine* routine = GetTableAmRoutine(method.amhandler);  // Our handler sets iceberg_routine.
+    return routine == iceberg_routine;
+  });
+}
+
+bool IsIceberg(Relation relation) { return HasMetIceberg() && relation->rd_tableam == iceberg_routine; }
+
+bool IsIceberg(Oid relid) { return OidIsValid(relid) && IsIcebergAccessMethod(Pg(AccessMethodOf, relid)); }
+
+bool NamesIcebergTable(const RangeVar* name) { return name != nullptr && IsIceberg(FindRelation(name)); }
+
+void LockIcebergTable(Oid relid, LOCKMODE lock) {
+  const OpenRelation table(relid, lock);
+  if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
+  if (IsIceberg(table.get())) return;
+  throw Error(sqlstate::kWrongObjectType, Quoted(NameOf(table.get())) + " is not an Iceberg table", {},
+              "Give a table that was made with USING iceberg.");
+}
+
+void RefuseIndex() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have indexes, primary keys or unique constraints",
+              "Nothing could enforce a key, and queries skip files by partition and column bounds instead.",
+              "Leave the key or index out (LIKE takes EXCLUDING INDEXES). Use partition_by or sort_by for speed, and "
+              "MERGE for upserts.");
+}
+
+void RefuseForeignKey() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have foreign keys", {},
+              "Leave the key out, or check the rows with a trigger.");
+}
+
+void RefuseTableSample() {
+  throw Error(sqlstate::kFeatureNotSupported, "TABLESAMPLE is not supported on Iceberg tables", {},
+              "Filter with WHERE random() < fraction instead.");
+}
+
+}  // namespace firn

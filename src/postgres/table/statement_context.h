@@ -1,0 +1,72 @@
+#pragma once
+
+// PostgreSQL runs a utility statement by calling back into the access method and the object access hook, and tells
+// neither which statement it is running. So the utility hook notes here what they need to know. Statements nest:
+// through subcommands, event triggers and functions.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/values/schema.h"
+#include "postgres/pg/option_list.h"
+
+namespace firn {
+
+// A CREATE TABLE, in any form, of an Iceberg table.
+struct TableCreation {
+  OptionList options;  // Taken out of the statement, since PostgreSQL would refuse them.
+  bool has_query = false;
+  std::vector<AttrNumber> computed_numerics;
+  Oid table_to_fill = InvalidOid;  // With a query, once the table exists.
+};
+
+// An ALTER TABLE of any table, since an Iceberg table may be among its children.
+struct TableAlteration {
+  Oid relid = InvalidOid;
+  std::optional<OptionList> options;  // Those that an Iceberg table is to get, until they are stored.
+  bool checks_rows = false;
+  bool recomputes_column = false;
+};
+
+// What existing rows hold in the new columns of a table.
+using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
+
+// A table that ALTER TABLE rewrites, and that is an Iceberg table before or afterwards. See ddl/rewrite.h.
+struct TableRewrite {
+  bool keeps_files = false;  // It is one both before and afterwards.
+  bool recomputes_column = false;
+  bool has_seen_row = false;
+  InitialDefaults defaults;  // The rewrite clears them from the catalog.
+};
+
+// Lives while a utility statement runs.
+struct StatementContext {
+  StatementContext();
+  StatementContext(const StatementContext&) = delete;
+  StatementContext& operator=(const StatementContext&) = delete;
+  ~StatementContext();
+
+  StatementContext* const outer;
+  std::optional<TableCreation> creation;
+  std::optional<TableAlteration> alteration;
+  std::map<Oid, TableRewrite> rewrites;  // The outermost ALTER TABLE holds them all.
+  bool fills_view = false;               // It creates or refreshes a materialized view...
+  Oid view_to_fill = InvalidOid;         // ...which is this Iceberg view, once that has been emptied.
+  bool validates = false;                // It scans tables to check them. See ddl/validation.h.
+  std::string validated_branch;          // In the server's encoding, since nothing can be converted after an error.
+  bool vacuums_database = false;         // It is a VACUUM or ANALYZE that names no table.
+};
+
+// The innermost utility statement. Outside any, it is one that does none of those things.
+StatementContext& CurrentStatement();
+
+// The innermost of each among all the running statements, or null.
+TableCreation* CurrentCreation();
+TableAlteration* CurrentAlteration();
+inline bool IsAlteringTable() { return CurrentAlteration() != nullptr; }
+// Null unless the table is being rewritten.
+TableRewrite* FindRewrite(Oid relid);
+
+}  // namespace firn

@@ -1,0 +1,26 @@
+#include "postgres/table/versions.h"
+
+#include "common/text.h"
+#include "iceberg/values/version_address.h"
+
+namespace firn {
+
+std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
+  std::optional<Pointer> pointer = FindPointer(layout.relid, snapshot);
+  if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
+  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
+              "Iceberg table " + Quoted(layout.name) + " has been given new files since the snapshot was taken.",
+              "Retry the transaction.");
+}
+
+std::string OnBranch(const std::string& location, const std::string& branch) {
+  return location.empty() || branch.empty()
+             ? location
+             : location + iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kBranch, branch);
+}
+
+std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
+  return VisiblePointer(layout, snapshot).value_or(Pointer{}).metadata_location;
+}
+
+}  // namespace firn

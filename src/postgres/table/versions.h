@@ -1,0 +1,21 @@
+#pragma once
+
+// Which committed version of a table a snapshot sees.
+
+#include <optional>
+#include <string>
+
+#include "postgres/table/layout.h"
+
+namespace firn {
+
+// None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
+std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot);
+
+// The address of a version's branch.
+std::string OnBranch(const std::string& location, const std::string& branch);
+
+// The committed version that `snapshot` sees. Empty if the table was made later.
+std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot);
+
+}  // namespace firn
