@@ -12,12 +12,12 @@ namespace firn {
 template <class Value>
 class LruCache {
  public:
-  using Pointer = std::shared_ptr<const Value>;
+  using Shared = std::shared_ptr<const Value>;
 
   explicit LruCache(size_t capacity_bytes) : capacity_(capacity_bytes) {}
 
   // Null when absent.
-  Pointer Find(const std::string& key) {
+  Shared Find(const std::string& key) {
     const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;
@@ -25,8 +25,8 @@ class LruCache {
     return found->second->value;
   }
 
-  Pointer Put(const std::string& key, Value value, size_t bytes) {
-    Pointer pointer = std::make_shared<const Value>(std::move(value));
+  Shared Put(const std::string& key, Value value, size_t bytes) {
+    Shared pointer = std::make_shared<const Value>(std::move(value));
     bytes += 2 * key.size() + kOverheadBytes;
     const std::lock_guard lock(mutex_);
     if (index_.contains(key)) return pointer;
@@ -60,7 +60,7 @@ class LruCache {
 
   struct Entry {
     std::string key;
-    Pointer value;
+    Shared value;
     size_t bytes;
   };
 

@@ -83,7 +83,7 @@ class SnapshotBuilder {
       CheckExpectations(plan, changes);
       for (const FileTask& task : plan.tasks) {
         if (removed.contains(task.file->path)) continue;
-        for (const FilePointer& deletes : task.deletes) needed_deletes.insert(deletes->Key());
+        for (const SharedFile& deletes : task.deletes) needed_deletes.insert(deletes->Key());
       }
     }
 
@@ -144,7 +144,7 @@ class SnapshotBuilder {
   void Filter(const ManifestFile& manifest, bool merges, const auto& goes) {
     std::vector<ManifestEntry> entries;
     bool changed = false;
-    for (const FilePointer& file : carried_.emplace_back(store_.Files(manifest))) {
+    for (const SharedFile& file : carried_.emplace_back(store_.Files(manifest))) {
       const bool deleted = goes(*file);
       entries.push_back({deleted ? EntryStatus::kDeleted : EntryStatus::kExisting, file.get()});
       if (deleted) Count(removed_, *file);
@@ -218,7 +218,7 @@ class SnapshotBuilder {
   Snapshot snapshot_;
   std::vector<ManifestFile> manifests_;
   std::map<Group, std::vector<ManifestEntry>> groups_;
-  std::vector<std::vector<FilePointer>> carried_;  // What their entries point to.
+  std::vector<std::vector<SharedFile>> carried_;  // What their entries point to.
   std::vector<NewFile> files_;
   Totals added_;
   Totals removed_;

@@ -79,7 +79,7 @@ void CheckPartitionSourcesStay(const TableMetadata& table, const Schema& schema)
 // Returns the id of the spec for `design`, which is added to `specs` if it is new.
 int32_t InternSpec(std::vector<PartitionSpec>& specs, const TableDesign& design, FieldId& last_partition_id) {
   PartitionSpec wanted;
-  for (const LayoutTerm& term : design.partition_by) {
+  for (const ColumnTerm& term : design.partition_by) {
     PartitionField field{.source_id = FindColumn(design.schema, term.column)->id, .transform = term.transform};
     for (const PartitionSpec& spec : specs) {
       for (const PartitionField& known : spec.fields) {
@@ -131,7 +131,7 @@ void SetPartitioning(json& document, std::vector<PartitionSpec> specs, const Tab
 
 void SetSortOrder(json& document, const TableDesign& design) {
   json fields = json::array();
-  for (const LayoutTerm& term : design.sort_by) {
+  for (const ColumnTerm& term : design.sort_by) {
     fields.push_back({{"source-id", FindColumn(design.schema, term.column)->id},
                       {"transform", "identity"},
                       {"direction", term.descending ? "desc" : "asc"},

@@ -108,7 +108,7 @@ std::set<std::string> ReachableFiles(MetadataStore& store, const TableMetadata& 
   };
   const auto add_manifest = [&](const ManifestFile& manifest) {
     if (!files.insert(CanonicalUrl(manifest.path)).second) return;
-    for (const FilePointer& file : store.Files(manifest)) files.insert(CanonicalUrl(file->path));
+    for (const SharedFile& file : store.Files(manifest)) files.insert(CanonicalUrl(file->path));
   };
   TableMetadata version = table;
   for (const Snapshot& snapshot : table.Snapshots()) {

@@ -74,11 +74,11 @@ MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
       manifests_(cache_bytes * 5 / 8),
       spans_(cache_bytes / 32) {}
 
-TablePointer MetadataStore::Table(const std::string& address) {
+SharedMetadata MetadataStore::Table(const std::string& address) {
   const VersionAddress version(address);
   const std::string& path = version.path;
   if (!version.kind.empty()) return std::make_shared<const TableMetadata>(Select(*Table(path), version));
-  if (TablePointer cached = tables_.Find(path)) return cached;
+  if (SharedMetadata cached = tables_.Find(path)) return cached;
   const std::string text = ReadText(path);
   TableMetadata table = ParseFile(path, [&] {
     CheckMetadataText(text);
@@ -95,14 +95,14 @@ std::string MetadataStore::ReadText(const std::string& path) {
   return ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); });
 }
 
-TablePointer MetadataStore::ExternalTable(const std::string& path, const Relocation& relocation) {
+SharedMetadata MetadataStore::ExternalTable(const std::string& path, const Relocation& relocation) {
   return ExternalTable(path, ReadText(path), relocation);
 }
 
-TablePointer MetadataStore::ExternalTable(const std::string& path, const std::string& text,
-                                          const Relocation& relocation) {
+SharedMetadata MetadataStore::ExternalTable(const std::string& path, const std::string& text,
+                                            const Relocation& relocation) {
   const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
-  if (TablePointer cached = tables_.Find(key)) return cached;
+  if (SharedMetadata cached = tables_.Find(key)) return cached;
   TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, ParseJson(text)); });
   table.relocation = std::make_shared<const Relocation>(relocation);
   return tables_.Put(key, std::move(table), text.size() * kParsedJsonExpansion);
@@ -172,9 +172,9 @@ void MetadataStore::Preload(std::span<const ManifestFile* const> manifests) {
   io_.ReadMany(missing.size(), [&](size_t i) { Parsed(*missing[i]); });
 }
 
-std::vector<FilePointer> MetadataStore::Files(const ManifestFile& manifest) {
+std::vector<SharedFile> MetadataStore::Files(const ManifestFile& manifest) {
   const auto parsed = Parsed(manifest);
-  std::vector<FilePointer> files;
+  std::vector<SharedFile> files;
   files.reserve(parsed->size());
   for (const DataFile& file : *parsed) files.emplace_back(parsed, &file);
   return files;
@@ -184,7 +184,7 @@ size_t MetadataStore::cached_bytes() {
   return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() + spans_.used_bytes();
 }
 
-TablePointer MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
+SharedMetadata MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
   const std::string path = table.path;
   dependencies.push_back({path, ParseFile(path, [&] { return ToMetadataText(table.document.Text()); })});
   io_.Write(dependencies);

@@ -13,8 +13,8 @@
 
 namespace firn::iceberg {
 
-using TablePointer = std::shared_ptr<const TableMetadata>;
-using FilePointer = std::shared_ptr<const DataFile>;
+using SharedMetadata = std::shared_ptr<const TableMetadata>;
+using SharedFile = std::shared_ptr<const DataFile>;
 
 // Reads and writes metadata files, and caches them parsed by path, since they never change.
 // May be shared between threads. Errors name the file.
@@ -23,13 +23,13 @@ class MetadataStore {
   MetadataStore(FileIo& io, size_t cache_bytes);
 
   // Takes a VersionAddress.
-  TablePointer Table(const std::string& address);
+  SharedMetadata Table(const std::string& address);
   // Another engine may replace a file under the same name, so this reads it every time.
-  TablePointer ExternalTable(const std::string& path, const Relocation& relocation);
-  TablePointer ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);
+  SharedMetadata ExternalTable(const std::string& path, const Relocation& relocation);
+  SharedMetadata ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);
   // The manifests of the current snapshot, oldest first.
   std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
-  std::vector<FilePointer> Files(const ManifestFile& manifest);
+  std::vector<SharedFile> Files(const ManifestFile& manifest);
   // What the files of a manifest may hold in one column. It outlasts the parsed manifest in the cache.
   // Without `may_read`, it knows nothing unless it is cached.
   Span SpanOf(const ManifestFile& manifest, const Field& field, bool may_read);
@@ -37,7 +37,7 @@ class MetadataStore {
   void Preload(std::span<const ManifestFile* const> manifests);
 
   // Makes `table` durable, together with the files that it refers to.
-  TablePointer Save(TableMetadata table, std::vector<NewFile> dependencies);
+  SharedMetadata Save(TableMetadata table, std::vector<NewFile> dependencies);
 
   size_t cached_bytes();
 

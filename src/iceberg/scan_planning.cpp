@@ -29,7 +29,7 @@ std::optional<std::string> SoleTarget(const DataFile& deletes) {
   return paths->second.lower;
 }
 
-void DeleteIndex::Add(const FilePointer& deletes) {
+void DeleteIndex::Add(const SharedFile& deletes) {
   const auto target = deletes->content == Content::kPositionDeletes ? SoleTarget(*deletes) : std::nullopt;
   (target ? by_target_[*target] : others_).push_back(deletes);
 }
@@ -45,17 +45,17 @@ bool DeleteIndex::Applies(const DataFile& deletes, const DataFile& data) const {
              [&](FieldId id) { return MayShareValues(deletes, data, table_.FieldInAnySchema(id)); });
 }
 
-std::vector<FilePointer> DeleteIndex::For(const DataFile& data) const {
-  std::vector<FilePointer> found;
+std::vector<SharedFile> DeleteIndex::For(const DataFile& data) const {
+  std::vector<SharedFile> found;
   if (const auto aimed = by_target_.find(data.path); aimed != by_target_.end()) {
     std::ranges::copy_if(aimed->second, std::back_inserter(found),
-                         [&](const FilePointer& deletes) { return data.sequence <= deletes->sequence; });
+                         [&](const SharedFile& deletes) { return data.sequence <= deletes->sequence; });
   }
   std::ranges::copy_if(others_, std::back_inserter(found),
-                       [&](const FilePointer& deletes) { return Applies(*deletes, data); });
+                       [&](const SharedFile& deletes) { return Applies(*deletes, data); });
   // A deletion vector holds all earlier position deletes of its file.
   if (std::ranges::any_of(found, &DataFile::IsDeletionVector)) {
-    std::erase_if(found, [](const FilePointer& deletes) {
+    std::erase_if(found, [](const SharedFile& deletes) {
       return deletes->content == Content::kPositionDeletes && !deletes->IsDeletionVector();
     });
   }
@@ -84,7 +84,7 @@ ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner
     const ManifestFile& manifest = *wanted[i];
     if (skips(manifest, /*may_read=*/true)) continue;
     const PartitionSpec& spec = table.Spec(manifest.spec_id);
-    for (FilePointer& file : store.Files(manifest)) {
+    for (SharedFile& file : store.Files(manifest)) {
       if (manifest.holds_deletes) {
         index.Add(file);
       } else if (const Match match = pruner.Judge(*file, &spec); match != Match::kNone) {
@@ -106,7 +106,7 @@ ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table) {
 std::vector<std::string> DeleteKeys(const FileTask& task) {
   std::vector<std::string> keys;
   keys.reserve(task.deletes.size());
-  for (const FilePointer& deletes : task.deletes) keys.push_back(deletes->Key());
+  for (const SharedFile& deletes : task.deletes) keys.push_back(deletes->Key());
   std::ranges::sort(keys);
   return keys;
 }

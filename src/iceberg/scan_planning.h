@@ -19,21 +19,21 @@ class DeleteIndex {
   explicit DeleteIndex(const TableMetadata& table) : table_(table) {}
 
   // `deletes` and every data file asked about have a sequence number.
-  void Add(const FilePointer& deletes);
-  std::vector<FilePointer> For(const DataFile& data) const;
+  void Add(const SharedFile& deletes);
+  std::vector<SharedFile> For(const DataFile& data) const;
 
  private:
   bool Applies(const DataFile& deletes, const DataFile& data) const;
 
   const TableMetadata& table_;
-  std::unordered_map<std::string, std::vector<FilePointer>> by_target_;
-  std::vector<FilePointer> others_;
+  std::unordered_map<std::string, std::vector<SharedFile>> by_target_;
+  std::vector<SharedFile> others_;
 };
 
 // A data file to read, and what to leave out of it.
 struct FileTask {
-  FilePointer file;
-  std::vector<FilePointer> deletes;
+  SharedFile file;
+  std::vector<SharedFile> deletes;
   bool all_rows_match = false;
 };
 

@@ -29,8 +29,8 @@ struct CompactRequest {
   Effort effort = Effort::kTidy;
   std::optional<int64_t> last_sequence;
   bool plan_only = false;
-  bool is_confined = true;
-  FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, is_confined)
+  bool refuses_outside_files = true;
+  FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, refuses_outside_files)
 };
 
 struct ExpiryPlan {
@@ -114,8 +114,8 @@ struct ReportRequest {
   using Reply = std::vector<std::vector<Value>>;
   Kind kind = Kind::kSummary;
   std::string address;
-  bool is_confined = true;
-  FIRN_FIELDS(kind, address, is_confined)
+  bool refuses_outside_files = true;
+  FIRN_FIELDS(kind, address, refuses_outside_files)
 };
 
 }  // namespace firn::protocol

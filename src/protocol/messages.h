@@ -69,9 +69,9 @@ struct TableView {
   std::vector<PendingEqualityDeletes> equality_deletes;
   RowSet hidden;                           // Removed, rolled back, or inserted by a later command.
   std::optional<ExternalSource> external;  // Set instead of all the rest.
-  bool is_confined = true;                 // A committed file outside the table's folder is an error.
+  bool refuses_outside_files = true;       // A committed file outside the table's folder is an error.
   FIRN_FIELDS(metadata_location, newest_location, numbered_versions, files, rows, equality_deletes, hidden, external,
-              is_confined)
+              refuses_outside_files)
 };
 
 struct TableScan {
@@ -139,7 +139,7 @@ struct QueryRequest {
 };
 
 // Turns a transaction's pending changes into final files: the slow half of a commit, which needs no commit lock.
-struct SettleRequest {
+struct FinalFilesRequest {
   struct Reply {
     iceberg::FileChanges changes;
     FIRN_FIELDS(changes)
@@ -182,10 +182,10 @@ struct CreateTableRequest {
 struct CopyTableRequest {
   using Reply = TableVersion;
   std::string metadata_location;
-  bool is_confined = true;
+  bool refuses_outside_files = true;
   iceberg::Schema schema;
   CreateTableRequest place;  // With no design.
-  FIRN_FIELDS(metadata_location, is_confined, schema, place)
+  FIRN_FIELDS(metadata_location, refuses_outside_files, schema, place)
 };
 
 struct AlterTableRequest {

@@ -13,7 +13,7 @@ namespace firn::protocol {
 struct Request {
   int64_t memory_limit_bytes = 0;
   std::string file_tag;  // Goes into the name of every file that the request writes.
-  std::variant<QueryRequest, WriteRequest, SettleRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
+  std::variant<QueryRequest, WriteRequest, FinalFilesRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
                InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,
                DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,

@@ -124,7 +124,7 @@ class ReplacingUpload : public OutputFile {
  public:
   // No probe: a file of the right size may be the old one.
   ReplacingUpload(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream)
-      : stream_(std::make_unique<StreamPointer>(stream)),
+      : stream_(std::make_unique<SharedStream>(stream)),
         output_(std::in_place, std::move(subject), std::move(stream), [](int64_t) { return false; }) {}
   ~ReplacingUpload() override {
     output_.reset();
@@ -137,9 +137,9 @@ class ReplacingUpload : public OutputFile {
   void Commit() override { output_->Commit(); }
 
  private:
-  using StreamPointer = std::shared_ptr<arrow::io::OutputStream>;
+  using SharedStream = std::shared_ptr<arrow::io::OutputStream>;
 
-  std::unique_ptr<StreamPointer> stream_;
+  std::unique_ptr<SharedStream> stream_;
   std::optional<ArrowOutput> output_;
 };
 

@@ -123,7 +123,7 @@ class SealChecker::Input : public InputFile {
   const std::unique_ptr<InputFile> file_;
   const bool checks_once_;
   std::mutex mutex_;
-  LruCache<Seal>::Pointer seal_;
+  LruCache<Seal>::Shared seal_;
 };
 
 std::unique_ptr<InputFile> SealChecker::Checked(std::string url, std::unique_ptr<InputFile> file, bool checks_once) {

@@ -12,7 +12,7 @@ constexpr auto kRenewalMargin = std::chrono::seconds(10);
 
 class RenewingStore : public ObjectStore {
  public:
-  using StorePointer = std::shared_ptr<ObjectStore>;
+  using SharedStore = std::shared_ptr<ObjectStore>;
 
   RenewingStore(Lease first, std::function<Lease()> renew) : lease_(std::move(first)), renew_(std::move(renew)) {}
 
@@ -24,7 +24,7 @@ class RenewingStore : public ObjectStore {
 
   // Calls `work(store)`, and once more under a new lease if the store refuses.
   void WithStore(const std::string& url, const auto& work) {
-    const StorePointer store = StoreOf(url, nullptr);
+    const SharedStore store = StoreOf(url, nullptr);
     try {
       return work(store);
     } catch (const Error& error) {
@@ -36,7 +36,7 @@ class RenewingStore : public ObjectStore {
  private:
   static Error ReadOnly() { return InternalError("a catalog's credentials are for reading its files only"); }
 
-  StorePointer StoreOf(const std::string& url, const StorePointer& refused) {
+  SharedStore StoreOf(const std::string& url, const SharedStore& refused) {
     const std::lock_guard lock(mutex_);
     if (std::chrono::system_clock::now() > lease_.expiry - kRenewalMargin || (refused && refused == Current(url))) {
       lease_ = renew_();
@@ -45,12 +45,12 @@ class RenewingStore : public ObjectStore {
     return Current(url);
   }
 
-  StorePointer Current(const std::string& url) {
+  SharedStore Current(const std::string& url) {
     std::string prefix;
     for (const auto& [candidate, properties] : lease_.by_prefix) {
       if (url.starts_with(CanonicalUrl(candidate)) && candidate.size() > prefix.size()) prefix = candidate;
     }
-    StorePointer& store = stores_[CloudStoreName(url) + " " + prefix];
+    SharedStore& store = stores_[CloudStoreName(url) + " " + prefix];
     if (!store) store = MakeCloudStore(url, lease_.by_prefix[prefix]);
     return store;
   }
@@ -58,7 +58,7 @@ class RenewingStore : public ObjectStore {
   std::mutex mutex_;
   Lease lease_;
   std::function<Lease()> renew_;
-  std::map<std::string, StorePointer> stores_;
+  std::map<std::string, SharedStore> stores_;
 };
 
 class RenewingInput : public InputFile {
@@ -79,7 +79,7 @@ class RenewingInput : public InputFile {
   }
 
  private:
-  std::shared_ptr<InputFile> FileIn(const RenewingStore::StorePointer& store) {
+  std::shared_ptr<InputFile> FileIn(const RenewingStore::SharedStore& store) {
     const std::lock_guard lock(mutex_);
     if (store != store_) file_ = store->Open(url_, size_);
     store_ = store;
@@ -91,7 +91,7 @@ class RenewingInput : public InputFile {
   std::optional<int64_t> size_;
   std::string version_;
   std::mutex mutex_;
-  RenewingStore::StorePointer store_;
+  RenewingStore::SharedStore store_;
   std::shared_ptr<InputFile> file_;
 };
 

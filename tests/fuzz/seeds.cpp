@@ -73,7 +73,7 @@ std::map<std::string, std::vector<std::string>> MakeSeeds() {
       .schema = SampleSchema(), .last_field_id = 5, .partition_by = ParsePartitionBy("month(at), price")};
   for (const int version : {2, 3}) {
     design.format_version = version;
-    TablePointer table = store.Save(NewTable("uuid", "t", design, namer), {});
+    SharedMetadata table = store.Save(NewTable("uuid", "t", design, namer), {});
     for (const DataFile& file : {SampleFile(), version == 3 ? vector : SampleFile()}) {
       PreparedSnapshot next = PrepareSnapshot(store, *table, {.added = {file}}, namer);
       table = store.Save(std::move(next.table), std::move(next.files));

@@ -18,12 +18,12 @@ auto FailsWith(const char* code) { return testing::Throws<Error>(testing::Field(
 
 class MetadataNumbers : public testing::Test {
  protected:
-  TablePointer Append(const TableMetadata& table) {
+  SharedMetadata Append(const TableMetadata& table) {
     PreparedSnapshot next = PrepareSnapshot(store, table, {.added = {{.path = "t/a", .record_count = 1}}}, namer);
     return store.Save(std::move(next.table), std::move(next.files));
   }
 
-  TablePointer With(const std::string& pointer, const std::string& value) {
+  SharedMetadata With(const std::string& pointer, const std::string& value) {
     json document = *good->document;
     document[json::json_pointer(pointer)] = json::parse(value);
     const std::string path = "t/metadata/" + std::to_string(io.files.size()) + ".metadata.json";
@@ -36,7 +36,7 @@ class MetadataNumbers : public testing::Test {
   FileNamer namer{"t", "tag"};
   TableDesign design{
       .format_version = 3, .schema = {{1, "id", {Kind::kInt}}, {2, "at", {Kind::kTimestamp}}}, .last_field_id = 2};
-  TablePointer good = Append(*store.Save(NewTable("uuid", "t", design, namer), {}));
+  SharedMetadata good = Append(*store.Save(NewTable("uuid", "t", design, namer), {}));
 };
 
 TEST_F(MetadataNumbers, OneThatDoesNotFitIsDamage) {
@@ -72,7 +72,7 @@ TEST_F(MetadataNumbers, TheLastOneDoesNotWrapAround) {
 }
 
 TEST_F(MetadataNumbers, TheEarliestTimeIsOld) {
-  const TablePointer first = With("/snapshots/0/timestamp-ms", "-9223372036854775808");
+  const SharedMetadata first = With("/snapshots/0/timestamp-ms", "-9223372036854775808");
   EXPECT_THAT(ExpiredSnapshots(*Append(*first), {1'800'000'000'000, 1000, false}),
               testing::ElementsAre(first->Snapshots().at(0).id));
 }

@@ -80,7 +80,7 @@ TEST(MetadataStore, ThreadsCommitAndPlanThroughOneSmallCache) {
   MemoryIo io;
   MetadataStore store(io, 40'000);
   const FileNamer namer("t", "tag");
-  const TablePointer first =
+  const SharedMetadata first =
       store.Save(NewTable("uuid", "t", {.schema = {{1, "id", {Kind::kInt}}}, .last_field_id = 1}, namer), {});
   OnThreads([&](std::mt19937&) {
     std::string path = first->path;

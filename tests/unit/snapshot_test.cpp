@@ -40,12 +40,12 @@ class Snapshots : public testing::Test {
   MemoryIo io;
   MetadataStore store{io, 1 << 20};
   FileNamer namer{"t", "tag"};
-  TablePointer table = store.Save(NewTable("uuid", "t",
-                                           {.schema = {{1, "id", {Kind::kInt}}, {2, "part", {Kind::kString}}},
-                                            .last_field_id = 2,
-                                            .partition_by = ParsePartitionBy("part")},
-                                           namer),
-                                  {});
+  SharedMetadata table = store.Save(NewTable("uuid", "t",
+                                             {.schema = {{1, "id", {Kind::kInt}}, {2, "part", {Kind::kString}}},
+                                              .last_field_id = 2,
+                                              .partition_by = ParsePartitionBy("part")},
+                                             namer),
+                                    {});
 };
 
 TEST_F(Snapshots, EqualityDeletesReachOlderFilesOfTheirPartitionOnly) {
@@ -92,7 +92,7 @@ TEST_F(Snapshots, AFlippedBitInAMetadataFileIsAnErrorOrChangesNothing) {
   Commit({.added = {File("data", "A")}});
   const auto read = [&] {
     MetadataStore uncached(io, 0);
-    const TablePointer loaded = uncached.Table(table->path);
+    const SharedMetadata loaded = uncached.Table(table->path);
     std::string seen = loaded->document->dump();
     for (const FileTask& task : PlanScan(uncached, *loaded).tasks) seen += protocol::Encode(*task.file).view();
     return seen;

@@ -41,7 +41,7 @@ class Compaction {
 
   protocol::CompactRequest::Reply Run() && {
     reply_.last_sequence = request_.last_sequence.value_or(table_.last_sequence);
-    const Files files = FilesWithDeletes(job_, request_.metadata_location, request_.is_confined);
+    const Files files = FilesWithDeletes(job_, request_.metadata_location, request_.refuses_outside_files);
     std::map<std::string, Files> partitions;
     for (const ScanFile& file : files) {
       partitions[std::to_string(file.file->spec_id) + std::string(protocol::Encode(file.file->partition).view())]
@@ -121,7 +121,7 @@ class Compaction {
     const auto manifests = job_.engine.metadata.Manifests(table_);
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (!manifest.holds_deletes) continue;
-      for (const iceberg::FilePointer& deletes : job_.engine.metadata.Files(manifest)) {
+      for (const iceberg::SharedFile& deletes : job_.engine.metadata.Files(manifest)) {
         if (!needed.contains(deletes->Key())) spent.push_back(deletes->Key());
       }
     }

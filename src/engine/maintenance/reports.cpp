@@ -84,13 +84,13 @@ void ForEachFile(Job& job, const TableMetadata& table, const auto& visit) {
   const auto manifests = job.engine.metadata.Manifests(table);
   for (const iceberg::ManifestFile& manifest : *manifests) {
     job.CheckCancelled();
-    for (const iceberg::FilePointer& file : job.engine.metadata.Files(manifest)) visit(manifest, *file);
+    for (const iceberg::SharedFile& file : job.engine.metadata.Files(manifest)) visit(manifest, *file);
   }
 }
 
 std::map<std::string, int64_t> LiveRowsByFile(Job& job, const protocol::ReportRequest& request) {
   std::map<std::string, int64_t> rows;
-  for (const ScanFile& file : FilesWithDeletes(job, request.address, request.is_confined))
+  for (const ScanFile& file : FilesWithDeletes(job, request.address, request.refuses_outside_files))
     rows[file.file->path] = file.LiveRows();
   return rows;
 }
@@ -168,8 +168,9 @@ Rows Report(Job& job, const protocol::ReportRequest& request) {
   using enum protocol::ReportRequest::Kind;
   if (request.kind == kProblems) return FindProblems(job, request);
   if (request.kind == kLakeFiles || request.kind == kLakeMetadata) {
-    const auto table = request.is_confined ? job.engine.metadata.Table(CanonicalUrl(request.address))
-                                           : OpenTable(job.engine, {.external = protocol::TablePath{request.address}});
+    const auto table = request.refuses_outside_files
+                           ? job.engine.metadata.Table(CanonicalUrl(request.address))
+                           : OpenTable(job.engine, {.external = protocol::TablePath{request.address}});
     return request.kind == kLakeFiles ? LakeFiles(job, *table) : Rows{{JsonbText(*table->document)}};
   }
   const auto table = job.engine.metadata.Table(request.address);

@@ -20,7 +20,7 @@ constexpr int kCheckBatchRows = 4096;
 
 class TableCheck {
  public:
-  TableCheck(Job& job, bool is_confined) : job_(job), is_confined_(is_confined) {}
+  TableCheck(Job& job, bool refuses_outside_files) : job_(job), refuses_outside_files_(refuses_outside_files) {}
 
   protocol::ReportRequest::Reply Run(const std::string& path) {
     Attempt(path, [&] {
@@ -57,7 +57,7 @@ class TableCheck {
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (!seen_.insert(manifest.path).second) continue;
       Attempt(manifest.path, [&] {
-        for (const iceberg::FilePointer& file : metadata_.Files(manifest)) {
+        for (const iceberg::SharedFile& file : metadata_.Files(manifest)) {
           if (seen_.insert(file->Key()).second) files_.emplace_back(*file).metrics.clear();
         }
       });
@@ -65,7 +65,7 @@ class TableCheck {
   }
 
   void CheckFile(const iceberg::DataFile& file) {
-    if (is_confined_) table_->CheckInFolder(file.path);
+    if (refuses_outside_files_) table_->CheckInFolder(file.path);
     const int64_t rows = file.IsDeletionVector() ? CountVector(file) : CountParquet(file);
     if (rows != file.record_count)
       throw DamagedFile(file.path, std::format("it has {} rows, but its manifest states {}", rows, file.record_count));
@@ -89,10 +89,10 @@ class TableCheck {
   }
 
   Job& job_;
-  const bool is_confined_;
+  const bool refuses_outside_files_;
   iceberg::MetadataStore metadata_{job_.engine.io, kCheckCacheBytes};
   storage::SealChecker seals_{kCheckCacheBytes};
-  iceberg::TablePointer table_;
+  iceberg::SharedMetadata table_;
   std::set<std::string> seen_;
   std::vector<iceberg::DataFile> files_;
   std::mutex mutex_;
@@ -102,7 +102,7 @@ class TableCheck {
 }  // namespace
 
 protocol::ReportRequest::Reply FindProblems(Job& job, const protocol::ReportRequest& request) {
-  return TableCheck(job, request.is_confined).Run(request.address);
+  return TableCheck(job, request.refuses_outside_files).Run(request.address);
 }
 
 }  // namespace firn::engine

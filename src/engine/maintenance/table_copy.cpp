@@ -18,7 +18,7 @@ constexpr int64_t kCopyStepBytes = 512 << 20;  // Bounds a sort.
 // Replaces the rows of `copy` by those of `address`.
 protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& request, const std::string& address,
                                 bool is_main, const iceberg::TableMetadata& copy) {
-  std::vector<ScanFile> files = FilesWithDeletes(job, address, request.is_confined);
+  std::vector<ScanFile> files = FilesWithDeletes(job, address, request.refuses_outside_files);
   std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.file->sequence; });
   iceberg::Schema schema = request.schema;
   for (iceberg::Field& column : schema) column.required &= is_main;  // A tag may be older than a NOT NULL.

@@ -60,7 +60,7 @@ void ReadVectors(Job& job, Target& target) {
 
 void ReadPositionDeletes(Job& job, DeleteGroup& group) {
   if (group.files.empty()) return;
-  const iceberg::TablePointer& table = group.targets[0]->scan_file->table;
+  const iceberg::SharedMetadata& table = group.targets[0]->scan_file->table;
   const auto relocation = table ? table->relocation : nullptr;
   std::unordered_map<std::string_view, size_t> targets;
   for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
@@ -185,8 +185,8 @@ void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFil
   }
 }
 
-std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address, bool is_confined) {
-  const protocol::TableView view{.metadata_location = address, .is_confined = is_confined};
+std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address, bool refuses_outside_files) {
+  const protocol::TableView view{.metadata_location = address, .refuses_outside_files = refuses_outside_files};
   int64_t skipped = 0;
   std::vector<ScanFile> files = CommittedFiles(job.engine, view, iceberg::Pruner({}, {}), skipped);
   ApplyDeletes(job, view, files);

@@ -15,6 +15,6 @@ namespace firn::engine {
 void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFile>& files);
 
 // All data files of a committed version, with `deleted` set.
-std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address, bool is_confined);
+std::vector<ScanFile> FilesWithDeletes(Job& job, const std::string& address, bool refuses_outside_files);
 
 }  // namespace firn::engine

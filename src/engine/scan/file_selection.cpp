@@ -14,11 +14,11 @@ namespace firn::engine {
 namespace {
 
 using iceberg::DataFile;
-using iceberg::FilePointer;
 using iceberg::Match;
+using iceberg::SharedFile;
 
 // The request outlives its scans, so its files need no owner.
-FilePointer Borrow(const DataFile& file) { return {FilePointer(), &file}; }
+SharedFile Borrow(const DataFile& file) { return {SharedFile(), &file}; }
 
 void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files) {
   const std::vector<ScanFile> numbered = NumberedFiles(engine, versions);
@@ -100,7 +100,7 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
     const auto manifests = engine.metadata.Manifests(*engine.metadata.Table(version));
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (manifest.holds_deletes || !manifest.HasLiveFiles() || !seen_manifests.insert(manifest.path).second) continue;
-      for (FilePointer& file : engine.metadata.Files(manifest)) {
+      for (SharedFile& file : engine.metadata.Files(manifest)) {
         if (seen_files.insert(file->path).second) files.push_back({std::move(file)});
       }
     }
@@ -124,17 +124,17 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
 
   const iceberg::ScanPlan plan = iceberg::PlanScan(engine.metadata, *table, pruner);
   files_skipped += plan.files_skipped;
-  const bool is_confined = view.is_confined && !view.external;
+  const bool refuses_outside_files = view.refuses_outside_files && !view.external;
   std::vector<ScanFile> files;
   for (const iceberg::FileTask& task : plan.tasks) {
     ScanFile& file =
         files.emplace_back(ScanFile{.file = task.file, .all_rows_match = task.all_rows_match, .table = table});
-    if (is_confined) table->CheckInFolder(task.file->path);
-    for (const FilePointer& deletes : task.deletes) {
-      if (is_confined) table->CheckInFolder(deletes->path);
+    if (refuses_outside_files) table->CheckInFolder(task.file->path);
+    for (const SharedFile& deletes : task.deletes) {
+      if (refuses_outside_files) table->CheckInFolder(deletes->path);
       file.deletes.push_back({deletes});
     }
-    for (const FilePointer& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});
+    for (const SharedFile& deletes : pending_deletes.For(*task.file)) file.deletes.push_back({deletes});
   }
   if (!view.numbered_versions.empty()) AssignRowNumbers(engine, view.numbered_versions, files);
   return files;

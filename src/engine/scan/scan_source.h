@@ -14,18 +14,18 @@ namespace firn::engine {
 // One Parquet file of a scan.
 struct ScanFile {
   struct Deletes {
-    iceberg::FilePointer file;
+    iceberg::SharedFile file;
     uint64_t positions_end = UINT64_MAX;  // They apply to earlier positions only.
   };
 
-  iceberg::FilePointer file;
+  iceberg::SharedFile file;
   std::shared_ptr<const std::string> content;  // Set when the file exists only in memory.
   std::optional<uint64_t> first_row;           // Its first row's number, if rows are numbered.
   std::vector<Deletes> deletes;
   std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
   bool all_rows_match = false;
   bool staged = false;
-  iceberg::TablePointer table;  // Of a committed data file, which may need its name mapping and partition spec.
+  iceberg::SharedMetadata table;  // Of a committed data file, which may need its name mapping and partition spec.
 
   std::vector<iceberg::MappedField> column_ids;  // Of a plain file, in the order of its columns.
 

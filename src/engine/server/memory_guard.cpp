@@ -10,8 +10,8 @@
 namespace firn::engine {
 namespace {
 
-constexpr auto kCloseWatch = std::chrono::milliseconds(5);
-constexpr auto kLooseWatch = std::chrono::milliseconds(50);
+constexpr auto kBusyInterval = std::chrono::milliseconds(5);
+constexpr auto kIdleInterval = std::chrono::milliseconds(50);
 
 // What DuckDB has to do without.
 int64_t Shortfall(Engine& engine, const ProcessMemory& process) {
@@ -31,7 +31,7 @@ void StartMemoryGuard(Engine& engine) {
     const ProcessMemory process("self");
     while (true) {
       engine.database.WithholdMemory(Shortfall(engine, process));
-      std::this_thread::sleep_for(engine.active_jobs > 0 ? kCloseWatch : kLooseWatch);
+      std::this_thread::sleep_for(engine.active_jobs > 0 ? kBusyInterval : kIdleInterval);
     }
   }).detach();
 }

@@ -13,7 +13,7 @@
 #include "engine/server/housekeeping.h"
 #include "engine/store_probe.h"
 #include "engine/table_versions.h"
-#include "engine/write/settle.h"
+#include "engine/write/final_files.h"
 #include "engine/write/stream_writer.h"
 #include "protocol/request.h"
 #include "storage/current_keyring.h"
@@ -65,7 +65,9 @@ class RequestHandler {
     Reply(writer.Finish());
   }
 
-  void operator()(protocol::SettleRequest& request) { Reply(protocol::SettleRequest::Reply{Settle(job_, request)}); }
+  void operator()(protocol::FinalFilesRequest& request) {
+    Reply(protocol::FinalFilesRequest::Reply{WriteFinalFiles(job_, request)});
+  }
   void operator()(protocol::CommitRequest& request) {
     Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes)));
   }

@@ -9,8 +9,8 @@ using Purpose = protocol::WriteRequest::Purpose;
 
 constexpr size_t kMaxQueuedBytes = 16 << 20;
 
-TableWriter::Layout LayoutFor(const iceberg::TableMetadata& table, Purpose purpose,
-                              protocol::RowOrder* order = nullptr) {
+TableWriter::Options WriterOptionsFor(const iceberg::TableMetadata& table, Purpose purpose,
+                                      protocol::RowOrder* order = nullptr) {
   if (purpose == Purpose::kData) return {.spec = table.DefaultSpec(), .order = order};
   return {.scratch = purpose == Purpose::kStaging};
 }
@@ -22,7 +22,7 @@ StreamWriter::StreamWriter(Job& job, const protocol::WriteRequest& request)
       request_(request),
       table_(job.engine.metadata.Table(request.metadata_location)),
       writer_(job, *table_, request.schema,
-              LayoutFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
+              WriterOptionsFor(*table_, request.purpose, request.reports_order ? &order_ : nullptr)),
       encoder_(std::async(std::launch::async, storage::WithCurrentKeyring([this] { Encode(); }))) {}
 
 StreamWriter::~StreamWriter() { Close(); }
@@ -84,7 +84,7 @@ protocol::WriteRequest::Reply StreamWriter::Finish() {
 
 std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
-  TableWriter writer(job, *table, request.schema, LayoutFor(*table, request.purpose));
+  TableWriter writer(job, *table, request.schema, WriterOptionsFor(*table, request.purpose));
   RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { writer.Add(batch); });
   return writer.Finish();
 }

@@ -31,7 +31,7 @@ class StreamWriter {
 
   Job& job_;
   const protocol::WriteRequest& request_;
-  iceberg::TablePointer table_;
+  iceberg::SharedMetadata table_;
   protocol::RowOrder order_;
   TableWriter writer_;
 

@@ -49,14 +49,14 @@ bool HasOnePeriod(const iceberg::PartitionField& field, const iceberg::Type& typ
 
 }  // namespace
 
-TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Layout layout)
+TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Options options)
     : job_(job),
       namer_(job.Namer(table.folder)),
       schema_(std::move(schema)),
-      layout_(std::move(layout)),
-      target_file_bytes_(layout_.single_file ? std::numeric_limits<int64_t>::max() : table.TargetFileBytes()),
-      compression_(layout_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
-  for (const iceberg::PartitionField& field : layout_.spec.fields) {
+      options_(std::move(options)),
+      target_file_bytes_(options_.single_file ? std::numeric_limits<int64_t>::max() : table.TargetFileBytes()),
+      compression_(options_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
+  for (const iceberg::PartitionField& field : options_.spec.fields) {
     const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);
     if (source == schema_.end()) throw InternalError("the rows to write lack a partition column");
     source_columns_.push_back(source - schema_.begin());
@@ -76,7 +76,7 @@ TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row)
   key_.clear();
   for (size_t i = 0; i < values_.size(); ++i) {
     const iceberg::Type& type = schema_[source_columns_[i]].type;
-    auto value = layout_.spec.fields[i].PartitionOf(type, batch.columns[source_columns_[i]].LiteralAt(type, row));
+    auto value = options_.spec.fields[i].PartitionOf(type, batch.columns[source_columns_[i]].LiteralAt(type, row));
     if (!value) {
       key_.clear();  // The empty key is that of the rows with no partition.
       break;
@@ -99,7 +99,7 @@ void TableWriter::Add(const Batch& batch) {
   Partition* run = &PartitionOf(batch, 0);
   size_t run_start = 0;
   const bool is_mixed = !std::ranges::all_of(std::views::iota(size_t{0}, values_.size()), [&](size_t i) {
-    return HasOnePeriod(layout_.spec.fields[i], schema_[source_columns_[i]].type, batch.columns[source_columns_[i]]);
+    return HasOnePeriod(options_.spec.fields[i], schema_[source_columns_[i]].type, batch.columns[source_columns_[i]]);
   });
   for (size_t row = 1; is_mixed && row < batch.rows; ++row) {
     Partition* partition = &PartitionOf(batch, row);
@@ -113,7 +113,7 @@ void TableWriter::Add(const Batch& batch) {
 }
 
 void TableWriter::Append(Partition& partition, const Batch& batch, size_t first, size_t count) {
-  if (layout_.order != nullptr) layout_.order->Add(partition.number, count);
+  if (options_.order != nullptr) options_.order->Add(partition.number, count);
   const size_t before = partition.buffered.ByteSize();
   partition.buffered.AppendRows(batch, first, count);
   const size_t added = partition.buffered.ByteSize() - before;
@@ -176,7 +176,7 @@ Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool complet
 void TableWriter::CloseFile(Partition& partition) {
   iceberg::DataFile& file = partition.closed.emplace_back(std::exchange(partition.file, nullptr)->Finish());
   file.path = partition.path;
-  file.spec_id = partition.values.size() == layout_.spec.fields.size() ? layout_.spec.id : iceberg::kNoSpecYet;
+  file.spec_id = partition.values.size() == options_.spec.fields.size() ? options_.spec.id : iceberg::kNoSpecYet;
   file.partition = partition.values;
   --open_files_;
 }

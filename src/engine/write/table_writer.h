@@ -20,14 +20,14 @@ namespace firn::engine {
 // so that any number of partitions, in any order, gives full-sized files.
 class TableWriter {
  public:
-  struct Layout {
+  struct Options {
     iceberg::PartitionSpec spec;  // With no fields, all rows go one way.
     bool single_file = false;
     bool scratch = false;                 // The files are read once and deleted, so speed beats size.
     protocol::RowOrder* order = nullptr;  // To be filled in.
   };
 
-  TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Layout layout);
+  TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Options options);
   TableWriter(const TableWriter&) = delete;
   TableWriter& operator=(const TableWriter&) = delete;
   ~TableWriter();
@@ -61,7 +61,7 @@ class TableWriter {
   Job& job_;
   const iceberg::FileNamer namer_;
   const iceberg::Schema schema_;
-  const Layout layout_;
+  const Options options_;
   const int64_t target_file_bytes_;
   const std::string compression_;
   std::vector<size_t> source_columns_;  // Of the partition fields.

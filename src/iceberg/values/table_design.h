@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "iceberg/values/layout_terms.h"
+#include "iceberg/values/column_terms.h"
 #include "iceberg/values/schema.h"
 
 namespace firn::iceberg {
@@ -21,8 +21,8 @@ struct TableDesign {
   int32_t format_version = 2;
   Schema schema;
   FieldId last_field_id = 0;
-  LayoutTerms partition_by;
-  LayoutTerms sort_by;
+  ColumnTerms partition_by;
+  ColumnTerms sort_by;
   std::map<std::string, std::optional<std::string>> properties;  // No value removes one; others are left alone.
   // Whether fields that are new in `schema` show their initial default to other engines.
   bool publish_initial_defaults = true;

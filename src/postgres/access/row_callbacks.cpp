@@ -22,7 +22,7 @@ bool ComesBackWithTid(Relation relation, CommandId command) {
 
 uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<int64_t> lineage,
                   bool number_is_kept) {
-  const LayoutPointer layout = LayoutOf(relation);
+  const SharedLayout layout = LayoutOf(relation);
   const auto insert = [&](TupleTableSlot* values) {
     return PendingForWrite(*layout).Insert(layout, values, lineage, command,
                                            number_is_kept || ComesBackWithTid(relation, command));
@@ -45,7 +45,7 @@ void Insert(Relation relation, TupleTableSlot* slot, CommandId command) {
     if (TakeRewrittenRow(target.get(), slot)) WriteRow(target.get(), slot, command, std::nullopt, false);
     return;
   }
-  SyncIfTouched(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
+  SyncIfChanged(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
   WriteRow(relation, slot, command, std::nullopt, false);
   KeepIndexesEmpty(relation);
   Pg(pgstat_count_heap_insert, relation, PgStat_Counter{1});
@@ -85,7 +85,7 @@ TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, Comma
   *lock_mode = LockTupleExclusive;
   *update_indexes = TU_None;
   const TM_Result result = Enter([&] {
-    const LayoutPointer layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutOf(relation);
     const uint64_t row = RowOf(tid);
     if (const TM_Result removal = Remove(*layout, tid, command, snapshot, failure); removal != TM_Ok) return removal;
     const auto old = layout->has_lineage() ? FetchAnyRow(layout, row) : std::nullopt;
@@ -110,7 +110,7 @@ bool StoreInSlot(const TableLayout& layout, const std::optional<FullRow>& row, T
 }
 
 // Only WHERE CURRENT OF asks under a snapshot. Its cursor may be older than the statement.
-std::optional<FullRow> FetchForCursor(Relation relation, const LayoutPointer& layout, uint64_t row, Snapshot snapshot) {
+std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot) {
   std::optional<FullRow> found = FetchVisibleRow(relation, layout, row, snapshot);
   if (found || row >= protocol::kFirstOwnRow || PendingFor(*layout).RemovedBy(row)) return found;
   throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
@@ -120,7 +120,7 @@ std::optional<FullRow> FetchForCursor(Relation relation, const LayoutPointer& la
 
 bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot) {
   return Enter([&] {
-    const LayoutPointer layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutOf(relation);
     const auto row = ToRowNumber(*tid);
     if (!row) return false;
     return StoreInSlot(
@@ -142,7 +142,7 @@ bool IsValidTid(TableScanDesc scan, ItemPointer tid) {
 TM_Result Lock(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot, CommandId /*command*/,
                LockTupleMode mode, LockWaitPolicy wait_policy, uint8 /*flags*/, TM_FailureData* failure) {
   return Enter([&] {
-    const LayoutPointer layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutOf(relation);
     failure->traversed = false;
     if (wait_policy == LockWaitSkip && !HoldsRowsLock(layout->relid, mode >= LockTupleNoKeyExclusive)) {
       return TM_WouldBlock;
@@ -179,7 +179,7 @@ void AddRowCallbacks(TableAmRoutine& routine) {
   routine.tuple_tid_valid = IsValidTid;
   routine.tuple_get_latest_tid = [](TableScanDesc scan, ItemPointer tid) {
     Enter([&] {
-      const LayoutPointer layout = LayoutOf(scan->rs_rd);
+      const SharedLayout layout = LayoutOf(scan->rs_rd);
       CheckCursorsAreOnBranch(*layout);
       *tid = ToTid(PendingFor(*layout).LatestVersion(RowOf(tid), scan->rs_snapshot->curcid));
     });

@@ -133,7 +133,7 @@ class TableReader {
   Relation relation_;
   Snapshot snapshot_;
   bool is_search_;
-  LayoutPointer layout_;  // Set once the scan has started.
+  SharedLayout layout_;  // Set once the scan has started.
   double rows_ = 0;
   double blocks_ = 0;
   double sampled_blocks_ = 0;

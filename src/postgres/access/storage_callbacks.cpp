@@ -30,16 +30,16 @@ void MoveToTablespace(Relation relation, const RelFileLocator* locator) {
 }
 
 // The newest committed size, plus the rows that this transaction has inserted.
-Pointer EstimateSize(Relation relation) {
-  const LayoutPointer layout = LayoutOf(relation);
+MetadataPointer EstimateSize(Relation relation) {
+  const SharedLayout layout = LayoutOf(relation);
   if (!layout->is_registered()) return {};
-  Pointer size = NewestPointer(layout->relid);
+  MetadataPointer size = NewestPointer(layout->relid);
   size.rows += static_cast<int64_t>(InsertedRowCount(*layout));
   return size;
 }
 
 // Never zero, or ANALYZE would not look at the table.
-BlockNumber BlocksFor(const Pointer& size) {
+BlockNumber BlocksFor(const MetadataPointer& size) {
   return static_cast<BlockNumber>(std::clamp<int64_t>(size.bytes / BLCKSZ, 1, MaxBlockNumber));
 }
 
@@ -50,7 +50,7 @@ uint64 SizeInBytes(Relation relation, ForkNumber fork) {
 
 void EstimateForPlanner(Relation relation, int32* /*widths*/, BlockNumber* pages, double* tuples, double* all_visible) {
   Enter([&] {
-    const Pointer size = EstimateSize(relation);
+    const MetadataPointer size = EstimateSize(relation);
     *pages = BlocksFor(size);
     *tuples = static_cast<double>(size.rows);
     *all_visible = 0;

@@ -14,15 +14,17 @@ constexpr char kQueue[] = "deletion_queue";
 constexpr char kDropped[] = "dropped_tables";
 constexpr size_t kBatchFiles = 20'000;
 
-bool HasWaited(const Row& row, const Ripeness& ripeness) { return std::get<int64_t>(row.back()) <= ripeness.cutoff; }
+bool HasWaited(const Row& row, const DeletionHorizon& horizon) {
+  return std::get<int64_t>(row.back()) <= horizon.cutoff;
+}
 
-bool IsPastReaders(HeapTuple tuple, const Ripeness& ripeness) {
-  return TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), ripeness.horizon);
+bool IsPastReaders(HeapTuple tuple, const DeletionHorizon& horizon) {
+  return TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), horizon.oldest_xmin);
 }
 
 }  // namespace
 
-Ripeness Ripeness::Now() {
+DeletionHorizon DeletionHorizon::Now() {
   const CatalogTable queue(kQueue, AccessShareLock);
   InvalidateCatalogSnapshot();
   // What VACUUM of a heap table goes by, so standbys' feedback and replication slots count.
@@ -47,11 +49,11 @@ void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, b
   }
 }
 
-std::vector<std::string> TakeRipeFiles(const std::string& table_uuid, const Ripeness& ripeness) {
+std::vector<std::string> TakeDeletableFiles(const std::string& table_uuid, const DeletionHorizon& horizon) {
   const CatalogTable queue(kQueue, RowExclusiveLock);
   std::vector<std::string> paths;
   queue.Scan(table_uuid, [&](const Row& row, HeapTuple tuple) {
-    if (!HasWaited(row, ripeness) || !IsPastReaders(tuple, ripeness)) return false;
+    if (!HasWaited(row, horizon) || !IsPastReaders(tuple, horizon)) return false;
     paths.push_back(TextAt(row, 1));
     Pg(CatalogTupleDelete, queue.relation(), &tuple->t_self);
     return paths.size() < kBatchFiles;
@@ -66,10 +68,10 @@ void QueueDroppedTable(const DroppedTable& table) {
     dropped.Insert({table.uuid, table.folder, table.owner, table.metadata_location, int64_t{GetCurrentTimestamp()}});
 }
 
-std::vector<DroppedTable> RipeDroppedTables(const Ripeness& ripeness) {
+std::vector<DroppedTable> DeletableDroppedTables(const DeletionHorizon& horizon) {
   std::vector<DroppedTable> tables;
   CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple tuple) {
-    if (HasWaited(row, ripeness) && IsPastReaders(tuple, ripeness))
+    if (HasWaited(row, horizon) && IsPastReaders(tuple, horizon))
       tables.push_back({TextAt(row, 0), TextAt(row, 1), TextAt(row, 2), TextAt(row, 3)});
     return true;
   });

@@ -11,11 +11,11 @@
 namespace firn {
 
 // An entry is ripe once no snapshot is older than its transaction, and the retention period has passed.
-struct Ripeness {
+struct DeletionHorizon {
   // Call it with no snapshot of this backend's open, which would count too.
-  static Ripeness Now();
+  static DeletionHorizon Now();
 
-  TransactionId horizon = InvalidTransactionId;
+  TransactionId oldest_xmin = InvalidTransactionId;
   TimestampTz cutoff = 0;
 };
 
@@ -23,7 +23,7 @@ struct Ripeness {
 void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, bool skips_queued);
 
 // Takes a batch of the table's ripe files off the queue. The caller deletes them before it commits.
-std::vector<std::string> TakeRipeFiles(const std::string& table_uuid, const Ripeness& ripeness);
+std::vector<std::string> TakeDeletableFiles(const std::string& table_uuid, const DeletionHorizon& horizon);
 
 struct DroppedTable {
   std::string uuid;
@@ -33,7 +33,7 @@ struct DroppedTable {
 };
 
 void QueueDroppedTable(const DroppedTable& table);
-std::vector<DroppedTable> RipeDroppedTables(const Ripeness& ripeness);
+std::vector<DroppedTable> DeletableDroppedTables(const DeletionHorizon& horizon);
 // Takes it off the queue. False if another connection is doing that, or has.
 bool TakeDroppedTable(const std::string& table_uuid);
 

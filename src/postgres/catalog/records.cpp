@@ -23,7 +23,7 @@ Row ToRow(Oid relid, const Definition& definition) {
       definition.attnums};
 }
 
-Pointer Required(Oid relid, std::optional<Pointer> pointer) {
+MetadataPointer Required(Oid relid, std::optional<MetadataPointer> pointer) {
   if (!pointer) throw InternalError(std::format("pg_firn has no pointer for relation {}", relid));
   return *std::move(pointer);
 }
@@ -41,25 +41,25 @@ void ReplaceDefinition(Oid relid, const Definition& definition) {
   CatalogTable(kDefinitions, RowExclusiveLock).Replace(relid, ToRow(relid, definition));
 }
 
-std::optional<Pointer> FindPointer(Oid relid, Snapshot snapshot) {
+std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot) {
   const auto row = CatalogTable(kPointers, AccessShareLock).Find(relid, snapshot);
   if (!row) return std::nullopt;
-  return Pointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5), NumberAt(*row, 6)};
+  return MetadataPointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5), NumberAt(*row, 6)};
 }
 
-Pointer NewestPointer(Oid relid) {
+MetadataPointer NewestPointer(Oid relid) {
   // Unlike a snapshot, this takes no predicate lock, so serializable inserts do not conflict with each other.
   // It can miss a row that is being replaced.
-  std::optional<Pointer> pointer = FindPointer(relid, SnapshotSelf);
+  std::optional<MetadataPointer> pointer = FindPointer(relid, SnapshotSelf);
   return Required(relid, pointer ? std::move(pointer) : FindPointer(relid, nullptr));
 }
 
-Pointer LockPointer(Oid relid) {
+MetadataPointer LockPointer(Oid relid) {
   LockForCommit(relid);
   return NewestPointer(relid);
 }
 
-void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion& version, bool removed_rows) {
+void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::TableVersion& version, bool removed_rows) {
   CatalogTable pointers(kPointers, RowExclusiveLock);
   // No other transaction has seen a draft, so the previous version stays the one before it.
   const CatalogTable::Cell previous = iceberg::IsDraft(locked.metadata_location)

@@ -26,25 +26,25 @@ struct Definition {
 };
 
 // Moved by each commit, and read under the statement's snapshot.
-struct Pointer {
+struct MetadataPointer {
   std::string metadata_location;
   int64_t rows = 0;
   int64_t bytes = 0;
   int64_t removals = 0;         // How many commits have removed rows.
   int64_t outside_commits = 0;  // How many have added files outside the folder, with the privilege for that.
 
-  bool is_confined() const { return outside_commits == 0; }
+  bool refuses_outside_files() const { return outside_commits == 0; }
 };
 
 std::optional<Definition> FindDefinition(Oid relid);
 void ReplaceDefinition(Oid relid, const Definition& definition);
 
 // A null `snapshot` means the newest committed pointer.
-std::optional<Pointer> FindPointer(Oid relid, Snapshot snapshot);
-Pointer NewestPointer(Oid relid);
+std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot);
+MetadataPointer NewestPointer(Oid relid);
 // Takes the table's commit lock, and returns the pointer that cannot move while it is held.
-Pointer LockPointer(Oid relid);
-void MovePointer(Oid relid, const Pointer& locked, const protocol::TableVersion& version, bool removed_rows);
+MetadataPointer LockPointer(Oid relid);
+void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::TableVersion& version, bool removed_rows);
 
 std::vector<Oid> AllIcebergTables();
 

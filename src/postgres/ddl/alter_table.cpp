@@ -141,7 +141,7 @@ void StoreOptions(TableAlteration& alteration) {
   if (!alteration.options) return;
   alteration.options->Store(alteration.relid);
   alteration.options.reset();
-  Touch(alteration.relid, Touched::kProperties);
+  MarkChanged(alteration.relid, TableChange::kProperties);
 }
 
 void FinishAlteration(StatementContext& statement) {
@@ -149,8 +149,8 @@ void FinishAlteration(StatementContext& statement) {
   statement.alteration.reset();
   // Their metadata is brought up to date now, while their initial defaults are known.
   for (const auto& [relid, rewrite] : statement.rewrites) {
-    Touch(relid, Touched::kRelation);
-    SyncIfTouched(relid);
+    MarkChanged(relid, TableChange::kRelation);
+    SyncIfChanged(relid);
   }
   statement.rewrites.clear();
 }

@@ -90,7 +90,7 @@ TableCreation PrepareCreation(Node* statement) {
 }
 
 void OnIcebergTableCreated(Oid relid) {
-  Touch(relid, Touched::kRelation);
+  MarkChanged(relid, TableChange::kRelation);
   TableCreation* creation = CurrentCreation();
   if (creation == nullptr) return;
   Pg(CommandCounterIncrement);
@@ -99,7 +99,7 @@ void OnIcebergTableCreated(Oid relid) {
   // Its query runs next, maybe in parallel mode, where no catalog can change. It gets no constraints meanwhile.
   creation->table_to_fill = relid;
   RoundComputedNumerics(relid, creation->computed_numerics);
-  SyncIfTouched(relid);
+  SyncIfChanged(relid);
 }
 
 }  // namespace firn

@@ -64,10 +64,10 @@ void CheckPathsAreUnique(const iceberg::Schema& fields, const std::string& prefi
 }
 
 // Returns whether a name changed.
-bool Follow(const std::string& option, iceberg::LayoutTerms& terms, const iceberg::Schema& before,
+bool Follow(const std::string& option, iceberg::ColumnTerms& terms, const iceberg::Schema& before,
             const iceberg::Schema& after) {
   bool changed = false;
-  for (iceberg::LayoutTerm& term : terms) {
+  for (iceberg::ColumnTerm& term : terms) {
     const iceberg::Field* old = iceberg::FindColumn(before, term.column);
     if (old == nullptr) continue;
     const iceberg::Field* now = iceberg::FindField(after, old->id);

@@ -25,7 +25,7 @@ bool FillsView(const Node* statement) {
 
 bool BeginViewRefresh(Oid relid) {
   if (!CurrentStatement().fills_view) return false;
-  const LayoutPointer layout = LayoutOf(relid);
+  const SharedLayout layout = LayoutOf(relid);
   if (!layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState,
                 "cannot fill materialized view " + Quoted(layout->name) + " while firn.branch is set",

@@ -48,7 +48,7 @@ bool HasDomain(const Codec& codec) {
 
 bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
   const OpenRelation table(relid, NoLock);
-  const LayoutPointer layout = LayoutOf(table.get());
+  const SharedLayout layout = LayoutOf(table.get());
   const auto column = layout->Find(Pg(get_attnum, relid, command->name));
   if (!column) return true;  // It is virtual, or PostgreSQL will say that it does not exist.
 

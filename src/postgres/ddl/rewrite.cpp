@@ -73,7 +73,7 @@ TableRewrite& NoteRewrite(Oid relid, TableRewrite rewrite) {
 void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
-  Touch(relid, Touched::kRelation);
+  MarkChanged(relid, TableChange::kRelation);
   if (BeginViewRefresh(relid)) return;
   TableAlteration* alteration = CurrentAlteration();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.

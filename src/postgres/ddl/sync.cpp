@@ -23,9 +23,9 @@
 namespace firn {
 namespace {
 
-std::map<Oid, bool> touched_tables;  // True if properties changed.
+std::map<Oid, bool> changed_tables;  // True if properties changed.
 std::map<Oid, bool> deferred_tables;
-std::set<Oid> touched_row_types;
+std::set<Oid> changed_row_types;
 
 void CheckSupported(Relation relation, bool is_new) {
   const auto refuse = [](const std::string& message, const char* hint) {
@@ -87,7 +87,7 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   if (layout->definition == stored && !properties_changed && unfilled.empty()) return;
   CheckSubscriptionsOf(relid);
 
-  const Pointer pointer = LockPointer(relid);
+  const MetadataPointer pointer = LockPointer(relid);
   const std::optional<int64_t> last_with_rows = LastSequenceWithRows(pointer.metadata_location);
   design.publish_initial_defaults = PublishesInitialDefaults(*layout, stored, last_with_rows.has_value());
   for (const iceberg::FieldId id : unfilled) {
@@ -127,31 +127,31 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
 
 }  // namespace
 
-void Touch(Oid relid, Touched how) {
+void MarkChanged(Oid relid, TableChange how) {
   ForgetLayouts();
-  if (how == Touched::kRowType) {
-    touched_row_types.insert(relid);
+  if (how == TableChange::kRowType) {
+    changed_row_types.insert(relid);
   } else {
-    touched_tables[relid] |= how == Touched::kProperties;
+    changed_tables[relid] |= how == TableChange::kProperties;
   }
 }
 
-bool HasUnsyncedTables() { return !touched_tables.empty() || !deferred_tables.empty() || !touched_row_types.empty(); }
+bool HasUnsyncedTables() { return !changed_tables.empty() || !deferred_tables.empty() || !changed_row_types.empty(); }
 
-void ForgetTouchedTables() {
-  touched_tables.clear();
+void ForgetChangedTables() {
+  changed_tables.clear();
   deferred_tables.clear();
-  touched_row_types.clear();
+  changed_row_types.clear();
 }
 
-void SyncTouchedTables() {
-  for (const Oid relid : std::exchange(touched_row_types, {})) {
+void SyncChangedTables() {
+  for (const Oid relid : std::exchange(changed_row_types, {})) {
     for (const Oid table : IcebergTablesStoring(Pg(get_rel_type_id, relid))) {
       Pg(LockRelationOid, table, AccessExclusiveLock);
-      Touch(table, Touched::kRelation);
+      MarkChanged(table, TableChange::kRelation);
     }
   }
-  while (!touched_tables.empty()) SyncIfTouched(touched_tables.begin()->first);
+  while (!changed_tables.empty()) SyncIfChanged(changed_tables.begin()->first);
 }
 
 std::set<Oid> DeferredTables() {
@@ -165,13 +165,13 @@ void SyncDeferredTables() {
   }
 }
 
-void SyncIfTouched(Oid relid) {
-  if (const auto entry = touched_tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/!IsPastPreCommit());
+void SyncIfChanged(Oid relid) {
+  if (const auto entry = changed_tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/!IsPastPreCommit());
 }
 
 void RegisterConvertedTable(Oid relid) {
   Create(OpenRelation(relid, NoLock).get());
-  touched_tables[relid] = false;
+  changed_tables[relid] = false;
   ForgetLayouts();
 }
 

@@ -11,18 +11,18 @@
 
 namespace firn {
 
-enum class Touched : uint8_t {
+enum class TableChange : uint8_t {
   kRelation,    // An Iceberg table that may have changed, or a table that has become or ceased to be one.
   kProperties,  // The same, with options or comments that did change.
   kRowType,     // Any relation whose attributes changed: Iceberg tables may store its rows as composites.
 };
 
-void Touch(Oid relid, Touched how);
+void MarkChanged(Oid relid, TableChange how);
 bool HasUnsyncedTables();
-void ForgetTouchedTables();
+void ForgetChangedTables();
 
-void SyncTouchedTables();
-void SyncIfTouched(Oid relid);
+void SyncChangedTables();
+void SyncIfChanged(Oid relid);
 
 // Tables that were changed under a lock which lets others write wait for the commit, which locks them in order.
 std::set<Oid> DeferredTables();

@@ -9,7 +9,7 @@ namespace {
 void PreCommit() {
   if (HasUsedIcebergTables() || HasUnsyncedTables()) {
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
-    SyncTouchedTables();
+    SyncChangedTables();
     CommitTables(DeferredTables(), SyncDeferredTables);
     Pg(PopActiveSnapshot);
   }
@@ -25,12 +25,12 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
         return FinishPrePrepare(HasUnsyncedTables());
       case XACT_EVENT_COMMIT:
       case XACT_EVENT_PARALLEL_COMMIT:
-        ForgetTouchedTables();
+        ForgetChangedTables();
         return EndTransaction(/*committed=*/true);
       case XACT_EVENT_ABORT:
       case XACT_EVENT_PARALLEL_ABORT:
       case XACT_EVENT_PREPARE:  // All that it wrote was rolled back.
-        ForgetTouchedTables();
+        ForgetChangedTables();
         return EndTransaction(/*committed=*/false);
       default:
         return;

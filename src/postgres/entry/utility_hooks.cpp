@@ -48,7 +48,7 @@ void NoteComment(const CommentStmt* comment) {
   List* name = reinterpret_cast<List*>(comment->object);
   if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
   const Oid relid = FindRelation(Pg(makeRangeVarFromNameList, name));
-  if (IsIceberg(relid)) Touch(relid, Touched::kProperties);
+  if (IsIceberg(relid)) MarkChanged(relid, TableChange::kProperties);
 }
 
 // `run` has PostgreSQL execute the statement that it is given.
@@ -104,7 +104,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   }
   if (bears_on_replication) CheckReplicationAfter(planned->utilityStmt);
   if (!is_subcommand && !IsAlteringTable()) {
-    SyncTouchedTables();
+    SyncChangedTables();
     DropUnusedCompositeTypes();
   }
   if (load) load->Finish();
@@ -154,8 +154,8 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
       NoteDroppedTable(relid);
     return ForgetLayouts();
   }
-  if (attnum != 0) Touch(relid, Touched::kRowType);
-  if (IsIceberg(relid)) Touch(relid, Touched::kRelation);
+  if (attnum != 0) MarkChanged(relid, TableChange::kRowType);
+  if (IsIceberg(relid)) MarkChanged(relid, TableChange::kRelation);
 }
 
 void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
@@ -173,7 +173,7 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
       table = constraint.conrelid;
       if (constraint.contype == CONSTRAINT_FOREIGN && access == OAT_POST_CREATE && IsIceberg(table)) RefuseForeignKey();
     }
-    if (IsIceberg(table)) Touch(table, Touched::kRelation);
+    if (IsIceberg(table)) MarkChanged(table, TableChange::kRelation);
   });
 }
 

@@ -23,7 +23,7 @@ Oid DirectInsertTarget(const ModifyTableState* insert) {
 bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePlan& plan, const RowMaker& maker,
                          protocol::QueryRequest& request) {
   const OpenRelation table(relid, NoLock);
-  const LayoutPointer layout = LayoutOf(table.get());
+  const SharedLayout layout = LayoutOf(table.get());
   if (node->ss.ps.plan->qual != NIL || !layout->is_registered()) return false;
   std::vector<std::string> columns;
   for (size_t i = 0; i < layout->codecs.size(); ++i) {
@@ -51,7 +51,7 @@ bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePla
 
 void FinishDirectInsert(Oid relid, EState* state, const protocol::QueryRequest::Reply& reply) {
   const OpenRelation table(relid, NoLock);
-  const LayoutPointer layout = LayoutOf(table.get());
+  const SharedLayout layout = LayoutOf(table.get());
   int64_t rows = 0;
   for (const iceberg::DataFile& file : reply.written) rows += file.record_count;
   if (rows == 0) return;

@@ -15,8 +15,8 @@ namespace firn {
 namespace {
 
 // The executor keeps the tables open to the end of the query, so that DDL knows them to be in use.
-std::vector<LayoutPointer> LayoutsOf(const EnginePlan& plan, EState* state) {
-  std::vector<LayoutPointer> layouts;
+std::vector<SharedLayout> LayoutsOf(const EnginePlan& plan, EState* state) {
+  std::vector<SharedLayout> layouts;
   for (const ScanSpec& scan : plan.scans) {
     KeepOpen(state, scan.range_table_index);
     layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
@@ -73,7 +73,7 @@ protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& v
     } else if (const std::string location = VisibleLocation(*layouts_[i], snapshot); !location.empty()) {
       const ParameterValues& suffix = values.at(*scan.version_parameter);
       request.scans[i].view = {suffix ? location + std::get<std::string>(suffix->at(0)) : location};
-      request.scans[i].view.is_confined = NewestPointer(scan.relid).is_confined();
+      request.scans[i].view.refuses_outside_files = NewestPointer(scan.relid).refuses_outside_files();
     }
   }
   return request;

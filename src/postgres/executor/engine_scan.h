@@ -57,7 +57,7 @@ class EngineScan : public RowHolder {
   CustomScanState* const node_;
   const EnginePlan plan_;
   const int executor_flags_;
-  const std::vector<LayoutPointer> layouts_;
+  const std::vector<SharedLayout> layouts_;
   List* parameters_;  // ExprStates.
   const RowMaker maker_;
   std::optional<RowStore> store_;  // For a scan that is read again, or backward, or whose rows are fetched late.

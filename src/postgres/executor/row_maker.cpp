@@ -5,7 +5,7 @@
 
 namespace firn {
 
-RowMaker::RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<LayoutPointer>& layouts,
+RowMaker::RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<SharedLayout>& layouts,
                    MemoryContext memory) {
   for (const ColumnSpec& output : outputs) {
     std::optional<Codec>& codec = outputs_.emplace_back(output, std::nullopt).second;

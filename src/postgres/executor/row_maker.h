@@ -10,7 +10,7 @@ namespace firn {
 class RowMaker {
  public:
   // `layouts` and `memory` must outlive it.
-  RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<LayoutPointer>& layouts, MemoryContext memory);
+  RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<SharedLayout>& layouts, MemoryContext memory);
 
   // Call it once for each batch. Throws Error if the batch is not what the plan expects.
   void Check(const protocol::Batch& batch) const;

@@ -100,8 +100,8 @@ void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
         count(scan.plan().rows.deletes_matches ? "Data Files Removed Unread" : "Data Files Counted Unread", unread);
     }
     if (state->analyze) count("Data File Bytes", total(&protocol::ScanReport::bytes_scanned));
-    if (state->verbose && !scan.plan().stays.empty())
-      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.plan().stays), state);
+    if (state->verbose && !scan.plan().not_pushed_because.empty())
+      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.plan().not_pushed_because), state);
     ExplainEnginePlan(reply.plan, state);
   });
 }

@@ -1,7 +1,7 @@
 #include <format>
 
 #include "common/text.h"
-#include "postgres/files/csv_layout.h"
+#include "postgres/files/csv_dialect.h"
 #include "postgres/files/spellings.h"
 
 namespace firn {
@@ -13,7 +13,7 @@ class CsvReader : public RecordReader {
  public:
   CsvReader(const std::string& url, const FileOptions& options, const std::vector<std::string>& expected, Notes& notes)
       : lines_(url, options.encoding, notes),
-        layout_(FindCsvLayout(lines_, options, expected, notes)),
+        layout_(DetectCsvDialect(lines_, options, expected, notes)),
         skips_empty_rows_(options.skips_empty_rows),
         notes_(notes) {
     delimiter = layout_.splitter.delimiter;
@@ -72,7 +72,7 @@ class CsvReader : public RecordReader {
   }
 
   LineReader lines_;
-  CsvLayout layout_;
+  CsvDialect layout_;
   const bool skips_empty_rows_;
   Notes& notes_;
 };

@@ -5,7 +5,7 @@
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
-#include "postgres/maintenance/patience.h"
+#include "postgres/maintenance/lock_waits.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
 #include "postgres/settings/settings.h"
@@ -27,11 +27,11 @@ constexpr char kCommitIsOpen[] = "An open transaction has added files to it, or 
 enum Progress : uint8_t { kPhase = 15, kFilesTotal, kFilesDone, kBytesTotal, kBytesDone };
 enum Phase : uint8_t { kCompacting = 1, kExpiring, kSweeping, kDeleting };
 
-Ripeness FindRipeness() {
+DeletionHorizon FindDeletionHorizon() {
   Pg(StartTransactionCommand);
-  const Ripeness ripeness = Ripeness::Now();
+  const DeletionHorizon horizon = DeletionHorizon::Now();
   Pg(CommitTransactionCommand);
-  return ripeness;
+  return horizon;
 }
 
 class Maintenance {
@@ -54,7 +54,7 @@ class Maintenance {
         !mode_.is_worker || ((is_changed || record.swept_at < record.finished_at) &&
                              TimestampDifferenceExceeds(record.swept_at, GetCurrentTimestamp(), interval_ms));
     if (sweeps) Step(kSweeping, [&] { Sweep(); });
-    DeleteRipeFiles();
+    DeleteQueuedFiles();
 
     if (!is_changed && !sweeps && deleted_ == 0 && record.error.empty()) return;
     const TimestampTz now = GetCurrentTimestamp();
@@ -80,16 +80,16 @@ class Maintenance {
   const std::string& name() const { return name_; }
 
  private:
-  Patience patience() const {
-    if (mode_.is_worker || mode_.skips_locked) return Patience::kNone;
-    return mode_.is_full ? Patience::kEndless : Patience::kBrief;
+  LockWaitLimit wait_limit() const {
+    if (mode_.is_worker || mode_.skips_locked) return LockWaitLimit::kNone;
+    return mode_.is_full ? LockWaitLimit::kEndless : LockWaitLimit::kBrief;
   }
 
   // Each step locks the table anew, so that DDL waits for one at most. False if the table is gone or busy.
   bool Step(Phase phase, const std::function<void()>& work) {
     bool is_done = false;
     InOwnTransaction([&] {
-      if (patience() != Patience::kNone || Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock))
+      if (wait_limit() != LockWaitLimit::kNone || Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock))
         is_done = WithTable(phase, work);
     });
     return is_done;
@@ -116,7 +116,7 @@ class Maintenance {
   }
 
   void WarnOfSkipping(const std::string& work, const char* reason) const {
-    if (patience() == Patience::kNone) return;
+    if (wait_limit() == LockWaitLimit::kNone) return;
     Tell(WARNING, {sqlstate::kLockNotAvailable, "skipping " + work + " of " + Quoted(layout_->name), reason,
                    "Run VACUUM again when it has ended."});
   }
@@ -126,9 +126,9 @@ class Maintenance {
   bool Compact(Effort effort, std::string& seen) {
     protocol::CompactRequest request{.effort = effort};
     const auto ask = [&](bool plan_only) {
-      const Pointer pointer = NewestPointer(relid_);
+      const MetadataPointer pointer = NewestPointer(relid_);
       seen = request.metadata_location = pointer.metadata_location;
-      request.is_confined = pointer.is_confined();
+      request.refuses_outside_files = pointer.refuses_outside_files();
       request.schema = layout_->schema();
       request.plan_only = plan_only;
       return AskEngine(request, plan_only ? "" : FileTag());
@@ -148,11 +148,11 @@ class Maintenance {
       if (!plan) break;
       InOwnTransaction([&] {
         const bool is_overdue = mode_.is_worker && plan->files_left >= kOverdueFiles;
-        if (!(is_overdue ? TakeTurnAmongRemovers(relid_) : LockOutRemovers(relid_, patience())))
+        if (!(is_overdue ? QueueForRowsLock(relid_) : LockRowsForMaintenance(relid_, wait_limit())))
           return WarnOfSkipping("compaction", kRowsAreLocked);
         // If the table is busy, the next plan waits for it, without the rows lock.
-        goes_on = patience() != Patience::kNone;
-        if (!LockTableAfterRows(relid_, patience())) return;
+        goes_on = wait_limit() != LockWaitLimit::kNone;
+        if (!LockTableAfterRows(relid_, wait_limit())) return;
         WithTable(kCompacting, [&] {
           ShowProgress(*plan);
           request.last_sequence = plan->last_sequence;
@@ -173,7 +173,7 @@ class Maintenance {
     }
     ShowProgress(plan);
     if (!plan.changes) return false;
-    if (LockOutEarlyCommits(relid_, patience())) return true;
+    if (LockOutEarlyCommits(relid_, wait_limit())) return true;
     WarnOfSkipping("compaction", kCommitIsOpen);
     return false;
   }
@@ -185,7 +185,7 @@ class Maintenance {
     std::ranges::transform(changes.added, std::back_inserter(written), &iceberg::DataFile::path);
     DiscardOnAbort(written);
     // The work is done by now, and worth a wait.
-    if (!LockForMaintenanceCommit(relid_, std::max(patience(), Patience::kBrief))) {
+    if (!LockForMaintenanceCommit(relid_, std::max(wait_limit(), LockWaitLimit::kBrief))) {
       DiscardFiles(std::move(written));
       WarnOfSkipping("compaction", kCommitIsOpen);
       return false;
@@ -195,7 +195,7 @@ class Maintenance {
     files_read_ += step.files;
     bytes_read_ += step.bytes;
     delete_files_ += std::ssize(changes.removed) - step.files;
-    const Pointer pointer = NewestPointer(relid_);
+    const MetadataPointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(changes)}, FileTag());
     DiscardOnAbort(version.new_files);
     // The rows have new positions, so a transaction that saw the old ones cannot remove them.
@@ -208,8 +208,8 @@ class Maintenance {
     auto [plan, freed] =
         AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
     if (!plan) return;
-    if (!LockForMaintenanceCommit(relid_, patience())) return WarnOfSkipping("expiry", kCommitIsOpen);
-    const Pointer pointer = NewestPointer(relid_);
+    if (!LockForMaintenanceCommit(relid_, wait_limit())) return WarnOfSkipping("expiry", kCommitIsOpen);
+    const MetadataPointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::ExpireRequest{pointer.metadata_location, *plan}, FileTag());
     if (!version) return;
     DiscardOnAbort(version->new_files);
@@ -232,13 +232,13 @@ class Maintenance {
     QueueFiles(layout_->definition.uuid, AskEngine(std::move(request), {}), /*skips_queued=*/true);
   }
 
-  void DeleteRipeFiles() {
-    const Ripeness ripeness = FindRipeness();
+  void DeleteQueuedFiles() {
+    const DeletionHorizon horizon = FindDeletionHorizon();
     for (bool goes_on = true; std::exchange(goes_on, false);) {
       Step(kDeleting, [&] {
         const Definition& table = layout_->definition;
         if (table.owner != OwnerId()) return WarnOfOtherOwner();
-        std::vector<std::string> paths = TakeRipeFiles(table.uuid, ripeness);
+        std::vector<std::string> paths = TakeDeletableFiles(table.uuid, horizon);
         if (paths.empty()) return;
         deleted_ += std::ssize(paths);
         AskEngine(protocol::DeleteFilesRequest{table.folder, NewestPointer(relid_).metadata_location, std::move(paths)},
@@ -267,7 +267,7 @@ class Maintenance {
 
   const Oid relid_;
   MaintenanceMode mode_;
-  LayoutPointer layout_;  // As of the present step.
+  SharedLayout layout_;  // As of the present step.
   std::string name_;
   int64_t files_read_ = 0;
   int64_t bytes_read_ = 0;
@@ -278,10 +278,10 @@ class Maintenance {
   int64_t deleted_ = 0;
 };
 
-void Purge(const DroppedTable& table, const Ripeness& ripeness, const MaintenanceMode& mode) {
+void Purge(const DroppedTable& table, const DeletionHorizon& horizon, const MaintenanceMode& mode) {
   if (!TakeDroppedTable(table.uuid)) return;
   const bool is_ours = table.owner == OwnerId();
-  for (std::vector<std::string> paths; !(paths = TakeRipeFiles(table.uuid, ripeness)).empty();) {
+  for (std::vector<std::string> paths; !(paths = TakeDeletableFiles(table.uuid, horizon)).empty();) {
     if (is_ours) AskEngine(protocol::DeleteFilesRequest{table.folder, "", std::move(paths)}, {});
   }
   if (!is_ours) {
@@ -312,12 +312,12 @@ void MaintainTable(Oid relid, const MaintenanceMode& mode) {
 }
 
 void PurgeDroppedTables(const MaintenanceMode& mode) {
-  const Ripeness ripeness = FindRipeness();
+  const DeletionHorizon horizon = FindDeletionHorizon();
   std::vector<DroppedTable> tables;
-  InOwnTransaction([&] { tables = RipeDroppedTables(ripeness); });
+  InOwnTransaction([&] { tables = DeletableDroppedTables(horizon); });
   for (const DroppedTable& table : tables) {
     try {
-      InOwnTransaction([&] { Purge(table, ripeness, mode); });
+      InOwnTransaction([&] { Purge(table, horizon, mode); });
     } catch (const Error& error) {
       Tell(WARNING, error);
     }

@@ -39,7 +39,7 @@ std::optional<int64_t> SizeWithIceberg(const Call& call) {
   });
   if (is_null) return std::nullopt;
   const bool has_files = call.Text(2) == "main" && IsIceberg(call.Table(1));
-  return own + (has_files ? FindPointer(call.Table(1), nullptr).value_or(Pointer{}).bytes : 0);
+  return own + (has_files ? FindPointer(call.Table(1), nullptr).value_or(MetadataPointer{}).bytes : 0);
 }
 
 Datum RelationSize(const Call& call) {

@@ -102,7 +102,7 @@ Operand Expressions::Aggregate(Aggref* call) {
   };
   if (!query_.bindings.empty() &&
       (is_outer(call->aggfilter) || std::ranges::any_of(Each<Expr>(plain.arguments), is_outer))) {
-    throw Stays{"an aggregate of an outer query's values"};
+    throw NotPushable{"an aggregate of an outer query's values"};
   }
   Operand value = OfAggregate(plain, call->aggfilter, call->aggdistinct != NIL, "");
   value.shown = Shown(&call->xpr);
@@ -117,7 +117,7 @@ Operand Expressions::Window(WindowFunc* window, const std::string& over) {
   std::vector<Operand> values = Arguments(call);
   // PostgreSQL computes an argument only for the rows that it reaches.
   if (std::ranges::any_of(values, &Operand::can_fail))
-    throw Stays{call.Refusal().reason + " with an argument that can fail"};
+    throw NotPushable{call.Refusal().reason + " with an argument that can fail"};
   const int count = name == "ntile" ? 0 : 1;
   if (list_length(call.arguments) > count && DatumGetInt32(call.Constant(count)) <= 0) throw call.Refusal();
   if (values.size() == 3) {

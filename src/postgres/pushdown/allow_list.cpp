@@ -249,7 +249,7 @@ const std::vector<std::string>& AllowedWindowFunctions() {
 const std::string& ComparisonOf(Oid operator_id) {
   const Allowed* allowed = FindAllowed(Pg(get_opcode, operator_id));
   if (allowed != nullptr && allowed->kind == Way::kComparison) return allowed->sql;
-  throw Stays{"operator " + ToUtf8(Pg(format_operator, operator_id))};
+  throw NotPushable{"operator " + ToUtf8(Pg(format_operator, operator_id))};
 }
 
 std::vector<Oid> AllowedFunctions() {

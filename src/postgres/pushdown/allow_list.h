@@ -41,7 +41,7 @@ const Allowed* FindAllowed(Oid function);
 const std::vector<std::string>& AllowedAggregates();
 const std::vector<std::string>& AllowedWindowFunctions();
 
-// The SQL operator, such as "<", for an operator of PostgreSQL's default comparisons. Throws Stays for any other.
+// The SQL operator, such as "<", for an operator of PostgreSQL's default comparisons. Throws NotPushable for any other.
 const std::string& ComparisonOf(Oid operator_id);
 
 std::vector<Oid> AllowedFunctions();

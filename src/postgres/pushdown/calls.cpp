@@ -71,12 +71,12 @@ Expr* OidConstant(Oid value) {
 
 }  // namespace
 
-Stays Expressions::Call::Refusal() const { return {"function " + ToUtf8(Pg(format_procedure, function))}; }
+NotPushable Expressions::Call::Refusal() const { return {"function " + ToUtf8(Pg(format_procedure, function))}; }
 
 Datum Expressions::Call::Constant(int index) const {
   const auto* constant = FIRN_AS(Const, Argument(index));
   if (constant == nullptr || constant->constisnull)
-    throw Stays{Refusal().reason + " with an argument that is no constant"};
+    throw NotPushable{Refusal().reason + " with an argument that is no constant"};
   return constant->constvalue;
 }
 
@@ -85,7 +85,7 @@ std::string Expressions::SessionZone() {
 }
 
 Operand Expressions::NamedZone(const Call& call, int index) {
-  if (!ZoneTable(ToServerText(TextOf(call.Constant(index))))) throw Stays{"this time zone"};
+  if (!ZoneTable(ToServerText(TextOf(call.Constant(index))))) throw NotPushable{"this time zone"};
   return Operand::Of(query_.Parameter(call.Argument(index), {{Kind::kBinary}, Use::kZone}), BYTEAOID);
 }
 
@@ -100,7 +100,7 @@ Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::v
   // Other encodings count bytes and order keys differently.
   const auto is_text = [](const Operand& value) { return value.type.kind == Kind::kString; };
   if (GetDatabaseEncoding() != PG_UTF8 && std::ranges::any_of(arguments, is_text))
-    throw Stays{"text functions outside UTF-8"};
+    throw NotPushable{"text functions outside UTF-8"};
   if (std::ranges::any_of(arguments, [](const Operand& value) { return value.origin.has_value(); }))
     throw call.Refusal();
 
@@ -112,7 +112,7 @@ Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::v
       sql += name == 'z' ? SessionZone() : "CAST('' AS BLOB)";
     } else if (name == 'U' || name == 'L') {
       if (!OidIsValid(call.collation) || !CaseTable(call.collation, name == 'U'))
-        throw Stays{"letter case under this collation"};
+        throw NotPushable{"letter case under this collation"};
       sql += query_.Parameter(OidConstant(call.collation), {{Kind::kBinary}, name == 'U' ? Use::kUpper : Use::kLower});
     } else {
       sql += AsArgument(arguments.at(name - '0'));
@@ -254,7 +254,7 @@ Operand Expressions::OfTextCast(CoerceViaIO* cast) {
           : Pg(getTypeInputInfo, cast->resulttype, &call.function, &parameter);
   const Allowed* allowed = FindAllowed(call.function);
   if (allowed == nullptr || (!to_text && !value.IsText()))
-    throw Stays{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
+    throw NotPushable{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
   return Fill(call, *allowed, {value});
 }
 

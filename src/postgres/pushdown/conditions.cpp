@@ -90,7 +90,7 @@ void RequirePlainElements(const Codec& element, Oid collation) {
   const Operand sample = Operand::Of("x", element);
   if (element.type.IsFloating() || element.base_type == NUMERICOID || element.base_type == BPCHAROID ||
       KeyOf(sample, collation, false) != "x") {
-    throw Stays{"arrays of " + TypeNameOf(element.base_type)};
+    throw NotPushable{"arrays of " + TypeNameOf(element.base_type)};
   }
 }
 
@@ -137,7 +137,7 @@ Operand Expressions::OfBoolean(BoolExpr* expression) {
 Operand Expressions::OfNullTest(NullTest* test) {
   const Operand value = Translate(test->arg);
   if (test->argisrow || (value.type.kind == Kind::kStruct && value.storage != Storage::kInterval))
-    throw Stays{"a null test of a row"};
+    throw NotPushable{"a null test of a row"};
   const bool wants_null = test->nulltesttype == IS_NULL;
   return Truth(std::format("({} IS {}NULL)", value.sql, wants_null ? "" : "NOT "), value.can_fail,
                Leaf(wants_null ? Op::kIsNull : Op::kNotNull, value));
@@ -183,7 +183,7 @@ Operand Expressions::OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value) 
   const Operand array = Translate(static_cast<Expr*>(lsecond(test->args)));
   if (array.storage != Storage::kArray || ComparisonOf(test->opno) != (test->useOr ? "=" : "<>") ||
       array.type.fields[0].type.kind != value.type.kind || value.can_fail) {
-    throw Stays{"this comparison with an array"};
+    throw NotPushable{"this comparison with an array"};
   }
   RequirePlainElements(Codec::For(array.base_type, array.typmod, CurrentMemoryContext).members.at(0),
                        test->inputcollid);
@@ -214,7 +214,7 @@ Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
   const auto* constant = FIRN_AS(Const, values);
   const std::vector<Expr*> elements =
       constant != nullptr && !constant->constisnull ? ElementsOf(constant) : std::vector<Expr*>();
-  if (elements.empty() || elements.size() > kLongestExpandedList) throw Stays{"this comparison with an array"};
+  if (elements.empty() || elements.size() > kLongestExpandedList) throw NotPushable{"this comparison with an array"};
   std::vector<std::string> parts;
   for (Expr* other : elements) {
     const auto [x, y] = Keys(value, Translate(other), symbol, test->inputcollid);

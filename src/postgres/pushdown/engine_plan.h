@@ -89,8 +89,8 @@ struct EnginePlan {
   std::vector<std::vector<ColumnSpec>> inputs;  // From the node's child plans.
   std::vector<ColumnSpec> outputs;
   RowUse rows;
-  std::string stays;  // What PostgreSQL does above it, and why.
-  FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, stays)
+  std::string not_pushed_because;  // What PostgreSQL does above it, and why.
+  FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, not_pushed_because)
 };
 
 // To and from a plan's custom_private, which must be made of nodes. `original` is the part of PostgreSQL's plan that

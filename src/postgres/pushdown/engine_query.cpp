@@ -7,7 +7,7 @@ namespace firn {
 
 void CheckLength(const std::string& sql) {
   constexpr size_t kMaxSqlBytes = 1 << 20;
-  if (sql.size() > kMaxSqlBytes) throw Stays{"its translation is too long"};
+  if (sql.size() > kMaxSqlBytes) throw NotPushable{"its translation is too long"};
 }
 
 std::string OrderKey::Sql() const {
@@ -18,13 +18,13 @@ std::string OrderKey::Sql() const {
 
 const Operand& Block::Value(int number) const {
   const auto column = columns.find(number);
-  if (column == columns.end()) throw Stays{"a system column or a whole row"};
-  if (!column->second.value) throw Stays{column->second.reason};
+  if (column == columns.end()) throw NotPushable{"a system column or a whole row"};
+  if (!column->second.value) throw NotPushable{column->second.reason};
   return *column->second.value;
 }
 
 void Block::RequireFiltered() const {
-  if (local != NIL) throw Stays{local_reason};
+  if (local != NIL) throw NotPushable{local_reason};
 }
 
 std::string Block::Guarded(const std::string& sql) const {

@@ -16,7 +16,7 @@ struct Column {
 };
 
 struct OrderKey {
-  // Throws Stays if the engine's order would differ.
+  // Throws NotPushable if the engine's order would differ.
   std::string Sql() const;
 
   Operand value;
@@ -28,9 +28,9 @@ struct OrderKey {
 // The rows of a plan node, as the parts of a SELECT. Joins and filters add to these parts, so that DuckDB can reorder
 // them.
 struct Block {
-  // Throws Stays for a column that the engine cannot compute.
+  // Throws NotPushable for a column that the engine cannot compute.
   const Operand& Value(int number) const;
-  // Throws Stays if PostgreSQL has yet to filter the rows.
+  // Throws NotPushable if PostgreSQL has yet to filter the rows.
   void RequireFiltered() const;
 
   // A condition that can fail is tried only on rows that pass all those before it.
@@ -87,11 +87,11 @@ struct EngineQuery {
   bool has_subqueries = false;  // DuckDB cannot plan every correlated one.
 };
 
-// Counts one level while it lives. Throws Stays well before DuckDB's own limit, and its threads' stacks.
+// Counts one level while it lives. Throws NotPushable well before DuckDB's own limit, and its threads' stacks.
 class Deeper {
  public:
   explicit Deeper(int& level) : level_(level) {
-    if (level == kMaxDepth) throw Stays{"it is nested too deeply"};
+    if (level == kMaxDepth) throw NotPushable{"it is nested too deeply"};
     ++level;
   }
   Deeper(const Deeper&) = delete;
@@ -103,7 +103,7 @@ class Deeper {
   int& level_;
 };
 
-// Throws Stays for SQL that repeated parts have blown up.
+// Throws NotPushable for SQL that repeated parts have blown up.
 void CheckLength(const std::string& sql);
 
 }  // namespace firn

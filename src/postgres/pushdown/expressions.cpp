@@ -34,7 +34,7 @@ void RequireNoOuterZero(const EngineQuery& query, const Expr* expression, const 
            HasFloats(query.bindings.at(parameter->paramid).type);
   };
   if (HasFloats(result.type) && AnyNode(expression, is_outer_float))
-    throw Stays{"a float that a subquery computes from one of an outer query"};
+    throw NotPushable{"a float that a subquery computes from one of an outer query"};
 }
 
 Node* NullOfType(const void* expression) {
@@ -50,7 +50,7 @@ void RequireEngineTimes(const void* expression) {
     const Oid type = constant != nullptr && !constant->constisnull ? getBaseType(constant->consttype) : InvalidOid;
     return (type == TIMESTAMPOID || type == TIMESTAMPTZOID) && IsBeyondEngine(DatumGetTimestamp(constant->constvalue));
   };
-  if (AnyNode(expression, is_beyond)) throw Stays{"a timestamp after the year 294246"};
+  if (AnyNode(expression, is_beyond)) throw NotPushable{"a timestamp after the year 294246"};
 }
 
 bool Expressions::IsParameter(Expr* expression) const {
@@ -70,7 +70,7 @@ bool Expressions::IsParameter(Expr* expression) const {
 Operand Expressions::OfParameter(Expr* expression) {
   const auto* constant = FIRN_AS(Const, expression);
   const Oid type = Pg(exprType, AsNode(expression));
-  if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw Stays{"a value of type " + TypeNameOf(type)};
+  if (Pg(get_typtype, type) == TYPTYPE_PSEUDO) throw NotPushable{"a value of type " + TypeNameOf(type)};
   Operand value = Operand::Of("", Codec::ForEngine(type, Pg(exprTypmod, AsNode(expression)), CurrentMemoryContext));
   if (constant != nullptr && constant->constisnull) return value.Null();
   if (constant != nullptr) RequireEngineTimes(constant);
@@ -78,7 +78,7 @@ Operand Expressions::OfParameter(Expr* expression) {
     value = Operand::Decimal("", decimal->precision, decimal->scale, false);
   if (value.storage == Storage::kInterval)
     return value.With("pg_interval(" + query_.Parameter(expression, {{Kind::kLong}, Use::kInterval}) + ")");
-  if (value.type.IsNested()) throw Stays{"a value of type " + TypeNameOf(type)};
+  if (value.type.IsNested()) throw NotPushable{"a value of type " + TypeNameOf(type)};
   return value.With(query_.Parameter(expression, {value.type}));
 }
 
@@ -87,7 +87,7 @@ Operand Expressions::OfRelabel(RelabelType* relabel) {
   const Oid to = Pg(getBaseType, relabel->resulttype);
   if (to == value.base_type || IsPolymorphicType(to)) return value;
   const auto is_string = [](Oid type) { return type == TEXTOID || type == VARCHAROID || type == BPCHAROID; };
-  if (!value.IsText() || !is_string(to)) throw Stays{"a cast to " + TypeNameOf(to)};
+  if (!value.IsText() || !is_string(to)) throw NotPushable{"a cast to " + TypeNameOf(to)};
   value.base_type = to;
   value.typmod = -1;
   return value;
@@ -145,10 +145,10 @@ Operand Expressions::OfSubscript(SubscriptingRef* reference) {
   const Operand array = Translate(reference->refexpr);
   if (array.storage != Storage::kArray || array.origin || reference->refassgnexpr != nullptr ||
       reference->reflowerindexpr != NIL || list_length(reference->refupperindexpr) != 1) {
-    throw Stays{"a slice or subscript of " + TypeNameOf(array.base_type)};
+    throw NotPushable{"a slice or subscript of " + TypeNameOf(array.base_type)};
   }
   const Operand index = Guarded(static_cast<Expr*>(linitial(reference->refupperindexpr)));
-  if (index.can_fail) throw Stays{"a subscript that can fail"};
+  if (index.can_fail) throw NotPushable{"a subscript that can fail"};
   const Codec codec = Codec::For(array.base_type, array.typmod, CurrentMemoryContext);
   const Operand element = Operand::Of("", codec.members.at(0));
   return element.With(std::format("(CASE WHEN {1} > 0 THEN list_extract({0}, {1}) END)", array.sql, index.sql),
@@ -167,7 +167,7 @@ Operand Expressions::Dispatch(Expr* expression) {
   if (const auto* var = FIRN_AS(Var, expression); var != nullptr && rows_.contains(var->varno))
     return rows_[var->varno]->Value(var->varattno);
   if (const auto* bound = FIRN_AS(Param, expression); bound != nullptr && bound->paramkind == PARAM_EXEC) {
-    if (!query_.bindings.contains(bound->paramid)) throw Stays{"a subquery that can fail, in a branch"};
+    if (!query_.bindings.contains(bound->paramid)) throw NotPushable{"a subquery that can fail, in a branch"};
     return query_.bindings.at(bound->paramid);
   }
   if (const auto* call = FIRN_AS(FuncExpr, expression))
@@ -202,7 +202,7 @@ Operand Expressions::Dispatch(Expr* expression) {
     case T_SubPlan:
       return OfSubplan(FIRN_AS(SubPlan, expression));
     default:
-      throw Stays{"this kind of expression of type " + TypeNameOf(Pg(exprType, AsNode(expression)))};
+      throw NotPushable{"this kind of expression of type " + TypeNameOf(Pg(exprType, AsNode(expression)))};
   }
 }
 
@@ -214,7 +214,7 @@ Operand Expressions::Translate(Expr* expression) {
     return value;
   } catch (const Error& error) {
     if (error.code != sqlstate::kFeatureNotSupported && error.code != sqlstate::kProgramLimitExceeded) throw;
-    throw Stays{error.message};  // A type that has no codec.
+    throw NotPushable{error.message};  // A type that has no codec.
   }
 }
 
@@ -254,7 +254,7 @@ Expr* Expressions::Residual(Expr* expression, Block& block) {
       value = &source.Value(var->varattno);
     }
     if (value == nullptr) return nullptr;
-    if (++query_.names == PG_INT16_MAX) throw Stays{"it has too many parts"};
+    if (++query_.names == PG_INT16_MAX) throw NotPushable{"it has too many parts"};
     block.leaves[query_.names] = value->With(value->sql, value->can_fail);
     block.leaves[query_.names].shown = Shown(reinterpret_cast<Expr*>(node));
     return AsNode(Pg([&] {
@@ -273,9 +273,9 @@ iceberg::Predicate Expressions::Filter(List* conditions, Block& block) {
       if (test.can_fail) block.RequireFiltered();  // It could fail on a row that is yet to be filtered out, or hidden.
       block.AddCondition(test);
       pruning.operands.push_back(std::move(test.pruning));
-    } catch (Stays& stays) {
+    } catch (NotPushable& refusal) {
       query_ = before;
-      if (block.local == NIL) block.local_reason = std::move(stays.reason);
+      if (block.local == NIL) block.local_reason = std::move(refusal.reason);
       block.local = Pg(lappend, block.local, block.keeps_vars ? condition : Residual(condition, block));
       pruning.operands.push_back({iceberg::Predicate::Op::kUnknown});
     }
@@ -295,9 +295,9 @@ std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& n
       RequireNoOuterZero(query_, target->expr, value);
       column.value = value.is_null ? value.Null() : value.With(value.sql, value.can_fail);
       column.value->shown = Shown(target->expr);
-    } catch (Stays& stays) {
+    } catch (NotPushable& refusal) {
       if (before) query_ = *before;
-      column = {std::nullopt, Residual(target->expr, block), std::move(stays.reason)};
+      column = {std::nullopt, Residual(target->expr, block), std::move(refusal.reason)};
     }
   }
   return columns;

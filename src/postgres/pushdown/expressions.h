@@ -5,7 +5,7 @@
 
 namespace firn {
 
-// Turns the expressions of one plan node into SQL with exactly PostgreSQL's results and errors, or throws Stays.
+// Turns the expressions of one plan node into SQL with exactly PostgreSQL's results and errors, or throws NotPushable.
 // No value is ever written into the SQL: the parts without columns become parameters.
 class Expressions {
  public:
@@ -45,9 +45,9 @@ class Expressions {
     Oid collation;
 
     Expr* Argument(int index) const { return static_cast<Expr*>(list_nth(arguments, index)); }
-    // Throws Stays unless it is a constant that is not NULL.
+    // Throws NotPushable unless it is a constant that is not NULL.
     Datum Constant(int index) const;
-    Stays Refusal() const;
+    NotPushable Refusal() const;
   };
 
   Operand Dispatch(Expr* expression);
@@ -105,10 +105,10 @@ class Expressions {
 // The elements of a constant array, as constants.
 std::vector<Expr*> ElementsOf(const Const* array);
 
-// Throws Stays unless the engine's lists of these elements compare as PostgreSQL's arrays do.
+// Throws NotPushable unless the engine's lists of these elements compare as PostgreSQL's arrays do.
 void RequirePlainElements(const Codec& element, Oid collation);
 
-// Throws Stays if the expression has a constant that is too late for the engine.
+// Throws NotPushable if the expression has a constant that is too late for the engine.
 void RequireEngineTimes(const void* expression);
 
 }  // namespace firn

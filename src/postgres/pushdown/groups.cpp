@@ -179,14 +179,14 @@ class Grouping {
 
 Block TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
   const auto* node = FIRN_AS(Agg, plan);
-  if (node != nullptr && node->aggsplit != AGGSPLIT_SIMPLE) throw Stays{"a partial aggregate"};
+  if (node != nullptr && node->aggsplit != AGGSPLIT_SIMPLE) throw NotPushable{"a partial aggregate"};
   const bool has_sets = node != nullptr && node->groupingSets != NIL;
   const std::vector<Keys> sets =
       has_sets ? GroupingSets(*node)
                : std::vector<Keys>{node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan))};
   // For an outer row with no inner rows DuckDB gives one total, however many there are, and its grouping() is NULL.
   if (has_sets && UsesBindings(query, plan) && std::ranges::any_of(sets, &Keys::empty))
-    throw Stays{"a grand total for each row of an outer query"};
+    throw NotPushable{"a grand total for each row of an outer query"};
   Grouping grouping(query, plan, sets, has_sets);
   const size_t first_scan = query.plan.scans.size();
   const int fallible_before = query.fallible;
@@ -206,7 +206,7 @@ Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
   const auto first_within = std::ranges::find_if(rows.order, [&](const OrderKey& sorted) {
     return std::ranges::none_of(keys, [&](const Key& key) { return rows.Value(key.column).sql == sorted.value.sql; });
   });
-  if (rows.has_unknown_order && columns.size() > keys.size()) throw Stays{"an order that comes from PostgreSQL"};
+  if (rows.has_unknown_order && columns.size() > keys.size()) throw NotPushable{"an order that comes from PostgreSQL"};
   if (first_within == rows.order.end())
     return std::move(grouping).Run(std::move(rows), needed, /*keeps_order=*/true, /*is_plain=*/false);
 

@@ -18,7 +18,7 @@ List* KeyClauses(Plan* plan) {
 }
 
 // A side that the engine cannot compute whole is streamed in, like a heap table.
-Block TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<Stays>& failure) {
+Block TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<NotPushable>& failure) {
   const EngineQuery before = query;
   try {
     Block side = TranslateInput(query, plan, needed);
@@ -26,9 +26,9 @@ Block TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::o
     for (const int number : needed) side.Value(number);
     side.leaves.clear();
     return side;
-  } catch (const Stays& stays) {
+  } catch (const NotPushable& refusal) {
     if (failure || !ReadsIceberg(query.statement, plan)) throw;
-    failure = stays;
+    failure = refusal;
     query = before;
     return Stream(query, plan, needed);
   }
@@ -45,7 +45,7 @@ class JoinTranslation {
     // DuckDB loses track of its columns in some of these.
     if (type != JOIN_INNER && !is_lateral_ && UsesBindings(query_, plan_) &&
         AnyNode(join_.joinqual, [](Node* node) { return IsA(node, SubPlan); })) {
-      throw Stays{"a subquery in the condition of a join that is itself in a subquery"};
+      throw NotPushable{"a subquery in the condition of a join that is itself in a subquery"};
     }
     const bool is_mirrored = type == JOIN_RIGHT || type == JOIN_RIGHT_SEMI || type == JOIN_RIGHT_ANTI;
     Block& left = is_mirrored ? inner_ : outer_;
@@ -101,7 +101,7 @@ class JoinTranslation {
     is_lateral_ = lookups != NIL;
     query_.has_subqueries |= is_lateral_;
 
-    std::optional<Stays> failure;
+    std::optional<NotPushable> failure;
     outer_ = TranslateSide(query_, plan_->lefttree, needs[OUTER_VAR], failure);
     if (is_lateral_) query_.Wrap(outer_);
     for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups))
@@ -113,7 +113,7 @@ class JoinTranslation {
     const auto streamed = [](const Block& side) { return side.engine_rows > 0 ? 0 : side.streamed_rows; };
     if (engine_rows > 0 && streamed(outer_) + streamed(inner_) <= engine_rows * kStreamedPerEngineRow + kFewRows)
       return;
-    throw failure.value_or(Stays{"most of its rows are in heap tables"});
+    throw failure.value_or(NotPushable{"most of its rows are in heap tables"});
   }
 
   // PostgreSQL computes a key for every row of its side, and for no other.

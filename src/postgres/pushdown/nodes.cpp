@@ -19,7 +19,7 @@ Block PassThrough(EngineQuery& query, Plan* plan, Plan* child, int varno, const 
   if (const auto* result = FIRN_AS(Result, plan); result != nullptr && result->resconstantqual != nullptr) {
     // PostgreSQL computes nothing below unless this condition holds.
     for (Expr* parameter : Each<Expr>(query.parameters) | std::views::drop(known_parameters)) {
-      if (!query.IsHarmless(parameter)) throw Stays{"a value that may be computed only if a condition holds"};
+      if (!query.IsHarmless(parameter)) throw NotPushable{"a value that may be computed only if a condition holds"};
     }
     expressions.Filter(reinterpret_cast<List*>(result->resconstantqual), block);
     block.RequireFiltered();
@@ -37,18 +37,18 @@ Block TranslateSort(EngineQuery& query, Sort* sort, Needed needed) {
 }
 
 Block TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed) {
-  if (limit->limitOption == LIMIT_OPTION_WITH_TIES) throw Stays{"WITH TIES"};
+  if (limit->limitOption == LIMIT_OPTION_WITH_TIES) throw NotPushable{"WITH TIES"};
   Block block = PassThrough(query, &limit->plan, limit->plan.lefttree, OUTER_VAR, needed);
   block.RequireFiltered();
-  if (block.has_unknown_order && query.has_order_by) throw Stays{"an order that comes from PostgreSQL"};
+  if (block.has_unknown_order && query.has_order_by) throw NotPushable{"an order that comes from PostgreSQL"};
   // PostgreSQL would stop early over an index or over partitions, but not below a sort.
   if (block.only_gathers && block.streamed_rows > 0 && !IsA(limit->plan.lefttree, Sort))
-    throw Stays{"it stops early in PostgreSQL"};
+    throw NotPushable{"it stops early in PostgreSQL"};
   std::string clauses = OrderBy(block.order);
   for (const auto& [word, count, use] : {std::tuple(" LIMIT ", limit->limitCount, Use::kLimit),
                                          std::tuple(" OFFSET ", limit->limitOffset, Use::kOffset)}) {
     if (count == nullptr) continue;
-    if (!Expressions(query, {}).IsParameter(reinterpret_cast<Expr*>(count))) throw Stays{"a count that varies"};
+    if (!Expressions(query, {}).IsParameter(reinterpret_cast<Expr*>(count))) throw NotPushable{"a count that varies"};
     clauses += word + query.Parameter(reinterpret_cast<Expr*>(count), {{iceberg::Kind::kLong}, use});
   }
   query.Wrap(block, clauses);
@@ -92,7 +92,7 @@ Block Dispatch(EngineQuery& query, Plan* plan, const Needed& needed) {
     case T_WindowAgg:
       return TranslateWindow(query, reinterpret_cast<WindowAgg*>(plan), needed);
     default:
-      throw Stays{"the engine has no such step"};
+      throw NotPushable{"the engine has no such step"};
   }
 }
 
@@ -114,7 +114,7 @@ bool IsRecursive(const PlannedStmt* statement, Plan* plan) {
 
 // A scan of a subquery also has a whole row, as column 0, which no entry of the subquery's target list gives.
 void RequireListedColumns(const Needed& needed) {
-  if (!needed.empty() && *needed.begin() < 1) throw Stays{"a system column or a whole row"};
+  if (!needed.empty() && *needed.begin() < 1) throw NotPushable{"a system column or a whole row"};
 }
 
 }  // namespace
@@ -161,12 +161,12 @@ Block TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
   RequireListedColumns(needed);
   for (SubPlan* init_plan : Each<SubPlan>(plan->initPlan)) {
     if (UsesBindings(query, SubplanOf(query.statement, init_plan->plan_id)))
-      throw Stays{"a subquery on a value of an outer query"};
+      throw NotPushable{"a subquery on a value of an outer query"};
     if (std::ranges::count(query.init_plans, init_plan) == 0) query.init_plans.push_back(init_plan);
   }
   for (const TargetEntry* target : Each<TargetEntry>(plan->targetlist)) {
     if (!needed.contains(target->resno) && MustRunOnce(target->expr))
-      throw Stays{"an unused column that PostgreSQL must compute"};
+      throw NotPushable{"an unused column that PostgreSQL must compute"};
   }
   return Dispatch(query, plan, needed);
 }
@@ -177,11 +177,11 @@ Block TranslateInput(EngineQuery& query, Plan* plan, const Needed& needed) {
 
 Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
   RequireListedColumns(needed);
-  if (IsRecursive(query.statement, plan)) throw Stays{"the rows of a recursive query"};
-  if (UsesBindings(query, plan)) throw Stays{"rows that PostgreSQL looks up for each outer row"};
+  if (IsRecursive(query.statement, plan)) throw NotPushable{"the rows of a recursive query"};
+  if (UsesBindings(query, plan)) throw NotPushable{"rows that PostgreSQL looks up for each outer row"};
   // These only prepare rows for a join. They keep their child's columns.
   while ((IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize)) && plan->initPlan == NIL) plan = plan->lefttree;
-  if (IsA(plan, Hash)) throw Stays{"a subquery of a hash table"};
+  if (IsA(plan, Hash)) throw NotPushable{"a subquery of a hash table"};
   RequireEngineTimes(plan->targetlist);
   for (Plan** arm : ChildrenOf(plan)) RequireEngineTimes((*arm)->targetlist);
   const std::string alias = query.NewAlias();
@@ -198,7 +198,7 @@ Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
     const bool is_known = Pg(get_typtype, type) == TYPTYPE_ENUM ||
                           (type < FirstGenbkiObjectId && Pg(get_typtype, type) == TYPTYPE_BASE && type != ACLITEMOID &&
                            type != PG_NODE_TREEOID && !OidIsValid(Pg(get_element_type, type)));
-    if (!is_known) throw Stays{"a heap column of type " + TypeNameOf(type)};
+    if (!is_known) throw NotPushable{"a heap column of type " + TypeNameOf(type)};
     Operand value = Operand::Of(std::format("{}.c{}", alias, columns.size()),
                                 Codec::ForEngine(spec.type, spec.typmod, CurrentMemoryContext));
     value.shown = TableColumnOf(plan, number);

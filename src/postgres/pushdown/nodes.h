@@ -9,7 +9,7 @@ namespace firn {
 
 using Needed = std::set<int>;
 
-// The needed columns of a plan's rows. Throws Stays if the engine cannot give them.
+// The needed columns of a plan's rows. Throws NotPushable if the engine cannot give them.
 Block TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed);
 
 // The same, or a stream if the plan reads no Iceberg table.

@@ -50,7 +50,7 @@ Operand CommonForm(Operand form, const Operand& other) {
   if (form.origin != other.origin || form.storage != other.storage ||
       EngineTypeName(form.type) != EngineTypeName(other.type) ||
       (form.storage == Storage::kArray && form.typmod != other.typmod)) {
-    throw Stays{"values of type " + TypeNameOf(form.base_type) + " are stored in different forms"};
+    throw NotPushable{"values of type " + TypeNameOf(form.base_type) + " are stored in different forms"};
   }
   if (form.typmod != other.typmod) form.typmod = -1;
   return form;
@@ -127,7 +127,7 @@ Operand Unify(std::vector<Operand>& values) {
 
 void RequireDeterministic(Oid collation) {
   if (!OidIsValid(collation) || !Pg(get_collation_isdeterministic, collation))
-    throw Stays{"text under a nondeterministic collation"};
+    throw NotPushable{"text under a nondeterministic collation"};
 }
 
 std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
@@ -137,14 +137,14 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
   if (value.IsText() || value.base_type == BPCHAROID) {
     RequireDeterministic(collation);
     if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !OrdersByBytes(collation))) {
-      throw Stays{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
+      throw NotPushable{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
     }
     // A char(n) is always padded to the same length.
     return value.IsText() || (value.typmod > 0 && !is_ordered) ? value.sql : "pg_unpad(" + value.sql + ")";
   }
   if (!is_ordered && Pg(type_is_enum, value.base_type)) return value.sql;
   if (!is_ordered && value.storage == Storage::kJsonb) return "pg_jsonb_key(" + value.sql + ")";
-  throw Stays{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
+  throw NotPushable{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
 }
 
 std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered) {

@@ -10,7 +10,7 @@
 namespace firn {
 
 // Thrown for what has no exact translation, and so stays in PostgreSQL. The reason is a phrase for EXPLAIN.
-struct Stays {
+struct NotPushable {
   std::string reason;
 };
 

@@ -234,7 +234,7 @@ iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns) {
   return schema;
 }
 
-protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<LayoutPointer>& layouts,
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<SharedLayout>& layouts,
                                 const std::vector<ParameterValues>& values) {
   protocol::QueryRequest request;
   Binder binder(plan, values, request);

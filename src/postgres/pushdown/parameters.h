@@ -14,7 +14,7 @@ using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
 std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
 
 // The plan's request with its parameters filled in, lacking only the scans' views.
-protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<LayoutPointer>& layouts,
+protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<SharedLayout>& layouts,
                                 const std::vector<ParameterValues>& values);
 
 iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns);

@@ -123,13 +123,13 @@ Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& output
   return Above(&Pg([] { return makeNode(Result); })->plan, sorted, visible);
 }
 
-Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& stays, bool pushes_conditions) {
+Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& not_pushed_because, bool pushes_conditions) {
   auto* node = Pg([] { return makeNode(CustomScan); });
   *node = *raw;
   node->methods = &table_scan_methods;
   node->custom_relids = Pg(bms_copy, raw->custom_relids);
   const auto varno = static_cast<int>(raw->scan.scanrelid);
-  const LayoutPointer layout = LayoutOf(rt_fetch(varno, query.statement->rtable)->relid);
+  const SharedLayout layout = LayoutOf(rt_fetch(varno, query.statement->rtable)->relid);
   Needed stored;
   for (const Codec& codec : layout->codecs) stored.insert(codec.number);
 
@@ -173,33 +173,34 @@ Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& stays, b
     columns.emplace_back(protocol::kRowNumberSql);
   }
   if (rows.full_rows && layout->has_lineage()) columns.emplace_back(protocol::kRowLineageSql);
-  query.plan.stays = block.local != NIL ? "Filter: " + block.local_reason : stays;
+  query.plan.not_pushed_because = block.local != NIL ? "Filter: " + block.local_reason : not_pushed_because;
   Complete(node, query, columns, block.FromWhere(), original);
   return &node->scan.plan;
 }
 
 }  // namespace
 
-Plan* MakeTableScan(EngineQuery query, CustomScan* raw, const std::string& stays) {
-  return TableScan(query, raw, stays, /*pushes_conditions=*/true);
+Plan* MakeTableScan(EngineQuery query, CustomScan* raw, const std::string& not_pushed_because) {
+  return TableScan(query, raw, not_pushed_because, /*pushes_conditions=*/true);
 }
 
 Plan* MakeUnfilteredTableScan(EngineQuery query, CustomScan* raw) {
   return TableScan(query, raw, "", /*pushes_conditions=*/false);
 }
 
-Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order, const std::string& stays) {
-  if (keeps_order && block.has_unknown_order) throw Stays{"an order that comes from PostgreSQL"};
+Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order,
+                   const std::string& not_pushed_because) {
+  if (keeps_order && block.has_unknown_order) throw NotPushable{"an order that comes from PostgreSQL"};
   if (!keeps_order) block.order.clear();
-  query.plan.stays = block.local != NIL ? "Filter: " + block.local_reason : stays;
+  query.plan.not_pushed_because = block.local != NIL ? "Filter: " + block.local_reason : not_pushed_because;
   if (!block.order.empty()) query.Wrap(block);
   std::string order_by;
   try {
     order_by = OrderBy(block.order);
     block.order.clear();
-  } catch (const Stays& order) {
+  } catch (const NotPushable& order) {
     if (IsA(plan, Sort) || IsA(plan, IncrementalSort)) throw;
-    query.plan.stays = "Sort: " + order.reason;
+    query.plan.not_pushed_because = "Sort: " + order.reason;
   }
 
   auto* node = Pg([] { return makeNode(CustomScan); });
@@ -217,7 +218,8 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
     if (!IsNullConstant(entry->expr))
       copy->expr = column.value ? outputs.Of(*column.value, entry->expr) : outputs.Of(column.residual);
     own.targetlist = Pg(lappend, own.targetlist, copy);
-    if (!column.value && query.plan.stays.empty()) query.plan.stays = "Output: " + column.reason;
+    if (!column.value && query.plan.not_pushed_because.empty())
+      query.plan.not_pushed_because = "Output: " + column.reason;
   }
   for (Expr* condition : Each<Expr>(block.local)) own.qual = Pg(lappend, own.qual, outputs.Of(condition));
 
@@ -226,7 +228,8 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
   const bool can_fall_back = list_length(own.targetlist) == list_length(plan->targetlist);
   Complete(node, query, outputs.sql, block.FromWhere() + order_by, can_fall_back ? plan : nullptr);
   // Asked now, the engine can still run the parts below a subquery that it cannot plan.
-  if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan)) throw Stays{"the engine cannot plan it"};
+  if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan))
+    throw NotPushable{"the engine cannot plan it"};
   return top;
 }
 

@@ -25,7 +25,7 @@ struct Demands {
   bool keeps_order = false;
   bool scans_only = false;  // They may lock or recheck single rows.
   bool is_whole = false;    // It is the whole of a query, or all that an INSERT inserts.
-  std::string stays;
+  std::string not_pushed_because;
 };
 
 class Replacer {
@@ -43,12 +43,12 @@ class Replacer {
     if (!scans_only_ && !demands.scans_only && !is_wrapper && (raw == nullptr || demands.is_whole || Computes(plan))) {
       try {
         if (TryWhole(plan, demands)) return;
-      } catch (const Stays& stays) {
-        demands.stays = StepName(plan) + ": " + stays.reason;
+      } catch (const NotPushable& refusal) {
+        demands.not_pushed_because = StepName(plan) + ": " + refusal.reason;
       }
     }
     if (raw != nullptr) {
-      plan = MakeTableScan(fresh_, raw, demands.stays);
+      plan = MakeTableScan(fresh_, raw, demands.not_pushed_because);
       return;
     }
     for (Plan** child : ChildrenOf(plan)) Replace(*child, Below(plan, demands));
@@ -63,7 +63,7 @@ class Replacer {
     EngineQuery query = fresh_;
     Block block = TranslatePlan(query, plan, AllColumns(plan));
     if (block.only_gathers || (AsRawScan(plan) != nullptr && block.local != NIL)) return false;
-    plan = MakePushdown(query, plan, std::move(block), demands.keeps_order, demands.stays);
+    plan = MakePushdown(query, plan, std::move(block), demands.keeps_order, demands.not_pushed_because);
     Plan* node = plan;
     while (!IsA(node, CustomScan)) node = node->lefttree;
     for (Plan** stream : ChildrenOf(node)) Replace(*stream, {.keeps_order = true});

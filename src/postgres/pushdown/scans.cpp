@@ -8,7 +8,7 @@ namespace firn {
 
 Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
   const Index index = scan->scan.scanrelid;
-  const LayoutPointer layout = LayoutOf(rt_fetch(index, query.statement->rtable)->relid);
+  const SharedLayout layout = LayoutOf(rt_fetch(index, query.statement->rtable)->relid);
   const auto number = static_cast<int32>(query.plan.scans.size());
   const std::string alias = query.NewAlias();
   Block block{.from = std::format("{}('{}') {}", protocol::kScanFunction, number, alias),
@@ -22,7 +22,7 @@ Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
           return parameter != nullptr && parameter->paramkind == PARAM_EXEC &&
                  query.bindings.contains(parameter->paramid);
         })) {
-      throw Stays{"a version of a table that differs from row to row"};
+      throw NotPushable{"a version of a table that differs from row to row"};
     }
     query.Parameter(version, {{iceberg::Kind::kString}}, &spec.version_parameter.emplace());
   }
@@ -79,14 +79,14 @@ Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
       Block rows = TranslatePlan(query, body, AllColumns(body));
       rows.RequireFiltered();
       for (const int number : AllColumns(body)) rows.Value(number);
-      if (query.is_unstable || query.streams.size() > before.streams.size()) throw Stays{};
+      if (query.is_unstable || query.streams.size() > before.streams.size()) throw NotPushable{};
       query.is_unstable = before.is_unstable;
       query.Wrap(rows);
       const size_t space = rows.from.rfind(' ');
       query.definitions.push_back(rows.from.substr(space + 1) + " AS MATERIALIZED " + rows.from.substr(0, space));
       rows.from.erase(0, space + 1);
       query.ctes[scan->ctePlanId] = std::move(rows);
-    } catch (const Stays&) {
+    } catch (const NotPushable&) {
       query = before;
       return as_stream();
     }

@@ -58,7 +58,7 @@ Plan* HeapPart(const EngineQuery& query, Plan* plan) {
   for (Plan** place : ChildrenOf(plan)) {
     Plan* child = IsA(*place, Sort) && (*place)->initPlan == NIL ? (*place)->lefttree : *place;
     const bool is_heap = !ReadsIceberg(query.statement, child);
-    if (child->async_capable) throw Stays{"an asynchronous foreign scan"};
+    if (child->async_capable) throw NotPushable{"an asynchronous foreign scan"};
     if (is_heap) part->plan.plan_rows += child->plan_rows;
     if (is_heap || prunes) part->appendplans = Pg(lappend, part->appendplans, is_heap ? child : NoRows(plan));
   }
@@ -96,7 +96,7 @@ Block TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
       if (!std::exchange(has_heap_arm, true)) arms.push_back(Stream(query, HeapPart(query, plan), needed));
     }
   }
-  if (arms.size() > kMaxArms) throw Stays{"it has too many branches"};
+  if (arms.size() > kMaxArms) throw NotPushable{"it has too many branches"};
   Block block = Combine(query, arms, needed, " UNION ALL ");
   block.only_gathers = true;
   block.order = merge != nullptr ? OrderOf(*merge, block) : sort != nullptr ? OrderOf(*sort, block) : block.order;
@@ -106,7 +106,7 @@ Block TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
 
 Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
   const std::optional<SetOperation> operation = ReadSetOperation(plan);
-  if (!operation) throw Stays{"the engine has no such step"};
+  if (!operation) throw NotPushable{"the engine has no such step"};
   Needed compared;
   for (const SetOperation::Key& key : operation->keys) compared.insert(key.column);
   std::vector<Block> arms;
@@ -119,7 +119,7 @@ Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
     const Operand& value = rows.Value(key.column);
     const std::string& symbol = ComparisonOf(key.comparison);
     if (KeyOf(value, key.collation, /*is_ordered=*/false) != value.sql)
-      throw Stays{"equal values of " + TypeNameOf(value.base_type) + " may differ"};
+      throw NotPushable{"equal values of " + TypeNameOf(value.base_type) + " may differ"};
     if (plan->strategy == SETOP_SORTED && symbol != "=")
       rows.order.push_back({value, key.comparison, key.collation, key.nulls_first});
   }

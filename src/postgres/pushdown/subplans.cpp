@@ -37,7 +37,7 @@ Operand Expressions::OfQuantified(SubPlan* subplan, Block& rows) {
   if (is_any && subplan->unknownEqFalse) return {exists(Translate(reinterpret_cast<Expr*>(subplan->testexpr)))};
 
   const auto* comparison = FIRN_AS(OpExpr, subplan->testexpr);
-  if (comparison == nullptr || list_length(comparison->args) != 2) throw Stays{"a subquery that compares rows"};
+  if (comparison == nullptr || list_length(comparison->args) != 2) throw NotPushable{"a subquery that compares rows"};
   const Operand left = Translate(static_cast<Expr*>(linitial(comparison->args)));
   const auto [a, b] =
       Keys(left, Translate(static_cast<Expr*>(lsecond(comparison->args))), comparison->opno, comparison->inputcollid);
@@ -48,8 +48,8 @@ Operand Expressions::OfQuantified(SubPlan* subplan, Block& rows) {
 Operand Expressions::OfSubplan(SubPlan* subplan) {
   const SubLinkType type = subplan->subLinkType;
   if (type != EXISTS_SUBLINK && type != EXPR_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK)
-    throw Stays{"this kind of subquery"};
-  if (!query_.allows_subqueries) throw Stays{"a subquery"};
+    throw NotPushable{"this kind of subquery"};
+  if (!query_.allows_subqueries) throw NotPushable{"a subquery"};
   const int fallible_before = query_.fallible;
   std::vector<Operand> arguments;
   for (Expr* argument : Each<Expr>(subplan->args)) arguments.push_back(Translate(argument));
@@ -75,7 +75,7 @@ Operand Expressions::OfSubplan(SubPlan* subplan) {
   }
   // DuckDB computes a subquery for all rows, whatever CASE it stands in.
   const bool can_fail = query_.fallible > fallible_before || std::ranges::any_of(arguments, &Operand::can_fail);
-  if (can_fail && query_.guards > 0) throw Stays{"a subquery that can fail, in a branch"};
+  if (can_fail && query_.guards > 0) throw NotPushable{"a subquery that can fail, in a branch"};
   query_.fallible += result.can_fail ? 1 : 0;
   return result;
 }
@@ -100,10 +100,10 @@ void Expressions::BindAggregatesOfCte(const CteScan* scan) {
         // The parameter may have other users, and may never be asked for.
         if (query_.is_unstable || query_.fallible > before.fallible || query_.streams.size() > before.streams.size() ||
             list_length(query_.parameters) > list_length(before.parameters))
-          throw Stays{};
+          throw NotPushable{};
         query_.is_unstable = before.is_unstable;
         query_.bindings[id] = value;
-      } catch (const Stays&) {
+      } catch (const NotPushable&) {
         query_ = before;
       }
     }

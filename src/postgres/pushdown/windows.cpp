@@ -12,7 +12,7 @@ std::string Bound(Node* offset, bool is_unbounded, bool precedes) {
   const auto* count = FIRN_AS(Const, offset);
   if (count == nullptr || count->constisnull || DatumGetInt64(count->constvalue) < 0 ||
       DatumGetInt64(count->constvalue) > PG_INT32_MAX) {
-    throw Stays{"a frame offset that is no small constant"};
+    throw NotPushable{"a frame offset that is no small constant"};
   }
   return std::format("{} {}", DatumGetInt64(count->constvalue), side);
 }
@@ -21,7 +21,7 @@ std::string Frame(const WindowAgg& window) {
   const auto has = [&](int option) { return (window.frameOptions & option) != 0; };
   if (has(FRAMEOPTION_EXCLUSION) ||
       (!has(FRAMEOPTION_ROWS) && has(FRAMEOPTION_START_OFFSET | FRAMEOPTION_END_OFFSET))) {
-    throw Stays{"a frame with EXCLUDE, or with offsets that are not in rows"};
+    throw NotPushable{"a frame with EXCLUDE, or with offsets that are not in rows"};
   }
   return std::format(
       " {} BETWEEN {} AND {}", has(FRAMEOPTION_ROWS) ? "ROWS" : "RANGE",
@@ -40,7 +40,7 @@ std::string Over(const WindowAgg& window, const Block& rows) {
   for (const int column : std::span(window.ordColIdx, window.ordNumCols)) {
     const auto key =
         std::ranges::find(rows.order, rows.Value(column).sql, [](const OrderKey& sorted) { return sorted.value.sql; });
-    if (key == rows.order.end()) throw Stays{"an order that comes from PostgreSQL"};
+    if (key == rows.order.end()) throw NotPushable{"an order that comes from PostgreSQL"};
     order.push_back(*key);
   }
   return std::format(" OVER ({}{}{}{})", partition.empty() ? "" : "PARTITION BY ", Join(partition, ", "),
@@ -61,7 +61,7 @@ Block TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& needed)
   // People number the rows of a sorted subquery with an empty window.
   if (plan->ordNumCols == 0 && query.has_order_by &&
       (input.has_unknown_order || std::cmp_greater(input.order.size(), plan->partNumCols))) {
-    throw Stays{"a window over the order of its input"};
+    throw NotPushable{"a window over the order of its input"};
   }
   query.Wrap(input);
 

@@ -25,7 +25,7 @@ const iceberg::Field* FieldOf(const TableLayout& layout, const iceberg::Schema& 
 
 }  // namespace
 
-LayoutPointer DeriveExternalLayout(Relation relation) {
+SharedLayout DeriveExternalLayout(Relation relation) {
   auto layout = std::make_shared<TableLayout>();
   layout->relid = RelationGetRelid(relation);
   layout->name = NameOf(relation);

@@ -6,6 +6,6 @@ namespace firn {
 
 // Columns are matched to the table's present schema by field id. One whose field was dropped reads as NULL.
 // Throws Error if a column's type does not hold its field's values.
-LayoutPointer DeriveExternalLayout(Relation relation);
+SharedLayout DeriveExternalLayout(Relation relation);
 
 }  // namespace firn

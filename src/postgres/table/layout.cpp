@@ -27,7 +27,7 @@ namespace {
 using SnapshotKey = std::tuple<TransactionId, uint32, int32, CommandId>;
 
 struct CachedLayout {
-  LayoutPointer layout;
+  SharedLayout layout;
   // Where the branch was last looked for.
   std::optional<SnapshotKey> snapshot;
   std::string location;
@@ -94,7 +94,7 @@ void FollowBranch(Relation relation, CachedLayout& cached) {
   cached.location = location;
 }
 
-LayoutPointer NewLayout(Relation relation) {
+SharedLayout NewLayout(Relation relation) {
   if (relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE) return DeriveExternalLayout(relation);
   auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   layout->missing_branch = BranchSetting();
@@ -147,7 +147,7 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
   return layout;
 }
 
-LayoutPointer LayoutOf(Relation relation) {
+SharedLayout LayoutOf(Relation relation) {
   const Oid relid = RelationGetRelid(relation);
   auto found = cached_layouts.find(relid);
   if (found == cached_layouts.end()) found = cached_layouts.emplace(relid, CachedLayout{NewLayout(relation)}).first;
@@ -157,7 +157,7 @@ LayoutPointer LayoutOf(Relation relation) {
   return found->second.layout;
 }
 
-LayoutPointer LayoutOf(Oid locked_relid) { return LayoutOf(OpenRelation(locked_relid, NoLock).get()); }
+SharedLayout LayoutOf(Oid locked_relid) { return LayoutOf(OpenRelation(locked_relid, NoLock).get()); }
 
 void ForgetLayouts() { cached_layouts.clear(); }
 

@@ -33,15 +33,15 @@ struct TableLayout {
   OwnedContext memory;
 };
 
-using LayoutPointer = std::shared_ptr<const TableLayout>;
+using SharedLayout = std::shared_ptr<const TableLayout>;
 
 // Fields keep the ids they have in the stored definition, and new ones get the next.
 // `attributes` is the relation's descriptor, or in a rewrite the one from before.
 std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes);
 
 // The relation's layout, cached until ForgetLayouts: only this transaction's DDL can change a table that it uses.
-LayoutPointer LayoutOf(Relation relation);
-LayoutPointer LayoutOf(Oid locked_relid);
+SharedLayout LayoutOf(Relation relation);
+SharedLayout LayoutOf(Oid locked_relid);
 void ForgetLayouts();
 
 // A new column's value for existing rows. None if Iceberg cannot record it, which ddl/unfilled.h deals with.

@@ -5,8 +5,8 @@
 
 namespace firn {
 
-std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
-  std::optional<Pointer> pointer = FindPointer(layout.relid, snapshot);
+std::optional<MetadataPointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
+  std::optional<MetadataPointer> pointer = FindPointer(layout.relid, snapshot);
   if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
   throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
               "Iceberg table " + Quoted(layout.name) + " has been given new files since the snapshot was taken.",
@@ -20,7 +20,7 @@ std::string OnBranch(const std::string& location, const std::string& branch) {
 }
 
 std::string VisibleLocation(const TableLayout& layout, Snapshot snapshot) {
-  return VisiblePointer(layout, snapshot).value_or(Pointer{}).metadata_location;
+  return VisiblePointer(layout, snapshot).value_or(MetadataPointer{}).metadata_location;
 }
 
 }  // namespace firn

@@ -10,7 +10,7 @@
 namespace firn {
 
 // None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
-std::optional<Pointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot);
+std::optional<MetadataPointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot);
 
 // The address of a version's branch.
 std::string OnBranch(const std::string& location, const std::string& branch);

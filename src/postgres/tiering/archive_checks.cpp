@@ -138,7 +138,7 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
   }
   CheckOwner(archive);
   CheckNotMaterializedView(archive);
-  if (const LayoutPointer layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
+  if (const SharedLayout layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState, "cannot move partitions while firn.branch is set",
                 "Everyone else would miss their rows.", "RESET firn.branch.");
   }

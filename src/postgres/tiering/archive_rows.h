@@ -29,7 +29,7 @@ class ArchiveRows {
   auto Write(const auto& write);
 
   Relation archive_;
-  const LayoutPointer layout_;
+  const SharedLayout layout_;
   const std::vector<AttrNumber> numbers_;
   EState* state_;
   ResultRelInfo* target_;

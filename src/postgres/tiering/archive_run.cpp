@@ -60,7 +60,7 @@ int64_t BytesOf(const std::vector<Oid>& leaves) {
   return bytes;
 }
 
-Error OutOfPatience() {
+Error LockWaitExpired() {
   return {sqlstate::kLockNotAvailable,
           "could not lock the table to archive, one of its partitions, or its archive",
           {},
@@ -79,14 +79,14 @@ class Archiver {
 
   bool Run() {
     for (bool is_done = false; !is_done;) {
-      deadline_ = GetCurrentTimestamp() + run_.patience_micros;
+      deadline_ = GetCurrentTimestamp() + run_.lock_wait_micros;
       for (int interruptions = 0; !TryStep(is_done);) {
         interruptions += has_worked_ ? 1 : 0;
         if (interruptions == kMostInterruptions) {
           throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
                       "The partition is still in place.", "Try again when the table is not being altered or vacuumed.");
         }
-        if (GetCurrentTimestamp() >= deadline_) throw OutOfPatience();
+        if (GetCurrentTimestamp() >= deadline_) throw LockWaitExpired();
         if (!has_worked_) PauseAfterWaitOf(ShortWaitMilliseconds());
       }
     }
@@ -274,11 +274,11 @@ bool ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transactio
   return Archiver(run, in_transaction).Run();
 }
 
-void WithPatienceOf(const ArchiveRun& run, const std::function<void()>& work) {
+void WithLockWaitLimit(const ArchiveRun& run, const std::function<void()>& work) {
   try {
-    WaitingAtMost(MillisecondsUntil(GetCurrentTimestamp() + run.patience_micros), work);
+    WaitingAtMost(MillisecondsUntil(GetCurrentTimestamp() + run.lock_wait_micros), work);
   } catch (const StartAgain&) {
-    throw OutOfPatience();
+    throw LockWaitExpired();
   }
 }
 

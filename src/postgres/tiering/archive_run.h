@@ -11,7 +11,7 @@ struct ArchiveRun {
   Oid archive = InvalidOid;
   int64_t before = 0;  // A value of the parent's RangeKey.
   bool attaches = false;
-  int64_t patience_micros = 0;                    // For the locks of each partition.
+  int64_t lock_wait_micros = 0;                   // For the locks of each partition.
   std::function<void()> check_is_wanted = [] {};  // Called between tries for the swap. It may throw to end the run.
 };
 
@@ -22,7 +22,7 @@ using InTransaction = std::function<void(const std::function<void()>&)>;
 bool ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction);
 
 // For what goes before or after a run: it fails, as the run would, if a lock takes longer than the run's patience.
-void WithPatienceOf(const ArchiveRun& run, const std::function<void()>& work);
+void WithLockWaitLimit(const ArchiveRun& run, const std::function<void()>& work);
 
 // Says what a run would move.
 bool ListPartitionsToArchive(const ArchiveRun& run);

@@ -70,7 +70,7 @@ bool IsInTheWay(const std::vector<Oid>& needed) {
   });
 }
 
-int MillisecondsToWaitUnseen(int wanted) {
+int TimeoutBeforeNextDeadlockCheck(int wanted) {
   const int margin = DeadlockTimeout / 4;  // On a busy machine, timers fire late.
   const Claims claims;
   const TimestampTz now = GetCurrentTimestamp();

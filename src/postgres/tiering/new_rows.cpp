@@ -9,14 +9,15 @@
 namespace firn {
 
 bool HasNewRows(Oid archive, const std::string& since, const RangeKey& key, int64_t from, int64_t to) {
-  const LayoutPointer layout = LayoutOf(archive);
-  const Pointer newest = NewestPointer(archive);
+  const SharedLayout layout = LayoutOf(archive);
+  const MetadataPointer newest = NewestPointer(archive);
   const auto field = std::ranges::find(layout->schema(), key.column, &iceberg::Field::name);
   const Codec& codec = layout->codecs.at(field - layout->schema().begin());
 
-  protocol::TableScan scan{.view = {.metadata_location = newest.metadata_location, .is_confined = newest.is_confined()},
-                           .columns = {*field},
-                           .changed_since = since};
+  protocol::TableScan scan{
+      .view = {.metadata_location = newest.metadata_location, .refuses_outside_files = newest.refuses_outside_files()},
+      .columns = {*field},
+      .changed_since = since};
   scan.columns[0].name = "c0";
   const auto call =
       StartQuery({.sql = std::format("SELECT DISTINCT c0 FROM {}('0') WHERE c0 IS NOT NULL", protocol::kScanFunction),

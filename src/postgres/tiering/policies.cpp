@@ -12,7 +12,7 @@
 namespace firn {
 namespace {
 
-constexpr int64_t kPatienceMicros = USECS_PER_MINUTE;  // Other tables and databases wait meanwhile.
+constexpr int64_t kLockWaitMicros = USECS_PER_MINUTE;  // Other tables and databases wait meanwhile.
 
 struct Policy {
   Oid parent;
@@ -69,9 +69,9 @@ void Run(const Policy& policy) {
       HoldInForce(policy);
     });
   };
-  ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kPatienceMicros, [&] { CheckInForce(policy); }};
+  ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kLockWaitMicros, [&] { CheckInForce(policy); }};
   const InTransaction patiently = [&](const std::function<void()>& work) {
-    in_transaction([&] { WithPatienceOf(run, work); });
+    in_transaction([&] { WithLockWaitLimit(run, work); });
   };
   patiently([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
   ArchivePartitions(run, in_transaction);

@@ -21,7 +21,7 @@ namespace {
 int WidthOf(Oid type) { return type == INT2OID ? 16 : type == INT4OID || type == DATEOID ? 32 : 64; }
 
 RangeKey KeyOf(Relation table) {
-  const PartitionKeyData* key = nullptr;  // Stays null for a table that is not partitioned.
+  const PartitionKeyData* key = nullptr;  // NotPushable null for a table that is not partitioned.
   // Loading a key folds the constants in its expressions.
   AsOwner(RelationGetRelid(table), [&] { key = Pg(RelationGetPartitionKey, table); });
   if (key == nullptr || key->strategy != PARTITION_STRATEGY_RANGE) {

@@ -22,7 +22,7 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr int64_t kRestorePatienceMicros = 10 * USECS_PER_MINUTE;
+constexpr int64_t kRestoreLockWaitMicros = 10 * USECS_PER_MINUTE;
 constexpr int kPoliteAttempts = 3;
 constexpr char kRestoreProof[] = "firn_restored_bound";
 
@@ -157,7 +157,7 @@ class Restorer {
   void Lock() const {
     SwapLocks swap(parent_, InvalidOid, archive_, /*changes_bound=*/true);
     swap.AddReferencedTables();
-    swap.Take(GetCurrentTimestamp() + kRestorePatienceMicros, [&] {
+    swap.Take(GetCurrentTimestamp() + kRestoreLockWaitMicros, [&] {
       if (!IsInTheWay(swap.tables())) return;
       if (is_polite_) throw StartAgain{};
       throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the restore of a partition",

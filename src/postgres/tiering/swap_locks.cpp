@@ -57,7 +57,7 @@ void SwapLocks::AddReferencedTables() {
 bool SwapLocks::TryFor(int longest) const {
   Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
   CancelAutovacuumOf(tables_);
-  const int milliseconds = MillisecondsToWaitUnseen(longest);
+  const int milliseconds = TimeoutBeforeNextDeadlockCheck(longest);
   const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
   const auto spend_the_rest = [&] {
     LockTimeout = std::max(1, static_cast<int>(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)));

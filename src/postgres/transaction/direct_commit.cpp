@@ -10,7 +10,7 @@ namespace firn {
 
 DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
-  const LayoutPointer layout = LayoutOf(relid);
+  const SharedLayout layout = LayoutOf(relid);
   if (HasPendingChanges(relid, /*removals_only=*/only_adds)) {
     throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + Quoted(layout->name),
                 "Those changes become a snapshot when it commits.", "Commit first.");
@@ -20,7 +20,7 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   AnnounceEarlyCommit(relid);
   locked_ = LockPointer(relid);
   if (IsolationUsesXactSnapshot() &&
-      FindPointer(relid, GetActiveSnapshot()).value_or(Pointer{}).metadata_location != base()) {
+      FindPointer(relid, GetActiveSnapshot()).value_or(MetadataPointer{}).metadata_location != base()) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
                 "Another transaction has changed Iceberg table " + Quoted(layout->name) + ".",
                 "Retry the transaction.");

@@ -22,7 +22,7 @@ class DirectCommit {
 
  private:
   Oid relid_;
-  Pointer locked_;
+  MetadataPointer locked_;
 };
 
 }  // namespace firn

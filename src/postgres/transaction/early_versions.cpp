@@ -43,7 +43,7 @@ void ForgetEarlyVersions() { early_versions.clear(); }
 void NumberEarlyVersions() {
   for (const EarlyVersion& early : std::exchange(early_versions, {})) {
     // It may have been rolled back, dropped with its table, or followed by another version.
-    const std::optional<Pointer> pointer = FindPointer(early.relid, SnapshotSelf);
+    const std::optional<MetadataPointer> pointer = FindPointer(early.relid, SnapshotSelf);
     if (!pointer || pointer->metadata_location != early.location) continue;
     if (const auto version = WriteNumbered(early)) {
       DiscardOnAbort(version->new_files);

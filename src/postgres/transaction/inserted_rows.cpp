@@ -11,7 +11,7 @@ namespace {
 using Purpose = protocol::WriteRequest::Purpose;
 
 // Each is a file to scan, until it is staged.
-constexpr size_t kMaxLooseBatches = 16;
+constexpr size_t kMaxUnwrittenBatches = 16;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ void InsertedRows::CheckComplete() const {
               "An earlier error in this transaction interrupted the write.", "Roll back and retry the transaction.");
 }
 
-uint64_t InsertedRows::Append(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
+uint64_t InsertedRows::Append(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
                               Author author, bool number_is_kept) {
   CheckComplete();
   if (author != author_) {
@@ -52,15 +52,16 @@ uint64_t InsertedRows::Append(const LayoutPointer& layout, TupleTableSlot* slot,
 
   size_t rows = 0;
   size_t bytes = 0;
-  for (const protocol::PendingRows& loose : loose_) {
+  for (const protocol::PendingRows& loose : unwritten_) {
     rows += loose.batch.rows;
     bytes += loose.batch.ByteSize();
   }
-  if (rows >= WriteStream::kBatchRows || bytes >= WriteStream::kBatchBytes || loose_.size() > kMaxLooseBatches) {
-    MoveLooseRowsOut(number_is_kept);
+  if (rows >= WriteStream::kBatchRows || bytes >= WriteStream::kBatchBytes ||
+      unwritten_.size() > kMaxUnwrittenBatches) {
+    SendUnwrittenRows(number_is_kept);
     return Append(layout, slot, lineage, author, number_is_kept);
   }
-  AppendRow(*layout, slot, lineage, LooseBatch(layout));
+  AppendRow(*layout, slot, lineage, UnwrittenBatch(layout));
   return next_row_++;
 }
 
@@ -72,25 +73,25 @@ void InsertedRows::AppendFiles(std::vector<iceberg::DataFile> files, bool staged
   AddFiles(std::move(files), first_row, staged);
 }
 
-protocol::Batch& InsertedRows::LooseBatch(const LayoutPointer& layout) {
-  if (!loose_.empty() && loose_.back().batch.rows == 0) loose_.pop_back();
-  const bool follows = !loose_.empty() && loose_.back().first_row + loose_.back().batch.rows == next_row_;
-  if (!follows || (layout != layout_ && WrittenSchema(*layout) != loose_.back().schema)) {
+protocol::Batch& InsertedRows::UnwrittenBatch(const SharedLayout& layout) {
+  if (!unwritten_.empty() && unwritten_.back().batch.rows == 0) unwritten_.pop_back();
+  const bool follows = !unwritten_.empty() && unwritten_.back().first_row + unwritten_.back().batch.rows == next_row_;
+  if (!follows || (layout != layout_ && WrittenSchema(*layout) != unwritten_.back().schema)) {
     const iceberg::Schema schema = WrittenSchema(*layout);
-    loose_.push_back({schema, next_row_, protocol::Batch::For(schema)});
+    unwritten_.push_back({schema, next_row_, protocol::Batch::For(schema)});
   }
   layout_ = layout;
-  return loose_.back().batch;
+  return unwritten_.back().batch;
 }
 
-void InsertedRows::MoveLooseRowsOut(bool number_is_kept) {
-  protocol::PendingRows& last = loose_.back();
+void InsertedRows::SendUnwrittenRows(bool number_is_kept) {
+  protocol::PendingRows& last = unwritten_.back();
   const uint64_t first_row = std::max(author_first_row_, last.first_row);
   const size_t kept = first_row - last.first_row;
-  if (kept >= last.batch.rows) return StageLooseRows();
+  if (kept >= last.batch.rows) return StageUnwrittenRows();
   protocol::Batch authored = last.batch.Slice(kept, last.batch.rows - kept);
   if (authored.rows < WriteStream::kBatchRows / 2 && authored.ByteSize() < WriteStream::kBatchBytes / 2) {
-    return StageLooseRows();
+    return StageUnwrittenRows();
   }
 
   const iceberg::TableDesign& design = layout_->options.design;
@@ -101,14 +102,14 @@ void InsertedRows::MoveLooseRowsOut(bool number_is_kept) {
   stream_->batch() = std::move(authored);
   stream_first_row_ = first_row;
   last.batch.Truncate(kept);
-  if (kept == 0) loose_.pop_back();
+  if (kept == 0) unwritten_.pop_back();
 }
 
-void InsertedRows::StageLooseRows() {
+void InsertedRows::StageUnwrittenRows() {
   const std::string location = NewestPointer(layout_->relid).metadata_location;
   // Each batch is given up only once it is in a file.
-  for (; !loose_.empty(); loose_.pop_back()) {
-    const protocol::PendingRows& rows = loose_.back();
+  for (; !unwritten_.empty(); unwritten_.pop_back()) {
+    const protocol::PendingRows& rows = unwritten_.back();
     WriteStream stream({location, rows.schema, Purpose::kStaging});
     stream.batch() = rows.batch;
     AddFiles(stream.Finish(), rows.first_row, /*staged=*/true);
@@ -140,7 +141,7 @@ void InsertedRows::RollBackTo(SubTransactionId subtransaction) {
 void InsertedRows::AddTo(protocol::TableView& view) const {
   CheckComplete();
   view.files = files_;
-  for (const protocol::PendingRows& rows : loose_) {
+  for (const protocol::PendingRows& rows : unwritten_) {
     const RowRange numbers{rows.first_row, rows.first_row + rows.batch.rows};
     if (numbers.size() > 0 && !view.hidden.CoversByRanges(numbers)) view.rows.push_back(rows);
   }

@@ -26,7 +26,7 @@ struct Author {
 class InsertedRows {
  public:
   // Returns the row's number. `number_is_kept` says that the caller may come back with it.
-  uint64_t Append(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
+  uint64_t Append(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
                   bool number_is_kept);
 
   void AppendFiles(std::vector<iceberg::DataFile> files, bool staged);
@@ -44,16 +44,16 @@ class InsertedRows {
   const std::vector<protocol::PendingFile>& files() const { return files_; }
 
  private:
-  protocol::Batch& LooseBatch(const LayoutPointer& layout);
-  void MoveLooseRowsOut(bool number_is_kept);
-  void StageLooseRows();
+  protocol::Batch& UnwrittenBatch(const SharedLayout& layout);
+  void SendUnwrittenRows(bool number_is_kept);
+  void StageUnwrittenRows();
   void AddFiles(std::vector<iceberg::DataFile> files, uint64_t first_row, bool staged);
   void UseStream(const auto& work);
 
   uint64_t next_row_ = protocol::kFirstOwnRow;
   std::vector<protocol::PendingFile> files_;
-  std::vector<protocol::PendingRows> loose_;
-  LayoutPointer layout_;  // Of the last row.
+  std::vector<protocol::PendingRows> unwritten_;
+  SharedLayout layout_;  // Of the last row.
 
   Author author_;  // Of the last rows, from `author_first_row_` on.
   uint64_t author_first_row_ = protocol::kFirstOwnRow;

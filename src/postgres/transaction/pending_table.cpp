@@ -24,7 +24,7 @@ PendingTable::Change& PendingTable::RemovalBy(CommandId command) {
   return change;
 }
 
-uint64_t PendingTable::Insert(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
+uint64_t PendingTable::Insert(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
                               CommandId command, bool number_is_kept) {
   Change& change = ChangeBy(command);
   // Also after a failure: the row may have got its number by then.

@@ -14,7 +14,7 @@ class PendingTable {
  public:
   explicit PendingTable(Oid relid) : relid_(relid) {}
 
-  uint64_t Insert(const LayoutPointer& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, CommandId command,
+  uint64_t Insert(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, CommandId command,
                   bool number_is_kept);
   void InsertFiles(std::vector<iceberg::DataFile> files, bool staged, CommandId command);
   void Remove(uint64_t row, CommandId command);

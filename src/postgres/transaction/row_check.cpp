@@ -61,7 +61,7 @@ class RowCheck {
   RowCheck(Relation table, const std::string& version, const std::string& before)
       : table_(table),
         layout_(LayoutOf(table)),
-        scan_{.view = {.metadata_location = version, .is_confined = false}, .changed_since = before} {}
+        scan_{.view = {.metadata_location = version, .refuses_outside_files = false}, .changed_since = before} {}
 
   void CheckNulls() const {
     for (size_t i = 0; i < layout_->codecs.size(); ++i) {
@@ -166,7 +166,7 @@ class RowCheck {
   }
 
   Relation table_;
-  const LayoutPointer layout_;
+  const SharedLayout layout_;
   const protocol::TableScan scan_;
   std::vector<Condition> conditions_;
 };

@@ -21,7 +21,7 @@ struct Block {
     return std::nullopt;
   }
 
-  LayoutPointer layout;
+  SharedLayout layout;
   std::vector<protocol::Batch> batches;
 };
 
@@ -29,7 +29,7 @@ std::vector<RowHolder*> holders;
 std::vector<Block> blocks;  // Most recently used first.
 
 // Reads on from `window.first`, since rows are mostly asked for in order.
-Block& Load(const LayoutPointer& layout, protocol::TableView view, RowRange window, bool include_deleted) {
+Block& Load(const SharedLayout& layout, protocol::TableView view, RowRange window, bool include_deleted) {
   protocol::QueryRequest request = FullRowQuery(*layout, std::move(view), /*numbered=*/true);
   request.scans[0].window = window;
   request.scans[0].include_deleted = include_deleted;
@@ -62,7 +62,7 @@ std::optional<FullRow> FindInBatch(const protocol::Batch& batch, size_t number_c
   return FullRow{&batch, *found};
 }
 
-std::optional<FullRow> FetchAnyRow(const LayoutPointer& layout, uint64_t row) {
+std::optional<FullRow> FetchAnyRow(const SharedLayout& layout, uint64_t row) {
   for (RowHolder* holder : std::views::reverse(holders)) {
     if (holder->relid != layout->relid) continue;
     if (auto found = holder->FindRow(row)) return found;
@@ -76,8 +76,7 @@ std::optional<FullRow> FetchAnyRow(const LayoutPointer& layout, uint64_t row) {
   return Load(layout, PendingFor(*layout).ViewOfAllRows(), {row, row + kBlockRows}, /*include_deleted=*/true).Find(row);
 }
 
-std::optional<FullRow> FetchVisibleRow(Relation relation, const LayoutPointer& layout, uint64_t row,
-                                       Snapshot snapshot) {
+std::optional<FullRow> FetchVisibleRow(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot) {
   return Load(layout, ViewOf(relation, *layout, snapshot, /*numbered=*/true), {row, row + 1}, /*include_deleted=*/false)
       .Find(row);
 }

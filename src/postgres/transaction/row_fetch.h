@@ -25,9 +25,9 @@ class RowHolder {
 };
 
 // The row, whether or not it has been removed since.
-std::optional<FullRow> FetchAnyRow(const LayoutPointer& layout, uint64_t row);
+std::optional<FullRow> FetchAnyRow(const SharedLayout& layout, uint64_t row);
 // The row, if `snapshot` sees it.
-std::optional<FullRow> FetchVisibleRow(Relation relation, const LayoutPointer& layout, uint64_t row, Snapshot snapshot);
+std::optional<FullRow> FetchVisibleRow(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot);
 
 // Whether WHERE CURRENT OF may come with a row of this table.
 bool HasOpenCursor(Oid relid);

@@ -37,10 +37,10 @@ struct State {
 
 State state;
 
-struct Settled {
+struct TableCommit {
   Oid relid;
   const TableEntry* entry;
-  iceberg::FileChanges changes;
+  iceberg::FileChanges files;
   bool removes_rows;
 };
 
@@ -69,7 +69,7 @@ TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
 }
 
 // The address that the entry's changes go on top of.
-std::string HeadOf(const TableEntry& entry, const Pointer& pointer) {
+std::string HeadOf(const TableEntry& entry, const MetadataPointer& pointer) {
   if (entry.branch.empty()) return pointer.metadata_location;
   const auto branch = FindBranch(pointer.metadata_location, entry.branch);
   if (branch && branch->branch_id == entry.branch_id) return OnBranch(pointer.metadata_location, entry.branch);
@@ -83,40 +83,40 @@ void Unpin() {
     Pg(UnregisterSnapshotFromOwner, std::exchange(state.pinned, nullptr), TopTransactionResourceOwner);
 }
 
-std::optional<Settled> Settle(Oid relid, TableEntry& entry) {
+std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
   PendingTable& pending = entry.pending;
   const auto definition = pending.HasChanges() ? FindDefinition(relid) : std::nullopt;
   const bool commits = definition && definition->uuid == entry.uuid;
-  Settled settled{relid, &entry, {}, pending.RemovesCommittedRows()};
+  TableCommit commit{relid, &entry, {}, pending.RemovesCommittedRows()};
   if (commits) {
-    const Pointer pointer = NewestPointer(relid);
+    const MetadataPointer pointer = NewestPointer(relid);
     protocol::TableView view = pending.ViewBefore(InvalidCommandId, HeadOf(entry, pointer), false);
-    view.is_confined = pointer.is_confined();
+    view.refuses_outside_files = pointer.refuses_outside_files();
     const bool truncated = view.metadata_location.empty();
-    settled.changes =
-        AskEngine(protocol::SettleRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
+    commit.files =
+        AskEngine(protocol::FinalFilesRequest{std::move(view), definition->schema, pending.copy_on_write_percent()},
                   FileTag())
             .changes;
-    settled.changes.remove_all = truncated;
+    commit.files.remove_all = truncated;
   }
 
   std::set<std::string> added;
-  for (const iceberg::DataFile& file : settled.changes.added) added.insert(file.path);
+  for (const iceberg::DataFile& file : commit.files.added) added.insert(file.path);
   for (const std::string& path : pending.WrittenFiles()) {
     if (added.erase(path) == 0) state.garbage.push_back(path);
   }
   DiscardOnAbort({added.begin(), added.end()});
-  return settled.changes.empty() ? std::nullopt : std::optional(std::move(settled));
+  return commit.files.empty() ? std::nullopt : std::optional(std::move(commit));
 }
 
-void Publish(Settled settled) {
-  const OpenRelation relation(settled.relid, AccessShareLock);
+void Publish(TableCommit commit) {
+  const OpenRelation relation(commit.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
-  const Pointer pointer = LockPointer(settled.relid);
+  const MetadataPointer pointer = LockPointer(commit.relid);
   const protocol::TableVersion version =
-      AskEngine(protocol::CommitRequest{HeadOf(*settled.entry, pointer), std::move(settled.changes)}, FileTag());
+      AskEngine(protocol::CommitRequest{HeadOf(*commit.entry, pointer), std::move(commit.files)}, FileTag());
   DiscardOnAbort(version.new_files);
-  MovePointer(settled.relid, pointer, version, settled.removes_rows);
+  MovePointer(commit.relid, pointer, version, commit.removes_rows);
 }
 
 protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
@@ -128,14 +128,14 @@ protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot 
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
   // As in heap, every snapshot sees a materialized view's latest refresh.
   const bool is_versioned = is_mvcc && relation->rd_rel->relkind != RELKIND_MATVIEW;
-  const Pointer pointer = VisiblePointer(layout, is_versioned ? snapshot : nullptr).value_or(Pointer{});
+  const MetadataPointer pointer = VisiblePointer(layout, is_versioned ? snapshot : nullptr).value_or(MetadataPointer{});
   const std::string base = OnBranch(pointer.metadata_location, branch);
   if (numbered && is_mvcc && state.pinned == nullptr && !IsPastPreCommit())
     state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
   protocol::TableView view{base};
   if (numbered || state.tables.contains(layout.relid))
     view = EntryFor(layout, branch).pending.ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
-  view.is_confined = pointer.is_confined();
+  view.refuses_outside_files = pointer.refuses_outside_files();
   return view;
 }
 
@@ -145,15 +145,15 @@ bool HasUsedIcebergTables() { return !state.tables.empty() || HasEarlyVersions()
 
 void CommitTables(const std::set<Oid>& altered, const std::function<void()>& publish_alterations) {
   state.stage = Stage::kCommitting;  // Already, since `publish_alterations` calls the functions of defaults.
-  std::vector<Settled> commits;
+  std::vector<TableCommit> commits;
   for (auto& [relid, entry] : state.tables) {
-    if (auto settled = Settle(relid, entry)) commits.push_back(*std::move(settled));
+    if (auto commit = WriteFinalFiles(relid, entry)) commits.push_back(*std::move(commit));
   }
   std::set<Oid> changed = altered;
-  for (const Settled& settled : commits) changed.insert(settled.relid);
+  for (const TableCommit& commit : commits) changed.insert(commit.relid);
   for (const Oid relid : changed) LockForCommit(relid);  // In one order, so that commits cannot deadlock.
   publish_alterations();
-  for (Settled& settled : commits) Publish(std::move(settled));
+  for (TableCommit& commit : commits) Publish(std::move(commit));
   NumberEarlyVersions();
 }
 
@@ -237,7 +237,7 @@ std::optional<std::string> FindRefWithRows(const TableLayout& layout, bool with_
     const PendingTable& pending = EntryFor(layout, branch).pending;
     return pending.InsertsRows() || (had_rows && !pending.IsTruncated());
   };
-  const Pointer pointer = NewestPointer(layout.relid);
+  const MetadataPointer pointer = NewestPointer(layout.relid);
   if (with_main && has_rows("", pointer.rows > 0)) return "branch " + Quoted("main");
   for (const TableRef& ref : RefsOf(pointer.metadata_location)) {
     if (ref.is_branch ? has_rows(ref.name, ref.may_have_rows) : ref.may_have_rows) return ref.Description();
@@ -279,7 +279,7 @@ void DiscardOnAbort(const std::vector<std::string>& paths) {
 
 void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot) {
   if (!IsolationUsesXactSnapshot() || state.checked_for_removals.contains(layout.relid)) return;
-  if (VisiblePointer(layout, snapshot).value_or(Pointer{}).removals != NewestPointer(layout.relid).removals) {
+  if (VisiblePointer(layout, snapshot).value_or(MetadataPointer{}).removals != NewestPointer(layout.relid).removals) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
                 "Another transaction has updated or deleted rows of Iceberg table " + Quoted(layout.name) + ".",
                 "Retry the transaction.");

@@ -24,7 +24,7 @@ Datum AddFiles(const Call& call) {
   const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
                          ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));
   const DirectCommit commit(relid, /*only_adds=*/true);
-  const LayoutPointer layout = LayoutOf(relid);
+  const SharedLayout layout = LayoutOf(relid);
   CheckBranchExists(*layout);
   auto added =
       AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());

@@ -27,10 +27,10 @@ void GiveOwnFiles(Oid relid) {
     throw Error(sqlstate::kNotInPrerequisiteState,
                 "this transaction has changed rows of " + Quoted(NameOf(table.get())), {}, "Commit first.");
   }
-  SyncTouchedTables();
-  const LayoutPointer layout = LayoutOf(table.get());
-  const Pointer pointer = LockPointer(relid);
-  const protocol::CopyTableRequest request{pointer.metadata_location, pointer.is_confined(), layout->schema(),
+  SyncChangedTables();
+  const SharedLayout layout = LayoutOf(table.get());
+  const MetadataPointer pointer = LockPointer(relid);
+  const protocol::CopyTableRequest request{pointer.metadata_location, pointer.refuses_outside_files(), layout->schema(),
                                            NewPlaceFor(table.get(), *layout)};
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);

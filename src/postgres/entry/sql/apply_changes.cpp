@@ -77,7 +77,7 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   const OpenRelation source(source_id, AccessShareLock);
   if (!target || !source) throw Error(sqlstate::kUndefinedObject, "a table given to firn.apply_changes does not exist");
   CheckTarget(target.get());
-  const LayoutPointer layout = LayoutOf(target.get());
+  const SharedLayout layout = LayoutOf(target.get());
   const ChangeFeed feed(target.get(), *layout, source.get(), names);
 
   LockRows(target_id, /*exclusive=*/true, /*wait=*/true);

@@ -23,7 +23,7 @@ Datum ChangeHistory(const Call& call) {
   CheckOwner(relid);
   LockIcebergTable(relid, RowExclusiveLock);
   const DirectCommit commit(relid, /*only_adds=*/false);
-  const LayoutPointer layout = LayoutOf(relid);
+  const SharedLayout layout = LayoutOf(relid);
   protocol::HistoryRequest request{OnBranch(commit.base(), layout->branch), kAction};
   const auto at_snapshot = [&](int argument) {
     return commit.base() + VersionAddress::Suffix(VersionAddress::kSnapshot, std::to_string(call.Number(argument)));

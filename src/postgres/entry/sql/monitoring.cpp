@@ -24,11 +24,12 @@ Datum Report(const Call& call) {
   const Oid relid = call.Table(0);
   CheckMaySee(relid);
   LockIcebergTable(relid, AccessShareLock);
-  const LayoutPointer layout = LayoutOf(relid);
+  const SharedLayout layout = LayoutOf(relid);
   const std::string address =
       OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), kKind == Kind::kProblems ? "" : layout->branch);
   if (address.empty()) return call.ReturnRows({});
-  return call.ReturnRows(AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).is_confined()}, {}));
+  return call.ReturnRows(
+      AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).refuses_outside_files()}, {}));
 }
 
 // For firn.tables, which must outlast a table that is locked, dropped or damaged. So it takes no lock.
@@ -38,7 +39,8 @@ Datum Summary(const Call& call) {
   CheckMaySee(call.Table(0));
   protocol::ReportRequest::Reply rows;
   try {
-    rows = AskEngine(protocol::ReportRequest{Kind::kSummary, pointer->metadata_location, pointer->is_confined()}, {});
+    rows = AskEngine(
+        protocol::ReportRequest{Kind::kSummary, pointer->metadata_location, pointer->refuses_outside_files()}, {});
   } catch (const Error& error) {
     Notice(error.message, error.detail);
   }

@@ -50,7 +50,7 @@ Datum Archive(const Call& call) {
   const bool is_dry_run = DatumGetBool(call.Argument(4));
   std::string if_none;
   bool has_found = false;
-  WithPatienceOf(run, [&] {
+  WithLockWaitLimit(run, [&] {
     const RangeKey key = RangePartitions::Of(run.parent).key;
     run.before = key.Convert(call.Argument(2), call.TypeOf(2));
     // With the least cutoff, the caller only wants the tables checked.

@@ -35,9 +35,6 @@ extern "C" {
   PGDLLEXPORT Datum name(PG_FUNCTION_ARGS)
 extern "C" PGDLLEXPORT void _PG_init();
 
-// As a macro it would name firn::Pointer.
-#undef DatumGetPointer
-inline char* DatumGetPointer(Datum value) { return reinterpret_cast<char*>(value); }
 inline ItemPointer DatumGetItemPointer(Datum value) { return reinterpret_cast<ItemPointer>(value); }
 
 #define relation_set_new_filelocator relation_set_new_filenode

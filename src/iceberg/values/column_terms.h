@@ -11,7 +11,7 @@
 
 namespace firn::iceberg {
 
-struct LayoutTerm {
+struct ColumnTerm {
   std::string column;
   Transform transform;       // Always identity in a sort order.
   bool descending = false;   // Sort orders only.
@@ -20,16 +20,16 @@ struct LayoutTerm {
   FIRN_FIELDS(column, transform, descending, nulls_first)
 };
 
-using LayoutTerms = std::vector<LayoutTerm>;
+using ColumnTerms = std::vector<ColumnTerm>;
 
 // These throw Error for bad syntax. Blank text is the empty list.
-LayoutTerms ParsePartitionBy(std::string_view text);
-LayoutTerms ParseSortBy(std::string_view text);
+ColumnTerms ParsePartitionBy(std::string_view text);
+ColumnTerms ParseSortBy(std::string_view text);
 
 // Text that parses back to `terms`.
-std::string FormatTerms(const LayoutTerms& terms);
+std::string FormatTerms(const ColumnTerms& terms);
 
 // Throws Error unless every term names a column of `schema` that it can apply to, and none repeats another.
-void CheckTerms(std::string_view option, const LayoutTerms& terms, const Schema& schema);
+void CheckTerms(std::string_view option, const ColumnTerms& terms, const Schema& schema);
 
 }  // namespace firn::iceberg

@@ -1,4 +1,4 @@
-#include "postgres/files/csv_layout.h"
+#include "postgres/files/csv_dialect.h"
 
 #include <algorithm>
 #include <format>
@@ -57,8 +57,8 @@ bool HasSpaceAfterDelimiters(const std::deque<Line>& lines, int64_t first_line, 
 
 }  // namespace
 
-CsvLayout FindCsvLayout(LineReader& lines, const FileOptions& options, const std::vector<std::string>& expected,
-                        Notes& notes) {
+CsvDialect DetectCsvDialect(LineReader& lines, const FileOptions& options, const std::vector<std::string>& expected,
+                            Notes& notes) {
   Line skipped;
   for (int i = 0; i < options.skip.value_or(0) && lines.Next(skipped);) ++i;
   std::optional<char> delimiter = options.delimiter;
@@ -67,8 +67,8 @@ CsvLayout FindCsvLayout(LineReader& lines, const FileOptions& options, const std
                                          first[0].text.find_first_of("\r\n") == 5 && lines.Next(skipped)) {
     delimiter = delimiter.value_or(skipped.text[4]);
   }
-  CsvLayout layout{{lines.url(), delimiter.value_or(','), options.quote, options.escape.value_or(options.quote),
-                    options.null, options.default_marker}};
+  CsvDialect layout{{lines.url(), delimiter.value_or(','), options.quote, options.escape.value_or(options.quote),
+                     options.null, options.default_marker}};
   const std::deque<Line>& start = lines.Peek(kSampleLines);
   const CsvSample sample =
       delimiter ? CsvSample(start, layout.splitter) : ChooseDelimiter(start, layout.splitter, options, expected);

@@ -9,6 +9,6 @@ namespace firn::engine {
 //
 // A file that lost rows leaves the table if none is left, is rewritten if more than the copy-on-write share is
 // gone, and otherwise gets one delete file that replaces its earlier ones.
-iceberg::FileChanges Settle(Job& job, const protocol::SettleRequest& request);
+iceberg::FileChanges WriteFinalFiles(Job& job, const protocol::FinalFilesRequest& request);
 
 }  // namespace firn::engine

@@ -1,4 +1,4 @@
-#include "postgres/maintenance/patience.h"
+#include "postgres/maintenance/lock_waits.h"
 
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/records.h"
@@ -31,14 +31,14 @@ bool IsInTheWay(Oid relid) {
 
 }  // namespace
 
-bool LockOutRemovers(Oid relid, Patience patience) {
-  if (patience == Patience::kBrief)
+bool LockRowsForMaintenance(Oid relid, LockWaitLimit wait_limit) {
+  if (wait_limit == LockWaitLimit::kBrief)
     return LockWithin(BriefMs(), [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
-  return LockRows(relid, /*exclusive=*/true, /*wait=*/patience == Patience::kEndless);
+  return LockRows(relid, /*exclusive=*/true, /*wait=*/wait_limit == LockWaitLimit::kEndless);
 }
 
-bool TakeTurnAmongRemovers(Oid relid) {
-  const auto removals = [&] { return FindPointer(relid, nullptr).value_or(Pointer{}).removals; };
+bool QueueForRowsLock(Oid relid) {
+  const auto removals = [&] { return FindPointer(relid, nullptr).value_or(MetadataPointer{}).removals; };
   const auto take_lock = [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); };
   // A longer wait only for a queue that moves: other tables wait meanwhile.
   const int64_t before = removals();
@@ -49,21 +49,21 @@ bool TakeTurnAmongRemovers(Oid relid) {
 }
 
 // If it gave up at once, two VACUUMs could hand the table to each other for ever.
-bool LockTableAfterRows(Oid relid, Patience patience) {
+bool LockTableAfterRows(Oid relid, LockWaitLimit wait_limit) {
   return Poll(
       BriefMs(), [&] { return Pg(ConditionalLockRelationOid, relid, ShareUpdateExclusiveLock); },
-      [&] { return patience == Patience::kNone; });
+      [&] { return wait_limit == LockWaitLimit::kNone; });
 }
 
-bool LockOutEarlyCommits(Oid relid, Patience patience) {
+bool LockOutEarlyCommits(Oid relid, LockWaitLimit wait_limit) {
   return Poll(
-      patience == Patience::kEndless ? LockTimeout : BriefMs(), [&] { return TryLockOutEarlyCommits(relid); },
-      [&] { return patience == Patience::kNone || IsInTheWay(relid); });
+      wait_limit == LockWaitLimit::kEndless ? LockTimeout : BriefMs(), [&] { return TryLockOutEarlyCommits(relid); },
+      [&] { return wait_limit == LockWaitLimit::kNone || IsInTheWay(relid); });
 }
 
 // Whoever has the commit lock then is committing, and a steady stream of those would starve anyone who did not queue.
-bool LockForMaintenanceCommit(Oid relid, Patience patience) {
-  return LockOutEarlyCommits(relid, patience) && LockWithin(BriefMs(), [&] { LockForCommit(relid); });
+bool LockForMaintenanceCommit(Oid relid, LockWaitLimit wait_limit) {
+  return LockOutEarlyCommits(relid, wait_limit) && LockWithin(BriefMs(), [&] { LockForCommit(relid); });
 }
 
 }  // namespace firn

@@ -1,4 +1,4 @@
-#include "iceberg/values/layout_terms.h"
+#include "iceberg/values/column_terms.h"
 
 #include <cctype>
 #include <charconv>
@@ -20,8 +20,8 @@ class TermParser {
   TermParser(std::string_view option, std::string_view text, const char* hint)
       : option_(option), text_(text), rest_(text), hint_(hint) {}
 
-  LayoutTerms List(LayoutTerm (TermParser::*term)()) {
-    LayoutTerms terms;
+  ColumnTerms List(ColumnTerm (TermParser::*term)()) {
+    ColumnTerms terms;
     if (AtEnd()) return terms;
     do {
       terms.push_back((this->*term)());
@@ -30,10 +30,10 @@ class TermParser {
     return terms;
   }
 
-  LayoutTerm PartitionTerm() {
+  ColumnTerm PartitionTerm() {
     std::string name = Name();
     if (!Take('(')) return {std::move(name)};
-    LayoutTerm term{.transform = TransformNamed(name)};
+    ColumnTerm term{.transform = TransformNamed(name)};
     if (term.transform.TakesParameter()) {
       term.transform.parameter = PositiveNumber();
       if (!Take(',')) Expected("a comma");
@@ -43,8 +43,8 @@ class TermParser {
     return term;
   }
 
-  LayoutTerm SortTerm() {
-    LayoutTerm term{Name()};
+  ColumnTerm SortTerm() {
+    ColumnTerm term{Name()};
     term.descending = !TakeWord("asc") && TakeWord("desc");
     term.nulls_first = term.descending;  // As in ORDER BY.
     if (TakeWord("nulls")) {
@@ -136,7 +136,7 @@ class TermParser {
   const char* hint_;
 };
 
-std::string FormatTerm(const LayoutTerm& term) {
+std::string FormatTerm(const ColumnTerm& term) {
   std::string text = IsPlainName(term.column) ? term.column : SqlIdentifier(term.column);
   const Transform& transform = term.transform;
   if (transform.TakesParameter()) text = std::to_string(transform.parameter) + ", " + text;
@@ -147,28 +147,28 @@ std::string FormatTerm(const LayoutTerm& term) {
 }
 
 // Iceberg's Java library refuses two time transforms of one column.
-bool Repeats(const LayoutTerm& a, const LayoutTerm& b) {
+bool Repeats(const ColumnTerm& a, const ColumnTerm& b) {
   return a.column == b.column && (a.transform == b.transform || (a.transform.IsTemporal() && b.transform.IsTemporal()));
 }
 
 }  // namespace
 
-LayoutTerms ParsePartitionBy(std::string_view text) {
+ColumnTerms ParsePartitionBy(std::string_view text) {
   return TermParser("partition_by", text, kPartitionHint).List(&TermParser::PartitionTerm);
 }
 
-LayoutTerms ParseSortBy(std::string_view text) {
+ColumnTerms ParseSortBy(std::string_view text) {
   return TermParser("sort_by", text, kSortHint).List(&TermParser::SortTerm);
 }
 
-std::string FormatTerms(const LayoutTerms& terms) {
+std::string FormatTerms(const ColumnTerms& terms) {
   std::vector<std::string> parts;
   parts.reserve(terms.size());
-  for (const LayoutTerm& term : terms) parts.push_back(FormatTerm(term));
+  for (const ColumnTerm& term : terms) parts.push_back(FormatTerm(term));
   return Join(parts, ", ");
 }
 
-void CheckTerms(std::string_view option, const LayoutTerms& terms, const Schema& schema) {
+void CheckTerms(std::string_view option, const ColumnTerms& terms, const Schema& schema) {
   const std::string name(option);
   for (auto term = terms.begin(); term != terms.end(); ++term) {
     const Field* column = FindColumn(schema, term->column);

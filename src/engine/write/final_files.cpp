@@ -1,4 +1,4 @@
-#include "engine/write/settle.h"
+#include "engine/write/final_files.h"
 
 #include <algorithm>
 #include <thread>
@@ -16,17 +16,17 @@ namespace {
 using iceberg::DataFile;
 using Files = std::vector<DataFile>;
 
-class Settlement {
+class FinalFileWriter {
  public:
-  Settlement(Job& job, const protocol::SettleRequest& request)
+  FinalFileWriter(Job& job, const protocol::FinalFilesRequest& request)
       : job_(job), request_(request), view_(request.view), table_(job.engine.metadata.Table(view_.newest_location)) {}
 
   iceberg::FileChanges Run() && {
     if (IsPlainSmallInsert()) {
-      WriteLooseRows();
+      WriteUnwrittenRows();
     } else {
-      SettleCommittedFiles();
-      SettleOwnFiles();
+      ApplyDeletesToCommittedFiles();
+      FinishOwnFiles();
     }
     if (!view_.metadata_location.empty()) {
       for (const auto& deletes : view_.equality_deletes) changes_.added.push_back(deletes.file);
@@ -48,13 +48,13 @@ class Settlement {
     return columns == request_.schema && table_->sort_order.fields.empty();
   }
 
-  void WriteLooseRows() {
+  void WriteUnwrittenRows() {
     TableWriter writer(job_, *table_, view_.rows[0].schema, {table_->DefaultSpec()});
     writer.Add(view_.rows[0].batch);
     changes_.added = writer.Finish();
   }
 
-  void SettleCommittedFiles() {
+  void ApplyDeletesToCommittedFiles() {
     if (view_.metadata_location.empty() || !view_.hidden.Intersects({0, protocol::kFirstOwnRow})) return;
     int64_t skipped = 0;
     std::vector<ScanFile> files = CommittedFiles(job_.engine, view_, everything_, skipped);
@@ -82,7 +82,7 @@ class Settlement {
 
   // The transaction's equality deletes cannot reach its own rows, which share their snapshot. So they are
   // applied to those here.
-  void SettleOwnFiles() {
+  void FinishOwnFiles() {
     std::vector<ScanFile> files = OwnFiles(job_.engine, view_, everything_);
     ApplyDeletes(job_, view_, files);
     std::vector<ScanFile> staged;
@@ -116,9 +116,9 @@ class Settlement {
   }
 
   Job& job_;
-  const protocol::SettleRequest& request_;
+  const protocol::FinalFilesRequest& request_;
   const protocol::TableView& view_;
-  const iceberg::TablePointer table_;
+  const iceberg::SharedMetadata table_;
   const iceberg::Predicate no_filter_;
   const iceberg::Pruner everything_{request_.schema, no_filter_};
   std::vector<std::function<Files()>> writes_;
@@ -127,6 +127,8 @@ class Settlement {
 
 }  // namespace
 
-iceberg::FileChanges Settle(Job& job, const protocol::SettleRequest& request) { return Settlement(job, request).Run(); }
+iceberg::FileChanges WriteFinalFiles(Job& job, const protocol::FinalFilesRequest& request) {
+  return FinalFileWriter(job, request).Run();
+}
 
 }  // namespace firn::engine

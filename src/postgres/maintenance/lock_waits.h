@@ -8,16 +8,16 @@
 namespace firn {
 
 // Brief is some seconds: the other transaction may be idle.
-enum class Patience : uint8_t { kNone, kBrief, kEndless };
+enum class LockWaitLimit : uint8_t { kNone, kBrief, kEndless };
 
 // Takes the rows lock. The transaction must hold no lock on the table yet.
-bool LockOutRemovers(Oid relid, Patience patience);
+bool LockRowsForMaintenance(Oid relid, LockWaitLimit wait_limit);
 // The same for the worker, on a table whose lock may never be free. The transaction is then not cancelled for waiters.
-bool TakeTurnAmongRemovers(Oid relid);
-bool LockTableAfterRows(Oid relid, Patience patience);
+bool QueueForRowsLock(Oid relid);
+bool LockTableAfterRows(Oid relid, LockWaitLimit wait_limit);
 
 // For a transaction that has the table locked. They give up as soon as somebody waits for it.
-bool LockOutEarlyCommits(Oid relid, Patience patience);
-bool LockForMaintenanceCommit(Oid relid, Patience patience);
+bool LockOutEarlyCommits(Oid relid, LockWaitLimit wait_limit);
+bool LockForMaintenanceCommit(Oid relid, LockWaitLimit wait_limit);
 
 }  // namespace firn
