@@ -5,7 +5,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
-#include "postgres/files/json_text.h"
+#include "postgres/files/json_reader.h"
 #include "postgres/files/spellings.h"
 
 namespace firn {

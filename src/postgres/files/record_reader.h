@@ -34,9 +34,6 @@ class RecordReader {
 std::unique_ptr<RecordReader> ReadCsv(const std::string& url, const FileOptions& options,
                                       const std::vector<std::string>& expected, Notes& notes);
 
-// Objects, one after the other or in one array.
-std::unique_ptr<RecordReader> ReadJson(const std::string& url, const FileOptions& options, Notes& notes);
-
 // Names that differ only in letter case, spaces or punctuation have the same key.
 std::string NameKey(std::string_view name);
 

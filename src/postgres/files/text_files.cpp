@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "postgres/files/column_profile.h"
 #include "postgres/files/file_rows.h"
+#include "postgres/files/json_reader.h"
 
 namespace firn {
 namespace {
