@@ -1,4 +1,4 @@
-"""The requests that a scan makes of a bucket."""
+"""The requests that a scan or a COPY makes of a bucket."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -79,3 +79,19 @@ def test_faults_in_what_is_read_ahead_change_no_answer(db):
         with db.cluster.proxy.faults(lambda _: generator.choice(["reset", "short body", *[None] * 10])):
             assert len(db.rows("SELECT b FROM t LIMIT 1")) == 1
             assert db.rows(DIGEST.format("t")) == db.rows(DIGEST.format("twin"))
+
+
+def test_a_copy_whose_options_leave_nothing_to_detect_reads_its_file_once(db):
+    db.run("CREATE TABLE u (n numeric, d date, s text); INSERT INTO u VALUES (1.5, '2026-03-14', 'a')")
+    db.run("COPY u TO 's3://lake/out/u.csv' (format 'text', delimiter ',')")
+
+    def reads(options):
+        with db.cluster.proxy.faults(None) as requests:
+            assert db.run(f"COPY u FROM 's3://lake/out/u.csv' ({options})") == 1
+        return sum(request.startswith("GET /lake/out/u.csv") for request, _ in requests)
+
+    one_pass = reads("format 'text', delimiter ','")  # The bytes go straight to PostgreSQL's own parser.
+    assert reads("format 'csv', decimal '.', date_order 'DMY'") == one_pass
+    assert reads("format 'csv', decimal '.'") > one_pass
+    assert reads("format 'csv', date_order 'DMY'") > one_pass
+    assert db.rows("SELECT n::text, d::text, s FROM u") == [("1.5", "2026-03-14", "a")] * 5

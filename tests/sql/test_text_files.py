@@ -21,6 +21,7 @@ ROWS = [
     (3, None, Decimal(7), date(2025, 1, 25), "00501", None),
 ]
 COLUMNS = "id bigint, name text, price numeric, day date, zip text, ok boolean"
+ONE_PASS = "(decimal '.', date_order 'DMY')"
 
 
 def edited(*pairs, text=CLEAN):
@@ -87,6 +88,18 @@ def test_a_file_as_people_save_it_gives_the_clean_table(db, save, form):
     assert columns_of(db, "t") == columns_of(db, "f") == COLUMNS
 
 
+@pytest.mark.parametrize("form", ["Latin-1", "UTF-16", "title", "empty rows", "stray delimiters", "gzip"])
+def test_one_pass_gives_the_rows_and_notices_of_two(db, save, tmp_path, form):
+    save(SAME[form], "1.csv")
+    save(SAME[form], "2.csv")
+    db.run(f"CREATE TABLE t ({COLUMNS}); COPY t FROM %s", f"{tmp_path}/*.csv")
+    notices = db.notices()
+    db.run(f"COPY t FROM %s {ONE_PASS}", f"{tmp_path}/*.csv")
+    assert (db.rows("TABLE t"), db.notices()) == (ROWS * 4, notices)
+    save("id,name\n1,a\n", "3.csv")
+    assert "3.csv" in fails(db, f"COPY t FROM %s {ONE_PASS}", "22P04", f"{tmp_path}/*.csv").message_primary
+
+
 @pytest.mark.parametrize(
     ("content", "code", "option", "setting", "value"),
     [
@@ -151,6 +164,13 @@ def test_a_bad_row_is_placed_and_nothing_is_loaded(db, save, tmp_path, row, code
     assert "line 6" in f"{error.message_primary} {error.context}"
 
 
+def test_one_pass_places_a_row_that_does_not_split_and_loads_nothing(db, save):
+    db.run(f"CREATE TABLE t ({COLUMNS}) USING iceberg")
+    path = save(CLEAN + "4,a,1,2026-01-01,1,true\n" * 2000 + "4,a,1\n")
+    assert "line 2005" in fails(db, f"COPY t FROM %s {ONE_PASS}", "22P04", path).message_primary
+    assert db.rows("TABLE t") == []
+
+
 def test_columns_go_by_name_and_what_is_left_out_is_said(db, save):
     db.run("CREATE TABLE t (first_name text, n int, fixed int DEFAULT 7)")
     db.run("COPY t FROM %s (auto_detect)", save("N,First Name\n1,a\n"))
@@ -175,6 +195,17 @@ def test_json_in_lines_or_an_array(db, save):
         ]
     for bad in ('{"id": 1,}', '{"id": 1, "id": 2}', "3", '{"id": [1'):
         assert "line 2" in fails(db, "COPY t FROM %s", "22P04", save(f"{second}\n{bad}\n", "b.jsonl")).message_primary
+
+
+def test_a_json_record_ends_at_its_own_bracket_however_it_is_laid_out(db, save):
+    first = '{\n "a" : "}\\"]\\\\" ,\n\n "b":[ {"c": "{"},\n[] ]\n}'
+    assert load(db, save(first + '{"a":"\\ud83d\\ude00","b":{}} {}', "a.json")) == [
+        ('}"]\\', [{"c": "{"}, []]),
+        ("😀", {}),
+        (None, None),
+    ]
+    for bad in ('{"a":\n"x\ny"}', '{"a":\n nul}', '{"a": "\\ud83d"}', '{"a": 1]', '{"a": 1\0}'):
+        assert "line 7" in fails(db, "COPY t FROM %s", "22P04", save(f"{first}\n{bad}\n", "b.jsonl")).message_primary
 
 
 def test_copy_fires_triggers_and_routes_rows(db, save):

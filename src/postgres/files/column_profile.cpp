@@ -112,14 +112,20 @@ Convention ColumnProfile::ConventionOf(size_t file, const FileOptions& options) 
   return convention;
 }
 
-void ColumnProfile::CheckReadable(TargetType::Kind kind, Notes& notes) const {
-  using enum TargetType::Kind;
-  if (const auto& [value, place] = doubtful_date_; kind == kDate && !value.empty()) {
+void ColumnProfile::CheckUnambiguous(const TargetType& type, Notes& notes) const {
+  if (type.kind == TargetType::Kind::kDate) CheckDatesUnambiguous();
+  if (type.HasDecimalMark()) CheckNumbersUnambiguous(notes);
+}
+
+void ColumnProfile::CheckDatesUnambiguous() const {
+  if (const auto& [value, place] = doubtful_date_; !value.empty()) {
     throw Error(sqlstate::kInvalidDatetimeFormat, std::format("the date {} at {} is ambiguous", Quoted(value), place),
                 "No value in that column of the file shows whether the day or the month comes first.",
                 "Give the option date_order as 'DMY' or 'MDY'.");
   }
-  if (kind != kNumber && kind != kMoney && kind != kInterval) return;
+}
+
+void ColumnProfile::CheckNumbersUnambiguous(Notes& notes) const {
   if (const auto& [value, place] = doubtful_number_; !value.empty()) {
     throw Error(
         sqlstate::kInvalidText, std::format("the number {} at {} is ambiguous", Quoted(value), place),
@@ -150,10 +156,10 @@ std::string ColumnProfile::InferType(Notes& notes) const {
   if (values_ > 0 && booleans_ == values_) return "boolean";
   if (values_ > 0 && times_ == values_) return "time";
   if (numbers_ > 0 && numbers_ + special_floats_ == values_ && !has_codes_) {
-    CheckReadable(TargetType::Kind::kNumber, notes);
+    CheckNumbersUnambiguous(notes);
     if (auto type = NumberType()) return *type;
   }
-  if (dates_ == values_) CheckReadable(TargetType::Kind::kDate, notes);
+  if (dates_ == values_) CheckDatesUnambiguous();
   if (dates_ > 0 && readable_dates_ == values_) {
     if (zoned_dates_ == values_) return "timestamp with time zone";
     if (zoned_dates_ == 0) return has_time_ ? "timestamp" : "pg_catalog.date";

@@ -30,8 +30,8 @@ class ColumnProfile {
   // After the last cell of the file with this index.
   void FinishFile(size_t file, const FileOptions& options, char delimiter);
 
-  // Throws Error, and names the option, if a file's values for such a type could be read in two ways.
-  void CheckReadable(TargetType::Kind kind, Notes& notes) const;
+  // Throws Error, and names the option that would decide, if a file's values could be read as `type` in two ways.
+  void CheckUnambiguous(const TargetType& type, Notes& notes) const;
   Convention ConventionOf(size_t file, const FileOptions& options) const;
 
   // The type that holds every value exactly.
@@ -62,6 +62,8 @@ class ColumnProfile {
 
   bool AddNumber(std::string_view text, bool is_json, const auto& describe);
   bool AddDate(std::string_view text, const FileOptions& options, const auto& describe);
+  void CheckDatesUnambiguous() const;
+  void CheckNumbersUnambiguous(Notes& notes) const;
   std::optional<std::string> NumberType() const;
 
   int64_t values_ = 0;

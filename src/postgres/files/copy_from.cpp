@@ -135,7 +135,7 @@ class CopyTarget {
     throw Error(sqlstate::kFeatureNotSupported, "the WHERE of COPY FROM can name plain columns only");
   }
 
-  std::vector<std::string> Names() const { return NamesOf(targets_); }
+  const std::vector<TargetColumn>& columns() const { return targets_; }
 
   // Takes FORCE_NULL or FORCE_NOT_NULL.
   void Force(const DefElem* option, bool TargetColumn::* flag) {
@@ -156,7 +156,7 @@ class CopyTarget {
 
   uint64_t Load(FileRows& rows, OptionList options) {
     const std::vector<TargetColumn> all = targets_;
-    rows.Start(targets_, FileRows::Matching::kByNameOrPosition);
+    rows.Start(targets_);
     // COPY takes an empty list for all columns, so rows without values name one and leave it to its default.
     const bool has_no_values = targets_.empty() && !all.empty();
     if (has_no_values) targets_.push_back(all[0]);
@@ -242,7 +242,7 @@ uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser) {
       target.Force(option, name == "force_null" ? &TargetColumn::forces_null : &TargetColumn::forces_not_null);
       others.Remove(name);
     }
-    const auto rows = FileRows::OpenUnchecked(pattern, options, target.Names());
+    const auto rows = FileRows::Open(pattern, options, target.columns(), FileRows::Purpose::kLoad);
     if (rows->format() != FileFormat::kCsv) CheckNoCsvOptions(all, options);
     return target.Load(*rows, others);
   }

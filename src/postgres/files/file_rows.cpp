@@ -4,7 +4,6 @@
 
 #include "common/text.h"
 #include "postgres/files/record_reader.h"
-#include "postgres/pg/privileges.h"
 #include "postgres/table/column_names.h"
 
 extern "C" {
@@ -18,7 +17,9 @@ namespace {
 FileFormat FormatByContent(const std::string& url) {
   Buffer piece;
   EngineCall(protocol::ReadFileRequest{url}).ReceivePiece(piece);
-  const std::string_view start = Trimmed(piece.view().substr(piece.view().starts_with("\xef\xbb\xbf") ? 3 : 0));
+  std::string_view start = piece.view();
+  if (start.starts_with(kUtf8ByteOrderMark)) start.remove_prefix(kUtf8ByteOrderMark.size());
+  start = Trimmed(start);
   if (start.starts_with("PAR1")) return FileFormat::kParquet;
   return start.starts_with('{') || start.starts_with('[') ? FileFormat::kJson : FileFormat::kCsv;
 }
@@ -36,36 +37,35 @@ FileFormat DetectFormat(const std::string& url) {
 }
 
 std::unique_ptr<FileRows> FileRows::Open(const std::string& pattern, const FileOptions& options,
-                                         const std::vector<std::string>& expected) {
-  CheckMayRead(pattern);
-  return OpenUnchecked(pattern, options, expected);
-}
-
-std::unique_ptr<FileRows> FileRows::OpenUnchecked(const std::string& pattern, const FileOptions& options,
-                                                  const std::vector<std::string>& expected) {
+                                         const std::vector<TargetColumn>& targets, Purpose purpose) {
   std::vector<std::string> urls = ListFiles(pattern);
   const FileFormat format = options.format ? *options.format : DetectFormat(urls[0]);
   if (format == FileFormat::kCopyText || format == FileFormat::kCopyBinary) {
     throw Error(sqlstate::kFeatureNotSupported, "the formats text and binary are for COPY only", {},
                 "Give parquet, csv or json.");
   }
-  auto rows = format == FileFormat::kIceberg ? OpenTypedFiles(protocol::TablePath{pattern}, options)
-              : format == FileFormat::kParquet
-                  ? OpenTypedFiles(protocol::ParquetFiles{urls, options.cuts_nanoseconds}, options)
-                  : OpenTextFiles(std::move(urls), format, options, expected);
+  std::unique_ptr<FileRows> rows;
+  if (format == FileFormat::kIceberg) {
+    rows = OpenTypedFiles(protocol::TablePath{pattern}, options);
+  } else if (format == FileFormat::kParquet) {
+    rows = OpenTypedFiles(protocol::ParquetFiles{urls, options.cuts_nanoseconds}, options);
+  } else {
+    rows = OpenTextFiles(std::move(urls), format, options, targets, purpose);
+  }
   rows->pattern_ = pattern;
   rows->format_ = format;
+  rows->purpose_ = purpose;
   rows->header_must_match_ = options.header_must_match;
   return rows;
 }
 
-std::vector<std::string> FileRows::ColumnNames() const {
+std::vector<std::string> FileRows::InferredNames() const {
   ColumnNamer namer;
   std::vector<std::string> names;
   for (const std::string& name : names_) {
     const auto number = static_cast<int>(names.size() + 1);
     std::string wanted = name.empty() ? std::format("column{}", number) : name;
-    if (folds_names_) {
+    if (format_ == FileFormat::kCsv) {
       const char* text = ToServerText(wanted);
       wanted = ToUtf8(Pg(str_tolower, text, std::strlen(text), Oid{DEFAULT_COLLATION_OID}));
     }
@@ -79,7 +79,7 @@ std::vector<std::string> FileRows::DefineColumns(const TypeHome& home) {
     throw Error(sqlstate::kBadCopyFormat, "no columns were found in " + Quoted(pattern_), "The file is empty.",
                 "List the table's columns yourself.");
   }
-  std::vector<std::string> columns = ColumnNames();
+  std::vector<std::string> columns = InferredNames();
   for (size_t i = 0; i < columns.size(); ++i) columns[i] = SqlIdentifier(columns[i]) + " " + InferType(i, home);
   return columns;
 }
@@ -91,8 +91,22 @@ void FileRows::CheckHeader(const std::vector<TargetColumn>& targets) const {
               "With header true, columns are matched by name in any order.");
 }
 
-void FileRows::Match(std::vector<TargetColumn>& targets, Matching matching) {
-  const std::vector<std::string> inferred = ColumnNames();
+void FileRows::RefuseColumns(const std::vector<std::string>& extra, const std::vector<std::string>& missing,
+                             bool needs_names) const {
+  const char* hint = "Make the names agree, or list the table's columns in the file's order.";
+  if (needs_names) {
+    hint = format_ == FileFormat::kCsv
+               ? "Make the names agree, or give header 'false' and skip '1' to match columns by position."
+               : "Make the names agree.";
+  }
+  throw Error(sqlstate::kBadCopyFormat, "the columns of " + Quoted(pattern_) + " do not match the table's",
+              "The file has " + Listed(extra) + ", and the table has " + Listed(missing) + ".", hint);
+}
+
+// Sets each target's `source`: by name, the closest spelling first; or by position, if names are left over on both
+// sides and the names that do match are in the same positions.
+void FileRows::MatchColumns(std::vector<TargetColumn>& targets) {
+  const std::vector<std::string> inferred = InferredNames();
   std::vector<bool> is_used(names_.size());
   const auto match_by = [&](const auto& fits) {
     for (TargetColumn& target : targets) {
@@ -122,45 +136,23 @@ void FileRows::Match(std::vector<TargetColumn>& targets, Matching matching) {
     if (!missing.empty() && !names_.empty()) notes_.insert(Quoted(pattern_) + " has no values for " + Listed(missing));
     return;
   }
-  // JSON's keys have no order.
-  const bool needs_names = has_names_ && (matching == Matching::kByName || format_ == FileFormat::kJson);
-  if (!is_in_order || needs_names) {
-    throw Error(sqlstate::kBadCopyFormat, "the columns of " + Quoted(pattern_) + " do not match the table's",
-                "The file has " + Listed(extra) + ", and the table has " + Listed(missing) + ".",
-                !needs_names ? "Make the names agree, or list the table's columns in the file's order."
-                : format_ == FileFormat::kCsv
-                    ? "Make the names agree, or give header 'false' and skip '1' to match columns by position."
-                    : "Make the names agree.");
-  }
+  // JSON's keys have no order, so their positions mean nothing.
+  const bool needs_names = has_names_ && (purpose_ == Purpose::kForeignTable || format_ == FileFormat::kJson);
+  if (!is_in_order || needs_names) RefuseColumns(extra, missing, needs_names);
   for (size_t i = 0; i < targets.size(); ++i) targets[i].source = i;
   if (has_names_) notes_.insert("matched " + Listed(extra) + " to " + Listed(missing) + " by position");
 }
 
-void FileRows::Start(std::vector<TargetColumn>& targets, Matching matching) {
+void FileRows::Start(std::vector<TargetColumn>& targets) {
   if (header_must_match_) CheckHeader(targets);
-  Match(targets, matching);
+  MatchColumns(targets);
   std::erase_if(targets, [](const TargetColumn& target) { return !target.source; });
   targets_ = targets;
-  Begin();
+  BeginRows();
 }
 
 void FileRows::ReportNotes() {
   for (const std::string& note : std::exchange(notes_, {})) Notice(note);
-}
-
-std::vector<TargetColumn> TargetsOf(Relation table, List* names) {
-  std::vector<TargetColumn> targets;
-  const List* attnums = Pg(CopyGetAttnums, RelationGetDescr(table), table, names);
-  targets.reserve(list_length(attnums));
-  for (int i = 0; i < list_length(attnums); ++i) {
-    targets.emplace_back(*TupleDescAttr(RelationGetDescr(table), list_nth_int(attnums, i) - 1));
-  }
-  return targets;
-}
-
-std::vector<std::string> NamesOf(const std::vector<TargetColumn>& targets) {
-  const auto names = std::views::transform(targets, &TargetColumn::name);
-  return {names.begin(), names.end()};
 }
 
 }  // namespace firn

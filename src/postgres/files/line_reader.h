@@ -12,6 +12,8 @@ namespace firn {
 // What a reader has skipped or assumed, for the user to be told.
 using Notes = std::set<std::string>;
 
+inline constexpr std::string_view kUtf8ByteOrderMark = "\xef\xbb\xbf";
+
 struct Line {
   int64_t number = 0;
   std::string text;  // With its LF, CRLF or CR.

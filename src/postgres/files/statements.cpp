@@ -87,15 +87,21 @@ FileLoad::FileLoad(CreateStmt* statement) : name_(statement->relation) {
   if (OidIsValid(existing)) return;  // PostgreSQL will say so.
   loads_ = options.Find("load_from") != nullptr;
   if (statement->tableElts != NIL || statement->inhRelations != NIL || statement->ofTypename != nullptr) return;
-  rows_ = FileRows::Open(pattern_, options_, {});
+  rows_ = FileRows::Open(pattern_, options_, {}, FileRows::Purpose::kLoad);
   const std::string columns = Join(rows_->DefineColumns({schema, name_->relname}), ", ");
   statement->tableElts = reinterpret_cast<CreateStmt*>(ParseSql("CREATE TABLE t (" + columns + ")")->stmt)->tableElts;
 }
 
 void FileLoad::Finish() {
-  if (!loads_) return rows_ ? rows_->ReportNotes() : void();
+  if (!loads_) {
+    if (rows_) rows_->ReportNotes();
+    return;
+  }
   const Oid relid = Pg([&] { return get_relname_relid(name_->relname, RangeVarGetCreationNamespace(name_)); });
-  if (!rows_) rows_ = FileRows::Open(pattern_, options_, NamesOf(TargetsOf(OpenRelation(relid, NoLock).get(), NIL)));
+  if (!rows_) {  // The statement has declared the columns.
+    const std::vector<TargetColumn> targets = TargetsOf(OpenRelation(relid, NoLock).get(), NIL);
+    rows_ = FileRows::Open(pattern_, options_, targets, FileRows::Purpose::kLoad);
+  }
   LoadRows(relid, *rows_);
 }
 

@@ -76,4 +76,19 @@ void TargetType::RefuseInexact(std::string_view value) const {
 TargetColumn::TargetColumn(const FormData_pg_attribute& attribute)
     : TargetType(NameOf(attribute), attribute.atttypid, attribute.atttypmod), attnum(attribute.attnum) {}
 
+std::vector<TargetColumn> TargetsOf(Relation table, List* names) {
+  std::vector<TargetColumn> targets;
+  const List* attnums = Pg(CopyGetAttnums, RelationGetDescr(table), table, names);
+  targets.reserve(list_length(attnums));
+  for (int i = 0; i < list_length(attnums); ++i) {
+    targets.emplace_back(*TupleDescAttr(RelationGetDescr(table), list_nth_int(attnums, i) - 1));
+  }
+  return targets;
+}
+
+std::vector<std::string> NamesOf(const std::vector<TargetColumn>& targets) {
+  const auto names = std::views::transform(targets, &TargetColumn::name);
+  return {names.begin(), names.end()};
+}
+
 }  // namespace firn

@@ -28,6 +28,8 @@ struct TargetType {
   TargetType(std::string name, Oid type, int32 type_modifier);
 
   bool is_integer() const { return base_type == INT2OID || base_type == INT4OID || base_type == INT8OID; }
+  // Whether the option decimal bears on its values. It does for integers, where 1.000 is one or a thousand.
+  bool HasDecimalMark() const { return kind == Kind::kNumber || kind == Kind::kMoney || kind == Kind::kInterval; }
   // Whether its input function may round a value or guess at it.
   bool NeedsChecks() const;
   [[noreturn]] void RefuseInexact(std::string_view value) const;
@@ -49,5 +51,9 @@ struct TargetColumn : TargetType {
   bool forces_null = false;      // These two as in COPY.
   bool forces_not_null = false;
 };
+
+// The columns of a COPY's column list. For NIL, all but the dropped and the generated ones.
+std::vector<TargetColumn> TargetsOf(Relation table, List* names);
+std::vector<std::string> NamesOf(const std::vector<TargetColumn>& targets);
 
 }  // namespace firn

@@ -34,7 +34,7 @@ class TypedFiles : public FileRows {
       line = batch_.columns.back().At<int64_t>(row) + 1;
     }
     values.resize(targets_.size());
-    for (size_t i = 0; i < targets_.size(); ++i) Locating(targets_[i], [&] { values[i] = ValueAt(i, row); });
+    for (size_t i = 0; i < targets_.size(); ++i) WithPlaceInErrors(targets_[i], [&] { values[i] = ValueAt(i, row); });
     return true;
   }
 
@@ -43,7 +43,7 @@ class TypedFiles : public FileRows {
     return MakeColumnType(home, table_.schema[column]);
   }
 
-  void Begin() override {
+  void BeginRows() override {
     protocol::QueryRequest request;
     protocol::TableScan& scan = request.scans.emplace_back(protocol::TableView{.external = table_.version});
     std::vector<std::string> outputs;
