@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <format>
-#include <tuple>
 
 #include "common/text.h"
-#include "postgres/files/spellings.h"
 #include "postgres/types/codec.h"
 
 namespace firn {
@@ -14,51 +12,57 @@ namespace {
 constexpr int kBigintDigits = 18;
 constexpr int kDoubleExponent = 308;
 
+bool FitsBigint(const Number& number) {
+  if (!number.is_integer) return false;
+  if (number.whole_digits <= kBigintDigits) return true;
+  return number.whole_digits == kBigintDigits + 1 &&
+         number.plain.substr(number.plain[0] == '-' ? 1 : 0) <= "9223372036854775807";
+}
+
 }  // namespace
 
-void ColumnProfile::Range::Add(const Range& other) {
+void ColumnProfile::NumberSizes::Add(const NumberSizes& other) {
   count += other.count;
   whole_digits = std::max(whole_digits, other.whole_digits);
   decimals = std::max(decimals, other.decimals);
-  has_fractions |= other.has_fractions;
+  fits_bigint &= other.fits_bigint;
   fits_double &= other.fits_double;
 }
 
-bool ColumnProfile::AddNumber(std::string_view text, bool is_json, const auto& describe) {
-  std::array<std::optional<Number>, 2> readings = {is_json ? ParseNumber(WithExponentSign(text), '.')
-                                                           : ParseNumber(text, '.')};
-  readings[1] = is_json || text.find_first_of(".,") == std::string_view::npos ? readings[0] : ParseNumber(text, ',');
-  if (!readings[0] && !readings[1]) return false;
-  evidence_.marks.Add(readings[0].has_value(), readings[1].has_value(),
-                      readings[0] && readings[1] && readings[0]->plain != readings[1]->plain, describe);
-  for (size_t i = 0; i < readings.size(); ++i) {
-    const std::optional<Number>& number = readings.at(i);
-    if (!number) continue;
-    Range& range = evidence_.ranges.at(i);
-    const bool fits_bigint = number->whole_digits <= kBigintDigits ||
-                             (number->whole_digits == kBigintDigits + 1 &&
-                              number->plain.substr(number->plain[0] == '-' ? 1 : 0) <= "9223372036854775807");
-    range.Add({1, number->whole_digits, number->decimals, !number->is_integer || !fits_bigint,
-               range.fits_double && FitsDouble(*number)});
-    has_codes_ |= number->is_code;
-  }
+void ColumnProfile::NumberSizes::Add(const Number& number) {
+  Add(NumberSizes{1, number.whole_digits, number.decimals, FitsBigint(number), fits_double && FitsDouble(number)});
+}
+
+bool ColumnProfile::AddNumber(std::string_view text, bool is_json, const auto& example) {
+  const auto with_point = is_json ? ParseNumber(WithExponentSign(text), '.') : ParseNumber(text, '.');
+  const bool has_one_reading = is_json || text.find_first_of(".,") == std::string_view::npos;
+  const auto with_comma = has_one_reading ? with_point : ParseNumber(text, ',');
+  if (!with_point && !with_comma) return false;
+  evidence_.point_or_comma.Add(with_point.has_value(), with_comma.has_value(),
+                               with_point && with_comma && with_point->plain != with_comma->plain, example);
+  if (with_point) evidence_.with_point.Add(*with_point);
+  if (with_comma) evidence_.with_comma.Add(*with_comma);
+  has_codes_ |= (with_point && with_point->is_code) || (with_comma && with_comma->is_code);
   return true;
 }
 
-bool ColumnProfile::AddDate(std::string_view text, const FileOptions& options, const auto& describe) {
+bool ColumnProfile::AddDate(std::string_view text, const FileOptions& options, const auto& example) {
   std::string cut;
-  if (options.cuts_nanoseconds) text = cut = WithoutNanoseconds(text);
+  if (options.cuts_nanoseconds) {
+    cut = WithoutNanoseconds(text);
+    text = cut;
+  }
   const auto day_first = ParseDate(text, true, options.day_first.has_value());
   const bool has_year_first = day_first && text.starts_with(std::string_view(day_first->iso).substr(0, 4));
   const auto month_first = has_year_first ? day_first : ParseDate(text, false, options.day_first.has_value());
   if (!day_first && !month_first) return false;
-  evidence_.orders.Add(day_first.has_value(), month_first.has_value(),
-                       day_first && month_first && day_first->iso != month_first->iso, describe);
-  evidence_.dates[0] += day_first ? 1 : 0;
-  evidence_.dates[1] += month_first ? 1 : 0;
+  evidence_.day_or_month.Add(day_first.has_value(), month_first.has_value(),
+                             day_first && month_first && day_first->iso != month_first->iso, example);
+  if (day_first) ++evidence_.day_first_dates;
+  if (month_first) ++evidence_.month_first_dates;
   const Date& date = day_first ? *day_first : *month_first;
   has_time_ |= date.has_time;
-  zoned_dates_ += date.zone.empty() ? 0 : 1;
+  if (!date.zone.empty()) ++zoned_dates_;
   return true;
 }
 
@@ -66,13 +70,14 @@ void ColumnProfile::Add(const Cell& cell, const std::string& url, int64_t line, 
   using enum Cell::Kind;
   const std::string_view text = Trimmed(cell.text);
   if (cell.kind == kNull || cell.kind == kDefault || (cell.kind == kText && text.empty())) return;
-  const auto describe = [&] { return std::pair(std::string(Utf8Prefix(text, 60)), Place(url, line, name)); };
+  const auto example = [&] { return Example{std::string(Utf8Prefix(text, 60)), Place(url, line, name)}; };
   const bool is_csv = cell.kind == kText;
   ++values_;
   has_nested_ |= cell.kind == kNested;
-  if (AddNumber(text, cell.kind == kNumber, describe) && cell.kind != kString) {
+  // A JSON string never makes a column numeric, but it shows the decimal mark for a column that is declared so.
+  if (AddNumber(text, cell.kind == kNumber, example) && cell.kind != kString) {
     ++numbers_;
-  } else if (AddDate(text, options, describe)) {
+  } else if (AddDate(text, options, example)) {
     ++dates_;
   } else if (cell.kind != kString && IsBooleanWord(text)) {
     ++booleans_;
@@ -80,35 +85,49 @@ void ColumnProfile::Add(const Cell& cell, const std::string& url, int64_t line, 
     ++special_floats_;
   } else if (IsTimeOfDay(text)) {
     ++times_;
-  } else if (first_text_.second.empty()) {
-    first_text_ = describe();
+  } else if (!first_text_) {
+    first_text_ = example();
   }
 }
 
-void ColumnProfile::FinishFile(size_t file, const FileOptions& options, char delimiter) {
-  const auto [ranges, dates, marks, orders] = std::exchange(evidence_, {});
-  std::optional<char> decimal = options.decimal;
-  if (!decimal && marks.Proven()) decimal = *marks.Proven() ? '.' : ',';
-  if (const std::string& value = marks.doubt.first; !decimal && !value.empty()) {
-    // Semicolons are the delimiter where the comma is the decimal mark, and commas where it is not. Tabs may be either.
-    const bool is_open = delimiter == ';' || value.find(',') != std::string::npos;
-    Example& example = is_open ? doubtful_number_ : assumed_number_;
-    if (example.first.empty() && (is_open || delimiter != ',')) example = marks.doubt;
+std::optional<char> ColumnProfile::ChooseDecimalMark(const FileOptions& options, char delimiter) {
+  const Readings& readings = evidence_.point_or_comma;
+  if (options.decimal) return options.decimal;
+  if (readings.IsDecided()) return readings.needs_first ? '.' : ',';
+  if (!readings.ambiguous) return std::nullopt;
+  // Only the delimiter is left to go by. Countries with a decimal comma separate fields by semicolons, and the others
+  // by commas. So 1.234 is refused between semicolons, has a decimal point between commas, and gets a NOTICE between
+  // anything else. 1,234 is always refused.
+  if (delimiter == ';' || readings.ambiguous->value.find(',') != std::string::npos) {
+    if (!ambiguous_number_) ambiguous_number_ = readings.ambiguous;
+  } else if (delimiter != ',' && !assumed_point_) {
+    assumed_point_ = readings.ambiguous;
   }
-  range_.Add(ranges.at(decimal == ',' ? 1 : 0));
+  return std::nullopt;
+}
 
-  std::optional<bool> day_first = options.day_first ? options.day_first : orders.Proven();
-  if (!day_first && doubtful_date_.first.empty()) doubtful_date_ = orders.doubt;
-  if (!day_first && orders.only[0]) day_first = true;  // It has both orders, so one of them will be refused.
-  readable_dates_ += dates.at(day_first == false ? 1 : 0);
+std::optional<bool> ColumnProfile::ChooseDateOrder(const FileOptions& options) {
+  const Readings& readings = evidence_.day_or_month;
+  if (options.day_first.has_value()) return options.day_first;
+  if (readings.IsDecided()) return readings.needs_first;
+  if (!ambiguous_date_) ambiguous_date_ = readings.ambiguous;
+  // If the file has dates in both orders, choosing one makes Convert refuse the others.
+  return readings.needs_first ? std::optional(true) : std::nullopt;
+}
 
-  conventions_.resize(file);
-  conventions_.emplace_back(decimal, day_first);
+void ColumnProfile::FinishFile(size_t file, const FileOptions& options, char delimiter) {
+  const FileConvention chosen{ChooseDecimalMark(options, delimiter), ChooseDateOrder(options)};
+  sizes_.Add(chosen.decimal == ',' ? evidence_.with_comma : evidence_.with_point);
+  readable_dates_ += chosen.day_first.value_or(true) ? evidence_.day_first_dates : evidence_.month_first_dates;
+  conventions_.resize(file);  // A JSON key may first appear in a later file.
+  conventions_.push_back(chosen);
+  evidence_ = {};
 }
 
 Convention ColumnProfile::ConventionOf(size_t file, const FileOptions& options) const {
   Convention convention(options);
-  std::tie(convention.decimal, convention.day_first) = conventions_.at(file);
+  convention.decimal = conventions_.at(file).decimal;
+  convention.day_first = conventions_.at(file).day_first;
   return convention;
 }
 
@@ -118,7 +137,8 @@ void ColumnProfile::CheckUnambiguous(const TargetType& type, Notes& notes) const
 }
 
 void ColumnProfile::CheckDatesUnambiguous() const {
-  if (const auto& [value, place] = doubtful_date_; !value.empty()) {
+  if (ambiguous_date_) {
+    const auto& [value, place] = *ambiguous_date_;
     throw Error(sqlstate::kInvalidDatetimeFormat, std::format("the date {} at {} is ambiguous", Quoted(value), place),
                 "No value in that column of the file shows whether the day or the month comes first.",
                 "Give the option date_order as 'DMY' or 'MDY'.");
@@ -126,13 +146,15 @@ void ColumnProfile::CheckDatesUnambiguous() const {
 }
 
 void ColumnProfile::CheckNumbersUnambiguous(Notes& notes) const {
-  if (const auto& [value, place] = doubtful_number_; !value.empty()) {
+  if (ambiguous_number_) {
+    const auto& [value, place] = *ambiguous_number_;
     throw Error(
         sqlstate::kInvalidText, std::format("the number {} at {} is ambiguous", Quoted(value), place),
         "No value in that column of the file shows whether the mark stands before the decimals or between thousands.",
         "Give the option decimal as '.' or ','.");
   }
-  if (const auto& [value, place] = assumed_number_; !value.empty()) {
+  if (assumed_point_) {
+    const auto& [value, place] = *assumed_point_;
     notes.insert(
         std::format("read {} at {} with a decimal point; decimal ',' reads it as thousands", Quoted(value), place));
   }
@@ -140,14 +162,14 @@ void ColumnProfile::CheckNumbersUnambiguous(Notes& notes) const {
 
 std::optional<std::string> ColumnProfile::NumberType() const {
   constexpr int kDigits = iceberg::kMaxDecimalPrecision;
-  if (range_.count + special_floats_ != values_ || has_codes_) return std::nullopt;
-  if (special_floats_ == 0 && !range_.has_fractions) return "bigint";
-  if (special_floats_ == 0 && range_.decimals <= kFreeDecimalScale &&
-      range_.whole_digits <= kDigits - kFreeDecimalScale)
+  if (sizes_.count + special_floats_ != values_ || has_codes_) return std::nullopt;
+  if (special_floats_ == 0 && sizes_.fits_bigint) return "bigint";
+  if (special_floats_ == 0 && sizes_.decimals <= kFreeDecimalScale &&
+      sizes_.whole_digits <= kDigits - kFreeDecimalScale)
     return "numeric";
-  if (special_floats_ == 0 && range_.whole_digits + range_.decimals <= kDigits)
-    return std::format("numeric({},{})", kDigits, range_.decimals);
-  const bool fits_double = range_.fits_double && std::max(range_.whole_digits, range_.decimals) <= kDoubleExponent;
+  if (special_floats_ == 0 && sizes_.whole_digits + sizes_.decimals <= kDigits)
+    return std::format("numeric({},{})", kDigits, sizes_.decimals);
+  const bool fits_double = sizes_.fits_double && std::max(sizes_.whole_digits, sizes_.decimals) <= kDoubleExponent;
   return fits_double ? std::optional("double precision") : std::nullopt;
 }
 
@@ -164,10 +186,11 @@ std::string ColumnProfile::InferType(Notes& notes) const {
     if (zoned_dates_ == values_) return "timestamp with time zone";
     if (zoned_dates_ == 0) return has_time_ ? "timestamp" : "pg_catalog.date";
   }
+  // If most values are numbers or dates, the user will not expect text.
   if (!has_codes_ && std::max(numbers_ + special_floats_, dates_) * 2 > values_) {
     notes.insert("column " + Quoted(name) + " is text, because " +
-                 (first_text_.second.empty() ? "no one type holds its values"
-                                             : "of " + Quoted(first_text_.first) + " at " + first_text_.second));
+                 (first_text_ ? "of " + Quoted(first_text_->value) + " at " + first_text_->place
+                              : "no one type holds its values"));
   }
   return "pg_catalog.text";
 }

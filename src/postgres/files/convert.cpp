@@ -13,8 +13,8 @@ namespace {
 
 using Kind = TargetType::Kind;
 
-// A part of the literal of an array, a composite or a range.
-std::string Item(const Cell& cell, const TargetType& target, const Convention& convention) {
+// A converted value, quoted for its place in the literal of an array, a composite or a range.
+std::string QuotedItem(const Cell& cell, const TargetType& target, const Convention& convention) {
   std::string item = "\"";
   for (const char c : Convert(cell, target, convention)) {
     if (c == '"' || c == '\\') item += '\\';
@@ -26,6 +26,7 @@ std::string Item(const Cell& cell, const TargetType& target, const Convention& c
 std::string ArrayFromJson(std::string_view json, const TargetType& target, const Convention& convention) {
   Pg(check_stack_depth);
   const TargetType& element = target.members[0];
+  // An inner JSON array is a further dimension, unless the element type can hold it as one value.
   const bool has_dimensions = element.kind != Kind::kJson && element.kind != Kind::kArray;
   std::vector<std::string> parts;
   for (JsonItems items(json); !items.empty();) {
@@ -33,7 +34,7 @@ std::string ArrayFromJson(std::string_view json, const TargetType& target, const
     if (has_dimensions && cell.kind == Cell::Kind::kNested && cell.text[0] == '[') {
       parts.push_back(ArrayFromJson(cell.text, target, convention));
     } else {
-      parts.push_back(cell.kind == Cell::Kind::kNull ? "NULL" : Item(cell, element, convention));
+      parts.push_back(cell.kind == Cell::Kind::kNull ? "NULL" : QuotedItem(cell, element, convention));
     }
   }
   return "{" + Join(parts, {&element.delimiter, 1}) + "}";
@@ -48,20 +49,21 @@ std::string RowFromJson(std::string_view json, const TargetType& target, const C
     if (cell.kind == Cell::Kind::kNull) continue;
     auto member = std::ranges::find(members, key, &TargetType::name);
     if (member == members.end()) {
-      member = std::ranges::find(members, NameKey(key), [](const TargetType& other) { return NameKey(other.name); });
+      member = std::ranges::find(members, NormalizedName(key),
+                                 [](const TargetType& other) { return NormalizedName(other.name); });
     }
     if (member == members.end() || !parts[member - members.begin()].empty()) {
       throw Error(sqlstate::kInvalidText,
                   std::format("type {} has no member for the key {}", TypeNameOf(target.base_type), Quoted(key)), {},
                   "Add one to the type, or load the value into a jsonb column.");
     }
-    parts[member - members.begin()] = Item(cell, *member, convention);
+    parts[member - members.begin()] = QuotedItem(cell, *member, convention);
   }
   return "(" + Join(parts, ",") + ")";
 }
 
 std::string FromJson(const std::string& json, const TargetType& target, const Convention& convention) {
-  if (target.kind == Kind::kInterval && json.starts_with(R"({"months":)")) {  // As we write it to Parquet.
+  if (target.kind == Kind::kInterval && json.starts_with(R"({"months":)")) {  // The struct that we write to Parquet.
     const auto parts = nlohmann::json::parse(json);
     const auto part = [&](const char* unit) { return parts.value(unit, nlohmann::json()).dump(); };
     const auto with_sign = [](const std::string& count) { return count.starts_with('-') ? count : "+" + count; };
@@ -71,14 +73,14 @@ std::string FromJson(const std::string& json, const TargetType& target, const Co
   }
   if (target.kind == Kind::kArray && json[0] == '[') return ArrayFromJson(json, target, convention);
   if (target.kind == Kind::kRow && json[0] == '{') return RowFromJson(json, target, convention);
-  if (target.kind < Kind::kNumber) return json;
+  if (target.kind == Kind::kJson || target.kind == Kind::kText || target.kind == Kind::kOther) return json;
   throw Error(sqlstate::kInvalidText,
               std::format("type {} cannot hold a JSON {}", TypeNameOf(target.base_type, target.typmod),
                           json[0] == '[' ? "array" : "object"),
               {}, "Load it into a jsonb column.");
 }
 
-// Takes the text up to the first of `ends` outside quotes. Nothing if it does not end.
+// Takes and unquotes the text up to the first of `ends` outside quotes. Returns nothing if none of them comes.
 std::optional<Cell> TakeItem(std::string_view& rest, std::string_view ends) {
   Cell cell{Cell::Kind::kText};
   for (bool in_quotes = false; !rest.empty(); rest.remove_prefix(1)) {
@@ -94,33 +96,39 @@ std::optional<Cell> TakeItem(std::string_view& rest, std::string_view ends) {
   return std::nullopt;
 }
 
-// PostgreSQL's own spelling of an array, a composite or a range, with each part converted.
+// Converts each item in the literal of an array, a composite or a range. array_in and its kin cannot do the splitting,
+// since they hand each item straight to its input function. A malformed literal is left for them to report.
 std::string FromLiteral(std::string_view text, const TargetType& target, const Convention& convention) {
   const bool is_array = target.kind == Kind::kArray;
-  const std::string_view marks = is_array ? "{}," : target.kind == Kind::kRow ? ")," : "]),";
+  std::string_view ends = "]),";
+  if (is_array) ends = "{},";
+  if (target.kind == Kind::kRow) ends = "),";
   const size_t start = text.find_first_of(is_array ? "{" : "([");
   if (start == std::string_view::npos) return std::string(text);
   std::string literal(text.substr(0, start + 1));
   std::string_view rest = text.substr(start + 1);
-  for (size_t i = 0; !rest.empty(); i += is_array ? 0 : 1) {
+  for (size_t i = 0; !rest.empty();) {
     const std::string_view before = rest;
-    const std::optional<Cell> cell = TakeItem(rest, marks);
+    const std::optional<Cell> cell = TakeItem(rest, ends);
     if (!cell || i == target.members.size()) return std::string(text);
     const std::string_view raw = before.substr(0, before.size() - rest.size());
-    const bool is_kept =
-        Trimmed(raw).empty() || !target.members[i].NeedsChecks() || (is_array && AsciiLower(Trimmed(raw)) == "null");
-    literal += is_kept ? std::string(raw) : Item(*cell, target.members[i], convention);
+    const bool is_kept = Trimmed(raw).empty() || !target.members[i].MayRoundOrGuess() ||
+                         (is_array && AsciiLower(Trimmed(raw)) == "null");
+    literal += is_kept ? std::string(raw) : QuotedItem(*cell, target.members[i], convention);
     literal += rest[0];
     rest.remove_prefix(1);
+    if (!is_array) ++i;  // An array has one member type for all its items.
   }
   return literal;
 }
 
-// Bounds that need checks have no brackets of their own.
+// The bounds are numbers or times, which contain no brackets, so each closing bracket ends a range.
 std::string FromMultirange(std::string_view text, const TargetType& target, const Convention& convention) {
   std::string literal;
-  for (size_t end = 0; (end = text.find_first_of("])")) != std::string_view::npos; text.remove_prefix(end + 1))
+  for (size_t end = text.find_first_of("])"); end != std::string_view::npos; end = text.find_first_of("])")) {
     literal += FromLiteral(text.substr(0, end + 1), target.members[0], convention);
+    text.remove_prefix(end + 1);
+  }
   return literal.append(text);
 }
 
@@ -141,20 +149,21 @@ std::string Convert(const Cell& cell, const TargetType& target, const Convention
   }
   if (cell.kind == Cell::Kind::kNested) return FromJson(cell.text, target, convention);
   const std::string_view text = Trimmed(cell.text);
-  const bool is_plain = cell.kind == Cell::Kind::kNumber;
+  // A number in JSON or Parquet has a decimal point, whatever the convention for the column's strings is.
+  const bool is_typed_number = cell.kind == Cell::Kind::kNumber;
   switch (target.kind) {
     case Kind::kJson:
       if (cell.kind != Cell::Kind::kString || convention.has_json_in_strings) return cell.text;
       return nlohmann::json(cell.text).dump();
     case Kind::kNumber:
-      return is_plain ? ConvertNumber(WithExponentSign(text), target, '.')
-                      : ConvertNumber(text, target, convention.decimal);
+      return is_typed_number ? ConvertNumber(WithExponentSign(text), target, '.')
+                             : ConvertNumber(text, target, convention.decimal);
     case Kind::kMoney:
-      return is_plain ? ConvertMoney(WithExponentSign(text), target, '.')
-                      : ConvertMoney(text, target, convention.decimal);
+      return is_typed_number ? ConvertMoney(WithExponentSign(text), target, '.')
+                             : ConvertMoney(text, target, convention.decimal);
     case Kind::kInterval: {
       Convention own = convention;
-      if (is_plain) own.decimal = '.';
+      if (is_typed_number) own.decimal = '.';
       return ConvertInterval(text, target, own);
     }
     case Kind::kDate:
@@ -162,8 +171,9 @@ std::string Convert(const Cell& cell, const TargetType& target, const Convention
     case Kind::kTime:
       return ConvertTime(text, target, convention);
     default:
-      if (!target.NeedsChecks()) return cell.text;
-      return (target.kind == Kind::kMultirange ? FromMultirange : FromLiteral)(text, target, convention);
+      if (!target.MayRoundOrGuess()) return cell.text;
+      if (target.kind == Kind::kMultirange) return FromMultirange(text, target, convention);
+      return FromLiteral(text, target, convention);
   }
 }
 

@@ -1,14 +1,16 @@
 #pragma once
 
-// A file's values as text that their type's input function takes without rounding or guessing.
-// All of these throw Error where it would do either. Text that is just invalid is left for it to report.
+// PostgreSQL's input functions change some values in silence: numeric(5,2) rounds 1.555, date drops a time of day, and
+// 03/04/2026 is read by the session's DateStyle. So each value from a file is first rewritten as text that they take
+// exactly. These functions throw Error where there is no such text. What is simply invalid passes unchanged, for the
+// input function to report.
 
 #include "postgres/files/record_reader.h"
 #include "postgres/files/target_column.h"
 
 namespace firn {
 
-// How a column of a file is written. What is unset has to be plain from each value.
+// How a column of a file writes its numbers and dates. Where a member is unset, a value that depends on it is refused.
 struct Convention {
   explicit Convention(const FileOptions& options)
       : decimal(options.decimal),
@@ -18,22 +20,22 @@ struct Convention {
 
   std::optional<char> decimal;
   std::optional<bool> day_first;
-  bool has_short_years;
+  bool has_short_years;  // Years of two digits are allowed.
   bool cuts_nanoseconds;
-  bool has_json_in_strings = false;  // As Parquet has, at any depth.
+  bool has_json_in_strings = false;  // A string for a json column is JSON text, as in Parquet, not a JSON string.
 };
 
 // For any cell but a null, and any type.
 std::string Convert(const Cell& cell, const TargetType& target, const Convention& convention);
 
-// Its parts, for one kind of type each. Their text comes trimmed.
+// Convert's cases, for one TargetType::Kind each. `text` is trimmed.
 std::string ConvertNumber(std::string_view text, const TargetType& target, std::optional<char> decimal);
 std::string ConvertMoney(std::string_view text, const TargetType& target, std::optional<char> decimal);
 std::string ConvertDate(std::string_view text, const TargetType& target, const Convention& convention);
 std::string ConvertTime(std::string_view text, const TargetType& target, const Convention& convention);
 std::string ConvertInterval(std::string_view text, const TargetType& target, const Convention& convention);
 
-// The numbers within `text`, with decimal points and no marks between thousands.
+// `text` with each number in it rewritten to have a decimal point and no thousands separators.
 std::string WithPlainNumbers(std::string_view text, std::optional<char> decimal);
 
 // What an input function makes of `text`, or nothing if it is invalid.

@@ -11,17 +11,20 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// Nothing for a spelling that only PostgreSQL may know.
+// Returns nothing for a spelling that PostgreSQL may still know, such as NaN or 0x1F. Throws Error for a comma or a
+// point that does not fit `decimal`.
 std::optional<Number> ReadNumber(std::string_view text, std::optional<char> decimal) {
   const bool has_comma = text.find(',') != kNone;
-  if (auto number = decimal || !has_comma ? ParseNumber(text, decimal.value_or('.')) : std::nullopt) return number;
+  if (decimal || !has_comma) {
+    if (auto number = ParseNumber(text, decimal.value_or('.'))) return number;
+  }
   if (!has_comma && (decimal != ',' || text.find('.') == kNone)) return std::nullopt;
   throw Error(sqlstate::kInvalidText, (decimal ? "invalid number " : "invalid or ambiguous number ") + Quoted(text),
               decimal ? std::format("The decimal mark is a {} here.", decimal == ',' ? "comma" : "point") : "",
               "Correct it, or give the option decimal as '.' or ','.");
 }
 
-// With no exponent and no zeros at the end of its decimals.
+// The number as numeric_in reads it, printed with no exponent and no zeros at the end of its decimals.
 std::optional<std::string> Normalized(std::string_view text) {
   const std::optional<Datum> value = TryInput(numeric_in, text);
   if (!value) return std::nullopt;
@@ -33,8 +36,9 @@ bool Holds(const TargetType& target, const Number& number) {
   if (target.base_type == FLOAT8OID) return FitsDouble(number);
   if (target.is_integer()) return number.decimals == 0;
   if (target.typmod < 0 || number.significant_digits == 0) return true;
-  const int scale = NumericScale(target.typmod);
-  return (number.decimals > 0 ? number.decimals : number.significant_digits - number.whole_digits) <= scale;
+  // A scale may be negative: 12300 needs only -2.
+  const int needed_scale = number.decimals > 0 ? number.decimals : number.significant_digits - number.whole_digits;
+  return needed_scale <= NumericScale(target.typmod);
 }
 
 }  // namespace
@@ -47,7 +51,7 @@ std::string ConvertNumber(std::string_view text, const TargetType& target, std::
   return target.is_integer() && !number->is_integer ? Normalized(number->plain).value_or(number->plain) : number->plain;
 }
 
-// The input function skips every mark between thousands, wherever it stands, and rounds.
+// cash_in skips lc_monetary's thousands separator wherever it stands, so it would read 1,5 as 15. It also rounds.
 std::string ConvertMoney(std::string_view text, const TargetType& target, std::optional<char> decimal) {
   size_t start = text.find_first_of(kDecimalDigits);
   if (start == kNone) return std::string(text);
@@ -67,9 +71,11 @@ std::string ConvertMoney(std::string_view text, const TargetType& target, std::o
 
 std::string WithPlainNumbers(std::string_view text, std::optional<char> decimal) {
   std::string plain;
-  for (size_t start = 0; (start = text.find_first_of(kDecimalDigits)) != kNone;) {
+  while (true) {
+    size_t start = text.find_first_of(kDecimalDigits);
+    if (start == kNone) break;
     const std::string_view before = text.substr(0, start);
-    if (before == "," || before.ends_with(" ,") || before.ends_with("-,")) --start;
+    if (before == "," || before.ends_with(" ,") || before.ends_with("-,")) --start;  // As in ",5".
     plain += text.substr(0, start);
     text.remove_prefix(start);
     std::string number(text.substr(0, text.find_first_not_of("0123456789.,")));

@@ -13,7 +13,7 @@ extern "C" {
 namespace firn {
 namespace {
 
-// What PostgreSQL's parser finds in a text, before a type takes its share of that.
+// All that DecodeDateTime or DecodeTimeOnly finds in a text, including the fields that the column's type would drop.
 struct Parts {
   int decimals() const {
     int count = MAX_TIMESTAMP_PRECISION;
@@ -27,14 +27,16 @@ struct Parts {
   int offset = 0;
 };
 
-// For a type without a zone, an offset is 0 unless the text gives one.
+// PostgreSQL's decoders read the globals DateOrder and session_timezone, so those are set for the call. For a type
+// without a zone the session's is UTC, so that an offset other than 0 can only have come from the text.
 std::optional<Parts> Decode(decltype(DecodeDateTime) decode, const std::string& text, int order, bool has_zone) {
   static pg_tz* const utc = Pg(pg_tzset_offset, 0L);
-  const AtExit restore([order = std::exchange(DateOrder, order),
-                        zone = std::exchange(session_timezone, has_zone ? session_timezone : utc)] {
-    DateOrder = order;
-    session_timezone = zone;
+  const AtExit restore([saved_order = DateOrder, saved_zone = session_timezone] {
+    DateOrder = saved_order;
+    session_timezone = saved_zone;
   });
+  DateOrder = order;
+  if (!has_zone) session_timezone = utc;
   std::array<char, MAXDATELEN + MAXDATEFIELDS> buffer{};
   std::array<char*, MAXDATEFIELDS> fields{};
   std::array<int, MAXDATEFIELDS> types{};
@@ -50,7 +52,7 @@ std::optional<Parts> Decode(decltype(DecodeDateTime) decode, const std::string& 
   return is_valid && (kind == DTK_DATE || kind == DTK_TIME) ? std::optional(parts) : std::nullopt;
 }
 
-// PostgreSQL knows more spellings, but left to itself would settle their order by the session's DateStyle.
+// For the spellings that PostgreSQL knows and ParseDate does not. `order` stands in for the session's DateStyle.
 std::optional<Date> DecodeDate(const std::string& text, int order, bool has_zone) {
   std::optional<Parts> parts = Decode(DecodeDateTime, text, order, has_zone);
   if (!parts) return std::nullopt;
@@ -68,8 +70,9 @@ std::optional<Date> DecodeDate(const std::string& text, int order, bool has_zone
               "If it is a date, give the option date_order as 'DMY' or 'MDY'.");
 }
 
-// `read` is told whether the day comes first.
-std::optional<Date> InOneOrder(std::string_view text, std::optional<bool> day_first, const auto& read) {
+// Calls `read(day_first)`. If the order is not known and the year does not come first, it tries both orders, and throws
+// Error if they give different dates.
+std::optional<Date> ReadUnambiguously(std::string_view text, std::optional<bool> day_first, const auto& read) {
   std::optional<Date> date = read(day_first.value_or(true));
   if (day_first || (date && text.starts_with(std::string_view(date->iso).substr(0, 5)))) return date;
   std::optional<Date> other = read(false);
@@ -90,13 +93,13 @@ std::string ConvertDate(std::string_view given, const TargetType& target, const 
   std::string text = InMicroseconds(given, convention);
   if (text.find_first_of(kDecimalDigits) == std::string::npos) return text;
   const bool has_zone = target.base_type == TIMESTAMPTZOID;
-  std::optional<Date> date = InOneOrder(text, convention.day_first, [&](bool day_first) {
+  std::optional<Date> date = ReadUnambiguously(text, convention.day_first, [&](bool day_first) {
     return ParseDate(text, day_first, convention.has_short_years);
   });
   if (!date) {
     const size_t first_digits = std::min(text.find_first_not_of(kDecimalDigits), text.size());
     const bool may_be_short_year = first_digits == 1 || first_digits == 2;
-    date = InOneOrder(text, convention.day_first, [&](bool day_first) {
+    date = ReadUnambiguously(text, convention.day_first, [&](bool day_first) {
       return DecodeDate(text, day_first ? DATEORDER_DMY : DATEORDER_MDY, has_zone);
     });
     const auto has_year = [&] { return text.find(date->iso.substr(0, 4)) != std::string::npos; };
@@ -120,6 +123,7 @@ std::string ConvertTime(std::string_view given, const TargetType& target, const 
   const std::optional<Parts> time = Decode(DecodeTimeOnly, text, DateOrder, has_zone);
   if (!time || text.find_first_of(kDecimalDigits) == std::string::npos) return text;
   const std::optional<Parts> dated = Decode(DecodeDateTime, text, DateOrder, has_zone);
+  // If the text also reads as a timestamp with this time of day, it has a date, which the column would drop.
   if ((dated && dated->second_of_day() == time->second_of_day()) || (time->offset != 0 && !has_zone) ||
       (target.typmod >= 0 && time->decimals() > target.typmod)) {
     target.RefuseInexact(given);
@@ -131,7 +135,8 @@ std::string ConvertInterval(std::string_view given, const TargetType& target, co
   const bool has_clock = given.find(':') != std::string_view::npos;
   std::string text =
       WithPlainNumbers(has_clock ? InMicroseconds(given, convention) : std::string(given), convention.decimal);
-  // A bare whole number counts the type's last field.
+  // The test below parses the text with and without the typmod. A bare whole number would fail it wrongly, since its
+  // unit comes from the typmod: 5 is five hours as an interval hour, and otherwise five seconds.
   if (target.typmod < 0 || text.find_first_not_of("+-0123456789") == std::string::npos) return text;
   const std::optional<Datum> whole = TryInput(interval_in, text);
   const std::optional<Datum> kept = TryInput(interval_in, text, target.typmod);

@@ -21,7 +21,8 @@ namespace {
 
 constexpr char kDefaultMarker[] = "\\D";
 
-// Hands COPY its input, one piece for each time that it asks, so that it never reads ahead of a row.
+// Runs CopyFrom with a callback as its data source. COPY would fill its whole buffer if it could, but is given only one
+// piece, such as a row, at a time. So the file and line that the source has last noted are those of COPY's current row.
 class CopyFeed {
  public:
   using Source = std::function<bool(std::string& piece, CopyFromState copy)>;
@@ -65,13 +66,14 @@ class CopyFeed {
 
   static inline CopyFeed* current = nullptr;  // COPY's callback has no argument for it.
   Source source_;
-  CopyFeed* const outer_;
+  CopyFeed* const outer_;  // A trigger may run a COPY of its own.
   CopyFromState copy_ = nullptr;
   OwnedContext scratch_;
   std::string piece_;
   size_t position_ = 0;
 };
 
+// A row in COPY's text format.
 void AppendCopyLine(const FileRows::Values& values, std::string& line) {
   for (const std::optional<std::string>& value : values) {
     if (&value != values.data()) line += '\t';
@@ -80,14 +82,22 @@ void AppendCopyLine(const FileRows::Values& values, std::string& line) {
       continue;
     }
     for (const char c : *value) {
-      if (c == '\\' || c == '\t' || c == '\n' || c == '\r') line += '\\';
-      line += c == '\t' ? 't' : c == '\n' ? 'n' : c == '\r' ? 'r' : c;
+      if (c == '\t') {
+        line += "\\t";
+      } else if (c == '\n') {
+        line += "\\n";
+      } else if (c == '\r') {
+        line += "\\r";
+      } else {
+        if (c == '\\') line += '\\';
+        line += c;
+      }
     }
   }
   line += '\n';
 }
 
-// With ON_ERROR ignore, values that we refuse count as those that COPY refuses do.
+// A row with a value that Convert refuses never reaches COPY, so ON_ERROR ignore and REJECT_LIMIT are applied here.
 bool NextGoodRow(FileRows& rows, FileRows::Values& values, CopyFromState copy) {
   for (;;) {
     try {
@@ -99,7 +109,7 @@ bool NextGoodRow(FileRows& rows, FileRows::Values& values, CopyFromState copy) {
   }
 }
 
-// The table of a COPY FROM, opened with the checks that PostgreSQL makes.
+// The table of a COPY FROM, opened with the checks that PostgreSQL's DoCopy makes.
 class CopyTarget {
  public:
   CopyTarget(Oid relid, List* columns, ParseState* parser)
@@ -117,7 +127,8 @@ class CopyTarget {
     }
   }
 
-  void Filter(Node* condition) {
+  // Takes COPY's WHERE clause, which may be null.
+  void SetFilter(Node* condition) {
     if (condition == nullptr) return;
     filter_ = Pg([&] {
       addNSItemToQuery(parser_, item_, false, true, true);
@@ -126,6 +137,7 @@ class CopyTarget {
       assign_expr_collations(parser_, test);
       return AsNode(make_ands_implicit(reinterpret_cast<Expr*>(eval_const_expressions(nullptr, test))));
     });
+    // System columns and generated columns have no value yet when COPY evaluates the condition.
     const auto is_computed_later = [&](Node* node) {
       const auto* column = FIRN_AS(Var, node);
       return column != nullptr &&
@@ -157,7 +169,8 @@ class CopyTarget {
   uint64_t Load(FileRows& rows, OptionList options) {
     const std::vector<TargetColumn> all = targets_;
     rows.Start(targets_);
-    // COPY takes an empty list for all columns, so rows without values name one and leave it to its default.
+    // The files may fill no column at all, as with JSON records that are all {}. But to BeginCopyFrom an empty column
+    // list means every column. So it is given one, which LeaveOnlyColumnToDefault then takes away.
     const bool has_no_values = targets_.empty() && !all.empty();
     if (has_no_values) targets_.push_back(all[0]);
     if (options.Find("default") != nullptr) options.Set("default", kDefaultMarker);
@@ -166,7 +179,8 @@ class CopyTarget {
     std::string file;
     MemoryContext memory = CurrentMemoryContext;
     CopyFeed feed([&](std::string& line, CopyFromState copy) {
-      // An error of the reader's has its own place. COPY's own ones get the row's.
+      // An error from `rows` names its own line, so COPY's context must not add that of the row before. For errors that
+      // COPY raises itself, its line number and table name are set to say where the row came from.
       HideLineInErrors(copy, true);
       const bool has_row = NextGoodRow(rows, values, copy);
       HideLineInErrors(copy, false);
@@ -185,7 +199,7 @@ class CopyTarget {
     return count;
   }
 
-  // PostgreSQL's own formats, from a place that it cannot reach.
+  // For the formats text and binary. PostgreSQL parses the bytes, and the engine only fetches and decompresses them.
   uint64_t LoadVerbatim(const std::string& url, const OptionList& options) {
     EngineCall call(protocol::ReadFileRequest{url});
     bool has_ended = false;
@@ -215,7 +229,8 @@ class CopyTarget {
 
 void CheckNoCsvOptions(const OptionList& given, const FileOptions& options) {
   for (const std::string name : {"force_null", "force_not_null", "default", "header"}) {
-    if (name == "header" ? !options.header_must_match : given.Find(name) == nullptr) continue;
+    const bool is_used = name == "header" ? options.header_must_match : given.Find(name) != nullptr;
+    if (!is_used) continue;
     throw Error(sqlstate::kFeatureNotSupported, "the option " + Quoted(name) + " is for CSV files only", {},
                 "Leave it out.");
   }
@@ -228,9 +243,9 @@ uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser) {
   CheckMayRead(pattern);
   CopyTarget target(Pg([&] { return RangeVarGetRelid(statement->relation, RowExclusiveLock, false); }),
                     statement->attlist, parser);
-  target.Filter(statement->whereClause);
+  target.SetFilter(statement->whereClause);
   OptionList all = OptionList::From(statement->options);
-  OptionList others = all;
+  OptionList others = all;  // What is left in it goes to PostgreSQL's COPY.
   FileOptions options = FileOptions::Take(others);
   if (options.format != FileFormat::kCopyText && options.format != FileFormat::kCopyBinary) {
     if (const std::string* marker = others.Find("default")) options.default_marker = *marker;

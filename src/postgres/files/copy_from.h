@@ -1,16 +1,16 @@
 #pragma once
 
-// Rows from files go through PostgreSQL's own COPY, so that triggers, partitions, defaults and constraints act as
-// there.
+// Rows from files are rewritten in COPY's text format and fed to PostgreSQL's own CopyFrom, so that triggers,
+// partitions, defaults and constraints act as in any other COPY.
 
 #include "postgres/files/file_rows.h"
 
 namespace firn {
 
-// Runs a COPY FROM of ours, and returns the number of rows.
+// Runs a COPY FROM for which IsFileCopy holds, and returns the number of rows.
 uint64_t CopyFromFiles(const CopyStmt* statement, ParseState* parser);
 
-// Fills a table that the user has just made.
+// For load_from: fills the table that the current statement has created.
 uint64_t LoadRows(Oid relid, FileRows& rows);
 
 }  // namespace firn

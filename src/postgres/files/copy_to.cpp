@@ -14,6 +14,7 @@
 namespace firn {
 namespace {
 
+// Streams bytes to the engine, which compresses them and replaces the file at Finish.
 class ByteExport {
  public:
   explicit ByteExport(protocol::ExportRequest request) : call_(std::move(request)) {}
@@ -39,7 +40,7 @@ class ByteExport {
   Buffer pending_;
 };
 
-// A table is read by a query, which checks privileges and applies row security.
+// COPY table TO becomes a SELECT, so that the executor checks privileges and applies row security.
 RawStmt* QueryOf(const CopyStmt* statement) {
   if (statement->query != nullptr) {
     RawStmt* query = Pg([] { return makeNode(RawStmt); });
@@ -91,6 +92,7 @@ uint64_t RunQuery(RawStmt* raw, ParseState* parser, const auto& start) {
   return count;
 }
 
+// The file belongs to no Iceberg table, so it gets no field ids.
 void ForgetIds(iceberg::Schema& fields) {
   for (iceberg::Field& field : fields) {
     field.id = -1;
@@ -145,7 +147,8 @@ uint64_t WriteJson(const protocol::ExportRequest& request, RawStmt* query, Parse
         return DirectFunctionCall1(row_to_json,
                                    HeapTupleGetDatum(heap_form_tuple(row_type, slot->tts_values, slot->tts_isnull)));
       }));
-      std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r'; }, ' ');  // Spacing in json values.
+      // A value of type json keeps the line breaks between its tokens, but a record must be one line.
+      std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r'; }, ' ');
       out->Write(line + "\n");
     };
   });
@@ -171,7 +174,8 @@ List* CopyOptions(const CopyStmt* statement, const FileOptions& options, const s
   List* kept = NIL;
   std::set<std::string> given;
   for (DefElem* option : Each<DefElem>(statement->options)) {
-    if (*given.insert(option->defname).first != "compression") kept = Pg(lappend, kept, option);
+    given.insert(option->defname);
+    if (std::strcmp(option->defname, "compression") != 0) kept = Pg(lappend, kept, option);
   }
   OptionList defaults;
   if (!options.format) defaults.Set("format", "csv");
@@ -201,7 +205,8 @@ uint64_t CopyToFile(const CopyStmt* statement, ParseState* parser) {
   const bool is_parquet = format == FileFormat::kParquet;
   const std::string compression =
       options.compression.value_or(is_parquet ? "zstd" : CompressionByName(path).value_or(""));
-  if (is_parquet ? compression == "bzip2" || compression == "lz4" : compression == "snappy") {
+  const bool is_for_text_only = compression == "bzip2" || compression == "lz4";
+  if ((is_parquet && is_for_text_only) || (!is_parquet && compression == "snappy")) {
     throw InvalidOptionValue("compression", compression,
                              is_parquet ? "zstd, snappy, gzip or none" : "gzip, zstd, bzip2, lz4 or none");
   }

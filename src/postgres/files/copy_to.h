@@ -4,7 +4,7 @@
 
 namespace firn {
 
-// Runs a COPY TO of ours, and returns the number of rows.
+// Runs a COPY TO for which IsFileCopy holds, and returns the number of rows.
 uint64_t CopyToFile(const CopyStmt* statement, ParseState* parser);
 
 }  // namespace firn

@@ -13,23 +13,23 @@ class CsvReader : public RecordReader {
  public:
   CsvReader(const std::string& url, const FileOptions& options, const std::vector<std::string>& expected, Notes& notes)
       : lines_(url, options.encoding, notes),
-        layout_(DetectCsvDialect(lines_, options, expected, notes)),
+        dialect_(DetectCsvDialect(lines_, options, expected, notes)),
         skips_empty_rows_(options.skips_empty_rows),
         notes_(notes) {
-    delimiter = layout_.splitter.delimiter;
-    has_names = layout_.header_line != 0;
-    std::vector<Cell> header(layout_.width);
+    delimiter = dialect_.splitter.delimiter;
+    has_names = dialect_.header_line != 0;
+    std::vector<Cell> header(dialect_.width);
     if (has_names) Read(header);
     for (const Cell& cell : header) names.emplace_back(Trimmed(cell.text));
   }
 
   bool Next(std::vector<Cell>& cells) override {
     while (Read(cells)) {
-      if (!layout_.splitter.was_blank || (!skips_empty_rows_ && cells.size() == names.size())) {
+      if (!dialect_.splitter.was_blank || (!skips_empty_rows_ && cells.size() == names.size())) {
         FitWidth(cells);
         return true;
       }
-      // Such a row could also be one of NULLs.
+      // A line of bare delimiters could also be a row of NULLs, so the user is told that it was skipped.
       if (cells.size() == names.size()) {
         notes_.insert("skipped the empty rows of " + Quoted(lines_.url()) +
                       "; skip_empty_rows false loads them as NULLs");
@@ -40,25 +40,27 @@ class CsvReader : public RecordReader {
 
  private:
   bool Read(std::vector<Cell>& cells) {
-    line = layout_.splitter.Read([this](Line& next) { return lines_.Next(next); }, cells);
+    line = dialect_.splitter.Read([this](Line& next) { return lines_.Next(next); }, cells);
     return line != 0;
   }
 
-  // A delimiter at the end of some lines makes no column.
+  // Allows for a delimiter at the end of the row but not of the header, or the reverse. Throws Error for any other
+  // difference in width.
   void FitWidth(std::vector<Cell>& cells) const {
     const size_t found = cells.size();
     while (cells.size() > names.size() && Trimmed(cells.back().text).empty()) cells.pop_back();
     if (has_names && cells.size() + 1 == names.size() && names.back().empty()) cells.emplace_back();
     if (cells.size() == names.size()) return;
-    const bool is_short = found < names.size();
-    throw Error(
-        sqlstate::kBadCopyFormat,
-        is_short ? "a value is missing at " +
-                       Place(lines_.url(), line, names[found].empty() ? std::to_string(found + 1) : names[found])
-                 : std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
-        std::format("The row has {} fields separated by {}, and the table's first line has {}.", found,
-                    Quoted(std::string{delimiter}), names.size()),
-        is_short || delimiter != ',' ? kWidthHint : HintForCommas(cells));
+    const std::string detail = std::format("The row has {} fields separated by {}, and the table's first line has {}.",
+                                           found, Quoted(std::string{delimiter}), names.size());
+    if (found < names.size()) {
+      const std::string column = names[found].empty() ? std::to_string(found + 1) : names[found];
+      throw Error(sqlstate::kBadCopyFormat, "a value is missing at " + Place(lines_.url(), line, column), detail,
+                  kWidthHint);
+    }
+    throw Error(sqlstate::kBadCopyFormat,
+                std::format("a value has no column at {}, column {}", Place(lines_.url(), line), names.size() + 1),
+                detail, delimiter == ',' ? HintForCommas(cells) : kWidthHint);
   }
 
   std::string HintForCommas(const std::vector<Cell>& cells) const {
@@ -72,7 +74,7 @@ class CsvReader : public RecordReader {
   }
 
   LineReader lines_;
-  CsvDialect layout_;
+  CsvDialect dialect_;
   const bool skips_empty_rows_;
   Notes& notes_;
 };

@@ -25,10 +25,12 @@ int64_t CsvSplitter::Read(const std::function<bool(Line&)>& next_line, std::vect
   for (bool more = true; more;) {
     Cell& cell = count < cells.size() ? cells[count] : cells.emplace_back();
     cell.kind = Cell::Kind::kText;
-    if (count++ > 0 && has_space_after_delimiter && rest.starts_with(' ')) rest.remove_prefix(1);
+    if (count > 0 && has_space_after_delimiter && rest.starts_with(' ')) rest.remove_prefix(1);
+    ++count;
     if (after_spaces().starts_with(quote)) {
       rest = after_spaces().substr(1);
-      for (cell.text.clear();; rest.remove_prefix(1)) {
+      cell.text.clear();
+      while (true) {
         if (rest.empty()) {
           if (!next_line(line)) refuse("a quote is not closed");
           rest = line.text;
@@ -39,6 +41,7 @@ int64_t CsvSplitter::Read(const std::function<bool(Line&)>& next_line, std::vect
           break;
         }
         cell.text += rest[0];
+        rest.remove_prefix(1);
       }
       rest.remove_prefix(1);
       rest = after_spaces();

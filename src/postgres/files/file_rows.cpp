@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "postgres/files/record_reader.h"
+#include "postgres/files/spellings.h"
 #include "postgres/table/column_names.h"
 
 extern "C" {
@@ -119,7 +119,7 @@ void FileRows::MatchColumns(std::vector<TargetColumn>& targets) {
   };
   match_by([&](size_t i, const std::string& name) { return inferred[i] == name; });
   match_by([&](size_t i, const std::string& name) { return names_[i] == name; });
-  match_by([&](size_t i, const std::string& name) { return NameKey(names_[i]) == NameKey(name); });
+  match_by([&](size_t i, const std::string& name) { return NormalizedName(names_[i]) == NormalizedName(name); });
 
   std::vector<std::string> missing;
   std::vector<std::string> extra;

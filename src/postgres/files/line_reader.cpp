@@ -9,23 +9,28 @@ namespace firn {
 namespace {
 
 constexpr size_t kMaxLineBytes = 256 << 20;
-// Western words have fewer accents in a row; other scripts have more such bytes.
+// Nearly any bytes are valid Windows-1252. But Western words do not have this many accented letters in a row, whereas
+// Cyrillic, Greek or Japanese ones have such runs of non-ASCII bytes.
 constexpr int kUnlikelyRunOfAccents = 4;
 
 bool IsHigh(char c) { return IS_HIGHBIT_SET(c) != 0; }
 
+// PostgreSQL's check stops at a zero byte, which Convert reports later, with its column.
 bool IsUtf8(std::string_view text) {
   return std::ranges::all_of(Split(text, '\0'), [](const std::string& part) {
     return pg_encoding_verifymbstr(PG_UTF8, part.data(), static_cast<int>(part.size())) == std::ssize(part);
   });
 }
 
-// Without a mark, ASCII in UTF-16 has every other byte zero.
+// The byte order, if the file is in UTF-16.
 std::optional<std::endian> Utf16Order(std::string_view start) {
   if (start.starts_with("\xff\xfe")) return std::endian::little;
   if (start.starts_with("\xfe\xff")) return std::endian::big;
-  if (start.size() < 4 || (start[0] == 0) == (start[1] == 0) || start[start[0] == 0 ? 2 : 3] != 0) return std::nullopt;
-  return start[0] == 0 ? std::endian::big : std::endian::little;
+  // Without a byte-order mark, it shows in that every other byte of ASCII text is zero.
+  if (start.size() < 4) return std::nullopt;
+  if (start[0] == 0 && start[1] != 0 && start[2] == 0) return std::endian::big;
+  if (start[0] != 0 && start[1] == 0 && start[3] == 0) return std::endian::little;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -43,6 +48,9 @@ void LineReader::RefuseEncoding(int64_t line) const {
               "Give the option encoding, such as 'WIN1251', 'SJIS' or 'LATIN1'.");
 }
 
+// PostgreSQL has no conversion from UTF-16, only these helpers. iconv would fail the whole piece at a stray low
+// surrogate, which here goes on to Recode and is reported with its line. Besides, the <iconv.h> of our build
+// environment is GNU libiconv's, and the extension may link nothing but libc.
 void LineReader::AppendUtf16(std::string_view bytes) {
   undecoded_ += bytes;
   const auto unit = [&](size_t at) -> pg_wchar {
@@ -71,12 +79,19 @@ bool LineReader::Fill() {
     if (!undecoded_.empty()) RefuseEncoding(lines_read_ + 1);
     return false;
   }
-  buffer_.erase(0, std::exchange(position_, 0));
+  buffer_.erase(0, position_);
+  position_ = 0;
   if (is_at_start_) utf16_ = Utf16Order(piece.view());
-  utf16_ ? AppendUtf16(piece.view()) : static_cast<void>(buffer_ += piece.view());
-  if (std::exchange(is_at_start_, false) && (utf16_ || buffer_.starts_with("\xef\xbb\xbf"))) {
-    encoding_ = PG_UTF8;
-    if (buffer_.starts_with("\xef\xbb\xbf")) position_ = 3;
+  if (utf16_) {
+    AppendUtf16(piece.view());
+  } else {
+    buffer_ += piece.view();
+  }
+  if (is_at_start_) {
+    const bool has_mark = buffer_.starts_with(kUtf8ByteOrderMark);  // UTF-16's has been converted to this.
+    if (has_mark) position_ = kUtf8ByteOrderMark.size();
+    if (has_mark || utf16_) encoding_ = PG_UTF8;
+    is_at_start_ = false;
   }
   return true;
 }
@@ -87,8 +102,8 @@ void LineReader::Recode(Line& line) {
   int encoding = encoding_.value_or(PG_WIN1252);
   if (!encoding_ || encoding == PG_UTF8) {
     const bool is_utf8 = IsUtf8(text);
-    if (is_utf8 != seems_utf8_.value_or(is_utf8 || encoding_)) RefuseEncoding(line.number);
-    seems_utf8_ = is_utf8;
+    if (!seems_utf8_.has_value()) seems_utf8_ = is_utf8 || encoding_ == PG_UTF8;
+    if (is_utf8 != *seems_utf8_) RefuseEncoding(line.number);
     if (is_utf8) return;
     if (!std::ranges::search_n(text, kUnlikelyRunOfAccents, true, {}, IsHigh).empty()) RefuseEncoding(line.number);
     notes_.insert(Quoted(url_) + " is not UTF-8, and was read as Windows-1252 (Latin-1)");
@@ -110,7 +125,7 @@ bool LineReader::Read(Line& line) {
   do {
     const std::string_view rest = std::string_view(buffer_).substr(position_);
     while (length < rest.size() && rest[length] != '\n' && rest[length] != '\r') ++length;
-    if (length + 1 < rest.size()) break;  // A CR needs the next byte.
+    if (length + 1 < rest.size()) break;  // One more byte is needed to tell CR from CRLF.
     if (length > kMaxLineBytes) {
       throw Error(sqlstate::kProgramLimitExceeded, Place(url_, lines_read_ + 1) + " is longer than 256 MB");
     }

@@ -10,22 +10,23 @@
 namespace firn {
 
 struct Cell {
-  // A CSV file's cells are kText whatever they spell, or COPY's marker for a default. The later kinds are JSON's.
+  // CSV has kNull, kDefault for the marker of COPY's option DEFAULT, and kText for all else, whatever it spells.
+  // JSON has kNull, kString, kNumber, kBoolean, and kNested for the text of an object or an array.
   enum class Kind : uint8_t { kNull, kDefault, kText, kString, kNumber, kBoolean, kNested };
 
   Kind kind = Kind::kNull;
-  std::string text;  // Of a null too, unless the record leaves it out.
+  std::string text;  // A JSON null has the text "null", which tells it from a key that the record lacks.
 };
 
 // The records of one text file. Errors name the file and the line.
 class RecordReader {
  public:
   virtual ~RecordReader() = default;
-  // Gives a cell for each of `names`.
+  // Gives a cell for each of `names`. Returns false at the end.
   virtual bool Next(std::vector<Cell>& cells) = 0;
 
-  std::vector<std::string> names;  // JSON adds to them as it goes.
-  bool has_names = true;           // Otherwise they are column1, column2, ...
+  std::vector<std::string> names;  // A JSON reader adds each new key as it meets it.
+  bool has_names = true;           // False for CSV without a header, whose `names` are empty strings.
   char delimiter = ',';
   int64_t line = 0;  // Where the last record starts.
 };
@@ -33,8 +34,5 @@ class RecordReader {
 // `expected` are the columns that the rows are for, if they are known: they help to find the header.
 std::unique_ptr<RecordReader> ReadCsv(const std::string& url, const FileOptions& options,
                                       const std::vector<std::string>& expected, Notes& notes);
-
-// Names that differ only in letter case, spaces or punctuation have the same key.
-std::string NameKey(std::string_view name);
 
 }  // namespace firn

@@ -8,10 +8,12 @@
 #include <limits>
 
 #include "common/text.h"
+#include "postgres/pg/server.h"
 
 namespace firn {
 namespace {
 
+// Takes pieces off the front of a text.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : rest(text) {}
@@ -31,7 +33,7 @@ class Scanner {
     return While([](char c) { return c >= '0' && c <= '9'; });
   }
   std::string_view Letters() {
-    return While([](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; });
+    return While([](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); });
   }
 
   std::string_view rest;
@@ -45,12 +47,13 @@ class Scanner {
 };
 
 // -1 unless there are one to four digits.
-int Small(std::string_view digits) {
+int SmallNumber(std::string_view digits) {
   int value = -1;
   if (digits.size() <= 4) std::from_chars(digits.data(), digits.data() + digits.size(), value);
   return value;
 }
 
+// From 1 to 12 for an English name or at least its first three letters, and otherwise -1.
 int MonthNamed(std::string_view word) {
   static constexpr std::array<std::string_view, 12> kMonths = {"january",   "february", "march",    "april",
                                                                "may",       "june",     "july",     "august",
@@ -61,9 +64,9 @@ int MonthNamed(std::string_view word) {
   return found == kMonths.end() ? -1 : static_cast<int>(found - kMonths.begin()) + 1;
 }
 
-// Appends the time to `date`.
+// Reads the rest of `in` as a time with an optional zone, and adds it to `date`. Returns false if it is none.
 bool ReadTime(Scanner& in, Date& date) {
-  int hour = Small(in.Digits());
+  int hour = SmallNumber(in.Digits());
   const std::string_view minute = in.Take(":") ? in.Digits() : "";
   const std::string_view second = in.Take(":") ? in.Digits() : "00";
   std::string_view fraction = in.TakeAny({".", ","}).empty() ? "" : in.Digits();
@@ -71,7 +74,7 @@ bool ReadTime(Scanner& in, Date& date) {
   in.Take(" ");
   if (const std::string_view half = in.TakeAny({"AM", "PM", "am", "pm"}); !half.empty()) {
     if (hour < 1 || hour > 12) return false;
-    hour = hour % 12 + ((half[0] | 0x20) == 'p' ? 12 : 0);
+    hour = hour % 12 + (half == "PM" || half == "pm" ? 12 : 0);
     in.Take(" ");
   }
   if (hour < 0 || hour > 23 || minute.size() != 2 || minute > "59" || second.size() != 2 || second > "59" ||
@@ -83,9 +86,10 @@ bool ReadTime(Scanner& in, Date& date) {
   date.decimals = static_cast<int>(fraction.size());
   date.zone = in.rest;
   date.iso += std::format(" {:02}:{}:{}{}{}{}", hour, minute, second, fraction.empty() ? "" : ".", fraction, date.zone);
-  if (in.rest.empty() || !in.TakeAny({"Z", "UTC", "GMT"}).empty()) return in.rest.empty();
-  return !in.TakeAny({"+", "-"}).empty() && Small(in.Digits()) >= 0 && (!in.Take(":") || in.Digits().size() == 2) &&
-         in.rest.empty();
+  if (in.rest.empty() || in.rest == "Z" || in.rest == "UTC" || in.rest == "GMT") return true;
+  if (in.TakeAny({"+", "-"}).empty() || SmallNumber(in.Digits()) < 0) return false;
+  if (in.Take(":") && in.Digits().size() != 2) return false;
+  return in.rest.empty();
 }
 
 std::string SignificantDigits(std::string_view plain) {
@@ -127,7 +131,7 @@ std::optional<Number> ParseNumber(std::string_view text, char decimal) {
   if ((has_mark ? fraction : digits).empty()) return std::nullopt;
   const bool has_exponent = !in.TakeAny({"e", "E"}).empty();
   const std::string_view exponent_sign = has_exponent ? in.TakeAny({"+", "-"}) : "";
-  const int magnitude = has_exponent ? Small(in.Digits()) : 0;
+  const int magnitude = has_exponent ? SmallNumber(in.Digits()) : 0;
   // 123 456 and 12E3 are more likely a telephone number and a code.
   const bool is_doubtful = !has_mark && (separator == " " || (has_exponent && exponent_sign.empty()));
   if (!in.rest.empty() || magnitude < 0 || is_doubtful) return std::nullopt;
@@ -169,7 +173,7 @@ std::optional<Date> ParseDate(std::string_view text, bool day_first, bool short_
   Scanner in(text);
   std::array<std::string_view, 3> parts;
   std::array<std::string_view, 2> separators;
-  int named = -1;
+  int named = -1;  // Which part is the name of a month.
   for (int i = 0; i < 3; ++i) {
     parts.at(i) = in.Digits();
     if (parts.at(i).empty()) {
@@ -184,13 +188,14 @@ std::optional<Date> ParseDate(std::string_view text, bool day_first, bool short_
   if (named < 0 && (separators[0] != separators[1] || separators[0].ends_with(' '))) return std::nullopt;
 
   const bool year_first = parts[0].size() == 4 && named != 0;
-  const size_t month_at = named >= 0 ? named : year_first || day_first ? 1 : 0;
+  size_t month_at = year_first || day_first ? 1 : 0;
+  if (named >= 0) month_at = named;
   const std::string_view year_text = parts[year_first ? 0 : 2];
   const std::string_view day_text = parts.at(year_first ? 2 : 1 - month_at);
-  int year = Small(year_text);
+  int year = SmallNumber(year_text);
   if (short_years && year_text.size() == 2) year += year < 70 ? 2000 : 1900;
-  const int month = named >= 0 ? MonthNamed(parts.at(month_at)) : Small(parts.at(month_at));
-  const int day = Small(day_text);
+  const int month = named >= 0 ? MonthNamed(parts.at(month_at)) : SmallNumber(parts.at(month_at));
+  const int day = SmallNumber(day_text);
   if ((year_text.size() != 4 && year < 1900) || year < 1 || month < 1 || month > 12 || day_text.size() > 2 ||
       !(std::chrono::year(year) / month / day).ok()) {
     return std::nullopt;
@@ -218,6 +223,22 @@ bool IsTimeOfDay(std::string_view text) {
 
 bool IsBooleanWord(std::string_view text) {
   return text.size() <= 5 && (AsciiLower(text) == "true" || AsciiLower(text) == "false");
+}
+
+std::string NormalizedName(std::string_view name) {
+  std::string normalized;
+  for (name = Trimmed(name); !name.empty();) {
+    const auto* bytes = reinterpret_cast<const unsigned char*>(name.data());
+    const size_t length = pg_utf_mblen(bytes);
+    if (length > name.size() || !pg_utf8_islegal(bytes, static_cast<int>(length))) return normalized.append(name);
+    if (std::string_view(" _-.").find(name[0]) == std::string_view::npos) {
+      const pg_wchar lower = unicode_lowercase_simple(utf8_to_unicode(bytes));
+      std::array<unsigned char, 4> utf8{};
+      normalized.append(reinterpret_cast<char*>(unicode_to_utf8(lower, utf8.data())), unicode_utf8len(lower));
+    }
+    name.remove_prefix(length);
+  }
+  return normalized;
 }
 
 }  // namespace firn

@@ -1,6 +1,9 @@
 #pragma once
 
-// Numbers and dates as people and spreadsheets write them. All text comes trimmed.
+// Numbers, dates and column names as people and spreadsheets write them. Callers trim numbers and dates first.
+//
+// PostgreSQL's input functions cannot serve to recognize these: they know no decimal comma and no thousands separator,
+// and they accept as a date much that is none, such as 20260304 or "today".
 
 #include <optional>
 #include <string>
@@ -9,7 +12,7 @@
 namespace firn {
 
 struct Number {
-  std::string plain;     // As PostgreSQL reads it.
+  std::string plain;     // With a decimal point and no thousands separators.
   int whole_digits = 0;  // Before the point, once an exponent is applied.
   int decimals = 0;      // After it, without trailing zeros.
   int significant_digits = 0;
@@ -20,10 +23,11 @@ struct Number {
 // `decimal` is '.' or ','. The other one, a space or an apostrophe may stand between thousands.
 std::optional<Number> ParseNumber(std::string_view text, char decimal);
 
-// A number of JSON's or Parquet's, spelt so that ParseNumber does not take 1e5 for a code.
+// ParseNumber refuses 1e5, which in CSV is more likely a product code. In JSON or Parquet it is known to be a number,
+// and this makes it 1e+5.
 std::string WithExponentSign(std::string_view text);
 
-// Whether the nearest value of that type has the number's digits.
+// Whether real, or double precision, gives back the number's digits: true for 0.1, but not for 16777217 as a real.
 bool FitsFloat(const Number& number);
 bool FitsDouble(const Number& number);
 
@@ -31,7 +35,7 @@ bool FitsDouble(const Number& number);
 bool IsSpecialFloat(std::string_view text);
 
 struct Date {
-  std::string iso;
+  std::string iso;  // The date and any time and zone, in a form that no DateStyle changes.
   bool has_time = false;
   bool is_midnight = true;
   int decimals = 0;  // Of the second.
@@ -47,6 +51,9 @@ std::string WithoutNanoseconds(std::string_view text);
 
 bool IsTimeOfDay(std::string_view text);
 bool IsBooleanWord(std::string_view text);
+
+// The name in lower case, without spaces, underscores, hyphens and dots, so that "First Name" matches first_name.
+std::string NormalizedName(std::string_view name);
 
 inline constexpr std::string_view kDecimalDigits = "0123456789";
 

@@ -15,6 +15,7 @@
 namespace firn {
 namespace {
 
+// Whether PostgreSQL's own COPY would refuse the option or its format.
 bool IsOurCopyOption(DefElem* option) {
   const std::string_view name = option->defname;
   if (name == "format") {
@@ -43,7 +44,7 @@ bool IsFileCopy(Node* statement) {
       copy->is_from && path.find_first_of("*?") != std::string::npos && stat(path.c_str(), &status) != 0;
   const bool has_format = std::ranges::any_of(
       Each<DefElem>(copy->options), [](const DefElem* option) { return std::strcmp(option->defname, "format") == 0; });
-  // People keep PostgreSQL's text format in files that end in .csv, .txt and .json.
+  // Existing scripts keep COPY's text format in files that end in .csv, .txt or .json, so those stay PostgreSQL's.
   const std::string name = AsciiLower(path);
   return is_pattern || CompressionByName(path) ||
          (!has_format && (name.ends_with(".parquet") || name.ends_with(".jsonl") || name.ends_with(".ndjson")));
@@ -66,7 +67,8 @@ FileLoad::FileLoad(CreateStmt* statement) : name_(statement->relation) {
   Pg(PreventCommandIfReadOnly, "CREATE TABLE");
   List* ours = NIL;
   for (DefElem* option : Each<DefElem>(std::exchange(statement->options, NIL))) {
-    // A file's compression is told by its content, so that option stays an Iceberg table's.
+    // For an Iceberg table, compression is the codec of its own data files, and stays in the statement. Reading does
+    // not need the option, since a file's content shows its compression.
     const bool is_compression = std::strcmp(option->defname, "compression") == 0;
     const bool is_ours = IsSource(option) ||
                          (is_compression ? !CreatesIcebergTable(AsNode(statement)) : FileOptions::Has(option->defname));
@@ -84,7 +86,7 @@ FileLoad::FileLoad(CreateStmt* statement) : name_(statement->relation) {
 
   Oid existing = InvalidOid;
   const Oid schema = Pg(RangeVarGetAndCheckCreationNamespace, statement->relation, NoLock, &existing);
-  if (OidIsValid(existing)) return;  // PostgreSQL will say so.
+  if (OidIsValid(existing)) return;  // PostgreSQL raises the error, or the NOTICE of IF NOT EXISTS.
   loads_ = options.Find("load_from") != nullptr;
   if (statement->tableElts != NIL || statement->inhRelations != NIL || statement->ofTypename != nullptr) return;
   rows_ = FileRows::Open(pattern_, options_, {}, FileRows::Purpose::kLoad);

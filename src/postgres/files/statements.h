@@ -20,14 +20,14 @@ class FileLoad {
   // Takes the options about files out of the statement, and gives it the files' columns if it has none.
   explicit FileLoad(CreateStmt* statement);
 
-  // After the table was made.
+  // Call it once PostgreSQL has run the statement. For load_from, it loads the rows.
   void Finish();
 
  private:
   const RangeVar* name_;
   std::string pattern_;
   FileOptions options_;
-  bool loads_ = false;
+  bool loads_ = false;  // False for definition_from, and if the table exists already.
   std::unique_ptr<FileRows> rows_;
 };
 

@@ -62,13 +62,15 @@ TargetType::TargetType(std::string name, Oid type, int32 type_modifier) : name(s
   }
 }
 
-bool TargetType::NeedsChecks() const {
-  if (kind >= Kind::kArray) return std::ranges::any_of(members, &TargetType::NeedsChecks);
-  return kind >= Kind::kNumber && !is_integer();
+bool TargetType::MayRoundOrGuess() const {
+  if (HasDecimalMark()) return !is_integer();
+  if (kind == Kind::kDate || kind == Kind::kTime) return true;
+  return std::ranges::any_of(members, &TargetType::MayRoundOrGuess);
 }
 
 void TargetType::RefuseInexact(std::string_view value) const {
-  throw Error(kind <= Kind::kMoney ? sqlstate::kInvalidText : sqlstate::kInvalidDatetimeFormat,
+  const bool is_temporal = kind == Kind::kDate || kind == Kind::kTime || kind == Kind::kInterval;
+  throw Error(is_temporal ? sqlstate::kInvalidDatetimeFormat : sqlstate::kInvalidText,
               std::format("type {} cannot hold {} exactly", TypeNameOf(base_type, typmod), Quoted(value)), {},
               "Load it into a column that can, and convert it with SQL.");
 }

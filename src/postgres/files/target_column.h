@@ -17,7 +17,7 @@ struct TargetType {
     kNumber,
     kMoney,
     kInterval,
-    kDate,
+    kDate,  // Timestamps too.
     kTime,
     kArray,
     kRow,
@@ -30,8 +30,9 @@ struct TargetType {
   bool is_integer() const { return base_type == INT2OID || base_type == INT4OID || base_type == INT8OID; }
   // Whether the option decimal bears on its values. It does for integers, where 1.000 is one or a thousand.
   bool HasDecimalMark() const { return kind == Kind::kNumber || kind == Kind::kMoney || kind == Kind::kInterval; }
-  // Whether its input function may round a value or guess at it.
-  bool NeedsChecks() const;
+  // Whether its input function, or that of a member, may round a value or guess at it instead of refusing it.
+  bool MayRoundOrGuess() const;
+  // Throws the error for a value that the type would round or cut.
   [[noreturn]] void RefuseInexact(std::string_view value) const;
 
   std::string name;  // Of the column or the member.
@@ -47,8 +48,8 @@ struct TargetColumn : TargetType {
   explicit TargetColumn(const FormData_pg_attribute& attribute);
 
   AttrNumber attnum;
-  std::optional<size_t> source;  // The files' column, if they have one for it.
-  bool forces_null = false;      // These two as in COPY.
+  std::optional<size_t> source;  // The index of the files' column that fills it. FileRows::Start sets it.
+  bool forces_null = false;      // COPY's FORCE_NULL and FORCE_NOT_NULL.
   bool forces_not_null = false;
 };
 

@@ -12,6 +12,7 @@
 #include "postgres/files/column_profile.h"
 #include "postgres/files/file_rows.h"
 #include "postgres/files/json_reader.h"
+#include "postgres/files/spellings.h"
 
 namespace firn {
 namespace {
@@ -34,7 +35,7 @@ class TextFiles : public FileRows {
         table_names_(NamesOf(targets)) {
     std::set<std::string> seen;
     for (const std::string& name : table_names_) {
-      if (!seen.insert(NameKey(name)).second) exact_names_.insert(NameKey(name));
+      if (!seen.insert(NormalizedName(name)).second) exact_names_.insert(NormalizedName(name));
     }
     OpenNextFile();
     has_first_pass_ = purpose == Purpose::kForeignTable || NeedsFirstPass(targets);
@@ -108,7 +109,7 @@ class TextFiles : public FileRows {
   // number counts its earlier uses. For JSON, the number only keeps exact names apart from normalized ones.
   std::pair<std::string, int> IdentityOf(const std::string& name) {
     if (is_csv_) return {AsciiLower(name), uses_in_header_[AsciiLower(name)]++};
-    return exact_names_.contains(NameKey(name)) ? std::pair(name, 1) : std::pair(NameKey(name), 0);
+    return exact_names_.contains(NormalizedName(name)) ? std::pair(name, 1) : std::pair(NormalizedName(name), 0);
   }
 
   // Finds or adds a profile for each name that the reader has met since the last call.
@@ -162,7 +163,7 @@ class TextFiles : public FileRows {
       if (!is_given(record_[i])) continue;
       Cell& cell = cells_[profile_of_field_[i]];
       if (is_given(cell)) {
-        exact_names_.insert(NameKey(reader_->names[i]));
+        exact_names_.insert(NormalizedName(reader_->names[i]));
         has_clash = true;
       }
       std::swap(cell, record_[i]);

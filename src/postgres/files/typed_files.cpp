@@ -20,15 +20,17 @@ class TypedFiles : public FileRows {
   }
 
   bool Next(Values& values) override {
-    for (; next_ == batch_.rows; next_ = 0) {
+    while (next_ == batch_.rows) {
       if (!call_ || !call_->ReceiveBatch(batch_)) {
         call_ = nullptr;
         return false;
       }
       for (size_t i = 0; i < codecs_.size(); ++i) CheckForm(codecs_[i], batch_.columns[i]);
+      next_ = 0;
     }
     const size_t row = next_++;
     ++line;
+    // The two columns after the targets' are the file's index and the row's number in it.
     if (const auto* plain = std::get_if<protocol::ParquetFiles>(&table_.version)) {
       file = plain->urls.at(batch_.columns[codecs_.size()].At<int64_t>(row));
       line = batch_.columns.back().At<int64_t>(row) + 1;
@@ -50,7 +52,8 @@ class TypedFiles : public FileRows {
     codecs_.clear();
     for (const TargetColumn& target : targets_) {
       iceberg::Field& field = scan.columns.emplace_back(table_.schema[*target.source]);
-      field.name = outputs.emplace_back(std::format("c{}", outputs.size()));
+      field.name = std::format("c{}", outputs.size());
+      outputs.push_back(field.name);
       codecs_.push_back(JsonbCodec(field.type, memory_.get()));
     }
     outputs.insert(outputs.end(), {protocol::kFileIndexSql, "file_row_number"});
@@ -63,15 +66,14 @@ class TypedFiles : public FileRows {
     const Codec& codec = codecs_[index];
     const TargetColumn& target = targets_[index];
     if (column.IsNull(row)) return std::nullopt;
-    // Older writers leave text without its annotation.
+    // Older Parquet writers store text as BYTE_ARRAY without the STRING annotation, so it arrives as bytea.
     if (codec.storage == Storage::kText ||
         (codec.storage == Storage::kBytea && target.kind == TargetType::Kind::kText)) {
       return Convert({Cell::Kind::kString, std::string(column.BytesAt(row))}, target, convention_);
     }
-    const bool is_number = codec.type.IsFloating() || codec.type.kind == iceberg::Kind::kDecimal;
-    const Cell::Kind kind = codec.type.IsNested() ? Cell::Kind::kNested
-                            : is_number           ? Cell::Kind::kNumber
-                                                  : Cell::Kind::kText;
+    Cell::Kind kind = Cell::Kind::kText;
+    if (codec.type.IsNested()) kind = Cell::Kind::kNested;
+    if (codec.type.IsFloating() || codec.type.kind == iceberg::Kind::kDecimal) kind = Cell::Kind::kNumber;
     return Convert({kind, ToUtf8(Pg([&] { return ValueText(codec, column, row); }))}, target, convention_);
   }
 
