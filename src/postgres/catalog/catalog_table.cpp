@@ -42,7 +42,8 @@ HeapTuple CatalogTable::FindTuple(Oid relid, Snapshot snapshot) const {
     const Oid index = RelationGetPrimaryKeyIndex(relation_.get(), false);
     SysScanDesc scan = systable_beginscan(relation_.get(), index, OidIsValid(index), snapshot, 1, &key);
     HeapTuple found = nullptr;
-    // An old snapshot sees two versions once we have replaced a newer one. The one that is not ours is its own.
+    // Replace updates the newest version, even if our snapshot is too old to see it. That snapshot then sees both our
+    // version and its own older one, and must get the older one.
     while (HeapTuple tuple = systable_getnext(scan)) {
       if (found == nullptr || !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))) {
         found = heap_copytuple(tuple);

@@ -51,7 +51,7 @@ inline const std::string& TextAt(const CatalogTable::Row& row, size_t column) {
 }
 inline int64_t NumberAt(const CatalogTable::Row& row, size_t column) { return std::get<int64_t>(row.at(column)); }
 
-// In this database. The library is loaded in all of them.
+// The library is loaded in every database, but only some have the extension.
 bool IsExtensionInstalled();
 
 }  // namespace firn

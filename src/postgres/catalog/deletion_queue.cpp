@@ -15,7 +15,7 @@ constexpr char kDropped[] = "dropped_tables";
 constexpr size_t kBatchFiles = 20'000;
 
 bool HasWaited(const Row& row, const DeletionHorizon& horizon) {
-  return std::get<int64_t>(row.back()) <= horizon.cutoff;
+  return std::get<int64_t>(row.back()) <= horizon.latest_queued_at;
 }
 
 bool IsPastReaders(HeapTuple tuple, const DeletionHorizon& horizon) {
@@ -27,7 +27,7 @@ bool IsPastReaders(HeapTuple tuple, const DeletionHorizon& horizon) {
 DeletionHorizon DeletionHorizon::Now() {
   const CatalogTable queue(kQueue, AccessShareLock);
   InvalidateCatalogSnapshot();
-  // What VACUUM of a heap table goes by, so standbys' feedback and replication slots count.
+  // Heap's VACUUM uses the same horizon, so hot_standby_feedback and replication slots hold it back too.
   return {Pg(GetOldestNonRemovableTransactionId, queue.relation()),
           GetCurrentTimestamp() - FileRetentionSeconds() * USECS_PER_SEC};
 }
@@ -84,7 +84,8 @@ bool TakeDroppedTable(const std::string& table_uuid) {
   bool is_taken = false;
   dropped.Scan(table_uuid, [&](const Row&, HeapTuple tuple) {
     Pg(CatalogTupleDelete, dropped.relation(), &tuple->t_self);
-    return !(is_taken = true);
+    is_taken = true;
+    return false;
   });
   return is_taken;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
-// Files and tables that wait to be deleted. Readers may still need them, so the wait starts when their entry commits.
+// A file that has left a table may still be read: by a transaction with an older snapshot, or by another engine, of
+// whose queries we know nothing. So nothing committed is deleted at once. The transaction that gives a file up, or
+// drops a table, adds an entry to a queue, and VACUUM deletes what the entry names once it is past the DeletionHorizon.
 
 #include <functional>
 #include <string>
@@ -10,19 +12,19 @@
 
 namespace firn {
 
-// An entry is ripe once no snapshot is older than its transaction, and the retention period has passed.
+// An entry is past the horizon when every snapshot sees its transaction, and firn.file_retention has gone by.
 struct DeletionHorizon {
-  // Call it with no snapshot of this backend's open, which would count too.
+  // Call it while this backend has no snapshot, which would hold the horizon back like any other.
   static DeletionHorizon Now();
 
   TransactionId oldest_xmin = InvalidTransactionId;
-  TimestampTz cutoff = 0;
+  TimestampTz latest_queued_at = 0;
 };
 
-// With `skips_queued`, those that are there already keep their place.
+// With `skips_queued`, a path that is in the queue already is not added again.
 void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, bool skips_queued);
 
-// Takes a batch of the table's ripe files off the queue. The caller deletes them before it commits.
+// Takes a batch of the table's deletable files off the queue. The caller deletes them before it commits.
 std::vector<std::string> TakeDeletableFiles(const std::string& table_uuid, const DeletionHorizon& horizon);
 
 struct DroppedTable {

@@ -1,23 +1,28 @@
 #pragma once
 
-// Our locks on a table, beside PostgreSQL's own. pg_locks shows them as object locks on the table's pg_class row.
-// All are held to the end of the transaction. None blocks reads, and only commits wait for the commit lock.
+// PostgreSQL's table locks let writers run side by side, and rely on heap's row locks and WAL to keep them apart. Rows
+// in files have neither, so we add these locks. docs/locks.md says who takes each, and in which order.
+//
+// All are held to the end of the transaction, and none blocks reads. pg_locks shows them as object locks on the table's
+// pg_class row.
 
 #include "postgres/pg/server.h"
 
 namespace firn {
 
-// Stands in for row locks: exclusive to remove rows or for FOR UPDATE, shared for FOR SHARE.
+// The rows lock stands in for all row locks: exclusive for UPDATE, DELETE and FOR UPDATE, shared for FOR SHARE.
 // Returns false if it would have to wait and `wait` is false.
 bool LockRows(Oid relid, bool exclusive, bool wait);
 bool HoldsRowsLock(Oid relid, bool exclusive);
 
-// Held from reading the newest pointer until the moved one is visible.
+// Each version of a table builds on the one before, so only one transaction at a time may write one. The commit lock is
+// held from reading the newest metadata pointer until the moved pointer is visible.
 void LockForCommit(Oid relid);
 
-// Comes before a commit lock that a statement takes, after which its transaction may idle or ask for other locks.
+// The commit lock is mostly taken in COMMIT, and soon released. An early commit is one that a statement makes, such as
+// firn.add_files, after which the transaction may idle or ask for other locks. It calls this before LockForCommit.
 void AnnounceEarlyCommit(Oid relid);
-// Keeps those out, so that the commit lock is safe to wait for. Returns false if there is one already.
+// Keeps early commits out, so that a wait for the commit lock is short and cannot deadlock. False if one is open.
 bool TryLockOutEarlyCommits(Oid relid);
 
 // Whether another transaction waits for the rows lock that this one holds.

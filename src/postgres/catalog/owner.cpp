@@ -11,7 +11,7 @@ namespace firn {
 
 namespace {
 
-// 0 where the file system keeps none. The C library that we build against has no statx yet.
+// Returns 0 if the file system keeps no birth times. The C library that we build against has no statx yet.
 int64_t BirthTime(const char* path) {
 #if defined(__x86_64__)
   constexpr long kStatx = 332;

@@ -4,10 +4,13 @@
 
 namespace firn {
 
-// Tells this database apart from every copy of it: a restored backup, a promoted standby, a template's clone.
+// A restored backup, a promoted standby and a template's clone all point at the same files as the original database. If
+// each deleted the files that it no longer needs, it would destroy the others' tables. So only the database that made a
+// table deletes its files, and this id tells a database apart from every copy of it.
 std::string OwnerId();
 
-// For the names of the files that this transaction writes: the owner and the transaction's id, which it assigns.
+// Goes into the name of each file that this transaction writes, so that VACUUM can tell the files of a transaction that
+// has failed from those of one that still runs. It is the OwnerId and the transaction id, which this assigns.
 std::string FileTag();
 
 }  // namespace firn

@@ -48,8 +48,8 @@ std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot) {
 }
 
 MetadataPointer NewestPointer(Oid relid) {
-  // Unlike a snapshot, this takes no predicate lock, so serializable inserts do not conflict with each other.
-  // It can miss a row that is being replaced.
+  // A read with an MVCC snapshot takes a predicate lock, which would make serializable inserts conflict with each
+  // other. SnapshotSelf takes none, but can miss both versions of a row whose update commits during the scan.
   std::optional<MetadataPointer> pointer = FindPointer(relid, SnapshotSelf);
   return Required(relid, pointer ? std::move(pointer) : FindPointer(relid, nullptr));
 }
@@ -85,7 +85,9 @@ std::vector<Oid> AllIcebergTables() {
 MaintenanceRecord FindMaintenance(Oid relid) {
   const auto row = CatalogTable(kMaintenance, AccessShareLock).Find(relid, nullptr);
   if (!row) return {};
-  const auto time = [&](size_t i) { return row->at(i).index() == 0 ? 0 : NumberAt(*row, i); };
+  const auto time = [&](size_t i) {
+    return std::holds_alternative<std::monostate>(row->at(i)) ? 0 : NumberAt(*row, i);
+  };
   return {TextAt(*row, 1), time(2), time(3), time(4), TextAt(*row, 5)};
 }
 
@@ -94,7 +96,11 @@ void RecordMaintenance(Oid relid, const MaintenanceRecord& record) {
   const Row row = {int64_t{relid},        record.tidy_location,   time(record.finished_at),
                    time(record.swept_at), time(record.failed_at), record.error};
   CatalogTable table(kMaintenance, RowExclusiveLock);
-  table.Find(relid, nullptr) ? table.Replace(relid, row) : table.Insert(row);
+  if (table.Find(relid, nullptr)) {
+    table.Replace(relid, row);
+  } else {
+    table.Insert(row);
+  }
 }
 
 void RegisterTable(Oid relid, const Definition& definition, const protocol::TableVersion& version) {

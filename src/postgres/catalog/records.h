@@ -1,6 +1,7 @@
 #pragma once
 
-// All that PostgreSQL keeps about an Iceberg table.
+// All that PostgreSQL keeps about an Iceberg table: a row in each of three heap tables. The rows of the table itself
+// are whatever the metadata pointer leads to, so the MVCC of that one heap row makes Iceberg's versions transactional.
 
 #include <optional>
 #include <string>
@@ -12,11 +13,11 @@
 
 namespace firn {
 
-// Changed by DDL alone, and read as of now, like PostgreSQL's own catalogs.
+// Only DDL changes it. Like PostgreSQL's own catalogs, it is read in its newest state, whatever the snapshot.
 struct Definition {
   std::string uuid;
   std::string folder;
-  std::string owner;
+  std::string owner;  // See OwnerId.
   iceberg::Schema schema;
   // For field id N, at N - 1: the attribute that it was made for, in the table or in a composite type.
   // Its length is the last id that was given out.
@@ -25,14 +26,15 @@ struct Definition {
   bool operator==(const Definition&) const = default;
 };
 
-// Moved by each commit, and read under the statement's snapshot.
+// Names the table's current metadata file. Each commit moves it, and it is read under the statement's snapshot.
 struct MetadataPointer {
   std::string metadata_location;
   int64_t rows = 0;
   int64_t bytes = 0;
-  int64_t removals = 0;         // How many commits have removed rows.
+  int64_t removals = 0;         // How many commits have deleted, updated or renumbered rows.
   int64_t outside_commits = 0;  // How many have added files outside the folder, with the privilege for that.
 
+  // Until such a commit, a path outside the folder can only be damage or forgery, and is never opened.
   bool refuses_outside_files() const { return outside_commits == 0; }
 };
 
@@ -48,7 +50,7 @@ void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::Table
 
 std::vector<Oid> AllIcebergTables();
 
-// Changed under the lock that VACUUM takes. A time of 0 is never.
+// Changed under the table's ShareUpdateExclusiveLock. A time of 0 means never.
 struct MaintenanceRecord {
   std::string tidy_location;  // The last version that had nothing left to compact.
   TimestampTz finished_at = 0;

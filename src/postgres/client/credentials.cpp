@@ -17,7 +17,7 @@ struct StoreOption {
   Oid catalog;
   const char* property;
   std::string_view store;
-  bool is_secret = false;  // A mapping needs one.
+  bool is_secret = false;  // A mapping without any secret gives no credentials.
 };
 
 constexpr StoreOption kStoreOptions[] = {
@@ -67,7 +67,7 @@ std::vector<ForeignServer*> StoreServers() {
 StoreKey KeyOfServer(const ForeignServer& server) {
   const OptionList shared = OptionList::From(server.options);
   OptionList own = OptionList::OfUserMapping(server.serverid, GetUserId());
-  // Nobody can be asked to make a mapping for our worker.
+  // Our worker runs as the bootstrap superuser, who seldom has a mapping, so it uses that of the server's owner.
   const bool is_our_worker =
       MyBgworkerEntry != nullptr && std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0;
   if (own.items().empty() && is_our_worker) own = OptionList::OfUserMapping(server.serverid, server.owner);

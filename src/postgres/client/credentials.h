@@ -6,7 +6,7 @@
 
 namespace firn {
 
-// The current role's, with a key for each such server in this database.
+// The current role's credentials, with a key for each such server in this database. They go with every request.
 const Keyring& CurrentKeyring();
 
 // While it lives, every role reaches the files below `folder` with the key of the role that made it.

@@ -14,7 +14,7 @@ namespace firn {
 // Destroying it before then hangs up, which cancels the engine's work. The engine's errors are thrown as Error.
 class EngineCall {
  public:
-  // A request that writes files takes `file_tag`.
+  // A request that writes files needs the transaction's FileTag.
   explicit EngineCall(decltype(protocol::Request::body) body, std::string file_tag = {});
   EngineCall(const EngineCall&) = delete;
   EngineCall& operator=(const EngineCall&) = delete;

@@ -22,10 +22,10 @@ constexpr int kFirstPauseMs = 10;
 constexpr int kLongestPauseMs = 5000;
 constexpr int kHealthyLifetimeMs = 200;
 
-EngineLife* life = nullptr;
+EngineProcess* engine_process = nullptr;
 
 [[noreturn]] void BecomeEngine(const char* path, pid_t supervisor) {
-  // It holds no truth, so it can die at once with the worker, which dies with the postmaster.
+  // The engine keeps nothing that a commit needs, so it may be killed with this worker, which ends with the postmaster.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
   execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), psprintf(INT64_FORMAT, CacheSizeBytes()),
@@ -40,9 +40,9 @@ pid_t StartEngine(const char* path) {
   const pid_t engine = fork();
   if (engine == 0) BecomeEngine(path, supervisor);
   if (engine < 0) ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not start firn-engine: %m"));
-  life->started_at = GetCurrentTimestamp();
-  ++life->starts;
-  life->pid = engine;
+  engine_process->started_at = GetCurrentTimestamp();
+  ++engine_process->starts;
+  engine_process->pid = engine;
   ereport(LOG, errmsg("started firn-engine with process id %d", engine));
   return engine;
 }
@@ -57,7 +57,7 @@ void Pause(long milliseconds) {
   }
 }
 
-// Returns when the engine has ended, and whether somebody else ended it.
+// Waits until the engine has ended. Returns true if it was killed, and false if it failed by itself.
 bool Supervise(pid_t engine) {
   int status = 0;
   while (waitpid(engine, &status, WNOHANG) != engine) {
@@ -84,13 +84,13 @@ char* EnginePath() {
   return psprintf("%s/firn-engine", folder);
 }
 
-const EngineLife& LifeOfEngine() { return *life; }
+const EngineProcess& CurrentEngineProcess() { return *engine_process; }
 
 void RegisterEngineSupervisor() {
   // Unlike PostgreSQL's shared memory, this outlasts the restart after a crash, and so counts that too.
-  void* shared = mmap(nullptr, sizeof(EngineLife), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* shared = mmap(nullptr, sizeof(EngineProcess), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map shared memory: %m"));
-  life = new (shared) EngineLife;
+  engine_process = new (shared) EngineProcess;
 
   BackgroundWorker worker{};
   strlcpy(worker.bgw_name, "pg_firn engine supervisor", sizeof worker.bgw_name);
@@ -108,13 +108,13 @@ extern "C" PGDLLEXPORT void firn_supervisor_main(Datum /*argument*/) {
   pqsignal(SIGCHLD, [](int) { SetLatch(MyLatch); });
   BackgroundWorkerUnblockSignals();
 
-  life->pid = 0;
+  engine_process->pid = 0;
   const char* path = EnginePath();
   int pause = kFirstPauseMs;
   while (ShutdownRequestPending == 0) {
     const TimestampTz started = GetCurrentTimestamp();
     const bool was_killed = Supervise(StartEngine(path));
-    life->pid = 0;
+    engine_process->pid = 0;
     const bool was_healthy =
         was_killed || TimestampDifferenceExceeds(started, GetCurrentTimestamp(), kHealthyLifetimeMs);
     pause = was_healthy ? kFirstPauseMs : std::min(2 * pause, kLongestPauseMs);

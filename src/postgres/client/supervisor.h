@@ -8,16 +8,16 @@ namespace firn {
 // Registers the background worker that starts firn-engine, restarts it and stops it with the server.
 void RegisterEngineSupervisor();
 
-// The program, which is installed beside this library. It jumps on an error.
+// The path of firn-engine, which is installed beside this library. Call it through Pg.
 char* EnginePath();
 
 // Written by that worker, and seen by all processes.
-struct EngineLife {
+struct EngineProcess {
   std::atomic<int> pid = 0;  // 0 once its end has been noticed.
   std::atomic<int64_t> started_at = 0;
   std::atomic<int64_t> starts = 0;
 };
 
-const EngineLife& LifeOfEngine();
+const EngineProcess& CurrentEngineProcess();
 
 }  // namespace firn

@@ -22,7 +22,8 @@ bool ReturnsCtid(const PlannedStmt* statement) {
                              [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
 }
 
-// A partition may be opened only when a row is routed to it, and a parent may have lost rows to its archive.
+// HasMetIceberg is not enough for a partitioned table: an Iceberg partition may first be opened when a row is routed to
+// it, and a heap partition may have been archived since the snapshot.
 bool MayInvolveIceberg(const PlannedStmt* statement) {
   return HasMetIceberg() || std::ranges::any_of(Each<RangeTblEntry>(statement->rtable), [](const RangeTblEntry* table) {
            return table->relkind == RELKIND_PARTITIONED_TABLE;

@@ -21,7 +21,7 @@ uint64_t sorts_planned = 0;
 
 // What is marked hot is placed together, so that a statement on heap tables touches few pages of our code.
 
-// It runs for every query, so it does nothing but look until it finds something of ours.
+// Replaces calls of firn.as_of and of the size functions. It runs for every query, so it must be cheap without them.
 [[gnu::hot]] bool Rewrite(Node* node, void* reads_history) {
   if (node == nullptr) return false;
   if (IsA(node, Query))
@@ -56,9 +56,10 @@ uint64_t sorts_planned = 0;
 [[gnu::hot]] void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
   if (!HasMetIceberg() || !Enter([&] { return IsIceberg(relid); })) return;
-  rel->indexlist = NIL;           // They are placeholders...
-  rel->rel_parallel_workers = 0;  // ...and no worker could help to build one.
-  // Old rows may have NULL where new ones cannot.
+  // Its indexes are empty placeholders, which no plan may use and no parallel worker can help to build.
+  rel->indexlist = NIL;
+  rel->rel_parallel_workers = 0;
+  // A read of the past is marked with TABLESAMPLE, and old rows may have NULL in a column that is NOT NULL now.
   if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) ForgetNotNullColumns(rel);
 }
 

@@ -27,7 +27,7 @@ namespace {
 ProcessUtility_hook_type previous_utility = nullptr;
 object_access_hook_type previous_object_access = nullptr;
 
-// Before any lock: only to give a better error than the checks that follow.
+// This runs before any lock is taken, so it can miss a table. Later checks refuse the same things, with worse messages.
 void RefuseUnsupported(Node* statement) {
   if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
     // CONCURRENTLY would leave an invalid index behind.
@@ -54,7 +54,8 @@ void NoteComment(const CommentStmt* comment) {
 // `run` has PostgreSQL execute the statement that it is given.
 void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, const auto& run) {
   const auto editable = [&] {
-    if (std::exchange(is_read_only, false)) planned = static_cast<PlannedStmt*>(Pg(copyObjectImpl, planned));
+    if (is_read_only) planned = static_cast<PlannedStmt*>(Pg(copyObjectImpl, planned));  // It is in the plan cache.
+    is_read_only = false;
     return planned->utilityStmt;
   };
   if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
@@ -68,11 +69,11 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     planned->utilityStmt = statement;
   }
   RefuseUnsupported(planned->utilityStmt);
-  // pg_upgrade makes our two views where they ended up, in pg_catalog.
-  const bool may_add_to_catalog = allowSystemTableMods || (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt));
-  const AtExit restore([was = std::exchange(allowSystemTableMods, may_add_to_catalog), is_upgrade = IsBinaryUpgrade] {
-    if (is_upgrade) allowSystemTableMods = was;
+  // Our script moves two views into pg_catalog. pg_upgrade creates them there directly, which PostgreSQL would refuse.
+  const AtExit restore([was_allowed = allowSystemTableMods] {
+    if (IsBinaryUpgrade) allowSystemTableMods = was_allowed;
   });
+  if (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt)) allowSystemTableMods = true;
   StatementContext context;
   context.fills_view = FillsView(planned->utilityStmt);
   const bool bears_on_replication = BearsOnReplication(planned->utilityStmt);
@@ -94,7 +95,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     run(planned, is_read_only);
     FollowExternalSchema(planned->utilityStmt);
   } else {
-    // A statement may free itself, by ending the transaction.
+    // CALL or DO may commit, which frees the statement, so look at it first.
     const auto* comment = FIRN_AS(CommentStmt, planned->utilityStmt);
     const bool copies = IsA(planned->utilityStmt, CopyStmt);
     const CommandId command = copies ? GetCurrentCommandId(false) : InvalidCommandId;

@@ -64,7 +64,10 @@ void Nap() {
   while (const long left =
              TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
     Sleep(left);
-    if (std::exchange(ConfigReloadPending, 0) != 0) Pg(ProcessConfigFile, PGC_SIGHUP);
+    if (ConfigReloadPending != 0) {
+      ConfigReloadPending = 0;
+      Pg(ProcessConfigFile, PGC_SIGHUP);
+    }
   }
 }
 
@@ -87,7 +90,7 @@ void AnalyzeIfStale(Oid relid) {
   if (!name.empty()) ExecuteSql("ANALYZE " + name);
 }
 
-void GoingOnAfterFailure(const std::function<void()>& work) {
+void LogFailureOf(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
@@ -102,7 +105,7 @@ void MaintainDatabase() {
   // With this flag, PostgreSQL cancels us for a user who waits for our lock, and ends us for DROP DATABASE.
   SetProcessFlag(PROC_IS_AUTOVACUUM, true);
 
-  // A database's settings are its owner's to choose.
+  // A database's owner chooses its default settings, and must not steer this superuser's work with them.
   for (const auto& [name, value] :
        {std::pair("search_path", ""), {"firn.branch", "main"}, {"transaction_timeout", "0"}}) {
     if (Pg(GetConfigOption, name, /*missing_ok=*/true, false) != nullptr)
@@ -111,16 +114,16 @@ void MaintainDatabase() {
   std::optional<std::vector<Oid>> tables;
   InOwnTransaction([&] { tables = IsExtensionInstalled() ? std::optional(AllIcebergTables()) : std::nullopt; });
   if (!tables) return;
-  GoingOnAfterFailure(RunArchivePolicies);
+  LogFailureOf(RunArchivePolicies);
   if (!autovacuum_start_daemon) return;
   const MaintenanceMode mode{.is_worker = true};
   for (const Oid relid : *tables) {
-    GoingOnAfterFailure([&] {
+    LogFailureOf([&] {
       MaintainTable(relid, mode);
       InOwnTransaction([&] { AnalyzeIfStale(relid); });
     });
   }
-  GoingOnAfterFailure([&] { PurgeDroppedTables(mode); });
+  LogFailureOf([&] { PurgeDroppedTables(mode); });
   Pg(pgstat_report_stat, true);
 }
 

@@ -28,7 +28,7 @@ void InOwnTransaction(const std::function<void()>& work) {
     XactReadOnly = false;
     PushActiveSnapshot(GetTransactionSnapshot());
   });
-  // An abort would fail the statement's portal.
+  // Aborting the transaction would mark the VACUUM statement's portal as failed, so only a subtransaction is undone.
   std::exception_ptr failure;
   try {
     InSubtransaction(work);

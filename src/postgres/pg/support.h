@@ -1,6 +1,6 @@
 #pragma once
 
-// C++ forms of everyday PostgreSQL things. They throw; none jumps.
+// C++ forms of everyday PostgreSQL things. They report errors by exception, never by longjmp, so they need no Pg.
 
 #include <ranges>
 #include <span>

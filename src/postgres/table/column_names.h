@@ -5,7 +5,7 @@
 
 namespace firn {
 
-// Gives names from outside a form that a table's columns can have.
+// Turns the names in a file's header, or in another engine's schema, into valid and distinct column names.
 class ColumnNamer {
  public:
   // A long name is cut. One that a system column or an earlier column has gets `number` added.

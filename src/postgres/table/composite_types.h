@@ -1,6 +1,7 @@
 #pragma once
 
-// The types of inferred columns, with composite types made for structs.
+// A column that is inferred from a file may be a struct, for which PostgreSQL needs a named composite type. We create
+// those types, and drop them when their column goes.
 
 #include <string>
 
@@ -9,7 +10,7 @@
 
 namespace firn {
 
-// The table that such types stand beside and are named after.
+// The schema that the types are created in, and the table that they are named after.
 struct TypeHome {
   static TypeHome Of(Oid relid);
 
@@ -20,7 +21,7 @@ struct TypeHome {
 // SQL for the type of a column that holds `field`. Creates the composite types that it needs.
 std::string MakeColumnType(const TypeHome& home, const iceberg::Field& field);
 
-// Those types go with their column or table, unless something else uses them or another role owns them.
+// A type that we made is dropped with its column or table, unless something else uses them or another role owns them.
 void NoteTypeMayBeUnused(Oid type);
 void NoteDroppedTable(Oid relid);
 void DropUnusedCompositeTypes();

@@ -31,7 +31,7 @@ std::vector<FormData_pg_depend> DependentsOf(Oid catalog, Oid object) {
                                          {{Anum_pg_depend_refclassid, catalog}, {Anum_pg_depend_refobjid, object}});
 }
 
-// A lock of our own, apart from those that PostgreSQL takes on the type.
+// PostgreSQL locks types with subid 0, so with 1 this conflicts with none of its locks.
 void LockType(Oid type, LOCKMODE mode) { Pg(LockDatabaseObject, TypeRelationId, type, uint16{1}, mode); }
 
 void LockStoredType(Oid type) {
@@ -59,15 +59,16 @@ std::set<Oid> IcebergTablesStoring(Oid type) {
   LockType(type, ExclusiveLock);
   std::set<Oid> tables;
   std::set<Oid> seen = {type, InvalidOid};
-  for (std::vector<Oid> types = {type}; !types.empty();) {
+  std::vector<Oid> types = {type};
+  while (!types.empty()) {
     const Oid next = types.back();
     types.pop_back();
     for (const FormData_pg_depend& user : DependentsOf(TypeRelationId, next)) {
       const bool is_column = user.classid == RelationRelationId && user.objsubid > 0;
       if (is_column && IsIceberg(user.objid)) tables.insert(user.objid);
-      const Oid outer = is_column                        ? Pg(get_rel_type_id, user.objid)
-                        : user.classid == TypeRelationId ? user.objid
-                                                         : InvalidOid;
+      Oid outer = InvalidOid;  // The composite, array, domain or range type that contains `next`.
+      if (is_column) outer = Pg(get_rel_type_id, user.objid);
+      if (user.classid == TypeRelationId) outer = user.objid;
       if (seen.insert(outer).second) types.push_back(outer);
     }
   }

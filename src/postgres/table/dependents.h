@@ -1,6 +1,6 @@
 #pragma once
 
-// Which tables a change to something else concerns.
+// A change to a type changes the Iceberg schema of each table that stores it. These find such tables, in pg_depend.
 
 #include <optional>
 #include <set>
@@ -12,8 +12,9 @@ namespace firn {
 // The Iceberg tables that store values of `type`, also inside arrays, domains, ranges and composites.
 std::set<Oid> IcebergTablesStoring(Oid type);
 
-// Call it before deriving a table's schema. A change to one of its types and this transaction then wait for each
-// other, since IcebergTablesStoring cannot see a table or column that is not committed.
+// IcebergTablesStoring cannot see a table or column that is not committed yet, so a concurrent ALTER TYPE would miss
+// it. Call this before deriving a table's schema: whichever of the two transactions comes second then waits for the
+// first.
 void LockStoredTypes(TupleDesc attributes);
 
 // Files hold an enum's labels, so renaming one would make its rows unreadable. Throws Error if a table stores `type`.

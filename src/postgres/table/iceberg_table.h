@@ -8,7 +8,7 @@ namespace firn {
 
 // The access method's callbacks. Its handler sets this when PostgreSQL first opens an Iceberg table in this process.
 inline const TableAmRoutine* iceberg_routine = nullptr;
-// Until then, the hooks that run for every statement have nothing to do.
+// Until it is set, the hooks that run for every statement have nothing to do.
 inline bool HasMetIceberg() { return iceberg_routine != nullptr; }
 
 bool IsIcebergAccessMethod(Oid access_method);

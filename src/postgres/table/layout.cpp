@@ -28,7 +28,7 @@ using SnapshotKey = std::tuple<TransactionId, uint32, int32, CommandId>;
 
 struct CachedLayout {
   SharedLayout layout;
-  // Where the branch was last looked for.
+  // The snapshot and the table version in which the branch was last looked for.
   std::optional<SnapshotKey> snapshot;
   std::string location;
 };
@@ -73,7 +73,8 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
   }
 }
 
-// Branches come and go under a running transaction. A statement has those of its snapshot, as it has the rows.
+// Others may create or drop the branch while this transaction runs. A statement must see the branches of its snapshot,
+// as it does the rows, so the cached layout is replaced if the branch has appeared or gone.
 void FollowBranch(Relation relation, CachedLayout& cached) {
   Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr;
   const auto key = snapshot != nullptr
@@ -86,7 +87,11 @@ void FollowBranch(Relation relation, CachedLayout& cached) {
     const std::string name = BranchSetting();
     if (FindBranch(location, name).has_value() != had_branch) {
       auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-      (had_branch ? layout->missing_branch : layout->branch) = name;
+      if (had_branch) {
+        layout->missing_branch = name;
+      } else {
+        layout->branch = name;
+      }
       cached.layout = std::move(layout);
     }
   }
@@ -139,7 +144,8 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
     schema.push_back({.name = NameOf(attribute), .type = codec.type, .required = IsProvenNotNull(attributes, i)});
   }
 
-  Definition& definition = layout->definition = FindDefinition(layout->relid).value_or(Definition{});
+  layout->definition = FindDefinition(layout->relid).value_or(Definition{});
+  Definition& definition = layout->definition;
   const size_t known_ids = definition.attnums.size();
   AssignIds(schema, layout->codecs, definition.schema, definition.attnums);
   definition.schema = std::move(schema);

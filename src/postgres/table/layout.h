@@ -24,10 +24,11 @@ struct TableLayout {
   Oid relid = InvalidOid;
   std::string name;
   TableOptions options;
-  Definition definition;                  // The stored one, brought up to date with the attributes.
+  Definition definition;                  // The stored definition, brought up to date with the attributes.
   std::vector<Codec> codecs;              // One for each field of the schema; `number` is the attribute's.
   std::optional<ExternalTable> external;  // For a foreign table, whose definition is only its schema.
-  // What firn.branch named when the layout was made, in the one that applies. Both are empty for main.
+  // What firn.branch named when the layout was made: in `branch` if the table has that branch, or else in
+  // `missing_branch`. Both are empty for main. A cursor keeps its layout, and so the branch that it was opened on.
   std::string branch;
   std::string missing_branch;
   OwnedContext memory;

@@ -12,7 +12,7 @@ namespace firn {
 // None if the table was made after the snapshot, which then sees it empty, as it would a heap table.
 std::optional<MetadataPointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot);
 
-// The address of a version's branch.
+// The VersionAddress of a branch in the metadata file at `location`. An empty `branch` is main.
 std::string OnBranch(const std::string& location, const std::string& branch);
 
 // The committed version that `snapshot` sees. Empty if the table was made later.

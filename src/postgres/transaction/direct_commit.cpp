@@ -15,7 +15,7 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
     throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + Quoted(layout->name),
                 "Those changes become a snapshot when it commits.", "Commit first.");
   }
-  // Before the commit lock, as a transaction that removes rows takes them.
+  // An UPDATE takes the rows lock before the commit lock, so the other order could deadlock with it.
   if (!only_adds) LockRows(relid, /*exclusive=*/true, /*wait=*/true);
   AnnounceEarlyCommit(relid);
   locked_ = LockPointer(relid);
@@ -36,7 +36,7 @@ void DirectCommit::Publish(const protocol::TableVersion& version, bool removed_r
   Pg(CheckForSerializableConflictIn, OpenRelation(relid_, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
   MovePointer(relid_, locked_, version, removed_rows);
   NoteEarlyVersion(relid_, version.metadata_location);
-  ForgetLayouts();  // They know which branches there are.
+  ForgetLayouts();  // A layout records whether its branch exists.
 }
 
 }  // namespace firn

@@ -5,11 +5,12 @@
 
 namespace firn {
 
-// A new version of a table that a statement makes at once, rather than at commit: one from another engine, or a change
-// to its history. Like DDL's, it appears when the transaction commits, which keeps other commits waiting until then.
+// Most changes become an Iceberg version when their transaction commits. Another engine's commit, firn.add_files and
+// the history functions make a whole version during their statement. This holds the commit lock for them and moves the
+// pointer. Others see the version only when the transaction commits, and until then their own commits wait.
 class DirectCommit {
  public:
-  // With `only_adds` it is like an insert: it waits for no remover, and the transaction's own inserts may be pending.
+  // With `only_adds` it is like an INSERT: it needs no rows lock, and the transaction's own inserts may be pending.
   // Throws Error for any other pending change.
   DirectCommit(Oid relid, bool only_adds);
 

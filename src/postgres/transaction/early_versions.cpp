@@ -18,8 +18,8 @@ struct EarlyVersion {
 
 std::vector<EarlyVersion> early_versions;
 
-// The role that commits may have no user mapping for the store, so this uses the statement's. No SQL runs meanwhile.
-// After an error, the abort brings the role back.
+// The role that commits may have no user mapping for the store, so this switches to the role that ran the statement. No
+// SQL runs as that role. After an error, the abort switches back.
 std::optional<protocol::TableVersion> WriteNumbered(const EarlyVersion& early) {
   Oid role = InvalidOid;
   int context = 0;

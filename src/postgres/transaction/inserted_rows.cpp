@@ -10,12 +10,13 @@ namespace {
 
 using Purpose = protocol::WriteRequest::Purpose;
 
-// Each is a file to scan, until it is staged.
+// Every query of this transaction turns each unwritten batch into a Parquet file in memory, so they must stay few.
 constexpr size_t kMaxUnwrittenBatches = 16;
 
 }  // namespace
 
-// A stream that failed cannot be resumed. The error may be caught in a subtransaction that its rows do not belong to.
+// A failed stream loses its rows. The error may be caught by a later savepoint, whose rollback does not cover those
+// rows, so the loss is remembered until their own subtransaction is rolled back.
 void InsertedRows::UseStream(const auto& work) {
   try {
     work();
@@ -52,9 +53,9 @@ uint64_t InsertedRows::Append(const SharedLayout& layout, TupleTableSlot* slot, 
 
   size_t rows = 0;
   size_t bytes = 0;
-  for (const protocol::PendingRows& loose : unwritten_) {
-    rows += loose.batch.rows;
-    bytes += loose.batch.ByteSize();
+  for (const protocol::PendingRows& unwritten : unwritten_) {
+    rows += unwritten.batch.rows;
+    bytes += unwritten.batch.ByteSize();
   }
   if (rows >= WriteStream::kBatchRows || bytes >= WriteStream::kBatchBytes ||
       unwritten_.size() > kMaxUnwrittenBatches) {
@@ -88,10 +89,12 @@ void InsertedRows::SendUnwrittenRows(bool number_is_kept) {
   protocol::PendingRows& last = unwritten_.back();
   const uint64_t first_row = std::max(author_first_row_, last.first_row);
   const size_t kept = first_row - last.first_row;
-  if (kept >= last.batch.rows) return StageUnwrittenRows();
-  protocol::Batch authored = last.batch.Slice(kept, last.batch.rows - kept);
+  protocol::Batch authored;
+  if (kept < last.batch.rows) authored = last.batch.Slice(kept, last.batch.rows - kept);
+  // A stream has one Author. If most of the rows are from earlier commands, this is a run of small inserts.
   if (authored.rows < WriteStream::kBatchRows / 2 && authored.ByteSize() < WriteStream::kBatchBytes / 2) {
-    return StageUnwrittenRows();
+    StageUnwrittenRows();
+    return;
   }
 
   const iceberg::TableDesign& design = layout_->options.design;
@@ -108,18 +111,20 @@ void InsertedRows::SendUnwrittenRows(bool number_is_kept) {
 void InsertedRows::StageUnwrittenRows() {
   const std::string location = NewestPointer(layout_->relid).metadata_location;
   // Each batch is given up only once it is in a file.
-  for (; !unwritten_.empty(); unwritten_.pop_back()) {
+  while (!unwritten_.empty()) {
     const protocol::PendingRows& rows = unwritten_.back();
     WriteStream stream({location, rows.schema, Purpose::kStaging});
     stream.batch() = rows.batch;
     AddFiles(stream.Finish(), rows.first_row, /*staged=*/true);
+    unwritten_.pop_back();
   }
 }
 
 void InsertedRows::AddFiles(std::vector<iceberg::DataFile> files, uint64_t first_row, bool staged) {
   for (iceberg::DataFile& file : files) {
     const int64_t rows = file.record_count;
-    files_.push_back({std::move(file), std::exchange(first_row, first_row + rows), staged});
+    files_.push_back({std::move(file), first_row, staged});
+    first_row += rows;
   }
 }
 

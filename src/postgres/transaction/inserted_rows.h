@@ -9,7 +9,7 @@
 
 namespace firn {
 
-// Who made a change: a command, in a subtransaction.
+// The command and subtransaction that made a change, which decide who sees it, as a heap tuple's cmin and xmin do.
 struct Author {
   CommandId command = InvalidCommandId;
   SubTransactionId subtransaction = InvalidSubTransactionId;
@@ -20,12 +20,15 @@ struct Author {
 
 // Where the rows that a transaction inserted into one table are. It says nothing about which of them are visible.
 //
-// Rows are numbered as they come. A few stay in memory, so that small inserts share a file. An author with many rows
-// streams them to final files. Partitioning such a stream shuffles its rows among its numbers, which does no harm
-// as long as all have one author and nobody has kept a number. Otherwise the files are staged, in order.
+// Each row gets the next row number, which is its TID. The first few thousand stay unwritten in memory, so that small
+// inserts share a file. A statement with more streams them to the engine, which writes final data files.
+//
+// A row's number must lead back to it, but partitioning or sorting reorders the rows of a stream. That does no harm
+// while all of them have one Author and nobody has kept a TID. Otherwise they go to staging files, in order, which the
+// commit rewrites.
 class InsertedRows {
  public:
-  // Returns the row's number. `number_is_kept` says that the caller may come back with it.
+  // Returns the row's number. `number_is_kept` says that the caller may fetch the row by it later.
   uint64_t Append(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
                   bool number_is_kept);
 
@@ -61,7 +64,7 @@ class InsertedRows {
   std::unique_ptr<WriteStream> stream_;
   uint64_t stream_first_row_ = 0;
   bool stream_is_staged_ = false;
-  std::optional<SubTransactionId> lost_in_;
+  std::optional<SubTransactionId> lost_in_;  // The subtransaction whose rows a failed stream has lost.
 };
 
 }  // namespace firn

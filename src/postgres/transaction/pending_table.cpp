@@ -27,7 +27,7 @@ PendingTable::Change& PendingTable::RemovalBy(CommandId command) {
 uint64_t PendingTable::Insert(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage,
                               CommandId command, bool number_is_kept) {
   Change& change = ChangeBy(command);
-  // Also after a failure: the row may have got its number by then.
+  // Append may throw after it has numbered the row, and a rollback must then hide that number too.
   const AtExit record([&] { change.inserted.end = inserted_.next_row(); });
   return inserted_.Append(layout, slot, lineage, change.author, number_is_kept);
 }
@@ -66,10 +66,11 @@ void PendingTable::Truncate(CommandId command) {
 
 void PendingTable::RollBackTo(SubTransactionId subtransaction) {
   inserted_.RollBackTo(subtransaction);
-  // Subtransactions are numbered as they begin.
-  for (; !changes_.empty() && changes_.back().author.subtransaction >= subtransaction; changes_.pop_back()) {
+  // Subtransaction ids rise, so those begun inside it have higher ones.
+  while (!changes_.empty() && changes_.back().author.subtransaction >= subtransaction) {
     rolled_back_.Add(changes_.back().inserted);
     all_removed_is_stale_ |= !changes_.back().removed.empty();
+    changes_.pop_back();
   }
 }
 
@@ -130,7 +131,8 @@ void PendingTable::Describe(protocol::TableView& view) {
 }
 
 protocol::TableView PendingTable::ViewBefore(CommandId command, const std::string& base, bool numbered) {
-  if (inserted_.streaming_command().value_or(command) < command) inserted_.FinishStream();
+  const std::optional<CommandId> streaming = inserted_.streaming_command();
+  if (streaming && *streaming < command) inserted_.FinishStream();
   protocol::TableView view{.metadata_location = base, .hidden = rolled_back_};
 
   // Most statements see every change, and a transaction may have made very many.

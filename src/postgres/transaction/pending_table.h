@@ -10,6 +10,10 @@
 namespace firn {
 
 // What the current transaction has done to one table, and which of it each command sees.
+//
+// Heap stamps each tuple with the command and subtransaction that inserted or deleted it. Rows in files cannot be
+// stamped, so this keeps a log instead: for each Author, the row numbers that it inserted and those that it removed. An
+// UPDATE does both.
 class PendingTable {
  public:
   explicit PendingTable(Oid relid) : relid_(relid) {}
@@ -70,7 +74,7 @@ class PendingTable {
   bool has_table_wide_changes_ = false;  // A truncation or equality deletes, now or before a rollback.
   RowSet rolled_back_;
   std::vector<std::string> equality_files_;
-  std::vector<std::string> numbered_versions_;
+  std::vector<std::string> numbered_versions_;  // The committed versions whose files have been given row numbers.
   std::unordered_map<uint64_t, uint64_t> successors_;
   int copy_on_write_percent_ = 0;
 };

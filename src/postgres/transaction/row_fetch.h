@@ -1,7 +1,7 @@
 #pragma once
 
-// Rows by number. The executor asks for one for every row that it updates, locks or fires a trigger on, so they come
-// from the scans that have just passed them, or else from the engine in blocks.
+// The executor fetches by TID every row that it updates, locks or fires a trigger on. A request to the engine for each
+// would be far too slow, so rows come from the scans that have just returned them, or else from the engine in blocks.
 
 #include <optional>
 
@@ -9,7 +9,8 @@
 
 namespace firn {
 
-// An open scan of a table, known here for as long as it lives. A returned row is valid until the next call.
+// An open scan that can give back rows that it has returned. It is registered for as long as it lives. A returned row
+// is valid until the next call.
 class RowHolder {
  public:
   RowHolder(Oid relid, bool is_cursor);
@@ -36,7 +37,7 @@ void CheckCursorsAreOnBranch(const TableLayout& layout);
 
 void ForgetFetchedRows();
 
-// The place of `row` in a batch of FullRows that ascend by number, or none.
+// Finds `row` in a batch of FullRows that is sorted by row number.
 std::optional<FullRow> FindInBatch(const protocol::Batch& batch, size_t number_column, uint64_t row);
 
 }  // namespace firn

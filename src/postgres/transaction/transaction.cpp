@@ -31,7 +31,8 @@ struct State {
   std::vector<std::string> garbage;  // Unused whichever way the transaction ends.
   std::set<CommandId> commands_returning_tids;
   std::set<Oid> checked_for_removals;
-  // Row numbers refer to old versions until the commit, also between statements. This keeps VACUUM from their files.
+  // Pending deletes name rows of the versions that earlier statements read. At READ COMMITTED no snapshot lasts between
+  // statements, so we register one, or VACUUM could delete those versions' files before we commit.
   Snapshot pinned = nullptr;
 };
 
@@ -56,7 +57,7 @@ struct TableCommit {
               "List pg_firn first in shared_preload_libraries, so that its callback runs last.");
 }
 
-// ALTER TABLE converts the rows that everyone sees.
+// ALTER TABLE checks and converts the rows of main, whatever firn.branch says.
 std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
 
 TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
@@ -68,7 +69,7 @@ TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
       ->second;
 }
 
-// The address that the entry's changes go on top of.
+// The VersionAddress of the snapshot that the entry's changes go on top of.
 std::string HeadOf(const TableEntry& entry, const MetadataPointer& pointer) {
   if (entry.branch.empty()) return pointer.metadata_location;
   const auto branch = FindBranch(pointer.metadata_location, entry.branch);
@@ -79,8 +80,9 @@ std::string HeadOf(const TableEntry& entry, const MetadataPointer& pointer) {
 }
 
 void Unpin() {
-  if (state.pinned != nullptr)
-    Pg(UnregisterSnapshotFromOwner, std::exchange(state.pinned, nullptr), TopTransactionResourceOwner);
+  if (state.pinned == nullptr) return;
+  Snapshot pinned = std::exchange(state.pinned, nullptr);
+  Pg(UnregisterSnapshotFromOwner, pinned, TopTransactionResourceOwner);
 }
 
 std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
@@ -121,7 +123,7 @@ void Publish(TableCommit commit) {
 
 protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
                          bool numbered) {
-  // The changes are in the table's new version by now, and would be counted twice.
+  // After our pre-commit callback the pending changes are also in the newest version, and would be seen twice.
   if (IsPastPreCommit() && HasPendingChanges(layout.relid, /*removals_only=*/false))
     RefuseAfterPreCommit("read", layout);
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
@@ -144,7 +146,8 @@ protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot 
 bool HasUsedIcebergTables() { return !state.tables.empty() || HasEarlyVersions(); }
 
 void CommitTables(const std::set<Oid>& altered, const std::function<void()>& publish_alterations) {
-  state.stage = Stage::kCommitting;  // Already, since `publish_alterations` calls the functions of defaults.
+  // From here on no rows may change, though `publish_alterations` evaluates defaults, which can call any function.
+  state.stage = Stage::kCommitting;
   std::vector<TableCommit> commits;
   for (auto& [relid, entry] : state.tables) {
     if (auto commit = WriteFinalFiles(relid, entry)) commits.push_back(*std::move(commit));
@@ -190,7 +193,7 @@ void RollBackSubtransaction(SubTransactionId subtransaction) {
     state.garbage.push_back(state.new_files.back().second);
     state.new_files.pop_back();
   }
-  state.checked_for_removals.clear();  // The locks may be gone.
+  state.checked_for_removals.clear();  // The rollback may have released rows locks.
   ForgetLayouts();
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
-// The current transaction's state in all Iceberg tables. docs/storage.md describes the whole.
+// Iceberg's files never change, and it knows nothing of commands or savepoints. So a transaction's changes stay private
+// to its backend, in a PendingTable for each table and branch, and its own reads see them laid over the committed
+// version (ViewOf). Just before the commit record, each changed table gets one new Iceberg snapshot, and its metadata
+// pointer is moved. An abort has only files to delete. docs/storage.md describes the whole.
 
 #include <functional>
 #include <set>
@@ -30,11 +33,11 @@ PendingTable& PendingFor(const TableLayout& layout);
 // extension's may run statements after ours has had its only chance to store the transaction's changes.
 bool IsPastPreCommit();
 
-// These throw Error past that point, or if firn.branch names a branch that the table lacks.
+// These throw Error if IsPastPreCommit, or if firn.branch names a branch that the table lacks.
 void CheckMayChangeRows(const TableLayout& layout);
 PendingTable& PendingForWrite(const TableLayout& layout);
 
-// Only the latter check.
+// Throws Error if firn.branch names a branch that the table lacks.
 void CheckBranchExists(const TableLayout& layout);
 
 // The table as `snapshot` sees it. With `numbered`, its rows get the numbers that TIDs stand for.
@@ -44,8 +47,8 @@ protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapsho
 protocol::TableView ViewOfBranch(Relation relation, const TableLayout& layout, Snapshot snapshot,
                                  const std::string& branch);
 
-// A branch or tag that may have rows in the table's newest state with this transaction's changes, as it is called in a
-// message. It looks at main only if `with_main` is set.
+// Looks for a branch or tag that may have rows, in the table's newest version with this transaction's changes, and
+// returns its description for a message. It looks at main only if `with_main` is set.
 std::optional<std::string> FindRefWithRows(const TableLayout& layout, bool with_main);
 
 uint64_t InsertedRowCount(const TableLayout& layout);
@@ -54,17 +57,19 @@ uint64_t InsertedRowCount(const TableLayout& layout);
 bool HasPendingChanges();
 bool HasPendingChanges(Oid relid, bool removals_only);
 
-// Completes the writes of `command` and later ones, so that their errors belong to their statement.
+// The engine writes rows while the backend goes on. This waits for the writes of `command` and later ones, so that a
+// failure is reported by the statement that caused it.
 void FinishWrites(CommandId command);
 
 // Whether RETURNING shows the TIDs of the rows that `command` writes.
 void NoteReturnsTids(CommandId command);
 bool ReturnsTids(CommandId command);
 
-// Files that only this (sub)transaction's pointer moves refer to. Throws Error past our pre-prepare callback.
+// Has these new files deleted if the current (sub)transaction aborts. Throws Error after our pre-prepare callback.
 void DiscardOnAbort(const std::vector<std::string>& paths);
 
-// Above READ COMMITTED, throws 40001 if rows were removed since `snapshot`. The caller has locked the rows.
+// Above READ COMMITTED, heap raises 40001 for a row that was changed since the snapshot. We know only whether any row
+// of the table was, and raise it then. The caller holds the rows lock.
 void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot);
 
 }  // namespace firn

@@ -36,14 +36,15 @@ void GiveOwnFiles(Oid relid) {
   DiscardOnAbort(version.new_files);
 
   const Definition old = FindDefinition(relid).value();
-  SetOwner(relid, "");  // Whoever owned the old folder, nobody here deletes in it.
+  SetOwner(relid, "");  // So that the dropped-table entry for the old folder never leads us to delete in it.
   UnregisterTable(relid);
   RegisterTable(relid, {request.place.uuid, version.folder, OwnerId(), old.schema, old.attnums}, version);
   ForceSyncCommit();
   Pg(CacheInvalidateRelcache, table.get());
 }
 
-// Only those of an owner that is said to be gone: one further back may still have the table.
+// Takes over the dropped tables of the database that the user says is gone. Those of a still earlier database stay,
+// since that one may be running and have the table.
 void AdoptDroppedTables(const std::string& owner) {
   ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.=) {}",
                          SqlLiteral(OwnerId()), SqlLiteral(owner)));
@@ -59,7 +60,11 @@ Datum Adopt(const Call& call) {
     predecessors.insert(owner);
     CheckOwner(relid);
     LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
-    copies ? GiveOwnFiles(relid) : SetOwner(relid, OwnerId());
+    if (copies) {
+      GiveOwnFiles(relid);
+    } else {
+      SetOwner(relid, OwnerId());
+    }
     ForgetLayouts();
   }
   if (call.IsNull(0) && !copies && Pg(superuser)) std::ranges::for_each(predecessors, AdoptDroppedTables);

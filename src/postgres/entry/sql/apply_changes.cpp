@@ -17,17 +17,22 @@
 namespace firn {
 namespace {
 
+// What a write that goes round UPDATE and DELETE would ignore, or null.
+const char* BypassedFeatureOf(Relation target) {
+  if (target->trigdesc != nullptr) return "triggers";
+  if (target->rd_rel->relrowsecurity) return "row security";
+  if (target->rd_rules != nullptr) return "rules";
+  if (target->rd_rel->relhassubclass) return "child tables";
+  return nullptr;
+}
+
 void CheckTarget(Relation target) {
   const std::string name = Quoted(NameOf(target));
   if (!IsIceberg(target)) {
     throw Error(sqlstate::kWrongObjectType, name + " is not an Iceberg table", {}, "Use MERGE for other tables.");
   }
   CheckNotMaterializedView(RelationGetRelid(target));
-  const char* skipped = target->trigdesc != nullptr      ? "triggers"
-                        : target->rd_rel->relrowsecurity ? "row security"
-                        : target->rd_rules != nullptr    ? "rules"
-                        : target->rd_rel->relhassubclass ? "child tables"
-                                                         : nullptr;
+  const char* skipped = BypassedFeatureOf(target);
   if (skipped == nullptr) return;
   throw Error(sqlstate::kFeatureNotSupported,
               std::format("cannot apply changes to table {}, which has {}", name, skipped),

@@ -30,7 +30,23 @@ bool CanBeKey(const Codec& codec, Oid collation) {
       (codec.base_type == BPCHAROID && codec.typmod > 0)) {
     return Pg(get_collation_isdeterministic, collation);
   }
-  return (codec.storage <= Storage::kFreeDecimal && !codec.type.IsFloating()) || Pg(type_is_enum, codec.base_type);
+  switch (codec.storage) {
+    case Storage::kBool:
+    case Storage::kInt2:
+    case Storage::kInt4:
+    case Storage::kInt8:
+    case Storage::kOid:
+    case Storage::kDate:
+    case Storage::kTime:
+    case Storage::kTimestamp:
+    case Storage::kUuid:
+    case Storage::kBytea:
+    case Storage::kDecimal:
+    case Storage::kFreeDecimal:
+      return true;
+    default:
+      return Pg(type_is_enum, codec.base_type);
+  }
 }
 
 // The source's key as the target would store it. A cast to a length would cut a long key down to another row's.
@@ -87,7 +103,7 @@ ChangeFeed::ChangeFeed(Relation target, const TableLayout& layout, Relation sour
   selected.push_back(std::format("pg_catalog.lower(CAST({} AS pg_catalog.text) COLLATE pg_catalog.\"C\") AS op",
                                  column(names.operation)));
   selected.push_back((names.order ? column(*names.order) : "0") + " AS given_order");
-  // A large table's scan may start in its middle, to join another one.
+  // A synchronized scan of a large table may start in its middle, so the ctid gives a table's order.
   selected.emplace_back(source->rd_rel->relkind == RELKIND_RELATION ? "s.ctid AS place"
                                                                     : "pg_catalog.row_number() OVER () AS place");
 

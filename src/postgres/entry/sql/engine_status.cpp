@@ -20,13 +20,13 @@ protocol::EngineCounters ReadCounters() {
 }
 
 Datum EngineStatus(const Call& call) {
-  const EngineLife& life = LifeOfEngine();
-  const int pid = life.pid;
-  const int64_t restarts = std::max<int64_t>(life.starts - 1, 0);
+  const EngineProcess& engine = CurrentEngineProcess();
+  const int pid = engine.pid;
+  const int64_t restarts = std::max<int64_t>(engine.starts - 1, 0);
   const int64_t memory = pid != 0 ? ProcessMemory(std::to_string(pid)).Now().resident_bytes : 0;
   if (memory == 0) return call.ReturnRows({{{}, {}, restarts, {}, {}, {}}});
   const protocol::EngineCounters counters = ReadCounters();
-  return call.ReturnRows({{int64_t{pid}, life.started_at.load(), restarts, memory, counters.disk_cache_bytes,
+  return call.ReturnRows({{int64_t{pid}, engine.started_at.load(), restarts, memory, counters.disk_cache_bytes,
                            counters.metadata_cache_bytes}});
 }
 

@@ -36,11 +36,12 @@ Datum ChangeHistory(const Call& call) {
     request.name = call.Text(1);
   }
   if (kAction == Action::kFastForward) request.target = call.Text(2);
-  if (kAction <= Action::kCreateBranch && !call.IsNull(2)) request.address = at_snapshot(2);
+  const bool creates_ref = kAction == Action::kCreateTag || kAction == Action::kCreateBranch;
+  if (creates_ref && !call.IsNull(2)) request.address = at_snapshot(2);
 
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
-  const bool moves_rows = kAction >= Action::kRollBack;
+  const bool moves_rows = kAction == Action::kRollBack || kAction == Action::kFastForward;
   if (moves_rows || (kAction == Action::kCreateBranch && !call.IsNull(2))) commit.CheckRows(version, request.name);
   commit.Publish(version, moves_rows);
   return 0;

@@ -68,9 +68,12 @@ Datum Restore(const Call& call) {
   LockMoves(call.Table(0));  // Before any lock on the parent, which would keep a running mover from its swap.
   const RangePartitions partitions = RangePartitions::Of(call.Table(0));
   const bool is_attached = !partitions.ranges.empty() && IsIceberg(partitions.ranges[0].relid);
-  const Oid archive = !call.IsNull(3) ? call.Table(3)
-                      : is_attached   ? partitions.ranges[0].relid
-                                      : LastArchiveOf(partitions.parent);
+  Oid archive = InvalidOid;
+  if (!call.IsNull(3)) {
+    archive = call.Table(3);
+  } else {
+    archive = is_attached ? partitions.ranges[0].relid : LastArchiveOf(partitions.parent);
+  }
   if (!OidIsValid(archive))
     throw Error(sqlstate::kUndefinedObject, "table " + TableName(partitions.parent) + " has no known archive", {},
                 "Name it with archive => ...");
