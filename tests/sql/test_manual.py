@@ -254,6 +254,18 @@ def test_the_manual_names_nothing_that_is_not_there(db):
             assert (ROOT / path).exists(), f"{page}: {path}"
 
 
+@pytest.mark.parametrize("page", ["docs/locks.md", "docs/postgres-internals.md"])
+def test_the_pages_on_internals_name_real_sources_and_tests(page):
+    sources, tests = (re.findall(f"`({form})`", text_of(page)) for form in (r"\w+/[\w/]+\.(?:h|cpp)", r"test_[\w.]+"))
+    files = list((ROOT / "tests/sql").rglob("test_*.py"))
+    known = {file.name for file in files} | {
+        name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())
+    }
+    assert sources and tests
+    assert [name for name in tests if name not in known] == []
+    assert [path for path in sources if not (ROOT / "src/postgres" / path.removeprefix("src/postgres/")).exists()] == []
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
     assert page == "README.md" or f"]({page})" in text_of("README.md")
