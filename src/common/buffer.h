@@ -29,7 +29,9 @@ class Buffer {
   // Adds `count` unset bytes and returns their start.
   char* Extend(size_t count) {
     if (count > capacity_ - size_ || data_ == nullptr) Grow(count);
-    return data_ + std::exchange(size_, size_ + count);
+    char* start = data_ + size_;
+    size_ += count;
+    return start;
   }
   void Append(std::string_view bytes) {
     if (!bytes.empty()) std::memcpy(Extend(bytes.size()), bytes.data(), bytes.size());

@@ -6,7 +6,8 @@
 
 namespace firn {
 
-// Continues from `previous`. Its user links zlib.
+// zlib's CRC-32. Pass an earlier result as `previous` to extend it. `common` links no library, so the caller's target
+// must link zlib.
 inline uint32_t Crc32(std::string_view bytes, uint32_t previous = 0) {
   return bytes.empty() ? previous : crc32_z(previous, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }

@@ -1,7 +1,8 @@
 #pragma once
 
-// The only way to include nlohmann's library. By itself it casts any number to the integer that is asked for: field id
-// 4294967297 would be field 1, and 1e30 undefined behaviour.
+// Include nlohmann's JSON library through this header only. By itself the library casts any number to the integer type
+// that is asked for: field id 4294967297 would become field 1, and 1e30 would be undefined behaviour. The serializer
+// below throws std::range_error instead.
 
 #include <cmath>
 #include <concepts>

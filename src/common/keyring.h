@@ -1,6 +1,7 @@
 #pragma once
 
-// The credentials that a database's user mappings give to one role.
+// The engine cannot read PostgreSQL's catalogs, so each request brings the object store credentials of its role: a
+// keyring, built from the database's foreign servers and user mappings.
 
 #include <map>
 #include <string>
@@ -10,8 +11,9 @@
 
 namespace firn {
 
+// The credentials for one location.
 struct StoreKey {
-  std::string location;  // It serves this URL and all below it.
+  std::string location;  // They apply to this URL and all below it.
   std::string server;    // The name of its foreign server.
   // Under the names of Iceberg's FileIO properties. Empty if the role has no mapping.
   std::map<std::string, std::string> properties;
@@ -20,7 +22,7 @@ struct StoreKey {
 
 using Keyring = std::vector<StoreKey>;
 
-// The key with the longest location that serves the canonical `url`, or null.
+// The entry with the longest location that is `url` or a folder above it, or null. `url` is a CanonicalUrl.
 inline const StoreKey* KeyFor(const Keyring& keyring, const std::string& url) {
   const StoreKey* best = nullptr;
   for (const StoreKey& key : keyring) {

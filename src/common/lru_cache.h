@@ -8,7 +8,8 @@
 
 namespace firn {
 
-// Immutable values by name, within a budget of bytes. May be shared between threads.
+// A cache of immutable values that evicts the least recently used ones to stay within a budget of bytes. Values are
+// shared pointers, so eviction never frees one that is in use. May be shared between threads.
 template <class Value>
 class LruCache {
  public:
@@ -25,6 +26,8 @@ class LruCache {
     return found->second->value;
   }
 
+  // `bytes` is the caller's estimate of the value's size. An entry that `key` already has is not replaced. The newest
+  // entry is kept even if it exceeds the budget by itself.
   Shared Put(const std::string& key, Value value, size_t bytes) {
     Shared pointer = std::make_shared<const Value>(std::move(value));
     bytes += 2 * key.size() + kOverheadBytes;

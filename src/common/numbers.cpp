@@ -1,6 +1,7 @@
 #include "common/numbers.h"
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 
 namespace firn {
@@ -40,6 +41,13 @@ std::string DecimalText(Int128 unscaled, int scale) {
   if (unscaled < 0) text += '-';
   std::ranges::reverse(text);
   return text;
+}
+
+std::optional<int64_t> ParseWholeNumber(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
 CivilDate CivilFromDays(int64_t days_since_1970) {

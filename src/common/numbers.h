@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -52,6 +53,10 @@ Int128 FromBigEndian(std::string_view bytes);
 
 // `unscaled` / 10^`scale`, with exactly `scale` decimals.
 std::string DecimalText(Int128 unscaled, int scale);
+
+// The integer that all of `text` spells, with an optional sign. strtoll and its kin stop at the first other character,
+// and would take "1e9" for 1.
+std::optional<int64_t> ParseWholeNumber(std::string_view text);
 
 // A day of the proleptic Gregorian calendar; year 0 is 1 BC.
 struct CivilDate {

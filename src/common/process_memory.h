@@ -7,12 +7,13 @@
 
 namespace firn {
 
-// How much of a process is in memory. Its file stays open, so a look is cheap, and works when descriptors run out.
+// Reads a process's memory use from /proc/PID/statm. The file stays open, so a reading is cheap, and still works when
+// file descriptors have run out.
 class ProcessMemory {
  public:
   struct Usage {
     int64_t resident_bytes = 0;
-    int64_t private_bytes = 0;  // Without the program's own pages, which the system can drop.
+    int64_t private_bytes = 0;  // Without file-backed and shared pages, such as the program's code.
   };
 
   // `process` is an id, or "self".

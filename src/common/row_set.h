@@ -54,7 +54,8 @@ class RowSet {
   bool empty() const { return blocks_.empty() && ranges_.empty(); }
   bool Contains(uint64_t row) const;
   bool Intersects(RowRange range) const;
-  // Whether all of `range` was added by ranges. Rows added one by one are not looked at.
+  // Whether Add(RowRange) calls have covered all of `range`. Rows that were added one by one do not count, so false
+  // does not prove that a row is missing.
   bool CoversByRanges(RowRange range) const;
   // The members inside `range`, counted from its start.
   PositionSet Within(RowRange range) const;
@@ -63,11 +64,12 @@ class RowSet {
   static constexpr uint64_t kBlockRows = 1024;
   using Block = std::array<uint64_t, kBlockRows / 64>;
 
-  // Calls `visit(row)` for the single rows in `range` until it returns false; returns whether it never did.
+  // Calls `visit(row)` for each row in `range` that was added by itself. Stops and returns false as soon as `visit`
+  // does.
   bool VisitSingles(RowRange range, const auto& visit) const;
 
-  std::map<uint64_t, Block> blocks_;     // By row / kBlockRows.
-  std::map<uint64_t, uint64_t> ranges_;  // End to first; they neither overlap nor touch.
+  std::map<uint64_t, Block> blocks_;     // Rows added one by one, keyed by row / kBlockRows.
+  std::map<uint64_t, uint64_t> ranges_;  // Maps `end` to `first`. Ranges that overlap or adjoin are merged.
 
  public:
   FIRN_FIELDS(blocks_, ranges_)

@@ -93,15 +93,18 @@ std::string RandomUuid() {
 std::string_view Utf8Prefix(std::string_view text, size_t count) {
   for (size_t i = 0; i < text.size(); ++i) {
     const bool starts_character = (text[i] & 0xc0) != 0x80;
-    if (starts_character && count-- == 0) return text.substr(0, i);
+    if (!starts_character) continue;
+    if (count == 0) return text.substr(0, i);
+    --count;
   }
   return text;
 }
 
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> parts;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
+  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
     parts.emplace_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
   }
   parts.emplace_back(text);
   return parts;

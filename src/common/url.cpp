@@ -20,7 +20,7 @@ std::string CanonicalUrl(std::string_view location) {
 bool IsInside(std::string_view location, std::string_view folder) {
   if (location.size() > folder.size() + 1 && location.starts_with(folder) && location[folder.size()] == '/' &&
       location.find("/..") == std::string_view::npos) {
-    return true;  // Nearly always, and a scan asks for every file.
+    return true;  // The usual case needs no allocation. A scan checks every file.
   }
   const std::string url = CanonicalUrl(location) + "/";
   const std::string prefix = CanonicalUrl(folder) + "/";

@@ -19,7 +19,7 @@ bool IsLocal(std::string_view location);
 // One spelling for the ways in which engines record a file: /x, file:/x and file:///x; s3:, s3a: and s3n:.
 std::string CanonicalUrl(std::string_view location);
 
-// Whether `location` lies below `folder`, and has no dots to climb out by.
+// Whether `location` lies below `folder`. False if it has a ".." part, which could lead out again.
 bool IsInside(std::string_view location, std::string_view folder);
 
 // The part after the last slash.

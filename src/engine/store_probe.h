@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/job.h"
-#include "protocol/setup_messages.h"
+#include "protocol/external_messages.h"
 
 namespace firn::engine {
 

@@ -17,10 +17,10 @@ namespace {
 
 constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr size_t kSyncBytes = 16;
-constexpr char kChecksumKey[] = "firn.crc32";  // Deflate has none of its own.
+constexpr char kChecksumKey[] = "firn.crc32";  // Avro's deflate codec has no checksum.
 constexpr size_t kMaxHeaderEntries = 1000;
 constexpr int kMaxSchemaDepth = 32;
-constexpr size_t kMaxSchemaNodes = 100'000;  // Named types that repeat each other could grow without bound.
+constexpr size_t kMaxSchemaNodes = 100'000;  // Named types that refer to each other can expand exponentially.
 
 std::string_view TakeRaw(std::string_view& input, size_t count) {
   if (count > input.size()) throw std::runtime_error("the Avro data ends early");
@@ -159,7 +159,8 @@ void Reader::OpenBlock() {
   if (TakeRaw(file_, kSyncBytes) != sync_) throw std::runtime_error("an Avro block has the wrong end marker");
   block_bytes_ = DecompressAvroBlock(header_["avro.codec"], block_);
   block_ = block_bytes_;
-  CheckLimit(file_bytes_ += block_.size(), kMaxMetadataBytes, "bytes once it is decompressed");
+  file_bytes_ += block_.size();
+  CheckLimit(file_bytes_, kMaxMetadataBytes, "bytes once it is decompressed");
   if (static_cast<uint64_t>(records_left_) > block_.size()) throw std::runtime_error("an Avro block is too short");
 }
 
@@ -170,7 +171,9 @@ std::optional<Value> Reader::Next() {
     OpenBlock();
   }
   --records_left_;
-  CheckLimit(file_values_ += std::exchange(record_values_, 0), kMaxAvroValues, "values");
+  file_values_ += record_values_;
+  record_values_ = 0;
+  CheckLimit(file_values_, kMaxAvroValues, "values");
   return Decode(root_);
 }
 

@@ -20,11 +20,14 @@ namespace {
 using nlohmann::json;
 using KeySet = std::unordered_set<std::string>;
 
-// A manifest holds either data files or delete files, of one spec.
+// A manifest holds either data files or delete files, of one partition spec. So entries can share a manifest only if
+// they agree in this pair: whether they are deletes, and their spec id.
 using Group = std::pair<bool, int32_t>;
 
 constexpr ptrdiff_t kSmallManifestFiles = 1000;
-constexpr int kManifestsToMerge = 100;  // So that a commit's cost does not follow the table's history.
+// Commits add manifests, and each must list them all. Small ones are merged once a group has this many, so that the
+// cost of a commit does not grow with the table's history.
+constexpr int kManifestsToMerge = 100;
 
 Group GroupOf(const ManifestFile& manifest) { return {manifest.holds_deletes, manifest.spec_id}; }
 
@@ -32,16 +35,21 @@ bool IsSmall(const ManifestFile& manifest) {
   return manifest.HasLiveFiles() && manifest.added.files + manifest.existing.files < kSmallManifestFiles;
 }
 
-std::set<Group> CrowdedGroups(const std::vector<ManifestFile>& manifests, int least) {
+// The groups that have at least `least` small manifests.
+std::set<Group> GroupsToMerge(const std::vector<ManifestFile>& manifests, int least) {
   std::map<Group, int> counts;
-  std::set<Group> crowded;
+  std::set<Group> groups;
   for (const ManifestFile& manifest : manifests) {
-    if (IsSmall(manifest) && ++counts[GroupOf(manifest)] >= least) crowded.insert(GroupOf(manifest));
+    if (!IsSmall(manifest)) continue;
+    const Group group = GroupOf(manifest);
+    ++counts[group];
+    if (counts[group] >= least) groups.insert(group);
   }
-  return crowded;
+  return groups;
 }
 
-void CheckExpectations(const ScanPlan& plan, const FileChanges& changes) {
+// See FileChanges::expected.
+void CheckForConflicts(const ScanPlan& plan, const FileChanges& changes) {
   auto unconfirmed = changes.expected;
   for (const FileTask& task : plan.tasks) {
     const auto expected = unconfirmed.find(task.file->path);
@@ -55,10 +63,20 @@ void CheckExpectations(const ScanPlan& plan, const FileChanges& changes) {
 
 void Count(Totals& totals, const DataFile& file) {
   totals.bytes += file.content_bytes.value_or(file.bytes);
-  (file.content == Content::kData ? totals.data_files : totals.delete_files) += 1;
-  (file.content == Content::kData              ? totals.records
-   : file.content == Content::kPositionDeletes ? totals.position_deletes
-                                               : totals.equality_deletes) += file.record_count;
+  switch (file.content) {
+    case Content::kData:
+      totals.data_files += 1;
+      totals.records += file.record_count;
+      break;
+    case Content::kPositionDeletes:
+      totals.delete_files += 1;
+      totals.position_deletes += file.record_count;
+      break;
+    case Content::kEqualityDeletes:
+      totals.delete_files += 1;
+      totals.equality_deletes += file.record_count;
+      break;
+  }
 }
 
 class SnapshotBuilder {
@@ -67,8 +85,8 @@ class SnapshotBuilder {
       : store_(store),
         base_(base),
         namer_(namer),
-        is_short_(base.branch == kMainBranch),
-        document_(is_short_ ? base.document.WithoutHistory() : *base.document) {
+        omits_history_(base.branch == kMainBranch),
+        document_(omits_history_ ? base.document.WithoutHistory() : *base.document) {
     snapshot_.id = Load<int64_t>(RandomBytes(sizeof(int64_t)).data()) & std::numeric_limits<int64_t>::max();
     snapshot_.sequence = CheckedSum(base.last_sequence, 1);
     snapshot_.manifest_list = namer.MetadataPath("snap-" + std::to_string(snapshot_.id) + "-", ".avro");
@@ -80,7 +98,7 @@ class SnapshotBuilder {
     const bool removes = changes.remove_all || !removed.empty() || !changes.expected.empty();
     if (removes && !changes.remove_all) {
       const ScanPlan plan = PlanScan(store_, base_);
-      CheckExpectations(plan, changes);
+      CheckForConflicts(plan, changes);
       for (const FileTask& task : plan.tasks) {
         if (removed.contains(task.file->path)) continue;
         for (const SharedFile& deletes : task.deletes) needed_deletes.insert(deletes->Key());
@@ -88,7 +106,7 @@ class SnapshotBuilder {
     }
 
     const auto manifests = store_.Manifests(base_);
-    const std::set<Group> merged = CrowdedGroups(*manifests, changes.keeps_rows ? 1 : kManifestsToMerge);
+    const std::set<Group> merged = GroupsToMerge(*manifests, changes.keeps_rows ? 1 : kManifestsToMerge);
     for (const ManifestFile& manifest : *manifests) {
       if (!manifest.HasLiveFiles()) continue;
       const bool merges = IsSmall(manifest) && merged.contains(GroupOf(manifest));
@@ -96,7 +114,7 @@ class SnapshotBuilder {
         manifests_.push_back(manifest);
         continue;
       }
-      Filter(manifest, merges, [&](const DataFile& file) {
+      CarryOver(manifest, merges, [&](const DataFile& file) {
         const std::string key = file.Key();
         return removes && (changes.remove_all || removed.contains(key) ||
                            (manifest.holds_deletes && !needed_deletes.contains(key)));
@@ -104,9 +122,9 @@ class SnapshotBuilder {
     }
     AddFiles(changes.added);
     WriteGroups();
-    Publish(changes.keeps_rows);
+    AddSnapshot(changes.keeps_rows);
     TableMetadata next = NextVersion(&base_, std::move(document_), namer_);
-    if (is_short_) next.document = base_.document.FollowedBy(*next.document);
+    if (omits_history_) next.document = base_.document.FollowedBy(*next.document);
     return {std::move(next), std::move(files_)};
   }
 
@@ -120,7 +138,7 @@ class SnapshotBuilder {
 
   void AddFiles(std::vector<DataFile>& files) {
     for (DataFile& file : files) {
-      // Equality deletes reach every partition only from a spec with no fields.
+      // An equality delete file applies to all partitions only if its spec has no fields.
       if (file.spec_id == kNoSpecYet || (file.content == Content::kEqualityDeletes && file.partition.empty())) {
         file.spec_id = UnpartitionedSpec(base_, document_).id;
       }
@@ -135,17 +153,20 @@ class SnapshotBuilder {
           entries[0].file->partition.empty() ? PartitionSpec{group.second} : base_.Spec(group.second);
       for (auto first = entries.begin(); first != entries.end();) {
         const auto end = first + std::min(entries.end() - first, 2 * kSmallManifestFiles);
-        AddManifest(spec, {std::exchange(first, end), end});
+        AddManifest(spec, {first, end});
+        first = end;
       }
     }
   }
 
-  // Carries `manifest` over: into its group's new one, or rewritten if one of its files goes.
-  void Filter(const ManifestFile& manifest, bool merges, const auto& goes) {
+  // Carries a manifest of the parent snapshot into the new one. With `merges`, its entries join its group's new
+  // manifest. Otherwise it is rewritten if `is_removed` holds for one of its files, and else reused as it is.
+  void CarryOver(const ManifestFile& manifest, bool merges, const auto& is_removed) {
     std::vector<ManifestEntry> entries;
     bool changed = false;
-    for (const SharedFile& file : carried_.emplace_back(store_.Files(manifest))) {
-      const bool deleted = goes(*file);
+    carried_.push_back(store_.Files(manifest));
+    for (const SharedFile& file : carried_.back()) {
+      const bool deleted = is_removed(*file);
       entries.push_back({deleted ? EntryStatus::kDeleted : EntryStatus::kExisting, file.get()});
       if (deleted) Count(removed_, *file);
       changed |= deleted;
@@ -154,17 +175,23 @@ class SnapshotBuilder {
       std::ranges::copy(entries, std::back_inserter(groups_[GroupOf(manifest)]));
       return;
     }
-    changed ? AddManifest(base_.Spec(manifest.spec_id), entries) : manifests_.push_back(manifest);
+    if (changed) {
+      AddManifest(base_.Spec(manifest.spec_id), entries);
+    } else {
+      manifests_.push_back(manifest);
+    }
     carried_.pop_back();
   }
 
-  json Summary(bool keeps_rows) const {
+  std::string Operation(bool keeps_rows) const {
+    if (keeps_rows) return "replace";
     const bool takes_rows_away = removed_.data_files + added_.delete_files > 0;
-    json summary = {{"operation", keeps_rows              ? "replace"
-                                  : !takes_rows_away      ? "append"
-                                  : added_.data_files > 0 ? "overwrite"
-                                                          : "delete"},
-                    {"engine-name", "pg_firn"}};
+    if (!takes_rows_away) return "append";
+    return added_.data_files > 0 ? "overwrite" : "delete";
+  }
+
+  json Summary(bool keeps_rows) const {
+    json summary = {{"operation", Operation(keeps_rows)}, {"engine-name", "pg_firn"}};
     const Totals before = base_.current ? base_.current->totals : Totals{};
     const auto report = [&](const std::string& name, const std::string& removal, int64_t Totals::* member) {
       if (added_.*member != 0) summary["added-" + name] = std::to_string(added_.*member);
@@ -193,7 +220,7 @@ class SnapshotBuilder {
     document_["next-row-id"] = next;
   }
 
-  void Publish(bool keeps_rows) {
+  void AddSnapshot(bool keeps_rows) {
     const int64_t now = NextTimestamp(document_);
     json entry = {{"snapshot-id", snapshot_.id},
                   {"sequence-number", snapshot_.sequence},
@@ -213,12 +240,14 @@ class SnapshotBuilder {
   MetadataStore& store_;
   const TableMetadata& base_;
   const FileNamer& namer_;
-  const bool is_short_;  // `document_` lacks the earlier history. A branch's commit needs main's snapshot from that.
+  // A commit to main leaves the earlier snapshots out of `document_`, which saves copying them (see Document). A commit
+  // to a branch cannot: main's current snapshot is among them, and TableMetadata::Parse needs it.
+  const bool omits_history_;
   json document_;
   Snapshot snapshot_;
   std::vector<ManifestFile> manifests_;
   std::map<Group, std::vector<ManifestEntry>> groups_;
-  std::vector<std::vector<SharedFile>> carried_;  // What their entries point to.
+  std::vector<std::vector<SharedFile>> carried_;  // Owns the files that the entries in `groups_` point to.
   std::vector<NewFile> files_;
   Totals added_;
   Totals removed_;
@@ -232,7 +261,7 @@ PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base
 }
 
 bool HasManifestsToMerge(MetadataStore& store, const TableMetadata& table, int least) {
-  return !CrowdedGroups(*store.Manifests(table), least).empty();
+  return !GroupsToMerge(*store.Manifests(table), least).empty();
 }
 
 }  // namespace firn::iceberg

@@ -1,5 +1,9 @@
 #pragma once
 
+// Turns a list of added and removed files into a table's next snapshot: manifests, a manifest list and new metadata.
+// Nothing is written here. MetadataStore::Save makes the result durable, and it becomes current only when PostgreSQL
+// commits a pointer to it.
+
 #include <vector>
 
 #include "iceberg/metadata_store.h"

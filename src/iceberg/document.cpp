@@ -14,16 +14,16 @@ constexpr std::array<const char*, 2> kHistoryLists = {"snapshots", "snapshot-log
 
 constexpr size_t kPieceBytes = 16 << 10;
 
-// Each list's entries, without brackets, in pieces that versions share.
+// The JSON text of one history list, without its brackets, in pieces that successive versions share.
 using Pieces = std::vector<std::shared_ptr<const std::string>>;
 using HistoryText = std::array<Pieces, kHistoryLists.size()>;
 
-nlohmann::json HeadOf(const nlohmann::json& whole) {
-  nlohmann::json head = nlohmann::json::object();
+nlohmann::json TableFieldsOf(const nlohmann::json& whole) {
+  nlohmann::json fields = nlohmann::json::object();
   for (const auto& [name, value] : whole.items()) {
-    if (name != kHistoryLists[0] && name != kHistoryLists[1]) head[name] = value;
+    if (name != kHistoryLists[0] && name != kHistoryLists[1]) fields[name] = value;
   }
-  return head;
+  return fields;
 }
 
 void AppendHistory(const nlohmann::json& whole, HistoryText& history) {
@@ -47,7 +47,7 @@ struct Document::State {
   explicit State(nlohmann::json given, std::optional<HistoryText> history = {})
       : given(std::move(given)), history(std::move(history)) {}
 
-  const nlohmann::json given;  // The head if there is `history`, and else the whole.
+  const nlohmann::json given;  // The whole document, less the history if `history` is set.
   const std::optional<HistoryText> history;
   std::mutex mutex;
   std::optional<nlohmann::json> parsed;
@@ -58,31 +58,32 @@ Document::Document(nlohmann::json whole) : state_(std::make_shared<State>(std::m
 const nlohmann::json& Document::operator*() const {
   if (!state_->history) return state_->given;
   const std::lock_guard lock(state_->mutex);
-  return state_->parsed ? *state_->parsed : state_->parsed.emplace(nlohmann::json::parse(Text()));
+  if (!state_->parsed) state_->parsed.emplace(nlohmann::json::parse(Text()));
+  return *state_->parsed;
 }
 
-const nlohmann::json& Document::head() const { return state_->given; }
+const nlohmann::json& Document::table_fields() const { return state_->given; }
 
 nlohmann::json Document::WithoutHistory() const {
-  nlohmann::json copy = HeadOf(head());
+  nlohmann::json copy = TableFieldsOf(table_fields());
   for (const char* list : kHistoryLists) copy[list] = nlohmann::json::array();
   return copy;
 }
 
 Document Document::FollowedBy(const nlohmann::json& next) const {
   HistoryText history = state_->history.value_or(HistoryText{});
-  AppendHistory(head(), history);
+  AppendHistory(table_fields(), history);
   AppendHistory(next, history);
   Document result;
-  result.state_ = std::make_shared<State>(HeadOf(next), std::move(history));
+  result.state_ = std::make_shared<State>(TableFieldsOf(next), std::move(history));
   return result;
 }
 
 std::string Document::Text() const {
-  std::string text = head().dump();
+  std::string text = table_fields().dump();
   if (!state_->history) return text;
-  text.pop_back();
-  size_t bytes = text.size() + kPieceBytes;  // With room for what follows.
+  text.pop_back();                           // The closing brace.
+  size_t bytes = text.size() + kPieceBytes;  // With room for the lists' names and the checksum line.
   for (const Pieces& pieces : *state_->history) {
     for (const auto& piece : pieces) bytes += piece->size();
   }

@@ -18,7 +18,8 @@ using nlohmann::json;
 constexpr FieldId kBeforeFirstPartitionId = 999;
 constexpr char kIdentifierFields[] = "identifier-field-ids";
 
-// The id of the entry of `list` that says the same. If none does, `entry` is added under a new id.
+// `list` holds schemas, partition specs or sort orders. Returns the id of the one that equals `entry`, which is first
+// added under a new id if there is none.
 int32_t Intern(json& list, const char* id_key, json entry) {
   const auto identifier = [](const json& of) { return of.value(kIdentifierFields, json::array()); };
   int32_t next_id = 0;
@@ -37,7 +38,8 @@ bool IsNeverNull(const Schema& schema, FieldId id) {
   });
 }
 
-// Another engine's row identifier stays while all of it may: a part would not tell rows apart.
+// The JSON of `schema`, with the identifier-field-ids that another engine may have set. If one of those fields is
+// dropped or becomes nullable, all are left out: the rest would not identify a row.
 json WithIdentifier(const json& document, const Schema& schema) {
   json entry = SchemaToJson(schema);
   for (const json& known : document.at("schemas")) {
@@ -49,7 +51,8 @@ json WithIdentifier(const json& document, const Schema& schema) {
   return entry;
 }
 
-// An initial default is set when its field is added, or never.
+// The schema to store. Iceberg lets a field's initial-default be set only when the field is added, so existing fields
+// keep theirs.
 Schema PublishedSchema(const TableDesign& design, const Schema& previous) {
   Schema schema = design.schema;
   for (Field& field : schema) {
@@ -63,7 +66,7 @@ Schema PublishedSchema(const TableDesign& design, const Schema& previous) {
   return schema;
 }
 
-void CheckPartitionSourcesStay(const TableMetadata& table, const Schema& schema) {
+void CheckNoPartitionSourceIsDropped(const TableMetadata& table, const Schema& schema) {
   for (const PartitionSpec& spec : table.specs) {
     for (const PartitionField& field : spec.fields) {
       if (FindField(schema, field.source_id) != nullptr) continue;
@@ -86,7 +89,10 @@ int32_t InternSpec(std::vector<PartitionSpec>& specs, const TableDesign& design,
         if (known.source_id == field.source_id && known.transform == field.transform) field.id = known.id;
       }
     }
-    if (field.id == 0) field.id = last_partition_id = CheckedSum(last_partition_id, 1);
+    if (field.id == 0) {
+      last_partition_id = CheckedSum(last_partition_id, 1);
+      field.id = last_partition_id;
+    }
     wanted.fields.push_back(field);
   }
   for (const PartitionSpec& spec : specs) {
@@ -124,7 +130,8 @@ void SetPartitioning(json& document, std::vector<PartitionSpec> specs, const Tab
   document["default-spec-id"] = InternSpec(specs, design, last_partition_id);
   document["last-partition-id"] = last_partition_id;
   NamePartitionFields(specs, design.schema);
-  json& list = document["partition-specs"] = json::array();
+  json& list = document["partition-specs"];
+  list = json::array();
   for (const PartitionSpec& spec : specs)
     list.push_back({{"spec-id", spec.id}, {"fields", PartitionFieldsToJson(spec)}});
 }
@@ -167,7 +174,7 @@ TableMetadata NewTable(const std::string& uuid, const std::string& folder, const
   json document = {{"table-uuid", uuid},           {"location", folder},
                    {"last-sequence-number", 0},    {"last-partition-id", kBeforeFirstPartitionId},
                    {"properties", json::object()}, {"refs", json::object()}};
-  // Older readers need the key; version 3 no longer allows -1.
+  // Older readers need "current-snapshot-id" even without a snapshot. They expect -1, which version 3 no longer allows.
   document["current-snapshot-id"] = design.format_version >= 3 ? json() : json(-1);
   for (const char* list : {"schemas", "snapshots", "snapshot-log", "metadata-log"}) document[list] = json::array();
   document["sort-orders"] = json::array({{{"order-id", 0}, {"fields", json::array()}}});
@@ -194,7 +201,7 @@ TableMetadata EvolveTable(const TableMetadata& table, const TableDesign& design,
     throw Error(sqlstate::kFeatureNotSupported, "cannot lower format_version", {},
                 "Copy the rows to a new table with the lower version.");
   }
-  CheckPartitionSourcesStay(table, design.schema);
+  CheckNoPartitionSourceIsDropped(table, design.schema);
   json document = *table.document;
   if (design.format_version >= 3 && !table.current) document["current-snapshot-id"] = nullptr;
   ApplyDesign(document, table, design);

@@ -6,7 +6,7 @@
 #include "common/json.h"
 #include "common/numbers.h"
 #include "common/url.h"
-#include "iceberg/lineage.h"
+#include "iceberg/ancestry.h"
 #include "iceberg/values/table_design.h"
 
 namespace firn::iceberg {
@@ -29,6 +29,7 @@ bool IsYoung(int64_t timestamp_ms, int64_t max_age_ms, const ExpiryRule& rule) {
 void KeepBranch(const TableMetadata& table, const Ref& branch, const ExpiryRule& rule, std::set<int64_t>& kept) {
   const std::vector<Snapshot> line = table.Ancestry(table.FindSnapshot(branch.snapshot_id));
   const int64_t least = branch.min_snapshots.value_or(table.NumberProperty(kMinSnapshotsProperty, 1));
+  // If the branch descends from main's current snapshot, everything in between is kept.
   const auto fork = std::ranges::find(line, table.current.value_or(Snapshot{}).id, &Snapshot::id);
   const int64_t to_fork = fork == line.end() ? 0 : fork - line.begin();
   for (int64_t i = 0; i < std::ssize(line); ++i) {
@@ -37,9 +38,10 @@ void KeepBranch(const TableMetadata& table, const Ref& branch, const ExpiryRule&
   }
 }
 
-// Entries up to the last one that `goes`, so that the log has no gaps.
-void TrimLog(json& log, const auto& goes) {
-  const auto last = std::find_if(log.rbegin(), log.rend(), goes);
+// Removes every entry up to the last one for which `is_expired` holds. A gap in a log would make an entry seem to have
+// been current for longer than it was.
+void TrimLog(json& log, const auto& is_expired) {
+  const auto last = std::find_if(log.rbegin(), log.rend(), is_expired);
   if (last != log.rend()) log.erase(log.begin(), last.base());
 }
 
@@ -83,7 +85,7 @@ std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<i
     if (document.contains(list)) EraseOfSnapshots(document[list], snapshots);
   }
   TrimLog(document["snapshot-log"], [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
-  KeepLineage(table, document);
+  PreserveAncestry(table, document);
   const TableMetadata next = NextVersion(&table, std::move(document), namer);
   document = *next.document;
   TrimLog(document["metadata-log"], is_old);

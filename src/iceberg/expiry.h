@@ -1,5 +1,9 @@
 #pragma once
 
+// Every snapshot keeps its files alive, so old snapshots must expire before space can be freed. Expiry only changes
+// metadata. The files to delete are those that ReachableFiles finds before it and not after. README.md lists where we
+// keep more than the specification does.
+
 #include <set>
 
 #include "iceberg/metadata_store.h"
@@ -9,20 +13,22 @@ namespace firn::iceberg {
 struct ExpiryRule {
   int64_t now_ms = 0;
   int64_t max_age_ms = 0;
-  // Counts a snapshot's age from when it was replaced, so that the state before a mistake outlives the mistake.
+  // Counts a snapshot's age from when it stopped being main's current one, not from its commit. Otherwise a mistaken
+  // DELETE on a table that had long been idle could not be rolled back: the snapshot before it would expire at once.
   bool counts_from_successor = false;
 };
 
-// The snapshots that may go, by the specification's retention policy. Those between a branch and main stay.
+// The snapshots that may expire, by the specification's retention policy. Those between a branch and main are kept, so
+// that main can still be fast-forwarded to the branch.
 std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule& rule);
 
-// The next version, without these snapshots and the metadata files older than the rule allows. None if that is no
-// change.
+// The next version: without `snapshots`, and without the "metadata-log" entries that are older than `rule` allows. None
+// if that changes nothing.
 std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots,
                                     const ExpiryRule& rule, const FileNamer& namer);
 
-// The canonical URL of every file that a version refers to, itself included.
-// With `is_lenient`, what hides behind an unreadable file is left out; otherwise that throws Error.
+// The canonical URL of every file that a version refers to, itself included. A missing or damaged manifest or manifest
+// list throws Error; with `is_lenient`, the files that it lists are left out instead.
 std::set<std::string> ReachableFiles(MetadataStore& store, const TableMetadata& table, bool is_lenient);
 
 }  // namespace firn::iceberg

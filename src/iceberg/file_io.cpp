@@ -57,9 +57,9 @@ std::string FileNamer::MetadataPath(std::string_view prefix, std::string_view su
   return folder_ + "/metadata/" + std::string(prefix) + UniqueName() + std::string(suffix);
 }
 
-// Other engines take the next number from the current file's name, and pyiceberg starts again at 0 unless the name
-// is a number, a UUID and at most one more word, meant for a codec. The tag is that word. Only "gz" there means a
-// codec.
+// Other engines take the next version number from the current file's name. pyiceberg starts again at 0 unless that name
+// is a number, a UUID and at most one more word, which is meant for a codec. So the tag is written as that one word.
+// Readers ignore any word there but "gz".
 std::string FileNamer::VersionPath(int64_t number) const {
   if (names_drafts_) return MetadataPath("", kDraftSuffix);
   std::string word = tag_;

@@ -22,19 +22,20 @@ class FileIo {
   virtual std::string ReadRange(const std::string& path, int64_t offset, int64_t length) = 0;
   // All are durable on return. After a failure, any of them may exist.
   virtual void Write(const std::vector<NewFile>& files) = 0;
-  // Calls `read(i)` for each i below `count`, side by side where that saves waiting.
+  // Calls `read(i)` for each i below `count`. An implementation may make the calls in parallel.
   virtual void ReadMany(size_t count, const std::function<void(size_t)>& read) {
     for (size_t i = 0; i < count; ++i) read(i);
   }
 };
 
-// Who wrote a file, as its name says.
+// Who wrote a file, as its name says. Orphan cleanup needs this to tell a crashed transaction's files from those of a
+// running one, or of a copy of the database that shares the folder.
 struct FileTag {
   // None for a name that is not one of ours.
   static std::optional<FileTag> Of(std::string_view path);
 
-  std::string owner;
-  uint64_t transaction = 0;
+  std::string owner;         // Identifies the cluster and the database. See docs/storage.md.
+  uint64_t transaction = 0;  // PostgreSQL's FullTransactionId.
 };
 
 // Makes paths that were never used before, inside one table's folder.
@@ -48,7 +49,7 @@ class FileNamer {
   // For a table's metadata file: "00042-UUID.TAG.metadata.json".
   std::string VersionPath(int64_t number) const;
 
-  // One whose VersionPath names drafts. See IsDraft.
+  // A copy of this namer whose VersionPath gives drafts' names. See IsDraft.
   FileNamer ForDrafts() const;
 
  private:

@@ -6,9 +6,9 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/text.h"
-#include "iceberg/lineage.h"
-#include "iceberg/values/history_properties.h"
+#include "iceberg/ancestry.h"
 #include "iceberg/values/schema_json.h"
+#include "iceberg/values/table_design.h"
 
 namespace firn::iceberg {
 namespace {
@@ -43,8 +43,9 @@ Snapshot SnapshotAtTime(const TableMetadata& table, int64_t timestamp_ms) {
   RefuseMissing(table, "for " + TimeText(timestamp_ms));
 }
 
-// The id of a snapshot that a ref is about to point at. What one points at already was looked at by ALTER TABLE.
-int64_t RevivedId(const TableMetadata& table, const std::optional<Snapshot>& snapshot) {
+// The id of a snapshot that a ref is about to point at. Throws Error if its rows do not fit a later ALTER TABLE (see
+// UnfilledProperty). A snapshot that has a ref already is safe, because ALTER TABLE checks those.
+int64_t CheckedRefTarget(const TableMetadata& table, const std::optional<Snapshot>& snapshot) {
   if (!snapshot) throw InternalError("a ref needs a snapshot");
   const auto points_at_it = [&](const auto& ref) { return ref.second.snapshot_id == snapshot->id; };
   if (!MayHaveRows(*snapshot) || std::ranges::any_of(table.Refs(), points_at_it)) return snapshot->id;
@@ -58,19 +59,15 @@ int64_t RevivedId(const TableMetadata& table, const std::optional<Snapshot>& sna
   return snapshot->id;
 }
 
+// Without `is_branch`, either a branch or a tag will do.
 Ref RefNamed(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch) {
   const auto refs = table.Refs();
-  if (const auto found = refs.find(name);
-      found != refs.end() && found->second.is_branch == is_branch.value_or(found->second.is_branch)) {
-    return found->second;
-  }
-  throw Error(sqlstate::kUndefinedObject,
-              std::format("the table has no {} {}",
-                          !is_branch   ? "branch or tag"
-                          : *is_branch ? "branch"
-                                       : "tag",
-                          Quoted(name)),
-              {}, "firn.refs(table) lists them.");
+  const auto found = refs.find(name);
+  if (found != refs.end() && (!is_branch.has_value() || found->second.is_branch == *is_branch)) return found->second;
+  std::string wanted = "branch or tag";
+  if (is_branch.has_value()) wanted = *is_branch ? "branch" : "tag";
+  throw Error(sqlstate::kUndefinedObject, std::format("the table has no {} {}", wanted, Quoted(name)), {},
+              "firn.refs(table) lists them.");
 }
 
 }  // namespace
@@ -117,7 +114,8 @@ json CreateRef(const TableMetadata& table, const std::string& name, bool is_bran
                 "Drop it, or choose another name.");
   }
   json document = *table.document;
-  document["refs"][name] = {{"snapshot-id", RevivedId(table, table.current)}, {"type", is_branch ? "branch" : "tag"}};
+  document["refs"][name] = {{"snapshot-id", CheckedRefTarget(table, table.current)},
+                            {"type", is_branch ? "branch" : "tag"}};
   if (is_branch) document["properties"][BranchIdProperty(name)] = RandomUuid();
   return document;
 }
@@ -125,7 +123,7 @@ json CreateRef(const TableMetadata& table, const std::string& name, bool is_bran
 json DropRef(const TableMetadata& table, const std::string& name, bool is_branch) {
   if (name == kMainBranch)
     throw Error(sqlstate::kInvalidParameterValue, "cannot drop the branch main", {}, "TRUNCATE empties it.");
-  RefNamed(table, name, is_branch);
+  RefNamed(table, name, is_branch);  // Throws if there is none.
   json document = *table.document;
   document["refs"].erase(name);
   if (document.contains("properties")) document["properties"].erase(BranchIdProperty(name));
@@ -134,7 +132,7 @@ json DropRef(const TableMetadata& table, const std::string& name, bool is_branch
 
 json MoveBranch(const TableMetadata& table, const std::string& branch, int64_t snapshot_id) {
   json document = *table.document;
-  SetHead(document, branch, RevivedId(table, SnapshotWithId(table, snapshot_id)), NextTimestamp(document));
+  SetHead(document, branch, CheckedRefTarget(table, SnapshotWithId(table, snapshot_id)), NextTimestamp(document));
   return document;
 }
 

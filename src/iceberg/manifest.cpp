@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
-#include "common/whole_number.h"
+#include "common/numbers.h"
 #include "iceberg/avro.h"
 #include "iceberg/limits.h"
 #include "iceberg/manifest_schemas.h"
@@ -140,7 +140,8 @@ PartitionSummary Summarize(const std::vector<ManifestEntry>& entries, size_t pos
   return summary;
 }
 
-bool HasDisputedUuidBounds(const std::vector<ManifestEntry>& entries, const std::vector<Type>& types) {
+// Whether a UUID partition field has other bounds in Java's order than in byte order. See uuid_order.h.
+bool HasOrderDependentUuidBounds(const std::vector<ManifestEntry>& entries, const std::vector<Type>& types) {
   for (size_t i = 0; i < types.size(); ++i) {
     if (types[i].kind != Kind::kUuid) continue;
     UuidExtremes extremes;
@@ -153,7 +154,8 @@ bool HasDisputedUuidBounds(const std::vector<ManifestEntry>& entries, const std:
 }
 
 void PutSummaries(avro::Writer& out, const ManifestFile& manifest, const PartitionSpec* spec) {
-  // Java indexes a list that is there by the spec's fields, so one that is missing must stay NULL.
+  // Iceberg's Java library expects a summary for each field of the spec unless the list is NULL. So missing summaries
+  // are written as NULL, not as an empty list.
   if (!out.PutPresence(!manifest.partitions.empty() || spec == nullptr || spec->fields.empty())) return;
   out.PutArray(manifest.partitions, [&](const PartitionSummary& summary) {
     out.PutRaw(LittleEndian(summary.contains_null));
@@ -164,6 +166,12 @@ void PutSummaries(avro::Writer& out, const ManifestFile& manifest, const Partiti
   });
 }
 
+EntryCounts& CountsFor(ManifestFile& manifest, EntryStatus status) {
+  if (status == EntryStatus::kAdded) return manifest.added;
+  if (status == EntryStatus::kDeleted) return manifest.deleted;
+  return manifest.existing;
+}
+
 ManifestFile Describe(const PartitionSpec& spec, const std::vector<Type>& types, const Snapshot& snapshot,
                       const std::vector<ManifestEntry>& entries) {
   ManifestFile manifest{.spec_id = spec.id,
@@ -172,9 +180,7 @@ ManifestFile Describe(const PartitionSpec& spec, const std::vector<Type>& types,
                         .min_sequence = snapshot.sequence,
                         .snapshot_id = snapshot.id};
   for (const auto& [status, file] : entries) {
-    EntryCounts& counts = status == EntryStatus::kAdded     ? manifest.added
-                          : status == EntryStatus::kDeleted ? manifest.deleted
-                                                            : manifest.existing;
+    EntryCounts& counts = CountsFor(manifest, status);
     counts.files += 1;
     counts.rows += file->record_count;
     if (status != EntryStatus::kDeleted) {
@@ -182,7 +188,7 @@ ManifestFile Describe(const PartitionSpec& spec, const std::vector<Type>& types,
     }
   }
   // Readers take a summary without bounds to mean that every value is NULL, so all summaries are left out together.
-  if (HasDisputedUuidBounds(entries, types)) return manifest;
+  if (HasOrderDependentUuidBounds(entries, types)) return manifest;
   for (size_t i = 0; i < types.size(); ++i) manifest.partitions.push_back(Summarize(entries, i, types[i]));
   return manifest;
 }
@@ -202,7 +208,8 @@ std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_vie
     const avro::Value& entry = *record;
     if (entry[0].As<int64_t>() == static_cast<int64_t>(EntryStatus::kDeleted)) continue;
     DataFile& file = files.emplace_back(ReadDataFile(entry[2]));
-    CheckLimit(memory += MemoryOf(file), kMaxParsedBytes, "bytes once it is parsed");
+    memory += MemoryOf(file);
+    CheckLimit(memory, kMaxParsedBytes, "bytes once it is parsed");
     file.spec_id = manifest.spec_id;
     file.snapshot_id = entry[1].IfPresent<int64_t>().value_or(manifest.snapshot_id);
     file.sequence = entry[3].IfPresent<int64_t>().value_or(manifest.sequence);
@@ -213,7 +220,7 @@ std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_vie
         throw std::runtime_error("its row ids overflow");
     }
   }
-  // A file cut off at the end of a block is valid Avro.
+  // A file that is cut off at the end of a block is still valid Avro, so only the count shows the loss.
   if (manifest.has_counts && std::ssize(files) != manifest.added.files + manifest.existing.files) {
     throw std::runtime_error("it does not have the number of entries that its manifest list states");
   }
@@ -222,6 +229,7 @@ std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_vie
 
 ManifestFile DescribeManifest(std::string_view bytes) {
   avro::Header header = avro::Reader(bytes).header();
+  // The "0" makes a missing id 0.
   const int64_t spec_id = ParseWholeNumber("0" + header["partition-spec-id"]).value_or(-1);
   if (spec_id < 0 || spec_id > INT32_MAX) throw std::runtime_error("its header has an invalid partition-spec-id");
   return {.spec_id = static_cast<int32_t>(spec_id), .has_counts = false};
@@ -306,7 +314,7 @@ std::string WriteManifestList(const TableMetadata& table, const Snapshot& snapsh
                          {"parent-snapshot-id", table.current ? std::to_string(table.current->id) : "null"},
                          {"sequence-number", std::to_string(snapshot.sequence)},
                          {"format-version", std::to_string(table.format_version)}};
-  if (table.format_version >= 3) header["first-row-id"] = table.document.head().at("next-row-id").dump();
+  if (table.format_version >= 3) header["first-row-id"] = table.document.table_fields().at("next-row-id").dump();
   return out.Finish(ManifestFileSchema(table.format_version), std::move(header));
 }
 

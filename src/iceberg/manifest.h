@@ -20,7 +20,8 @@ struct PartitionSummary {
   std::optional<std::string> upper;
 };
 
-enum class EntryStatus : uint8_t { kExisting, kAdded, kDeleted };
+// Manifests store these numbers, which the specification fixes.
+enum class EntryStatus : uint8_t { kExisting = 0, kAdded = 1, kDeleted = 2 };
 
 struct EntryCounts {
   int64_t files = 0;
@@ -43,7 +44,7 @@ struct ManifestFile {
   std::optional<int64_t> first_row_id;
 
   bool has_counts = true;                        // Version 1 may leave them out.
-  std::shared_ptr<const Relocation> relocation;  // Its table's.
+  std::shared_ptr<const Relocation> relocation;  // Set in another engine's table.
 
   bool HasLiveFiles() const { return !has_counts || added.files + existing.files > 0; }
 };
@@ -56,10 +57,10 @@ struct ManifestEntry {
 // The live files of a manifest, with what they inherit from `manifest` filled in.
 std::vector<DataFile> ReadManifest(const ManifestFile& manifest, std::string_view bytes);
 
-// About how many bytes it takes.
+// An estimate of the memory that `file` takes, in bytes.
 size_t MemoryOf(const DataFile& file);
 
-// For a manifest that no list describes.
+// For a snapshot of format version 1 that names its manifests directly, with no manifest list to describe them.
 ManifestFile DescribeManifest(std::string_view bytes);
 
 struct EncodedManifest {

@@ -19,6 +19,7 @@ constexpr size_t kParsedJsonExpansion = 8;
 constexpr size_t kBytesPerManifest = 600;
 constexpr int64_t kLargestPreloadedBytes = 64 << 10;  // Larger ones would push each other out of the cache.
 
+// Runs `parse`, and turns a parser's exception into an Error that names the file.
 auto ParseFile(const std::string& path, const auto& parse) {
   try {
     return parse();
@@ -33,18 +34,21 @@ auto ParseFile(const std::string& path, const auto& parse) {
   }
 }
 
-// Whoever can write to a table's folder must not be able to lead us into another's.
+// Someone who can write in one table's folder could name another table's manifests there, and so read its rows. Our own
+// tables' manifests and manifest lists must therefore be inside their folder.
 void CheckOwnMetadata(const TableMetadata& table, const std::string& path) {
   if (!table.relocation) table.CheckInFolder(path);
 }
 
-// A list cut off at the end of a block is valid Avro. Other engines' own tables may have wrong totals.
+// A manifest list that is cut off at the end of a block is still valid Avro, so its counts are compared with the
+// snapshot's totals. For our own tables only: other engines may record wrong totals.
 void CheckNoneMissing(const std::string& path, const std::vector<ManifestFile>& manifests, const Totals& totals) {
   int64_t data_files = 0;
   int64_t delete_files = 0;
   for (const ManifestFile& manifest : manifests) {
     if (!manifest.has_counts) return;
-    (manifest.holds_deletes ? delete_files : data_files) += manifest.added.files + manifest.existing.files;
+    int64_t& count = manifest.holds_deletes ? delete_files : data_files;
+    count += manifest.added.files + manifest.existing.files;
   }
   if (data_files < totals.data_files || delete_files < totals.delete_files)
     throw DamagedFile(path, "it leads to fewer files than its snapshot states");
@@ -54,7 +58,8 @@ std::string CacheKey(const std::string& path, const std::shared_ptr<const Reloca
   return relocation ? path + relocation->CacheKey() : path;
 }
 
-// A manifest gets its first row id late when its table moves to version 3.
+// Parsed files inherit row ids from `first_row_id`, which an existing manifest gains when its table moves to format
+// version 3. So it is part of the cache key.
 std::string CacheKey(const ManifestFile& manifest) {
   return CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
 }
@@ -72,7 +77,7 @@ MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
       tables_(cache_bytes / 4),
       lists_(cache_bytes * 3 / 32),
       manifests_(cache_bytes * 5 / 8),
-      spans_(cache_bytes / 32) {}
+      ranges_(cache_bytes / 32) {}
 
 SharedMetadata MetadataStore::Table(const std::string& address) {
   const VersionAddress version(address);
@@ -157,11 +162,11 @@ std::shared_ptr<const std::vector<DataFile>> MetadataStore::Parsed(const Manifes
   return parsed;
 }
 
-Span MetadataStore::SpanOf(const ManifestFile& manifest, const Field& field, bool may_read) {
+ValueRange MetadataStore::ValueRangeOf(const ManifestFile& manifest, const Field& field, bool may_read) {
   const std::string key = std::format("{} {} {}", CacheKey(manifest), field.id, TypeName(field.type));
-  if (const auto cached = spans_.Find(key)) return *cached;
+  if (const auto cached = ranges_.Find(key)) return *cached;
   if (!may_read) return {};
-  return *spans_.Put(key, SpanOfFiles(*Parsed(manifest), field), 2 * sizeof(Span));
+  return *ranges_.Put(key, ValueRangeOfFiles(*Parsed(manifest), field), 2 * sizeof(ValueRange));
 }
 
 void MetadataStore::Preload(std::span<const ManifestFile* const> manifests) {
@@ -181,7 +186,7 @@ std::vector<SharedFile> MetadataStore::Files(const ManifestFile& manifest) {
 }
 
 size_t MetadataStore::cached_bytes() {
-  return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() + spans_.used_bytes();
+  return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() + ranges_.used_bytes();
 }
 
 SharedMetadata MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// Planning a scan or a commit needs a table's metadata.json, manifest list and manifests, which are slow to fetch and
+// parse. Iceberg never changes such a file once it is written, so they are cached by path and need no invalidation.
+
 #include <memory>
 #include <span>
 #include <string>
@@ -16,24 +19,24 @@ namespace firn::iceberg {
 using SharedMetadata = std::shared_ptr<const TableMetadata>;
 using SharedFile = std::shared_ptr<const DataFile>;
 
-// Reads and writes metadata files, and caches them parsed by path, since they never change.
-// May be shared between threads. Errors name the file.
+// Reads, writes and caches metadata files. May be shared between threads. Errors name the file.
 class MetadataStore {
  public:
   MetadataStore(FileIo& io, size_t cache_bytes);
 
-  // Takes a VersionAddress.
+  // One of our own tables. `address` is a VersionAddress.
   SharedMetadata Table(const std::string& address);
-  // Another engine may replace a file under the same name, so this reads it every time.
+  // Another engine's table. That engine may replace a metadata.json under the same name, so the file is read every
+  // time, and only its parsing is cached.
   SharedMetadata ExternalTable(const std::string& path, const Relocation& relocation);
   SharedMetadata ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);
   // The manifests of the current snapshot, oldest first.
   std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
   std::vector<SharedFile> Files(const ManifestFile& manifest);
-  // What the files of a manifest may hold in one column. It outlasts the parsed manifest in the cache.
-  // Without `may_read`, it knows nothing unless it is cached.
-  Span SpanOf(const ManifestFile& manifest, const Field& field, bool may_read);
-  // Brings those that are not in the cache there, side by side.
+  // The range of one column over all files of a manifest. It is cached apart from the manifest, so that a scan can skip
+  // a manifest that has been evicted. If it is not cached and `may_read` is false, the result allows any value.
+  ValueRange ValueRangeOf(const ManifestFile& manifest, const Field& field, bool may_read);
+  // Reads the small manifests that are not cached yet, in parallel.
   void Preload(std::span<const ManifestFile* const> manifests);
 
   // Makes `table` durable, together with the files that it refers to.
@@ -49,7 +52,7 @@ class MetadataStore {
   LruCache<TableMetadata> tables_;
   LruCache<std::vector<ManifestFile>> lists_;
   LruCache<std::vector<DataFile>> manifests_;
-  LruCache<Span> spans_;
+  LruCache<ValueRange> ranges_;
 };
 
 }  // namespace firn::iceberg

@@ -11,7 +11,8 @@ constexpr size_t kChecksumBits = 32;
 
 std::string ChecksumLine(std::string_view text) {
   std::string line = "\n";
-  for (uint32_t sum = Crc32(text); line.size() <= kChecksumBits; sum >>= 1) line += (sum & 1) != 0 ? '\t' : ' ';
+  const uint32_t sum = Crc32(text);
+  for (size_t bit = 0; bit < kChecksumBits; ++bit) line += (sum >> bit & 1) != 0 ? '\t' : ' ';
   return line + "\n";
 }
 
@@ -40,7 +41,7 @@ nlohmann::json ParseJson(std::string_view text) {
 
 std::string ToMetadataText(std::string text) {
   text += ChecksumLine(text);
-  if (text.size() > kMaxJsonValues) CheckJsonLimits(text);
+  if (text.size() > kMaxJsonValues) CheckJsonLimits(text);  // Shorter text cannot have too many values.
   return text;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// The name mapping gives ids to the columns of files that have none. Other engines adopt files through it as it is,
-// so once a table has one, it has to follow the schema.
+// Parquet files that were not written for Iceberg have no field ids. The table property "schema.name-mapping.default"
+// maps their column names to ids. Other engines add such files without updating the mapping, so once a table has one,
+// we extend it at every schema change.
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -9,13 +10,15 @@
 
 namespace firn::iceberg {
 
-// `mapping` with every field of `schema`, each under its present name too. Java's library moves a reused name to its
-// new field, which then gets the old one's values from adopted files. Here a name stays with the first that had it.
+// `mapping`, extended with every field of `schema` and its present name. When a name is reused, Iceberg's Java library
+// moves it to the new field, which then reads the old field's values from files without ids. Here a name keeps the
+// first field that had it.
 std::vector<MappedField> ExtendedMapping(std::vector<MappedField> mapping, const Schema& schema);
 
 void SetNameMapping(nlohmann::json& document, const std::vector<MappedField>& mapping);
 
-// A name among `stored` that `mapping` does not lead to the field of that name in `schema`.
+// `stored` has the columns of a file without field ids. Returns one whose name is in `schema`, but which `mapping` does
+// not map to that field.
 std::optional<std::string> FindMisleadingName(const Schema& stored, const Schema& schema,
                                               const std::vector<MappedField>& mapping);
 

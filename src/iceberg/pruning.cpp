@@ -19,19 +19,22 @@ Literal Bound(const Type& type, const std::optional<std::string>& bytes) {
   return IsNan(bound) ? Literal{} : bound;
 }
 
-Span SpanOf(const Literal& value) {
+ValueRange ValueRangeOf(const Literal& value) {
   const bool ordinary = !IsNull(value) && !IsNan(value);
   return {IsNull(value), IsNan(value), ordinary, ordinary ? value : Literal{}, ordinary ? value : Literal{}};
 }
 
-// See uuid_order.h. Java's bounds cannot be converted: a file's are the signed extremes of its row groups' unsigned
-// bounds, and so may hold in neither order, even when they are equal.
-Span WithTrustedBounds(Span span, const Type& type, const std::string& described_file) {
-  if (type.kind == Kind::kUuid && !FileTag::Of(described_file)) span.lower = span.upper = {};
-  return span;
+// Drops UUID bounds unless we wrote `described_file`: see uuid_order.h. Java's bounds cannot be converted. A file's are
+// the signed extremes of its row groups' unsigned bounds, and so may hold in neither order, even when they are equal.
+ValueRange WithTrustedBounds(ValueRange range, const Type& type, const std::string& described_file) {
+  if (type.kind == Kind::kUuid && !FileTag::Of(described_file)) {
+    range.lower = Literal{};
+    range.upper = Literal{};
+  }
+  return range;
 }
 
-Span SpanOf(const ManifestFile& manifest, size_t position, const Type& type) {
+ValueRange ValueRangeOf(const ManifestFile& manifest, size_t position, const Type& type) {
   const PartitionSummary& summary = manifest.partitions[position];
   return WithTrustedBounds(
       {summary.contains_null, type.IsFloating() && summary.contains_nan.value_or(true),
@@ -40,7 +43,7 @@ Span SpanOf(const ManifestFile& manifest, size_t position, const Type& type) {
 }
 
 // Bounds are copied from manifest to manifest, so it is the data file's name that tells who computed them.
-Span SpanOf(const DataFile& file, const Field& field) {
+ValueRange ValueRangeOf(const DataFile& file, const Field& field) {
   const auto found = file.metrics.find(field.id);
   if (found == file.metrics.end()) return {};
   const ColumnMetrics& metrics = found->second;
@@ -54,32 +57,43 @@ Span SpanOf(const DataFile& file, const Field& field) {
 bool Less(const Literal& a, const Literal& b) { return !IsNull(a) && a.index() == b.index() && a < b; }
 bool AtMost(const Literal& a, const Literal& b) { return !IsNull(a) && a.index() == b.index() && a <= b; }
 
-Match Verdict(bool none, bool all) { return none ? Match::kNone : all ? Match::kAll : Match::kSome; }
+Match Verdict(bool none, bool all) {
+  if (none) return Match::kNone;
+  return all ? Match::kAll : Match::kSome;
+}
+
 Match Opposite(Match match) { return Verdict(match == Match::kAll, match == Match::kNone); }
+Match MatchOfAnd(Match a, Match b) {
+  return Verdict(a == Match::kNone || b == Match::kNone, a == Match::kAll && b == Match::kAll);
+}
+Match MatchOfOr(Match a, Match b) {
+  return Verdict(a == Match::kNone && b == Match::kNone, a == Match::kAll || b == Match::kAll);
+}
 
 // Java counts hours in 32 bits, so the latest timestamps wrap round to this hour or below, and the earliest to its
 // opposite or above.
 constexpr int64_t kHighestWrappedHour = INT64_MAX / kMicrosPerHour - (int64_t{1} << 32);
 
 // Whether a partition value may have overflowed. We write none, but Java does, and release 0.2 did.
-bool MayHaveWrapped(const Transform& transform, const Span& span) {
-  const auto* upper = std::get_if<int64_t>(&span.upper);
+bool MayHaveWrapped(const Transform& transform, const ValueRange& range) {
+  const auto* upper = std::get_if<int64_t>(&range.upper);
   if (upper == nullptr) return false;
   if (transform.name == Transform::Name::kHour)
-    return AtMost(span.lower, kHighestWrappedHour) || *upper >= -kHighestWrappedHour - 1;
+    return AtMost(range.lower, kHighestWrappedHour) || *upper >= -kHighestWrappedHour - 1;
   if (transform.name != Transform::Name::kTruncate) return false;
   // Java adds the width to the remainder in 32 bits, which a width past 2^30 overflows anywhere in the type's range.
   if (transform.parameter > 1 << 30) return true;
   // Near a type's minimum, truncation wraps round to a value near its maximum. Such a value is no multiple of the
   // width.
-  if (span.lower == span.upper) return *upper % transform.parameter != 0;
+  if (range.lower == range.upper) return *upper % transform.parameter != 0;
   return *upper > std::numeric_limits<int32_t>::max() - transform.parameter;
 }
 
-// Judges the ordinary values of a column, given a span of their images under a transform.
+// Judges a comparison for a column's values other than NULL and NaN. All that is known of them is the range of their
+// images: the results of a partition transform, or for column bounds of the identity.
 class ValueJudge {
  public:
-  ValueJudge(const Span& images, const Transform& transform, const Type& source)
+  ValueJudge(const ValueRange& images, const Transform& transform, const Type& source)
       : images_(images), transform_(transform), source_(source) {}
 
   Match Judge(const Predicate& leaf) const {
@@ -145,7 +159,7 @@ class ValueJudge {
                    Less(Image(value), images_.lower));
   }
 
-  const Span& images_;
+  const ValueRange& images_;
   const Transform& transform_;
   const Type& source_;
 };
@@ -164,18 +178,19 @@ bool NanSatisfies(const Predicate& leaf) {
   }
 }
 
-Match JudgeLeaf(const Predicate& leaf, const Span& images, const Transform& transform, const Type& source) {
+Match JudgeLeaf(const Predicate& leaf, const ValueRange& images, const Transform& transform, const Type& source) {
   if (transform.name == Transform::Name::kVoid) return Match::kSome;
-  const bool nans = images.nans && source.IsFloating();
-  if (leaf.op == Op::kIsNull) return Verdict(!images.nulls, !images.values && !nans);
-  if (leaf.op == Op::kNotNull) return Verdict(!images.values && !nans, !images.nulls);
+  const bool nans = images.may_have_nans && source.IsFloating();
+  if (leaf.op == Op::kIsNull) return Verdict(!images.may_have_nulls, !images.may_have_values && !nans);
+  if (leaf.op == Op::kNotNull) return Verdict(!images.may_have_values && !nans, !images.may_have_nulls);
   if (leaf.op != Op::kIn && std::ranges::any_of(leaf.values, IsNull)) return Match::kNone;
   if (leaf.op == Op::kNotIn && leaf.values.empty()) return Match::kAll;  // True even of NULL.
 
-  const Match of_values = images.values ? ValueJudge(images, transform, source).Judge(leaf) : Match::kSome;
+  const Match of_values = images.may_have_values ? ValueJudge(images, transform, source).Judge(leaf) : Match::kSome;
   const bool nan_matches = NanSatisfies(leaf);
-  return Verdict((!images.values || of_values == Match::kNone) && !(nans && nan_matches),
-                 (!images.values || of_values == Match::kAll) && !(nans && !nan_matches) && !images.nulls);
+  return Verdict(
+      (!images.may_have_values || of_values == Match::kNone) && !(nans && nan_matches),
+      (!images.may_have_values || of_values == Match::kAll) && !(nans && !nan_matches) && !images.may_have_nulls);
 }
 
 Match Evaluate(const Predicate& predicate, const Schema& schema, const auto& judge_leaf) {
@@ -187,22 +202,23 @@ Match Evaluate(const Predicate& predicate, const Schema& schema, const auto& jud
   Match match = predicate.op == Op::kAnd ? Match::kAll : Match::kNone;
   for (const Predicate& operand : predicate.operands) {
     const Match next = Evaluate(operand, schema, judge_leaf);
-    match = predicate.op == Op::kAnd ? std::min(match, next) : std::max(match, next);
+    match = predicate.op == Op::kAnd ? MatchOfAnd(match, next) : MatchOfOr(match, next);
   }
   return match;
 }
 
-// The first proof that one of the partition fields over `field` gives.
-Match JudgeByPartition(const Predicate& leaf, const Field& field, const PartitionSpec& spec, const auto& span_at) {
+// Judges `leaf` by each partition field whose source is `field`, and returns the first answer other than kSome.
+Match JudgeByPartition(const Predicate& leaf, const Field& field, const PartitionSpec& spec, const auto& range_at) {
   for (size_t i = 0; i < spec.fields.size(); ++i) {
     if (spec.fields[i].source_id != field.id) continue;
     const Transform& transform = spec.fields[i].transform;
     if (!transform.Accepts(field.type)) continue;
-    Span span = span_at(i, transform.ResultType(field.type));
-    // Early versions of Iceberg's Java library rounded times before 1970 up.
-    if (auto* lower = std::get_if<int64_t>(&span.lower); transform.IsTemporal() && lower != nullptr && *lower <= 0)
-      --*lower;
-    const Match match = JudgeLeaf(leaf, span, transform, field.type);
+    ValueRange range = range_at(i, transform.ResultType(field.type));
+    // Early versions of Iceberg's Java library rounded times before 1970 up, so such a partition may also hold rows of
+    // the period before it.
+    auto* lower = std::get_if<int64_t>(&range.lower);
+    if (transform.IsTemporal() && lower != nullptr && *lower <= 0) --*lower;
+    const Match match = JudgeLeaf(leaf, range, transform, field.type);
     if (match != Match::kSome) return match;
   }
   return Match::kSome;
@@ -210,16 +226,16 @@ Match JudgeByPartition(const Predicate& leaf, const Field& field, const Partitio
 
 }  // namespace
 
-Span SpanOfFiles(const std::vector<DataFile>& files, const Field& field) {
-  Span all{false, false, false};
+ValueRange ValueRangeOfFiles(const std::vector<DataFile>& files, const Field& field) {
+  ValueRange all{false, false, false};
   for (const DataFile& file : files) {
-    const Span one = SpanOf(file, field);
-    all.nulls |= one.nulls;
-    all.nans |= one.nans;
-    if (!one.values) continue;
-    if (!all.values || IsNull(one.lower) || Less(one.lower, all.lower)) all.lower = one.lower;
-    if (!all.values || IsNull(one.upper) || Less(all.upper, one.upper)) all.upper = one.upper;
-    all.values = true;
+    const ValueRange one = ValueRangeOf(file, field);
+    all.may_have_nulls |= one.may_have_nulls;
+    all.may_have_nans |= one.may_have_nans;
+    if (!one.may_have_values) continue;
+    if (!all.may_have_values || IsNull(one.lower) || Less(one.lower, all.lower)) all.lower = one.lower;
+    if (!all.may_have_values || IsNull(one.upper) || Less(all.upper, one.upper)) all.upper = one.upper;
+    all.may_have_values = true;
   }
   return all;
 }
@@ -227,29 +243,31 @@ Span SpanOfFiles(const std::vector<DataFile>& files, const Field& field) {
 Match Pruner::Judge(const ManifestFile& manifest, const PartitionSpec& spec) const {
   if (manifest.partitions.size() != spec.fields.size()) return Match::kSome;
   return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
-    return JudgeByPartition(leaf, field, spec, [&](size_t i, const Type& type) { return SpanOf(manifest, i, type); });
+    return JudgeByPartition(leaf, field, spec,
+                            [&](size_t i, const Type& type) { return ValueRangeOf(manifest, i, type); });
   });
 }
 
-Match Pruner::Judge(const std::function<Span(const Field&)>& span_of) const {
+Match Pruner::Judge(const std::function<ValueRange(const Field&)>& range_of) const {
   return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
-    return JudgeLeaf(leaf, span_of(field), Transform{}, field.type);
+    return JudgeLeaf(leaf, range_of(field), Transform{}, field.type);
   });
 }
 
 Match Pruner::Judge(const DataFile& file, const PartitionSpec* spec) const {
   return Evaluate(predicate_, schema_, [&](const Predicate& leaf, const Field& field) {
-    const Match by_bounds = JudgeLeaf(leaf, SpanOf(file, field), Transform{}, field.type);
+    const Match by_bounds = JudgeLeaf(leaf, ValueRangeOf(file, field), Transform{}, field.type);
     if (by_bounds != Match::kSome || spec == nullptr) return by_bounds;
-    return JudgeByPartition(leaf, field, *spec, [&](size_t i, const Type&) { return SpanOf(file.partition.at(i)); });
+    return JudgeByPartition(leaf, field, *spec,
+                            [&](size_t i, const Type&) { return ValueRangeOf(file.partition.at(i)); });
   });
 }
 
 bool MayShareValues(const DataFile& a, const DataFile& b, const Field& field) {
-  const Span x = SpanOf(a, field);
-  const Span y = SpanOf(b, field);
-  return (x.nulls && y.nulls) || (x.nans && y.nans) ||
-         (x.values && y.values && !Less(x.upper, y.lower) && !Less(y.upper, x.lower));
+  const ValueRange x = ValueRangeOf(a, field);
+  const ValueRange y = ValueRangeOf(b, field);
+  return (x.may_have_nulls && y.may_have_nulls) || (x.may_have_nans && y.may_have_nans) ||
+         (x.may_have_values && y.may_have_values && !Less(x.upper, y.lower) && !Less(y.upper, x.lower));
 }
 
 }  // namespace firn::iceberg

@@ -10,17 +10,17 @@ namespace firn::iceberg {
 // How many rows satisfy a predicate, as far as metadata can prove. kSome is the answer in doubt.
 enum class Match : uint8_t { kNone, kSome, kAll };
 
-// What some rows may hold in one column. The default knows nothing.
-struct Span {
-  bool nulls = true;
-  bool nans = true;
-  bool values = true;  // Other than NULL and NaN.
-  Literal lower;       // Outer bounds on those; NULL when unknown.
+// What a set of rows may hold in one column. The default allows any value.
+struct ValueRange {
+  bool may_have_nulls = true;
+  bool may_have_nans = true;
+  bool may_have_values = true;  // Other than NULL and NaN.
+  Literal lower;                // Bounds on those values, not always tight. NULL when unknown.
   Literal upper;
 };
 
-// Over all of `files`.
-Span SpanOfFiles(const std::vector<DataFile>& files, const Field& field);
+// The range of `field` over all of `files`.
+ValueRange ValueRangeOfFiles(const std::vector<DataFile>& files, const Field& field);
 
 // Judges manifests and files by their partition values and column bounds.
 class Pruner {
@@ -30,7 +30,7 @@ class Pruner {
 
   Match Judge(const ManifestFile& manifest, const PartitionSpec& spec) const;
   // Many files at once, by what they may hold in each column.
-  Match Judge(const std::function<Span(const Field&)>& span_of) const;
+  Match Judge(const std::function<ValueRange(const Field&)>& range_of) const;
   // `spec` is the file's own, or null to judge by bounds alone.
   Match Judge(const DataFile& file, const PartitionSpec* spec) const;
 

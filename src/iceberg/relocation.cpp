@@ -11,6 +11,7 @@ std::string Relocation::Resolve(std::string_view path) const {
   if (!moved_from.empty() && path.starts_with(prefix) && path.substr(prefix.size()).starts_with('/')) {
     return folder + std::string(path.substr(prefix.size()));
   }
+  // A "+" in the scheme would pass for a store mark, and so could select another table's credentials.
   if (SchemeOf(path).find('+') != std::string_view::npos) {
     throw Error(sqlstate::kFeatureNotSupported,
                 "file " + Quoted(path) + " is in a kind of store that is not supported");

@@ -7,7 +7,7 @@ namespace firn::iceberg {
 namespace {
 
 constexpr size_t kManifestsAtOnce = 16;
-constexpr int64_t kFewFiles = 8;  // As quickly judged one by one.
+constexpr int64_t kFewFiles = 8;  // Up to this many, judging each file is as quick as judging their combined range.
 
 bool SameValue(const Literal& a, const Literal& b) {
   const auto* x = std::get_if<double>(&a);
@@ -31,7 +31,11 @@ std::optional<std::string> SoleTarget(const DataFile& deletes) {
 
 void DeleteIndex::Add(const SharedFile& deletes) {
   const auto target = deletes->content == Content::kPositionDeletes ? SoleTarget(*deletes) : std::nullopt;
-  (target ? by_target_[*target] : others_).push_back(deletes);
+  if (target) {
+    by_target_[*target].push_back(deletes);
+  } else {
+    others_.push_back(deletes);
+  }
 }
 
 bool DeleteIndex::Applies(const DataFile& deletes, const DataFile& data) const {
@@ -66,11 +70,13 @@ ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner
   ScanPlan plan;
   DeleteIndex index(table);
   const auto manifests = store.Manifests(table);
+  // Manifests are pruned in two passes. The first reads nothing: it uses partition summaries and cached column ranges.
+  // The second, with `may_read`, computes the ranges that were not cached.
   const auto skips = [&](const ManifestFile& manifest, bool may_read) {
     const int64_t data_files = manifest.holds_deletes ? 0 : manifest.added.files + manifest.existing.files;
-    const auto span_of = [&](const Field& field) { return store.SpanOf(manifest, field, may_read); };
+    const auto range_of = [&](const Field& field) { return store.ValueRangeOf(manifest, field, may_read); };
     const bool is_pruned = (!may_read && pruner.Judge(manifest, table.Spec(manifest.spec_id)) == Match::kNone) ||
-                           (data_files > kFewFiles && pruner.Judge(span_of) == Match::kNone);
+                           (data_files > kFewFiles && pruner.Judge(range_of) == Match::kNone);
     plan.files_skipped += is_pruned ? data_files : 0;
     return is_pruned;
   };

@@ -10,7 +10,7 @@
 
 namespace firn::iceberg {
 
-// The one data file that a position delete file is about, if it is about one only.
+// The path of the data file that a position delete file refers to, if it is known to refer to only one.
 std::optional<std::string> SoleTarget(const DataFile& deletes);
 
 // Finds the delete files that apply to a data file, by the specification's rules.
@@ -44,10 +44,10 @@ struct ScanPlan {
 
 // The files of the current snapshot that may hold a row which `pruner`'s predicate matches.
 ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner& pruner);
-// All of them.
+// All files of the current snapshot.
 ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table);
 
-// The sorted keys of a task's delete files.
+// DataFile::Key of each of a task's delete files, sorted.
 std::vector<std::string> DeleteKeys(const FileTask& task);
 
 }  // namespace firn::iceberg

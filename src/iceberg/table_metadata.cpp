@@ -7,9 +7,9 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/numbers.h"
 #include "common/text.h"
 #include "common/url.h"
-#include "common/whole_number.h"
 #include "iceberg/metadata_text.h"
 #include "iceberg/values/schema_json.h"
 #include "iceberg/values/table_design.h"
@@ -194,8 +194,8 @@ std::vector<Type> TableMetadata::PartitionTypes(const PartitionSpec& spec) const
 }
 
 std::string TableMetadata::Property(const std::string& name, const std::string& otherwise) const {
-  const json& head = document.head();
-  return head.contains("properties") ? head["properties"].value(name, otherwise) : otherwise;
+  const json& fields = document.table_fields();
+  return fields.contains("properties") ? fields["properties"].value(name, otherwise) : otherwise;
 }
 
 int64_t TableMetadata::NumberProperty(const std::string& name, int64_t otherwise) const {
@@ -226,11 +226,11 @@ std::optional<Snapshot> TableMetadata::FindSnapshot(int64_t id) const {
 
 std::map<std::string, Ref> TableMetadata::Refs() const {
   std::map<std::string, Ref> refs;
-  for (const auto& [name, entry] : MemberOrNull(document.head(), "refs").items()) {
+  for (const auto& [name, entry] : MemberOrNull(document.table_fields(), "refs").items()) {
     refs[name] = {entry.at("snapshot-id"), entry.at("type") == "branch", OptionalNumber(entry, "max-ref-age-ms"),
                   OptionalNumber(entry, "max-snapshot-age-ms"), OptionalNumber(entry, "min-snapshots-to-keep")};
   }
-  if (const auto main = OptionalNumber(document.head(), "current-snapshot-id"); main.value_or(-1) != -1) {
+  if (const auto main = OptionalNumber(document.table_fields(), "current-snapshot-id"); main.value_or(-1) != -1) {
     refs[kMainBranch].snapshot_id = *main;
   }
   return refs;
@@ -240,8 +240,12 @@ std::vector<Snapshot> TableMetadata::Ancestry(const std::optional<Snapshot>& sna
   std::map<int64_t, Snapshot> unvisited;
   for (Snapshot& other : Snapshots()) unvisited[other.id] = std::move(other);
   std::vector<Snapshot> line;
-  for (auto id = snapshot ? std::optional(snapshot->id) : std::nullopt; id && unvisited.contains(*id);) {
-    id = line.emplace_back(std::move(unvisited.extract(*id).mapped())).parent_id;
+  std::optional<int64_t> id;
+  if (snapshot) id = snapshot->id;
+  while (id && unvisited.contains(*id)) {
+    line.push_back(std::move(unvisited.at(*id)));
+    unvisited.erase(*id);  // Damaged metadata may have a cycle.
+    id = line.back().parent_id;
   }
   return line;
 }
@@ -278,8 +282,8 @@ TableMetadata NextVersion(const TableMetadata* previous, json document, const Fi
   if (previous != nullptr) {
     json& log = document["metadata-log"];
     if (!IsDraft(previous->path)) {
-      log.push_back(
-          {{"timestamp-ms", previous->document.head().at("last-updated-ms")}, {"metadata-file", previous->path}});
+      log.push_back({{"timestamp-ms", previous->document.table_fields().at("last-updated-ms")},
+                     {"metadata-file", previous->path}});
     }
     // Another engine may have started the numbers again, so the previous file's need not be the highest. If that was
     // too long ago for the log, the sequence number still counts the commits before it.
@@ -293,7 +297,7 @@ TableMetadata NextVersion(const TableMetadata* previous, json document, const Fi
 
 bool NeedsNumberedSuccessor(const TableMetadata& table) {
   const std::optional<int64_t> number = VersionNumberOf(table.path);
-  return IsDraft(table.path) || (number && *number <= HighestLoggedNumber(table.document.head()));
+  return IsDraft(table.path) || (number && *number <= HighestLoggedNumber(table.document.table_fields()));
 }
 
 }  // namespace firn::iceberg

@@ -21,8 +21,9 @@ struct PartitionField {
   std::string name;
   Transform transform;
 
-  // None if the transform's result does not fit its type, as `truncate` of the least integer does not. Java wraps it
-  // round, and then no engine's filter finds the row. Such a row goes into an unpartitioned file.
+  // The partition value for `value`. None if that does not fit its type, as with `truncate` of the least integer.
+  // Iceberg's Java library would wrap it round, and then no engine's filter finds the row. We put such a row into an
+  // unpartitioned file.
   std::optional<Literal> PartitionOf(const Type& source, const Literal& value) const;
 };
 
@@ -68,7 +69,7 @@ struct Snapshot {
 
 inline constexpr char kMainBranch[] = "main";
 
-// A branch or a tag. What it leaves open about retention is up to the table.
+// A branch or a tag. For retention settings that it lacks, the table's apply.
 struct Ref {
   int64_t snapshot_id = 0;
   bool is_branch = true;
@@ -79,7 +80,7 @@ struct Ref {
   bool operator==(const Ref&) const = default;
 };
 
-// Gives ids to the columns of files that have none.
+// An entry of the name mapping. See name_mapping.h.
 struct MappedField {
   std::optional<FieldId> id;
   std::vector<std::string> names;
@@ -104,7 +105,7 @@ struct TableMetadata {
   // `otherwise` also if the property is not a whole number.
   int64_t NumberProperty(const std::string& name, int64_t otherwise) const;
   int64_t TargetFileBytes() const;
-  // Throws Error (42501) for a file elsewhere.
+  // Throws Error (42501) unless `file` is inside the table's folder.
   void CheckInFolder(const std::string& file) const;
 
   std::vector<Snapshot> Snapshots() const;
@@ -130,15 +131,15 @@ struct TableMetadata {
   std::vector<PartitionSpec> specs;
   SortOrder sort_order;
   std::optional<Snapshot> current;
-  std::string branch = kMainBranch;  // Whose head `current` is, for a commit.
+  std::string branch = kMainBranch;  // The branch that a commit on top of `current` advances.
   std::vector<MappedField> name_mapping;
   std::shared_ptr<const Relocation> relocation;  // Set for another engine's table.
 };
 
 nlohmann::json PartitionFieldsToJson(const PartitionSpec& spec);
 
-// Makes `document` the successor of `previous` (null for a new table): stamps, logs and names it.
-// A draft is left out of the log.
+// Makes `document` the successor of `previous` (null for a new table): sets its time, adds `previous` to its
+// "metadata-log" unless that is a draft, and gives it a path with the next version number.
 TableMetadata NextVersion(const TableMetadata* previous, nlohmann::json document, const FileNamer& namer);
 
 // Whether a reader that takes the metadata file with the highest number would miss this one: it is a draft, or has a

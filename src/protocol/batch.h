@@ -11,7 +11,8 @@
 namespace firn::protocol {
 
 // The values of one column. Every row has a slot, NULL or not, in the column and in a struct's children.
-// Fixed-width values are little-endian, counted from 1970; decimals are 16 bytes; a uuid is its 16 bytes in order.
+// Fixed-width values are little-endian. Dates and timestamps count from 1970, not from PostgreSQL's epoch. A decimal
+// takes 16 bytes, and a uuid is its 16 bytes in order.
 struct Column {
   enum class Shape : uint8_t { kFixed, kBytes, kList, kStruct };
 
@@ -56,9 +57,9 @@ struct Column {
 
   Shape shape = Shape::kFixed;
   uint8_t width = 0;
-  Buffer nulls;  // A byte for each row.
+  Buffer nulls;  // A byte for each row: 1 for NULL.
   Buffer data;
-  Buffer ends;
+  Buffer ends;  // A uint64_t for each row, for kBytes and kList only. See End.
   std::vector<Column> children;
   FIRN_FIELDS(shape, width, nulls, data, ends, children)
 };

@@ -15,8 +15,8 @@ namespace firn::protocol {
 inline constexpr int32_t kInfiniteDate = std::numeric_limits<int32_t>::max();
 inline constexpr int64_t kInfiniteTimestamp = std::numeric_limits<int64_t>::max();
 
-// A numeric that no DECIMAL holds exactly, with its number of decimals, is a BLOB. It has a 16-bit scale, and then the
-// unscaled value in 8 or 16 bytes; or the scale kNumericAsText, and then PostgreSQL's text.
+// A numeric whose value and display scale no DuckDB DECIMAL can hold is a BLOB: a 16-bit scale followed by the unscaled
+// value in 8 or 16 bytes, or else the scale kNumericAsText followed by PostgreSQL's text form.
 inline constexpr int16_t kNumericAsText = -1;
 inline constexpr int kMaxPackedScale = 38;
 
@@ -24,25 +24,27 @@ inline std::string_view PackNumeric(Int128 unscaled, int scale, std::array<char,
   const auto short_scale = static_cast<int16_t>(scale);
   std::memcpy(space.data(), &short_scale, sizeof short_scale);
   std::memcpy(space.data() + sizeof short_scale, &unscaled, sizeof unscaled);
-  return {space.data(),
-          sizeof short_scale + (unscaled == static_cast<int64_t>(unscaled) ? sizeof(int64_t) : sizeof(Int128))};
+  const bool fits_64_bits = unscaled == static_cast<int64_t>(unscaled);
+  return {space.data(), sizeof short_scale + (fits_64_bits ? sizeof(int64_t) : sizeof(Int128))};
 }
 
 inline Int128 UnpackNumeric(std::string_view packed) {
   return packed.size() == 10 ? Load<int64_t>(packed.data() + 2) : Load<Int128>(packed.data() + 2);
 }
 
-// A time zone is a BLOB of these, in order, from PostgreSQL's own rules. The first starts before all time.
-// From kZoneRepeatsAt on, the last 400 years repeat.
+// A time zone is a BLOB of ZonePeriods in order of time, built from PostgreSQL's own time zone rules. The first period
+// starts before any timestamp. From kZoneRepeatsAt on, the last 400 years repeat.
 struct ZonePeriod {
   int64_t start_seconds;
   int64_t offset_seconds;
 };
 inline constexpr int64_t kZoneRepeatsAt = 16'725'225'600;  // The year 2500.
 
-// A collation's letter case is a BLOB of these, in order of code point, for every one that matters.
+// A collation's case mapping, as for lower() and upper(), is a BLOB of CaseEntries in order of code point.
 struct CaseEntry {
-  enum class Role : uint8_t { kOther, kCased, kIgnorable };  // Around a sigma, if that has a final form.
+  // Unicode's Cased and Case_Ignorable properties. They decide whether a sigma ends a word, and so takes its final
+  // form.
+  enum class Role : uint8_t { kOther, kCased, kIgnorable };
 
   uint32_t code_point;
   Role role;
@@ -50,6 +52,7 @@ struct CaseEntry {
   std::array<char, 10> replacement;
 };
 
+// The units of extract() and date_trunc().
 enum class TimeField : uint8_t {
   kMicrosecond,
   kMillisecond,

@@ -1,15 +1,17 @@
 #pragma once
 
-// Requests about other engines' tables and commits, and about users' files.
+// Requests about other engines' tables and commits, and about users' files and locations.
 
+#include "common/error.h"
 #include "protocol/messages.h"
 
 namespace firn::protocol {
 
+// Finds the columns and size of another engine's table, or of plain Parquet files.
 struct DescribeRequest {
   struct Reply {
-    ExternalSource version;  // Leads to the same rows from now on.
-    std::string uuid;        // Version 1 and plain files may have none.
+    ExternalSource version;  // `source`, pinned to its present state, so that later scans read the same rows.
+    std::string uuid;        // Empty for plain files, and perhaps for a table of format version 1.
     iceberg::Schema schema;
     int64_t rows = 0;  // An estimate.
     FIRN_FIELDS(version, uuid, schema, rows)
@@ -40,7 +42,7 @@ struct ExportRequest {
   FIRN_FIELDS(path, compression, parquet_schema)
 };
 
-// Makes a version of a table that has these Parquet files too.
+// For firn.add_files: writes a version of the table that also has these existing Parquet files.
 struct AddFilesRequest {
   struct Reply {
     TableVersion version;
@@ -65,11 +67,24 @@ struct InspectCommitRequest {
     FIRN_FIELDS(version, design_before, design, adds_rows, removes_rows, changes_table)
   };
 
-  std::string before;
-  std::string after;
+  std::string before;           // The table's current metadata file.
+  std::string after;            // The metadata file that the other engine wrote.
   bool may_read_local = false;  // Whether new files may lie outside the table's folder.
   bool may_read_remote = false;
   FIRN_FIELDS(before, after, may_read_local, may_read_remote)
+};
+
+// For firn.check_setup: writes a small file at a location, reads it, lists it and deletes it.
+struct ProbeStoreRequest {
+  enum class Step : uint8_t { kLocation, kWrite, kRead, kList, kDelete };
+  struct Reply {
+    std::string url;  // The location in its canonical spelling.
+    Step last_step = Step::kLocation;
+    std::optional<Error> failure;  // Set if `last_step` failed.
+    FIRN_FIELDS(url, last_step, failure)
+  };
+  std::string location;
+  FIRN_FIELDS(location)
 };
 
 }  // namespace firn::protocol

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rows that pg_firn reads and does not keep.
+// Sources of rows that pg_firn reads but does not own: other engines' Iceberg tables, and plain Parquet files.
 
 #include <string>
 #include <variant>
@@ -13,7 +13,7 @@ namespace firn::protocol {
 // Another engine's table, by its metadata file or by a folder that has a version hint.
 struct TablePath {
   std::string path;
-  std::string moved_from;
+  std::string moved_from;  // The table's old location, if it was copied here. See iceberg::Relocation.
   FIRN_FIELDS(path, moved_from)
 };
 
@@ -29,12 +29,13 @@ struct CatalogAccess {
   FIRN_FIELDS(endpoint, warehouse, oauth_endpoint, scope, client_id, client_secret, token)
 };
 
+// A table in a REST catalog.
 struct CatalogEntry {
   CatalogAccess catalog;
   std::string name_space;  // With dots between its levels.
   std::string name;
-  bool wants_credentials = true;
-  bool may_be_local = false;
+  bool wants_credentials = true;  // Asks the catalog for vended credentials.
+  bool may_be_local = false;      // Whether the catalog may point to the server's own disk.
   std::string metadata_location;  // Empty for the latest.
   FIRN_FIELDS(catalog, name_space, name, wants_credentials, may_be_local, metadata_location)
 };
@@ -42,7 +43,7 @@ struct CatalogEntry {
 // Parquet files that belong to no table.
 struct ParquetFiles {
   std::vector<std::string> urls;
-  bool cuts_nanoseconds = false;
+  bool cuts_nanoseconds = false;  // Truncates nanoseconds to microseconds, instead of raising an error.
   FIRN_FIELDS(urls, cuts_nanoseconds)
 };
 

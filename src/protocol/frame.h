@@ -1,5 +1,8 @@
 #pragma once
 
+// How a backend and the engine talk: over a Unix socket, in frames. Each frame is a FrameHeader and a payload in the
+// encoding of wire.h.
+
 #include <cstdint>
 
 #include "common/version.h"
@@ -13,7 +16,7 @@ inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
 inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
 inline constexpr char kCountersFile[] = "pgsql_tmp_firn/counters";
 
-// What that file holds. Unlike a request, it can be read while the engine hangs.
+// The content of kCountersFile. A backend can read it even when the engine is too stuck to answer a request.
 struct EngineCounters {
   int64_t disk_cache_bytes = 0;
   int64_t metadata_cache_bytes = 0;
@@ -24,12 +27,14 @@ struct EngineCounters {
 // Raise it with any change to a message.
 inline constexpr uint16_t kProtocolVersion = 5;
 
-// A connection carries one request at a time; messages.h has the frames of each. An error ends the connection,
-// and so does the backend to cancel.
-// The engine answers Accepted before it starts on a request, but for a DiscardRequest.
+// A connection carries one request at a time; messages.h says which frames belong to each. An error closes the
+// connection, and the backend closes it to cancel a request.
+// The engine sends kAccepted before it starts on any request but a DiscardRequest. If the engine dies before that, the
+// backend knows that nothing was done, and can send the request to the next engine.
 enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted };
 
-// Every release must keep this layout, to be able to tell another from itself.
+// After an upgrade without a restart, the loaded extension may meet a newer engine. Every release must keep this struct
+// as it is, so that CheckVersion can report the mismatch.
 struct FrameHeader {
   uint16_t version = kProtocolVersion;
   uint16_t release = kRelease;

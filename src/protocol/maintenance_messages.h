@@ -1,6 +1,7 @@
 #pragma once
 
-// Requests that tidy a table, change its history or describe it.
+// Requests for maintenance (compaction, snapshot expiry, deleting files), for changes to branches and tags, and for
+// reports about a table.
 
 #include "protocol/messages.h"
 
@@ -9,9 +10,9 @@ namespace firn::protocol {
 // One bounded step of compaction: it writes the new files, and leaves the commit to the backend.
 struct CompactRequest {
   enum class Effort : uint8_t {
-    kWorthwhile,  // What has passed the worker's thresholds.
-    kTidy,        // Until nothing is left to merge or apply.
-    kFull,        // Every file up to `last_sequence`.
+    kWorthwhile,  // The background worker: only what has passed its thresholds.
+    kTidy,        // VACUUM: until no small files are left to merge, and no deletes to apply.
+    kFull,        // VACUUM FULL: every file up to `last_sequence`.
   };
   struct Reply {
     std::optional<iceberg::FileChanges> changes;  // None if there is nothing to do.
@@ -20,7 +21,8 @@ struct CompactRequest {
     int64_t files_left = 0;  // This step's included.
     int64_t bytes_left = 0;
     int64_t last_sequence = 0;
-    std::string waiting_branch;  // Nothing is done, since that would keep this branch from being published.
+    // Set if nothing was done because a commit to main would prevent a fast-forward to this branch.
+    std::string waiting_branch;
     FIRN_FIELDS(changes, files, bytes, files_left, bytes_left, last_sequence, waiting_branch)
   };
 
@@ -33,6 +35,7 @@ struct CompactRequest {
   FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, refuses_outside_files)
 };
 
+// The snapshots to expire, and the iceberg::ExpiryRule that chose them.
 struct ExpiryPlan {
   int64_t now_ms = 0;
   int64_t max_age_ms = 0;
@@ -41,11 +44,12 @@ struct ExpiryPlan {
   FIRN_FIELDS(now_ms, max_age_ms, counts_from_successor, snapshots)
 };
 
-// The slow half of an expiry, which needs no commit lock.
+// Chooses the snapshots to expire, and finds the files that only they refer to. That reads every manifest, so it is
+// done before the commit lock is taken.
 struct PlanExpiryRequest {
   struct Reply {
     std::optional<ExpiryPlan> plan;
-    std::vector<std::string> freed;  // Inside the table's folder.
+    std::vector<std::string> freed;  // Files in the table's folder that nothing will refer to after the expiry.
     FIRN_FIELDS(plan, freed)
   };
 
@@ -55,24 +59,28 @@ struct PlanExpiryRequest {
   FIRN_FIELDS(metadata_location, max_age_ms, counts_from_successor)
 };
 
+// Carries out a plan, under the commit lock. The table may have changed since the plan was made.
 struct ExpireRequest {
-  using Reply = std::optional<TableVersion>;  // None if a snapshot has been given a new use since the plan.
+  using Reply = std::optional<TableVersion>;  // None if a planned snapshot must now be kept, or if nothing changes.
   std::string metadata_location;
   ExpiryPlan plan;
   FIRN_FIELDS(metadata_location, plan)
 };
 
-// Finds the files that nothing refers to, among those of `owner` whose transactions had ended.
+// Finds the files that a crash has left in a table's folder. Nothing refers to a running transaction's files either, so
+// a file is an orphan only if its name (iceberg::FileTag) shows that `owner` wrote it in a transaction that has ended.
 struct FindOrphansRequest {
   using Reply = std::vector<std::string>;
   std::string metadata_location;
   std::string owner;
-  uint64_t next_transaction = 0;  // As of before the pointer was read, like `running`.
+  // The xmax and xip of a PostgreSQL snapshot, taken before `metadata_location` was read. In the other order, the files
+  // of a transaction that committed in between would look like orphans.
+  uint64_t next_transaction = 0;
   std::vector<uint64_t> running;
   FIRN_FIELDS(metadata_location, owner, next_transaction, running)
 };
 
-// Deletes those of `paths` that are in the table's folder, unless the version refers to them.
+// Deletes `paths`, except for files outside `folder` and files that `metadata_location` still refers to.
 struct DeleteFilesRequest {
   using Reply = std::monostate;
   std::string folder;
@@ -81,7 +89,8 @@ struct DeleteFilesRequest {
   FIRN_FIELDS(folder, metadata_location, paths)
 };
 
-// Deletes the files in a dropped table's folder that it referred to or that `owner` wrote, and counts them.
+// Deletes the files in a dropped table's folder that its metadata refers to or that `owner` wrote. Returns their
+// number.
 struct PurgeRequest {
   using Reply = int64_t;
   std::string folder;
@@ -90,17 +99,19 @@ struct PurgeRequest {
   FIRN_FIELDS(folder, metadata_location, owner)
 };
 
+// Creates, drops or moves a branch or a tag.
 struct HistoryRequest {
   enum class Action : uint8_t { kCreateTag, kCreateBranch, kDropTag, kDropBranch, kRollBack, kFastForward };
   using Reply = TableVersion;
-  std::string address;  // Its snapshot is the one for a new ref, or to roll back to.
+  std::string address;  // An iceberg::VersionAddress: the snapshot for a new ref, or to roll back to.
   Action action = Action::kCreateTag;
-  std::string name;
-  std::string target;
+  std::string name;    // The branch or tag to change.
+  std::string target;  // The ref to fast-forward to.
   FIRN_FIELDS(address, action, name, target)
 };
 
-// Writes a version again under the next number, unless its own name has the highest already.
+// Some readers take the metadata file with the highest number for the current one. If they would miss this file (see
+// iceberg::NeedsNumberedSuccessor), writes a copy under the next number.
 struct NumberVersionRequest {
   using Reply = std::optional<TableVersion>;
   std::string metadata_location;

@@ -18,21 +18,24 @@
 
 namespace firn::protocol {
 
-// A transaction knows rows by number. Committed rows count from 0, file after file, through the versions of the
-// table in the order that the transaction saw them. The rows that it inserts count from here.
+// A TID needs a number for each row, and Iceberg has none that fits, so each transaction numbers rows for itself.
+// Committed rows count from 0, file after file, through the versions of the table in the order that the transaction saw
+// them (TableView::numbered_versions). The rows that it inserts count from kFirstOwnRow.
 inline constexpr uint64_t kFirstOwnRow = uint64_t{1} << 45;
 inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
 
-// With a scan's number: DuckDB's variable that has its `whole_file_rows`.
+// count(*) need not read a file in which every row matches. The DuckDB variable "unread_N" holds the
+// ScanReport::whole_file_rows of scan N, for the SQL to add.
 inline constexpr char kUnreadRowsVariable[] = "unread_";
 
-// In a query's SQL, scan N is `iceberg_scan('N')`. Beside its columns it offers these.
+// In a query's SQL, scan N is `iceberg_scan('N')`. Beside the table's columns, the SQL can select the index of a row's
+// file, the row's number, and its `_row_id` of format version 3.
 inline constexpr char kScanFunction[] = "iceberg_scan";
 inline constexpr char kFileIndexSql[] = "firn_file";
 inline constexpr char kRowNumberSql[] = "(firn_first_row + file_row_number)";
 inline constexpr char kRowLineageSql[] = "coalesce(firn_lineage, firn_first_lineage + file_row_number)";
 
-// Input N is `heap_rows(N)`.
+// Rows that the backend sends with a query are its inputs. In the SQL, input N is `heap_rows(N)`.
 inline constexpr char kInputFunction[] = "heap_rows";
 inline constexpr size_t kInputBatchRows = 2048;
 
@@ -52,7 +55,8 @@ struct PendingRows {
   FIRN_FIELDS(schema, first_row, batch)
 };
 
-// Applies to committed files by its sequence number, and to the transaction's own rows before `own_rows_end`.
+// An equality delete file that is not committed yet. It applies to committed files by its sequence number, and to the
+// rows that the transaction inserted before it: those with a number below `own_rows_end`.
 struct PendingEqualityDeletes {
   iceberg::DataFile file;
   uint64_t own_rows_end = 0;
@@ -62,8 +66,8 @@ struct PendingEqualityDeletes {
 // A table as one statement sees it: a committed version, with its transaction's changes laid over it.
 struct TableView {
   std::string metadata_location;  // Empty when no committed row is visible.
-  std::string newest_location;    // Describes the pending files. Set when there are any.
-  std::vector<std::string> numbered_versions;
+  std::string newest_location;    // Has the specs and schemas of the pending changes. Set if there are any.
+  std::vector<std::string> numbered_versions;  // The metadata files whose rows have numbers. See kFirstOwnRow.
   std::vector<PendingFile> files;
   std::vector<PendingRows> rows;
   std::vector<PendingEqualityDeletes> equality_deletes;
@@ -81,7 +85,7 @@ struct TableScan {
   std::optional<RowRange> window;  // Leaves out the rows with other numbers.
   bool include_deleted = false;    // Reads `window` from any numbered version, with no deletes applied.
   bool take_whole_files = false;   // Reports the files in which every row matches, instead of reading them.
-  std::string changed_since;       // Leaves out the files that show no row which this version lacked.
+  std::string changed_since;       // An earlier version. Skips files that can show no row which was not visible there.
   FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since)
 };
 
@@ -103,11 +107,12 @@ struct Parameter {
 };
 
 // The backend follows it with Batch frames and End. The files are durable when the Reply comes.
+// Writes rows to new Parquet files, without committing them.
 struct WriteRequest {
   enum class Purpose : uint8_t { kData, kStaging, kEqualityDeletes };
   struct Reply {
     std::vector<iceberg::DataFile> files;  // In the order of the rows, unless the table is partitioned.
-    RowOrder order;                        // If it was asked for.
+    RowOrder order;                        // Filled in only with `reports_order`.
     FIRN_FIELDS(files, order)
   };
 
@@ -129,16 +134,17 @@ struct QueryRequest {
     FIRN_FIELDS(scans, plan, written)
   };
 
-  std::string sql;                    // Holds no text of a user's.
+  std::string sql;                    // Holds no text that a user wrote: values are parameters.
   std::vector<Parameter> parameters;  // $1, $2, ...
   std::vector<TableScan> scans;
   std::vector<iceberg::Schema> inputs;
   bool explain = false;               // No input is sent then.
-  std::optional<WriteRequest> write;  // The result has its columns, and goes to files.
+  std::optional<WriteRequest> write;  // If set, the result is written to files instead of being sent.
   FIRN_FIELDS(sql, parameters, scans, inputs, explain, write)
 };
 
-// Turns a transaction's pending changes into final files: the slow half of a commit, which needs no commit lock.
+// Writes the data and delete files that a transaction's pending changes still need. This is the slow part of a commit,
+// so it is done before the commit lock is taken.
 struct FinalFilesRequest {
   struct Reply {
     iceberg::FileChanges changes;
@@ -147,7 +153,7 @@ struct FinalFilesRequest {
 
   TableView view;
   iceberg::Schema schema;
-  int32_t copy_on_write_percent = 0;
+  int32_t copy_on_write_percent = 0;  // A file with more of its rows deleted is rewritten, and gets no delete file.
   FIRN_FIELDS(view, schema, copy_on_write_percent)
 };
 
@@ -158,10 +164,11 @@ struct TableVersion {
   int64_t rows = 0;  // An estimate: equality deletes are not subtracted.
   int64_t bytes = 0;
   std::vector<std::string> new_files;  // To discard if the transaction aborts.
-  bool adds_outside_files = false;     // Which the user had the privilege to name.
+  bool adds_outside_files = false;     // It adds files outside `folder`, which the user was allowed to name.
   FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files, adds_outside_files)
 };
 
+// Writes one snapshot on top of `metadata_location`. The backend holds the table's commit lock.
 struct CommitRequest {
   using Reply = TableVersion;
   std::string metadata_location;
@@ -184,7 +191,7 @@ struct CopyTableRequest {
   std::string metadata_location;
   bool refuses_outside_files = true;
   iceberg::Schema schema;
-  CreateTableRequest place;  // With no design.
+  CreateTableRequest place;  // Where the new table goes. Its `design` is not used.
   FIRN_FIELDS(metadata_location, refuses_outside_files, schema, place)
 };
 

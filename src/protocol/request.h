@@ -6,13 +6,13 @@
 #include "protocol/external_messages.h"
 #include "protocol/maintenance_messages.h"
 #include "protocol/messages.h"
-#include "protocol/setup_messages.h"
 
 namespace firn::protocol {
 
+// The payload of a kRequest frame.
 struct Request {
   int64_t memory_limit_bytes = 0;
-  std::string file_tag;  // Goes into the name of every file that the request writes.
+  std::string file_tag;  // Goes into the name of every file that the request writes. See iceberg::FileTag.
   std::variant<QueryRequest, WriteRequest, FinalFilesRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
                InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,

@@ -19,8 +19,11 @@ void RowOrder::Add(size_t partition, size_t rows) {
                 "Use a coarser partition_by.");
   partition_rows_.resize(std::max(partition_rows_.size(), partition + 1));
   partition_rows_[partition] += rows;
-  for (; rows > 0; rows -= std::min(rows, kLongestRun))
-    runs_.push_back(static_cast<uint32_t>(partition << kCountBits | std::min(rows, kLongestRun)));
+  while (rows > 0) {
+    const size_t run_rows = std::min(rows, kLongestRun);
+    runs_.push_back(static_cast<uint32_t>(partition << kCountBits | run_rows));
+    rows -= run_rows;
+  }
 }
 
 std::vector<uint64_t> RowOrder::PlacesOf(const std::vector<uint64_t>& rows) const {

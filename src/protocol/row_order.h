@@ -7,17 +7,19 @@
 
 namespace firn::protocol {
 
-// Where a write has put its rows. Its files are grouped by partition, and within one the rows keep their order.
+// A write to a partitioned table reorders its rows: the files are grouped by partition, and only within a partition do
+// rows keep their order. RowOrder records which partition each row went to, so that the writer can find a row again in
+// order to delete it.
 class RowOrder {
  public:
-  // The next rows went to that partition. Partitions are numbered as they come.
+  // Records that the next `rows` input rows went to `partition`. Partitions are numbered in order of first appearance.
   void Add(size_t partition, size_t rows);
 
-  // For rows counted as they came, in ascending order: their places, counted through the files.
+  // Maps positions in the input, which must ascend, to positions in the written files taken end to end.
   std::vector<uint64_t> PlacesOf(const std::vector<uint64_t>& rows) const;
 
  private:
-  std::vector<uint32_t> runs_;  // Each a partition, and in its low bits a number of rows.
+  std::vector<uint32_t> runs_;  // Each has a partition in its high bits, and a number of rows in its low bits.
   std::vector<uint64_t> partition_rows_;
 
  public:

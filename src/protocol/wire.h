@@ -20,19 +20,19 @@
 namespace firn::protocol {
 
 template <class T>
-concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Int128> || std::is_empty_v<T>;
+concept CopiedAsBytes = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Int128> || std::is_empty_v<T>;
 
 template <class T>
-concept Listed = requires(T value) { value.WithFields([](const auto & ...) {}); };
+concept HasFields = requires(T value) { value.WithFields([](const auto & ...) {}); };
 
 class Encoder {
  public:
   explicit Encoder(Buffer& out) : out_(out) {}
 
-  void Put(const Plain auto& value) {
+  void Put(const CopiedAsBytes auto& value) {
     if constexpr (!std::is_empty_v<std::remove_cvref_t<decltype(value)>>) out_.AppendValue(value);
   }
-  void Put(const Listed auto& value) {
+  void Put(const HasFields auto& value) {
     value.WithFields([&](const auto&... members) { (Put(members), ...); });
   }
   void Put(const std::string& text) { PutBytes(text); }
@@ -79,12 +79,12 @@ class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
-  template <Plain T>
+  template <CopiedAsBytes T>
   void Get(T& value) {
     if constexpr (!std::is_empty_v<T>) value = Load<T>(Take(sizeof(T)).data());
   }
   void Get(bool& value) { value = Next<uint8_t>() != 0; }
-  void Get(Listed auto& value) {
+  void Get(HasFields auto& value) {
     value.WithFields([&](auto&... members) { (Get(members), ...); });
   }
   void Get(std::string& text) { text = Take(Next<uint64_t>()); }
@@ -101,7 +101,10 @@ class Decoder {
   }
   template <class K, class V>
   void Get(std::map<K, V>& items) {
-    for (auto count = Next<uint64_t>(); count > 0; --count) Get(items.try_emplace(items.end(), Next<K>())->second);
+    for (auto count = Next<uint64_t>(); count > 0; --count) {
+      const auto entry = items.try_emplace(items.end(), Next<K>());
+      Get(entry->second);
+    }
   }
   template <class T>
   void Get(std::optional<T>& value) {
@@ -111,6 +114,7 @@ class Decoder {
   void Get(std::variant<T...>& value) {
     const size_t wanted = Next<uint8_t>();
     if (wanted >= sizeof...(T)) Malformed();
+    // A loop over the alternatives' types, which decodes the one at `wanted`.
     size_t index = 0;
     ((index++ == wanted ? Get(value.template emplace<T>()) : void()), ...);
   }

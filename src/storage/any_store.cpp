@@ -10,24 +10,25 @@
 namespace firn::storage {
 namespace {
 
-constexpr size_t kKeyedStoreBytes = 1 << 20;  // A guess.
-constexpr size_t kMostKeyedStores = 32;
+constexpr size_t kBytesPerStore = 1 << 20;  // A guess.
+constexpr size_t kMostStoresByCredentials = 32;
 
 }  // namespace
 
-AnyStore::AnyStore() : local_(MakeLocalStore()), keyed_(kMostKeyedStores * kKeyedStoreBytes) {}
+AnyStore::AnyStore() : local_(MakeLocalStore()), by_credentials_(kMostStoresByCredentials * kBytesPerStore) {}
 
 std::pair<AnyStore::Store, std::string> AnyStore::Route(const std::string& url) {
   if (IsLocal(url)) return {local_, CanonicalUrl(url)};
   const std::lock_guard lock(mutex_);
+  // Empty if the scheme has no "+", since npos + 1 is 0.
   const std::string mark = url.substr(0, SchemeOf(url).find('+') + 1);
   if (const auto mounted = remote_.find(mark); mounted != remote_.end()) {
     return {mounted->second, CanonicalUrl(url.substr(mark.size()))};
   }
   const std::string plain = CanonicalUrl(url);
   const Keyring* keyring = UsingKeyring::Current();
-  if (const StoreKey* key = keyring != nullptr ? KeyFor(*keyring, plain) : nullptr)
-    return {StoreWith(*key, plain), plain};
+  const StoreKey* key = keyring != nullptr ? KeyFor(*keyring, plain) : nullptr;
+  if (key != nullptr) return {StoreWith(*key, plain), plain};
   Store& store = remote_[CloudStoreName(plain)];
   if (!store) store = MakeCloudStore(plain, {});
   return {store, plain};
@@ -41,10 +42,10 @@ AnyStore::Store AnyStore::StoreWith(const StoreKey& key, const std::string& url)
   }
   std::string identity = CloudStoreName(url) + '\0' + key.server;
   for (const auto& [name, value] : key.properties) identity.append(1, '\0').append(name).append(1, '\0').append(value);
-  if (const auto known = keyed_.Find(identity)) return *known;
+  if (const auto known = by_credentials_.Find(identity)) return *known;
   const std::string hint = "Check that the bucket exists, and the options and user mapping of server " +
                            Quoted(key.server) + ". firn.check_setup() tries them.";
-  return *keyed_.Put(identity, MakeCloudStore(url, key.properties, hint), kKeyedStoreBytes);
+  return *by_credentials_.Put(identity, MakeCloudStore(url, key.properties, hint), kBytesPerStore);
 }
 
 std::string AnyStore::Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make) {

@@ -11,7 +11,9 @@
 
 namespace firn::storage {
 
-// Sends each URL, in any spelling, to the store for its scheme, or for its key in the thread's current keyring.
+// The one store that the engine uses. It passes each call to the local store or to a cloud store, which it creates with
+// the credentials that the current request's keyring has for the URL (current_keyring.h), or else with the server's
+// own.
 class AnyStore : public ObjectStore {
  public:
   AnyStore();
@@ -22,22 +24,26 @@ class AnyStore : public ObjectStore {
   std::vector<std::string> List(const std::string& folder, int depth) override;
   void Delete(const std::string& url) override;
 
-  // Returns a mark, such as "5f0c+". A URL with the mark in front goes to the store that `make` gave when `name` was
-  // first seen. So credentials follow a table's paths through every cache, and serve no other table.
+  // A REST catalog may vend credentials for one table, which must serve no other. Mount registers the store that has
+  // them, and returns a random prefix, the mark, such as "5f0c+". A URL with the mark in front goes to that store, so
+  // the credentials follow the table's paths through every cache. `make` is called only the first time that `name` is
+  // seen.
   std::string Mount(const std::string& name, const std::function<std::unique_ptr<ObjectStore>()>& make);
 
  private:
   using Store = std::shared_ptr<ObjectStore>;
 
+  // The store for `url`, and the canonical URL, without a mark, to give it.
   std::pair<Store, std::string> Route(const std::string& url);
   Store StoreWith(const StoreKey& key, const std::string& url);
 
   Store local_;
   std::mutex mutex_;
-  // By name or mark. Each is made at first use: looking for credentials can touch the network.
+  // Stores with the server's credentials by CloudStoreName, and mounted stores by mark. Each is made at first use,
+  // because looking for credentials can go to the network.
   std::map<std::string, Store> remote_;
-  std::map<std::string, std::string> marks_;
-  LruCache<Store> keyed_;  // Bounded, since keys are rotated.
+  std::map<std::string, std::string> marks_;  // By the name that Mount was given.
+  LruCache<Store> by_credentials_;  // Stores with a user mapping's credentials. Bounded, since credentials are rotated.
 };
 
 }  // namespace firn::storage

@@ -23,18 +23,22 @@ bool IsAbsence(const arrow::Status& status) {
                   {"NO_SUCH_KEY", "NO_SUCH_BUCKET", "Path does not exist", "BlobNotFound", "ContainerNotFound"});
 }
 
-// One URL, and how to report a failure on it.
-struct Subject {
+const char* SqlStateOf(const arrow::Status& status) {
+  if (Mentions(status, {"ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "ExpiredToken",
+                        "InvalidToken", "AuthorizationFailure", "AuthenticationFailed", "PERMISSION_DENIED",
+                        "UNAUTHENTICATED", "HTTP status 400"})) {
+    return sqlstate::kInsufficientPrivilege;
+  }
+  if (IsAbsence(status)) return sqlstate::kUndefinedFile;
+  return sqlstate::kIoError;
+}
+
+// Turns Arrow's failures on one URL into Errors.
+struct ErrorContext {
   void Check(const arrow::Status& status, std::string_view action) const {
     if (status.ok()) return;
-    const bool is_denied =
-        Mentions(status, {"ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "ExpiredToken",
-                          "InvalidToken", "AuthorizationFailure", "AuthenticationFailed", "PERMISSION_DENIED",
-                          "UNAUTHENTICATED", "HTTP status 400"});
-    throw Error(is_denied           ? sqlstate::kInsufficientPrivilege
-                : IsAbsence(status) ? sqlstate::kUndefinedFile
-                                    : sqlstate::kIoError,
-                std::format("could not {} {}", action, Quoted(url)), Sentence(WithoutQueries(status.message())), hint);
+    throw Error(SqlStateOf(status), std::format("could not {} {}", action, Quoted(url)),
+                Sentence(WithoutQueries(status.message())), hint);
   }
 
   template <class T>
@@ -43,9 +47,9 @@ struct Subject {
     return std::move(result).ValueUnsafe();
   }
 
-  // Azure's messages quote URLs, whose query may be a signature.
+  // Azure's messages quote URLs, whose query string may be a SAS token. That must not reach the client.
   static std::string WithoutQueries(std::string message) {
-    for (size_t start = 0; (start = message.find('?', start)) != std::string::npos;) {
+    for (size_t start = message.find('?'); start != std::string::npos; start = message.find('?', start)) {
       message.erase(start, message.find_first_of(" '\"\n", start) - start);
     }
     return message;
@@ -57,12 +61,13 @@ struct Subject {
 
 class ArrowInput : public InputFile {
  public:
-  // `look` asks the store about the file, without reading it.
-  ArrowInput(Subject subject, std::shared_ptr<arrow::io::RandomAccessFile> file, std::function<arrow::Status()> look)
-      : subject_(std::move(subject)),
+  // `reopen` opens the file again without reading it, to learn why a read failed.
+  ArrowInput(ErrorContext context, std::shared_ptr<arrow::io::RandomAccessFile> file,
+             std::function<arrow::Status()> reopen)
+      : context_(std::move(context)),
         file_(std::move(file)),
-        look_(std::move(look)),
-        size_(subject_.Take(file_->GetSize(), "read")) {}
+        reopen_(std::move(reopen)),
+        size_(context_.Take(file_->GetSize(), "read")) {}
 
   int64_t size() const override { return size_; }
 
@@ -76,44 +81,45 @@ class ArrowInput : public InputFile {
 
   void ReadAt(int64_t offset, int64_t count, void* out) override {
     const arrow::Result<int64_t> got = file_->ReadAt(offset, count, out);
-    // S3's client puts an error's text where the bytes would go, and loses the error if that is too small.
-    if (Mentions(got.status(), {"Failed to flush response stream"})) subject_.Check(look_(), "read");
-    if (subject_.Take(got, "read") != count) {
-      throw DamagedFile(subject_.url, "it ends early");
+    // The S3 client writes an error response into the caller's buffer, and loses the error if the buffer is too small
+    // for it. A second request gets the real error.
+    if (Mentions(got.status(), {"Failed to flush response stream"})) context_.Check(reopen_(), "read");
+    if (context_.Take(got, "read") != count) {
+      throw DamagedFile(context_.url, "it ends early");
     }
   }
 
  private:
-  Subject subject_;
+  ErrorContext context_;
   std::shared_ptr<arrow::io::RandomAccessFile> file_;
-  std::function<arrow::Status()> look_;
+  std::function<arrow::Status()> reopen_;
   int64_t size_;
 };
 
 class ArrowOutput : public OutputFile {
  public:
-  // Says whether the file is there with that size.
+  // Says whether the store has the file, with the given size.
   using Probe = std::function<bool(int64_t)>;
 
-  ArrowOutput(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream, Probe has_arrived)
-      : subject_(std::move(subject)), stream_(std::move(stream)), has_arrived_(std::move(has_arrived)) {}
+  ArrowOutput(ErrorContext context, std::shared_ptr<arrow::io::OutputStream> stream, Probe has_arrived)
+      : context_(std::move(context)), stream_(std::move(stream)), has_arrived_(std::move(has_arrived)) {}
   ~ArrowOutput() override {
     // Arrow would finish the upload of a stream that is merely destroyed.
     if (!stream_->closed()) std::ignore = stream_->Abort();
   }
 
   void Write(std::string_view bytes) override {
-    subject_.Check(stream_->Write(bytes), "write");
+    context_.Check(stream_->Write(bytes), "write");
     bytes_ += std::ssize(bytes);
   }
   void Commit() override {
     const arrow::Status status = stream_->Close();
-    // If the reply to the last step was lost, the next try finds the upload gone.
-    if (!Mentions(status, {"NO_SUCH_UPLOAD"}) || !has_arrived_(bytes_)) subject_.Check(status, "write");
+    // If the reply to CompleteMultipartUpload is lost, the retry fails with NO_SUCH_UPLOAD although the file is there.
+    if (!Mentions(status, {"NO_SUCH_UPLOAD"}) || !has_arrived_(bytes_)) context_.Check(status, "write");
   }
 
  private:
-  Subject subject_;
+  ErrorContext context_;
   std::shared_ptr<arrow::io::OutputStream> stream_;
   Probe has_arrived_;
   int64_t bytes_ = 0;
@@ -122,10 +128,10 @@ class ArrowOutput : public OutputFile {
 // For S3, where an upload replaces its object only when it is completed.
 class ReplacingUpload : public OutputFile {
  public:
-  // No probe: a file of the right size may be the old one.
-  ReplacingUpload(Subject subject, std::shared_ptr<arrow::io::OutputStream> stream)
+  // Its Probe always says no, because a file of the right size may be the old one.
+  ReplacingUpload(ErrorContext context, std::shared_ptr<arrow::io::OutputStream> stream)
       : stream_(std::make_unique<SharedStream>(stream)),
-        output_(std::in_place, std::move(subject), std::move(stream), [](int64_t) { return false; }) {}
+        output_(std::in_place, std::move(context), std::move(stream), [](int64_t) { return false; }) {}
   ~ReplacingUpload() override {
     output_.reset();
     // If the store refused to abort the upload, the stream is still open, and Arrow's destructor would complete it
@@ -145,31 +151,32 @@ class ReplacingUpload : public OutputFile {
 
 // Writes under another name, and copies at Commit. For Azure, where opening a file for writing empties it, and for
 // GCS, where Arrow cannot abort an upload and completes it instead.
-class DraftOutput : public OutputFile {
+class CopyOnCommitOutput : public OutputFile {
  public:
-  DraftOutput(Subject subject, std::shared_ptr<arrow::fs::FileSystem> files, std::string key)
-      : subject_(std::move(subject)),
+  CopyOnCommitOutput(ErrorContext context, std::shared_ptr<arrow::fs::FileSystem> files, std::string key)
+      : context_(std::move(context)),
         files_(std::move(files)),
         key_(std::move(key)),
-        draft_(key_.substr(0, key_.rfind('/')) + "/.firn-" + Hex(RandomBytes(10))) {
-    output_.emplace(subject_, subject_.Take(files_->OpenOutputStream(draft_), "create"), [](int64_t) { return false; });
+        temporary_(key_.substr(0, key_.rfind('/')) + "/.firn-" + Hex(RandomBytes(10))) {
+    output_.emplace(context_, context_.Take(files_->OpenOutputStream(temporary_), "create"),
+                    [](int64_t) { return false; });
   }
-  ~DraftOutput() override {
+  ~CopyOnCommitOutput() override {
     output_.reset();
-    std::ignore = files_->DeleteFile(draft_);
+    std::ignore = files_->DeleteFile(temporary_);
   }
 
   void Write(std::string_view bytes) override { output_->Write(bytes); }
   void Commit() override {
     output_->Commit();
-    subject_.Check(files_->CopyFile(draft_, key_), "replace");
+    context_.Check(files_->CopyFile(temporary_, key_), "replace");
   }
 
  private:
-  Subject subject_;
+  ErrorContext context_;
   std::shared_ptr<arrow::fs::FileSystem> files_;
   std::string key_;
-  std::string draft_;
+  std::string temporary_;
   std::optional<ArrowOutput> output_;
 };
 
@@ -183,24 +190,24 @@ class ArrowStore : public ObjectStore {
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override {
     arrow::fs::FileInfo info(key_of_(url), arrow::fs::FileType::File);
     if (size) info.set_size(*size);
-    const Subject subject{url, hint_};
+    const ErrorContext context{url, hint_};
     return std::make_unique<ArrowInput>(
-        subject, subject.Take(files_->OpenInputFile(info), "open"),
+        context, context.Take(files_->OpenInputFile(info), "open"),
         [files = files_, key = info.path()] { return files->OpenInputFile(key).status(); });
   }
 
   std::unique_ptr<OutputFile> Create(const std::string& url) override {
-    const Subject subject{url, hint_};
+    const ErrorContext context{url, hint_};
     return std::make_unique<ArrowOutput>(
-        subject, OpenStream(subject), [files = files_, key = key_of_(url)](int64_t bytes) {
+        context, OpenStream(context), [files = files_, key = key_of_(url)](int64_t bytes) {
           return files->GetFileInfo(key).ValueOr(arrow::fs::FileInfo()).size() == bytes;
         });
   }
 
   std::unique_ptr<OutputFile> Replace(const std::string& url) override {
-    const Subject subject{url, hint_};
-    if (files_->type_name() != "s3") return std::make_unique<DraftOutput>(subject, files_, key_of_(url));
-    return std::make_unique<ReplacingUpload>(subject, OpenStream(subject));
+    const ErrorContext context{url, hint_};
+    if (files_->type_name() != "s3") return std::make_unique<CopyOnCommitOutput>(context, files_, key_of_(url));
+    return std::make_unique<ReplacingUpload>(context, OpenStream(context));
   }
 
   std::vector<std::string> List(const std::string& folder, int depth) override {
@@ -210,7 +217,7 @@ class ArrowStore : public ObjectStore {
     selector.recursive = depth > 0;
     selector.max_recursion = depth;
     std::vector<std::string> files;
-    for (const auto& info : Subject{folder, hint_}.Take(files_->GetFileInfo(selector), "list")) {
+    for (const auto& info : ErrorContext{folder, hint_}.Take(files_->GetFileInfo(selector), "list")) {
       if (info.IsFile()) files.push_back(folder + info.path().substr(selector.base_dir.size()));
     }
     return files;
@@ -218,12 +225,12 @@ class ArrowStore : public ObjectStore {
 
   void Delete(const std::string& url) override {
     const arrow::Status status = files_->DeleteFile(key_of_(url));
-    if (!IsAbsence(status)) Subject{url, hint_}.Check(status, "delete");
+    if (!IsAbsence(status)) ErrorContext{url, hint_}.Check(status, "delete");
   }
 
  private:
-  std::shared_ptr<arrow::io::OutputStream> OpenStream(const Subject& subject) {
-    return subject.Take(files_->OpenOutputStream(key_of_(subject.url)), "create");
+  std::shared_ptr<arrow::io::OutputStream> OpenStream(const ErrorContext& context) {
+    return context.Take(files_->OpenOutputStream(key_of_(context.url)), "create");
   }
 
   std::shared_ptr<arrow::fs::FileSystem> files_;

@@ -12,8 +12,8 @@ class FileSystem;
 
 namespace firn::storage {
 
-// A store over one of Arrow's file systems. A URL's key is its bucket and the path in it.
-// `hint` goes with every error.
+// A store over one of Arrow's file systems. `key_of` turns a URL into Arrow's form of it, "bucket/path". `hint` goes
+// with every error.
 std::unique_ptr<ObjectStore> MakeArrowStore(std::shared_ptr<arrow::fs::FileSystem> files,
                                             std::function<std::string(const std::string& url)> key_of,
                                             std::string hint);

@@ -23,8 +23,8 @@ class BackOff : public arrow::fs::S3RetryStrategy {
  public:
   bool ShouldRetry(const AWSErrorDetail& error, int64_t retries) override {
     // Each try is signed anew, by which time the SDK may have fresh credentials.
-    const bool is_passing = error.should_retry || error.exception_name == "ExpiredToken";
-    return is_passing && retries < kRetries;
+    const bool is_transient = error.should_retry || error.exception_name == "ExpiredToken";
+    return is_transient && retries < kRetries;
   }
 
   // With jitter, so that throttled requests do not come back together.
@@ -72,7 +72,8 @@ std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StorePropertie
                                                                    Setting(properties, "s3.session-token"));
   options.region = Setting(properties, properties.contains("s3.region") ? "s3.region" : "client.region",
                            {"AWS_REGION", "AWS_DEFAULT_REGION"});
-  // The server's own keys never go to an endpoint that someone else chose.
+  // Without an access key in `properties`, requests are signed with the server's own. Those must never go to an
+  // endpoint that a user or a catalog chose, so "s3.endpoint" is ignored then.
   options.endpoint_override =
       Setting(key.empty() ? StoreProperties{} : properties, "s3.endpoint", {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
   if (options.endpoint_override.starts_with("http://")) options.scheme = "http";
@@ -85,13 +86,15 @@ std::unique_ptr<ObjectStore> MakeS3(const std::string& url, const StorePropertie
                         HintOr(hint, "AWS_ENDPOINT_URL, AWS_REGION and credentials"));
 }
 
+arrow::fs::GcsOptions GcsOptionsFor(const std::string& token, bool is_emulated) {
+  if (!token.empty()) return arrow::fs::GcsOptions::FromAccessToken(token, arrow::fs::TimePoint::max());
+  return is_emulated ? arrow::fs::GcsOptions::Anonymous() : arrow::fs::GcsOptions::Defaults();
+}
+
 std::unique_ptr<ObjectStore> MakeGcs(const std::string& url, const StoreProperties& properties,
                                      const std::string& hint) {
-  const std::string token = Setting(properties, "gcs.oauth2.token");
   const std::string emulator = Setting({}, "", {"STORAGE_EMULATOR_HOST"});
-  auto options = !token.empty()     ? arrow::fs::GcsOptions::FromAccessToken(token, arrow::fs::TimePoint::max())
-                 : emulator.empty() ? arrow::fs::GcsOptions::Defaults()
-                                    : arrow::fs::GcsOptions::Anonymous();
+  auto options = GcsOptionsFor(Setting(properties, "gcs.oauth2.token"), /*is_emulated=*/!emulator.empty());
   if (!emulator.empty()) {
     options.scheme = emulator.starts_with("https://") ? "https" : "http";
     options.endpoint_override = SchemeOf(emulator).empty() ? emulator : AfterScheme(emulator);
@@ -137,11 +140,14 @@ std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProper
     throw Error(sqlstate::kInvalidParameterValue, "no Azure account is known for " + Quoted(url), {},
                 "Use abfss://container@account.dfs.core.windows.net/path, or set the server's AZURE_STORAGE_ACCOUNT.");
   }
+  // The endpoint, key and SAS token in the server's environment are not used for another account than the one named
+  // there.
   const bool is_own = own_account.empty() || options.account_name == own_account;
   if (const std::string endpoint = Setting(connection, "BlobEndpoint"); is_own && !endpoint.empty()) {
     std::string authority = Split(AfterScheme(endpoint), '/').at(0);
     if (authority.starts_with(own_account + ".")) authority.erase(0, own_account.size());
-    options.blob_storage_scheme = options.dfs_storage_scheme = SchemeOf(endpoint);
+    options.blob_storage_scheme = SchemeOf(endpoint);
+    options.dfs_storage_scheme = SchemeOf(endpoint);
     options.blob_storage_authority = authority;
     if (!authority.starts_with('.')) options.dfs_storage_authority = authority;
   }
@@ -154,10 +160,13 @@ std::unique_ptr<ObjectStore> MakeAzure(const std::string& url, const StoreProper
     key = Setting(connection, "AccountKey", {"AZURE_STORAGE_KEY"});
     signature = Setting(connection, "SharedAccessSignature", {"AZURE_STORAGE_SAS_TOKEN"});
   }
-  Check(!key.empty()         ? options.ConfigureAccountKeyCredential(key)
-        : !signature.empty() ? options.ConfigureSASCredential(signature.starts_with('?') ? signature : "?" + signature)
-                             : options.ConfigureDefaultCredential(),
-        url);
+  if (!key.empty()) {
+    Check(options.ConfigureAccountKeyCredential(key), url);
+  } else if (!signature.empty()) {
+    Check(options.ConfigureSASCredential(signature.starts_with('?') ? signature : "?" + signature), url);
+  } else {
+    Check(options.ConfigureDefaultCredential(), url);
+  }
   return MakeArrowStore(
       Take(arrow::fs::AzureFileSystem::Make(options), url), [](const std::string& file) { return AzureUrl(file).key; },
       HintOr(hint, "AZURE_STORAGE_CONNECTION_STRING or other credentials"));
@@ -178,7 +187,9 @@ std::string CloudStoreName(const std::string& url) {
 std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties,
                                             const std::string& hint) {
   const std::string name = CloudStoreName(url);
-  return (name == "s3" ? MakeS3 : name == "gs" ? MakeGcs : MakeAzure)(url, properties, hint);
+  if (name == "s3") return MakeS3(url, properties, hint);
+  if (name == "gs") return MakeGcs(url, properties, hint);
+  return MakeAzure(url, properties, hint);
 }
 
 }  // namespace firn::storage

@@ -14,11 +14,11 @@ using StoreProperties = std::map<std::string, std::string>;
 // How long a request may make no progress before it is tried again. Call it before any store is made.
 void SetStallTimeout(int seconds);
 
-// URLs with the same answer can share a store. Throws Error for a URL of no store that we have.
+// "s3", "gs" or "azure HOST". URLs with the same name can share a store. Throws Error for an unsupported scheme.
 std::string CloudStoreName(const std::string& url);
 
-// The store for `url`: S3, GCS or Azure. What `properties` leave open comes from that store's usual variables and
-// files. `hint` is for its errors, if those are not what the user should check.
+// The store for `url`: S3, GCS or Azure. Settings that `properties` lacks come from that store's usual environment
+// variables and configuration files. `hint` replaces the default hint of its errors, which points to those variables.
 std::unique_ptr<ObjectStore> MakeCloudStore(const std::string& url, const StoreProperties& properties,
                                             const std::string& hint = {});
 

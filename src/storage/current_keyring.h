@@ -1,7 +1,8 @@
 #pragma once
 
-// Stores are shared, but a keyring is one request's. So each thread has a current one, and whoever hands work to
-// another thread hands that over too.
+// All requests share one AnyStore, but each brings its own role's credentials (common/keyring.h). AnyStore finds them
+// in a thread-local variable. Code that hands work to another thread must pass the keyring along, or that thread would
+// use the server's own credentials.
 
 #include <utility>
 
@@ -9,7 +10,7 @@
 
 namespace firn::storage {
 
-// Makes a keyring, which must outlive it, the thread's current one for a scope.
+// Makes `keyring` the thread's current one until the scope ends. The keyring must outlive the scope.
 class UsingKeyring {
  public:
   explicit UsingKeyring(const Keyring* keyring) : outer_(std::exchange(current, keyring)) {}

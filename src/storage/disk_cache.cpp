@@ -18,7 +18,7 @@ constexpr int64_t kCacheBlockBytes = 256 << 10;
 constexpr int64_t kCachePageBytes = 8 << 10;
 constexpr size_t kLeastChargedBytes = 64 << 10;
 constexpr int64_t kMostBlocksPerRequest = 64;
-constexpr uint64_t kSpareBytes = uint64_t{1} << 30;  // The disk is PostgreSQL's too.
+constexpr uint64_t kSpareBytes = uint64_t{1} << 30;  // Left free for PostgreSQL, which shares the disk.
 
 std::string SizedKey(const std::string& key, int64_t size) { return std::format("{}\n{} bytes", key, size); }
 std::string BlockKey(const std::string& file_key, int64_t block) { return std::format("{}\n{}", file_key, block); }
@@ -42,7 +42,10 @@ class DiskCache::Input : public InputFile {
   std::string version() const override { return file_->version(); }
 
   void ReadAt(int64_t offset, int64_t count, void* out) override {
-    if (offset < 0 || count <= 0 || count > size() - offset) return file_->ReadAt(offset, count, out);
+    if (offset < 0 || count <= 0 || count > size() - offset) {
+      file_->ReadAt(offset, count, out);  // An empty or invalid range is the store's to handle.
+      return;
+    }
     for (int64_t done = 0; done < count;) {
       const int64_t at = offset + done;
       const int64_t in_block = std::min(count - done, kCacheBlockBytes - at % kCacheBlockBytes);
@@ -53,7 +56,8 @@ class DiskCache::Input : public InputFile {
   }
 
  private:
-  // Reads from the store, up to the next block that is cached or under way, and returns how many bytes that were.
+  // Reads from the store, up to the next block that is cached or being fetched. Returns the number of bytes copied to
+  // `out`; after 0, the caller looks in the cache again.
   int64_t ReadMissing(int64_t offset, int64_t count, char* out) {
     if (on_miss_ && HasRoom(cache_.folder_)) on_miss_(offset);
     const int64_t first = offset / kCacheBlockBytes;
@@ -66,8 +70,13 @@ class DiskCache::Input : public InputFile {
     } catch (...) {
       Release(first, end);
       const Error error = CurrentError();
-      // Or each waiter would sit through all the retries in turn. Other faults may be of this caller's credentials.
-      error.code == sqlstate::kIoError ? outcome.set_exception(std::make_exception_ptr(error)) : outcome.set_value();
+      // Threads that wait for these blocks share an I/O error, or each would sit through all the retries in turn. Any
+      // other error may come from this caller's credentials, so they try for themselves.
+      if (error.code == sqlstate::kIoError) {
+        outcome.set_exception(std::make_exception_ptr(error));
+      } else {
+        outcome.set_value();
+      }
       throw;
     }
     Release(first, end);
@@ -75,25 +84,29 @@ class DiskCache::Input : public InputFile {
     return static_cast<int64_t>(copied);
   }
 
-  // Returns the end of a run of missing blocks. It is empty if another thread was fetching the first, and has ended.
+  // Marks a run of missing blocks from `first` on as being fetched by this thread, and returns its end. If another
+  // thread is fetching `first`, waits for that thread and claims nothing.
   int64_t Claim(int64_t first, int64_t end, const std::shared_future<void>& outcome) {
     std::unique_lock lock(cache_.mutex_);
-    if (const auto found = cache_.under_way_.find(BlockKey(key_, first)); found != cache_.under_way_.end()) {
+    if (const auto found = cache_.in_flight_.find(BlockKey(key_, first)); found != cache_.in_flight_.end()) {
       const std::shared_future<void> other = found->second;
       lock.unlock();
       other.get();
       return first;
     }
     int64_t block = first;
-    while (block < std::min(end, first + kMostBlocksPerRequest) && !cache_.blocks_.Find(BlockKey(key_, block)) &&
-           cache_.under_way_.try_emplace(BlockKey(key_, block), outcome).second)
+    while (block < std::min(end, first + kMostBlocksPerRequest)) {
+      const std::string key = BlockKey(key_, block);
+      if (cache_.blocks_.Find(key) || cache_.in_flight_.contains(key)) break;
+      cache_.in_flight_.emplace(key, outcome);
       ++block;
+    }
     return block;
   }
 
   void Release(int64_t first, int64_t end) {
     const std::lock_guard lock(cache_.mutex_);
-    for (int64_t block = first; block < end; ++block) cache_.under_way_.erase(BlockKey(key_, block));
+    for (int64_t block = first; block < end; ++block) cache_.in_flight_.erase(BlockKey(key_, block));
   }
 
   std::string Fetch(int64_t first, int64_t end) {
@@ -122,14 +135,14 @@ class DiskCache::Output : public OutputFile {
       const std::string_view part = bytes.substr(0, kCacheBlockBytes - block_.size());
       block_ += part;
       bytes.remove_prefix(part.size());
-      if (block_.size() == kCacheBlockBytes) Keep();
+      if (block_.size() == kCacheBlockBytes) CacheBlock();
     }
   }
 
   void Commit() override {
     file_->Commit();
-    if (!block_.empty()) Keep();
-    // Only now is the size known.
+    if (!block_.empty()) CacheBlock();
+    // Readers look blocks up by SizedKey, and the size is known only now, so the blocks move to their final keys.
     for (int64_t i = 0; i < blocks_; ++i) {
       const auto block = cache_.blocks_.Find(BlockKey(key_, i));
       if (!block) continue;
@@ -139,7 +152,7 @@ class DiskCache::Output : public OutputFile {
   }
 
  private:
-  void Keep() {
+  void CacheBlock() {
     cache_.Put(BlockKey(key_, blocks_++), block_);
     block_.clear();
   }
@@ -175,15 +188,15 @@ bool DiskCache::Get(const std::string& key, int64_t offset, int64_t count, char*
   char* bytes = space.Extend(pages * kCachePageBytes);
   const Descriptor file(open(block->path->c_str(), O_RDONLY | O_CLOEXEC));
   const int64_t size = pread(file.get(), bytes, pages * kCachePageBytes, first * kCachePageBytes);
-  bool is_sound = size >= skipped + count && first + pages <= std::ssize(block->checksums);
-  for (int64_t page = 0, at = 0; is_sound && page < pages; ++page, at += kCachePageBytes)
-    is_sound = crc32c::Crc32c(bytes + at, std::min(kCachePageBytes, size - at)) == block->checksums[first + page];
-  if (is_sound) {
+  bool is_intact = size >= skipped + count && first + pages <= std::ssize(block->checksums);
+  for (int64_t page = 0, at = 0; is_intact && page < pages; ++page, at += kCachePageBytes)
+    is_intact = crc32c::Crc32c(bytes + at, std::min(kCachePageBytes, size - at)) == block->checksums[first + page];
+  if (is_intact) {
     std::copy_n(bytes + skipped, count, out);
   } else {
     blocks_.Erase(key);
   }
-  return is_sound;
+  return is_intact;
 }
 
 void DiskCache::Put(const std::string& key, std::string_view bytes) {

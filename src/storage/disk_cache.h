@@ -1,5 +1,9 @@
 #pragma once
 
+// A read from a bucket costs a network round trip, and queries read the same files again and again. So blocks of remote
+// files are kept on the local disk, within a budget. The cache is never the only copy: a block that cannot be written
+// is not kept, and one that fails its checksum is fetched again. The index is in memory, so a new engine starts empty.
+
 #include <atomic>
 #include <functional>
 #include <future>
@@ -14,19 +18,20 @@
 
 namespace firn::storage {
 
-// Blocks of remote files on the local disk, within a budget. It holds no truth: a block that cannot be written is not
-// kept, and one that fails its checksum is fetched again. Its index is in memory. May be shared between threads.
+// May be shared between threads.
 class DiskCache {
  public:
   // `folder` is empty or absent.
   DiskCache(std::string folder, size_t capacity_bytes);
 
-  // Is told the offset of a read that has to wait for the store, unless the disk has no room to read ahead into.
+  // Called with the offset of a read that has to wait for the store, so that the caller can read ahead. Not called if
+  // the disk has no room for what would be read ahead.
   using OnMiss = std::function<void(int64_t)>;
 
-  // `key` and the file's size stand for its content.
+  // Wraps `file`, so that its reads go through the cache. Files with the same `key` and size are taken to have the same
+  // content.
   std::unique_ptr<InputFile> Cached(const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss = {});
-  // Keeps what is written to a new file, which is likely to be read soon.
+  // Wraps a new file, so that what is written is cached too: it is likely to be read soon.
   std::unique_ptr<OutputFile> Filling(std::string key, std::unique_ptr<OutputFile> file);
 
   size_t used_bytes() { return blocks_.used_bytes(); }
@@ -35,8 +40,8 @@ class DiskCache {
   class Input;
   class Output;
   struct Block {
-    std::shared_ptr<const std::string> path;  // Its file goes with it.
-    std::vector<uint32_t> checksums;          // Of its pages, so that a small read need not check it all.
+    std::shared_ptr<const std::string> path;  // The file is unlinked when the last copy of this pointer goes.
+    std::vector<uint32_t> checksums;          // One for each page, so that a small read need not check the whole block.
   };
 
   bool Get(const std::string& key, int64_t offset, int64_t count, char* out);
@@ -47,7 +52,8 @@ class DiskCache {
   std::atomic<uint64_t> serial_ = 0;
   LruCache<Block> blocks_;
   std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_future<void>> under_way_;  // So that no block is fetched twice at once.
+  // Blocks that a thread is fetching. Other threads wait for it instead of fetching them too.
+  std::unordered_map<std::string, std::shared_future<void>> in_flight_;
 };
 
 }  // namespace firn::storage

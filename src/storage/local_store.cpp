@@ -18,7 +18,8 @@ namespace {
 
 using std::filesystem::path;
 
-// Whoever can write in a table's folder must not be able to lead us out of it by a link.
+// The path of a file:// URL. Other engines may write in a table's folder, and a symbolic link there could make the
+// server read or delete any of its own files. So no link below a table's folder is followed.
 path PathOf(const std::string& url) {
   path file = url.substr(kLocalScheme.size());
   bool is_in_table = false;
@@ -90,14 +91,16 @@ class LocalOutput : public OutputFile {
 class LocalReplacement : public OutputFile {
  public:
   explicit LocalReplacement(path file)
-      : target_(std::move(file)), draft_(target_.parent_path() / (".firn-" + Hex(RandomBytes(10)))), output_(draft_) {}
+      : target_(std::move(file)),
+        temporary_(target_.parent_path() / (".firn-" + Hex(RandomBytes(10)))),
+        output_(temporary_) {}
 
   void Write(std::string_view bytes) override { output_.Write(bytes); }
   void Commit() override {
     output_.Commit();
-    if (rename(draft_.c_str(), target_.c_str()) != 0) {
+    if (rename(temporary_.c_str(), target_.c_str()) != 0) {
       Error error = FileError("replace file", target_.native());
-      unlink(draft_.c_str());
+      unlink(temporary_.c_str());
       throw error;
     }
     SyncFolder(target_.parent_path());
@@ -105,7 +108,7 @@ class LocalReplacement : public OutputFile {
 
  private:
   path target_;
-  path draft_;
+  path temporary_;
   LocalOutput output_;
 };
 
@@ -147,7 +150,8 @@ class LocalStore : public ObjectStore {
   void Delete(const std::string& url) override {
     const path file = PathOf(url);
     if (unlink(file.c_str()) != 0 && errno != ENOENT) throw FileError("delete file", file.native());
-    // A table that was never committed takes its folders with it. One with a metadata file keeps them.
+    // Removes the folders of a table that has no file left, as after a CREATE TABLE that rolled back. rmdir fails for a
+    // folder that is not empty, so a table with a metadata file keeps them all.
     const path table = file.parent_path().parent_path();
     if (!IsOurTableFolder(table.native())) return;
     if (rmdir((table / "metadata").c_str()) != 0 && errno != ENOENT) return;

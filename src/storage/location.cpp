@@ -32,7 +32,7 @@ std::string NormalizeLocal(std::string_view text, std::string_view path) {
 
 std::string NormalizeRemote(std::string_view text) {
   const std::string url = CanonicalUrl(text);
-  CloudStoreName(url);
+  CloudStoreName(url);  // Throws for an unsupported scheme.
   const size_t start = url.find("://") + 3;
   const std::string key = WithoutTrailingSlashes(url.substr(start));
   for (const char* part : {"//", "/./", "/../"}) {

@@ -11,7 +11,8 @@ inline constexpr std::string_view kLocalScheme = "file://";
 // for a local folder with links and dots resolved. Throws Error if it is no usable location.
 std::string NormalizePath(std::string_view text);
 
-// The same for what goes into a table's metadata, where other engines must be able to open it.
+// NormalizePath for a location that goes into a table's metadata. It also refuses characters that other engines cannot
+// open.
 std::string NormalizeLocation(std::string_view text);
 
 // Our tables' folders end in "-" and their uuid, whichever database or server they belong to.

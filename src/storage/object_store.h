@@ -20,8 +20,8 @@ class InputFile {
   virtual void ReadAt(int64_t offset, int64_t count, void* out) = 0;
 };
 
-// Destroying it before Commit leaves what Replace found as it was. A bucket may keep part of a file from Create, for
-// the caller to delete.
+// Destroying it before Commit abandons the write. After Replace, the old file is then unchanged. After Create, a bucket
+// may keep a partial file, which the caller must delete.
 class OutputFile {
  public:
   virtual ~OutputFile() = default;
@@ -39,7 +39,7 @@ class ObjectStore {
   virtual std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) = 0;
   // `url` was never used before.
   virtual std::unique_ptr<OutputFile> Create(const std::string& url) = 0;
-  // For users' files. What is at `url` stays until Commit, and then changes at once.
+  // For users' files, as in COPY TO. A file at `url` is unchanged until Commit, which replaces it atomically.
   virtual std::unique_ptr<OutputFile> Replace(const std::string& url) = 0;
   // The URLs of the files in `folder`, and of those up to `depth` folders below it. An absent folder has none.
   virtual std::vector<std::string> List(const std::string& folder, int depth) = 0;

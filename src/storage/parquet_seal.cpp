@@ -19,7 +19,8 @@ constexpr int64_t kParquetEndBytes = 8;  // The footer's length, and "PAR1".
 
 int64_t SealBlocksOf(int64_t bytes) { return (bytes + kSealBlockBytes - 1) / kSealBlockBytes; }
 
-// The end of a file. One read nearly always has all that is asked for.
+// Reads the last bytes of a file. It reads more than is asked for, so that one request usually gets both footer and
+// seal.
 class Tail {
  public:
   explicit Tail(InputFile& file) : file_(file) {}
@@ -70,7 +71,8 @@ class SealChecker::Input : public InputFile {
     const int64_t end = SealBlocksOf(std::min(offset + count, seal.covered_bytes));
     if (offset < 0 || offset >= seal.covered_bytes || count <= 0 ||
         std::all_of(seal.passed.begin() + first, seal.passed.begin() + end, std::identity())) {
-      return file_->ReadAt(offset, count, out);
+      file_->ReadAt(offset, count, out);
+      return;
     }
     const int64_t start = first * kSealBlockBytes;
     std::string bytes(std::max(offset + count, std::min(end * kSealBlockBytes, seal.covered_bytes)) - start, 0);
@@ -85,12 +87,13 @@ class SealChecker::Input : public InputFile {
   }
 
  private:
-  // At the first read, which a cache above may make needless.
+  // Loads the seal at the first read, not when the file is opened: the disk cache may answer every read.
   const Seal& GetSeal() {
     const std::lock_guard lock(mutex_);
     if (seal_) return *seal_;
     const std::string key = url_ + "\n" + file_->version();
-    if (seal_ = seals_.Find(key); seal_) return *seal_;
+    seal_ = seals_.Find(key);
+    if (seal_) return *seal_;
     Seal seal = ReadSeal();
     const size_t memory = seal.sums.size() * (kSumBytes + 1);
     seal_ = seals_.Put(key, std::move(seal), memory);

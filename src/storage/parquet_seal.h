@@ -1,7 +1,8 @@
 #pragma once
 
-// Checksums for a Parquet file, whose own are not read by DuckDB and do not cover the footer. The seal stands just
-// before the footer, where readers allow any bytes. See docs/storage.md.
+// Parquet's own page checksums do not cover the footer, and DuckDB does not check them, so a damaged file could give
+// wrong rows without an error. Our files therefore carry a seal: a CRC-32 for each block of the file, and one for the
+// footer. It stands just before the footer, where readers allow any bytes. docs/storage.md has the format.
 
 #include <atomic>
 #include <memory>
@@ -17,7 +18,7 @@ class SealMaker {
  public:
   // Takes the file's bytes in order, up to its footer.
   void Add(std::string_view bytes);
-  // What goes before `footer`, which is the rest of the file.
+  // Returns the seal, to be written before `footer`, which is the rest of the file.
   std::string Finish(std::string_view footer) const;
 
  private:
@@ -30,8 +31,8 @@ class SealChecker {
  public:
   explicit SealChecker(size_t cache_bytes) : seals_(cache_bytes) {}
 
-  // Its reads throw Error for bytes that were not written so.
-  // With `checks_once`, a block that has passed is trusted for as long as the file's version stays.
+  // Wraps `file`, so that a read throws Error if a block fails its checksum or the file has no seal.
+  // With `checks_once`, a block that has passed is not checked again until InputFile::version changes.
   std::unique_ptr<InputFile> Checked(std::string url, std::unique_ptr<InputFile> file, bool checks_once);
 
  private:

@@ -18,13 +18,16 @@ bool NameMatches(const std::string& part, const std::string& name) {
   return part == name || (name != "_SUCCESS" && fnmatch(escaped.c_str(), name.c_str(), FNM_PERIOD) == 0);
 }
 
+// Whether the parts of a pattern match the names in a path.
 bool Matches(const std::vector<std::string>& parts, const std::vector<std::string>& names) {
-  std::vector<bool> reached(names.size() + 1);  // After how many names the parts so far can end.
+  std::vector<bool> reached(names.size() + 1);  // reached[i]: the parts so far can match exactly the first i names.
   reached[0] = true;
   for (const std::string& part : parts) {
-    std::vector<bool> next = part == "**" ? reached : std::vector<bool>(reached.size());
+    const bool is_any_folders = part == "**";  // Matches no name, or any number of them.
+    std::vector<bool> next = is_any_folders ? reached : std::vector<bool>(reached.size());
     for (size_t i = 0; i < names.size(); ++i) {
-      if ((part == "**" ? next[i] : reached[i]) && NameMatches(part, names[i])) next[i + 1] = true;
+      const bool can_start_here = is_any_folders ? next[i] : reached[i];
+      if (can_start_here && NameMatches(part, names[i])) next[i + 1] = true;
     }
     reached = next;
   }

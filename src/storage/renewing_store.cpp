@@ -26,7 +26,8 @@ class RenewingStore : public ObjectStore {
   void WithStore(const std::string& url, const auto& work) {
     const SharedStore store = StoreOf(url, nullptr);
     try {
-      return work(store);
+      work(store);
+      return;
     } catch (const Error& error) {
       if (error.code != sqlstate::kInsufficientPrivilege) throw;
     }
@@ -36,6 +37,8 @@ class RenewingStore : public ObjectStore {
  private:
   static Error ReadOnly() { return InternalError("a catalog's credentials are for reading its files only"); }
 
+  // `refused` is a store that has just been denied access, or null. If another thread has replaced that store already,
+  // the lease is not renewed a second time.
   SharedStore StoreOf(const std::string& url, const SharedStore& refused) {
     const std::lock_guard lock(mutex_);
     if (std::chrono::system_clock::now() > lease_.expiry - kRenewalMargin || (refused && refused == Current(url))) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The credentials that a REST catalog vends expire, and a query may run for longer than they last.
+
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -8,13 +10,14 @@
 
 namespace firn::storage {
 
-// Credentials that a catalog hands out for a while.
+// Vended credentials, and when they expire.
 struct Lease {
   std::map<std::string, StoreProperties> by_prefix;  // The longest prefix of a URL wins.
   std::chrono::system_clock::time_point expiry = std::chrono::system_clock::time_point::max();
 };
 
-// A store for reading, which calls `renew` when its lease is about to end or is refused, also in the middle of a file.
+// A read-only store. It calls `renew` when its credentials are about to expire or are refused, even in the middle of a
+// file.
 std::unique_ptr<ObjectStore> MakeRenewingStore(Lease first, std::function<Lease()> renew);
 
 }  // namespace firn::storage

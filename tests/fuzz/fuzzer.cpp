@@ -1,5 +1,5 @@
-// libFuzzer's targets. The last argument is a corpus folder, whose name picks one. A parser may throw, and nothing
-// worse.
+// libFuzzer's targets. The last argument is a corpus folder, whose name selects the target. A parser may throw for bad
+// input, but must not crash or hang.
 
 #include <cstdlib>
 #include <filesystem>
@@ -7,9 +7,9 @@
 
 #include "common/checksum.h"
 #include "common/json.h"
+#include "iceberg/ancestry.h"
 #include "iceberg/evolution.h"
 #include "iceberg/expiry.h"
-#include "iceberg/lineage.h"
 #include "iceberg/metadata_text.h"
 #include "iceberg/puffin.h"
 #include "memory_files.h"

@@ -19,8 +19,9 @@ void Replace(std::string& text, std::string_view from, std::string_view to) {
   text.replace(text.find(from), from.size(), to);
 }
 
-// Without its checksum and compression, which nearly every mutation would fail on.
-std::string OpenAvro(const std::string& file) {
+// An Avro file without its checksum and compression. With them, nearly every mutation would be refused before it
+// reached the parser.
+std::string UncompressedAvro(const std::string& file) {
   const std::string sync = file.substr(file.size() - 16);
   const size_t blocks = file.find(sync) + sync.size();
   std::string header = file.substr(0, blocks);
@@ -80,7 +81,7 @@ std::map<std::string, std::vector<std::string>> MakeSeeds() {
     }
   }
   for (const auto& [path, bytes] : io.files) {
-    if (path.ends_with(".avro")) seeds["avro"].push_back(OpenAvro(bytes));
+    if (path.ends_with(".avro")) seeds["avro"].push_back(UncompressedAvro(bytes));
     seeds[path.ends_with(".avro") ? "avro" : "metadata"].push_back(bytes);
   }
 

@@ -6,7 +6,7 @@
 
 namespace firn {
 
-// What our own writers make, by fuzz target.
+// Valid inputs from our own writers, by the name of their fuzz target.
 std::map<std::string, std::vector<std::string>> MakeSeeds();
 
 }  // namespace firn

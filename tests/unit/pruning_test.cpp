@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <random>
 
@@ -10,6 +11,9 @@ namespace firn::iceberg {
 namespace {
 
 using Op = Predicate::Op;
+
+constexpr std::array kComparisons = {Op::kIn,          Op::kNotIn,   Op::kLess,
+                                     Op::kLessOrEqual, Op::kGreater, Op::kGreaterOrEqual};
 
 bool Satisfies(int64_t value, Op op, int64_t bound) {
   switch (op) {
@@ -45,7 +49,7 @@ TEST(Pruning, NeverContradictsARowOfThePartition) {
       const bool is_narrow = kind == Kind::kInt || kind == Kind::kDate;
       const int64_t value = is_narrow ? std::clamp(near_edge(), kMin, -kMin - 1) : near_edge();
       const int64_t bound = near_edge();
-      const Predicate predicate{static_cast<Op>(static_cast<int>(Op::kIn) + random() % 6), 1, {bound}};
+      const Predicate predicate{kComparisons.at(random() % kComparisons.size()), 1, {bound}};
       const DataFile file{.partition = {spec.fields[0].transform.Apply({kind}, value)}};
       const Match match = Pruner(schema, predicate).Judge(file, &spec);
       ASSERT_NE(match, Satisfies(value, predicate.op, bound) ? Match::kNone : Match::kAll)

@@ -3,8 +3,8 @@
 #include <format>
 
 #include "common/error.h"
+#include "common/numbers.h"
 #include "common/text.h"
-#include "common/whole_number.h"
 #include "protocol/wire.h"
 
 namespace firn::engine {

@@ -9,8 +9,8 @@
 #include "engine/maintenance/table_check.h"
 #include "engine/scan/deleted_rows.h"
 #include "iceberg/history.h"
-#include "iceberg/values/history_properties.h"
 #include "iceberg/values/schema_json.h"
+#include "iceberg/values/table_design.h"
 
 namespace firn::engine {
 namespace {

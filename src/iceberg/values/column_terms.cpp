@@ -64,8 +64,12 @@ class TermParser {
     Fail("Expected " + what + (AtEnd() ? " at the end." : " at " + Quoted(rest_) + "."));
   }
 
-  bool AtEnd() {
+  void SkipSpaces() {
     while (!rest_.empty() && std::isspace(static_cast<unsigned char>(rest_[0])) != 0) rest_.remove_prefix(1);
+  }
+
+  bool AtEnd() {
+    SkipSpaces();
     return rest_.empty();
   }
 
@@ -76,7 +80,7 @@ class TermParser {
   }
 
   std::string_view PeekWord() {
-    AtEnd();
+    SkipSpaces();
     size_t length = 0;
     for (const unsigned char c : rest_) {
       if (c < 0x80 && std::isalnum(c) == 0 && c != '_' && c != '$') break;
@@ -122,8 +126,9 @@ class TermParser {
   }
 
   Transform TransformNamed(const std::string& name) const {
-    for (uint8_t i = 0; i < static_cast<uint8_t>(Transform::Name::kVoid); ++i) {
-      const Transform transform{static_cast<Transform::Name>(i)};
+    for (const Transform::Name known : Transform::kNames) {
+      if (known == Transform::Name::kVoid) continue;
+      const Transform transform{known};
       const bool is_plural = transform.IsTemporal() && name == std::string(transform.Word()) + "s";  // Spark's.
       if (name == transform.Word() || is_plural) return transform;
     }

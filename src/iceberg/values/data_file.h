@@ -21,7 +21,8 @@ struct ColumnMetrics {
   FIRN_FIELDS(bytes, values, nulls, nans, lower, upper)
 };
 
-enum class Content : uint8_t { kData, kPositionDeletes, kEqualityDeletes };
+// Manifests store these numbers, which the specification fixes.
+enum class Content : uint8_t { kData = 0, kPositionDeletes = 1, kEqualityDeletes = 2 };
 
 inline constexpr char kParquetFormat[] = "PARQUET";
 inline constexpr char kPuffinFormat[] = "PUFFIN";
@@ -30,7 +31,8 @@ inline constexpr char kPuffinFormat[] = "PUFFIN";
 // spec with no fields, which it may first have to add.
 inline constexpr int32_t kNoSpecYet = -1;
 
-// A data or delete file, with the part of its manifest entry that is inherited.
+// A data or delete file: the specification's `data_file`, and the snapshot id and sequence numbers of its manifest
+// entry.
 struct DataFile {
   Content content = Content::kData;
   std::string path;
@@ -53,10 +55,10 @@ struct DataFile {
   std::optional<int64_t> sequence;
   std::optional<int64_t> file_sequence;
 
-  bool size_is_doubtful = false;  // Some engines record a wrong one.
+  bool size_is_doubtful = false;  // `bytes` may be wrong, as some engines record it, so ask the store.
 
   bool IsDeletionVector() const { return format == kPuffinFormat; }
-  // Unique in a table. The path is not: deletion vectors share files.
+  // Identifies the file within its table. The path alone does not: several deletion vectors may share a Puffin file.
   std::string Key() const { return content_offset ? path + "#" + std::to_string(*content_offset) : path; }
 
   FIRN_FIELDS(content, path, format, spec_id, partition, record_count, bytes, metrics, split_offsets, equality_ids,
@@ -69,9 +71,10 @@ struct FileChanges {
   bool remove_all = false;
   bool keeps_rows = false;  // A compaction, which also merges every manifest that it can.
   std::vector<DataFile> added;
-  std::vector<std::string> removed;  // Keys.
-  // Data files whose rows were removed, with the keys of the delete files that they had at that time.
-  // The commit fails if one of them has left the table or has other deletes.
+  std::vector<std::string> removed;  // By DataFile::Key.
+  // For conflict detection. Maps each data file that this commit removes rows from to the sorted keys of the delete
+  // files that it had when it was read. If a concurrent commit has removed the file or changed its deletes, this one
+  // fails with 40001.
   std::map<std::string, std::vector<std::string>> expected;
 
   bool empty() const { return !remove_all && added.empty() && removed.empty(); }

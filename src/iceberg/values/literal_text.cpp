@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
+#include "common/numbers.h"
 #include "common/text.h"
-#include "common/whole_number.h"
 
 namespace firn::iceberg {
 namespace {
 
 constexpr int64_t kMicrosPerSecond = 1'000'000;
 
-// Takes a text apart from the left. A mismatch is remembered, so callers ask once, at the end.
+// Parses text from left to right. A mismatch does not stop it but is remembered, so callers check MatchedAll once, at
+// the end.
 class LiteralScanner {
  public:
   explicit LiteralScanner(std::string_view text) : rest_(text) {}
@@ -109,8 +110,9 @@ class LiteralScanner {
     digits.append(std::max<int64_t>(exponent, 0), '0');
     Int128 value = 0;
     for (const char digit : digits) {
-      if (!Require(!__builtin_mul_overflow(value, 10, &value) && !__builtin_add_overflow(value, digit - '0', &value)))
-        return 0;
+      const bool overflows =
+          __builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, digit - '0', &value);
+      if (!Require(!overflows)) return 0;
     }
     return value;
   }

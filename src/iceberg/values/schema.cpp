@@ -1,7 +1,6 @@
 #include "iceberg/values/schema.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 
 #include "common/error.h"
@@ -10,10 +9,41 @@
 namespace firn::iceberg {
 namespace {
 
-// In the order of Kind.
-constexpr std::array<std::string_view, 15> kKindNames = {"boolean", "int",    "long",      "float",       "double",
-                                                         "date",    "time",   "timestamp", "timestamptz", "string",
-                                                         "uuid",    "binary", "decimal",   "struct",      "list"};
+std::string_view KindName(Kind kind) {
+  switch (kind) {
+    case Kind::kBoolean:
+      return "boolean";
+    case Kind::kInt:
+      return "int";
+    case Kind::kLong:
+      return "long";
+    case Kind::kFloat:
+      return "float";
+    case Kind::kDouble:
+      return "double";
+    case Kind::kDate:
+      return "date";
+    case Kind::kTime:
+      return "time";
+    case Kind::kTimestamp:
+      return "timestamp";
+    case Kind::kTimestampTz:
+      return "timestamptz";
+    case Kind::kString:
+      return "string";
+    case Kind::kUuid:
+      return "uuid";
+    case Kind::kBinary:
+      return "binary";
+    case Kind::kDecimal:
+      return "decimal";
+    case Kind::kStruct:
+      return "struct";
+    case Kind::kList:
+      return "list";
+  }
+  throw InternalError("unknown kind of Iceberg type");
+}
 
 Literal MidnightOf(int64_t days) {
   int64_t micros = 0;
@@ -39,22 +69,24 @@ const Field* FindColumn(const Schema& schema, std::string_view name) {
 
 std::string TypeName(const Type& type) {
   if (type.is_map) return "map";
-  std::string name(kKindNames.at(static_cast<size_t>(type.kind)));
+  std::string name(KindName(type.kind));
   if (type.kind != Kind::kDecimal) return name;
   return name + "(" + std::to_string(type.precision) + ", " + std::to_string(type.scale) + ")";
 }
 
 Type ParsePrimitiveType(std::string_view name) {
-  for (size_t i = 0; i < static_cast<size_t>(Kind::kDecimal); ++i) {
-    if (name == kKindNames.at(i)) return {static_cast<Kind>(i)};
+  for (const Kind kind :
+       {Kind::kBoolean, Kind::kInt, Kind::kLong, Kind::kFloat, Kind::kDouble, Kind::kDate, Kind::kTime,
+        Kind::kTimestamp, Kind::kTimestampTz, Kind::kString, Kind::kUuid, Kind::kBinary}) {
+    if (name == KindName(kind)) return {kind};
   }
-  if (name.starts_with("fixed[")) return {Kind::kBinary};  // Only read, so its length does not matter.
+  if (name.starts_with("fixed[")) return {Kind::kBinary};  // Never written, so its length does not matter.
   Type decimal{Kind::kDecimal};
   int length = 0;
-  if (std::sscanf(std::string(name).c_str(), "decimal( %2d , %2d )%n", &decimal.precision, &decimal.scale, &length) ==
-          2 &&
-      length == std::ssize(name) && decimal.precision >= 1 && decimal.precision <= kMaxDecimalPrecision &&
-      decimal.scale >= 0 && decimal.scale <= decimal.precision) {
+  const int numbers =
+      std::sscanf(std::string(name).c_str(), "decimal( %2d , %2d )%n", &decimal.precision, &decimal.scale, &length);
+  if (numbers == 2 && length == std::ssize(name) && decimal.precision >= 1 &&
+      decimal.precision <= kMaxDecimalPrecision && decimal.scale >= 0 && decimal.scale <= decimal.precision) {
     return decimal;
   }
   throw Error(sqlstate::kFeatureNotSupported, "Iceberg type " + Quoted(name) + " is not supported");
@@ -111,7 +143,7 @@ Literal DecodeLiteral(const Type& type, std::string_view bytes) {
     case Kind::kList:
       return {};
     case Kind::kTimestamp:
-      if (size == sizeof(int32_t)) return MidnightOf(Load<int32_t>(bytes.data()));  // It was a date.
+      if (size == sizeof(int32_t)) return MidnightOf(Load<int32_t>(bytes.data()));  // Promoted from date.
       [[fallthrough]];
     default:
       if (size == sizeof(int32_t)) return int64_t{Load<int32_t>(bytes.data())};

@@ -40,9 +40,9 @@ enum class Kind : uint8_t {
   kList,
 };
 
-// One primitive value, or NULL (monostate). It is held at its widest, so that promotions change nothing:
-// int64_t for integers and for days or microseconds, double for floats, Int128 for unscaled decimals,
-// std::string for text, uuid and binary.
+// One primitive value, or NULL (monostate). It is held in the widest type of its family, so that promoting a column
+// from int to long, say, changes no Literal: int64_t for integers and for days or microseconds, double for floats,
+// Int128 for unscaled decimals, std::string for text, uuid and binary.
 using Literal = std::variant<std::monostate, bool, int64_t, double, Int128, std::string>;
 
 inline bool IsNull(const Literal& value) { return std::holds_alternative<std::monostate>(value); }
@@ -68,7 +68,7 @@ struct Field {
   Type type;
   bool required = false;
   std::string doc;
-  Literal initial_default;  // What files without this field hold.
+  Literal initial_default;  // The value for rows of files that were written before the field was added.
   Literal write_default;
 
   bool operator==(const Field&) const = default;

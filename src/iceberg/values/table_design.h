@@ -16,6 +16,14 @@ inline constexpr char kMinSnapshotsProperty[] = "history.expire.min-snapshots-to
 inline constexpr char kNameMappingProperty[] = "schema.name-mapping.default";
 inline constexpr char kCommentProperty[] = "comment";
 
+// A property of our own, with a random value. It tells a branch from a dropped one of the same name.
+inline std::string BranchIdProperty(const std::string& branch) { return "firn.branch-id." + branch; }
+
+// A property of our own. While a table is empty, ALTER TABLE allows changes that existing rows would not, such as a new
+// NOT NULL column with no default. Older snapshots may still have rows, which a rollback would bring back without a
+// valid value for the column. The property holds the last sequence number of such a snapshot.
+inline std::string UnfilledProperty(FieldId id) { return "firn.unfilled-until." + std::to_string(id); }
+
 // Everything about a table but its rows: what CREATE TABLE and ALTER TABLE ask for.
 struct TableDesign {
   int32_t format_version = 2;
@@ -23,7 +31,8 @@ struct TableDesign {
   FieldId last_field_id = 0;
   ColumnTerms partition_by;
   ColumnTerms sort_by;
-  std::map<std::string, std::optional<std::string>> properties;  // No value removes one; others are left alone.
+  // Changes only: nullopt removes a property, and one that is not listed keeps its value.
+  std::map<std::string, std::optional<std::string>> properties;
   // Whether fields that are new in `schema` show their initial default to other engines.
   bool publish_initial_defaults = true;
 

@@ -1,20 +1,16 @@
 #include "iceberg/values/transform.h"
 
-#include <array>
 #include <bit>
 #include <charconv>
 #include <limits>
 
+#include "common/error.h"
 #include "common/text.h"
 
 namespace firn::iceberg {
 namespace {
 
 using Name = Transform::Name;
-
-// In the order of Transform::Name.
-constexpr std::array<std::string_view, 8> kWords = {"identity", "year",   "month",    "day",
-                                                    "hour",     "bucket", "truncate", "void"};
 
 // MurmurHash3, x86 32-bit variant, seed 0.
 int32_t Murmur3(std::string_view bytes) {
@@ -63,9 +59,9 @@ int32_t BucketHash(const Literal& value) {
 
 Transform Transform::Parse(std::string_view text) {
   const std::string_view word = text.substr(0, text.find('['));
-  for (size_t i = 0; i < kWords.size(); ++i) {
-    Transform transform{static_cast<Name>(i)};
-    if (word != kWords.at(i)) continue;
+  for (const Name known : kNames) {
+    Transform transform{known};
+    if (word != transform.Word()) continue;
     if (text.size() > word.size()) {
       std::from_chars(text.data() + word.size() + 1, text.data() + text.size(), transform.parameter);
     }
@@ -74,7 +70,27 @@ Transform Transform::Parse(std::string_view text) {
   return {Name::kVoid};
 }
 
-std::string_view Transform::Word() const { return kWords.at(static_cast<size_t>(name)); }
+std::string_view Transform::Word() const {
+  switch (name) {
+    case Name::kIdentity:
+      return "identity";
+    case Name::kYear:
+      return "year";
+    case Name::kMonth:
+      return "month";
+    case Name::kDay:
+      return "day";
+    case Name::kHour:
+      return "hour";
+    case Name::kBucket:
+      return "bucket";
+    case Name::kTruncate:
+      return "truncate";
+    case Name::kVoid:
+      return "void";
+  }
+  throw InternalError("unknown partition transform");
+}
 
 std::string Transform::ToString() const {
   return std::string(Word()) + (TakesParameter() ? "[" + std::to_string(parameter) + "]" : "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,8 @@ namespace firn::iceberg {
 // A function from a column's value to its partition.
 struct Transform {
   enum class Name : uint8_t { kIdentity, kYear, kMonth, kDay, kHour, kBucket, kTruncate, kVoid };
+  static constexpr std::array<Name, 8> kNames = {Name::kIdentity, Name::kYear,   Name::kMonth,    Name::kDay,
+                                                 Name::kHour,     Name::kBucket, Name::kTruncate, Name::kVoid};
 
   Name name = Name::kIdentity;
   int32_t parameter = 0;  // The number of buckets, or the width to truncate to.
@@ -21,7 +24,9 @@ struct Transform {
   std::string_view Word() const;
 
   bool TakesParameter() const { return name == Name::kBucket || name == Name::kTruncate; }
-  bool IsTemporal() const { return name >= Name::kYear && name <= Name::kHour; }
+  bool IsTemporal() const {
+    return name == Name::kYear || name == Name::kMonth || name == Name::kDay || name == Name::kHour;
+  }
   bool Accepts(const Type& source) const;
   Type ResultType(const Type& source) const;
   Literal Apply(const Type& source, const Literal& value) const;

@@ -5,10 +5,11 @@
 
 namespace firn::iceberg {
 
-// A metadata file's location, and optionally which of its snapshots to take for the current one: "PATH#ref=audit".
-// No path of ours has a "#".
+// Time travel and branches need a table as of some snapshot other than the current one. A version address is a metadata
+// file's location with an optional suffix that selects the snapshot: "PATH#ref=audit". NormalizeLocation refuses "#",
+// so no path of ours has one.
 struct VersionAddress {
-  static constexpr char kBranch[] = "branch";  // Main, if there is no such branch. Commits go to it.
+  static constexpr char kBranch[] = "branch";  // Commits go to this branch. Reads see main if it does not exist.
   static constexpr char kRef[] = "ref";
   static constexpr char kSnapshot[] = "snapshot";
   static constexpr char kTime[] = "time";  // In milliseconds from 1970.
@@ -29,8 +30,9 @@ struct VersionAddress {
   std::string value;
 };
 
-// A draft is a metadata file that a transaction wrote before its commit. Its name has neither a number nor the ending
-// ".metadata.json", so readers that search a table's folder pass over it.
+// Some readers find a table's current version by listing its folder, and must not see an uncommitted one. So a metadata
+// file that a transaction writes before its commit is a draft: its name has neither a number nor the ending
+// ".metadata.json".
 inline constexpr char kDraftSuffix[] = ".draft.json";
 
 inline bool IsDraft(std::string_view path) { return path.ends_with(kDraftSuffix); }

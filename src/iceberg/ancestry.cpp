@@ -1,4 +1,4 @@
-#include "iceberg/lineage.h"
+#include "iceberg/ancestry.h"
 
 #include <format>
 #include <sstream>
@@ -12,7 +12,7 @@ using nlohmann::json;
 
 // The nearest ancestor that is left, where that is not the parent.
 constexpr char kAncestorKey[] = "firn.ancestor-id";
-// Pairs of times, between which the snapshot was main's.
+// Pairs of times, between which the snapshot was main's current one.
 constexpr char kPeriodsKey[] = "firn.current-between-ms";
 
 const json& ListOf(const json& document, const char* name) {
@@ -20,7 +20,7 @@ const json& ListOf(const json& document, const char* name) {
   return document.contains(name) ? document[name] : none;
 }
 
-std::string NoteOf(const json& snapshot, const char* key) {
+std::string SummaryEntry(const json& snapshot, const char* key) {
   return snapshot.contains("summary") ? snapshot["summary"].value(key, "") : "";
 }
 
@@ -28,7 +28,8 @@ std::map<int64_t, int64_t> Predecessors(const TableMetadata& table) {
   std::map<int64_t, int64_t> predecessors;
   for (const json& snapshot : ListOf(*table.document, "snapshots")) {
     const int64_t id = snapshot.at("snapshot-id");
-    if (int64_t ancestor = 0; std::istringstream(NoteOf(snapshot, kAncestorKey)) >> ancestor) {
+    int64_t ancestor = 0;
+    if (std::istringstream(SummaryEntry(snapshot, kAncestorKey)) >> ancestor) {
       predecessors[id] = ancestor;
     } else if (const json parent = snapshot.value("parent-snapshot-id", json()); !parent.is_null()) {
       predecessors[id] = parent;
@@ -38,7 +39,7 @@ std::map<int64_t, int64_t> Predecessors(const TableMetadata& table) {
 }
 
 std::optional<int64_t> FindAncestor(const std::map<int64_t, int64_t>& predecessors, int64_t id, const auto& is_wanted) {
-  // Counted, since damaged metadata may have a cycle.
+  // The steps are bounded, since damaged metadata may have a cycle.
   for (size_t steps = 0; steps < predecessors.size() && predecessors.contains(id); ++steps) {
     id = predecessors.at(id);
     if (is_wanted(id)) return id;
@@ -48,7 +49,7 @@ std::optional<int64_t> FindAncestor(const std::map<int64_t, int64_t>& predecesso
 
 }  // namespace
 
-void KeepLineage(const TableMetadata& table, json& next) {
+void PreserveAncestry(const TableMetadata& table, json& next) {
   if (!next.contains("snapshots")) return;
   std::map<int64_t, json*> kept;
   for (json& snapshot : next["snapshots"]) kept[snapshot.at("snapshot-id")] = &snapshot;
@@ -66,7 +67,7 @@ void KeepLineage(const TableMetadata& table, json& next) {
   for (size_t i = 0; i < trimmed && i + 1 < log.size(); ++i) {
     const int64_t id = log[i].at("snapshot-id");
     if (!is_kept(id)) continue;
-    const std::string earlier = NoteOf(*kept[id], kPeriodsKey);
+    const std::string earlier = SummaryEntry(*kept[id], kPeriodsKey);
     (*kept[id])["summary"][kPeriodsKey] =
         std::format("{}{}{} {}", earlier, earlier.empty() ? "" : " ", log[i].at("timestamp-ms").get<int64_t>(),
                     log[i + 1].at("timestamp-ms").get<int64_t>());
@@ -78,14 +79,15 @@ bool DescendsFrom(const TableMetadata& table, int64_t snapshot_id, int64_t ances
          FindAncestor(Predecessors(table), snapshot_id, [&](int64_t id) { return id == ancestor_id; }).has_value();
 }
 
-// By the log of what main pointed at, so that a rollback counts and a branch does not.
+// Uses "snapshot-log" and not the snapshots' own timestamps, so that a rollback counts and a commit to a branch does
+// not.
 std::optional<int64_t> CurrentAt(const TableMetadata& table, int64_t timestamp_ms) {
   const json& log = ListOf(*table.document, "snapshot-log");
   for (auto entry = log.rbegin(); entry != log.rend(); ++entry) {
     if (entry->at("timestamp-ms") <= timestamp_ms) return entry->at("snapshot-id").get<int64_t>();
   }
   for (const json& snapshot : ListOf(*table.document, "snapshots")) {
-    std::istringstream periods(NoteOf(snapshot, kPeriodsKey));
+    std::istringstream periods(SummaryEntry(snapshot, kPeriodsKey));
     for (int64_t start = 0, end = 0; periods >> start >> end;) {
       if (start <= timestamp_ms && timestamp_ms < end) return snapshot.at("snapshot-id").get<int64_t>();
     }
