@@ -14,7 +14,8 @@ extern "C" {
 namespace firn {
 namespace {
 
-// Like a heap table's, these keep a copied row's TID and have an xmin. A frozen one shows no conflict of origins.
+// The apply worker expects two things of a slot that a virtual one lacks: a copy keeps its TID, and it has an xmin.
+// The xmin given here is frozen, so the worker never reports that another origin changed the row.
 const TupleTableSlotOps* ApplySlots() {
   static const TupleTableSlotOps operations = [] {
     TupleTableSlotOps changed = TTSOpsVirtual;
@@ -32,7 +33,8 @@ const TupleTableSlotOps* ApplySlots() {
   return &operations;
 }
 
-// A placeholder index is empty. It is made to give one entry, which leads to every row of the table.
+// A placeholder index is empty, so a search through it would find nothing. Its amgettuple is replaced to return one
+// entry, and fetching that entry returns every row of the table, as if they were one HOT chain.
 struct WholeTableFetch {
   IndexFetchTableData base;
   TableScanDesc scan;  // Set once that entry has been followed.
@@ -40,7 +42,7 @@ struct WholeTableFetch {
 
 bool NextEntryOfPlaceholder(IndexScanDesc scan, ScanDirection direction) {
   Relation index = scan->indexRelation;
-  // The index's cache entry may outlive its table's time as an Iceberg table.
+  // The index's relcache entry may still point here after the table was converted to heap.
   if (!IsIceberg(scan->heapRelation)) {
     index->rd_indam->amgettuple = GetIndexAmRoutine(index->rd_amhandler)->amgettuple;
     return index->rd_indam->amgettuple(scan, direction);
@@ -61,14 +63,19 @@ IndexFetchTableData* BeginFetch(Relation table) {
 }
 
 void ResetFetch(IndexFetchTableData* base) {
-  if (TableScanDesc scan = std::exchange(reinterpret_cast<WholeTableFetch*>(base)->scan, nullptr)) table_endscan(scan);
+  auto* fetch = reinterpret_cast<WholeTableFetch*>(base);
+  TableScanDesc scan = fetch->scan;
+  fetch->scan = nullptr;
+  if (scan != nullptr) table_endscan(scan);
 }
 
 bool FetchNextRow(IndexFetchTableData* base, ItemPointer /*tid*/, Snapshot snapshot, TupleTableSlot* slot,
                   bool* call_again, bool* /*all_dead*/) {
   TableScanDesc& scan = reinterpret_cast<WholeTableFetch*>(base)->scan;
   if (scan == nullptr) scan = table_beginscan(base->rel, snapshot, 0, nullptr);
-  return *call_again = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+  const bool found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+  *call_again = found;
+  return found;
 }
 
 }  // namespace
@@ -87,8 +94,8 @@ void AddApplyCallbacks(TableAmRoutine& routine) {
 bool BeginRowSearch(Relation table, Snapshot snapshot) {
   if (snapshot == nullptr || snapshot->snapshot_type != SNAPSHOT_DIRTY) return false;
   LockRows(RelationGetRelid(table), /*exclusive=*/true, /*wait=*/true);
-  Pg(InvalidateCatalogSnapshot);  // The newest pointer is read under it.
-  // These would name a transaction to wait for.
+  Pg(InvalidateCatalogSnapshot);  // So that we see the commit of the lock's previous holder.
+  // A scan under a dirty snapshot reports in these a transaction that the caller must wait for. There is none.
   snapshot->xmin = InvalidTransactionId;
   snapshot->xmax = InvalidTransactionId;
   return true;

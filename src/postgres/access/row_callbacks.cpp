@@ -1,5 +1,6 @@
-// Writing, locking and fetching single rows. The executor hook has locked the table's rows, so no other
-// transaction can have changed one since the statement's snapshot, unless that is a transaction's snapshot.
+// Writing, locking and fetching single rows. Iceberg rows have no locks of their own: the executor hook has taken the
+// table's rows lock instead. So at READ COMMITTED, no other transaction has changed a row since the statement's
+// snapshot. At higher levels the snapshot may be older than the lock, which CheckNoConcurrentRemoval checks.
 
 #include "postgres/access/callbacks.h"
 #include "postgres/catalog/locks.h"
@@ -14,7 +15,8 @@
 namespace firn {
 namespace {
 
-bool ComesBackWithTid(Relation relation, CommandId command) {
+// Whether a new row's TID will be used: AFTER ROW triggers fetch the row by it, and RETURNING may show it.
+bool TidIsUsedLater(Relation relation, CommandId command) {
   const TriggerDesc* triggers = relation->trigdesc;
   return (triggers != nullptr && (triggers->trig_insert_after_row || triggers->trig_update_after_row)) ||
          ReturnsTids(command);
@@ -25,7 +27,7 @@ uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, st
   const SharedLayout layout = LayoutOf(relation);
   const auto insert = [&](TupleTableSlot* values) {
     return PendingForWrite(*layout).Insert(layout, values, lineage, command,
-                                           number_is_kept || ComesBackWithTid(relation, command));
+                                           number_is_kept || TidIsUsedLater(relation, command));
   };
   std::optional<uint64_t> written;
   try {
@@ -89,10 +91,10 @@ TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, Comma
     const uint64_t row = RowOf(tid);
     if (const TM_Result removal = Remove(*layout, tid, command, snapshot, failure); removal != TM_Ok) return removal;
     const auto old = layout->has_lineage() ? FetchAnyRow(layout, row) : std::nullopt;
-    const bool is_followed = HasOpenCursor(layout->relid);
+    const bool has_cursor = HasOpenCursor(layout->relid);
     const uint64_t successor =
-        WriteRow(relation, slot, command, old ? old->Lineage(*layout) : std::nullopt, is_followed);
-    if (is_followed) PendingFor(*layout).RecordSuccessor(row, successor);
+        WriteRow(relation, slot, command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
+    if (has_cursor) PendingFor(*layout).RecordSuccessor(row, successor);
     return TM_Ok;
   });
   if (result == TM_Ok) pgstat_count_heap_update(relation, false, false);
@@ -109,7 +111,8 @@ bool StoreInSlot(const TableLayout& layout, const std::optional<FullRow>& row, T
   return true;
 }
 
-// Only WHERE CURRENT OF asks under a snapshot. Its cursor may be older than the statement.
+// Only WHERE CURRENT OF fetches a row under an MVCC snapshot. Its cursor may be older than the statement, so another
+// transaction may have deleted or compacted the row since.
 std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot) {
   std::optional<FullRow> found = FetchVisibleRow(relation, layout, row, snapshot);
   if (found || row >= protocol::kFirstOwnRow || PendingFor(*layout).RemovedBy(row)) return found;
@@ -123,13 +126,12 @@ bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot
     const SharedLayout layout = LayoutOf(relation);
     const auto row = ToRowNumber(*tid);
     if (!row) return false;
-    return StoreInSlot(
-        *layout,
-        IsMVCCSnapshot(snapshot) ? FetchForCursor(relation, layout, *row, snapshot) : FetchAnyRow(layout, *row), slot);
+    if (IsMVCCSnapshot(snapshot)) return StoreInSlot(*layout, FetchForCursor(relation, layout, *row, snapshot), slot);
+    return StoreInSlot(*layout, FetchAnyRow(layout, *row), slot);
   });
 }
 
-// Only WHERE CURRENT OF scans by TID. It gets an unset one from a scan that was not planned as a cursor's.
+// Only WHERE CURRENT OF scans by TID. The TID is invalid if the cursor's scan was not planned to return TIDs.
 bool IsValidTid(TableScanDesc scan, ItemPointer tid) {
   if (!ItemPointerIsValid(tid)) {
     ereport(ERROR, errcode(ERRCODE_INVALID_CURSOR_STATE),
@@ -144,7 +146,8 @@ TM_Result Lock(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTable
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
     failure->traversed = false;
-    if (wait_policy == LockWaitSkip && !HoldsRowsLock(layout->relid, mode >= LockTupleNoKeyExclusive)) {
+    const bool is_exclusive = mode == LockTupleNoKeyExclusive || mode == LockTupleExclusive;
+    if (wait_policy == LockWaitSkip && !HoldsRowsLock(layout->relid, is_exclusive)) {
       return TM_WouldBlock;
     }
     if (WasRemoved(*layout, tid, failure)) return TM_SelfModified;

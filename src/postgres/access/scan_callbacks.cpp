@@ -19,7 +19,7 @@ namespace {
 class TableReader {
  public:
   TableReader(Relation relation, Snapshot snapshot)
-      : relation_(relation), snapshot_(snapshot), is_search_(BeginRowSearch(relation, snapshot)) {}
+      : relation_(relation), snapshot_(snapshot), is_apply_search_(BeginRowSearch(relation, snapshot)) {}
 
   bool Next(TupleTableSlot* slot) {
     if (!layout_) {
@@ -35,7 +35,7 @@ class TableReader {
       batch_ = {};
       call_ = nullptr;
       if (!StartNextBranch()) {
-        if (is_search_) WarnOfMissingRow(relation_);
+        if (is_apply_search_) WarnOfMissingRow(relation_);
         ExecClearTuple(slot);
         return false;
       }
@@ -53,8 +53,9 @@ class TableReader {
     next_ = 0;
   }
 
-  // ANALYZE samples blocks, and scales the rows it is told of by the share of blocks it asked for.
-  // The first block holds a sample of the whole table here. Statistics are for everyone, so it is one of main.
+  // ANALYZE samples blocks, and divides the live rows that it is told of by the share of blocks that it sampled. An
+  // Iceberg table has no blocks, so the first returns a sample of the whole table, and RowsInSampledBlocks makes the
+  // division come out right. All connections share the statistics, so the sample is of main, whatever firn.branch says.
   bool SampleBlocks(double count) {
     if (!layout_) {
       layout_ = LayoutOf(relation_);
@@ -66,7 +67,8 @@ class TableReader {
 
   bool NextOfSample(TupleTableSlot* slot) {
     try {
-      if (!std::exchange(is_sampling_, true)) {
+      if (!is_sampling_) {
+        is_sampling_ = true;
         rows_ = CountRows();
         Start(Request(""), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
       }
@@ -86,33 +88,36 @@ class TableReader {
   double RowsInSampledBlocks() const { return rows_ * sampled_blocks_ / blocks_; }
 
  private:
-  // ANALYZE's own rule, but for columns with a target of their own.
+  // As many rows as ANALYZE wants at the default statistics target. A column's own target is ignored.
   static int SampleSize() { return 300 * std::max(default_statistics_target, 1); }
 
+  // A scan that validates a constraint reads every branch (ddl/validation.h). Any other reads the connection's.
   void ChooseBranches() {
-    is_check_ = CurrentStatement().validates;
-    branches_.assign(1, is_check_ ? "" : LayoutOf(relation_)->branch);
-    if (!is_check_ || RewriteCopiesRows(layout_->relid)) return;
+    is_validating_ = CurrentStatement().validates;
+    branches_.assign(1, is_validating_ ? "" : LayoutOf(relation_)->branch);
+    if (!is_validating_ || RewriteCopiesRows(layout_->relid)) return;
     for (const TableRef& ref : RefsOf(VisibleLocation(*layout_, nullptr))) {
       if (ref.is_branch) branches_.push_back(ref.name);
     }
   }
 
   bool StartNextBranch() {
-    if (is_check_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
+    if (is_validating_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
     if (branches_.empty()) return false;
     const std::string branch = branches_.front();
     branches_.erase(branches_.begin());
     protocol::QueryRequest request = Request(branch);
-    // What a branch shares with main has just been checked.
-    if (is_check_ && !branch.empty() && !HasPendingChanges(layout_->relid, /*removals_only=*/true))
+    // Main was validated first, so skip the files that the branch shares with it. Not if this transaction has deleted
+    // rows: main's scan left those out, and the branch may still have them.
+    if (is_validating_ && !branch.empty() && !HasPendingChanges(layout_->relid, /*removals_only=*/true))
       request.scans[0].changed_since = Request("").scans[0].view.metadata_location;
     Start(std::move(request), RewriteNeedsOneRowOnly(layout_->relid) ? " LIMIT 1" : "");
     return true;
   }
 
   protocol::QueryRequest Request(const std::string& branch) {
-    if (is_search_) return FullRowQuery(*layout_, ViewOf(relation_, *layout_, snapshot_, /*numbered=*/true), true);
+    if (is_apply_search_)
+      return FullRowQuery(*layout_, ViewOf(relation_, *layout_, snapshot_, /*numbered=*/true), true);
     return FullRowQuery(*layout_, ViewOfBranch(relation_, *layout_, snapshot_, branch), false);
   }
 
@@ -132,13 +137,13 @@ class TableReader {
 
   Relation relation_;
   Snapshot snapshot_;
-  bool is_search_;
+  bool is_apply_search_;
   SharedLayout layout_;  // Set once the scan has started.
   double rows_ = 0;
   double blocks_ = 0;
   double sampled_blocks_ = 0;
   bool is_sampling_ = false;
-  bool is_check_ = false;
+  bool is_validating_ = false;
   std::vector<std::string> branches_;  // Those still to be read; main has no name.
   std::unique_ptr<EngineCall> call_;
   protocol::Batch batch_;

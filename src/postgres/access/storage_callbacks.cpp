@@ -7,7 +7,7 @@
 namespace firn {
 namespace {
 
-// Nothing to do for a relation that is being created: it has no record yet.
+// PostgreSQL also gets here, through SetNewFile, for a relation that it is creating. That has no Definition yet.
 void Truncate(Relation relation) {
   Enter([&] {
     if (!FindDefinition(RelationGetRelid(relation))) return;

@@ -17,16 +17,16 @@ bool ChangesOptions(const AlterTableCmd* command) {
          command->subtype == AT_GenericOptions;
 }
 
-bool NeedsALook(const AlterTableCmd* command) {
+bool NeedsPreparation(const AlterTableCmd* command) {
   return ChangesOptions(command) || command->subtype == AT_AlterColumnType || command->subtype == AT_SetAccessMethod;
 }
 
-// True in doubt.
+// Whether PostgreSQL may have to check every existing row for this subcommand. True if in doubt.
 bool MayCheckRows(const AlterTableCmd* command) {
   if (ChangesOptions(command) || command->subtype == AT_DropColumn || command->subtype == AT_ColumnDefault)
     return false;
   if (command->subtype != AT_AddColumn && command->subtype != AT_AlterColumnType) return true;
-  // What holds for one row's default holds for all.
+  // A new column has the same value in every existing row, so one row is enough to check NOT NULL.
   return std::ranges::any_of(Each<Constraint>(reinterpret_cast<ColumnDef*>(command->def)->constraints),
                              [](const Constraint* constraint) {
                                return constraint->contype != CONSTR_NULL && constraint->contype != CONSTR_NOTNULL &&
@@ -46,7 +46,11 @@ void ApplyGenericOption(OptionList& options, DefElem* change) {
     throw Error(sqlstate::kUndefinedObject, "option " + Quoted(name) + " not found", {},
                 "Use ADD for an option that is not set.");
   }
-  change->defaction == DEFELEM_DROP ? options.Remove(name) : options.Set(change);
+  if (change->defaction == DEFELEM_DROP) {
+    options.Remove(name);
+  } else {
+    options.Set(change);
+  }
 }
 
 void ApplyOptions(OptionList& options, const AlterTableCmd* command) {
@@ -82,14 +86,17 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
 
   const auto location = TableOptions::Parse(after).location;
   if (location == TableOptions::Parse(before).location) return;
-  if (converts) return CheckMayWrite(location.value_or(""));
+  if (converts) {
+    CheckMayWrite(location.value_or(""));
+    return;
+  }
   throw Error(sqlstate::kFeatureNotSupported, "cannot change the location of an Iceberg table", {},
               "Create a table at the new location, and copy the rows with INSERT ... SELECT.");
 }
 
 void CheckCommands(TableAlteration& alteration, AlterTableStmt* statement, const std::function<Node*()>& editable) {
-  // The same lock and permission check as PostgreSQL is about to make. Options of ours need the strongest lock,
-  // so that no transaction holds rows written under the old ones.
+  // The same lock and permission check as PostgreSQL is about to make, except that an Iceberg table always gets
+  // AccessExclusiveLock: when its options change, no open transaction may have rows written under the old ones.
   const bool looks_ours = NamesIcebergTable(statement->relation);
   const LOCKMODE lock = looks_ours ? AccessExclusiveLock : Pg(AlterTableGetLockLevel, statement->cmds);
   const Oid relid = Pg(AlterTableLookupRelation, statement, lock);
@@ -131,7 +138,7 @@ TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>&
     alteration.recomputes_column |= command->subtype == AT_SetExpression;
   }
   if ((alter->objtype == OBJECT_TABLE || alter->objtype == OBJECT_MATVIEW) && !XactReadOnly &&
-      std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsALook)) {
+      std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsPreparation)) {
     CheckCommands(alteration, alter, editable);
   }
   return alteration;
@@ -147,7 +154,7 @@ void StoreOptions(TableAlteration& alteration) {
 void FinishAlteration(StatementContext& statement) {
   if (statement.alteration) StoreOptions(*statement.alteration);
   statement.alteration.reset();
-  // Their metadata is brought up to date now, while their initial defaults are known.
+  // Only `rewrites` knows the initial defaults of the rewritten tables, so write their metadata before clearing it.
   for (const auto& [relid, rewrite] : statement.rewrites) {
     MarkChanged(relid, TableChange::kRelation);
     SyncIfChanged(relid);

@@ -6,8 +6,9 @@
 
 namespace firn {
 
-// Before PostgreSQL runs an ALTER TABLE, of any table. It refuses changes that would rewrite data files, and takes
-// those to an Iceberg table's options out of the statement. `editable` returns a form of it that may be changed.
+// Call before PostgreSQL runs an ALTER TABLE, of any table. Refuses type changes that would rewrite Iceberg data files.
+// PostgreSQL would reject an Iceberg table's options, so the subcommands that set them are taken out of the statement.
+// `editable` returns the statement in a form that may be changed.
 TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>& editable);
 
 // Stores the options that the statement sets. A conversion to Iceberg needs them before the statement ends.

@@ -35,7 +35,8 @@ List* TargetsOf(const CreateTableAsStmt* statement) {
   return Pg([&] { return FetchPreparedStatementTargetList(FetchPreparedStatement(execute->name, true)); });
 }
 
-// A quotient or an average has more decimals than a plain numeric column can keep.
+// The query's computed columns of type numeric with no typmod. A quotient or an average has more decimals than such a
+// column can store in Iceberg, so these get a typmod that rounds them.
 std::vector<AttrNumber> ComputedNumerics(const CreateTableAsStmt* statement) {
   std::vector<AttrNumber> attnums;
   for (const TargetEntry* target : Each<TargetEntry>(TargetsOf(statement))) {
@@ -96,7 +97,8 @@ void OnIcebergTableCreated(Oid relid) {
   Pg(CommandCounterIncrement);
   if (!creation->options.items().empty()) creation->options.Store(relid);
   if (!creation->has_query) return;
-  // Its query runs next, maybe in parallel mode, where no catalog can change. It gets no constraints meanwhile.
+  // CREATE TABLE AS runs its query next, maybe in parallel mode, where no catalog can change. So register the table
+  // now. Its definition is complete, since that statement adds no constraints.
   creation->table_to_fill = relid;
   RoundComputedNumerics(relid, creation->computed_numerics);
   SyncIfChanged(relid);

@@ -63,9 +63,9 @@ void CheckPathsAreUnique(const iceberg::Schema& fields, const std::string& prefi
   }
 }
 
-// Returns whether a name changed.
-bool Follow(const std::string& option, iceberg::ColumnTerms& terms, const iceberg::Schema& before,
-            const iceberg::Schema& after) {
+// Gives each term's column its name in `after`, found by field id. Returns whether a name changed.
+bool RenameTerms(const std::string& option, iceberg::ColumnTerms& terms, const iceberg::Schema& before,
+                 const iceberg::Schema& after) {
   bool changed = false;
   for (iceberg::ColumnTerm& term : terms) {
     const iceberg::Field* old = iceberg::FindColumn(before, term.column);
@@ -79,7 +79,8 @@ bool Follow(const std::string& option, iceberg::ColumnTerms& terms, const iceber
           option == "sort_by" ? "Change sort_by first."
                               : "Rename the column instead, or copy the other columns to a new table.");
     }
-    changed |= std::exchange(term.column, now->name) != now->name;
+    if (term.column != now->name) changed = true;
+    term.column = now->name;
   }
   return changed;
 }
@@ -110,7 +111,7 @@ void FollowRenamedColumns(TableLayout& layout, const iceberg::Schema& before) {
   iceberg::TableDesign& design = layout.options.design;
   for (auto [option, terms] :
        {std::pair("partition_by", &design.partition_by), std::pair("sort_by", &design.sort_by)}) {
-    if (!Follow(option, *terms, before, layout.schema())) continue;
+    if (!RenameTerms(option, *terms, before, layout.schema())) continue;
     OptionList options = OptionList::Of(layout.relid);
     options.Set(option, iceberg::FormatTerms(*terms));
     options.Store(layout.relid);

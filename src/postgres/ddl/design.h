@@ -4,12 +4,13 @@
 
 namespace firn {
 
-// All that other engines learn of the relation: its layout and options, with comments and constant defaults.
+// A table's design is what DDL decides of its Iceberg metadata: the schema with comments and constant defaults, the
+// partition spec, the sort order and the properties. This derives it from the relation.
 // Throws Error if Iceberg cannot have such a table.
 iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout);
 
-// Respells `partition_by` and `sort_by`, in the layout and in the catalog, after columns of `before` were renamed.
-// Throws Error if one that they name was dropped.
+// The options `partition_by` and `sort_by` name columns. If any were renamed since the schema `before`, this updates
+// the options, in `layout` and in the catalog. Throws Error if a column that they name was dropped.
 void FollowRenamedColumns(TableLayout& layout, const iceberg::Schema& before);
 
 }  // namespace firn

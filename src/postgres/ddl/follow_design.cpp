@@ -1,7 +1,5 @@
 #include "postgres/ddl/follow_design.h"
 
-#include <tuple>
-
 #include "common/text.h"
 #include "postgres/ddl/unfilled.h"
 #include "postgres/pg/privileges.h"
@@ -27,7 +25,7 @@ std::string Property(const TableDesign& design, const char* name) {
   return found == design.properties.end() ? "" : found->second.value_or("");
 }
 
-// Empty for one that is not set.
+// The table options that stand for the design. An option that is not set has an empty value.
 Options OptionsOf(const TableDesign& design) {
   const std::string age = Property(design, iceberg::kMaxSnapshotAgeProperty);
   return {{"format_version", std::to_string(design.format_version)},
@@ -46,7 +44,8 @@ Options OptionsOf(const TableDesign& design) {
       "Make the change in PostgreSQL, with ALTER TABLE or ALTER TYPE. Other engines see it at once.");
 }
 
-// Gives our fields the ids and defaults of theirs, and records the attribute behind each id.
+// `ours` is derived from the altered relation, and `theirs` is the other engine's schema. Matches their fields by name,
+// copies the ids and initial defaults to `ours`, and records in `attnums` the attribute behind each id.
 void TakeIds(iceberg::Schema& ours, const std::vector<Codec>& codecs, const iceberg::Schema& theirs,
              std::vector<int16_t>& attnums) {
   for (const Field& field : theirs) {
@@ -58,7 +57,8 @@ void TakeIds(iceberg::Schema& ours, const std::vector<Codec>& codecs, const iceb
     }
     const Codec& codec = codecs[match - ours.begin()];
     attnums[field.id - 1] = codec.number;
-    std::tie(match->id, match->initial_default) = std::tie(field.id, field.initial_default);
+    match->id = field.id;
+    match->initial_default = field.initial_default;
     TakeIds(match->type.fields, codec.members, field.type.fields, attnums);
   }
 }
@@ -68,7 +68,8 @@ class DesignFollower {
   DesignFollower(Oid relid, const TableDesign& before, const TableDesign& after)
       : relid_(relid), table_(QualifiedName(relid)), before_(before), after_(after) {}
 
-  // New columns come first, so that the table always has one; all get their names last, since names may be swapped.
+  // Adds columns before it drops any, since an Iceberg table needs at least one. New and renamed columns have temporary
+  // names until the end, since two columns may have swapped names.
   void FollowColumns() const {
     if (OptionsOf(before_)["sort_by"] != OptionsOf(after_)["sort_by"]) Alter("RESET (sort_by)");
     std::vector<std::pair<std::string, std::string>> names;
@@ -112,7 +113,7 @@ class DesignFollower {
  private:
   static constexpr iceberg::FieldId kMaxFieldId = 1'000'000;
 
-  // A change of type evaluates the table's constraints again.
+  // As the owner, because a change of type evaluates the table's constraints again.
   void Alter(const std::string& change) const {
     AsOwner(relid_, [&] { ExecuteSql("ALTER TABLE " + table_ + " " + change); });
   }
@@ -141,7 +142,7 @@ bool NeedsFollowing(const TableDesign& before, const TableDesign& after) {
 void FollowDesign(Oid relid, const TableDesign& before, const TableDesign& after) {
   CheckOwner(relid);  // PostgreSQL will not check it, since the statements run as the owner.
   const Definition definition = FindDefinition(relid).value_or(Definition{});
-  // Each statement writes a version of its own, which the other engine's then replaces.
+  // Each ALTER TABLE writes a metadata version of its own. The caller then replaces them with the other engine's.
   const DesignFollower follower(relid, before, after);
   follower.FollowColumns();
   follower.FollowOptions();

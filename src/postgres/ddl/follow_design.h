@@ -5,11 +5,12 @@
 
 namespace firn {
 
-// Makes a relation follow the design that another engine gave its table, by ordinary DDL in the user's name, and
-// records that engine's field ids. The caller holds the exclusive lock. Throws Error for a change that it cannot
-// follow.
+// Another engine's commit may change a table's schema or properties, and the relation must then match. This alters it
+// with ordinary DDL, and records the field ids that the engine chose. The user must own the table, and the caller holds
+// AccessExclusiveLock. Throws Error for a change that PostgreSQL cannot follow.
 void FollowDesign(Oid relid, const iceberg::TableDesign& before, const iceberg::TableDesign& after);
 
+// Whether the two differ in anything that FollowDesign would apply.
 bool NeedsFollowing(const iceberg::TableDesign& before, const iceberg::TableDesign& after);
 
 }  // namespace firn

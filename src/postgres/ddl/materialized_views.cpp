@@ -42,7 +42,7 @@ void CheckViewsAreReadable(const PlannedStmt* statement) {
     if (IsRulePlaceholder(entry)) continue;
     const OpenRelation view(entry->relid, AccessShareLock);
     const std::string name = "materialized view " + Quoted(NameOf(view.get()));
-    // PostgreSQL checks this in its scan nodes, which a pushed query has none of.
+    // PostgreSQL checks this when it starts a scan node, and a query that is pushed down has no such node.
     if (!RelationIsPopulated(view.get())) {
       throw Error(sqlstate::kNotInPrerequisiteState, name + " has not been populated", {},
                   "Use the REFRESH MATERIALIZED VIEW command.");

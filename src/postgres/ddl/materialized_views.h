@@ -17,7 +17,7 @@ bool BeginViewRefresh(Oid relid);
 // Throws Error if the plan reads an Iceberg view that has not been filled, or is being filled.
 void CheckViewsAreReadable(const PlannedStmt* statement);
 
-// For the ways to change rows that go round the executor, which makes this check for the others.
+// The executor refuses to change a materialized view. Code that changes rows without the executor calls this instead.
 void CheckNotMaterializedView(Oid relid);
 
 }  // namespace firn

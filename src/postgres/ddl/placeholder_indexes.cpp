@@ -12,7 +12,8 @@ namespace {
 
 bool EnforcesKey(Relation index) { return index->rd_index->indisunique || index->rd_index->indisexclusion; }
 
-// The index's cache entry may outlive its table's time as an Iceberg table.
+// The index's relcache entry may still point here after the table was converted to heap. Then put the real aminsert
+// back.
 bool InsertUnlessIceberg(Relation index, Datum* values, bool* nulls, ItemPointer tid, Relation table,
                          IndexUniqueCheck check, bool is_unchanged, IndexInfo* info) {
   if (IsIceberg(table)) return false;
@@ -30,7 +31,8 @@ void AddPlaceholderCallbacks(TableAmRoutine& routine) {
     return static_cast<double>(table->rd_rel->reltuples);  // PostgreSQL takes it for the table's statistics.
   };
   routine.index_validate_scan = [](Relation, Relation, IndexInfo*, Snapshot, ValidateIndexState*) {};
-  // ON CONFLICT DO NOTHING takes this way for any table with an index. No placeholder can find a conflict.
+  // ON CONFLICT DO NOTHING inserts speculatively into any table with an index. A placeholder never finds a conflict, so
+  // a plain insert will do.
   routine.tuple_insert_speculative = [](Relation table, TupleTableSlot* slot, CommandId command, int options,
                                         BulkInsertStateData* bulk,
                                         uint32) { table_tuple_insert(table, slot, command, options, bulk); };

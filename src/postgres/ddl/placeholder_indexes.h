@@ -1,17 +1,22 @@
 #pragma once
 
+// A partitioned index is valid only if every partition has a matching index, and an Iceberg table can have no real
+// one. So an Iceberg partition has its parent's non-unique indexes as placeholders, which also lets dumps restore.
+// They exist in the catalog, but stay empty and are hidden from the planner.
+
 #include "postgres/pg/server.h"
 
 namespace firn {
 
-// An Iceberg partition has its parent's non-unique indexes in the catalog, so that those stay valid and dumps restore.
-// They stay empty, and the planner never hears of them.
+// Sets the callbacks for building an index and for speculative insertion.
 void AddPlaceholderCallbacks(TableAmRoutine& routine);
 
-// Comes before PostgreSQL gives a new row to the table's indexes.
+// After tuple_insert, the executor inserts into each of the table's indexes. Call this before it does: it replaces
+// aminsert in the indexes' relcache entries.
 void KeepIndexesEmpty(Relation table);
 
-// Throws Error for an index that would have to do something. Placeholders outlast a DETACH.
+// Throws Error for a unique or exclusion index, and for any index on a new Iceberg table that is not a partition.
+// An existing table may keep its placeholders after DETACH PARTITION.
 void CheckIndexesArePlaceholders(Relation table, bool is_new_table);
 
 }  // namespace firn

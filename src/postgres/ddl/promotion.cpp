@@ -50,7 +50,7 @@ bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
   const OpenRelation table(relid, NoLock);
   const SharedLayout layout = LayoutOf(table.get());
   const auto column = layout->Find(Pg(get_attnum, relid, command->name));
-  if (!column) return true;  // It is virtual, or PostgreSQL will say that it does not exist.
+  if (!column) return true;  // A virtual generated column, or one that PostgreSQL will report as missing.
 
   const auto* definition = reinterpret_cast<ColumnDef*>(command->def);
   Oid type = InvalidOid;

@@ -28,7 +28,8 @@ bool DiffersByRow(Relation table, AttrNumber attnum) {
          Pg([&] { return contain_volatile_functions(build_column_default(table, attnum)); });
 }
 
-// The rewrite clears these from the catalog. Older snapshots need them even if the table has no row now.
+// A rewrite clears pg_attribute.attmissingval, since a heap table's new rows all hold their values. Iceberg's data
+// files are kept, so save the initial defaults first. Older snapshots need them even if the table has no row now.
 InitialDefaults DefaultsInCatalog(Oid relid) {
   const OpenRelation table(relid, NoLock);
   const auto layout = DeriveCheckedLayout(table.get(), RelationGetDescr(table.get()));
@@ -59,7 +60,8 @@ InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
   return defaults;
 }
 
-// An ALTER TABLE may run inside another, whose end is the first moment at which the table is complete.
+// An ALTER TABLE may run inside another, and the table is complete only when the outermost ends. So that one keeps the
+// note.
 TableRewrite& NoteRewrite(Oid relid, TableRewrite rewrite) {
   StatementContext* outermost = &CurrentStatement();
   for (StatementContext* statement = outermost; statement != nullptr; statement = statement->outer) {
@@ -85,7 +87,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   } else if (to_iceberg) {
     rewrite.defaults = DefaultsInCatalog(relid);
   } else {
-    // PostgreSQL takes it that a table which had no TOAST table needs none.
+    // make_new_heap creates a TOAST table only if the old table had one, and an Iceberg table never does.
     Pg(CommandCounterIncrement);
     Pg(NewRelationCreateToastTable, transient, Datum{0});
   }

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "common/text.h"
-#include "iceberg/values/history_properties.h"
+#include "iceberg/values/table_design.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/design.h"
@@ -60,8 +60,8 @@ void Create(Relation relation) {
                 {request.uuid, version.folder, OwnerId(), request.design.schema, layout->definition.attnums}, version);
 }
 
-// Version 2 has no defaults of its own, so one is shown to other engines only when rows need it.
-// Those of an earlier snapshot do, since a rollback can bring them back.
+// Format version 2 does not define initial-default, so it is written there only if existing rows need it. Rows of an
+// earlier snapshot count, since a rollback to that snapshot can bring them back.
 bool PublishesInitialDefaults(const TableLayout& layout, const Definition& stored, bool had_rows) {
   if (layout.has_lineage()) return true;
   if (!had_rows && !FindRefWithRows(layout, /*with_main=*/true)) return false;
@@ -106,12 +106,15 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
 void Sync(Oid relid, bool properties_changed, bool may_defer) {
   Pg(CommandCounterIncrement);
   const OpenRelation relation(relid, AccessShareLock);
-  // pg_upgrade restores the relation; the records come with the data files.
+  // pg_upgrade recreates the relation, but our catalog's rows for it arrive with the old cluster's files.
   if (!relation || OidIsValid(relation->rd_rel->relrewrite) || IsBinaryUpgrade) return;
   const AtExit forget(ForgetLayouts);
-  if (!IsIceberg(relation.get())) return UnregisterTable(relid);
+  if (!IsIceberg(relation.get())) {
+    UnregisterTable(relid);
+    return;
+  }
 
-  // A rewrite leaves these set, which would hold back freezing for ever.
+  // A rewrite sets relfrozenxid and relminmxid. No VACUUM advances them here, so they would hold back datfrozenxid.
   if (TransactionIdIsValid(relation->rd_rel->relfrozenxid)) {
     SetPgClassColumn(relid, Anum_pg_class_relfrozenxid, TransactionIdGetDatum(InvalidTransactionId));
     SetPgClassColumn(relid, Anum_pg_class_relminmxid, MultiXactIdGetDatum(InvalidMultiXactId));
@@ -122,7 +125,11 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
     deferred_tables[relid] |= properties_changed;
     return;
   }
-  stored ? Evolve(relation.get(), *stored, properties_changed) : Create(relation.get());
+  if (stored) {
+    Evolve(relation.get(), *stored, properties_changed);
+  } else {
+    Create(relation.get());
+  }
 }
 
 }  // namespace

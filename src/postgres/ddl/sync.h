@@ -21,17 +21,20 @@ void MarkChanged(Oid relid, TableChange how);
 bool HasUnsyncedTables();
 void ForgetChangedTables();
 
+// Bring the metadata of all marked tables, or of one, into line with their relations.
 void SyncChangedTables();
 void SyncIfChanged(Oid relid);
 
-// Tables that were changed under a lock which lets others write wait for the commit, which locks them in order.
+// Writing a version takes the table's commit lock until the transaction ends. DDL such as COMMENT lets others go on
+// writing, and that lock would block their commits. So a table that is not under AccessExclusiveLock is deferred to our
+// own commit, which takes the commit locks in order.
 std::set<Oid> DeferredTables();
 void SyncDeferredTables();
 
 // Registers a heap table that is about to become an Iceberg table.
 void RegisterConvertedTable(Oid relid);
 
-// A folder and a uuid for the table, as if it were made now. The design is left out.
+// A request with the location and a new uuid for the table, as if it were created now. The caller fills in `design`.
 protocol::CreateTableRequest NewPlaceFor(Relation relation, const TableLayout& layout);
 
 }  // namespace firn

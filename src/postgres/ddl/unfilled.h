@@ -1,13 +1,17 @@
 #pragma once
 
-// A table with no rows accepts a column whose value for existing rows Iceberg cannot record. Its earlier snapshots may
-// have rows all the same, and those lack the value.
+// ADD COLUMN rewrites no data file: existing rows get the new column's value from Iceberg's initial-default. That
+// cannot hold an array, for example, or a value that differs by row. Such a column is refused if the table has rows.
+//
+// An empty table accepts it, but its earlier snapshots may have rows, which lack the value. The column is then called
+// unfilled, and a table property (UnfilledProperty) keeps a rollback or a new branch or tag from reviving those rows.
 
 #include "postgres/table/layout.h"
 
 namespace firn {
 
-// A new column's value for existing rows. If Iceberg cannot record it, that is NULL; or if there are rows, an Error.
+// Converts a new column's value for existing rows to an initial-default. If Iceberg cannot record it, throws Error if
+// any branch or tag has rows, and otherwise returns NULL.
 iceberg::Literal CheckedInitialDefault(const TableLayout& layout, size_t column, Datum value);
 // The same check for each column that the present statement has added.
 void CheckInitialDefaults(const TableLayout& layout, TupleDesc attributes);

@@ -7,7 +7,7 @@
 namespace firn {
 namespace {
 
-// A new partition makes PostgreSQL check the default one.
+// CREATE counts because creating a partition makes PostgreSQL scan the default partition.
 bool Validates(const Node* statement) {
   return IsA(statement, AlterTableStmt) || IsA(statement, AlterDomainStmt) || IsA(statement, CreateStmt) ||
          IsA(statement, CreateForeignTableStmt);

@@ -8,12 +8,12 @@ namespace firn {
 namespace {
 
 constexpr int kBriefMs = 5000;
-constexpr int kTurnMs = 60'000;
+constexpr int kMovingQueueMs = 60'000;
 constexpr long kPollMs = 10;
 
 int BriefMs() { return LockTimeout > 0 ? std::min(LockTimeout, kBriefMs) : kBriefMs; }
 
-// Unlike waiting in a lock's queue, this cannot close a cycle. A limit of 0 is none.
+// Unlike waiting in a lock's queue, polling cannot make anyone the victim of a deadlock. A `limit_ms` of 0 is no limit.
 bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
   const TimestampTz start = GetCurrentTimestamp();
   while (!try_lock()) {
@@ -24,7 +24,7 @@ bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
   return true;
 }
 
-bool IsInTheWay(Oid relid) {
+bool HasLockWaiters(Oid relid) {
   const OpenRelation table(relid, NoLock);
   return RowsLockIsWanted(relid) || Pg(LockHasWaitersRelation, table.get(), ShareUpdateExclusiveLock);
 }
@@ -40,28 +40,34 @@ bool LockRowsForMaintenance(Oid relid, LockWaitLimit wait_limit) {
 bool QueueForRowsLock(Oid relid) {
   const auto removals = [&] { return FindPointer(relid, nullptr).value_or(MetadataPointer{}).removals; };
   const auto take_lock = [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); };
-  // A longer wait only for a queue that moves: other tables wait meanwhile.
+  // The worker serves no other table meanwhile, so it waits longer only if the queue is moving: that is, if an update
+  // or delete committed during the first wait.
   const int64_t before = removals();
-  if (!LockWithin(BriefMs(), take_lock) && (removals() == before || !LockWithin(kTurnMs, take_lock))) return false;
-  // PostgreSQL's mark of an autovacuum that must finish. It ends with the transaction.
+  if (!LockWithin(BriefMs(), take_lock)) {
+    if (removals() == before) return false;
+    if (!LockWithin(kMovingQueueMs, take_lock)) return false;
+  }
+  // PostgreSQL does not cancel an autovacuum that has this flag. It clears the flag when the transaction ends.
   SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
   return true;
 }
 
-// If it gave up at once, two VACUUMs could hand the table to each other for ever.
+// Another VACUUM may hold the table's lock while it plans. If this gave up at once, two VACUUMs could keep making each
+// other plan again, for ever.
 bool LockTableAfterRows(Oid relid, LockWaitLimit wait_limit) {
   return Poll(
       BriefMs(), [&] { return Pg(ConditionalLockRelationOid, relid, ShareUpdateExclusiveLock); },
-      [&] { return wait_limit == LockWaitLimit::kNone; });
+      [&] { return wait_limit == LockWaitLimit::kNoWait; });
 }
 
 bool LockOutEarlyCommits(Oid relid, LockWaitLimit wait_limit) {
   return Poll(
       wait_limit == LockWaitLimit::kEndless ? LockTimeout : BriefMs(), [&] { return TryLockOutEarlyCommits(relid); },
-      [&] { return wait_limit == LockWaitLimit::kNone || IsInTheWay(relid); });
+      [&] { return wait_limit == LockWaitLimit::kNoWait || HasLockWaiters(relid); });
 }
 
-// Whoever has the commit lock then is committing, and a steady stream of those would starve anyone who did not queue.
+// With early commits locked out, whoever holds the commit lock is committing and will soon release it. So queueing is
+// safe here. It is also needed: under a steady stream of commits, polling would never find the lock free.
 bool LockForMaintenanceCommit(Oid relid, LockWaitLimit wait_limit) {
   return LockOutEarlyCommits(relid, wait_limit) && LockWithin(BriefMs(), [&] { LockForCommit(relid); });
 }

@@ -1,23 +1,33 @@
 #pragma once
 
-// How maintenance waits for a table's locks. PostgreSQL picks a deadlock's victim by timing alone. So while maintenance
-// holds one lock, it never queues for another that an open transaction may keep. Each returns false if it gave up.
+// Maintenance needs up to three locks on a table: the rows lock, ShareUpdateExclusiveLock and the commit lock (see
+// catalog/locks.h). Applications may take them in another order, and PostgreSQL picks a deadlock's victim by timing
+// alone. So while maintenance holds one lock, it never queues for another that an open transaction may keep: it polls.
+// Each function returns false if it gave up.
 
 #include "postgres/pg/server.h"
 
 namespace firn {
 
-// Brief is some seconds: the other transaction may be idle.
-enum class LockWaitLimit : uint8_t { kNone, kBrief, kEndless };
+enum class LockWaitLimit : uint8_t {
+  kNoWait,   // The worker, and SKIP_LOCKED.
+  kBrief,    // VACUUM waits a few seconds, since the lock's holder may be idle in its transaction.
+  kEndless,  // VACUUM FULL waits until lock_timeout.
+};
 
 // Takes the rows lock. The transaction must hold no lock on the table yet.
 bool LockRowsForMaintenance(Oid relid, LockWaitLimit wait_limit);
-// The same for the worker, on a table whose lock may never be free. The transaction is then not cancelled for waiters.
+// The same for the worker, when compaction is overdue. Under steady updates the lock is never free, so this queues for
+// it. Backends that then wait for the worker do not cancel this transaction, as they otherwise would.
 bool QueueForRowsLock(Oid relid);
+// Takes ShareUpdateExclusiveLock, for a transaction that holds the rows lock.
 bool LockTableAfterRows(Oid relid, LockWaitLimit wait_limit);
 
-// For a transaction that has the table locked. They give up as soon as somebody waits for it.
+// An early commit takes the commit lock in the middle of a transaction, which may then stay open. This waits until
+// there is none, and keeps new ones out. The caller has the table locked, so it gives up as soon as another backend
+// waits for that lock or for the rows lock.
 bool LockOutEarlyCommits(Oid relid, LockWaitLimit wait_limit);
+// The same, and then takes the commit lock.
 bool LockForMaintenanceCommit(Oid relid, LockWaitLimit wait_limit);
 
 }  // namespace firn

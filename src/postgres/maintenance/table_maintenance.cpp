@@ -17,15 +17,16 @@ namespace {
 
 using Effort = protocol::CompactRequest::Effort;
 
-constexpr int kSweepIntervalSeconds = 3600;
+constexpr int kOrphanSearchIntervalSeconds = 3600;
 constexpr int64_t kOverdueFiles = 20;
 
 constexpr char kRowsAreLocked[] = "An open transaction has updated, deleted or locked its rows.";
 constexpr char kCommitIsOpen[] = "An open transaction has added files to it, or changed its history.";
 
 // Slots of pg_stat_get_progress_info that VACUUM leaves free. The view firn.maintenance_progress reads them.
-enum Progress : uint8_t { kPhase = 15, kFilesTotal, kFilesDone, kBytesTotal, kBytesDone };
-enum Phase : uint8_t { kCompacting = 1, kExpiring, kSweeping, kDeleting };
+enum Progress : uint8_t { kPhase = 15, kFilesTotal = 16, kFilesDone = 17, kBytesTotal = 18, kBytesDone = 19 };
+// The values of kPhase, which that view turns into names.
+enum Phase : uint8_t { kCompacting = 1, kExpiring = 2, kFindingOrphans = 3, kDeleting = 4 };
 
 DeletionHorizon FindDeletionHorizon() {
   Pg(StartTransactionCommand);
@@ -49,16 +50,16 @@ class Maintenance {
     const bool is_changed = is_tidy && seen != record.tidy_location;
     if (is_changed) record.tidy_location = seen;
 
-    const int interval_ms = std::min(kSweepIntervalSeconds, FileRetentionSeconds()) * 1000;
-    const bool sweeps =
+    const int interval_ms = std::min(kOrphanSearchIntervalSeconds, FileRetentionSeconds()) * 1000;
+    const bool finds_orphans =
         !mode_.is_worker || ((is_changed || record.swept_at < record.finished_at) &&
                              TimestampDifferenceExceeds(record.swept_at, GetCurrentTimestamp(), interval_ms));
-    if (sweeps) Step(kSweeping, [&] { Sweep(); });
+    if (finds_orphans) Step(kFindingOrphans, [&] { QueueOrphanFiles(); });
     DeleteQueuedFiles();
 
-    if (!is_changed && !sweeps && deleted_ == 0 && record.error.empty()) return;
+    if (!is_changed && !finds_orphans && deleted_ == 0 && record.error.empty()) return;
     const TimestampTz now = GetCurrentTimestamp();
-    record = {record.tidy_location, now, sweeps ? now : record.swept_at};
+    record = {record.tidy_location, now, finds_orphans ? now : record.swept_at};
     Step(kDeleting, [&] {
       RecordMaintenance(relid_, record);
       Summarize();
@@ -81,15 +82,16 @@ class Maintenance {
 
  private:
   LockWaitLimit wait_limit() const {
-    if (mode_.is_worker || mode_.skips_locked) return LockWaitLimit::kNone;
+    if (mode_.is_worker || mode_.skips_locked) return LockWaitLimit::kNoWait;
     return mode_.is_full ? LockWaitLimit::kEndless : LockWaitLimit::kBrief;
   }
 
-  // Each step locks the table anew, so that DDL waits for one at most. False if the table is gone or busy.
+  // Runs `work` in its own transaction, with the table locked, so that DDL waits for one step at most. Returns false if
+  // it skipped the table: for example one that is gone, or locked when we may not wait.
   bool Step(Phase phase, const std::function<void()>& work) {
     bool is_done = false;
     InOwnTransaction([&] {
-      if (wait_limit() != LockWaitLimit::kNone || Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock))
+      if (wait_limit() != LockWaitLimit::kNoWait || Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock))
         is_done = WithTable(phase, work);
     });
     return is_done;
@@ -116,13 +118,14 @@ class Maintenance {
   }
 
   void WarnOfSkipping(const std::string& work, const char* reason) const {
-    if (wait_limit() == LockWaitLimit::kNone) return;
+    if (wait_limit() == LockWaitLimit::kNoWait) return;
     Tell(WARNING, {sqlstate::kLockNotAvailable, "skipping " + work + " of " + Quoted(layout_->name), reason,
                    "Run VACUUM again when it has ended."});
   }
 
-  // Returns whether nothing is left to do. `seen` is a version known to need nothing, and becomes the last one looked
-  // at.
+  // Compacts in rounds: one transaction plans without the rows lock, and the next rewrites files under it. Returns
+  // whether nothing is left to compact. On entry, `seen` is the metadata location of a version known to need no
+  // compaction, or empty. On return, it is that of the last version examined.
   bool Compact(Effort effort, std::string& seen) {
     protocol::CompactRequest request{.effort = effort};
     const auto ask = [&](bool plan_only) {
@@ -133,25 +136,30 @@ class Maintenance {
       request.plan_only = plan_only;
       return AskEngine(request, plan_only ? "" : FileTag());
     };
-    // Rows keep coming, so it ends with the work that it found at the start.
+    // Concurrent inserts could keep this going for ever, so the first round sets a budget of files from what it finds.
     std::optional<int64_t> files_to_go;
     bool is_tidy = false;
-    for (bool goes_on = true; std::exchange(goes_on, false);) {
+    bool goes_on = false;
+    do {
+      goes_on = false;
       std::optional<protocol::CompactRequest::Reply> plan;
       Step(kCompacting, [&] {
         is_tidy = !seen.empty() && seen == NewestPointer(relid_).metadata_location && !files_to_go;
         if (is_tidy) return;
         auto found = ask(/*plan_only=*/true);
         is_tidy = !found.changes;
-        if (MayFollow(found) && files_to_go.value_or(1) > 0) plan = std::move(found);
+        if (MayCarryOut(found) && files_to_go.value_or(1) > 0) plan = std::move(found);
       });
       if (!plan) break;
       InOwnTransaction([&] {
         const bool is_overdue = mode_.is_worker && plan->files_left >= kOverdueFiles;
-        if (!(is_overdue ? QueueForRowsLock(relid_) : LockRowsForMaintenance(relid_, wait_limit())))
-          return WarnOfSkipping("compaction", kRowsAreLocked);
-        // If the table is busy, the next plan waits for it, without the rows lock.
-        goes_on = wait_limit() != LockWaitLimit::kNone;
+        const bool is_locked = is_overdue ? QueueForRowsLock(relid_) : LockRowsForMaintenance(relid_, wait_limit());
+        if (!is_locked) {
+          WarnOfSkipping("compaction", kRowsAreLocked);
+          return;
+        }
+        // If the table's lock is not to be had, release the rows lock. The next round queues for the table's lock.
+        goes_on = wait_limit() != LockWaitLimit::kNoWait;
         if (!LockTableAfterRows(relid_, wait_limit())) return;
         WithTable(kCompacting, [&] {
           ShowProgress(*plan);
@@ -161,12 +169,12 @@ class Maintenance {
           goes_on = Commit(std::move(step));
         });
       });
-    }
+    } while (goes_on);
     return is_tidy;
   }
 
   // Whether there is work that could be committed now. Tells the user why not.
-  bool MayFollow(const protocol::CompactRequest::Reply& plan) const {
+  bool MayCarryOut(const protocol::CompactRequest::Reply& plan) const {
     if (!plan.waiting_branch.empty() && !mode_.is_worker) {
       Notice("not compacting " + Quoted(layout_->name) + ", since branch " + Quoted(plan.waiting_branch) +
              " could then not be published");
@@ -184,8 +192,9 @@ class Maintenance {
     std::vector<std::string> written;
     std::ranges::transform(changes.added, std::back_inserter(written), &iceberg::DataFile::path);
     DiscardOnAbort(written);
-    // The work is done by now, and worth a wait.
-    if (!LockForMaintenanceCommit(relid_, std::max(wait_limit(), LockWaitLimit::kBrief))) {
+    // Giving up now would waste the files just written, so even the worker waits briefly.
+    const LockWaitLimit limit = wait_limit() == LockWaitLimit::kNoWait ? LockWaitLimit::kBrief : wait_limit();
+    if (!LockForMaintenanceCommit(relid_, limit)) {
       DiscardFiles(std::move(written));
       WarnOfSkipping("compaction", kCommitIsOpen);
       return false;
@@ -198,17 +207,23 @@ class Maintenance {
     const MetadataPointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::CommitRequest{pointer.metadata_location, std::move(changes)}, FileTag());
     DiscardOnAbort(version.new_files);
-    // The rows have new positions, so a transaction that saw the old ones cannot remove them.
+    // Compaction renumbers rows, so count it as a delete: a REPEATABLE READ transaction with an older snapshot then
+    // fails its next UPDATE with 40001.
     MovePointer(relid_, pointer, version, /*removed_rows=*/step.files > 0);
     return true;
   }
 
+  // Expires old snapshots, and queues the files that only they used. Expiry makes no work for compaction, so if
+  // `tidy_location` names the version before it, it is moved on to the version after.
   void Expire(std::string& tidy_location) {
     const int64_t age_ms = layout_->options.max_snapshot_age.value_or(MaxSnapshotAgeSeconds()) * 1000;
     auto [plan, freed] =
         AskEngine(protocol::PlanExpiryRequest{NewestPointer(relid_).metadata_location, age_ms, mode_.is_worker}, {});
     if (!plan) return;
-    if (!LockForMaintenanceCommit(relid_, wait_limit())) return WarnOfSkipping("expiry", kCommitIsOpen);
+    if (!LockForMaintenanceCommit(relid_, wait_limit())) {
+      WarnOfSkipping("expiry", kCommitIsOpen);
+      return;
+    }
     const MetadataPointer pointer = NewestPointer(relid_);
     const auto version = AskEngine(protocol::ExpireRequest{pointer.metadata_location, *plan}, FileTag());
     if (!version) return;
@@ -219,7 +234,9 @@ class Maintenance {
     QueueFiles(layout_->definition.uuid, std::move(freed), /*skips_queued=*/false);
   }
 
-  void Sweep() const {
+  // Queues the files that the table's metadata does not refer to, such as those left by a crash. An open transaction's
+  // files look the same, so the engine is told which transactions were running before the pointer was read.
+  void QueueOrphanFiles() const {
     Snapshot before = Pg(GetLatestSnapshot);
     const FullTransactionId next = ReadNextFullTransactionId();
     const auto widened = [&](TransactionId id) {
@@ -234,10 +251,15 @@ class Maintenance {
 
   void DeleteQueuedFiles() {
     const DeletionHorizon horizon = FindDeletionHorizon();
-    for (bool goes_on = true; std::exchange(goes_on, false);) {
+    bool goes_on = false;
+    do {
+      goes_on = false;
       Step(kDeleting, [&] {
         const Definition& table = layout_->definition;
-        if (table.owner != OwnerId()) return WarnOfOtherOwner();
+        if (table.owner != OwnerId()) {
+          WarnOfOtherOwner();
+          return;
+        }
         std::vector<std::string> paths = TakeDeletableFiles(table.uuid, horizon);
         if (paths.empty()) return;
         deleted_ += std::ssize(paths);
@@ -245,7 +267,7 @@ class Maintenance {
                   {});
         goes_on = true;
       });
-    }
+    } while (goes_on);
   }
 
   void WarnOfOtherOwner() const {
@@ -281,13 +303,15 @@ class Maintenance {
 void Purge(const DroppedTable& table, const DeletionHorizon& horizon, const MaintenanceMode& mode) {
   if (!TakeDroppedTable(table.uuid)) return;
   const bool is_ours = table.owner == OwnerId();
-  for (std::vector<std::string> paths; !(paths = TakeDeletableFiles(table.uuid, horizon)).empty();) {
+  while (true) {
+    std::vector<std::string> paths = TakeDeletableFiles(table.uuid, horizon);
+    if (paths.empty()) break;
     if (is_ours) AskEngine(protocol::DeleteFilesRequest{table.folder, "", std::move(paths)}, {});
   }
   if (!is_ours) {
-    return Tell(WARNING,
-                {sqlstate::kWarning, "not deleting the files of a dropped table in " + Quoted(table.folder),
-                 "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
+    Tell(WARNING, {sqlstate::kWarning, "not deleting the files of a dropped table in " + Quoted(table.folder),
+                   "Another database made it, and may be using them.", "Remove the folder by hand once none does."});
+    return;
   }
   const int64_t count = AskEngine(protocol::PurgeRequest{table.folder, table.metadata_location, table.owner}, {});
   Tell(mode.is_verbose ? INFO : DEBUG1,

@@ -1,11 +1,15 @@
 #pragma once
 
+// What VACUUM and the worker do to an Iceberg table: compact its data files, expire old snapshots, find orphan files,
+// and delete the files that are past the DeletionHorizon. That can take long, and must not keep DDL or writers waiting
+// throughout, so each step is a transaction of its own. lock_waits.h says how the steps take their locks.
+
 #include "postgres/pg/server.h"
 
 namespace firn {
 
 struct MaintenanceMode {
-  bool is_worker = false;  // It goes by thresholds, and waits for no lock.
+  bool is_worker = false;  // The worker acts only past its thresholds, and mostly skips a locked table.
   bool is_full = false;
   bool is_verbose = false;
   bool skips_locked = false;
@@ -13,11 +17,11 @@ struct MaintenanceMode {
 
 // Call these outside any transaction. They commit as they go, and what is done stays done if they throw.
 
-// Compacts, expires, and deletes the files that are due. An error names the table, and is recorded for
-// firn.tables.
+// An error names the table, and is recorded for firn.tables.
 void MaintainTable(Oid relid, const MaintenanceMode& mode);
 
-// A table that fails gets a warning, and another try the next time.
+// Deletes the files of dropped tables that are past the DeletionHorizon. A table that fails gets a warning, and another
+// try the next time.
 void PurgeDroppedTables(const MaintenanceMode& mode);
 
 }  // namespace firn

@@ -16,7 +16,9 @@ namespace {
 
 DefElem* FindOption(const VacuumStmt* statement, std::string_view name) {
   DefElem* last = nullptr;
-  for (DefElem* option : Each<DefElem>(statement->options)) last = option->defname == name ? option : last;
+  for (DefElem* option : Each<DefElem>(statement->options)) {
+    if (option->defname == name) last = option;
+  }
   return last;
 }
 
@@ -27,7 +29,7 @@ bool IsOn(const VacuumStmt* statement, std::string_view name, bool otherwise = f
 
 bool OwnsDatabase() { return Pg(object_ownercheck, DatabaseRelationId, MyDatabaseId, GetUserId()); }
 
-// PostgreSQL warns of those that the user may not vacuum.
+// The Iceberg tables that the statement covers and the user may vacuum. PostgreSQL's own part warns of the others.
 std::vector<Oid> TablesOf(const VacuumStmt* statement) {
   std::vector<Oid> tables = statement->rels == NIL ? AllIcebergTables() : std::vector<Oid>();
   for (const VacuumRelation* named : Each<VacuumRelation>(statement->rels)) {
@@ -41,7 +43,7 @@ std::vector<Oid> TablesOf(const VacuumStmt* statement) {
   return tables;
 }
 
-// Whether PostgreSQL refuses one of the options together with FULL. It could not once we have taken FULL away.
+// Whether PostgreSQL refuses one of the options together with FULL. Such a statement keeps FULL, to get that error.
 bool ConflictsWithFull(const VacuumStmt* statement) {
   DefElem* parallel = FindOption(statement, "parallel");
   return (parallel != nullptr && parallel->arg != nullptr && Pg(defGetInt32, parallel) > 0) ||
@@ -49,7 +51,8 @@ bool ConflictsWithFull(const VacuumStmt* statement) {
          IsOn(statement, "disable_page_skipping") || !IsOn(statement, "process_toast", true);
 }
 
-// PostgreSQL's VACUUM FULL would lock out readers, only to swap an empty file.
+// On an Iceberg table, PostgreSQL's VACUUM FULL would lock out readers only to swap an empty file. So PostgreSQL runs
+// the statement twice: as it is for the other tables that it names, and without FULL for the Iceberg tables.
 void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
   List* ours = NIL;
   List* others = NIL;
@@ -57,7 +60,10 @@ void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
     List*& list = NamesIcebergTable(named->relation) ? ours : others;
     list = Pg(lappend, list, named);
   }
-  if (ours == NIL || ConflictsWithFull(statement)) return run();
+  if (ours == NIL || ConflictsWithFull(statement)) {
+    run();
+    return;
+  }
   statement->rels = others;
   if (others != NIL) run();
   statement->rels = ours;
@@ -65,7 +71,8 @@ void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
   run();
 }
 
-// One table's failure does not keep the others untidy. It fails a statement that names tables, once they are done.
+// A table that fails does not stop the others. If the statement names its tables, the first error is thrown at the end.
+// Any other error becomes a warning.
 void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode, bool are_named) {
   std::optional<Error> failure;
   for (const Oid relid : tables) {
@@ -90,17 +97,22 @@ void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
   CurrentStatement().vacuums_database = !are_named;
   if (!statement->is_vacuumcmd || !IsExtensionInstalled() || IsOn(statement, "only_database_stats") ||
       !IsOn(statement, "process_main", true)) {
-    return run();
+    run();
+    return;
   }
   const MaintenanceMode mode{.is_full = IsOn(statement, "full"),
                              .is_verbose = IsOn(statement, "verbose"),
                              .skips_locked = IsOn(statement, "skip_locked")};
   const std::vector<Oid> tables = TablesOf(statement);
   const bool purges = !are_named && OwnsDatabase();
-  mode.is_full ? RunWithoutFull(statement, run) : run();
+  if (mode.is_full) {
+    RunWithoutFull(statement, run);
+  } else {
+    run();
+  }
   if (tables.empty() && !purges) return;
 
-  // The statement must end inside a transaction, whichever way it ends.
+  // Maintenance runs its own transactions. PostgreSQL expects one to be open when the statement returns or fails.
   Pg(CommitTransactionCommand);
   try {
     MaintainTables(tables, mode, are_named);

@@ -45,7 +45,8 @@ void CheckOwnTablesNotPublished() {
 }
 
 void OnPublicationEvent(XactEvent event, void* /*argument*/) {
-  if (!std::exchange(needs_check_at_commit, false)) return;
+  if (!needs_check_at_commit) return;
+  needs_check_at_commit = false;
   if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) return;
   Enter([] {
     Pg(LockDatabaseObject, PublicationRelationId, InvalidOid, uint16{0}, ExclusiveLock);
@@ -53,7 +54,7 @@ void OnPublicationEvent(XactEvent event, void* /*argument*/) {
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
     CheckPublications();
     Pg(PopActiveSnapshot);
-    needs_check_at_commit = false;
+    needs_check_at_commit = false;  // CheckPublications has set it again.
   });
 }
 

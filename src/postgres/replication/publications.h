@@ -22,8 +22,9 @@ void CheckNotPublished(Oid relid);
 // The same for all Iceberg tables, and for pg_firn's own.
 void CheckPublications();
 
-// Two transactions may each be right alone: one publishes a schema while the other puts an Iceberg table in it. So both
-// checks are made again at commit, by one transaction at a time.
+// Two concurrent transactions may each pass these checks: one publishes a schema while the other puts an Iceberg table
+// in it. So a transaction that made either check calls CheckPublications again before it commits, under a lock that
+// admits one at a time.
 void InstallPublicationCallback();
 
 }  // namespace firn

@@ -14,8 +14,9 @@ extern "C" {
 namespace firn {
 namespace {
 
-// A row for each published column. A partitioned table's old rows come by its own identity and by each partition's.
-std::string FeedQuery(const Subscription& subscription, Oid relid) {
+// Returns a row for each published column. A partitioned table sends whole old rows only if both it and each of its
+// leaf partitions have REPLICA IDENTITY FULL.
+std::string PublishedTableQuery(const Subscription& subscription, Oid relid) {
   std::vector<std::string> publications;
   for (const String* name : Each<String>(subscription.publications))
     publications.push_back(SqlLiteral(ToUtf8(name->sval)));
@@ -44,25 +45,25 @@ Publisher::~Publisher() {
   if (connection_ != nullptr) walrcv_disconnect(connection_);
 }
 
-std::optional<Publisher::Feed> Publisher::FeedOf(Oid relid) {
+std::optional<Publisher::PublishedTable> Publisher::FindTable(Oid relid) {
   if (connection_ == nullptr) return std::nullopt;
   static constexpr std::array<Oid, 3> kTypes = {BOOLOID, BOOLOID, TEXTOID};
-  const char* query = ToServerText(FeedQuery(subscription_, relid));
+  const char* query = ToServerText(PublishedTableQuery(subscription_, relid));
   WalRcvExecResult* result = Pg([&] { return walrcv_exec(connection_, query, kTypes.size(), kTypes.data()); });
-  std::optional<Feed> feed;
+  std::optional<PublishedTable> published;
   if (result->status == WALRCV_OK_TUPLES) {
-    feed.emplace();
+    published.emplace();
     TupleTableSlot* row = Pg(MakeSingleTupleTableSlot, result->tupledesc, &TTSOpsMinimalTuple);
     while (Pg(tuplestore_gettupleslot, result->tuplestore, true, false, row)) {
       Pg(slot_getallattrs, row);
-      feed->changes_rows |= DatumGetBool(row->tts_values[0]);
-      feed->has_whole_old_rows &= DatumGetBool(row->tts_values[1]);
-      feed->columns.insert(TextOf(row->tts_values[2]));
+      published->changes_rows |= DatumGetBool(row->tts_values[0]);
+      published->has_whole_old_rows &= DatumGetBool(row->tts_values[1]);
+      published->columns.insert(TextOf(row->tts_values[2]));
     }
     Pg(ExecDropSingleTupleTableSlot, row);
   }
   Pg(walrcv_clear_result, result);
-  return feed;
+  return published;
 }
 
 void Publisher::DropSlot() {

@@ -17,19 +17,19 @@ class Publisher {
   ~Publisher();
 
   // What the subscription gets for one table.
-  struct Feed {
-    bool changes_rows = false;  // It has updates or deletes.
-    bool has_whole_old_rows = true;
+  struct PublishedTable {
+    bool changes_rows = false;       // Updates or deletes are published.
+    bool has_whole_old_rows = true;  // REPLICA IDENTITY FULL.
     std::set<std::string> columns;
   };
   // None if the publisher gives no answer.
-  std::optional<Feed> FeedOf(Oid relid);
+  std::optional<PublishedTable> FindTable(Oid relid);
 
   void DropSlot();
 
  private:
   const Subscription& subscription_;
-  WalReceiverConn* connection_;  // Null if it cannot be reached.
+  WalReceiverConn* connection_;  // Null if the publisher cannot be reached.
 };
 
 }  // namespace firn

@@ -17,7 +17,7 @@ bool MakesSlot(const CreateSubscriptionStmt* statement) {
   });
 }
 
-// DISABLE, SKIP and slot_name = NONE are the ways out of trouble, so nothing refuses them.
+// DISABLE, SKIP and slot_name = NONE are how a user repairs or drops a failing subscription, so they are never refused.
 void CheckAfterAltering(const AlterSubscriptionStmt* statement) {
   const auto sets_apply_mode = [](const DefElem* option) {
     const std::string_view name = option->defname;
@@ -31,7 +31,8 @@ void CheckAfterAltering(const AlterSubscriptionStmt* statement) {
     case ALTER_SUBSCRIPTION_SET_PUBLICATION:
     case ALTER_SUBSCRIPTION_ADD_PUBLICATION:
     case ALTER_SUBSCRIPTION_REFRESH:
-      return CheckSubscription(statement->subname, SubscriptionChange::kTables);
+      CheckSubscription(statement->subname, SubscriptionChange::kTables);
+      return;
     default:
       return;
   }
@@ -46,7 +47,7 @@ void CheckSubscriptionsUnder(const RangeVar* name) {
   }
 }
 
-// Null for any other statement.
+// The partition that an ATTACH PARTITION names. Null for any other statement.
 const RangeVar* AttachedTable(const Node* statement) {
   const auto* alter = FIRN_AS(AlterTableStmt, statement);
   if (alter == nullptr || alter->objtype != OBJECT_TABLE || alter->cmds == NIL) return nullptr;
@@ -54,7 +55,9 @@ const RangeVar* AttachedTable(const Node* statement) {
   return command->subtype == AT_AttachPartition ? reinterpret_cast<PartitionCmd*>(command->def)->name : nullptr;
 }
 
-// A table whose new default does not reach its partitions, which so get no check of their own. Otherwise null.
+// A default on a parent applies to the rows that a subscription routes to its Iceberg partitions. ADD IDENTITY and
+// ALTER TABLE ONLY ... SET DEFAULT may leave the partitions' own defaults unchanged, so ddl/sync.cpp would not check
+// them. Returns the table of such a statement, or null.
 const RangeVar* TableWithOwnDefault(const Node* statement) {
   const auto* alter = FIRN_AS(AlterTableStmt, statement);
   if (alter == nullptr || alter->objtype != OBJECT_TABLE) return nullptr;
@@ -77,13 +80,16 @@ bool BearsOnReplication(const Node* statement) {
 
 void CheckReplicationAfter(const Node* statement) {
   if (const auto* created = FIRN_AS(CreateSubscriptionStmt, statement)) {
-    return CheckSubscription(created->subname,
-                             MakesSlot(created) ? SubscriptionChange::kTablesAndSlot : SubscriptionChange::kTables);
+    CheckSubscription(created->subname,
+                      MakesSlot(created) ? SubscriptionChange::kTablesAndSlot : SubscriptionChange::kTables);
+  } else if (const auto* altered = FIRN_AS(AlterSubscriptionStmt, statement)) {
+    CheckAfterAltering(altered);
+  } else if (const RangeVar* table = TableWithOwnDefault(statement)) {
+    CheckSubscriptionsUnder(table);
+  } else {
+    CheckPublications();
+    if (const RangeVar* attached = AttachedTable(statement)) CheckSubscriptionsUnder(attached);
   }
-  if (const auto* altered = FIRN_AS(AlterSubscriptionStmt, statement)) return CheckAfterAltering(altered);
-  if (const RangeVar* table = TableWithOwnDefault(statement)) return CheckSubscriptionsUnder(table);
-  CheckPublications();
-  if (const RangeVar* attached = AttachedTable(statement)) CheckSubscriptionsUnder(attached);
 }
 
 }  // namespace firn

@@ -4,11 +4,12 @@
 
 namespace firn {
 
-// Asked beforehand, since other statements may free themselves by ending the transaction.
+// Whether the statement needs CheckReplicationAfter. Ask before it runs: a statement of another kind may end the
+// transaction, and so free its own parse tree.
 bool BearsOnReplication(const Node* statement);
 
 // After PostgreSQL has run such a statement: throws Error if that brought an Iceberg table into a publication, or
-// into a subscription that cannot keep it. A table that becomes an Iceberg table is checked when it is registered.
+// into a subscription that cannot apply changes to it. A new Iceberg table is checked when it is registered.
 void CheckReplicationAfter(const Node* statement);
 
 }  // namespace firn

@@ -50,13 +50,15 @@ bool HasDefault(Oid relid, const FormData_pg_attribute& column) {
   return table && number != InvalidAttrNumber && Pg(build_column_default, table.get(), number) != nullptr;
 }
 
-// With no key, the worker finds a row by comparing all of its columns with the publisher's old row.
-void CheckRowsCanBeFound(const Subscription& subscription, Destination destination, const Publisher::Feed& feed) {
+// An Iceberg table has no primary key, so the apply worker finds the row to update or delete by comparing all of its
+// columns with the publisher's old row. Throws Error if that comparison would fail, or never match.
+void CheckRowsCanBeFound(const Subscription& subscription, Destination destination,
+                         const Publisher::PublishedTable& published) {
   const auto refuse = [&](const std::string& detail, const std::string& remedy) {
     RefuseDestination(subscription, destination.iceberg, detail,
                       remedy + ", or publish no updates and deletes: WITH (publish = 'insert, truncate').");
   };
-  if (!feed.has_whole_old_rows) {
+  if (!published.has_whole_old_rows) {
     refuse("The publisher sends only the key of an updated or deleted row, and Iceberg tables have no keys.",
            "On the publisher, run ALTER TABLE " + QualifiedName(destination.listed) +
                " REPLICA IDENTITY FULL, and the same for any partitions");
@@ -70,7 +72,7 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
     const FormData_pg_attribute& column = *TupleDescAttr(table->rd_att, i);
     if (column.attisdropped || column.attgenerated != 0) continue;
     const std::string name = Quoted(NameOf(column));
-    if (!feed.columns.contains(NameOf(column))) {
+    if (!published.columns.contains(NameOf(column))) {
       // A row that is routed to a partition has its parent's defaults.
       if (!HasDefault(destination.listed, column) && !HasDefault(destination.iceberg, column)) continue;
       refuse("Updates and deletes would find no row, since column " + name + " has a default and is not published.",
@@ -83,8 +85,8 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
   }
 }
 
-// A parallel worker would keep a table's rows locked while it waits for the leader, which may need them: a deadlock
-// that comes back at every retry.
+// A parallel apply worker would hold a table's rows lock while it waits for the leader, which may need that lock: a
+// deadlock that comes back at every retry.
 void ApplySerially(const Subscription& subscription) {
   if (!TurnOffParallelApply(subscription)) return;
   Notice("subscription " + Quoted(ToUtf8(subscription.name)) + " gets streaming = on instead of parallel",
@@ -102,8 +104,8 @@ void CheckDestinations(Oid subscription_id, const std::vector<Destination>& dest
                         "A transaction that has changed an Iceberg table cannot be prepared.", "Leave two_phase off.");
     }
     for (const Destination destination : publisher ? destinations : std::vector<Destination>()) {
-      if (const auto feed = publisher->FeedOf(destination.listed)) {
-        if (feed->changes_rows) CheckRowsCanBeFound(*subscription, destination, *feed);
+      if (const auto published = publisher->FindTable(destination.listed)) {
+        if (published->changes_rows) CheckRowsCanBeFound(*subscription, destination, *published);
         continue;
       }
       Tell(WARNING, Error(sqlstate::kConnectionFailure,

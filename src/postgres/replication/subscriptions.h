@@ -11,17 +11,18 @@
 namespace firn {
 
 enum class SubscriptionChange : uint8_t {
-  kOptions,  // The publisher is not asked.
+  kOptions,  // Only local options changed, so there is no need to connect to the publisher.
   kTables,
   kTablesAndSlot,  // The statement made a slot, which a rollback would leave behind: it is dropped on refusal.
 };
 
-// Each throws Error unless the subscriptions can keep their Iceberg tables, and turns off parallel apply for them.
+// Throws Error unless the subscription can apply every change to its Iceberg tables. If it has any, turns off its
+// parallel apply.
 void CheckSubscription(const char* name, SubscriptionChange change);
-// For an Iceberg table, or one that is about to be.
+// The same for each subscription that writes to this table, which is or is about to be an Iceberg table.
 void CheckSubscriptionsOf(Oid relid);
 
-// The name of a subscription that lists one of these very tables.
+// The name of a subscription that lists one of these tables in pg_subscription_rel. Their parents do not count.
 std::optional<std::string> FindSubscriptionOf(const List* relids);
 
 }  // namespace firn

@@ -33,6 +33,7 @@ std::string FirstValue(const std::string& query) {
   return rows.empty() ? "" : rows[0][0];
 }
 
+// A foreign key's name, or empty. `side` is conrelid for one of the table's own, confrelid for one that refers to it.
 std::string ForeignKeyOf(Oid table, const char* side) {
   return FirstValue(
       std::format("SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} "
@@ -49,7 +50,8 @@ void CheckMayBeAttached(Oid parent) {
               "Archive with attach => false, or take the table out of the publication.");
 }
 
-// The publisher goes on sending changes to rows that have been archived here.
+// On a subscriber, the publisher goes on sending changes to rows that have been archived here. The apply worker finds
+// those rows only if it writes through the parent, and the archive is attached to that.
 void CheckChangesReachArchive(Oid parent, Oid archive, bool attaches) {
   const auto refuse = [&](const std::string& subscription, const char* detail, const char* hint) {
     throw Error(sqlstate::kFeatureNotSupported,
@@ -61,7 +63,8 @@ void CheckChangesReachArchive(Oid parent, Oid archive, bool attaches) {
     refuse(*subscription, "It writes to the partitions by name, and would stop at a change to one that is gone.",
            "Publish the table WITH (publish_via_partition_root), and refresh the subscription.");
   }
-  if (const auto subscription = attaches ? std::nullopt : FindSubscriptionOf(WithAncestors(parent)))
+  if (attaches) return;
+  if (const auto subscription = FindSubscriptionOf(WithAncestors(parent)))
     refuse(*subscription, "It would not find them in a separate archive.", "Archive with attach => true.");
 }
 
@@ -75,7 +78,7 @@ void CheckCollations(Relation parent, Relation archive) {
   }
 }
 
-void CheckHasNoKey(Oid parent) {
+void CheckHasNoKeyConstraint(Oid parent) {
   std::string key = ForeignKeyOf(parent, "conrelid");
   const OpenRelation table(parent, NoLock);
   for (const Oid index : EachOid(Pg(RelationGetIndexList, table.get()))) {
@@ -153,7 +156,7 @@ void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches)
   CheckNotReferenced(partitions.parent);
   CheckChangesReachArchive(partitions.parent, archive, attaches);
   if (!attaches) return;
-  CheckHasNoKey(partitions.parent);
+  CheckHasNoKeyConstraint(partitions.parent);
   CheckCollations(parent.get(), table.get());
   CheckMayBeAttached(partitions.parent);
 }

@@ -15,7 +15,8 @@ void CheckSource(Oid leaf);
 // Throws Error if a foreign key refers to the table.
 void CheckNotReferenced(Oid table);
 
-// For each attribute of the archive, the number of the source's, or 0. Throws Error that names a difference.
+// Matches columns by name. For each attribute of the archive, returns the source's attnum, or 0 for a dropped one.
+// Throws Error if the names or types differ.
 std::vector<AttrNumber> MatchColumns(Relation source, Relation archive);
 
 }  // namespace firn

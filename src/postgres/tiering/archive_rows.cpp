@@ -13,7 +13,8 @@ ArchiveRows::ArchiveRows(Relation source, Relation archive)
       layout_(LayoutOf(archive)),
       numbers_(MatchColumns(source, archive)),
       state_(Pg(CreateExecutorState)) {
-  SetRangeTable(state_, layout_->relid);  // An error about a row asks it what the user may see.
+  // To describe a failing row, ExecConstraints looks in the range table for the columns that the user may see.
+  SetRangeTable(state_, layout_->relid);
   Pg([&] {
     target_ = makeNode(ResultRelInfo);
     InitResultRelInfo(target_, archive, 1, nullptr, 0);
@@ -28,6 +29,8 @@ ArchiveRows::~ArchiveRows() {
   FreeExecutorState(state_);
 }
 
+// Calls `write` with the archive's form of the source row. If Iceberg cannot store one of its values and the archive
+// clamps such values, calls it again with the clamped row.
 auto ArchiveRows::Write(const auto& write) {
   Pg([&] {
     ResetPerTupleExprContext(state_);

@@ -7,8 +7,8 @@
 
 namespace firn {
 
-// Makes rows of the archive from those of a heap table. No trigger and no row security policy sees a move.
-// That evaluates the archive's constraints, so write the rows in AsOwner of the archive.
+// Writes a heap table's rows to the archive without the executor, so that no trigger or row security policy applies.
+// The archive's constraints are still checked, and may call its owner's functions: write inside AsOwner of the archive.
 class ArchiveRows {
  public:
   ArchiveRows(Relation source, Relation archive);
@@ -16,10 +16,11 @@ class ArchiveRows {
   ArchiveRows& operator=(const ArchiveRows&) = delete;
   ~ArchiveRows();
 
-  // For the source's rows.
+  // The caller puts each row of the source here.
   TupleTableSlot* slot() const { return source_slot_; }
 
-  // These take the row in `slot()`, once it has passed the archive's constraints. Insert returns its number.
+  // Both check the row in `slot()` against the archive's constraints. AppendTo then adds it to the caller's batch.
+  // Insert adds it to the transaction's pending changes, and returns its row number.
   void AppendTo(protocol::Batch& batch);
   uint64_t Insert();
 

@@ -8,13 +8,12 @@
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/attach_archive.h"
 #include "postgres/tiering/common_owner.h"
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/heap_copy.h"
 #include "postgres/tiering/late_rows.h"
-#include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/moves.h"
-#include "postgres/tiering/swap.h"
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/tiering/visibility_map.h"
 
@@ -24,9 +23,9 @@ namespace {
 constexpr int64_t kFewChanges = 1000;
 constexpr int kMostRounds = 10;
 constexpr int kMostInterruptions = 10;
-constexpr int kLookEveryMilliseconds = 50;
+constexpr int kCheckEveryMilliseconds = 50;
 
-// The parent as it is now, and what is left to do.
+// The parent's partitions as they are now, and what the run has yet to move.
 struct Survey {
   explicit Survey(const ArchiveRun& run) : partitions(RangePartitions::Of(run.parent)) {
     const RangePartition* own = partitions.Find(run.archive);
@@ -46,11 +45,13 @@ struct Survey {
   }
 
   RangePartitions partitions;
-  std::vector<RangePartition> due;
+  std::vector<RangePartition> due;  // The partitions that end by the cutoff, oldest first.
   bool is_attached = false;
   bool attaches = false;
-  int64_t archived_to = 0;
-  int64_t late_to = 0;  // An attached archive cannot reach past a heap partition.
+  int64_t archived_to = 0;  // The attached archive's upper bound.
+  // Rows of the default partition before this are late. It is the cutoff, or the start of the first partition that
+  // remains if that is earlier and the archive is to be attached: their ranges must not overlap.
+  int64_t late_to = 0;
 };
 
 int64_t BytesOf(const std::vector<Oid>& leaves) {
@@ -67,7 +68,7 @@ Error LockWaitExpired() {
           "End the transaction that has the lock, which pg_locks shows, or raise give_up_after."};
 }
 
-// Even a mover with no patience left waits a little.
+// A lock timeout that ends at the deadline. It allows a short wait even after that, since 0 would mean no timeout.
 int MillisecondsUntil(TimestampTz deadline) {
   const int64_t left = (deadline - GetCurrentTimestamp()) / 1000;
   return static_cast<int>(std::clamp<int64_t>(left, ShortWaitMilliseconds(), std::numeric_limits<int>::max()));
@@ -78,10 +79,12 @@ class Archiver {
   Archiver(const ArchiveRun& run, const InTransaction& in_transaction) : run_(run), in_transaction_(in_transaction) {}
 
   bool Run() {
-    for (bool is_done = false; !is_done;) {
+    bool is_done = false;
+    while (!is_done) {
       deadline_ = GetCurrentTimestamp() + run_.lock_wait_micros;
-      for (int interruptions = 0; !TryStep(is_done);) {
-        interruptions += has_worked_ ? 1 : 0;
+      int interruptions = 0;
+      while (!TryStep(is_done)) {
+        if (has_worked_) ++interruptions;
         if (interruptions == kMostInterruptions) {
           throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the move of a partition",
                       "The partition is still in place.", "Try again when the table is not being altered or vacuumed.");
@@ -94,7 +97,8 @@ class Archiver {
   }
 
  private:
-  // The survey has its own transaction, so that nothing holds a lock on the parent during a copy.
+  // Moves the oldest partition that is due, or else the late rows, and then sets `is_done`. Returns false if it has to
+  // start again. The survey locks the parent, so it has its own transaction: that lock must not last through the copy.
   bool TryStep(bool& is_done) {
     std::optional<Survey> survey;
     std::vector<Oid> leaves;
@@ -106,7 +110,13 @@ class Archiver {
         if (!survey->due.empty()) leaves = LeavesOf(survey->due[0].relid, AccessShareLock);
       });
       for (const Oid leaf : leaves) InNewTransaction([&] { Vacuum(leaf); });
-      InNewTransaction([&] { survey->due.empty() ? MoveRemainingRows(*survey) : MovePartition(*survey); });
+      InNewTransaction([&] {
+        if (survey->due.empty()) {
+          MoveRemainingRows(*survey);
+        } else {
+          MovePartition(*survey);
+        }
+      });
     } catch (const StartAgain&) {
       return false;
     }
@@ -118,12 +128,13 @@ class Archiver {
     return true;
   }
 
-  // It lets go of its locks sooner than deadlock over another.
+  // A long wait for one lock while holding another could deadlock, so a wait in `work` soon ends in StartAgain.
   void InNewTransaction(const std::function<void()>& work) const {
     in_transaction_([&] { WaitingAtMost(ShortWaitMilliseconds(), work); });
   }
 
-  // The one long wait of a transaction, while it has no table yet. Only such a wait ends an autovacuum.
+  // Takes a transaction's first table lock. It blocks no user of a table yet, so this wait may last until the deadline.
+  // It must be long: PostgreSQL cancels an autovacuum only for a backend that has waited deadlock_timeout.
   void LockFirst(Oid relid, LOCKMODE mode) const {
     WaitingAtMost(MillisecondsUntil(deadline_), [&] {
       LockMoves(run_.parent);
@@ -131,7 +142,7 @@ class Archiver {
     });
   }
 
-  // For what takes long but is no waiting, so does not count towards the deadline.
+  // The deadline limits waiting for locks, not vacuuming or copying, so it moves by the time that `work` takes.
   void Work(const std::function<void()>& work) {
     has_worked_ = true;
     const AtExit extend([this, start = GetCurrentTimestamp()] { deadline_ += GetCurrentTimestamp() - start; });
@@ -154,26 +165,28 @@ class Archiver {
     LockFirst(leaf, ShareUpdateExclusiveLock);
     CheckSource(leaf);
     const OpenRelation heap(leaf, NoLock);
-    if (HasManyDoubtfulPages(heap.get())) Work([&] { MarkPagesVisible(heap.get()); });
+    if (HasManyPagesNotAllVisible(heap.get())) Work([&] { MarkPagesVisible(heap.get()); });
   }
 
-  // An attached archive's bound will change, so its maintenance must end.
+  // Changing an attached archive's bound will need AccessExclusiveLock, which the swap's short waits would not get
+  // during the archive's maintenance. So wait for that to end now, and keep it out with VACUUM's own lock.
   void LockArchive(const Survey& survey) const {
     LockFirst(run_.archive, survey.attaches ? ShareUpdateExclusiveLock : RowExclusiveLock);
     Pg(LockRelationOid, run_.archive, RowExclusiveLock);
   }
 
   static void GiveWay(const SwapLocks& swap) {
-    if (IsInTheWay(swap.tables())) throw StartAgain{};
+    if (MustGiveWay(swap.tables())) throw StartAgain{};
   }
 
   void GiveWayNowAndThen(const SwapLocks& swap) {
-    if (!TimestampDifferenceExceeds(last_look_, GetCurrentTimestamp(), kLookEveryMilliseconds)) return;
-    last_look_ = GetCurrentTimestamp();
+    if (!TimestampDifferenceExceeds(last_check_, GetCurrentTimestamp(), kCheckEveryMilliseconds)) return;
+    last_check_ = GetCurrentTimestamp();
     GiveWay(swap);
   }
 
-  // A try that began while somebody waited for us could make that one the victim of a deadlock.
+  // Takes the swap's locks, and throws StartAgain if the partitions no longer match `before`. It gives way before each
+  // try: queueing for a lock while its holder waits for us closes a cycle, and the holder could be the victim.
   void LockAndCompare(const Survey& before, const SwapLocks& swap, const std::function<void()>& meanwhile) const {
     GiveWay(swap);
     swap.Take(deadline_, [&] {
@@ -181,12 +194,14 @@ class Archiver {
       meanwhile();
       GiveWay(swap);
     });
-    SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);  // Or whoever waits for the swap would cancel a policy's.
+    // The worker that runs policies counts as an autovacuum, which any backend that waits for the swap would cancel.
+    // PostgreSQL spares one with this flag.
+    SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
     const Survey now(run_);
+    const bool has_same_work = before.due.empty() ? now.due.empty() && now.late_to == before.late_to
+                                                  : !now.due.empty() && now.due[0] == before.due[0];
     const bool is_same = now.attaches == before.attaches && now.archived_to == before.archived_to &&
-                         now.partitions.default_partition == before.partitions.default_partition &&
-                         (before.due.empty() ? now.due.empty() && now.late_to == before.late_to
-                                             : !now.due.empty() && now.due[0] == before.due[0]);
+                         now.partitions.default_partition == before.partitions.default_partition && has_same_work;
     if (!is_same) throw StartAgain{};
   }
 
@@ -231,11 +246,12 @@ class Archiver {
     reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows,
                                    heap_bytes, file_bytes));
     if (publication) reports_.push_back("subscribers of publication " + Quoted(*publication) + " keep those rows");
-    if (survey.attaches) Extend(survey, partition.to);
+    if (survey.attaches) ExtendArchive(survey, partition.to);
     RecordMove(run_.parent, run_.archive);
   }
 
-  void Extend(const Survey& survey, int64_t to) {
+  // The default partition may hold no row in another partition's range, so the late rows move first.
+  void ExtendArchive(const Survey& survey, int64_t to) {
     MoveLate(survey, to);
     AttachArchive(run_.parent, run_.archive, to);
   }
@@ -249,20 +265,21 @@ class Archiver {
   void MoveRemainingRows(const Survey& survey) {
     if (!survey.attaches) {
       LockArchive(survey);
-      return MoveLate(survey, survey.late_to);
+      MoveLate(survey, survey.late_to);
+      return;
     }
     if (survey.late_to <= survey.archived_to || (survey.is_attached && late_rows_ == 0)) return;
     LockArchive(survey);
     LockAndCompare(survey, SwapLocks(run_.parent, InvalidOid, run_.archive, /*changes_bound=*/true), [] {});
-    Extend(survey, survey.late_to);
+    ExtendArchive(survey, survey.late_to);
     RecordMove(run_.parent, run_.archive);
   }
 
   const ArchiveRun& run_;
   const InTransaction& in_transaction_;
   TimestampTz deadline_ = 0;
-  TimestampTz last_look_ = 0;
-  bool has_worked_ = false;  // In this attempt.
+  TimestampTz last_check_ = 0;
+  bool has_worked_ = false;  // This attempt got as far as vacuuming or copying.
   bool has_moved_ = false;
   int64_t late_rows_ = 0;
   std::vector<std::string> reports_;

@@ -14,8 +14,9 @@ extern "C" {
 namespace firn {
 namespace {
 
-// Reads the catalog, because the relation cache folds constants in the expressions that it loads.
-bool HasValue(int cache, Oid key, AttrNumber column) {
+// Whether a column of a catalog row is not NULL. Asking the relcache instead would fold the constants in the
+// expressions that it loads, and so call the owner's functions.
+bool IsNotNull(int cache, Oid key, AttrNumber column) {
   return Pg([&] {
     HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(key));
     if (tuple == nullptr) return false;
@@ -32,18 +33,19 @@ bool MayHoldDomain(Oid type) {
   return type >= FirstNormalObjectId && kind != TYPTYPE_BASE && kind != TYPTYPE_ENUM;
 }
 
-// Built-in functions count too, since some of them run any query. Defaults do not: a move gives every column a value.
+// Whether the table has any expression that a move might evaluate. One that calls only built-in functions counts too,
+// since some of those run any query. Column defaults do not count: a move gives every column a value.
 bool HasExpressions(Relation table) {
   const TupleConstr* constraints = table->rd_att->constr;
   if (constraints != nullptr && constraints->num_check > 0) return true;
   if (table->rd_rules != nullptr || Pg(RelationGetStatExtList, table) != NIL) return true;
-  if (HasValue(PARTRELID, RelationGetRelid(table), Anum_pg_partitioned_table_partexprs)) return true;
+  if (IsNotNull(PARTRELID, RelationGetRelid(table), Anum_pg_partitioned_table_partexprs)) return true;
   for (int i = 0; i < table->rd_att->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(table->rd_att, i);
     if (!column.attisdropped && (column.attgenerated != 0 || MayHoldDomain(column.atttypid))) return true;
   }
   return std::ranges::any_of(EachOid(Pg(RelationGetIndexList, table)), [](Oid index) {
-    return HasValue(INDEXRELID, index, Anum_pg_index_indexprs) || HasValue(INDEXRELID, index, Anum_pg_index_indpred);
+    return IsNotNull(INDEXRELID, index, Anum_pg_index_indexprs) || IsNotNull(INDEXRELID, index, Anum_pg_index_indpred);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <span>
 
 #include "postgres/pg/support.h"
@@ -14,13 +15,14 @@ namespace firn {
 namespace {
 
 constexpr int kLongestWaitMilliseconds = 500;
-constexpr int kTimerMilliseconds = 100;  // It cuts a sleep short, and no vacuum_cost_delay is longer.
+// The timer's signal cuts VACUUM's sleep short, so it comes no more often than the longest vacuum_cost_delay.
+constexpr int kTimerMilliseconds = 100;
 
 // Looks at the locks from a timer, and cancels the statement when one has a waiter.
 class LockWatch {
  public:
   explicit LockWatch(std::span<const LOCK* const> locks) {
-    static const TimeoutId registered = Pg(RegisterTimeout, USER_TIMEOUT, Look);
+    static const TimeoutId registered = Pg(RegisterTimeout, USER_TIMEOUT, CancelIfWanted);
     timer_ = registered;
     locks_ = locks;
     has_cancelled_ = 0;
@@ -33,8 +35,9 @@ class LockWatch {
   static bool has_cancelled() { return has_cancelled_ != 0; }
 
  private:
-  // In a signal handler, so without the lock manager's own lock. A stale value costs one look or one retry.
-  static void Look() {
+  // Runs in a signal handler, so it reads waitMask without the lock manager's LWLock. A stale value only delays the
+  // cancel by one tick, or causes a needless retry.
+  static void CancelIfWanted() {
     if (QueryCancelPending != 0 || has_cancelled()) return;
     if (std::ranges::none_of(locks_, [](const LOCK* lock) { return lock->waitMask != 0; })) return;
     has_cancelled_ = 1;
@@ -47,13 +50,61 @@ class LockWatch {
   TimeoutId timer_;
 };
 
-// A weaker lock may stay out of the shared table.
+// Takes ShareUpdateExclusiveLock, and returns its entry in the shared lock table. A weaker lock might take the fast
+// path, and have no entry.
 const LOCK* SharedEntryOf(Oid relid) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
   LOCALLOCK* held = nullptr;
   Pg([&] { LockAcquireExtended(&tag, ShareUpdateExclusiveLock, false, false, true, &held, false); });
   return held->lock;
+}
+
+// As in a row of pg_locks: the modes in which one process holds one lock, or waits for it.
+using LockInstance = LockInstanceData;
+
+// A copy of the server's lock table, as pg_locks reads it. LockHasWaiters would not do: it cannot be asked about a lock
+// that took the fast path.
+class LockInstances {
+ public:
+  LockInstances() {
+    const InContext scope(memory_.get());
+    const LockData* status = Pg(GetLockStatusData);
+    all_ = {status->locks, static_cast<size_t>(status->nelements)};
+  }
+
+  std::span<const LockInstance> all() const { return all_; }
+  bool Any(const auto& test) const { return std::ranges::any_of(all_, test); }
+
+ private:
+  OwnedContext memory_;
+  std::span<const LockInstance> all_;
+};
+
+bool IsOnTable(const LockInstance& lock) { return lock.locktag.locktag_type == LOCKTAG_RELATION; }
+
+bool IsOnOneOf(const std::vector<Oid>& tables, const LockInstance& lock) {
+  return IsOnTable(lock) && lock.locktag.locktag_field1 == MyDatabaseId &&
+         std::ranges::count(tables, lock.locktag.locktag_field2) > 0;
+}
+
+bool Blocks(const LockInstance& holder, const LockInstance& waiter) {
+  return waiter.waitLockMode != NoLock && holder.pid != waiter.pid &&
+         std::memcmp(&holder.locktag, &waiter.locktag, sizeof(LOCKTAG)) == 0 &&
+         (GetLockTagsMethodTable(&holder.locktag)->conflictTab[waiter.waitLockMode] & holder.holdMask) != 0;
+}
+
+// Whether it holds or waits for a table lock in ShareLock mode or above, all of which conflict with RowExclusiveLock.
+bool KeepsWritersOut(const LockInstance& lock) {
+  return IsOnTable(lock) && (lock.waitLockMode >= ShareLock || lock.holdMask >= LOCKBIT_ON(ShareLock));
+}
+
+bool IsAutovacuumThatYields(int pid) {
+  LWLockAcquire(ProcArrayLock, LW_SHARED);
+  const PGPROC* process = BackendPidGetProcWithLock(pid);
+  const int flags = process != nullptr ? process->statusFlags : 0;
+  LWLockRelease(ProcArrayLock);
+  return (flags & (PROC_IS_AUTOVACUUM | PROC_VACUUM_FOR_WRAPAROUND)) == PROC_IS_AUTOVACUUM;
 }
 
 }  // namespace
@@ -70,13 +121,13 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work) {
   }
 }
 
-// Not Sleep: the wait for the lock has left the latch set.
+// The wait for the lock has left the latch set, so Sleep would return at once.
 void PauseAfterWaitOf(int milliseconds) {
   Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds, PG_WAIT_EXTENSION);
   CheckForInterrupts();
 }
 
-void UntilWanted(const std::vector<Oid>& relids, const std::function<void()>& work) {
+void RunUntilLockIsWanted(const std::vector<Oid>& relids, const std::function<void()>& work) {
   std::vector<const LOCK*> locks;
   std::ranges::transform(relids, std::back_inserter(locks), SharedEntryOf);
   const bool had_time_limit = get_timeout_active(STATEMENT_TIMEOUT);
@@ -85,11 +136,47 @@ void UntilWanted(const std::vector<Oid>& relids, const std::function<void()>& wo
       const LockWatch watch(locks);
       work();
     }
-    CheckForInterrupts();  // The timer may have fired after the last look.
+    CheckForInterrupts();  // The timer may have fired after the last such check in `work`.
   } catch (const PostgresError& error) {
+    // statement_timeout raises the same error as our timer, and must not be taken for it.
     const bool has_timed_out = had_time_limit && !get_timeout_active(STATEMENT_TIMEOUT);
     if (error.data->sqlerrcode != ERRCODE_QUERY_CANCELED || !LockWatch::has_cancelled() || has_timed_out) throw;
     throw StartAgain{};
+  }
+}
+
+bool MustGiveWay(const std::vector<Oid>& needed) {
+  const LockInstances locks;
+  const auto matters = [&](const LockInstance& lock) {
+    return KeepsWritersOut(lock) || (lock.holdMask != 0 && IsOnOneOf(needed, lock)) ||
+           locks.Any([&](const LockInstance& next) { return Blocks(lock, next); });
+  };
+  return locks.Any([&](const LockInstance& waiter) {
+    return waiter.waitLockMode != NoLock &&
+           locks.Any([&](const LockInstance& ours) { return ours.pid == MyProcPid && Blocks(ours, waiter); }) &&
+           locks.Any([&](const LockInstance& theirs) { return theirs.pid == waiter.pid && matters(theirs); });
+  });
+}
+
+int TimeoutBeforeNextDeadlockCheck(int wanted) {
+  const int margin = DeadlockTimeout / 4;  // On a busy machine, timers fire late.
+  const LockInstances locks;
+  const TimestampTz now = GetCurrentTimestamp();
+  int64_t wait = wanted;
+  for (const LockInstance& lock : locks.all()) {
+    if (lock.waitLockMode == NoLock || lock.waitStart == 0) continue;
+    const int64_t until_check = (lock.waitStart - now) / 1000 + DeadlockTimeout;
+    if (until_check > -margin) wait = std::min(wait, until_check - margin);
+  }
+  return static_cast<int>(std::max<int64_t>(wait, 1));
+}
+
+void CancelAutovacuumOf(const std::vector<Oid>& tables) {
+  const LockInstances locks;
+  for (const LockInstance& lock : locks.all()) {
+    if (lock.pid != MyProcPid && lock.holdMask >= LOCKBIT_ON(ShareUpdateExclusiveLock) && IsOnOneOf(tables, lock) &&
+        IsAutovacuumThatYields(lock.pid))
+      kill(lock.pid, SIGINT);
   }
 }
 

@@ -16,7 +16,8 @@ HeapCopy::HeapCopy(Oid heap, Oid archive, const std::function<void()>& meanwhile
   AsOwner(archive, [&] { CopyAll(meanwhile); });
 }
 
-// The files are final, and unsorted: sorting is done at commit, which here is under the swap's lock.
+// An INSERT's rows are sorted by sort_by at commit, which here would be under the swap's locks. So this writes the
+// final data files at once, unsorted.
 void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
   const TableLayout& layout = writer_.layout();
   WriteStream stream(protocol::WriteRequest{.metadata_location = NewestPointer(layout.relid).metadata_location,
@@ -67,9 +68,12 @@ void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, 
       gone_first.push_back(rows_before_page_.at(page) + i);
   }
   for (auto row = added_.lower_bound({page, 0}); row != added_.end() && row->first.first == page;) {
-    const bool is_gone = !std::ranges::binary_search(now, row->first);
-    if (is_gone) gone_later.push_back(row->second);
-    row = is_gone ? added_.erase(row) : std::next(row);
+    if (std::ranges::binary_search(now, row->first)) {
+      ++row;
+    } else {
+      gone_later.push_back(row->second);
+      row = added_.erase(row);
+    }
   }
 }
 
@@ -79,7 +83,7 @@ int64_t HeapCopy::CatchUp() {
   std::vector<uint64_t> gone_first;
   std::vector<uint64_t> gone;
   AsOwner(RelationGetRelid(archive_.get()), [&] {
-    for (const BlockNumber page : DoubtfulPages(heap_.get())) ComparePage(page, gone_first, gone);
+    for (const BlockNumber page : PagesNotAllVisible(heap_.get())) ComparePage(page, gone_first, gone);
   });
   const int64_t added = std::ssize(added_) + std::ssize(gone) - known;
   for (const uint64_t place : order_.PlacesOf(gone_first)) gone.push_back(first_number_ + place);

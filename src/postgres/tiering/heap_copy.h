@@ -11,14 +11,15 @@
 
 namespace firn {
 
-// A copy of a heap table among this transaction's rows of the archive, made and kept up to date while others write.
+// Copies a heap table into the archive, in this transaction, while others go on writing to the heap table. Their
+// changes must reach the copy too, the last of them under the swap's locks, where a full scan would take too long.
 //
-// While its first snapshot lives, every row that it has copied keeps its TID, and no page that has changed can become
-// all-visible. So catching up reads only the pages that the visibility map does not vouch for, which are few after
-// MarkPagesVisible.
+// So it keeps the snapshot of the first copy registered. While that lives, every copied row keeps its TID, and no page
+// that has changed since can become all-visible. Catching up therefore reads only the pages that are not all-visible,
+// which are few after MarkPagesVisible, and compares their TIDs under the first snapshot and the latest.
 class HeapCopy {
  public:
-  // Copies the rows, and calls `meanwhile` now and then. The caller holds the lock that VACUUM takes.
+  // Copies the rows, and calls `meanwhile` now and then. The caller holds ShareUpdateExclusiveLock on `heap`.
   HeapCopy(Oid heap, Oid archive, const std::function<void()>& meanwhile);
 
   // Applies what has been committed since. Returns the number of changes.
@@ -31,7 +32,8 @@ class HeapCopy {
   using Tid = std::pair<BlockNumber, OffsetNumber>;
 
   void CopyAll(const std::function<void()>& meanwhile);
-  // Adds the rows that have gone: those of the first copy by their count, and later ones by their number.
+  // Inserts the page's new rows into the archive, and lists its deleted rows: in `gone_first` those of the first copy,
+  // by their index in scan order, and in `gone_later` those that CatchUp inserted, by their row number in the archive.
   void ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, std::vector<uint64_t>& gone_later);
 
   const OpenRelation heap_;
@@ -40,11 +42,11 @@ class HeapCopy {
   const LatestSnapshot first_;
   std::optional<LatestSnapshot> latest_;
 
-  std::vector<uint64_t> rows_before_page_;  // In the first copy.
-  protocol::RowOrder order_;
-  uint64_t first_number_ = 0;
-  std::set<Tid> removed_;
-  std::map<Tid, uint64_t> added_;  // To row numbers.
+  std::vector<uint64_t> rows_before_page_;  // For each page, how many rows the first copy had read before it.
+  protocol::RowOrder order_;                // From an index in scan order to a position in the first copy's files.
+  uint64_t first_number_ = 0;               // The archive's row number for the first of those positions.
+  std::set<Tid> removed_;                   // Rows of the first copy that have since been deleted from the archive.
+  std::map<Tid, uint64_t> added_;           // Rows that CatchUp inserted, with their row numbers in the archive.
 
   int64_t rows_ = 0;
   int64_t file_bytes_ = 0;

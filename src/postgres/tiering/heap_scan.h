@@ -4,7 +4,7 @@
 
 namespace firn {
 
-// The newest committed state, for as long as this lives.
+// A snapshot of what is committed now, registered for as long as this lives. After an error, the abort unregisters it.
 class LatestSnapshot {
  public:
   LatestSnapshot() : snapshot_(Pg([] { return RegisterSnapshot(GetLatestSnapshot()); })) {}

@@ -4,10 +4,11 @@
 
 namespace firn {
 
-// Late rows are those before `to` in the default partition.
+// A row that arrives after its partition was archived and dropped may land in the default partition. Late rows are the
+// default partition's rows whose partition column is before `to`.
 int64_t CountLateRows(const RangePartitions& partitions, int64_t to);
 
-// Returns how many it moved. It leaves a row that somebody is changing, since waiting for that could deadlock.
+// Returns how many it moved. Skips a row that another transaction is changing, since waiting for it could deadlock.
 int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive);
 
 }  // namespace firn

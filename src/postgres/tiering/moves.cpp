@@ -17,7 +17,8 @@ constexpr char kMoves[] = "partition_moves";
 
 int64_t CountOf(const std::optional<CatalogTable::Row>& row) { return row ? NumberAt(*row, 2) : 0; }
 
-// A move changes the table's row in pg_class, which spares nearly every query a look at our own catalog.
+// RecordMove also updates the parent's row in pg_class. If that row is older than the snapshot, as it is for nearly
+// every query, there is no need to read firn.partition_moves.
 bool MayHaveChangedSince(Oid relid, Snapshot snapshot) {
   return Pg([&] {
     HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
@@ -34,7 +35,8 @@ bool HasMovedSince(Oid relid, Snapshot snapshot) {
   return moves.exists() && CountOf(moves.Find(relid, snapshot)) != CountOf(moves.Find(relid, nullptr));
 }
 
-// COPY, REFRESH and EXECUTE do. The last runs its query in a portal that pg_cursors does not show.
+// A plain query takes its snapshot after it has locked its tables. COPY, REFRESH MATERIALIZED VIEW and EXECUTE take
+// theirs before. EXECUTE is recognized by its portal, which pg_cursors does not show.
 bool TookSnapshotBeforeLocks(const QueryDesc* query) {
   const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
   return destination == DestCopyOut || destination == DestTransientRel ||
@@ -47,7 +49,12 @@ void RecordMove(Oid parent, Oid archive) {
   CatalogTable moves(kMoves, RowExclusiveLock);
   const int64_t count = CountOf(moves.Find(parent, nullptr));
   const CatalogTable::Row row = {int64_t{parent}, int64_t{archive}, count + 1};
-  count == 0 ? moves.Insert(row) : moves.Replace(parent, row);
+  if (count == 0) {
+    moves.Insert(row);
+  } else {
+    moves.Replace(parent, row);
+  }
+  // Only to give the row a new xmin: see MayHaveChangedSince.
   SetPgClassColumn(parent, Anum_pg_class_relhassubclass, BoolGetDatum(true));
 }
 
@@ -61,7 +68,10 @@ void CheckNoMoveSinceSnapshot(QueryDesc* query) {
   for (const RangeTblEntry* table : Each<RangeTblEntry>(query->plannedstmt->rtable)) {
     if (table->relkind != RELKIND_PARTITIONED_TABLE || !table->inh || !HasMovedSince(table->relid, query->snapshot))
       continue;
-    if (!IsolationUsesXactSnapshot() && TookSnapshotBeforeLocks(query)) return Pg(RenewSnapshot, query);
+    if (!IsolationUsesXactSnapshot() && TookSnapshotBeforeLocks(query)) {
+      Pg(RenewSnapshot, query);
+      return;
+    }
     throw Error(
         sqlstate::kSerializationFailure, "could not serialize access due to a concurrent move of a partition",
         "Rows of table " + TableName(table->relid) + " have moved to or from its archive since the snapshot was taken.",

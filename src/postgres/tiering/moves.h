@@ -1,20 +1,24 @@
 #pragma once
 
+// PostgreSQL plans with the newest list of partitions, whatever the snapshot. A query whose snapshot is older than a
+// move would miss the moved rows: their old place is gone, and they are not yet visible in the new one. So
+// firn.partition_moves counts each parent's moves, and a query checks that its snapshot sees the newest count.
+
 #include "postgres/pg/server.h"
 
 namespace firn {
 
-// PostgreSQL plans with the newest partitions, whatever the snapshot. So an old one would miss the rows that moved.
-// The caller holds the swap's locks.
+// Counts a move to or from the archive. The caller holds the swap's locks.
 void RecordMove(Oid parent, Oid archive);
 
-// The archive of the last move; none if there was none.
+// The archive of the parent's last move, or InvalidOid.
 Oid LastArchiveOf(Oid parent);
 
-// Gives the query a newer snapshot where that is allowed, and otherwise throws 40001.
+// Throws 40001 if the query reads a parent whose rows have moved since its snapshot. At READ COMMITTED, a statement
+// that took its snapshot before it waited for the swap's locks gets a new snapshot instead.
 void CheckNoMoveSinceSnapshot(QueryDesc* query);
 
-// For a partitioned table that is being dropped.
+// Deletes the count of moves and the archive policy of a partitioned table that is being dropped.
 void ForgetTiering(Oid parent);
 
 }  // namespace firn

@@ -12,7 +12,7 @@
 namespace firn {
 namespace {
 
-constexpr int64_t kLockWaitMicros = USECS_PER_MINUTE;  // Other tables and databases wait meanwhile.
+constexpr int64_t kLockWaitMicros = USECS_PER_MINUTE;  // The worker serves no other table or database meanwhile.
 
 struct Policy {
   Oid parent;
@@ -24,7 +24,7 @@ struct Policy {
   bool operator==(const Policy&) const = default;
 };
 
-// Thrown to undo a step of a policy that is no longer wanted.
+// Thrown to abort the run of a policy that has been removed or changed since it was read.
 struct PolicyEnded {};
 
 std::vector<Policy> PoliciesFrom(const std::string& source) {
@@ -34,7 +34,8 @@ std::vector<Policy> PoliciesFrom(const std::string& source) {
   return policies;
 }
 
-// For the lock, see the constraint waits_for_restore.
+// A policy restored from a dump must not run before its table's rows are loaded. The constraint waits_for_restore
+// makes the restoring connection hold this advisory lock until it ends.
 std::vector<Policy> DuePolicies() {
   if (!IsExtensionInstalled()) return {};
   return PoliciesFrom(
@@ -48,7 +49,8 @@ void CheckInForce(const Policy& policy, const char* locking = "") {
   if (found != std::vector{policy}) throw PolicyEnded{};
 }
 
-// Its removal then waits for this transaction. One that has begun counts as done: we may hold the swap's locks.
+// Locks the policy's row, so that removing the policy waits for this transaction. If a removal has locked the row
+// first, the policy counts as removed: we may hold the swap's locks, and must not wait.
 void HoldInForce(const Policy& policy) { CheckInForce(policy, "FOR SHARE SKIP LOCKED"); }
 
 int64_t Ago(const RangeKey& key, const std::string& span) {
@@ -70,13 +72,13 @@ void Run(const Policy& policy) {
     });
   };
   ArchiveRun run{policy.parent, policy.archive, 0, policy.attaches, kLockWaitMicros, [&] { CheckInForce(policy); }};
-  const InTransaction patiently = [&](const std::function<void()>& work) {
+  const InTransaction with_wait_limit = [&](const std::function<void()>& work) {
     in_transaction([&] { WithLockWaitLimit(run, work); });
   };
-  patiently([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
+  with_wait_limit([&] { run.before = Ago(RangePartitions::Of(policy.parent).key, policy.older_than); });
   ArchivePartitions(run, in_transaction);
   if (policy.keep_for.empty()) return;
-  patiently([&] {
+  with_wait_limit([&] {
     const RangeKey key = RangePartitions::Of(policy.parent).key;
     const std::string expired = key.Compare("<", Ago(key, policy.keep_for));
     CheckOwner(policy.archive);
@@ -103,7 +105,7 @@ void RunAndRecord(const Policy& policy) {
     const Error error = CaughtError();
     Pg(AbortOutOfAnyTransaction);
     Tell(WARNING, {error.code, "an archive policy stopped: " + error.message, error.detail, error.hint});
-    if (error.code == sqlstate::kQueryCanceled) return;  // It gave way, and is still due.
+    if (error.code == sqlstate::kQueryCanceled) return;  // Cancelled like an autovacuum. With no record, it stays due.
     failure = error.detail.empty() ? error.message : error.message + ". " + error.detail;
   }
   InOwnTransaction([&] { Record(policy, failure); });

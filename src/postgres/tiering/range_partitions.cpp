@@ -17,12 +17,16 @@ extern "C" {
 namespace firn {
 namespace {
 
-// Dates and timestamps count from -infinity to infinity as integers do.
-int WidthOf(Oid type) { return type == INT2OID ? 16 : type == INT4OID || type == DATEOID ? 32 : 64; }
+// In bits. Dates and timestamps are integers too, whose least and greatest values are -infinity and infinity.
+int WidthOf(Oid type) {
+  if (type == INT2OID) return 16;
+  if (type == INT4OID || type == DATEOID) return 32;
+  return 64;
+}
 
 RangeKey KeyOf(Relation table) {
-  const PartitionKeyData* key = nullptr;  // NotPushable null for a table that is not partitioned.
-  // Loading a key folds the constants in its expressions.
+  const PartitionKeyData* key = nullptr;  // Remains null for a table that is not partitioned.
+  // Loading a partition key folds the constants in its expressions, which may call the owner's functions.
   AsOwner(RelationGetRelid(table), [&] { key = Pg(RelationGetPartitionKey, table); });
   if (key == nullptr || key->strategy != PARTITION_STRATEGY_RANGE) {
     throw Error(sqlstate::kWrongObjectType, "table " + Quoted(NameOf(table)) + " is not partitioned by range", {},
@@ -56,7 +60,8 @@ int64_t ValueOf(const RangeKey& key, const List* bound) {
   return datum->kind == PARTITION_RANGE_DATUM_MINVALUE ? key.Least() : std::numeric_limits<int64_t>::max();
 }
 
-// PostgreSQL leaves such a partition out of its lists, though it is still dropped with its parent.
+// During DETACH PARTITION CONCURRENTLY, find_inheritance_children omits the partition, yet DROP TABLE of its parent
+// still drops it. Its rows would be lost without being copied.
 void CheckNoPendingDetach(Oid parent) {
   bool is_pending = false;
   Pg(find_inheritance_children_extended, parent, false, NoLock, &is_pending, static_cast<TransactionId*>(nullptr));
@@ -68,7 +73,9 @@ void CheckNoPendingDetach(Oid parent) {
 }  // namespace
 
 int64_t RangeKey::FromDatum(Datum value) const {
-  return WidthOf(type) == 16 ? DatumGetInt16(value) : WidthOf(type) == 32 ? DatumGetInt32(value) : DatumGetInt64(value);
+  if (WidthOf(type) == 16) return DatumGetInt16(value);
+  if (WidthOf(type) == 32) return DatumGetInt32(value);
+  return DatumGetInt64(value);
 }
 
 Datum RangeKey::ToDatum(int64_t value) const { return Int64GetDatum(value); }
@@ -95,7 +102,7 @@ int64_t RangeKey::Convert(Datum value, Oid value_type) const {
 std::string RangeKey::Text(int64_t value) const {
   Oid output = InvalidOid;
   bool is_varlena = false;
-  // Only ISO's offsets read back as the same instant.
+  // Other DateStyles print a time zone's abbreviation, which may read back as another instant. ISO prints the offset.
   const AtExit restore([style = std::exchange(DateStyle, USE_ISO_DATES)] { DateStyle = style; });
   Pg(getTypeOutputInfo, type, &output, &is_varlena);
   return Pg(OidOutputFunctionCall, output, ToDatum(value));
@@ -153,7 +160,7 @@ void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to)
                      return CStringGetTextDatum(nodeToString(
                          transformPartitionBound(make_parsestate(nullptr), parent.get(), statement->partbound)));
                    }));
-  // What the default partition may hold follows from the other bounds.
+  // The default partition's constraint is derived from the other partitions' bounds, and cached in its relcache entry.
   for (const Oid relid : TreeOf(partitions.default_partition, NoLock)) Pg(CacheInvalidateRelcacheByRelid, relid);
   Pg(CacheInvalidateRelcache, parent.get());
   Pg(CommandCounterIncrement);

@@ -11,14 +11,14 @@ namespace firn {
 // The column that a table is range-partitioned by. Its values, of whichever type, are 64-bit integers here.
 struct RangeKey {
   int64_t FromDatum(Datum value) const;
-  // From a value of any type that can be assigned to it, or from text. It is rounded as a partition's bound would be.
+  // Converts text, or a value of any type that can be assigned to the column, and rounds it as a partition bound is.
   int64_t Convert(Datum value, Oid value_type) const;
   Datum ToDatum(int64_t value) const;
   std::string Text(int64_t value) const;
-  // A condition in SQL, on any search path.
+  // The SQL for `column <symbol> value`, qualified so that it means the same under any search_path.
   std::string Compare(const char* symbol, int64_t value) const;
 
-  // The bound of an archive. pg_partman cannot read MINVALUE.
+  // -infinity, or the least integer: an attached archive's lower bound. Not MINVALUE, which pg_partman cannot read.
   int64_t Least() const;
 
   std::string column;
@@ -36,7 +36,7 @@ struct RangePartition {
 
 // A partitioned table, as its catalog rows are now.
 struct RangePartitions {
-  // Locks the table for reading. Throws Error unless it has a key that we can work with.
+  // Takes AccessShareLock. Throws Error unless the table is range-partitioned by one date, timestamp or integer column.
   static RangePartitions Of(Oid parent);
 
   const RangePartition* Find(Oid relid) const;
@@ -47,12 +47,13 @@ struct RangePartitions {
   Oid default_partition = InvalidOid;
 };
 
-// The table and all under it, which get the lock. Empty for no table.
+// Locks and returns the table and its partitions at all levels. Empty if the table does not exist.
 std::vector<Oid> TreeOf(Oid relid, LOCKMODE lock);
-// Those of them that hold rows.
+// The same, but returns only the tables that are not partitioned.
 std::vector<Oid> LeavesOf(Oid relid, LOCKMODE lock);
 
-// Changes the catalog alone, so the caller answers for the rows. It holds the swap's locks.
+// Sets an attached archive's upper bound in pg_class, and checks no row. The caller holds the swap's locks, and makes
+// sure that the rows of the archive and of the default partition fit the new bound.
 void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to);
 
 // Quoted, for messages.

@@ -2,18 +2,18 @@
 
 #include "common/text.h"
 #include "postgres/catalog/records.h"
+#include "postgres/client/engine_call.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
-#include "postgres/tiering/all_rows.h"
+#include "postgres/table/layout.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/common_owner.h"
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/late_rows.h"
-#include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/moves.h"
-#include "postgres/tiering/new_rows.h"
 #include "postgres/tiering/swap_locks.h"
+#include "postgres/types/decode.h"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -23,8 +23,8 @@ namespace firn {
 namespace {
 
 constexpr int64_t kRestoreLockWaitMicros = 10 * USECS_PER_MINUTE;
-constexpr int kPoliteAttempts = 3;
-constexpr char kRestoreProof[] = "firn_restored_bound";
+constexpr int kAttemptsThatGiveWay = 3;
+constexpr char kRestoredBoundConstraint[] = "firn_restored_bound";
 
 void CheckRange(const RangePartitions& partitions, Oid archive, int64_t from, int64_t to) {
   const RangeKey& key = partitions.key;
@@ -72,8 +72,9 @@ std::string StoredColumns(Oid parent) {
   return Join(names, ", ");
 }
 
-// As in the other direction, no trigger sees the rows move. The caller's lock keeps others from seeing them off.
-uint64_t DeleteUnseen(Oid archive, const std::string& range) {
+// A move fires no trigger, so the archive's triggers are disabled for the DELETE. The caller holds AccessExclusiveLock,
+// so no other transaction writes while they are.
+uint64_t DeleteWithoutTriggers(Oid archive, const std::string& range) {
   const OpenRelation table(archive, NoLock);
   std::vector<std::pair<std::string, char>> triggers;
   for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i)
@@ -100,23 +101,54 @@ void CheckNotPublished(Oid parent) {
   }
 }
 
-// One attempt. A polite one throws StartAgain where it would hold the application up for the time of a copy.
+// Whether the archive may have gained a row in [from, to) since the version whose metadata file is `since`.
+// Skips the data files that can show no row beyond those of that version.
+bool HasNewRows(Oid archive, const std::string& since, const RangeKey& key, int64_t from, int64_t to) {
+  const SharedLayout layout = LayoutOf(archive);
+  const MetadataPointer newest = NewestPointer(archive);
+  const auto field = std::ranges::find(layout->schema(), key.column, &iceberg::Field::name);
+  const Codec& codec = layout->codecs.at(field - layout->schema().begin());
+
+  protocol::TableScan scan{
+      .view = {.metadata_location = newest.metadata_location, .refuses_outside_files = newest.refuses_outside_files()},
+      .columns = {*field},
+      .changed_since = since};
+  scan.columns[0].name = "c0";
+  const auto call =
+      StartQuery({.sql = std::format("SELECT DISTINCT c0 FROM {}('0') WHERE c0 IS NOT NULL", protocol::kScanFunction),
+                  .scans = {scan}});
+  for (protocol::Batch batch; call->ReceiveBatch(batch);) {
+    for (size_t row = 0; row < batch.rows; ++row) {
+      bool is_null = false;
+      const int64_t value = key.FromDatum(Pg([&] { return DecodeValue(codec, batch.columns[0], row, is_null); }));
+      if (value >= from && value < to) return true;
+    }
+  }
+  return false;
+}
+
+// One attempt at a restore. With `gives_way`, it throws StartAgain rather than hold the application up for the length
+// of a copy. Without, it finishes the copy whoever waits, and repeats it under the swap's locks if the archive changed.
 class Restorer {
  public:
-  Restorer(Oid parent, Oid archive, int64_t from, int64_t to, bool is_polite)
-      : parent_(parent), archive_(archive), from_(from), to_(to), is_polite_(is_polite) {}
+  Restorer(Oid parent, Oid archive, int64_t from, int64_t to, bool gives_way)
+      : parent_(parent), archive_(archive), from_(from), to_(to), gives_way_(gives_way) {}
 
   Oid Run() {
     Prepare();
-    // Writers of the archive hold a lock on the parent, so keeping them out during the copy would keep us from the
-    // swap.
+    // Writers are not locked out of the archive: one that waited for us would hold its lock on the parent, and block
+    // the swap. So note the version that is copied, and look for changes afterwards.
     const std::string copied_version = NewestPointer(archive_).metadata_location;
     AsCommonOwner(parent_, archive_, [&] {
       CreatePartition();
-      is_polite_ ? UntilWanted({parent_, archive_}, [&] { Copy(); }) : Copy();
+      if (gives_way_) {
+        RunUntilLockIsWanted({parent_, archive_}, [&] { Copy(); });
+      } else {
+        Copy();
+      }
     });
     Lock();
-    // Until they were locked, the tables could get new expressions.
+    // The tables may have gained expressions before they were locked, so AsCommonOwner must check them again.
     AsCommonOwner(parent_, archive_, [&] {
       DeleteCopiedRows(copied_version);
       Attach();
@@ -140,12 +172,13 @@ class Restorer {
     range_ = key_.Compare(">=", from_) + " AND " + key_.Compare("<", to_);
   }
 
+  // The CHECK constraint implies the partition's bound, so that ATTACH PARTITION need not scan it under the locks.
   void CreatePartition() const {
     const std::string owner = ToUtf8(Pg(GetUserNameFromId, OpenRelation(parent_, NoLock)->rd_rel->relowner, false));
     ExecuteSql(std::format(
         "CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK "
         "({} IS NOT NULL AND {})) USING heap",
-        table_, QualifiedName(parent_), kRestoreProof, SqlIdentifier(key_.column), range_));
+        table_, QualifiedName(parent_), kRestoredBoundConstraint, SqlIdentifier(key_.column), range_));
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
   }
 
@@ -158,8 +191,8 @@ class Restorer {
     SwapLocks swap(parent_, InvalidOid, archive_, /*changes_bound=*/true);
     swap.AddReferencedTables();
     swap.Take(GetCurrentTimestamp() + kRestoreLockWaitMicros, [&] {
-      if (!IsInTheWay(swap.tables())) return;
-      if (is_polite_) throw StartAgain{};
+      if (!MustGiveWay(swap.tables())) return;
+      if (gives_way_) throw StartAgain{};
       throw Error(sqlstate::kLockNotAvailable, "other commands kept interrupting the restore of a partition",
                   "The rows are still in the archive.",
                   "Try again in a new transaction, when the table is not being altered.");
@@ -167,17 +200,18 @@ class Restorer {
     CheckRange(RangePartitions::Of(parent_), archive_, from_, to_);
   }
 
-  // With no new row in the range, an equal count means the same rows.
+  // The rows that are deleted must be exactly those that were copied. If the range has gained no row since the copy,
+  // an equal count proves that.
   void DeleteCopiedRows(const std::string& copied_version) {
     const bool has_changed = NewestPointer(archive_).metadata_location != copied_version;
-    if (has_changed && !is_polite_) {
+    if (has_changed && !gives_way_) {
       ExecuteSql("TRUNCATE " + table_);
       Copy();
     } else if (has_changed && HasNewRows(archive_, copied_version, key_, from_, to_)) {
       throw StartAgain{};
     }
-    if (DeleteUnseen(archive_, range_) == rows_) return;
-    if (has_changed && is_polite_) throw StartAgain{};
+    if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
+    if (has_changed && gives_way_) throw StartAgain{};
     throw InternalError("the archive did not give up as many rows as were copied");
   }
 
@@ -187,7 +221,7 @@ class Restorer {
     if (partitions.Find(archive_) != nullptr) SetArchiveBound(partitions, archive_, from_);
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
                            table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
-    ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoreProof));
+    ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoredBoundConstraint));
     RecordMove(parent_, archive_);
   }
 
@@ -195,11 +229,11 @@ class Restorer {
   const Oid archive_;
   const int64_t from_;
   const int64_t to_;
-  const bool is_polite_;
+  const bool gives_way_;
   RangeKey key_;
   std::string name_;
-  std::string table_;  // As SQL, like the next.
-  std::string range_;
+  std::string table_;  // The new partition's qualified name, in SQL.
+  std::string range_;  // The SQL condition for [from, to).
   uint64_t rows_ = 0;
 };
 
@@ -214,7 +248,7 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
   for (int attempt = 0;; ++attempt) {
     try {
       Oid restored = InvalidOid;
-      InSubtransaction([&] { restored = Restorer(parent, archive, from, to, attempt < kPoliteAttempts).Run(); });
+      InSubtransaction([&] { restored = Restorer(parent, archive, from, to, attempt < kAttemptsThatGiveWay).Run(); });
       return restored;
     } catch (const StartAgain&) {
       continue;

@@ -7,7 +7,6 @@
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
 #include "postgres/tiering/giving_way.h"
-#include "postgres/tiering/lock_table.h"
 #include "postgres/tiering/range_partitions.h"
 
 extern "C" {
@@ -19,7 +18,8 @@ namespace {
 
 constexpr int kFirstWaitMilliseconds = 50;
 
-// DROP TABLE also locks its TOAST table, and each table where one of its foreign keys has triggers.
+// Besides the tables that it drops, DROP TABLE locks their TOAST tables, and each table on which one of their foreign
+// keys has triggers.
 std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
   std::vector<std::string> ids;
   std::ranges::transform(tree, std::back_inserter(ids), [](Oid member) { return std::to_string(member); });
@@ -55,20 +55,22 @@ void SwapLocks::AddReferencedTables() {
 }
 
 bool SwapLocks::TryFor(int longest) const {
-  Pg(XLogFlush, XactLastRecEnd);  // Or the commit would write what the copy has logged, under the lock.
+  Pg(XLogFlush, XactLastRecEnd);  // Otherwise the commit would flush the copy's WAL while it holds the locks.
   CancelAutovacuumOf(tables_);
   const int milliseconds = TimeoutBeforeNextDeadlockCheck(longest);
   const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-  const auto spend_the_rest = [&] {
+  // lock_timeout applies to each lock separately, but the limit is for all of them together.
+  const auto set_timeout_to_time_left = [&] {
     LockTimeout = std::max(1, static_cast<int>(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)));
   };
   return LockWithin(milliseconds, [&] {
     for (const Oid table : tables_) {
       Pg(LockRelationOid, table,
          std::ranges::count(readable_, table) > 0 ? ShareRowExclusiveLock : AccessExclusiveLock);
-      spend_the_rest();
+      set_timeout_to_time_left();
     }
-    TreeOf(Pg(get_default_partition_oid, parent_), AccessExclusiveLock);  // It may have got new partitions.
+    // The default partition may have gained partitions of its own since `tables_` was listed.
+    TreeOf(Pg(get_default_partition_oid, parent_), AccessExclusiveLock);
     LockForCommit(archive_);
   });
 }

@@ -7,19 +7,22 @@
 
 namespace firn {
 
-// The locks under which a partition comes or goes.
+// The swap is the last step of a move, which drops or attaches a partition. It needs AccessExclusiveLock on the parent
+// and on the other tables that such DDL locks, and the archive's commit lock. While a request for those waits, every
+// new query on the tables queues behind it. So they are all taken up front, in short tries with pauses in between.
 class SwapLocks {
  public:
   // `partition`, if there is one, is to be dropped. The caller has it locked against DDL.
   SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound);
 
-  // For a partition that is to be attached, and so gets the parent's foreign keys. The caller has the parent locked.
+  // A partition that is attached gets the parent's foreign keys, which locks the tables that they refer to. This adds
+  // those tables. The caller has the parent locked.
   void AddReferencedTables();
 
   const std::vector<Oid>& tables() const { return tables_; }
 
-  // Whoever is in the way holds the application up only briefly, since it lets go and tries again, after calling
-  // `meanwhile`. Throws 55P03 once `deadline` has passed.
+  // Tries until it has all the locks. After a try that times out, it releases them, pauses, and calls `meanwhile`.
+  // Throws 55P03 once `deadline` has passed.
   void Take(TimestampTz deadline, const std::function<void()>& meanwhile) const;
 
  private:
@@ -28,7 +31,7 @@ class SwapLocks {
   Oid parent_;
   Oid archive_;
   std::vector<Oid> tables_;
-  std::vector<Oid> readable_;  // Those of them that others may go on reading.
+  std::vector<Oid> readable_;  // Those of `tables_` that need only ShareRowExclusiveLock.
 };
 
 }  // namespace firn

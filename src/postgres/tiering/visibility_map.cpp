@@ -26,7 +26,7 @@ void VacuumAtAutovacuumsPace(Relation heap) {
     VacuumCostActive = false;
     SetProcessFlag(PROC_IN_VACUUM, false);
   });
-  SetProcessFlag(PROC_IN_VACUUM, true);  // Or our snapshot would keep other tables' dead rows for as long.
+  SetProcessFlag(PROC_IN_VACUUM, true);  // As in lazy VACUUM: our xmin must not hold back other tables' cleanup.
   if (autovacuum_vac_cost_delay >= 0) VacuumCostDelay = autovacuum_vac_cost_delay;
   if (autovacuum_vac_cost_limit > 0) VacuumCostLimit = autovacuum_vac_cost_limit;
   VacuumParams parameters{.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN,
@@ -46,17 +46,18 @@ void VacuumAtAutovacuumsPace(Relation heap) {
 
 }  // namespace
 
-bool HasManyDoubtfulPages(Relation heap) { return DoubtfulPages(heap).size() > kFewPages; }
+bool HasManyPagesNotAllVisible(Relation heap) { return PagesNotAllVisible(heap).size() > kFewPages; }
 
-// An index may call the owner's functions.
+// Vacuuming an index may call the owner's functions, so this runs as the owner.
 void MarkPagesVisible(Relation heap) {
   std::vector<Oid> watched = {RelationGetRelid(heap)};
   std::ranges::copy(EachOid(Pg(RelationGetIndexList, heap)), std::back_inserter(watched));
-  AsOwner(RelationGetRelid(heap), [&] { UntilWanted(watched, [&] { VacuumAtAutovacuumsPace(heap); }); });
+  AsOwner(RelationGetRelid(heap), [&] { RunUntilLockIsWanted(watched, [&] { VacuumAtAutovacuumsPace(heap); }); });
 }
 
-// It reads the map by the word.
-std::vector<BlockNumber> DoubtfulPages(Relation heap) {
+// Asking VM_ALL_VISIBLE for each page of a large table is slow, so this skips 64-bit words of the map whose pages are
+// all marked.
+std::vector<BlockNumber> PagesNotAllVisible(Relation heap) {
   std::vector<BlockNumber> pages;
   Pg([&] {
     ::Buffer map = InvalidBuffer;

@@ -6,11 +6,12 @@
 
 namespace firn {
 
-// The pages that are not known to be all-visible. Quick enough to run under the swap's lock.
-std::vector<BlockNumber> DoubtfulPages(Relation heap);
-bool HasManyDoubtfulPages(Relation heap);
+// The pages that the visibility map does not mark all-visible. Quick enough to run under the swap's locks.
+std::vector<BlockNumber> PagesNotAllVisible(Relation heap);
+bool HasManyPagesNotAllVisible(Relation heap);
 
-// Vacuums it, in a transaction that has written nothing. Throws StartAgain as soon as somebody waits for it.
+// Vacuums the table. The transaction must have written nothing. Throws StartAgain as soon as another backend waits for
+// a lock on the table or one of its indexes.
 void MarkPagesVisible(Relation heap);
 
 }  // namespace firn

@@ -1,4 +1,4 @@
-#include "postgres/tiering/swap.h"
+#include "postgres/tiering/attach_archive.h"
 
 #include <algorithm>
 
@@ -7,7 +7,6 @@
 #include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/table/refs.h"
-#include "postgres/tiering/all_rows.h"
 #include "postgres/tiering/common_owner.h"
 
 extern "C" {
@@ -17,14 +16,17 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr char kProof[] = "firn_archive_bound";
+constexpr char kArchiveBoundConstraint[] = "firn_archive_bound";
 
-// With it, ATTACH PARTITION reads no row. Branches have rows that nobody has looked at, so they get no proof.
-bool ProveBound(const RangeKey& key, Oid archive, int64_t to) {
+// ATTACH PARTITION skips its scan if a CHECK constraint implies the bound. This adds one without validating it, since
+// CheckArchiveEndsBy has checked the rows. But that read only main, so if the archive has other branches, this adds
+// none and returns false.
+bool AddBoundConstraint(const RangeKey& key, Oid archive, int64_t to) {
   if (std::ranges::any_of(RefsOf(NewestPointer(archive).metadata_location), &TableRef::is_branch)) return false;
   const auto* statement = reinterpret_cast<AlterTableStmt*>(
-      ParseSql(std::format("ALTER TABLE t ADD CONSTRAINT {} CHECK ({} IS NOT NULL AND {} AND {})", kProof,
-                           SqlIdentifier(key.column), key.Compare(">=", key.Least()), key.Compare("<", to)))
+      ParseSql(std::format("ALTER TABLE t ADD CONSTRAINT {} CHECK ({} IS NOT NULL AND {} AND {})",
+                           kArchiveBoundConstraint, SqlIdentifier(key.column), key.Compare(">=", key.Least()),
+                           key.Compare("<", to)))
           ->stmt);
   const OpenRelation table(archive, NoLock);
   Pg([&] {
@@ -66,17 +68,22 @@ void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
 
 void AttachArchive(Oid parent, Oid archive, int64_t to) {
   const RangePartitions partitions = RangePartitions::Of(parent);
-  // A bound is checked against the key's domain, if it has one.
-  if (partitions.Find(archive) != nullptr) return AsOwner(parent, [&] { SetArchiveBound(partitions, archive, to); });
+  if (partitions.Find(archive) != nullptr) {
+    // If the partition column's type is a domain, the bound is checked by constraints that may call functions.
+    AsOwner(parent, [&] { SetArchiveBound(partitions, archive, to); });
+    return;
+  }
   const RangeKey& key = partitions.key;
   AsCommonOwner(parent, archive, [&] {
     CheckDefaultPartitionsOwner(partitions);
     CheckArchiveEndsBy(key, archive, to);
-    CopyChecks(parent, archive, /*valid_only=*/false);  // Moved rows need not pass those that are NOT VALID.
-    const bool is_proven = ProveBound(key, archive, to);
+    // NOT VALID constraints are added only now, after the copy, because the moved rows need not satisfy them.
+    CopyChecks(parent, archive, /*valid_only=*/false);
+    const bool has_constraint = AddBoundConstraint(key, archive, to);
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
                            QualifiedName(archive), SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
-    if (is_proven) ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kProof));
+    if (has_constraint)
+      ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kArchiveBoundConstraint));
   });
 }
 
