@@ -18,6 +18,14 @@ using nlohmann::json;
 constexpr FieldId kBeforeFirstPartitionId = 999;
 constexpr char kIdentifierFields[] = "identifier-field-ids";
 
+// It goes by the JSON form of a type, since parsing turns fixed into binary.
+bool HasMapOrFixed(const json& type) {
+  if (type.is_string()) return type.get_ref<const std::string&>().starts_with("fixed[");
+  if (type.contains("element")) return HasMapOrFixed(type.at("element"));
+  if (!type.contains("fields")) return type.value("type", "") == "map";
+  return std::ranges::any_of(type.at("fields"), [](const json& field) { return HasMapOrFixed(field.at("type")); });
+}
+
 // `list` holds schemas, partition specs or sort orders. Returns the id of the one that equals `entry`, which is first
 // added under a new id if there is none.
 int32_t Intern(json& list, const char* id_key, json entry) {
@@ -226,10 +234,7 @@ TableDesign DesignOf(const TableMetadata& table) {
     return column->name;
   };
   for (const json& schema : table.document->at("schemas")) {
-    const std::string text = schema.dump();
-    if (text.find(R"("type":"map")") != std::string::npos || text.find(R"(":"fixed[)") != std::string::npos) {
-      refuse("a column of type map or fixed");
-    }
+    if (HasMapOrFixed(schema)) refuse("a column of type map or fixed");
   }
   if (std::ranges::any_of(table.specs, &PartitionSpec::has_unknown_transform)) refuse("an unknown partition transform");
   TableDesign design{table.format_version, table.schema, table.document->at("last-column-id")};

@@ -13,6 +13,7 @@ from pyiceberg.types import (
     DateType,
     DecimalType,
     DoubleType,
+    FixedType,
     IntegerType,
     ListType,
     LongType,
@@ -100,7 +101,13 @@ def test_postgres_follows_partitioning_and_properties(db, t):
 
 
 @pytest.mark.parametrize(
-    "kind", [MapType(0, StringType(), 0, LongType()), ListType(0, ListType(0, LongType(), False), False)]
+    "kind",
+    [
+        MapType(0, StringType(), 0, LongType()),
+        ListType(0, ListType(0, LongType(), False), False),
+        FixedType(4),
+        ListType(0, StructType(NestedField(0, "member", FixedType(4))), False),
+    ],
 )
 def test_a_schema_that_cannot_be_followed_is_refused_with_the_way_out(db, t, kind):
     before = location(db)
@@ -108,6 +115,12 @@ def test_a_schema_that_cannot_be_followed_is_refused_with_the_way_out(db, t, kin
     assert "ALTER TABLE" in error.message_hint
     assert location(db) == before
     assert db.rows("TABLE t ORDER BY 1")[0] == (1, "a")
+
+
+def test_a_name_or_comment_that_looks_like_a_type_is_no_type(db, t):
+    db.iceberg("t").update_schema().add_column("fixed[4]", StringType(), doc="fixed[8] at first").commit()
+    append(db, [{"id": 4, "fixed[4]": "x"}])
+    assert db.column('SELECT "fixed[4]" FROM t WHERE id = 4') == ["x"]
 
 
 @pytest.mark.parametrize("ending", ["DROP b", "ALTER b DROP NOT NULL"])
