@@ -61,7 +61,7 @@ void CheckEngine(SetupReport& report) {
   report.Pass(std::format("Version {}, with DuckDB {}.", ReleaseName(), duckdb));
 }
 
-std::string CredentialsFor(const std::string& url) {
+std::string DescribeCredentials(const std::string& url) {
   if (IsLocal(url)) return "as the server's operating system user";
   const StoreKey* key = KeyFor(CurrentKeyring(), url);
   return key == nullptr ? "with the credentials of the server's environment"
@@ -75,11 +75,17 @@ void CheckStore(const std::string& location, SetupReport& report) {
                 "SELECT pg_reload_conf().");
   }
   const auto probe = AskEngine(protocol::ProbeStoreRequest{location}, {});
-  const std::array<std::string, 5> details = {std::format("{}, {}.", probe.url, CredentialsFor(probe.url)),
-                                              "Wrote a small file.", "Read it back.", "Found it in its folder.",
-                                              "Deleted it."};
-  const size_t passed = static_cast<size_t>(probe.last_step) + (probe.failure ? 0 : 1);
-  for (size_t step = 0; step < passed; ++step) report.Pass(details.at(step));
+  using Step = protocol::ProbeStoreRequest::Step;
+  const std::pair<Step, std::string> steps[] = {
+      {Step::kLocation, std::format("{}, {}.", probe.url, DescribeCredentials(probe.url))},
+      {Step::kWrite, "Wrote a small file."},
+      {Step::kRead, "Read it back."},
+      {Step::kList, "Found it in its folder."},
+      {Step::kDelete, "Deleted it."}};
+  for (const auto& [step, detail] : steps) {
+    if (probe.failure && step == probe.last_step) break;
+    report.Pass(detail);
+  }
   if (probe.failure) report.Fail(*probe.failure);
 }
 
