@@ -32,12 +32,13 @@ std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std:
   auto file = store_.Open(url, size);
   if (size) CheckFileSize(url, *file, *size);
   const std::string version = file->version();
-  // A store that gives no ETag has only the size for a version, which does not tell a replaced file.
-  const bool is_known = size || version != std::to_string(file->size());
+  // If the store gives no ETag, the version is just the size, and a file that was replaced may look unchanged. Such a
+  // file is cached only if a manifest lists it, because Iceberg's files never change.
+  const bool is_cacheable = size || version != std::to_string(file->size());
   const bool is_ours = iceberg::FileTag::Of(url).has_value();
-  // Below the cache, so that it never keeps damage.
+  // The checksums are verified before the bytes reach the disk cache, so that damaged bytes are never cached.
   if (is_ours) file = seals_.Checked(url, std::move(file), /*checks_once=*/IsLocal(url));
-  if (IsLocal(url) || !is_known) return file;
+  if (IsLocal(url) || !is_cacheable) return file;
   return cache_.Cached(is_ours && size ? url : url + "\n" + version, std::move(file), std::move(on_miss));
 }
 

@@ -11,20 +11,22 @@
 
 namespace firn::engine {
 
-// How scans get at Parquet files: checked against their seals and, for a remote one, through the disk cache.
+// Opens Parquet files for scans. A file that pg_firn wrote is verified against its checksums (storage/parquet_seal.h),
+// and a remote file is read through the disk cache.
 class DataFiles {
  public:
   DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t disk_bytes);
 
-  // `size` is given for a file of our own tables, which never changes.
+  // `size` is the one that the file's manifest entry states, if it has an entry that can be trusted.
   std::unique_ptr<storage::InputFile> Open(const std::string& url, std::optional<int64_t> size,
                                            storage::DiskCache::OnMiss on_miss = {});
-  // For a file of our own tables.
+  // Creates a data or delete file. A remote one is also put in the disk cache, since it is likely to be read soon.
   std::unique_ptr<storage::OutputFile> Create(const std::string& url);
 
   size_t disk_bytes() { return cache_.used_bytes(); }
 
-  // One for each thread that may read ahead, which takes a few megabytes. None if the cache is too small to gain.
+  // Limits the threads of all ReadAheads together, since each takes a few megabytes. There are no slots if the disk
+  // cache is too small to gain from reading ahead.
   std::counting_semaphore<> read_ahead_slots;
 
  private:

@@ -14,7 +14,7 @@
 
 namespace firn::engine {
 
-// What all requests share. It holds caches and no truth.
+// What all requests share. Its state is only caches, so the engine can be killed and restarted without losing data.
 //
 // Of the memory limit, DuckDB gets 5/8, the writers' buffers 1/4 and the caches 1/8 together.
 // The caches keep the size they had at the start.
@@ -34,8 +34,9 @@ class Engine {
   }
   int64_t memory_limit() const { return memory_limit_; }
   int64_t QueryBudget() const { return memory_limit_ / 8 * 5; }
-  // As DuckDB counts it, which is several times too little.
+  // For DuckDB's cache of Parquet footers, whose real size is several times what DuckDB reports.
   int64_t FooterBudget() const { return memory_limit_ / 64; }
+  // The share of each running TableWriter.
   int64_t WriterBudget() const { return memory_limit_ / 4 / std::max(active_writers.load(), 1); }
 
   storage::AnyStore store;

@@ -12,13 +12,15 @@
 
 namespace firn::engine {
 
-// One request while it runs: whether it is still wanted, and the files it has made. May be shared between threads.
+// One running request. A request may fail or be cancelled after it has written files that the backend never hears of,
+// and so cannot delete. The job therefore records each new file, and deletes them unless the reply was sent. It also
+// passes a cancellation on to whatever is working for the request. May be shared between threads.
 class Job {
  public:
   Job(Engine& engine, std::string file_tag) : engine(engine), file_tag_(std::move(file_tag)) { ++engine.active_jobs; }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  // Deletes the new files, unless the backend was told of them.
+  // Deletes the files recorded since the last KeepNewFiles.
   ~Job();
 
   void Cancel();
@@ -38,9 +40,10 @@ class Job {
   };
 
   iceberg::FileNamer Namer(const std::string& table_folder) const { return {table_folder, file_tag_}; }
-  // Call it before writing the file.
+  // Call it before writing the file: a write that fails may still leave the file behind.
   void RecordNewFile(const std::string& path);
   std::vector<std::string> NewFiles();
+  // Call it once the reply is sent. From then on the backend is responsible for the files.
   void KeepNewFiles();
 
   Engine& engine;

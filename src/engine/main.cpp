@@ -9,7 +9,6 @@
 
 #include "engine/engine.h"
 #include "engine/functions/time_functions.h"
-#include "engine/server/allocator.h"
 #include "engine/server/memory_guard.h"
 #include "engine/server/server.h"
 #include "protocol/frame.h"
@@ -25,7 +24,7 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Nothing in the folder outlives an engine.
+// Removes what an earlier engine left: its socket, its disk cache, whose index was in memory, and its spill files.
 void ResetEngineFolder() {
   namespace fs = std::filesystem;
   fs::remove_all(firn::protocol::kEngineFolder);

@@ -14,7 +14,11 @@ void ParallelFor(size_t count, size_t threads, const auto& work) {
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
     try {
-      for (size_t i = next++; i < count; i = next++) work(i);
+      while (true) {
+        const size_t i = next++;
+        if (i >= count) break;
+        work(i);
+      }
     } catch (...) {
       next = count;
       throw;

@@ -5,7 +5,7 @@
 
 namespace firn::engine {
 
-// The table format's I/O, done by an object store.
+// Implements the I/O that src/iceberg needs for metadata files, on an object store.
 class StoreIo : public iceberg::FileIo {
  public:
   explicit StoreIo(storage::ObjectStore& store) : store_(store) {}

@@ -14,7 +14,7 @@ protocol::ProbeStoreRequest::Reply ProbeStore(Job& job, const protocol::ProbeSto
   const std::string token = Hex(RandomBytes(10));
   std::string file;
   try {
-    NewTableFolder({.prefix = request.location});  // For what it refuses.
+    NewTableFolder({.prefix = request.location});  // Throws if CREATE TABLE would refuse the location.
     reply.url = storage::NormalizeLocation(request.location);
     file = reply.url + "/firn-check-" + token;
 

@@ -5,7 +5,8 @@
 
 namespace firn::engine {
 
-// A store's failure is in the reply, and is not thrown.
+// Tests a location by writing, reading, listing and deleting a small file. A failure is not thrown: the reply has the
+// error and the step that failed.
 protocol::ProbeStoreRequest::Reply ProbeStore(Job& job, const protocol::ProbeStoreRequest& request);
 
 }  // namespace firn::engine

@@ -25,7 +25,7 @@ bool HoldsLocalTable(const std::string& folder) {
                      [](const auto& entry) { return entry.path().native().ends_with(".metadata.json"); });
 }
 
-// Cleaning up the outer table would take the inner one's files for orphans.
+// If one table lay inside another's folder, orphan file removal for the outer table would delete the inner one's files.
 void CheckNotInsideTable(const std::string& prefix) {
   for (std::string folder = prefix; !folder.ends_with('/'); folder.resize(folder.rfind('/'))) {
     if (!storage::IsOurTableFolder(folder) && !HoldsLocalTable(folder)) continue;

@@ -11,6 +11,23 @@
 namespace firn::engine {
 namespace {
 
+nlohmann::json ApplyHistoryAction(const iceberg::TableMetadata& table, const protocol::HistoryRequest& request) {
+  using enum protocol::HistoryRequest::Action;
+  switch (request.action) {
+    case kCreateTag:
+    case kCreateBranch:
+      return iceberg::CreateRef(table, request.name, /*is_branch=*/request.action == kCreateBranch);
+    case kDropTag:
+    case kDropBranch:
+      return iceberg::DropRef(table, request.name, /*is_branch=*/request.action == kDropBranch);
+    case kRollBack:
+      return iceberg::MoveBranch(table, request.name, table.current.value().id);
+    case kFastForward:
+      return iceberg::FastForward(table, request.name, request.target);
+  }
+  throw InternalError("unknown history action");
+}
+
 protocol::TableVersion SaveSnapshot(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes,
                                     const iceberg::FileNamer& namer) {
   iceberg::PreparedSnapshot next = iceberg::PrepareSnapshot(job.engine.metadata, table, std::move(changes), namer);
@@ -60,14 +77,9 @@ protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& r
   using enum protocol::HistoryRequest::Action;
   auto table = job.engine.metadata.Table(request.address);
   const bool creates = request.action == kCreateTag || request.action == kCreateBranch;
-  const bool is_branch = request.action == kCreateBranch || request.action == kDropBranch;
   // A ref needs a snapshot to point at, if only an empty one.
   if (creates && !table->current) table = job.engine.metadata.Table(CommitDraft(job, *table, {}).metadata_location);
-  nlohmann::json document =
-      creates                          ? iceberg::CreateRef(*table, request.name, is_branch)
-      : request.action == kRollBack    ? iceberg::MoveBranch(*table, request.name, table->current.value().id)
-      : request.action == kFastForward ? iceberg::FastForward(*table, request.name, request.target)
-                                       : iceberg::DropRef(*table, request.name, is_branch);
+  nlohmann::json document = ApplyHistoryAction(*table, request);
   return Save(job, iceberg::NextVersion(table.get(), std::move(document), job.Namer(table->folder).ForDrafts()), {});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The requests that make a new version of a table's metadata.
+// The requests that write a new metadata file for a table. Writing one commits nothing: it becomes the table's current
+// version only when the backend commits the metadata pointer to it.
 
 #include "engine/job.h"
 #include "protocol/maintenance_messages.h"
@@ -11,12 +12,14 @@ protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest&
 protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes);
 protocol::NumberVersionRequest::Reply NumberVersion(Job& job, const protocol::NumberVersionRequest& request);
 
-// These run before their transaction commits, so they write drafts.
+// These three run during a statement, whose transaction may still roll back. A reader that takes the metadata file with
+// the highest number must not find the result, so they write an unnumbered draft (iceberg::IsDraft). At commit,
+// CommitTo or NumberVersion writes the numbered file.
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request);
 protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& request);
 protocol::TableVersion CommitDraft(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes);
 
-// Makes a version durable, with the new files that it refers to.
+// Durably writes the table's metadata file and `dependencies`, its new manifests and manifest list.
 protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies);
 protocol::TableVersion VersionOf(const iceberg::TableMetadata& table);
 

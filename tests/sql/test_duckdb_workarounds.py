@@ -34,7 +34,7 @@ def test_these_tests_have_the_version_of_the_engine(db):
 
 @pytest.mark.parametrize("kind", ["LEFT", "SEMI", "ANTI"])
 def test_a_join_on_inequalities_marks_the_wrong_rows(duck, kind):
-    """KeepTwoComparisons, in join_repairs.cpp."""
+    """KeepTwoComparisons, in plan_repairs.cpp."""
     duck.sql("SET merge_join_threshold = 0")
     duck.sql("CREATE TABLE r AS SELECT i AS x, i * 7 % 100 AS y, i % 3 AS z, i % 11 AS w FROM range(130) r(i)")
     on = "a.x < b.x AND a.y > b.y AND a.z <> b.z AND a.w + b.w = 7"
@@ -43,7 +43,7 @@ def test_a_join_on_inequalities_marks_the_wrong_rows(duck, kind):
 
 
 def test_a_join_expects_a_global_dictionary_with_every_chunk(duck):
-    """PhysicalLocalDictionaries, in join_repairs.cpp."""
+    """PhysicalLocalDictionaries, in plan_repairs.cpp."""
     duck.sql("SET disabled_optimizers = 'join_order,build_side_probe_side,statistics_propagation,projection_pullup'")
     facts = "(SELECT i, i % 50 AS k FROM range(300000) r(i)) f"
     names = "(SELECT i AS k, 'name ' || i AS s FROM range(50) r(i)) d"
@@ -62,7 +62,7 @@ def test_a_lateral_join_cannot_be_a_semi_join(duck):
 
 
 def test_an_argument_after_a_null_is_not_computed(duck):
-    """null_arguments.h."""
+    """ComputeArgumentsAfterNulls, in plan_repairs.cpp."""
     assert duck.sql("SELECT count(nullif(n, n) & (id * 100)::int1) FROM t").fetchall() == [(0,)]
 
 
@@ -113,7 +113,7 @@ def test_the_bounds_of_an_int96_are_trusted(duck, tmp_path):
     ],
 )
 def test_a_sort_with_a_limit_skips_rows_that_rows_of_nulls_depend_on(duck, tmp_path, rows):
-    """top_n_repair.h."""
+    """KeepRowsBelowNullsFirst, in plan_repairs.cpp."""
     duck.sql(f"COPY (SELECT i::int AS i FROM range(20000) r(i)) TO '{tmp_path}/w.parquet' (ROW_GROUP_SIZE 2048)")
     duck.sql(f"CREATE VIEW w AS FROM '{tmp_path}/w.parquet'")
     duck.sql("SET disabled_optimizers = 'compressed_materialization,statistics_propagation,grouping_sets'")
@@ -142,7 +142,7 @@ def test_a_subquery_with_no_rows_loses_its_grand_totals(duck):
 
 
 def test_a_volatile_any_subquery_gives_null_for_false(duck):
-    """ListOuterKeys, in join_repairs.cpp."""
+    """ListOuterKeys, in plan_repairs.cpp."""
     smaller = "SELECT random() FROM t b WHERE b.id < a.m"
     answers = duck.sql(f"SELECT m, m = ANY ({smaller}) FROM (SELECT nullif(id, 0) AS m FROM t) a").fetchall()
     assert (None, None) in answers

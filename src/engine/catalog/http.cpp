@@ -21,14 +21,14 @@ constexpr long kConnectTimeoutSeconds = 5;
 constexpr long kStallTimeoutSeconds = 30;
 constexpr size_t kMaxBodyBytes = 256 << 20;
 
-size_t Collect(char* bytes, size_t /*size*/, size_t count, void* target) noexcept {
+size_t AppendToBody(char* bytes, size_t /*size*/, size_t count, void* target) noexcept {
   auto& body = *static_cast<std::string*>(target);
   if (body.size() + count > kMaxBodyBytes) return 0;
   body.append(bytes, count);
   return count;
 }
 
-bool IsPassing(long status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
+bool IsTransientStatus(long status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
 
 }  // namespace
 
@@ -52,7 +52,7 @@ HttpResponse SendHttp(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectTimeoutSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallTimeoutSeconds);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Collect);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, AppendToBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
   if (!request.form.empty()) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.form.c_str());
 
@@ -60,15 +60,15 @@ HttpResponse SendHttp(const HttpRequest& request) {
     response = {};
     const CURLcode outcome = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
-    if (outcome == CURLE_OK && (attempt == kAttempts || !IsPassing(response.status))) return response;
+    if (outcome == CURLE_OK && (attempt == kAttempts || !IsTransientStatus(response.status))) return response;
     if (attempt == kAttempts || outcome == CURLE_WRITE_ERROR || outcome == CURLE_URL_MALFORMAT) {
       throw Error(sqlstate::kIoError, "could not reach the REST catalog at " + Quoted(request.url),
                   Sentence(curl_easy_strerror(outcome)), "Check the server's option rest_endpoint.");
     }
-    curl_off_t asked = 0;
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &asked);
+    curl_off_t retry_after_seconds = 0;
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_seconds);
     std::this_thread::sleep_for(kFirstPause * (1 << attempt) +
-                                std::chrono::seconds(std::min(asked, kLongestRetryAfterSeconds)));
+                                std::chrono::seconds(std::min(retry_after_seconds, kLongestRetryAfterSeconds)));
   }
 }
 

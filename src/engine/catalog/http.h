@@ -9,7 +9,7 @@ namespace firn::engine {
 struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;
-  std::string form;  // Makes it a POST.
+  std::string form;  // A URL-encoded body. If there is one the request is a POST, and otherwise a GET.
 };
 
 struct HttpResponse {
@@ -17,8 +17,8 @@ struct HttpResponse {
   std::string body;
 };
 
-// For requests that are safe to repeat: passing faults are retried with back-off. Throws Error if no answer comes.
-// Redirects are not followed, since the headers hold secrets.
+// The request must be safe to repeat: transient failures are retried with back-off. Throws Error if no answer comes.
+// Redirects are not followed, since they could send the credentials in the headers to another host.
 HttpResponse SendHttp(const HttpRequest& request);
 
 std::string PercentEncoded(std::string_view text);

@@ -37,11 +37,14 @@ bool HasCredentials(const StoreProperties& properties) {
   });
 }
 
+// The vended credentials in a LoadTableResult, and their earliest expiry. `general` is the catalog's configuration.
 storage::Lease LeaseIn(const json& result, StoreProperties general) {
   storage::Lease lease;
   Overlay(general, Member(result, "config"));
   for (const json& entry : Member(result, "storage-credentials")) {
-    Overlay(lease.by_prefix[TextOf(Member(entry, "prefix"))] = general, Member(entry, "config"));
+    StoreProperties& properties = lease.by_prefix[TextOf(Member(entry, "prefix"))];
+    properties = general;
+    Overlay(properties, Member(entry, "config"));
   }
   if (HasCredentials(general)) lease.by_prefix.try_emplace("", general);
   for (const auto& [prefix, properties] : lease.by_prefix) {
@@ -63,15 +66,15 @@ RestCatalog& RestCatalog::For(const protocol::CatalogAccess& access) {
   return clients.try_emplace(std::string(protocol::Encode(access).view()), access).first->second;
 }
 
-json RestCatalog::Answer(const HttpResponse& response, const std::string& subject) const {
+json RestCatalog::ParseResponse(const HttpResponse& response, const std::string& subject) const {
+  // Copying or dumping JSON recurses, so values nested deeply enough to overflow the stack are dropped.
   json body = json::parse(
-      response.body,
-      [](int depth, json::parse_event_t, const json&) { return depth < 200; },  // Copies and dumps recurse.
+      response.body, [](int depth, json::parse_event_t, const json&) { return depth < 200; },
       /*allow_exceptions=*/false);
   if (response.status == 200 && body.is_object()) return body;
   std::string reason = TextOf(Member(Member(body, "error"), "message")) + TextOf(Member(body, "error_description"));
   if (reason.empty()) reason = TextOf(Member(body, "error"));
-  // A catalog may quote what it was sent.
+  // A catalog may echo the request in its error, and a secret must not reach our message or the server's log.
   for (const std::string& secret : {access_.client_secret, PercentEncoded(access_.client_secret), access_.token}) {
     if (!secret.empty() && reason.find(secret) != std::string::npos) reason.clear();
   }
@@ -98,18 +101,19 @@ json RestCatalog::Answer(const HttpResponse& response, const std::string& subjec
 std::string RestCatalog::Token(const std::string& refused) {
   if (access_.client_secret.empty()) return access_.token;
   const auto now = std::chrono::steady_clock::now();
-  if (const std::lock_guard lock(mutex_); token_ != refused && now < token_due_) return token_;
+  if (const std::lock_guard lock(mutex_); token_ != refused && now < renew_token_at_) return token_;
   const std::string form = std::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
                                        PercentEncoded(access_.client_id), PercentEncoded(access_.client_secret),
                                        PercentEncoded(access_.scope.empty() ? "catalog" : access_.scope));
   const std::string url =
       access_.oauth_endpoint.empty() ? WithSlash(access_.endpoint) + "v1/oauth/tokens" : access_.oauth_endpoint;
-  const json grant = Answer(SendHttp({.url = url, .form = form}), "a token");
+  const json grant = ParseResponse(SendHttp({.url = url, .form = form}), "a token");
   const json& lifetime = Member(grant, "expires_in");
   const double seconds = std::clamp(lifetime.is_number() ? lifetime.get<double>() : 3600, 0.0, 1e6);
   const std::lock_guard lock(mutex_);
-  token_due_ = now + std::chrono::milliseconds(static_cast<int64_t>(seconds * 900));  // A tenth early.
-  return token_ = TextOf(Member(grant, "access_token"));
+  renew_token_at_ = now + std::chrono::milliseconds(static_cast<int64_t>(seconds * 900));  // At 90% of its lifetime.
+  token_ = TextOf(Member(grant, "access_token"));
+  return token_;
 }
 
 json RestCatalog::Get(HttpRequest request, const std::string& subject) {
@@ -123,7 +127,7 @@ json RestCatalog::Get(HttpRequest request, const std::string& subject) {
   HttpResponse response = send(token);
   if ((response.status == 401 || response.status == 419) && !access_.client_secret.empty())
     response = send(Token(token));
-  return Answer(response, subject);
+  return ParseResponse(response, subject);
 }
 
 RestCatalog::Configuration RestCatalog::Configure() {
@@ -153,7 +157,7 @@ RestCatalog::LoadedTable RestCatalog::Load(const protocol::CatalogEntry& table) 
     result = Get(request, subject);
   } catch (const Error&) {
     const std::lock_guard lock(mutex_);
-    configuration_.reset();  // Its prefix may have changed.
+    configuration_.reset();  // The catalog may have changed its URL prefix, so the next call asks for it again.
     throw;
   }
   if (TextOf(Member(Member(result, "config"), "scan-planning-mode")) == "server") {

@@ -18,10 +18,10 @@ class RestCatalog {
   struct LoadedTable {
     std::string metadata_location;
     std::string metadata;
-    storage::Lease credentials;  // With no prefixes, the catalog gave none.
+    storage::Lease credentials;  // Vended credentials. `by_prefix` is empty if the catalog gave none.
   };
 
-  // Clients last as long as the engine, with their configuration and token.
+  // The shared client for `access`. It lives as long as the engine, and caches the configuration and the OAuth token.
   static RestCatalog& For(const protocol::CatalogAccess& access);
 
   explicit RestCatalog(protocol::CatalogAccess access) : access_(std::move(access)) {}
@@ -37,15 +37,17 @@ class RestCatalog {
 
   Configuration Configure();
   nlohmann::json Get(HttpRequest request, const std::string& subject);
-  // Empty without credentials. A token equal to `refused` is replaced, if there is a way to.
+  // The bearer token, or empty if the user mapping has no credentials. With a client secret, a new token is fetched
+  // when the cached one is about to expire or equals `refused`, a token that the catalog has just rejected.
   std::string Token(const std::string& refused);
-  nlohmann::json Answer(const HttpResponse& response, const std::string& subject) const;
+  // The response's JSON body. Throws Error for a failure; `subject` names what was asked for, in the message.
+  nlohmann::json ParseResponse(const HttpResponse& response, const std::string& subject) const;
 
   const protocol::CatalogAccess access_;
   std::mutex mutex_;
   std::optional<Configuration> configuration_;
   std::string token_;
-  std::chrono::steady_clock::time_point token_due_;
+  std::chrono::steady_clock::time_point renew_token_at_;
 };
 
 }  // namespace firn::engine

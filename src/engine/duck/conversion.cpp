@@ -20,7 +20,7 @@ using protocol::Column;
 
 LogicalType StructOf(const iceberg::Schema& fields) {
   duckdb::child_list_t<LogicalType> members;
-  // Named by position: DuckDB's names ignore case, and SQL for it holds no text of a user's.
+  // Members are named m0, m1, ...: DuckDB's names ignore case, and SQL for the engine must hold no text of a user's.
   for (const iceberg::Field& field : fields)
     members.emplace_back(duckdb::Identifier("m" + std::to_string(members.size())), ToDuckType(field.type));
   return LogicalType::STRUCT(std::move(members));
@@ -34,7 +34,7 @@ Value DecimalValue(const iceberg::Type& type, Int128 unscaled) {
   return Value::DECIMAL(ToHugeint(unscaled), precision, scale);
 }
 
-// `vector` is flat, and so are its children.
+// Flattens `vector` in place.
 Column ToColumn(duckdb::Vector& vector, size_t count);
 
 template <class T>
@@ -48,16 +48,19 @@ void CopyFixed(duckdb::Vector& vector, size_t count, Column& column) {
   const PhysicalType physical = type.InternalType();
   const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
   column.width = is_decimal ? sizeof(Int128) : duckdb::GetTypeIdSize(physical);
-  if (is_decimal && physical == PhysicalType::INT16) return WidenDecimals<int16_t>(vector, count, column);
-  if (is_decimal && physical == PhysicalType::INT32) return WidenDecimals<int32_t>(vector, count, column);
-  if (is_decimal && physical == PhysicalType::INT64) return WidenDecimals<int64_t>(vector, count, column);
-  if (type.id() != LogicalTypeId::UUID) {
-    return column.data.Append(
-        {reinterpret_cast<const char*>(duckdb::FlatVector::GetData(vector)), count * column.width});
-  }
-  const auto* values = duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector);
-  for (size_t row = 0; row < count; ++row) {
-    duckdb::UUID::ToBlob(values[row], reinterpret_cast<duckdb::data_ptr_t>(column.data.Extend(column.width)));
+  if (is_decimal && physical == PhysicalType::INT16) {
+    WidenDecimals<int16_t>(vector, count, column);
+  } else if (is_decimal && physical == PhysicalType::INT32) {
+    WidenDecimals<int32_t>(vector, count, column);
+  } else if (is_decimal && physical == PhysicalType::INT64) {
+    WidenDecimals<int64_t>(vector, count, column);
+  } else if (type.id() != LogicalTypeId::UUID) {
+    column.data.Append({reinterpret_cast<const char*>(duckdb::FlatVector::GetData(vector)), count * column.width});
+  } else {
+    const auto* values = duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector);
+    for (size_t row = 0; row < count; ++row) {
+      duckdb::UUID::ToBlob(values[row], reinterpret_cast<duckdb::data_ptr_t>(column.data.Extend(column.width)));
+    }
   }
 }
 
@@ -70,7 +73,7 @@ void CopyStrings(duckdb::Vector& vector, size_t count, Column& column) {
   }
 }
 
-// DuckDB's lists point anywhere into their child; ours follow each other.
+// In DuckDB, each list is an offset and a length anywhere in the child vector. In a Column, lists are consecutive.
 void CopyLists(duckdb::Vector& vector, size_t count, Column& column) {
   column.shape = Column::Shape::kList;
   const Column elements =

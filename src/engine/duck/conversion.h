@@ -1,6 +1,6 @@
 #pragma once
 
-// Between Iceberg's types and values, DuckDB's, and column batches.
+// Conversions between Iceberg's types and literals, DuckDB's types and vectors, and the protocol's column batches.
 
 #include <duckdb/common/types/data_chunk.hpp>
 #include <duckdb/common/types/value.hpp>
@@ -13,7 +13,7 @@ namespace firn::engine {
 duckdb::LogicalType ToDuckType(const iceberg::Type& type);
 duckdb::Value ToDuckValue(const iceberg::Type& type, const iceberg::Literal& value);
 
-// A HUGEINT column has the form of a decimal.
+// Every DECIMAL, and a HUGEINT too, becomes a column of 16-byte integers.
 protocol::Batch ToBatch(duckdb::DataChunk& chunk);
 
 inline Int128 FromHugeint(duckdb::hugeint_t value) {
@@ -24,7 +24,7 @@ inline duckdb::hugeint_t ToHugeint(Int128 value) {
   return {static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value)};
 }
 
-// Fills `vector` with a column of its type, which has no decimals and no lists.
+// Fills `vector` from a column of the same type. Decimals and lists are not supported.
 void FromColumn(const protocol::Column& column, duckdb::Vector& vector);
 
 }  // namespace firn::engine

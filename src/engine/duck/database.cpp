@@ -72,7 +72,7 @@ Database::~Database() = default;
 
 void Database::SetMemoryLimit(int64_t bytes) {
   if (std::cmp_equal(instance_->instance->GetBufferPool().GetMaxMemory(), bytes)) return;
-  // It fails while running queries hold more than that, and the next request tries again.
+  // The SET fails while running queries hold more than the new limit. That is ignored: the next request tries again.
   duckdb::Connection(*instance_).Query(std::format("SET memory_limit = '{}B'", bytes));
 }
 
@@ -84,7 +84,7 @@ std::shared_ptr<const duckdb::SQLStatement> Database::Parse(duckdb::Connection& 
   return statement;
 }
 
-void Database::ForgetOldFooters(size_t kept_bytes) {
+void Database::EvictParquetFooters(size_t kept_bytes) {
   duckdb::ObjectCache& footers = instance_->instance->GetObjectCache();
   if (const size_t used = footers.GetCurrentMemory(); used > kept_bytes) footers.EvictToReduceMemory(used - kept_bytes);
 }
@@ -93,13 +93,14 @@ int64_t Database::UsedMemory() {
   return static_cast<int64_t>(instance_->instance->GetBufferPool().GetUsedMemory()) - withheld_bytes_;
 }
 
-// Not by a lower limit, which DuckDB refuses while more than that is in use.
+// DuckDB refuses to lower memory_limit below what is in use. So the bytes are reported to it as used memory instead.
 void Database::WithholdMemory(int64_t bytes) {
-  const int64_t change = bytes - std::exchange(withheld_bytes_, bytes);
+  const int64_t change = bytes - withheld_bytes_;
+  withheld_bytes_ = bytes;
   instance_->instance->GetBufferPool().UpdateUsedMemory(duckdb::MemoryTag::EXTENSION, change);
   if (bytes == 0) return;
   try {
-    // Otherwise it would spill only when it next wants a block.
+    // DuckDB evicts blocks only when it allocates. Reserving one byte makes it spill now.
     duckdb::BufferManager& buffers = instance_->instance->GetBufferManager();
     buffers.ReserveMemory(1);
     buffers.FreeReservedMemory(1);

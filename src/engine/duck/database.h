@@ -24,14 +24,17 @@ class Database {
   void SetMemoryLimit(int64_t bytes);
   duckdb::DuckDB& instance() { return *instance_; }
 
-  // Parsing is a third of a small query's time. Values are parameters, so the same text comes again and again.
+  // Parses `sql`, with a cache. Parsing is a third of a small query's time, and the same text recurs because values are
+  // passed as parameters.
   std::shared_ptr<const duckdb::SQLStatement> Parse(duckdb::Connection& connection, const std::string& sql);
 
-  void ForgetOldFooters(size_t kept_bytes);
+  // Shrinks DuckDB's cache of Parquet footers to `kept_bytes`.
+  void EvictParquetFooters(size_t kept_bytes);
 
-  // By its own count.
+  // What DuckDB counts as in use, without the withheld bytes.
   int64_t UsedMemory();
-  // Makes queries spill or fail that much sooner, until the next call. For one thread only.
+  // Takes `bytes` from DuckDB's budget until the next call, so that queries spill or fail that much sooner. Only one
+  // thread, the memory guard's, may call these two.
   void WithholdMemory(int64_t bytes);
 
  private:

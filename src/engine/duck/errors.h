@@ -1,6 +1,7 @@
 #pragma once
 
-// DuckDB keeps only the message of a foreign exception, so ours cross it in its own type.
+// When our code throws inside a DuckDB callback, DuckDB keeps only the exception's message, and the SQLSTATE, detail
+// and hint would be lost. So an Error is wrapped in a duckdb::Exception on its way in, and unwrapped on its way out.
 
 #include <duckdb/common/error_data.hpp>
 
@@ -11,6 +12,8 @@ namespace firn::engine {
 class DataFiles;
 
 [[noreturn]] void ThrowThroughDuck(const Error& error);
+
+// Runs `work` inside a DuckDB callback, and passes any Error that it throws to ThrowThroughDuck.
 auto KeepingErrors(const auto& work) {
   try {
     return work();
@@ -19,7 +22,7 @@ auto KeepingErrors(const auto& work) {
   }
 }
 
-// A fault of DuckDB's own becomes an internal error.
+// Unwraps an Error of ours. Of DuckDB's own errors, all but an interrupt, out of memory and I/O become internal errors.
 Error FromDuckError(const duckdb::ErrorData& error);
 
 // Call it in a catch block around the reading of a Parquet file.

@@ -41,7 +41,8 @@ struct Sources : duckdb::ClientContextState {
   std::vector<std::shared_ptr<ReadAhead>> read_aheads;
 };
 
-// Columns that have one value for each file. Their ids are negative, so that no file has them.
+// Extra columns of the scan that are constant within a file. They get negative field ids, which no file stores, so
+// their values always come from ValueOfAbsent.
 struct FileConstant {
   const char* name;
   std::optional<int64_t> (*value)(const ScanFile& file, int64_t index);
@@ -71,6 +72,7 @@ MultiFileColumnDefinition Define(const iceberg::Field& field) {
   return column;
 }
 
+// Keeps the positions of one file that are in `wanted` and not deleted.
 class RowFilter : public duckdb::DeleteFilter {
  public:
   RowFilter(std::shared_ptr<const PositionSet> deleted, RowRange wanted)
@@ -96,10 +98,10 @@ class RowFilter : public duckdb::DeleteFilter {
 
 class FileList : public duckdb::SimpleMultiFileList {
  public:
-  FileList(std::vector<ExposedFile> files, idx_t rows)
+  FileList(std::vector<RegisteredFile> files, idx_t rows)
       : SimpleMultiFileList(InfosOf(files)), files_(std::move(files)), rows_(rows) {}
 
-  // Told of a single file that it has not opened, DuckDB would read it on one thread.
+  // Never SINGLE_FILE: DuckDB would scan a single file that it has not yet opened on one thread only.
   duckdb::FileExpandResult GetExpandResult() const override {
     return files_.empty() ? duckdb::FileExpandResult::NO_FILES : duckdb::FileExpandResult::MULTIPLE_FILES;
   }
@@ -108,13 +110,13 @@ class FileList : public duckdb::SimpleMultiFileList {
   }
 
  private:
-  static duckdb::vector<duckdb::OpenFileInfo> InfosOf(const std::vector<ExposedFile>& files) {
+  static duckdb::vector<duckdb::OpenFileInfo> InfosOf(const std::vector<RegisteredFile>& files) {
     duckdb::vector<duckdb::OpenFileInfo> infos;
-    for (const ExposedFile& file : files) infos.push_back(file.info());
+    for (const RegisteredFile& file : files) infos.push_back(file.info());
     return infos;
   }
 
-  std::vector<ExposedFile> files_;
+  std::vector<RegisteredFile> files_;
   idx_t rows_;
 };
 
@@ -128,7 +130,7 @@ class IcebergReader : public duckdb::MultiFileReader {
     const size_t number = std::stoul(arguments[0].path);
     source_ = &all->sources.at(number);
     data_files_ = &all->files;
-    std::vector<ExposedFile> files;
+    std::vector<RegisteredFile> files;
     idx_t rows = 0;
     for (const ScanFile& file : source_->files) {
       if (file.file->format != iceberg::kParquetFormat) {
@@ -156,10 +158,10 @@ class IcebergReader : public duckdb::MultiFileReader {
     }
   }
 
-  // Call it in a catch block around the reading of that file.
+  // Call it in a catch block around the reading of file `index`. See RethrowFromFile.
   [[noreturn]] void Rethrow(idx_t index, const std::exception& error) const {
     const ScanFile& file = source_->files.at(index);
-    if (file.content) throw;  // The engine has just made it.
+    if (file.content) throw;  // A file in memory was just written by the engine, and cannot be damaged.
     RethrowFromFile(*data_files_, file.file->path, error);
   }
 
@@ -206,7 +208,7 @@ class IcebergReader : public duckdb::MultiFileReader {
         RowRange{std::max(window.first, rows.first) - rows.first, window.end - rows.first});
   }
 
-  // DuckDB is asked for structs and lists just as the file has them.
+  // Structs and lists are requested from DuckDB with the types that the file has, and then converted by MapNested.
   using MultiFileReader::CreateMapping;
   duckdb::ReaderInitializeType CreateMapping(ClientContext& context, duckdb::MultiFileReaderData& data,
                                              const duckdb::vector<MultiFileColumnDefinition>& columns,
@@ -244,8 +246,8 @@ class IcebergReader : public duckdb::MultiFileReader {
   duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<IcebergReader>(*this); }
 
  private:
-  // Iceberg has no INT96, so only a plain file has it, or one that was added to a table. That then has no bounds for
-  // it.
+  // Iceberg does not allow INT96, so it occurs only in plain Parquet files and in files that were added to a table
+  // under a name mapping. The manifest entry of an added file has no bounds for an INT96 column.
   bool MayHoldInt96(idx_t column, const ScanFile& file) const {
     if (column >= source_->columns.size() || source_->columns[column].type.kind != iceberg::Kind::kTimestamp)
       return false;
@@ -254,10 +256,11 @@ class IcebergReader : public duckdb::MultiFileReader {
     return !file.column_ids.empty() || (file.table && !file.table->name_mapping.empty() && !has_bounds);
   }
 
-  // `output` makes the scan's column from the reader's, after the reader has applied its filters. With an expression of
-  // its own the reader also skips no row group by its bounds, which some writers of INT96 take from the order of bytes.
+  // `output` is evaluated only after the reader has applied the pushed-down filters, which would see unrepaired values.
+  // So for a filtered column the repair goes into the reader's expression_map. That also stops the reader from skipping
+  // row groups by their statistics, which some writers compute for INT96 by comparing bytes.
   static void RepairInt96BeforeFilters(duckdb::BaseFileReader& reader, duckdb::unique_ptr<duckdb::Expression>& output) {
-    // Any other is a constant, or a cast from a type that is no INT96.
+    // Any other expression is a constant, or a cast from a type that is not INT96.
     if (output->GetExpressionType() != duckdb::ExpressionType::BOUND_REF) return;
     const duckdb::ProjectionIndex place(output->Cast<duckdb::BoundReferenceExpression>().Index());
     if (!reader.filters || !reader.filters->HasFilter(place)) {
@@ -269,7 +272,7 @@ class IcebergReader : public duckdb::MultiFileReader {
                                       duckdb::vector<duckdb::ColumnIndex>{reader.column_indexes[place]});
   }
 
-  // What a column of AllColumns has in every row of a file that does not store it.
+  // The value of a column of AllColumns in a file that does not store it.
   Value ValueOfAbsent(idx_t column, idx_t file_index) const {
     const ScanFile& file = source_->files.at(file_index);
     if (column >= source_->columns.size()) {
@@ -280,7 +283,7 @@ class IcebergReader : public duckdb::MultiFileReader {
       return value ? Value::BIGINT(*value) : Value(LogicalType::BIGINT);
     }
     const iceberg::Field& field = source_->columns[column];
-    // Files that came from Hive leave their partition columns out.
+    // Files that came from Hive omit their identity partition columns, whose values are in the manifest entry.
     if (file.table && !file.file->partition.empty()) {
       const iceberg::PartitionSpec& spec = file.table->Spec(file.file->spec_id);
       for (size_t i = 0; i < spec.fields.size(); ++i) {
@@ -319,8 +322,9 @@ void ScanParquet(ClientContext& context, duckdb::TableFunctionInput& input, duck
 
 }  // namespace
 
-// It takes only the callbacks that it needs from DuckDB's Parquet scan. Of the others, some answer count(*) and min()
-// from Parquet footers, deleted rows included, and some rebuild the file list, whose positions identify the files.
+// Only the callbacks that are needed are copied from DuckDB's parquet_scan. Some of the others answer count(*) and
+// min() from Parquet footers, which would count deleted rows. Some rebuild the file list, in which we identify files by
+// index.
 void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   const duckdb::TableFunction& parquet = *loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
   bind_parquet = parquet.bind;
@@ -337,7 +341,7 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.filter_pushdown = true;
   scan.filter_prune = true;
   scan.verify_serialization = false;
-  // A filter that can fail stays above the scan, so that it is sure to see no deleted row.
+  // A filter that can raise an error is not pushed into the scan, where it might be evaluated for a deleted row.
   scan.pushdown_expression = [](ClientContext&, const duckdb::LogicalGet&, duckdb::Expression& filter) {
     return !filter.CanThrow();
   };

@@ -32,7 +32,8 @@ struct Progress : duckdb::GlobalTableFunctionState {
   size_t end = 0;
 };
 
-struct Place : duckdb::LocalTableFunctionState {
+// The batches that one thread has claimed and not yet read.
+struct ClaimedBatches : duckdb::LocalTableFunctionState {
   size_t next = 0;
   size_t end = 0;
 };
@@ -53,14 +54,15 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
 
 void Read(ClientContext& /*context*/, duckdb::TableFunctionInput& call, duckdb::DataChunk& output) {
   auto& progress = call.global_state->Cast<Progress>();
-  auto& place = call.local_state->Cast<Place>();
-  if (place.next == place.end) {
-    place.next = progress.next.fetch_add(kBatchesPerThread);
-    place.end = place.next + kBatchesPerThread;
+  auto& claimed = call.local_state->Cast<ClaimedBatches>();
+  if (claimed.next == claimed.end) {
+    claimed.next = progress.next.fetch_add(kBatchesPerThread);
+    claimed.end = claimed.next + kBatchesPerThread;
   }
-  if (place.next >= progress.end) return;
+  if (claimed.next >= progress.end) return;
   protocol::Batch space;
-  const protocol::Batch* batch = KeepingErrors([&] { return &InputOf(*call.bind_data).At(place.next++, space); });
+  const size_t index = claimed.next++;
+  const protocol::Batch* batch = KeepingErrors([&] { return &InputOf(*call.bind_data).At(index, space); });
   for (size_t i = 0; i < batch->columns.size(); ++i) FromColumn(batch->columns[i], output.data[i]);
   output.SetChildCardinality(batch->rows);
 }
@@ -71,12 +73,18 @@ void InputRows::Add(protocol::Batch batch) {
   static_assert(protocol::kInputBatchRows <= STANDARD_VECTOR_SIZE);
   rows_ += batch.rows;
   budget_ -= std::min(budget_, batch.ByteSize());
-  budget_ > 0 ? batches_.emplace_back(std::move(batch)) : batches_.emplace_back(spill_.Put(batch));
+  if (budget_ > 0) {
+    batches_.emplace_back(std::move(batch));
+  } else {
+    batches_.emplace_back(spill_.Put(batch));
+  }
 }
 
 const protocol::Batch& InputRows::At(size_t index, protocol::Batch& space) {
   const auto* batch = std::get_if<protocol::Batch>(&batches_[index]);
-  return batch != nullptr ? *batch : space = spill_.Read(std::get<SpillFile::Extent>(batches_[index]));
+  if (batch != nullptr) return *batch;
+  space = spill_.Read(std::get<SpillFile::Extent>(batches_[index]));
+  return space;
 }
 
 void RegisterInputScan(duckdb::ExtensionLoader& loader) {
@@ -89,10 +97,10 @@ void RegisterInputScan(duckdb::ExtensionLoader& loader) {
   };
   scan.init_local = [](duckdb::ExecutionContext&, duckdb::TableFunctionInitInput&,
                        duckdb::GlobalTableFunctionState*) -> duckdb::unique_ptr<duckdb::LocalTableFunctionState> {
-    return duckdb::make_uniq<Place>();
+    return duckdb::make_uniq<ClaimedBatches>();
   };
   scan.get_partition_data = [](ClientContext&, duckdb::TableFunctionGetPartitionInput& call) {
-    return duckdb::OperatorPartitionData(call.local_state->Cast<Place>().end / kBatchesPerThread);
+    return duckdb::OperatorPartitionData(call.local_state->Cast<ClaimedBatches>().end / kBatchesPerThread);
   };
   scan.cardinality = [](ClientContext&, const duckdb::FunctionData* binding) {
     return duckdb::make_uniq<duckdb::NodeStatistics>(InputOf(*binding).rows());

@@ -17,13 +17,13 @@ class InputRows {
  public:
   InputRows(iceberg::Schema schema, size_t memory_budget) : schema_(std::move(schema)), budget_(memory_budget) {}
 
-  // It has at most protocol::kInputBatchRows rows.
+  // `batch` has at most protocol::kInputBatchRows rows.
   void Add(protocol::Batch batch);
 
   const iceberg::Schema& schema() const { return schema_; }
   uint64_t rows() const { return rows_; }
   size_t batch_count() const { return batches_.size(); }
-  // May be called from several threads. `space` holds a batch that comes from disk.
+  // May be called from several threads. A spilled batch is read into `space`, and the result then refers to that.
   const protocol::Batch& At(size_t index, protocol::Batch& space);
 
  private:
@@ -34,7 +34,7 @@ class InputRows {
   SpillFile spill_;
 };
 
-// `heap_rows(N)` reads input N of its connection.
+// The table function `heap_rows(N)` reads input N of those that SetInputs gave to its connection.
 void RegisterInputScan(duckdb::ExtensionLoader& loader);
 void SetInputs(duckdb::ClientContext& context, std::vector<InputRows> inputs);
 

@@ -10,7 +10,7 @@ namespace {
 
 using iceberg::MappedField;
 
-// Hive writes its column names in lower case, so an exact match only comes first.
+// Hive writes column names in lower case, so a name in another case matches if none matches exactly.
 const MappedField* FindMapped(const std::vector<MappedField>& mapping, const std::string& name) {
   const MappedField* caseless = nullptr;
   for (const MappedField& field : mapping) {
@@ -24,13 +24,18 @@ void Apply(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns, const std
            bool by_position) {
   for (size_t i = 0; i < columns.size(); ++i) {
     duckdb::MultiFileColumnDefinition& column = columns[i];
-    const MappedField* field = by_position ? (i < mapping.size() ? &mapping[i] : nullptr)
-                                           : FindMapped(mapping, column.name.GetIdentifierName());
+    const MappedField* field = nullptr;
+    if (!by_position) {
+      field = FindMapped(mapping, column.name.GetIdentifierName());
+    } else if (i < mapping.size()) {
+      field = &mapping[i];
+    }
     constexpr iceberg::FieldId kNoField = std::numeric_limits<iceberg::FieldId>::min();
     column.identifier = duckdb::Value::INTEGER(field != nullptr ? field->id.value_or(kNoField) : kNoField);
     if (field == nullptr || column.children.empty()) continue;
 
-    // Writers name the levels inside a list or a map as they like.
+    // Parquet writers name a list's element and a map's key and value as they like. A name mapping uses Iceberg's
+    // names, and has no level for the repeated group that holds the key and the value.
     if (column.type.id() == duckdb::LogicalTypeId::LIST) column.children[0].name = "element";
     const bool skips_level = column.type.id() == duckdb::LogicalTypeId::MAP && !by_position;
     if (skips_level) {

@@ -11,7 +11,8 @@ namespace firn::engine {
 void ApplyNameMapping(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                       const std::vector<iceberg::MappedField>& mapping);
 
-// The same by position, since DuckDB renames columns that differ only in case.
+// Gives the columns of a plain Parquet file the field ids in `ids`. They are matched by position, because DuckDB
+// renames columns whose names differ only in case.
 void ApplyColumnIds(duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                     const std::vector<iceberg::MappedField>& ids);
 

@@ -52,8 +52,15 @@ void Map(Vector& source, const MultiFileColumnDefinition& stored, const iceberg:
          Vector& result) {
   source.Flatten();
   CheckStoredType(stored, field);
-  if (!field.type.IsNested()) return duckdb::VectorOperations::DefaultCast(source, result, count);
-  (field.type.kind == iceberg::Kind::kList ? MapList : MapStruct)(source, stored, field, count, result);
+  if (!field.type.IsNested()) {
+    duckdb::VectorOperations::DefaultCast(source, result, count);
+    return;
+  }
+  if (field.type.kind == iceberg::Kind::kList) {
+    MapList(source, stored, field, count, result);
+  } else {
+    MapStruct(source, stored, field, count, result);
+  }
   FlatVector::SetValidity(result, FlatVector::Validity(source));
 }
 
@@ -71,7 +78,7 @@ void CheckStoredType(const MultiFileColumnDefinition& stored, const iceberg::Fie
   const duckdb::LogicalType wanted = ToDuckType(field.type);
   const bool has_other_shape =
       (stored.type.IsNested() || wanted.IsNested()) && stored.type.InternalType() != wanted.InternalType();
-  // DuckDB's casts between the two add or remove escapes.
+  // DuckDB's casts between VARCHAR and BLOB add or remove backslash escapes, which would change the value.
   const bool mixes_text_and_bytes = stored.type.InternalType() == duckdb::PhysicalType::VARCHAR &&
                                     wanted.InternalType() == duckdb::PhysicalType::VARCHAR &&
                                     stored.type.id() != wanted.id();
@@ -97,7 +104,7 @@ duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expr
                                       duckdb::DataChunk& arguments, duckdb::ExpressionState&, Vector& result) {
                                     Map(arguments.data[0], *stored, field, arguments.size(), result);
                                   });
-  function.SetVolatile();  // So that it always gets a whole vector, and a new one to fill.
+  function.SetVolatile();  // DuckDB then passes all rows, and a fresh result vector, which Map relies on.
   return Call(function, std::move(input));
 }
 

@@ -14,15 +14,15 @@ duckdb::unique_ptr<duckdb::Expression> MapNested(duckdb::unique_ptr<duckdb::Expr
                                                  const duckdb::MultiFileColumnDefinition& stored,
                                                  const iceberg::Field& field);
 
-// Fails the query unless the stored values convert exactly.
+// Fails the query if the file's column and `field` differ in nesting, or one is text and the other binary.
 void CheckStoredType(const duckdb::MultiFileColumnDefinition& stored, const iceberg::Field& field);
 
-// Null when absent.
+// The file's column with that field id, or null.
 const duckdb::MultiFileColumnDefinition* FindStored(const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
                                                     iceberg::FieldId id);
 
-// Spark's INT96 timestamps overflow into a negative day after the year 287564, and DuckDB takes that day for unsigned.
-// What it then reads is far before PostgreSQL's first date, so it can be told and undone.
+// In Spark's INT96 timestamps, the day number overflows to a negative one after the year 287564, and DuckDB reads it as
+// unsigned. The result lies far before PostgreSQL's first date, so this expression can recognize and correct it.
 duckdb::unique_ptr<duckdb::Expression> RepairInt96(duckdb::unique_ptr<duckdb::Expression> input);
 
 }  // namespace firn::engine

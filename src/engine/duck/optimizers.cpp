@@ -8,9 +8,7 @@
 #include <duckdb/optimizer/rule/join_dependent_filter.hpp>
 #include <duckdb/optimizer/rule/list.hpp>
 
-#include "engine/duck/join_repairs.h"
-#include "engine/duck/null_arguments.h"
-#include "engine/duck/top_n_repair.h"
+#include "engine/duck/plan_repairs.h"
 
 namespace firn::engine {
 namespace {
@@ -30,7 +28,7 @@ constexpr std::array kAllowedOptimizers = {
     OptimizerType::TOP_N,
     OptimizerType::REORDER_FILTER,
     OptimizerType::JOIN_FILTER_PUSHDOWN,
-    OptimizerType::EXTENSION,  // The two steps of ours in this file.
+    OptimizerType::EXTENSION,  // BeforeOptimizing and AfterOptimizing, below.
 };
 
 template <class... Rules>
@@ -38,7 +36,7 @@ bool IsOneOf(const duckdb::Rule& rule) {
   return ((typeid(rule) == typeid(Rules)) || ...);
 }
 
-// The expression rewriter is some forty rules under one switch.
+// DuckDB's setting disables the expression rewriter only as a whole, so its some forty rules are filtered here.
 bool IsAllowedRule(const duckdb::Rule& rule) {
   return IsOneOf<duckdb::ConstantFoldingRule, duckdb::ConjunctionSimplificationRule,
                  duckdb::ComparisonSimplificationRule, duckdb::DistributivityRule, duckdb::JoinDependentFilterRule,
@@ -50,9 +48,7 @@ void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr
 }
 
 void AfterOptimizing(duckdb::OptimizerExtensionInput& /*input*/, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
-  ComputeArgumentsAfterNulls(*plan);
-  KeepRowsBelowNullsFirst(*plan);
-  RepairJoins(plan);
+  RepairPlan(plan);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
-// Most of DuckDB's wrong answers have come from its optimizers, and each release adds some. So all are off but those
-// listed here, which a benchmark needs and the differential tester reaches.
+// Most of DuckDB's wrong answers have come from its optimizers, and each release adds new ones. So all are disabled
+// except those listed in optimizers.cpp, each of which a benchmark needs and the differential tester exercises.
 
 namespace duckdb {
 struct DBConfig;

@@ -9,18 +9,20 @@
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
-#include "engine/duck/join_repairs.h"
+#include "engine/duck/plan_repairs.h"
 
 namespace firn::engine {
 namespace {
 
-// DuckDB counts 16 bytes for a string of any length, so its buffer of results may be a hundred times what it thinks.
+// The buffer for a streamed result is the memory limit divided by this. It is so small because DuckDB counts 16 bytes
+// for a string of any length, so the real size may be a hundred times the counted one.
 constexpr int64_t kLimitPerStreamedByte = 2048;
 
-// Time zones and case maps are long, and say nothing.
+// Shortens long BLOB constants in a plan to "...". They are tables of time zones and letter case, of no use to a
+// reader.
 std::string WithoutBlobs(std::string text) {
   constexpr std::string_view kEnd = "'::BLOB";
-  for (size_t end = 0; (end = text.find(kEnd, end + 1)) != std::string::npos;) {
+  for (size_t end = text.find(kEnd, 1); end != std::string::npos; end = text.find(kEnd, end + 1)) {
     const size_t start = text.rfind('\'', end - 1);
     if (start == std::string::npos || end - start < 60) continue;
     text.replace(start, end + kEnd.size() - start, "...");
@@ -32,7 +34,10 @@ std::string WithoutBlobs(std::string text) {
 void DescribeNode(const nlohmann::ordered_json& node, const std::string& indent, std::vector<std::string>& lines) {
   std::string name = node.at("name");
   name.erase(name.find_last_not_of(' ') + 1);
-  if (name == kLocalDictionariesStep) return DescribeNode(node.at("children").at(0), indent, lines);
+  if (name == kLocalDictionariesStep) {
+    DescribeNode(node.at("children").at(0), indent, lines);
+    return;
+  }
   lines.push_back(indent + "->  " + name);
   const std::string inner = indent + "      ";
   for (const auto& [key, value] : node.at("extra_info").items()) {
@@ -53,7 +58,7 @@ duckdb::Value ValueOf(const protocol::Parameter& parameter) {
   return parameter.is_list ? duckdb::Value::LIST(ToDuckType(parameter.type), std::move(items)) : items.at(0);
 }
 
-// Fetch alone would spin, for as long as the query's tasks are all on other threads.
+// Fetch alone would busy-wait while all of the query's tasks run on other threads, so this waits for them first.
 duckdb::unique_ptr<duckdb::DataChunk> NextChunk(duckdb::QueryResultStream<>& result) {
   for (auto state = result.ExecuteTask(); !duckdb::IsObservable(state); state = result.ExecuteTask()) {
     if (state != duckdb::QueryResultState::NOT_READY) result.WaitForTask();
@@ -80,9 +85,9 @@ void Stream(Job& job, duckdb::Connection& connection, const Query& query, const 
     connection.Interrupt();  // Closing the result waits for the query's tasks.
     throw;
   }
-  job.CheckCancelled();  // A stream that was cut short just ends.
+  job.CheckCancelled();  // An interrupted stream may end without an error, and must not pass for the whole result.
 } catch (const duckdb::Exception& error) {
-  throw FromDuckError(duckdb::ErrorData(error));  // Not every fault is put into the result.
+  throw FromDuckError(duckdb::ErrorData(error));  // DuckDB throws some errors instead of storing them in the result.
 }
 
 }  // namespace
@@ -92,7 +97,7 @@ void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
   connection.context->config.max_streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
   for (size_t i = 0; i < query.sources.size(); ++i) {
     connection.context->config.SetUserVariable(protocol::kUnreadRowsVariable + std::to_string(i),
-                                               duckdb::Value::BIGINT(query.sources[i].unread_rows));
+                                               duckdb::Value::BIGINT(query.sources[i].whole_file_rows));
   }
   SetScanSources(*connection.context, job.engine.data_files, std::move(query.sources));
   SetInputs(*connection.context, std::move(query.inputs));

@@ -21,10 +21,11 @@ struct Query {
 using BatchConsumer = std::function<void(const protocol::Batch&)>;
 
 // Runs a query on a DuckDB connection of its own, and stops when the job is cancelled. Throws Error.
-// The result streams: DuckDB works ahead of `consume` only so far. A plain scan keeps the order of its files.
+// The result is streamed: DuckDB gets ahead of `consume` by a bounded buffer only. A query that is just a scan returns
+// the rows in the order of its files.
 void RunQuery(Job& job, Query query, const BatchConsumer& consume);
 
-// The plan, laid out as PostgreSQL lays out its own.
+// DuckDB's plan, indented like the output of PostgreSQL's EXPLAIN.
 std::vector<std::string> ExplainQuery(Job& job, Query query);
 
 }  // namespace firn::engine

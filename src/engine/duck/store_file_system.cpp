@@ -10,10 +10,12 @@
 namespace firn::engine {
 namespace {
 
-// DuckDB picks a file system by a path's prefix. The scan hands it exact paths, so none is taken for a pattern.
+// DuckDB picks a file system by a path's prefix. The scan gives it a list of exact paths, so none is expanded as a
+// glob.
 constexpr std::string_view kPrefix = "firn:";
-// Within a scan, DuckDB takes files with one path for the same. So a file in memory is named by its place in the scan,
-// which leaves few such entries in the cache of footers. There, their versions tell them apart.
+// A file that exists only in memory is named "memory:N", after its index in the scan. DuckDB needs distinct paths
+// within a scan, and caches footers by path, so reusing names across scans keeps that cache small. A unique version tag
+// keeps DuckDB from using the cached footer of an earlier file with that name.
 constexpr std::string_view kMemoryScheme = "memory:";
 constexpr char kNumberOption[] = "firn_file";
 
@@ -38,16 +40,18 @@ struct OpenDetails {
   std::shared_ptr<const std::string> content;  // Set when it exists only in memory.
   std::optional<int64_t> size;
   storage::DiskCache::OnMiss on_miss;
-  // DuckDB opens the file on a thread of its own, while the request lasts.
+  // The request's credentials, which DuckDB's own threads do not have. They live as long as the request.
   const Keyring* keyring = storage::UsingKeyring::Current();
 };
 
-// DuckDB passes on a file's options only as SQL values, so a file carries the number of its details here.
-class ExposedFiles {
+// DuckDB passes a file's options to the file system only as SQL values. So the OpenDetails are kept here, under a
+// number that travels as the option kNumberOption.
+class FileRegistry {
  public:
   uint64_t Add(OpenDetails details) {
     const std::lock_guard lock(mutex_);
-    files_.emplace(++last_number_, std::move(details));
+    ++last_number_;
+    files_.emplace(last_number_, std::move(details));
     return last_number_;
   }
   void Remove(uint64_t number) {
@@ -65,7 +69,7 @@ class ExposedFiles {
   uint64_t last_number_ = 0;
 };
 
-ExposedFiles exposed_files;
+FileRegistry file_registry;
 
 struct StoreHandle : duckdb::FileHandle {
   StoreHandle(duckdb::FileSystem& system, const std::string& path, duckdb::FileOpenFlags flags,
@@ -104,7 +108,7 @@ class StoreFileSystem : public duckdb::FileSystem {
       const duckdb::OpenFileInfo& info, duckdb::FileOpenFlags flags,
       duckdb::optional_ptr<duckdb::FileOpener> /*opener*/) override {
     const auto number = info.extended_info->options.at(kNumberOption).GetValue<uint64_t>();
-    const OpenDetails details = exposed_files.Find(number);
+    const OpenDetails details = file_registry.Find(number);
     auto file = KeepingErrors([&]() -> std::unique_ptr<storage::InputFile> {
       if (details.content) return std::make_unique<MemoryInput>(details.content, number);
       const storage::UsingKeyring credentials(details.keyring);
@@ -127,13 +131,13 @@ duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files) {
 
 std::string UrlOf(const duckdb::OpenFileInfo& file) { return file.path.substr(kPrefix.size()); }
 
-ExposedFile::ExposedFile(const ScanFile& file, size_t index, storage::DiskCache::OnMiss on_miss)
+RegisteredFile::RegisteredFile(const ScanFile& file, size_t index, storage::DiskCache::OnMiss on_miss)
     : info_(std::string(kPrefix) +
             (file.content ? std::string(kMemoryScheme) + std::to_string(index) : file.file->path)) {
   const bool has_size = !file.file->size_is_doubtful && file.file->bytes > 0;
   const uint64_t number =
-      exposed_files.Add({file.content, has_size ? std::optional(file.file->bytes) : std::nullopt, std::move(on_miss)});
-  registration_ = {nullptr, [number](void* /*unused*/) { exposed_files.Remove(number); }};
+      file_registry.Add({file.content, has_size ? std::optional(file.file->bytes) : std::nullopt, std::move(on_miss)});
+  registration_ = {nullptr, [number](void* /*unused*/) { file_registry.Remove(number); }};
   info_.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
   info_.extended_info->options.emplace(kNumberOption, duckdb::Value::UBIGINT(number));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// DuckDB reads through our object stores, so that data and metadata share one path.
+// A DuckDB file system on top of our object stores. DuckDB thus reads data files with the same credentials and stores
+// as the rest of the engine, and through DataFiles' checksums and disk cache.
 
 #include <duckdb/common/file_system.hpp>
 #include <memory>
@@ -14,9 +15,9 @@ namespace firn::engine {
 duckdb::unique_ptr<duckdb::FileSystem> MakeStoreFileSystem(DataFiles& files);
 
 // Lets DuckDB open the file at `index` of a scan, for as long as this lives.
-class ExposedFile {
+class RegisteredFile {
  public:
-  ExposedFile(const ScanFile& file, size_t index, storage::DiskCache::OnMiss on_miss);
+  RegisteredFile(const ScanFile& file, size_t index, storage::DiskCache::OnMiss on_miss);
   const duckdb::OpenFileInfo& info() const { return info_; }
 
  private:
@@ -24,7 +25,7 @@ class ExposedFile {
   std::shared_ptr<void> registration_;
 };
 
-// Of an ExposedFile.
+// The URL of a file that RegisteredFile::info describes.
 std::string UrlOf(const duckdb::OpenFileInfo& file);
 
 }  // namespace firn::engine

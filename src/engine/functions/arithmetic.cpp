@@ -15,11 +15,19 @@ namespace {
 [[noreturn]] void OutOfRange(const char* message) { throw Error(sqlstate::kNumericOutOfRange, message); }
 
 template <std::integral T>
+const char* IntegerTypeName() {
+  if (sizeof(T) == 2) return "smallint";
+  return sizeof(T) == 4 ? "integer" : "bigint";
+}
+
+template <std::integral T>
+[[noreturn]] void IntegerOutOfRange() {
+  throw Error(sqlstate::kNumericOutOfRange, std::string(IntegerTypeName<T>()) + " out of range");
+}
+
+template <std::integral T>
 T Checked(bool overflowed, const T& result) {
-  if (overflowed)
-    OutOfRange(sizeof(T) == 2   ? "smallint out of range"
-               : sizeof(T) == 4 ? "integer out of range"
-                                : "bigint out of range");
+  if (overflowed) IntegerOutOfRange<T>();
   return result;
 }
 
@@ -32,10 +40,22 @@ T Checked(T result, T a, T b, bool underflowed = false) {
 
 template <class T>
 void AddIntegerOperators(Registry& registry) {
-  static constexpr auto kSubtract = [](T a, T b) { return Checked(__builtin_sub_overflow(a, b, &a), a); };
-  registry.AddFallible("pg_add", [](T a, T b) { return Checked(__builtin_add_overflow(a, b, &a), a); });
+  static constexpr auto kSubtract = [](T a, T b) {
+    T difference = 0;
+    const bool overflowed = __builtin_sub_overflow(a, b, &difference);
+    return Checked(overflowed, difference);
+  };
+  registry.AddFallible("pg_add", [](T a, T b) {
+    T sum = 0;
+    const bool overflowed = __builtin_add_overflow(a, b, &sum);
+    return Checked(overflowed, sum);
+  });
   registry.AddFallible("pg_subtract", kSubtract);
-  registry.AddFallible("pg_multiply", [](T a, T b) { return Checked(__builtin_mul_overflow(a, b, &a), a); });
+  registry.AddFallible("pg_multiply", [](T a, T b) {
+    T product = 0;
+    const bool overflowed = __builtin_mul_overflow(a, b, &product);
+    return Checked(overflowed, product);
+  });
   registry.AddFallible("pg_divide", [](T a, T b) -> T {
     if (b == 0) DivisionByZero();
     return b == -1 ? kSubtract(0, a) : a / b;
@@ -65,7 +85,7 @@ void AddFloatOperators(Registry& registry) {
   throw Error(sqlstate::kInvalidText, std::string("invalid input syntax for type ") + type + ": " + Quoted(text));
 }
 
-// A smallint is an INTEGER here.
+// Casts to the integer type `Narrow`. The result has the type `Held`, since Iceberg stores a smallint in 32 bits.
 template <class Narrow, class Held>
 void AddIntegerCasts(Registry& registry, const std::string& name) {
   using Limits = std::numeric_limits<Narrow>;
@@ -81,7 +101,7 @@ void AddIntegerCasts(Registry& registry, const std::string& name) {
   registry.AddFallible(name + "_of_numeric", [](Blob packed) {
     const Numeric value = Numeric::Unpack(packed.bytes);
     if (!value.is_finite()) {
-      const char* type = sizeof(Narrow) == 2 ? "smallint" : sizeof(Narrow) == 4 ? "integer" : "bigint";
+      const char* type = IntegerTypeName<Narrow>();
       throw Error(sqlstate::kFeatureNotSupported,
                   std::string("cannot convert ") + (value.is_nan() ? "NaN" : "infinity") + " to " + type);
     }
@@ -92,17 +112,13 @@ void AddIntegerCasts(Registry& registry, const std::string& name) {
     if (const auto [end, error] = std::from_chars(text.begin(), text.end(), plain);
         error == std::errc() && end == text.end())
       return kFit(Int128{plain});
-    // Too many digits are reported before whatever follows them.
+    // PostgreSQL reports "out of range" for too many digits before it notices invalid characters after them.
     const size_t sign = std::min(text.find_first_not_of(" +-"), text.size());
     const auto start = ParseInteger(text.substr(0, text.find_first_not_of("0123456789", sign)));
     if (start && abs(*start) / 10 > Limits::max() / 10) kFit(*start);
     const auto value = ParseInteger(text);
-    return value ? kFit(*value)
-                 : (InvalidText(sizeof(Narrow) == 2   ? "smallint"
-                                : sizeof(Narrow) == 4 ? "integer"
-                                                      : "bigint",
-                                text),
-                    0);
+    if (!value) InvalidText(IntegerTypeName<Narrow>(), text);
+    return kFit(*value);
   });
 }
 
@@ -143,7 +159,10 @@ void AddFloatFunctions(Registry& registry) {
   registry.AddFallible("pg_real_of_text", [](std::string_view text) { return ParseFloat<float>(text); });
   registry.AddFallible("pg_double_of_text", [](std::string_view text) { return ParseFloat<double>(text); });
   registry.Add("pg_round", [](double value) { return std::rint(value); });
-  registry.Add("pg_sign", [](double value) { return value > 0 ? 1.0 : value < 0 ? -1.0 : 0.0; });
+  registry.Add("pg_sign", [](double value) {
+    if (value > 0) return 1.0;
+    return value < 0 ? -1.0 : 0.0;
+  });
   registry.AddFallible("pg_sqrt", [](double value) {
     if (value < 0) throw Error(sqlstate::kInvalidPower, "cannot take square root of a negative number");
     return std::sqrt(value);
@@ -156,7 +175,7 @@ void AddFloatFunctions(Registry& registry) {
   registry.AddFallible("pg_power", [](double base, double exponent) { return Power(base, exponent); });
 }
 
-// It starts from -0, which leaves every first value as it is.
+// The sum starts from -0, because -0 + x is x for every x, whereas 0 + -0 is 0.
 template <class T>
 struct FloatSum {
   void Add(T value) { sum = Checked(sum + value, sum, value); }
@@ -165,24 +184,28 @@ struct FloatSum {
   T sum = -0.0;
 };
 
-// Sums and squared deviations by Youngs and Cramer's method, which PostgreSQL uses, so that the last digits agree.
-struct Spread {
-  // Returns the new value's distance from the mean, scaled.
-  double Step(double value, bool has_partner) {
-    const double earlier = std::exchange(sum, sum + value);
-    const double distance = value * ++count - sum;
+// The Youngs-Cramer algorithm, step for step as in PostgreSQL's float8_accum, so that the last digits agree. `count`,
+// `sum` and `squares` are its N, Sx and Sxx.
+struct VarianceState {
+  // Returns the new value's distance from the mean, times the count. `is_bivariate` selects the order of operations of
+  // float8_regr_accum, which rounds differently.
+  double Step(double value, bool is_bivariate) {
+    const double earlier = sum;
+    sum += value;
+    count += 1;
+    const double distance = value * count - sum;
     const double pairs = count * (count - 1);
-    if (count > 1) squares += has_partner ? distance * distance * (1 / pairs) : distance * distance / pairs;
+    if (count > 1) squares += is_bivariate ? distance * distance * (1 / pairs) : distance * distance / pairs;
     Checked(std::isinf(sum) ? sum : squares, earlier, value);
     if (!std::isfinite(sum) || std::isinf(squares)) squares = NAN;
     return distance;
   }
 
-  void Add(double value) { Step(value, /*has_partner=*/false); }
-  double Gap(const Spread& other) const { return sum / count - other.sum / other.count; }
+  void Add(double value) { Step(value, /*is_bivariate=*/false); }
+  double MeanDifference(const VarianceState& other) const { return sum / count - other.sum / other.count; }
 
-  void Merge(const Spread& other) {
-    const double added = count * other.count * Gap(other) * Gap(other) / (count + other.count);
+  void Merge(const VarianceState& other) {
+    const double added = count * other.count * MeanDifference(other) * MeanDifference(other) / (count + other.count);
     squares = Checked(squares + other.squares + added, squares, other.squares);
     sum = Checked(sum + other.sum, sum, other.sum);
     count += other.count;
@@ -193,38 +216,44 @@ struct Spread {
   double squares = 0;
 };
 
-struct PairSpread {
+// As PostgreSQL's float8_regr_accum. `products` is its Sxy.
+struct CovarianceState {
   void Add(double y_value, double x_value) {
-    const double product = x.Step(x_value, /*has_partner=*/true) * y.Step(y_value, /*has_partner=*/true);
+    const double product = x.Step(x_value, /*is_bivariate=*/true) * y.Step(y_value, /*is_bivariate=*/true);
     if (x.count > 1) products += product * (1 / (x.count * (x.count - 1)));
     if (!std::isfinite(x.sum) || !std::isfinite(y.sum)) products = NAN;
   }
 
-  void Merge(const PairSpread& other) {
-    products += other.products + x.count * other.x.count * x.Gap(other.x) * y.Gap(other.y) / (x.count + other.x.count);
+  void Merge(const CovarianceState& other) {
+    products += other.products + x.count * other.x.count * x.MeanDifference(other.x) * y.MeanDifference(other.y) /
+                                     (x.count + other.x.count);
     x.Merge(other.x);
     y.Merge(other.y);
   }
 
-  Spread x;
-  Spread y;
+  VarianceState x;
+  VarianceState y;
   double products = 0;
 };
 
-template <int kLost>
-std::optional<double> PerDegree(double total, double count) {
-  return count > kLost ? std::optional(total / (count - kLost)) : std::nullopt;
+template <int kLostDegrees>
+std::optional<double> PerDegreeOfFreedom(double total, double count) {
+  return count > kLostDegrees ? std::optional(total / (count - kLostDegrees)) : std::nullopt;
 }
 
-template <int kLost>
+template <int kLostDegrees>
 void AddStatistics(Registry& registry, const std::string& suffix) {
-  registry.AddAggregate<Spread, [](const Spread& s) { return PerDegree<kLost>(s.squares, s.count); }, double>("pg_var" +
-                                                                                                              suffix);
-  registry.AddAggregate<PairSpread, [](const PairSpread& s) { return PerDegree<kLost>(s.products, s.x.count); }, double,
-                        double>("pg_covar" + suffix);
+  const std::string variance = "pg_var" + suffix;
+  const std::string covariance = "pg_covar" + suffix;
+  registry.AddAggregate<VarianceState,
+                        [](const VarianceState& s) { return PerDegreeOfFreedom<kLostDegrees>(s.squares, s.count); },
+                        double>(variance);
+  registry.AddAggregate<
+      CovarianceState, [](const CovarianceState& s) { return PerDegreeOfFreedom<kLostDegrees>(s.products, s.x.count); },
+      double, double>(covariance);
 }
 
-std::optional<double> Correlation(const PairSpread& s) {
+std::optional<double> Correlation(const CovarianceState& s) {
   return s.x.squares == 0 || s.y.squares == 0 ? std::nullopt
                                               : std::optional(s.products / std::sqrt(s.x.squares * s.y.squares));
 }
@@ -244,10 +273,11 @@ void AddArithmetic(Registry& registry) {
   static constexpr auto kSum = [](const auto& state) { return std::optional(state.sum); };
   registry.AddAggregate<FloatSum<float>, kSum, float>("pg_sum");
   registry.AddAggregate<FloatSum<double>, kSum, double>("pg_sum");
-  registry.AddAggregate<Spread, [](const Spread& s) { return PerDegree<0>(s.sum, s.count); }, double>("pg_avg");
+  registry.AddAggregate<VarianceState, [](const VarianceState& s) { return PerDegreeOfFreedom<0>(s.sum, s.count); },
+                        double>("pg_avg");
   AddStatistics<0>(registry, "_pop");
   AddStatistics<1>(registry, "_samp");
-  registry.AddAggregate<PairSpread, Correlation, double, double>("pg_corr");
+  registry.AddAggregate<CovarianceState, Correlation, double, double>("pg_corr");
 }
 
 }  // namespace firn::engine

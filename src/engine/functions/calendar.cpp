@@ -14,7 +14,8 @@ constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kSecondsPerDay = 86'400;
 constexpr int64_t kSecondsPer400Years = 146'097 * kSecondsPerDay;
 
-int64_t Whole(Int128 value, int64_t unit) {
+// Floor division, which avoids the slow 128-bit division where it can.
+int64_t WholeUnits(Int128 value, int64_t unit) {
   const auto narrow = static_cast<int64_t>(value);
   return narrow == value ? FloorDiv(narrow, unit) : static_cast<int64_t>(FloorDiv<Int128>(value, unit));
 }
@@ -24,7 +25,7 @@ Int128 StartOf(CivilDate date) { return Int128{DaysFromCivil(date)} * kMicrosPer
 // From Monday as 0. 1970 began on a Thursday.
 int64_t Weekday(int64_t day) { return FloorMod<int64_t>(day + 3, 7); }
 
-// There is no year 0, nor a century 0.
+// Numbers a year, century or millennium of `length` years. None is number 0: 1 BC, the astronomical year 0, is -1.
 int64_t Ordinal(int64_t year, int64_t length) {
   const int64_t count = FloorDiv(year - 1, length) + 1;
   return count > 0 ? count : count - 1;
@@ -44,13 +45,13 @@ size_t Zone::Find(int64_t& seconds) const {
 
 int64_t Zone::OffsetAt(Int128 instant) const {
   if (periods_.size() < sizeof(ZonePeriod)) return 0;
-  int64_t seconds = Whole(instant, kMicrosPerSecond);
+  int64_t seconds = WholeUnits(instant, kMicrosPerSecond);
   return Period(Find(seconds)).offset_seconds * kMicrosPerSecond;
 }
 
 int64_t Zone::OffsetOfLocal(Int128 local) const {
   if (periods_.size() < sizeof(ZonePeriod)) return 0;
-  int64_t day_before = Whole(local, kMicrosPerSecond) - kSecondsPerDay;
+  int64_t day_before = WholeUnits(local, kMicrosPerSecond) - kSecondsPerDay;
   const size_t index = Find(day_before);
   const ZonePeriod before = Period(index);
   const ZonePeriod after = Period(std::min(index + 1, periods_.size() / sizeof(ZonePeriod) - 1));
@@ -59,7 +60,7 @@ int64_t Zone::OffsetOfLocal(Int128 local) const {
 }
 
 Int128 AddMonths(Int128 local, int32_t months) {
-  const int64_t day = Whole(local, kMicrosPerDay);
+  const int64_t day = WholeUnits(local, kMicrosPerDay);
   const CivilDate date = CivilFromDays(day);
   const auto first_of = [&](int64_t step) {
     const int64_t month = date.year * 12 + date.month - 1 + step;
@@ -70,28 +71,58 @@ Int128 AddMonths(Int128 local, int32_t months) {
 
 Int128 Truncate(Int128 local, TimeField field) {
   using enum TimeField;
-  static constexpr std::array<int64_t, 6> kUnits = {
-      1, 1000, kMicrosPerSecond, kMicrosPerMinute, kMicrosPerHour, kMicrosPerDay};
-  if (field == kMicrosecond) return local;
-  if (field <= kDay)
-    return Int128{Whole(local, kUnits.at(static_cast<size_t>(field)))} * kUnits.at(static_cast<size_t>(field));
-  const int64_t day = Whole(local, kMicrosPerDay);
+  const auto round_down = [&](int64_t unit) { return Int128{WholeUnits(local, unit)} * unit; };
+  switch (field) {
+    case kMicrosecond:
+      return local;
+    case kMillisecond:
+      return round_down(1000);
+    case kSecond:
+      return round_down(kMicrosPerSecond);
+    case kMinute:
+      return round_down(kMicrosPerMinute);
+    case kHour:
+      return round_down(kMicrosPerHour);
+    case kDay:
+      return round_down(kMicrosPerDay);
+    default:
+      break;
+  }
+  const int64_t day = WholeUnits(local, kMicrosPerDay);
   if (field == kWeek) return Int128{day - Weekday(day)} * kMicrosPerDay;
   const CivilDate date = CivilFromDays(day);
-  if (field <= kQuarter) return StartOf({date.year, field == kMonth ? date.month : (date.month - 1) / 3 * 3 + 1, 1});
-  if (field <= kDecade) return StartOf({field == kYear ? date.year : FloorDiv<int64_t>(date.year, 10) * 10, 1, 1});
-  const int64_t length = field == kCentury ? 100 : 1000;
-  return StartOf({FloorDiv(date.year - 1, length) * length + 1, 1, 1});
+  switch (field) {
+    case kMonth:
+      return StartOf({date.year, date.month, 1});
+    case kQuarter:
+      return StartOf({date.year, (date.month - 1) / 3 * 3 + 1, 1});
+    case kYear:
+      return StartOf({date.year, 1, 1});
+    case kDecade:
+      return StartOf({FloorDiv<int64_t>(date.year, 10) * 10, 1, 1});
+    case kCentury:
+      return StartOf({FloorDiv<int64_t>(date.year - 1, 100) * 100 + 1, 1, 1});
+    default:  // kMillennium.
+      return StartOf({FloorDiv<int64_t>(date.year - 1, 1000) * 1000 + 1, 1, 1});
+  }
 }
 
 int64_t Extract(Int128 local, TimeField field) {
   using enum TimeField;
-  const int64_t day = Whole(local, kMicrosPerDay);
+  const int64_t day = WholeUnits(local, kMicrosPerDay);
   const auto time = static_cast<int64_t>(local - Int128{day} * kMicrosPerDay);
-  if (field <= kHour)
-    return field == kHour     ? time / kMicrosPerHour
-           : field == kMinute ? time / kMicrosPerMinute % 60
-                              : time % kMicrosPerMinute;
+  switch (field) {
+    case kMicrosecond:
+    case kMillisecond:
+    case kSecond:
+      return time % kMicrosPerMinute;
+    case kMinute:
+      return time / kMicrosPerMinute % 60;
+    case kHour:
+      return time / kMicrosPerHour;
+    default:
+      break;
+  }
   // An ISO week belongs to the year of its Thursday.
   const int64_t counted = field == kWeek || field == kIsoYear ? day - Weekday(day) + 3 : day;
   const CivilDate date = CivilFromDays(counted);
@@ -111,8 +142,12 @@ int64_t Extract(Int128 local, TimeField field) {
     case kWeek:
     case kDayOfYear:
       return (counted - DaysFromCivil({date.year, 1, 1})) / (field == kWeek ? 7 : 1) + 1;
-    default:
-      return Ordinal(date.year, field == kCentury ? 100 : field == kMillennium ? 1000 : 1);
+    case kCentury:
+      return Ordinal(date.year, 100);
+    case kMillennium:
+      return Ordinal(date.year, 1000);
+    default:  // kYear and kIsoYear.
+      return Ordinal(date.year, 1);
   }
 }
 

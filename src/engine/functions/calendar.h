@@ -16,21 +16,25 @@ class Zone {
 
   // In microseconds, east of Greenwich.
   int64_t OffsetAt(Int128 instant) const;
-  // As PostgreSQL does, it takes a skipped local time at the offset before, and a repeated one at the offset after.
+  // As in PostgreSQL, a local time that a transition skips gets the offset from before the transition, and one that
+  // occurs twice gets the offset from after it.
   int64_t OffsetOfLocal(Int128 local) const;
 
  private:
   protocol::ZonePeriod Period(size_t index) const;
-  // Moves `seconds` into the years that the periods cover.
+  // The index of the period that has `seconds`. A time from kZoneRepeatsAt on is first moved back, in place, by a
+  // multiple of 400 years.
   size_t Find(int64_t& seconds) const;
 
   std::string_view periods_;
 };
 
 Int128 AddMonths(Int128 local, int32_t months);
+
+// date_trunc. `field` is one that date_trunc accepts.
 Int128 Truncate(Int128 local, protocol::TimeField field);
 
-// Seconds and milliseconds come as microseconds. It takes no epoch.
+// EXTRACT, for any field but kEpoch. kSecond and kMillisecond are returned in microseconds, for the caller to scale.
 int64_t Extract(Int128 local, protocol::TimeField field);
 
 }  // namespace firn::engine

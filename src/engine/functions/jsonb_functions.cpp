@@ -1,4 +1,5 @@
-// jsonb, which is stored as text. That text is valid, and is taken apart without being parsed whole.
+// Functions on jsonb, which Iceberg stores as text. The text is assumed to be valid JSON, so these only scan for the
+// parts that they need, instead of parsing all of it.
 
 #include <algorithm>
 
@@ -50,11 +51,11 @@ class Items {
 std::vector<Text> Elements(Text array) {
   std::vector<Text> elements;
   Items items(array);
-  for (Text item; !(item = items.Next()).empty();) elements.push_back(item);
+  for (Text item = items.Next(); !item.empty(); item = items.Next()) elements.push_back(item);
   return elements;
 }
 
-// Most strings are too short to repay a call of memchr.
+// Not find(), which calls memchr: most strings are too short for that call to pay.
 bool HasEscape(Text string) { return std::ranges::count(string, '\\') > 0; }
 
 std::string Unquoted(Text string) {
@@ -62,17 +63,18 @@ std::string Unquoted(Text string) {
   return nlohmann::json::parse(string).get<std::string>();
 }
 
-bool Spells(Text string, Text text) {
+// Whether the JSON string `string`, with its quotes and escapes, has the value `text`.
+bool JsonStringEquals(Text string, Text text) {
   return HasEscape(string) ? Unquoted(string) == text : string.substr(1, string.size() - 2) == text;
 }
 
-// Of a repeated key, the last counts.
+// If a key is repeated, the last value counts, as in jsonb.
 std::optional<Text> Member(Text object, Text key) {
   std::optional<Text> found;
   Items items(IsObject(object) ? object : "");
-  for (Text name; !(name = items.Next()).empty();) {
+  for (Text name = items.Next(); !name.empty(); name = items.Next()) {
     const Text value = items.Next();
-    if (Spells(name, key)) found = value;
+    if (JsonStringEquals(name, key)) found = value;
   }
   return found;
 }
@@ -81,11 +83,15 @@ std::optional<Text> Member(Text object, Text key) {
 std::map<std::pair<size_t, std::string>, Text> Members(Text object) {
   std::map<std::pair<size_t, std::string>, Text> members;
   Items items(object);
-  for (Text name; !(name = items.Next()).empty();) members[{Unquoted(name).size(), Unquoted(name)}] = items.Next();
+  for (Text name = items.Next(); !name.empty(); name = items.Next()) {
+    const Text value = items.Next();
+    const std::string key = Unquoted(name);
+    members[{key.size(), key}] = value;
+  }
   return members;
 }
 
-// A scalar counts as an array of itself.
+// As in jsonb, a scalar acts as an array with that one element.
 std::optional<Text> Element(Text value, int64_t index) {
   const std::vector<Text> elements =
       IsArray(value) ? Elements(value) : std::vector<Text>(IsObject(value) ? 0 : 1, value);
@@ -93,6 +99,7 @@ std::optional<Text> Element(Text value, int64_t index) {
   return index >= 0 && index < std::ssize(elements) ? std::optional(elements[index]) : std::nullopt;
 }
 
+// Follows one element of a #> path: a key of an object, or an index into an array.
 std::optional<Text> Step(Text value, Text step) {
   if (!IsArray(value)) return Member(value, step);
   const std::string digits(step);
@@ -107,7 +114,8 @@ void CheckDepth(int depth) {
                 "SET firn.enable_pushdown = off.");
 }
 
-// As jsonb prints it, however another engine spelt it. With `as_key`, equal numbers have one spelling.
+// The text that jsonb's output function would give, however another engine wrote the value. With `as_key` the result is
+// for comparing and grouping, and equal numbers such as 1.0 and 1 get the same text.
 std::string Canonical(Text value, bool as_key, int depth = 0) {
   CheckDepth(depth);
   std::vector<std::string> parts;
@@ -148,16 +156,16 @@ bool Contains(Text whole, Text part, int depth) {
 bool Exists(Text value, Text key) {
   if (IsObject(value)) return Member(value, key).has_value();
   return std::ranges::any_of(IsArray(value) ? Elements(value) : std::vector{value},
-                             [&](Text element) { return element.starts_with('"') && Spells(element, key); });
+                             [&](Text element) { return element.starts_with('"') && JsonStringEquals(element, key); });
 }
 
 Text TypeOf(Text value) {
-  return IsObject(value)          ? "object"
-         : IsArray(value)         ? "array"
-         : IsNumber(value)        ? "number"
-         : value.starts_with('"') ? "string"
-         : value == "null"        ? "null"
-                                  : "boolean";
+  if (IsObject(value)) return "object";
+  if (IsArray(value)) return "array";
+  if (IsNumber(value)) return "number";
+  if (value.starts_with('"')) return "string";
+  if (value == "null") return "null";
+  return "boolean";
 }
 
 }  // namespace
@@ -169,8 +177,8 @@ void AddJsonb(Registry& registry) {
   registry.Add("pg_jsonb_unquote", [](Text value) -> std::optional<std::string> {
     value = Trimmed(value);
     if (std::ranges::all_of(value, [](char c) { return c >= '0' && c <= '9'; })) return std::string(value);
-    return value == "null" ? std::nullopt
-                           : std::optional(value.starts_with('"') ? Unquoted(value) : Canonical(value, false));
+    if (value == "null") return std::nullopt;
+    return value.starts_with('"') ? Unquoted(value) : Canonical(value, false);
   });
   registry.Add("pg_jsonb_text", [](Text value) { return Canonical(Trimmed(value), false); });
   registry.Add("pg_jsonb_key", [](Text value) { return Canonical(Trimmed(value), true); });

@@ -33,9 +33,21 @@ Digits Divide(const Digits& dividend, const Digits& divisor, Numeric::Rounding r
   Digits remainder;
   divide_qr(dividend, divisor, quotient, remainder);
   const int direction = remainder.sign() * divisor.sign();
-  const bool steps =
-      rounding == kNearest ? 2 * abs(remainder) >= abs(divisor) : rounding == (direction > 0 ? kUp : kDown);
-  return steps ? quotient + direction : quotient;
+  bool away_from_zero = false;
+  switch (rounding) {
+    case kNearest:
+      away_from_zero = 2 * abs(remainder) >= abs(divisor);
+      break;
+    case kTowardZero:
+      break;
+    case kDown:
+      away_from_zero = direction < 0;
+      break;
+    case kUp:
+      away_from_zero = direction > 0;
+      break;
+  }
+  return away_from_zero ? quotient + direction : quotient;
 }
 
 std::string_view WithoutSpaces(std::string_view text) {
@@ -49,7 +61,8 @@ int TakeSign(std::string_view& text) {
   return sign;
 }
 
-// Adds them to `value` and counts them. An underscore may stand between two, or after a base's prefix.
+// Consumes the leading digits of `text`, appends them to `value`, and returns their count. An underscore may stand
+// between two digits, or after a base's prefix.
 int TakeDigits(std::string_view& text, int base, Digits& value) {
   int count = 0;
   for (int digit = 0; !text.empty(); ++count) {
@@ -68,7 +81,10 @@ std::optional<Digits> ParseInteger(std::string_view text) {
   text = WithoutSpaces(text);
   const int sign = TakeSign(text);
   const char mark = text.size() > 2 && text[0] == '0' ? static_cast<char>(text[1] | 0x20) : '0';
-  const int base = mark == 'x' ? 16 : mark == 'o' ? 8 : mark == 'b' ? 2 : 10;
+  int base = 10;
+  if (mark == 'x') base = 16;
+  if (mark == 'o') base = 8;
+  if (mark == 'b') base = 2;
   if (base != 10) text.remove_prefix(2);
   Digits value;
   return TakeDigits(text, base, value) > 0 && text.empty() ? std::optional(value * sign) : std::nullopt;
@@ -95,10 +111,14 @@ std::optional<Numeric> Numeric::Parse(std::string_view text) {
   Digits digits;
   const int whole = TakeDigits(text, 10, digits);
   int decimals = 0;
-  if (text.starts_with('.')) decimals = TakeDigits(text = text.substr(1), 10, digits);
+  if (text.starts_with('.')) {
+    text.remove_prefix(1);
+    decimals = TakeDigits(text, 10, digits);
+  }
   Digits exponent;
   if (text.starts_with('e') || text.starts_with('E')) {
-    const int exponent_sign = TakeSign(text = text.substr(1));
+    text.remove_prefix(1);
+    const int exponent_sign = TakeSign(text);
     if (TakeDigits(text, 10, exponent) == 0) return std::nullopt;
     exponent *= exponent_sign;
   }
@@ -110,7 +130,8 @@ std::optional<Numeric> Numeric::Parse(std::string_view text) {
 }
 
 std::string Numeric::Text() const {
-  if (!is_finite()) return is_nan() ? "NaN" : sign() < 0 ? "-Infinity" : "Infinity";
+  if (is_nan()) return "NaN";
+  if (!is_finite()) return sign() < 0 ? "-Infinity" : "Infinity";
   std::string text = Magnitude(unscaled_);
   text.insert(0, std::max<ptrdiff_t>(scale_ + 1 - std::ssize(text), 0), '0');
   if (scale_ > 0) text.insert(text.size() - scale_, ".");
@@ -131,9 +152,12 @@ std::string Numeric::Pack() const {
   return std::string(protocol::PackNumeric(static_cast<Int128>(unscaled_), scale_, space));
 }
 
-// The sign, the exponent, and the digits without trailing zeros; all inverted for a negative number.
+// The first byte orders -Infinity, negative numbers, zero, positive numbers, Infinity and NaN. Then come the exponent
+// and the digits without trailing zeros, both inverted for a negative number.
 std::string Numeric::Key() const {
-  std::string key(1, static_cast<char>('c' + (is_nan() ? 3 : is_finite() ? sign() : 2 * sign())));
+  int rank = is_finite() ? sign() : 2 * sign();
+  if (is_nan()) rank = 3;
+  std::string key(1, static_cast<char>('c' + rank));
   if (!is_finite() || sign() == 0) return key;
   const std::string digits = Magnitude(unscaled_);
   key += BigEndian(kMaxScale + std::ssize(digits) - scale_, 3);
@@ -170,7 +194,7 @@ Numeric Numeric::operator*(const Numeric& other) const {
   return (product.scale_ > kMaxScale ? product.Rounded(kMaxScale, Rounding::kNearest) : std::move(product)).Checked();
 }
 
-// At least 16 significant digits, as PostgreSQL estimates them from its leading digits in base 10000.
+// PostgreSQL's select_div_scale: at least 16 significant digits, estimated from the leading digits in base 10000.
 int Numeric::QuotientScale(const Numeric& divisor) const {
   const auto lead = [](const Numeric& number) {
     if (number.sign() == 0) return std::pair(0, 0);

@@ -9,7 +9,7 @@
 
 namespace firn::engine {
 
-// PostgreSQL's numeric: any number of digits, a number of decimals to show, NaN and the infinities. Throws Error.
+// PostgreSQL's numeric: arbitrary precision, a display scale, NaN and the infinities. Throws Error.
 class Numeric {
  public:
   using Digits = boost::multiprecision::number<boost::multiprecision::cpp_int_backend<>, boost::multiprecision::et_off>;
@@ -28,7 +28,7 @@ class Numeric {
   static Numeric Unpack(std::string_view bytes);
   std::string Pack() const;
 
-  // Bytes with the value's equality and order.
+  // A sort key: comparing the bytes of two keys compares the values, whatever their display scales.
   std::string Key() const;
 
   bool is_finite() const { return kind_ == Kind::kFinite; }
@@ -44,12 +44,13 @@ class Numeric {
 
   // To `decimals` places, which may be negative.
   Numeric Rounded(int decimals, Rounding rounding) const;
-  // To as many places as it has.
+  // Rounded to this value's own scale.
   Numeric SquareRoot() const;
 
  private:
   enum class Kind : uint8_t { kFinite, kInfinite, kNan };
 
+  // The unscaled value at `scale`, which is at least this value's own.
   Digits At(int scale) const;
   int QuotientScale(const Numeric& divisor) const;
   Numeric Checked() &&;
@@ -64,7 +65,7 @@ std::optional<Numeric::Digits> ParseInteger(std::string_view text);
 
 [[noreturn]] void DivisionByZero();
 
-// A 128-bit count that stands for infinity, and its negative.
+// Stands for infinity where a function returns a 128-bit number, as an interval's epoch does. Negated, for -infinity.
 inline constexpr Int128 kInfiniteCount = Int128{1} << 126;
 
 }  // namespace firn::engine

@@ -1,4 +1,5 @@
-// Numerics as BLOBs, for all that DECIMAL cannot do exactly.
+// Functions on numerics that DuckDB's DECIMAL cannot compute as PostgreSQL does. Such a numeric is a BLOB, in the form
+// that protocol/engine_values.h describes.
 
 #include <cmath>
 #include <duckdb/common/vector_operations/binary_executor.hpp>
@@ -22,9 +23,9 @@ namespace {
 
 using Rounding = Numeric::Rounding;
 
-// The commonest numerics fit 64 bits, and their sums and products need no arithmetic of any size.
-struct Small {
-  explicit Small(Blob packed)
+// The fast path: most numerics fit 64 bits, and their sums and products then need no arbitrary-precision arithmetic.
+struct SmallNumeric {
+  explicit SmallNumeric(Blob packed)
       : scale(Load<int16_t>(packed.bytes.data())), fits(packed.bytes.size() == 10 && scale >= 0) {
     if (fits) unscaled = Load<int64_t>(packed.bytes.data() + sizeof(int16_t));
   }
@@ -42,19 +43,20 @@ Blob Packed(Int128 unscaled, int scale) {
 
 Blob Packed(const Numeric& value) {
   thread_local std::string space;
-  return {space = value.Pack()};
+  space = value.Pack();
+  return {space};
 }
 
 Blob Sum(Blob a, Blob b, int sign) {
-  const Small x(a);
-  const Small y(b);
+  const SmallNumeric x(a);
+  const SmallNumeric y(b);
   if (x.fits && y.fits && x.scale == y.scale) return Packed(x.unscaled + sign * y.unscaled, x.scale);
   return Packed(Numeric::Unpack(a.bytes) + (sign < 0 ? -Numeric::Unpack(b.bytes) : Numeric::Unpack(b.bytes)));
 }
 
 Blob Product(Blob a, Blob b) {
-  const Small x(a);
-  const Small y(b);
+  const SmallNumeric x(a);
+  const SmallNumeric y(b);
   if (x.fits && y.fits && x.scale + y.scale <= protocol::kMaxPackedScale)
     return Packed(x.unscaled * y.unscaled, x.scale + y.scale);
   return Packed(Numeric::Unpack(a.bytes) * Numeric::Unpack(b.bytes));
@@ -68,7 +70,7 @@ Blob Trimmed(Int128 unscaled, int scale) {
   return unscaled == static_cast<int64_t>(unscaled) ? trim(static_cast<int64_t>(unscaled)) : trim(unscaled);
 }
 
-// A DECIMAL's digits, in the integer type that holds them.
+// Returns a DECIMAL's unscaled value, as a BIGINT or a HUGEINT, without copying.
 duckdb::ScalarFunction Unscaled() {
   const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
     result.Reinterpret(input.data[0]);
@@ -79,7 +81,8 @@ duckdb::ScalarFunction Unscaled() {
     const duckdb::LogicalType& type = call.GetArgumentType(0);
     const bool is_null = type.id() != duckdb::LogicalTypeId::DECIMAL;
     const bool is_wide = is_null || type.InternalType() == duckdb::PhysicalType::INT128;
-    // Even a cast that only widens multiplies each value.
+    // The argument keeps its own width where it can, because DuckDB multiplies each value even in a cast that only
+    // widens. Ten digits is the least that DuckDB stores in 64 bits.
     function.GetArguments()[0] =
         is_null ? duckdb::LogicalType::DECIMAL(38, 0)
                 : duckdb::LogicalType::DECIMAL(std::max<uint8_t>(duckdb::DecimalType::GetWidth(type), 10),
@@ -96,7 +99,8 @@ void MultiplyDigits(duckdb::DataChunk& input, duckdb::ExpressionState& /*state*/
       [](auto a, auto b) { return ToHugeint(Int128{Sql<A>::Read(a)} * Sql<B>::Read(b)); });
 }
 
-// Of two DECIMALs that have 38 digits at most between them. DuckDB's own would widen both, and check for overflow.
+// Multiplies two DECIMALs whose precisions add up to 38 at most, so the product cannot overflow. DuckDB's own operator
+// would need both widened to 128 bits, and would check for overflow.
 duckdb::ScalarFunction WideProduct() {
   using enum duckdb::LogicalTypeId;
   duckdb::ScalarFunction product({DECIMAL, DECIMAL}, DECIMAL, nullptr);
@@ -110,9 +114,11 @@ duckdb::ScalarFunction WideProduct() {
     }
     function.SetReturnType(
         duckdb::LogicalType::DECIMAL(std::clamp(widths[0] + widths[1], 19, 38), scales[0] + scales[1]));
-    function.SetFunctionCallback(
-        widths[0] > 18 ? (widths[1] > 18 ? MultiplyDigits<Int128, Int128> : MultiplyDigits<Int128, int64_t>)
-                       : (widths[1] > 18 ? MultiplyDigits<int64_t, Int128> : MultiplyDigits<int64_t, int64_t>));
+    if (widths[0] > 18) {
+      function.SetFunctionCallback(widths[1] > 18 ? MultiplyDigits<Int128, Int128> : MultiplyDigits<Int128, int64_t>);
+    } else {
+      function.SetFunctionCallback(widths[1] > 18 ? MultiplyDigits<int64_t, Int128> : MultiplyDigits<int64_t, int64_t>);
+    }
   });
   return product;
 }
@@ -127,14 +133,15 @@ Numeric Fit(const Numeric& value, int32_t precision, int32_t scale) {
   const bool fits = value.is_finite()
                         ? abs(rounded.unscaled()) < pow(Numeric::Digits(10), precision - std::min(scale, 0))
                         : value.is_nan();
-  return fits ? rounded : throw Error(sqlstate::kNumericOutOfRange, "numeric field overflow");
+  if (!fits) throw Error(sqlstate::kNumericOutOfRange, "numeric field overflow");
+  return rounded;
 }
 
-// Adds the common values in 128 bits, by scale.
-struct Total {
+// The state of sum and avg. SmallNumeric values are added in one 128-bit sum for each scale, and all others in `rest`.
+struct NumericSum {
   void Add(Blob packed) {
     ++count;
-    const Small value(packed);
+    const SmallNumeric value(packed);
     if (value.fits && std::cmp_less(value.scale, by_scale.size())) {
       by_scale.at(value.scale) += value.unscaled;
       scale = std::max(scale, value.scale);
@@ -143,7 +150,7 @@ struct Total {
     }
   }
 
-  void Merge(const Total& other) {
+  void Merge(const NumericSum& other) {
     count += other.count;
     rest = rest + other.Value();
   }
@@ -160,14 +167,16 @@ struct Total {
   Numeric rest;
 };
 
-// Of the digits of DECIMALs, or of products of two, so wide that their sum may be none.
-struct WideTotal {
+// Sums the unscaled values of DECIMALs, or products of two, where the total may exceed a DECIMAL's 38 digits. What does
+// not fit the 128-bit `sum` goes into `carried`.
+struct WideDecimalSum {
   void Add(Int128 unscaled, int32_t value_scale) {
     scale = value_scale;
     if (Int128 next = 0; !__builtin_add_overflow(sum, unscaled, &next)) {
       sum = next;
     } else {
-      Carry(std::exchange(sum, unscaled), 1);
+      Carry(sum, 1);
+      sum = unscaled;
     }
   }
 
@@ -185,7 +194,7 @@ struct WideTotal {
 
   std::optional<Numeric> Value() const { return Numeric(carried + sum, scale); }
 
-  void Merge(const WideTotal& other) {
+  void Merge(const WideDecimalSum& other) {
     carried += other.carried;
     Add(other.sum, other.scale);
   }
@@ -195,30 +204,31 @@ struct WideTotal {
   int scale = 0;
 };
 
-struct Squares {
+struct NumericVarianceState {
   void Add(Blob packed) {
     sum.Add(packed);
     squares.Add(Product(packed, packed));
   }
 
-  void Merge(const Squares& other) {
+  void Merge(const NumericVarianceState& other) {
     sum.Merge(other.sum);
     squares.Merge(other.squares);
   }
 
-  Total sum;
-  Total squares;
+  NumericSum sum;
+  NumericSum squares;
 };
 
-template <int kLost, bool kTakesRoot>
-std::optional<Numeric> Variance(const Squares& state) {
-  if (state.sum.count <= kLost) return std::nullopt;
+// `kLostDegrees` is 0 for the population's variance, and 1 for a sample's.
+template <int kLostDegrees, bool kTakesRoot>
+std::optional<Numeric> Variance(const NumericVarianceState& state) {
+  if (state.sum.count <= kLostDegrees) return std::nullopt;
   const Numeric sum = state.sum.Value();
   const Numeric count(state.sum.count);
   if (!sum.is_finite()) return Numeric::Nan();
   const Numeric spread = count * state.squares.Value() + -(sum * sum);
   if (spread.sign() <= 0) return Numeric();
-  const Numeric variance = spread / (count * Numeric(state.sum.count - kLost));
+  const Numeric variance = spread / (count * Numeric(state.sum.count - kLostDegrees));
   return kTakesRoot ? variance.SquareRoot() : variance;
 }
 
@@ -264,17 +274,19 @@ void AddNumerics(Registry& registry) {
   registry.Add("pg_ceil", [](const Numeric& value) { return value.Rounded(0, Rounding::kUp); });
   registry.Add("pg_floor", [](const Numeric& value) { return value.Rounded(0, Rounding::kDown); });
 
-  registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value()); }, Blob>("pg_sum");
-  registry.AddAggregate<Total, [](const Total& total) { return std::optional(total.Value() / Numeric(total.count)); },
-                        Blob>("pg_avg");
-  constexpr auto kWideValue = [](const WideTotal& total) { return total.Value(); };
-  registry.AddAggregate<WideTotal, kWideValue, Int128, int32_t>("pg_wide_sum");
-  registry.AddAggregate<WideTotal, kWideValue, Int128, int64_t, int32_t>("pg_wide_sum");
-  registry.AddAggregate<WideTotal, kWideValue, Int128, Int128, int32_t>("pg_wide_sum");
-  registry.AddAggregate<Squares, Variance<0, false>, Blob>("pg_var_pop");
-  registry.AddAggregate<Squares, Variance<1, false>, Blob>("pg_var_samp");
-  registry.AddAggregate<Squares, Variance<0, true>, Blob>("pg_stddev_pop");
-  registry.AddAggregate<Squares, Variance<1, true>, Blob>("pg_stddev_samp");
+  registry.AddAggregate<NumericSum, [](const NumericSum& total) { return std::optional(total.Value()); }, Blob>(
+      "pg_sum");
+  registry.AddAggregate<
+      NumericSum, [](const NumericSum& total) { return std::optional(total.Value() / Numeric(total.count)); }, Blob>(
+      "pg_avg");
+  constexpr auto kWideValue = [](const WideDecimalSum& total) { return total.Value(); };
+  registry.AddAggregate<WideDecimalSum, kWideValue, Int128, int32_t>("pg_wide_sum");
+  registry.AddAggregate<WideDecimalSum, kWideValue, Int128, int64_t, int32_t>("pg_wide_sum");
+  registry.AddAggregate<WideDecimalSum, kWideValue, Int128, Int128, int32_t>("pg_wide_sum");
+  registry.AddAggregate<NumericVarianceState, Variance<0, false>, Blob>("pg_var_pop");
+  registry.AddAggregate<NumericVarianceState, Variance<1, false>, Blob>("pg_var_samp");
+  registry.AddAggregate<NumericVarianceState, Variance<0, true>, Blob>("pg_stddev_pop");
+  registry.AddAggregate<NumericVarianceState, Variance<1, true>, Blob>("pg_stddev_samp");
 }
 
 }  // namespace firn::engine

@@ -6,7 +6,8 @@
 namespace firn::engine {
 namespace {
 
-// Checks the list of a scalar subquery's rows. DuckDB's own check would also fail for rows that never ask.
+// Takes a scalar subquery's rows as a list, and fails if there are several. DuckDB's own check would also fail for
+// outer rows that never evaluate the subquery, such as those in another branch of a CASE.
 duckdb::ScalarFunction AtMostOne() {
   const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
     input.Flatten();
@@ -26,7 +27,7 @@ duckdb::ScalarFunction AtMostOne() {
   return function;
 }
 
-// Volatile, so that DuckDB does not make a constant of it, which it would take for 0.
+// DuckDB takes the constants 0 and -0 for the same expression. This function is volatile, so it is never folded to one.
 duckdb::ScalarFunction NegativeZero() {
   const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
     result.Reference(duckdb::Value::DOUBLE(-0.0), duckdb::count_t(input.size()));

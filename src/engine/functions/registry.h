@@ -26,7 +26,7 @@ struct OwnedBlob {
   std::string bytes;
 };
 
-// As Iceberg stores it: a struct of three.
+// PostgreSQL's interval. Iceberg has no such type, so it is stored as a struct of these three fields.
 struct Interval {
   int32_t months = 0;
   int32_t days = 0;
@@ -35,7 +35,7 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
-// How a C++ type stands in a vector. `Stored` is what the vector holds.
+// Maps a C++ type to its DuckDB type, and converts values to and from `Stored`, which is what a vector holds.
 template <class T>
 struct Sql {
   using Stored = T;
@@ -120,7 +120,11 @@ class Reader<Interval> {
 template <class T>
 void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
   if constexpr (requires { value.has_value(); }) {
-    value ? Put(vector, row, *value) : duckdb::FlatVector::SetNull(vector, row, true);
+    if (value) {
+      Put(vector, row, *value);
+    } else {
+      duckdb::FlatVector::SetNull(vector, row, true);
+    }
   } else if constexpr (std::is_same_v<T, Interval>) {
     auto& parts = duckdb::StructVector::GetEntries(vector);
     Put(parts[0], row, value.months);
@@ -140,7 +144,7 @@ class Registry {
     Add(name, Vectorized(function, &Function::operator()));
   }
 
-  // Without the mark, DuckDB may run a function on values that the query never reaches.
+  // For a function that can throw. Unless it is marked so, DuckDB may run it on values that the query never reaches.
   template <class Function>
   void AddFallible(const std::string& name, Function function) {
     duckdb::ScalarFunction vectorized = Vectorized(function, &Function::operator());
@@ -183,8 +187,13 @@ class Registry {
   template <class... Arguments>
   static void ForEachRow(const duckdb::Vector* vectors, duckdb::idx_t count, const auto& visit, const auto& skip) {
     WithReaders<Arguments...>(vectors, [&](const Reader<Arguments>&... readers) {
-      for (duckdb::idx_t row = 0; row < count; ++row)
-        (readers.Has(row) && ...) ? visit(row, readers.At(row)...) : skip(row);
+      for (duckdb::idx_t row = 0; row < count; ++row) {
+        if ((readers.Has(row) && ...)) {
+          visit(row, readers.At(row)...);
+        } else {
+          skip(row);
+        }
+      }
     });
   }
 
@@ -200,14 +209,18 @@ class Registry {
     return {{Sql<std::remove_cvref_t<Arguments>>::Type()...}, Sql<Result>::Type(), run};
   }
 
-  // DuckDB moves states as bytes, so it holds only a pointer to each, which is null until a value comes.
+  // DuckDB moves aggregate states with memcpy, which a C++ object may not survive. So DuckDB's state is only a pointer
+  // to ours, and is null until the group's first value.
   template <class State>
   struct Boxed {
     static State*& At(const duckdb::UnifiedVectorFormat& states, duckdb::idx_t row) {
       return *reinterpret_cast<State** const*>(states.data)[states.sel->get_index(row)];
     }
 
-    static State& Made(State*& state) { return *(state != nullptr ? state : state = new State()); }
+    static State& GetOrCreate(State*& state) {
+      if (state == nullptr) state = new State();
+      return *state;
+    }
 
     static duckdb::UnifiedVectorFormat Unified(const duckdb::Vector& states) {
       duckdb::UnifiedVectorFormat format;
@@ -224,11 +237,12 @@ class Registry {
                        duckdb::Vector& states, duckdb::idx_t count) {
       const auto format = Unified(states);
       ForEachRow<Arguments...>(
-          inputs, count, [&](duckdb::idx_t row, const auto&... values) { Made(At(format, row)).Add(values...); },
+          inputs, count, [&](duckdb::idx_t row, const auto&... values) { GetOrCreate(At(format, row)).Add(values...); },
           [](duckdb::idx_t) {});
     }
 
-    // A run is the rows of one group. Without this, an aggregate with no groups would go through a hash table.
+    // DuckDB's clustered update, in which a run is the rows of one group. Without this callback, an aggregate with no
+    // GROUP BY would go through a hash table.
     template <class... Arguments>
     static void UpdateRuns(duckdb::Vector* inputs, duckdb::AggregateInputData& /*data*/, duckdb::idx_t /*input_count*/,
                            const duckdb::ClusteredAggr& groups, duckdb::idx_t /*count*/) {
@@ -237,7 +251,7 @@ class Registry {
           State*& state = *reinterpret_cast<State**>(run.state);
           for (duckdb::idx_t i = 0; i < run.count; ++i) {
             const duckdb::idx_t row = run.sel != nullptr ? run.sel[i] : i;
-            if ((readers.Has(row) && ...)) Made(state).Add(readers.At(row)...);
+            if ((readers.Has(row) && ...)) GetOrCreate(state).Add(readers.At(row)...);
           }
         }
       });
@@ -269,7 +283,11 @@ class Registry {
 
     static void Destroy(duckdb::Vector& states, duckdb::AggregateInputData& /*data*/, duckdb::idx_t count) {
       const auto format = Unified(states);
-      for (duckdb::idx_t row = 0; row < count; ++row) delete std::exchange(At(format, row), nullptr);
+      for (duckdb::idx_t row = 0; row < count; ++row) {
+        State*& state = At(format, row);
+        delete state;
+        state = nullptr;
+      }
     }
   };
 

@@ -41,16 +41,18 @@ Text Trim(Text text, Text characters, bool at_start, bool at_end) {
 Text SplitPart(Text text, Text separator, int64_t number) {
   if (number == 0) throw Error(sqlstate::kInvalidParameterValue, "field position must not be zero");
   std::vector<Text> parts;
-  for (size_t end = 0; !separator.empty() && (end = text.find(separator)) != Text::npos;
-       text.remove_prefix(end + separator.size())) {
+  while (!separator.empty()) {
+    const size_t end = text.find(separator);
+    if (end == Text::npos) break;
     parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
   }
   parts.push_back(text);
   const int64_t index = number > 0 ? number - 1 : std::ssize(parts) + number;
   return index >= 0 && index < std::ssize(parts) ? parts[index] : "";
 }
 
-// After a mismatch it goes back to the last %, which then takes one more character.
+// After a mismatch, matching resumes at the last %, which then consumes one more character.
 bool Like(Text text, Text pattern) {
   std::optional<std::pair<Text, Text>> retry;
   while (!text.empty()) {
@@ -67,7 +69,8 @@ bool Like(Text text, Text pattern) {
       text = Skip(text, 1);
       pattern.remove_prefix(wanted.size() + (is_escaped ? 1 : 0));
     } else if (retry) {
-      text = retry->first = Skip(retry->first, 1);
+      retry->first = Skip(retry->first, 1);
+      text = retry->first;
       pattern = retry->second;
     } else {
       return false;
@@ -76,6 +79,7 @@ bool Like(Text text, Text pattern) {
   return pattern.find_first_not_of('%') == Text::npos;
 }
 
+// upper or lower, by a table of protocol::CaseEntry that the backend made from the collation.
 class CaseMap {
  public:
   explicit CaseMap(Text entries) : entries_(entries) {}
@@ -86,6 +90,7 @@ class CaseMap {
     while (!text.empty()) {
       const CaseEntry entry = Find(First(text));
       text = Skip(text, 1);
+      // At the end of a word, the lower case of a Greek sigma is the final form.
       if (entry.code_point == kCapitalSigma && follows_letter && !StartsWithLetter(text)) {
         result += "\u03c2";
       } else {
@@ -99,7 +104,7 @@ class CaseMap {
  private:
   CaseEntry At(size_t index) const { return Load<CaseEntry>(entries_.data() + index * sizeof(CaseEntry)); }
 
-  // All of ASCII comes first.
+  // The table starts with all 128 ASCII characters, so those are found by index. One that it lacks maps to itself.
   CaseEntry Find(Text character) const {
     uint32_t code_point =
         static_cast<unsigned char>(character[0]) & (character.size() == 1 ? 0x7f : 0x7f >> character.size());

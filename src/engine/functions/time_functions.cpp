@@ -15,11 +15,11 @@ using protocol::kInfiniteDate;
 using protocol::kInfiniteTimestamp;
 using protocol::TimeField;
 
-// PostgreSQL's range, from 1970.
+// PostgreSQL's range of dates, in days from 1970. The end is exclusive.
 constexpr int64_t kFirstDay = -2'440'588;
 constexpr int64_t kEndDay = 2'145'042'906;
-constexpr Interval kEndless = {INT32_MAX, INT32_MAX, INT64_MAX};
-constexpr Interval kBeginningless = {INT32_MIN, INT32_MIN, INT64_MIN};
+constexpr Interval kIntervalNoEnd = {INT32_MAX, INT32_MAX, INT64_MAX};
+constexpr Interval kIntervalNoBegin = {INT32_MIN, INT32_MIN, INT64_MIN};
 
 bool has_infinite_intervals = true;
 
@@ -29,13 +29,19 @@ bool has_infinite_intervals = true;
 
 // 1 or -1 for an infinity, and otherwise 0.
 int InfinityOf(int64_t timestamp) {
-  return timestamp == kInfiniteTimestamp ? 1 : timestamp == -kInfiniteTimestamp ? -1 : 0;
+  if (timestamp == kInfiniteTimestamp) return 1;
+  return timestamp == -kInfiniteTimestamp ? -1 : 0;
 }
-int InfinityOf(int32_t date) { return date == kInfiniteDate ? 1 : date == -kInfiniteDate ? -1 : 0; }
+int InfinityOf(int32_t date) {
+  if (date == kInfiniteDate) return 1;
+  return date == -kInfiniteDate ? -1 : 0;
+}
 int InfinityOf(const Interval& span) {
-  return !has_infinite_intervals ? 0 : span == kEndless ? 1 : span == kBeginningless ? -1 : 0;
+  if (!has_infinite_intervals) return 0;
+  if (span == kIntervalNoEnd) return 1;
+  return span == kIntervalNoBegin ? -1 : 0;
 }
-Interval InfiniteInterval(int sign) { return sign > 0 ? kEndless : kBeginningless; }
+Interval InfiniteInterval(int sign) { return sign > 0 ? kIntervalNoEnd : kIntervalNoBegin; }
 
 // The sign of a sum in which at least one part is infinite.
 int AddInfinities(int a, int b, const char* type) {
@@ -63,10 +69,13 @@ Interval Sum(const Interval& a, const Interval& b, int64_t sign) {
 
 Int128 Length(const Interval& span) { return (Int128{span.months} * 30 + span.days) * kMicrosPerDay + span.micros; }
 
-// Fractions of a month become days of a 30-day month, and fractions of a day become time; each to a millionth.
+// As PostgreSQL's interval_mul: a fraction of a month becomes days, at 30 to the month, and a fraction of a day becomes
+// time. Each is rounded to a millionth.
 Interval Scale(const Interval& span, const auto& scaled) {
   const auto whole = [](double value, double limit) {
-    return value >= -limit && value < limit ? std::trunc(value) : (TimeOutOfRange("interval"), 0.0);
+    const bool fits = value >= -limit && value < limit;  // False for NaN.
+    if (!fits) TimeOutOfRange("interval");
+    return std::trunc(value);
   };
   const auto rounded = [](double value) { return std::rint(value * 1e6) / 1e6; };
   const double months = whole(scaled(span.months), 0x1p31);
@@ -81,7 +90,8 @@ Interval Scale(const Interval& span, const auto& scaled) {
 }
 
 Interval Product(const Interval& span, double factor) {
-  const int direction = factor == 0 || Length(span) == 0 ? 0 : (factor < 0) == (Length(span) < 0) ? 1 : -1;
+  int direction = 0;
+  if (factor != 0 && Length(span) != 0) direction = (factor < 0) == (Length(span) < 0) ? 1 : -1;
   const bool is_infinite = InfinityOf(span) != 0 || std::isinf(factor);
   if (std::isnan(factor) || (is_infinite && direction == 0)) TimeOutOfRange("interval");
   return is_infinite ? InfiniteInterval(direction) : Scale(span, [&](double part) { return part * factor; });
@@ -124,7 +134,7 @@ Int128 Epoch(const Interval& span) {
          span.micros;
 }
 
-// Months and days are added to the local time, each in its turn.
+// timestamp + interval. As in PostgreSQL, first the months and then the days are added in local time.
 int64_t Shift(int64_t timestamp, const Interval& span, const Zone& zone) {
   if (InfinityOf(timestamp) != 0 || InfinityOf(span) != 0)
     return AddInfinities(InfinityOf(timestamp), InfinityOf(span), "timestamp") * kInfiniteTimestamp;
@@ -155,20 +165,32 @@ int64_t Bin(const Interval& stride, int64_t timestamp, int64_t origin) {
   return ToTimestamp(Int128{timestamp} - FloorMod(ToInterval(0, 0, Int128{timestamp} - origin).micros, width));
 }
 
-// Only the fields that grow with time have a value for an infinity.
-std::optional<int64_t> Field(TimeField field, Int128 local, int infinity) {
-  if (infinity == 0) return Extract(local, field);
-  const bool grows = (field >= TimeField::kYear && field <= TimeField::kMillennium) || field >= TimeField::kIsoYear;
-  return grows ? std::optional(infinity * kInfiniteTimestamp) : std::nullopt;
+bool IncreasesMonotonically(TimeField field) {
+  using enum TimeField;
+  return field == kYear || field == kDecade || field == kCentury || field == kMillennium || field == kIsoYear ||
+         field == kEpoch;
 }
 
-// For comparisons, what is beyond the range lies between it and infinity.
+// As in PostgreSQL, date_trunc to less than a day keeps the UTC offset. For larger units it is looked up again.
+bool TruncationKeepsOffset(TimeField field) {
+  using enum TimeField;
+  return field == kMicrosecond || field == kMillisecond || field == kSecond || field == kMinute || field == kHour;
+}
+
+// EXTRACT. Of an infinite value, a field that increases monotonically is infinite, and any other is NULL.
+std::optional<int64_t> Field(TimeField field, Int128 local, int infinity) {
+  if (infinity == 0) return Extract(local, field);
+  return IncreasesMonotonically(field) ? std::optional(infinity * kInfiniteTimestamp) : std::nullopt;
+}
+
+// Converts local time to UTC. With `saturates`, which is for comparisons, a result beyond the range of timestamps is no
+// error: it sorts after every finite timestamp and before infinity.
 int64_t FromLocal(Int128 local, const Zone& zone, bool saturates) {
   const Int128 instant = local - zone.OffsetOfLocal(local);
   return saturates ? static_cast<int64_t>(std::min<Int128>(instant, kInfiniteTimestamp - 1)) : ToTimestamp(instant);
 }
 
-// Dates and timestamps reach our functions as their counts.
+// Our functions take and return dates as days, and times as microseconds. These convert both ways without copying.
 void AddReinterpretations(Registry& registry) {
   using enum duckdb::LogicalTypeId;
   const auto add = [&](const char* name, duckdb::LogicalTypeId from, duckdb::LogicalTypeId to) {
@@ -254,13 +276,13 @@ void AddTimes(Registry& registry) {
   registry.AddFallible("pg_from_local", [](int64_t local, Blob zone, bool saturates) {
     return InfinityOf(local) != 0 ? local : FromLocal(local, Zone(zone.bytes), saturates);
   });
-  // Below a day, the offset stays as it was.
   registry.AddFallible("pg_truncate", [](int32_t field, int64_t timestamp, Blob periods) {
     if (InfinityOf(timestamp) != 0) return timestamp;
     const Zone zone(periods.bytes);
     const int64_t offset = zone.OffsetAt(timestamp);
     const Int128 local = Truncate(Int128{timestamp} + offset, static_cast<TimeField>(field));
-    return ToTimestamp(local - (static_cast<TimeField>(field) < TimeField::kDay ? offset : zone.OffsetOfLocal(local)));
+    const bool keeps_offset = TruncationKeepsOffset(static_cast<TimeField>(field));
+    return ToTimestamp(local - (keeps_offset ? offset : zone.OffsetOfLocal(local)));
   });
   registry.Add("pg_time_field", [](int32_t field, int64_t timestamp, Blob zone) -> std::optional<int64_t> {
     if (static_cast<TimeField>(field) == TimeField::kEpoch) return timestamp;

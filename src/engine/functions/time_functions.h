@@ -2,7 +2,8 @@
 
 namespace firn::engine {
 
-// Whether the server takes the longest interval of either sign for an infinity. Set it before the first request.
+// From PostgreSQL 17 on, the largest and the smallest interval stand for infinity and -infinity. Call this before the
+// first request, to say whether the server is such a version.
 void SetHasInfiniteIntervals(bool has_them);
 
 }  // namespace firn::engine

@@ -25,7 +25,7 @@ std::vector<std::string> ListTable(Job& job, const std::string& folder, int dept
 void Delete(Job& job, const std::string& url) {
   job.CheckCancelled();
   const std::string name(FileNameOf(url));
-  // Hadoop keeps a checksum beside each local file.
+  // An engine that writes through Hadoop leaves a ".NAME.crc" beside each local file, which no metadata refers to.
   if (IsLocal(url) && !iceberg::FileTag::Of(url))
     job.engine.store.Delete(url.substr(0, url.size() - name.size()) + "." + name + ".crc");
   job.engine.store.Delete(url);

@@ -1,6 +1,10 @@
 #pragma once
 
-// The only code that deletes committed files. The backend says when; nothing outside a table's folder is ever touched.
+// Snapshot expiry, and the only code that deletes files which were once committed.
+//
+// A query with an old snapshot may still read a file that the current version no longer refers to, and only the backend
+// knows when none can. So PlanExpiry and FindOrphans just list files; the backend queues them, and asks for DeleteFiles
+// or Purge later (docs/maintenance.md). Files outside the table's folder may be someone else's, and are never deleted.
 
 #include "engine/job.h"
 #include "protocol/maintenance_messages.h"

@@ -17,18 +17,18 @@ namespace {
 using Effort = protocol::CompactRequest::Effort;
 using Files = std::vector<ScanFile>;
 
-// The most that one step takes on, but for a single larger file.
+// The limits of one step. A step may exceed them by the file or two that it needs to make progress.
 constexpr int64_t kStepBytes = 512 << 20;
 constexpr int64_t kWorkerStepBytes = 128 << 20;
 constexpr int64_t kStepFiles = 2000;
 constexpr size_t kStepPartitions = 16;
 
-// The worker's thresholds.
+// The thresholds of the background worker (Effort::kWorthwhile).
 constexpr size_t kSmallFiles = 5;
 constexpr int64_t kDeletedPercent = 10;
 constexpr size_t kSharedDeleteFiles = 5;
 constexpr int kManifests = 20;
-// A file waits until those that would join it come to a quarter of its size, so a row is rewritten only a few times.
+// A file is merged only once the smaller files add up to a quarter of its size, so a row is rewritten only a few times.
 constexpr int64_t kLargestShare = 4;
 constexpr int64_t kTrivialBytes = 1 << 20;
 
@@ -49,7 +49,7 @@ class Compaction {
     }
     for (auto& [key, members] : partitions) AddToStep(Choose(std::move(members)));
 
-    iceberg::FileChanges changes{.keeps_rows = true, .removed = SpentDeletes(files)};
+    iceberg::FileChanges changes{.keeps_rows = true, .removed = ObsoleteDeleteFiles(files)};
     const bool is_worker = request_.effort == Effort::kWorthwhile;
     if (groups_.empty() && changes.removed.size() < (is_worker ? kSharedDeleteFiles : 1) &&
         !iceberg::HasManifestsToMerge(job_.engine.metadata, table_, is_worker ? kManifests : 2)) {
@@ -73,15 +73,20 @@ class Compaction {
     std::vector<int64_t> sizes;
     int64_t total = 0;
     for (const ScanFile& file : partition) {
-      if (BytesOf(file) < table_.TargetFileBytes() / 4 * 3) total += sizes.emplace_back(BytesOf(file));
+      if (BytesOf(file) >= table_.TargetFileBytes() / 4 * 3) continue;
+      sizes.push_back(BytesOf(file));
+      total += BytesOf(file);
     }
     std::ranges::sort(sizes);
     const bool is_worker = request_.effort == Effort::kWorthwhile;
-    for (; is_worker && !sizes.empty(); sizes.pop_back()) {
+    while (is_worker && !sizes.empty()) {
       total -= sizes.back();
       if (sizes.back() <= std::max(total * kLargestShare, kTrivialBytes)) break;
+      sizes.pop_back();
     }
-    return request_.effort != Effort::kFull && sizes.size() >= (is_worker ? kSmallFiles : 2) ? sizes.back() : 0;
+    const size_t fewest_files = is_worker ? kSmallFiles : 2;
+    if (request_.effort == Effort::kFull || sizes.size() < fewest_files) return 0;
+    return sizes.back();
   }
 
   Files Choose(Files partition) const {
@@ -90,7 +95,8 @@ class Compaction {
     return partition;
   }
 
-  // A group gets at least two files, so that merging always makes progress.
+  // Adds as many of one partition's chosen files as the step has room for. Rewriting one small file alone would gain
+  // nothing, so a second is taken even if there is no room.
   void AddToStep(const Files& chosen) {
     const int64_t budget = request_.effort == Effort::kWorthwhile ? kWorkerStepBytes : kStepBytes;
     const auto has_room = [&] { return reply_.bytes < budget && reply_.files < kStepFiles; };
@@ -102,35 +108,37 @@ class Compaction {
       if (!takes_part || (!has_room() && (group.size() > 1 || NeedsRewrite(group[0])))) continue;
       reply_.files += 1;
       reply_.bytes += BytesOf(file);
-      taken_.insert(group.emplace_back(file).file->path);
+      group.push_back(file);
+      taken_.insert(file.file->path);
     }
     if (group.empty()) return;
-    // Into the present spec, rows from any old partition may share a file.
+    // Effort::kFull rewrites into the current partition spec, where rows of different old partitions may share a file.
+    // So it has a single group.
     if (request_.effort != Effort::kFull || groups_.empty()) groups_.emplace_back();
     std::ranges::move(group, std::back_inserter(groups_.back()));
   }
 
-  // The delete files that take no row from any data file which stays.
-  std::vector<std::string> SpentDeletes(const Files& files) const {
+  // The delete files that apply to no data file which has deleted rows and remains after this step.
+  std::vector<std::string> ObsoleteDeleteFiles(const Files& files) const {
     std::set<std::string> needed;
     for (const ScanFile& file : files) {
       if (!file.deleted || taken_.contains(file.file->path)) continue;
       for (const ScanFile::Deletes& deletes : file.deletes) needed.insert(deletes.file->Key());
     }
-    std::vector<std::string> spent;
+    std::vector<std::string> obsolete;
     const auto manifests = job_.engine.metadata.Manifests(table_);
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (!manifest.holds_deletes) continue;
       for (const iceberg::SharedFile& deletes : job_.engine.metadata.Files(manifest)) {
-        if (!needed.contains(deletes->Key())) spent.push_back(deletes->Key());
+        if (!needed.contains(deletes->Key())) obsolete.push_back(deletes->Key());
       }
     }
-    return spent;
+    return obsolete;
   }
 
   void Rewrite(iceberg::FileChanges& changes) {
     std::vector<std::vector<iceberg::DataFile>> written(groups_.size());
-    // Sorts side by side would have to share the memory that one may need.
+    // One sort may need all of DuckDB's memory, so a sorted table's groups are rewritten one at a time.
     const size_t threads = table_.sort_order.fields.empty() ? std::thread::hardware_concurrency() : 1;
     ParallelFor(groups_.size(), threads, [&](size_t i) {
       const int32_t spec = request_.effort == Effort::kFull ? table_.default_spec_id : groups_[i][0].file->spec_id;

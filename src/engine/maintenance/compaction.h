@@ -5,7 +5,8 @@
 
 namespace firn::engine {
 
-// docs/maintenance.md has the rules. The backend holds the lock that keeps others from removing rows.
+// Does one step of compaction, by the rules in docs/maintenance.md. Rewriting a file changes its rows' positions, so
+// the backend holds the table's rows lock, which keeps out transactions that update or delete.
 protocol::CompactRequest::Reply Compact(Job& job, const protocol::CompactRequest& request);
 
 }  // namespace firn::engine

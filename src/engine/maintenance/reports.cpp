@@ -26,10 +26,10 @@ Value OrNull(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
-// jsonb has no zero byte, and a bound may be cut inside a character.
+// jsonb accepts neither \u0000 nor invalid UTF-8, which a truncated bound may be. Both become U+FFFD.
 std::string JsonbText(const json& value) {
   std::string text = value.dump(-1, ' ', false, json::error_handler_t::replace);
-  for (size_t at = 0; (at = text.find('\\', at)) != std::string::npos; at += 2) {
+  for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
     if (text.compare(at, 6, "\\u0000") == 0) text.replace(at, 6, "\\ufffd");
   }
   return text;
@@ -39,7 +39,8 @@ json ToJson(const iceberg::Type& type, const iceberg::Literal& value) {
   if (iceberg::IsNull(value)) return nullptr;
   const auto* number = std::get_if<double>(&value);
   if (number == nullptr || std::isfinite(*number)) return iceberg::LiteralToJson(type, value);
-  return std::isnan(*number) ? "NaN" : *number > 0 ? "Infinity" : "-Infinity";
+  if (std::isnan(*number)) return "NaN";
+  return *number > 0 ? "Infinity" : "-Infinity";
 }
 
 json PartitionValue(const iceberg::Transform& transform, const iceberg::Type& type, const iceberg::Literal& value) {
@@ -72,13 +73,47 @@ std::string BoundsOf(const TableMetadata& table, const DataFile& file,
   return JsonbText(bounds);
 }
 
-// As the positions of their counts.
-size_t KindOf(const DataFile& file) {
-  return file.content == iceberg::Content::kData              ? 0
-         : file.content == iceberg::Content::kEqualityDeletes ? 3
-         : file.IsDeletionVector()                            ? 2
-                                                              : 1;
+const char* FileKindName(const DataFile& file) {
+  if (file.content == iceberg::Content::kData) return "data";
+  if (file.content == iceberg::Content::kEqualityDeletes) return "equality deletes";
+  return file.IsDeletionVector() ? "deletion vector" : "position deletes";
 }
+
+// As Iceberg's Java library names it.
+const char* FileContentName(iceberg::Content content) {
+  switch (content) {
+    case iceberg::Content::kData:
+      return "DATA";
+    case iceberg::Content::kPositionDeletes:
+      return "POSITION_DELETES";
+    case iceberg::Content::kEqualityDeletes:
+      return "EQUALITY_DELETES";
+  }
+  throw InternalError("unknown content of a file");
+}
+
+struct FileCounts {
+  void Add(const DataFile& file, int64_t live_rows) {
+    rows += live_rows;
+    bytes += file.content_bytes.value_or(file.bytes);
+    if (file.content == iceberg::Content::kData) {
+      ++data_files;
+    } else if (file.content == iceberg::Content::kEqualityDeletes) {
+      ++equality_delete_files;
+    } else if (file.IsDeletionVector()) {
+      ++deletion_vectors;
+    } else {
+      ++position_delete_files;
+    }
+  }
+
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  int64_t data_files = 0;
+  int64_t position_delete_files = 0;
+  int64_t deletion_vectors = 0;
+  int64_t equality_delete_files = 0;
+};
 
 void ForEachFile(Job& job, const TableMetadata& table, const auto& visit) {
   const auto manifests = job.engine.metadata.Manifests(table);
@@ -97,17 +132,17 @@ std::map<std::string, int64_t> LiveRowsByFile(Job& job, const protocol::ReportRe
 
 Rows Counts(Job& job, const TableMetadata& table, const protocol::ReportRequest& request, bool by_partition) {
   auto live_rows = LiveRowsByFile(job, request);
-  std::map<std::pair<int64_t, std::string>, std::array<int64_t, 6>> groups;  // Rows, bytes, and files by kind.
+  std::map<std::pair<int64_t, std::string>, FileCounts> groups;  // By spec id and partition values.
   if (!by_partition) groups[{}] = {};
   ForEachFile(job, table, [&](const auto& /*manifest*/, const DataFile& file) {
     auto& counts = by_partition ? groups[{file.spec_id, PartitionOf(table, file)}] : groups.begin()->second;
-    counts[0] += live_rows[file.path];
-    counts[1] += file.content_bytes.value_or(file.bytes);
-    counts.at(2 + KindOf(file)) += 1;
+    counts.Add(file, live_rows[file.path]);
   });
   Rows rows;
   for (const auto& [key, counts] : groups) {
-    std::vector<Value>& row = rows.emplace_back(counts.begin(), counts.end());
+    rows.push_back({counts.rows, counts.bytes, counts.data_files, counts.position_delete_files, counts.deletion_vectors,
+                    counts.equality_delete_files});
+    std::vector<Value>& row = rows.back();
     if (by_partition) row.insert(row.begin(), {key.second, key.first});
     if (!by_partition) row.emplace_back(std::ssize(table.Snapshots()));
   }
@@ -115,13 +150,12 @@ Rows Counts(Job& job, const TableMetadata& table, const protocol::ReportRequest&
 }
 
 Rows FileRows(Job& job, const TableMetadata& table, const protocol::ReportRequest& request) {
-  static constexpr std::array<const char*, 4> kKinds = {"data", "position deletes", "deletion vector",
-                                                        "equality deletes"};
   auto live_rows = LiveRowsByFile(job, request);
   Rows rows;
   ForEachFile(job, table, [&](const auto& /*manifest*/, const DataFile& file) {
-    rows.push_back({file.path, kKinds.at(KindOf(file)), PartitionOf(table, file), int64_t{file.spec_id},
-                    file.record_count, KindOf(file) == 0 ? Value(file.record_count - live_rows[file.path]) : Value(),
+    const bool is_data = file.content == iceberg::Content::kData;
+    rows.push_back({file.path, FileKindName(file), PartitionOf(table, file), int64_t{file.spec_id}, file.record_count,
+                    is_data ? Value(file.record_count - live_rows[file.path]) : Value(),
                     file.content_bytes.value_or(file.bytes), OrNull(file.sequence),
                     BoundsOf(table, file, &iceberg::ColumnMetrics::lower),
                     BoundsOf(table, file, &iceberg::ColumnMetrics::upper)});
@@ -129,7 +163,7 @@ Rows FileRows(Job& job, const TableMetadata& table, const protocol::ReportReques
   return rows;
 }
 
-// This and the next have columns beyond those of their SQL functions, for postgres/table/refs.cpp.
+// Snapshots and Refs return more columns than their SQL functions show. src/postgres/table/refs.cpp uses the rest.
 Rows Snapshots(const TableMetadata& table) {
   Rows rows;
   for (const iceberg::Snapshot& snapshot : table.Snapshots()) {
@@ -153,11 +187,10 @@ Rows Refs(const TableMetadata& table) {
 }
 
 Rows LakeFiles(Job& job, const TableMetadata& table) {
-  static constexpr std::array<const char*, 3> kContents = {"DATA", "POSITION_DELETES", "EQUALITY_DELETES"};
   Rows rows;
   ForEachFile(job, table, [&](const iceberg::ManifestFile& manifest, const DataFile& file) {
-    rows.push_back({manifest.path, kContents.at(static_cast<size_t>(file.content)), file.path, file.format,
-                    int64_t{file.spec_id}, file.record_count, file.bytes});
+    rows.push_back({manifest.path, FileContentName(file.content), file.path, file.format, int64_t{file.spec_id},
+                    file.record_count, file.bytes});
   });
   return rows;
 }

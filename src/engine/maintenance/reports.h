@@ -5,7 +5,7 @@
 
 namespace firn::engine {
 
-// The columns are those of the functions in the extension's script.
+// Returns the rows of a monitoring function, with the columns that the extension's SQL script declares for it.
 protocol::ReportRequest::Reply Report(Job& job, const protocol::ReportRequest& request);
 
 }  // namespace firn::engine

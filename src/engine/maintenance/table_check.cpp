@@ -35,6 +35,7 @@ class TableCheck {
   }
 
  private:
+  // Runs `check`, and records what it throws as the problem of the file `path`.
   void Attempt(const std::string& path, const std::function<void()>& check) {
     job_.CheckCancelled();
     try {
@@ -43,10 +44,16 @@ class TableCheck {
       job_.CheckCancelled();
       const Error error = CurrentError();
       const bool is_damage = error.code == sqlstate::kDataCorrupted || error.code == sqlstate::kInternalError;
-      std::string problem = error.code == sqlstate::kUndefinedFile ? "It is missing."
-                            : is_damage && !error.detail.empty()   ? error.detail
-                                                                   : Sentence(error.message) + " " + error.detail;
-      std::ranges::replace_if(problem, [](char c) { return c < ' ' || c > '~'; }, '?');  // It may quote the damage.
+      std::string problem;
+      if (error.code == sqlstate::kUndefinedFile) {
+        problem = "It is missing.";
+      } else if (is_damage && !error.detail.empty()) {
+        problem = error.detail;
+      } else {
+        problem = Sentence(error.message) + " " + error.detail;
+      }
+      // The text may quote damaged bytes, which need not be valid in the database's encoding.
+      std::ranges::replace_if(problem, [](char c) { return c < ' ' || c > '~'; }, '?');
       const std::lock_guard lock(mutex_);
       problems_[path] = Trimmed(problem);
     }
@@ -58,7 +65,9 @@ class TableCheck {
       if (!seen_.insert(manifest.path).second) continue;
       Attempt(manifest.path, [&] {
         for (const iceberg::SharedFile& file : metadata_.Files(manifest)) {
-          if (seen_.insert(file->Key()).second) files_.emplace_back(*file).metrics.clear();
+          if (!seen_.insert(file->Key()).second) continue;
+          files_.push_back(*file);
+          files_.back().metrics.clear();  // They are large, and not checked.
         }
       });
     }

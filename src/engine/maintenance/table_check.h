@@ -5,7 +5,8 @@
 
 namespace firn::engine {
 
-// Reads every file of every snapshot from the store, past all caches. A row is a file and what is wrong with it.
+// Reads every file of every snapshot from the store, bypassing all caches. Returns a row for each file that has a
+// problem: its path, and what is wrong with it.
 protocol::ReportRequest::Reply FindProblems(Job& job, const protocol::ReportRequest& request);
 
 }  // namespace firn::engine

@@ -13,7 +13,7 @@
 namespace firn::engine {
 namespace {
 
-constexpr int64_t kCopyStepBytes = 512 << 20;  // Bounds a sort.
+constexpr int64_t kCopyStepBytes = 512 << 20;  // Files are rewritten this much at a time, to limit the size of a sort.
 
 // Replaces the rows of `copy` by those of `address`.
 protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& request, const std::string& address,
@@ -37,7 +37,8 @@ protocol::TableVersion CopyRows(Job& job, const protocol::CopyTableRequest& requ
 
 }  // namespace
 
-// The snapshots that have a name become one line, which ends in main's.
+// Each snapshot that a branch or tag points to is copied by a commit to the new table's main that replaces all rows.
+// Main's own snapshot is copied last, so that it ends up current.
 protocol::TableVersion CopyTable(Job& job, const protocol::CopyTableRequest& request) {
   const auto original = job.engine.metadata.Table(request.metadata_location);
   const std::string folder = NewTableFolder(request.place);
@@ -45,17 +46,20 @@ protocol::TableVersion CopyTable(Job& job, const protocol::CopyTableRequest& req
       Save(job, iceberg::EmptyCopy(*original, request.place.uuid, folder, job.Namer(folder)), {});
 
   const auto refs = original->Refs();
+  // The key is whether the snapshot is main's, and its id. So main's sorts last.
   std::map<std::pair<bool, int64_t>, std::vector<std::string>> names_by_snapshot;
   for (const auto& [name, ref] : refs)
     names_by_snapshot[{original->current && ref.snapshot_id == original->current->id, ref.snapshot_id}].push_back(name);
   for (const auto& [snapshot, names] : names_by_snapshot) {
+    const auto [is_main, snapshot_id] = snapshot;
     const std::string suffix =
-        iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kSnapshot, std::to_string(snapshot.second));
-    version = CopyRows(job, request, original->path + suffix, snapshot.first,
-                       *job.engine.metadata.Table(version.metadata_location));
+        iceberg::VersionAddress::Suffix(iceberg::VersionAddress::kSnapshot, std::to_string(snapshot_id));
+    version =
+        CopyRows(job, request, original->path + suffix, is_main, *job.engine.metadata.Table(version.metadata_location));
     const auto copy = job.engine.metadata.Table(version.metadata_location);
     nlohmann::json document = *copy->document;
-    if (!snapshot.first) document["snapshot-log"] = nlohmann::json::array();  // These rows were never main's.
+    // These rows were never main's, so time travel by timestamp must not find them.
+    if (!is_main) document["snapshot-log"] = nlohmann::json::array();
     for (const std::string& name : names) {
       if (name == iceberg::kMainBranch) continue;
       document["refs"][name] = original->document->at("refs").at(name);

@@ -34,6 +34,7 @@ struct DeleteGroup {
         std::min<uint64_t>(deletes.positions_end, target.scan_file->file->record_count);
   }
 
+  // Deletes `position` from the target, provided that this delete file applies to that target and position.
   void Mark(size_t delete_file, size_t target, int64_t position) {
     const auto end = positions_end.find({delete_file, target});
     if (end != positions_end.end() && static_cast<uint64_t>(position) < end->second) {
@@ -72,8 +73,10 @@ void ReadPositionDeletes(Job& job, DeleteGroup& group) {
              std::string_view last_path;
              for (size_t row = 0; row < rows.rows; ++row) {
                const std::string_view path = rows.columns[1].BytesAt(row);
-               if (std::exchange(last_path, path) != path)
+               if (path != last_path) {
                  target = targets.find(relocation ? relocation->Resolve(path) : std::string(path));
+                 last_path = path;
+               }
                if (target == targets.end()) continue;
                group.Mark(rows.columns[0].At<int64_t>(row), target->second, rows.columns[2].At<int64_t>(row));
              }
@@ -99,7 +102,7 @@ std::vector<size_t> AddKey(iceberg::Schema& keys, const iceberg::Schema& schema,
   return path;
 }
 
-// Under a NULL struct a key is NULL, whatever its default.
+// The SQL for an equality field. Inside a NULL struct the field must be NULL, even if it has an initial default.
 std::string KeySql(std::string_view scan, const std::vector<size_t>& path) {
   std::string sql = std::format("{}.c{}", scan, path[0]);
   std::string guards;

@@ -8,10 +8,11 @@
 
 namespace firn::engine {
 
-// Sets each file's `deleted` from its delete files and the view's hidden rows.
+// Sets each file's `deleted` from its delete files and from `view.hidden`.
 //
-// All three kinds of delete become positions, cached by file. So a scan has one way to skip rows, keeps its order,
-// and pays for the join with equality deletes once.
+// Position deletes, deletion vectors and equality deletes are all turned into a set of positions for each data file,
+// which is cached. So a scan has one way to skip rows and keeps their order, and the join that equality deletes need is
+// not repeated for every query.
 void ApplyDeletes(Job& job, const protocol::TableView& view, std::vector<ScanFile>& files);
 
 // All data files of a committed version, with `deleted` set.

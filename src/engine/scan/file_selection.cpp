@@ -17,7 +17,7 @@ using iceberg::DataFile;
 using iceberg::Match;
 using iceberg::SharedFile;
 
-// The request outlives its scans, so its files need no owner.
+// A non-owning pointer to a file of the request, which outlives its scans.
 SharedFile Borrow(const DataFile& file) { return {SharedFile(), &file}; }
 
 void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files) {
@@ -26,7 +26,8 @@ void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, 
   for (const ScanFile& file : numbered) first_rows[file.file->path] = file.Rows().first;
   for (ScanFile& file : files) {
     const auto found = first_rows.find(file.file->path);
-    // A file that no numbered version has cannot have had rows removed, and its numbers are not asked for.
+    // A file in no numbered version gets no row numbers: the transaction cannot have deleted from it, and needs no
+    // TIDs.
     if (found != first_rows.end()) file.first_row = found->second;
   }
   std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.first_row.value_or(UINT64_MAX); });
@@ -41,6 +42,7 @@ ScanFile InMemoryFile(const protocol::PendingRows& rows) {
           .staged = true};
 }
 
+// Moves the files in which every row matches from `files` to the report. A DELETE or count(*) need not read them.
 void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, std::vector<ScanFile>& files,
                     protocol::ScanReport& report) {
   const auto whole = std::ranges::stable_partition(
@@ -54,7 +56,7 @@ void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, s
   }
 }
 
-ScanSource Reported(ScanSource source, protocol::ScanReport& report) {
+ScanSource AddToReport(ScanSource source, protocol::ScanReport& report) {
   for (const ScanFile& file : source.files) {
     report.files_scanned += file.content ? 0 : 1;
     report.bytes_scanned += file.content ? 0 : file.file->bytes;
@@ -63,6 +65,7 @@ ScanSource Reported(ScanSource source, protocol::ScanReport& report) {
   return source;
 }
 
+// Keeps the files that may show a row which `version` did not: new files, and those that have lost a delete file since.
 void KeepChanged(Engine& engine, const std::string& version, std::vector<ScanFile>& files) {
   std::unordered_map<std::string, std::vector<std::string>> known;
   for (const iceberg::FileTask& task : iceberg::PlanScan(engine.metadata, *engine.metadata.Table(version)).tasks) {
@@ -109,7 +112,10 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
                              [](const ScanFile& file) { return file.file->sequence; });
   }
   uint64_t next = 0;
-  for (ScanFile& file : files) file.first_row = std::exchange(next, next + file.file->record_count);
+  for (ScanFile& file : files) {
+    file.first_row = next;
+    next += file.file->record_count;
+  }
   if (next > protocol::kFirstOwnRow) throw Error(sqlstate::kProgramLimitExceeded, "table has too many rows to number");
   return files;
 }
@@ -175,7 +181,7 @@ iceberg::Schema WithOriginalDefaults(iceberg::Schema columns, const std::vector<
 ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report) {
   const protocol::TableView& view = scan.view;
   if (const auto* plain = view.external ? std::get_if<protocol::ParquetFiles>(&*view.external) : nullptr) {
-    return Reported({scan.columns, OpenPlainFiles(job, *plain).files}, report);
+    return AddToReport({scan.columns, OpenPlainFiles(job, *plain).files}, report);
   }
   const iceberg::Pruner pruner(scan.columns, scan.predicate);
   std::vector<ScanFile> files = scan.include_deleted ? NumberedFiles(job.engine, view.numbered_versions)
@@ -191,7 +197,7 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
   if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
   if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
   iceberg::Schema columns = WithOriginalDefaults(scan.columns, files);
-  return Reported({std::move(columns), std::move(files), scan.window, report.whole_file_rows}, report);
+  return AddToReport({std::move(columns), std::move(files), scan.window, report.whole_file_rows}, report);
 }
 
 }  // namespace firn::engine

@@ -1,6 +1,7 @@
 #pragma once
 
-// From a statement's view of a table to the files to read.
+// Works out which files a scan reads: those of the committed version that survive pruning, and those that its own
+// transaction has written. protocol/messages.h explains TableView and row numbers.
 
 #include <string>
 #include <unordered_map>
@@ -13,18 +14,20 @@
 
 namespace firn::engine {
 
-// The committed files of a transaction's numbered versions, in the order of their row numbers.
+// The data files of `versions` (TableView::numbered_versions), each with its first row number, in ascending order. A
+// file keeps the numbers that it got in the first version that has it, so TIDs stay valid for the whole transaction.
 std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::string>& versions);
 
-// These list files with their delete files. `deleted` is left for ApplyDeletes.
+// These two fill in each file's `deletes`, and leave `deleted` for ApplyDeletes.
 // The committed files have row numbers, and ascend by them, if the view has numbered versions.
 std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,
                                      int64_t& files_skipped);
-// The transaction's own files and loose rows, but for those that are wholly hidden.
+// The transaction's own files, and its unwritten rows as files in memory. Those with only hidden rows are left out.
 std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner);
 
-// `columns`, for reading `files`. The backend keeps a copy of each initial default, and release 0.2 stored a wrong one
-// for a decimal that another engine wrote with an exponent. So decimals take theirs from the schema that first had it.
+// Returns `columns` with corrected initial defaults. The backend keeps a copy of each default, and release 0.2 stored a
+// wrong one for a decimal that another engine wrote with an exponent. So a decimal's default is taken from the first of
+// the table's schemas that has one.
 iceberg::Schema WithOriginalDefaults(iceberg::Schema columns, const std::vector<ScanFile>& files);
 
 // With `plan_only`, no delete file is read and the source is good for EXPLAIN alone.

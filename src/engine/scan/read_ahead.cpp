@@ -17,10 +17,12 @@ constexpr int64_t kBytesAheadInFile = 32 << 20;
 constexpr int64_t kFirstBudgetBytes = 16 << 10;
 constexpr int64_t kSmallFileBytes = 8 << 20;
 constexpr int64_t kBytesPerRequest = 2 << 20;
-constexpr int64_t kWidestStride = 4;  // Times the budget, or misses in one place would fetch the whole file.
+// Nothing further ahead than this many budgets is fetched, or repeated misses at one offset would fetch the whole file.
+constexpr int64_t kMaxBudgetsAhead = 4;
 constexpr int64_t kGapWorthReading = 256 << 10;
 
-// A filter may skip most of a large file, so there the budget doubles with each miss: with what the scan does read.
+// How many bytes to fetch ahead. A filter may skip most row groups of a large file, so there the budget starts small
+// and doubles with each miss, in step with what the scan really reads.
 int64_t BudgetFor(const ScanFile& file, bool is_being_read, int misses) {
   if (file.all_rows_match || file.file->bytes <= kSmallFileBytes)
     return is_being_read ? kBytesAheadInFile : kSmallFileBytes;
@@ -36,14 +38,19 @@ ReadAhead::ReadAhead(DataFiles& files, const ScanSource& source) : files_(files)
 void ReadAhead::OnMiss(size_t file, int64_t offset) {
   const std::lock_guard lock(mutex_);
   if (source_ == nullptr || source_->window) return;
-  if (request_keyring_ != nullptr) keyring_ = *std::exchange(request_keyring_, nullptr);
+  if (request_keyring_ != nullptr) {
+    keyring_ = *request_keyring_;
+    request_keyring_ = nullptr;
+  }
   for (size_t i = file; i < std::min(file + kFilesAhead, source_->files.size()); ++i) {
     const ScanFile& next = source_->files[i];
     if (next.content || IsLocal(next.file->path) || next.file->size_is_doubtful) continue;
     const auto [entry, is_new] = begun_.try_emplace(i, next.file->path, next.file->bytes);
     if (!is_new && i != file) continue;
-    const int64_t budget = BudgetFor(next, /*is_being_read=*/i == file, entry->second.misses++);
-    Queue([this, &begun = entry->second, from = i == file ? offset : 0, budget] { FetchFrom(begun, from, budget); });
+    const int64_t budget = BudgetFor(next, /*is_being_read=*/i == file, entry->second.misses);
+    ++entry->second.misses;
+    const int64_t from = i == file ? offset : 0;
+    Queue([this, &begun = entry->second, from, budget] { FetchFrom(begun, from, budget); });
   }
 }
 
@@ -80,14 +87,16 @@ void ReadAhead::FetchFrom(File& file, int64_t offset, int64_t budget) {
   std::deque<Range>& ranges = file.ranges;
   if (offset > file.bytes - kGapWorthReading) offset = 0;  // That miss was for the footer.
   auto next = std::ranges::find_if(ranges, [&](const Range& range) { return range.end > offset; });
-  for (int64_t left = budget;
-       next != ranges.end() && next->end <= offset + budget * kWidestStride && (left -= next->end - next->start) >= 0;
-       next = ranges.erase(next)) {
+  int64_t left = budget;
+  while (next != ranges.end() && next->end <= offset + budget * kMaxBudgetsAhead) {
+    left -= next->end - next->start;
+    if (left < 0) break;
     Queue([this, &file, range = *next] {
       Buffer ignored;
       const int64_t count = range.end - range.start;
       files_.Open(file.url, file.bytes)->ReadAt(range.start, count, ignored.Extend(count));
     });
+    next = ranges.erase(next);
   }
 }
 
@@ -104,16 +113,19 @@ void ReadAhead::Queue(std::function<void()> task) {
 
 void ReadAhead::Work() {
   const storage::UsingKeyring credentials(&keyring_);
-  for (std::unique_lock lock(mutex_); !tasks_.empty(); lock.lock()) {
+  std::unique_lock lock(mutex_);
+  while (!tasks_.empty()) {
     const std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
     try {
       task();
     } catch (...) {
-      Stop();  // The scan meets the fault itself, if it matters.
+      Stop();  // If the scan needs those bytes, its own read will report the error.
     }
+    lock.lock();
   }
+  lock.unlock();
   files_.read_ahead_slots.release();
 }
 

@@ -13,16 +13,17 @@
 
 namespace firn::engine {
 
-// DuckDB's threads read one range at a time, and wait for each. When one of a scan misses the disk cache, this fetches
-// what the scan will want next into the cache, many ranges at once. It is only a guess, so its failures are ignored.
+// Each of DuckDB's threads reads one range at a time and waits for it, which is slow on an object store. When a scan
+// misses the disk cache, this fetches the column chunks that it will probably read next into that cache, many at once.
+// The scan does not depend on it, so a failure only stops the reading ahead.
 class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
  public:
   // `source` must live until Stop.
   ReadAhead(DataFiles& files, const ScanSource& source);
 
-  // `file` is a position in the source. May be called from several threads.
+  // `file` is an index into the source's files. May be called from several threads.
   void OnMiss(size_t file, int64_t offset);
-  // It does not wait for the requests under way.
+  // Drops the queued requests, without waiting for those under way.
   void Stop();
 
  private:
@@ -51,7 +52,7 @@ class ReadAhead : public std::enable_shared_from_this<ReadAhead> {
   const ScanSource* source_;  // Null once stopped.
   const Keyring* request_keyring_ = storage::UsingKeyring::Current();
   Keyring keyring_;               // A copy from the first miss on, since the threads may outlive the request.
-  std::map<size_t, File> begun_;  // By position. Tasks refer to the entries, so none is erased.
+  std::map<size_t, File> begun_;  // By index in the source. Tasks refer to the entries, so none is erased.
   std::deque<std::function<void()>> tasks_;
 };
 

@@ -15,7 +15,7 @@ namespace firn::engine {
 struct ScanFile {
   struct Deletes {
     iceberg::SharedFile file;
-    uint64_t positions_end = UINT64_MAX;  // They apply to earlier positions only.
+    uint64_t positions_end = UINT64_MAX;  // Rows from this position on were inserted after the delete, and are kept.
   };
 
   iceberg::SharedFile file;
@@ -23,8 +23,8 @@ struct ScanFile {
   std::optional<uint64_t> first_row;           // Its first row's number, if rows are numbered.
   std::vector<Deletes> deletes;
   std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
-  bool all_rows_match = false;
-  bool staged = false;
+  bool all_rows_match = false;    // Partition values and bounds prove that every row passes the scan's predicate.
+  bool staged = false;            // Not a final data file: its rows are rewritten at commit. See protocol::PendingFile.
   iceberg::SharedMetadata table;  // Of a committed data file, which may need its name mapping and partition spec.
 
   std::vector<iceberg::MappedField> column_ids;  // Of a plain file, in the order of its columns.
@@ -32,7 +32,7 @@ struct ScanFile {
   RowRange Rows() const { return {first_row.value_or(0), first_row.value_or(0) + file->record_count}; }
   int64_t LiveRows() const { return file->record_count - (deleted ? static_cast<int64_t>(deleted->Count()) : 0); }
 
-  // As iceberg::FileChanges::expected has them.
+  // The keys of the file's committed delete files, for iceberg::FileChanges::expected.
   std::vector<std::string> CommittedDeleteKeys() const {
     iceberg::FileTask task;
     for (const Deletes& applied : deletes) {
@@ -46,8 +46,8 @@ struct ScanFile {
 struct ScanSource {
   iceberg::Schema columns;
   std::vector<ScanFile> files;
-  std::optional<RowRange> window;
-  int64_t unread_rows = 0;  // Of the files that were taken whole.
+  std::optional<RowRange> window;  // If set, only the rows with these numbers are read.
+  int64_t whole_file_rows = 0;     // The live rows of the files that TableScan::take_whole_files left out of `files`.
 };
 
 // A column of `iceberg_scan` that only the engine's own SQL uses.

@@ -9,7 +9,9 @@
 
 namespace firn::engine {
 
-// Cancels a job when its backend closes the connection, which is how a backend cancels. Lives as long as the process.
+// A backend cancels a request by closing its connection, but the thread that runs the request is not reading the socket
+// and would not notice. One thread therefore watches the sockets of all running jobs, and cancels a job when its socket
+// is closed. Lives as long as the process.
 class HangUpWatcher {
  public:
   HangUpWatcher();
@@ -33,7 +35,8 @@ class HangUpWatcher {
 
   Descriptor epoll_;
   std::mutex mutex_;
-  uint64_t last_id_ = 0;  // Sockets' numbers are reused, so a late event could hit the wrong job.
+  // Events carry an id instead of the descriptor. Descriptors are reused, so a late event could cancel the wrong job.
+  uint64_t last_id_ = 0;
   std::unordered_map<uint64_t, Job*> jobs_;
 };
 

@@ -33,7 +33,7 @@ void Serve(Engine& engine, const Descriptor& listener) {
       if (!socket) throw storage::FileError("accept a connection on", protocol::kEngineSocket);
       std::thread(RunSession, std::ref(engine), std::ref(watcher), Channel(std::move(socket))).detach();
     } catch (const std::exception& error) {
-      // Out of descriptors or threads, which passes as running requests end.
+      // Probably out of descriptors or threads. Running requests will free some, so try again.
       std::fprintf(stderr, "firn-engine: %s\n", error.what());
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }

@@ -5,7 +5,7 @@
 
 namespace firn::engine {
 
-// Backends can connect, and wait, from here on.
+// Creates the engine's socket. Backends can connect from then on, and wait until Serve accepts them.
 Descriptor Listen();
 
 // Gives each connection a thread. The process ends by a signal: it has nothing to save.

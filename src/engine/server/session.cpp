@@ -1,5 +1,9 @@
 #include "engine/server/session.h"
 
+#include <fcntl.h>
+#include <mutex>
+
+#include "common/descriptor.h"
 #include "engine/duck/query.h"
 #include "engine/external/add_files.h"
 #include "engine/external/external_table.h"
@@ -10,11 +14,11 @@
 #include "engine/maintenance/reports.h"
 #include "engine/maintenance/table_copy.h"
 #include "engine/scan/file_selection.h"
-#include "engine/server/housekeeping.h"
 #include "engine/store_probe.h"
 #include "engine/table_versions.h"
 #include "engine/write/final_files.h"
 #include "engine/write/stream_writer.h"
+#include "protocol/frame.h"
 #include "protocol/request.h"
 #include "storage/current_keyring.h"
 #include "storage/pattern.h"
@@ -26,8 +30,20 @@ using protocol::FrameKind;
 
 // Keeps a backend's memory small when rows are wide.
 constexpr size_t kMaxBatchBytes = 4 << 20;
-// Of one query's inputs in memory.
+// How much of the rows that a backend sends for one query is kept in memory. The rest spills to disk.
 constexpr int64_t kMaxInputBytes = 64 << 20;
+
+// Writes the caches' sizes to protocol::kCountersFile, for backends to read. A failed write only leaves them stale.
+void PublishCounters(Engine& engine) {
+  static std::mutex mutex;
+  static const Descriptor file(open(protocol::kCountersFile, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  static protocol::EngineCounters published;
+  const std::lock_guard lock(mutex);
+  const protocol::EngineCounters now{
+      static_cast<int64_t>(engine.data_files.disk_bytes()),
+      static_cast<int64_t>(engine.metadata.cached_bytes() + engine.deleted_positions.used_bytes())};
+  if (now != published && pwrite(file.get(), &now, sizeof now, 0) == sizeof now) published = now;
+}
 
 class RequestHandler {
  public:
@@ -52,7 +68,8 @@ class RequestHandler {
     }
     if (request.write) {
       reply.written = WriteResult(job_, *request.write, std::move(query));
-      return Reply(reply);
+      Reply(reply);
+      return;
     }
     channel_.Send(FrameKind::kReply, reply);
     RunQuery(job_, std::move(query), [&](const protocol::Batch& batch) { SendRows(batch); });
@@ -118,7 +135,7 @@ class RequestHandler {
       take(std::move(frame));
   }
 
-  // A reply that was not sent whole cannot have been read, so its files are still ours to delete.
+  // If Send fails, the backend has not learnt of the job's new files, and ~Job must still delete them.
   void Reply(const auto& reply) {
     channel_.Send(FrameKind::kReply, reply);
     job_.KeepNewFiles();
@@ -126,7 +143,10 @@ class RequestHandler {
 
   void SendRows(const protocol::Batch& batch) {
     const size_t parts = batch.ByteSize() / kMaxBatchBytes + 1;
-    if (parts == 1) return channel_.Send(FrameKind::kBatch, batch);
+    if (parts == 1) {
+      channel_.Send(FrameKind::kBatch, batch);
+      return;
+    }
     const size_t step = std::max<size_t>(batch.rows / parts, 1);
     for (size_t first = 0; first < batch.rows; first += step) {
       channel_.Send(FrameKind::kBatch, batch.Slice(first, std::min<size_t>(step, batch.rows - first)));
@@ -150,7 +170,8 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
       Job job(engine, request.file_tag);
       const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
       std::visit(RequestHandler(job, channel), request.body);
-      KeepHouse(engine);
+      engine.database.EvictParquetFooters(engine.FooterBudget());
+      PublishCounters(engine);
     }
   } catch (...) {
     try {

@@ -9,7 +9,7 @@ namespace {
 
 using iceberg::Kind;
 
-// Of text and binary bounds, in characters or bytes.
+// Bounds of strings are truncated to this many characters, and those of binary values to this many bytes.
 constexpr size_t kBoundLength = 32;
 
 template <class T>
@@ -112,7 +112,7 @@ iceberg::ColumnMetrics MetricsCollector::Finish() const {
   if (iceberg::IsNull(lower_) || !uuids_.AreSameInBothOrders()) return metrics;
   const std::string lower = iceberg::EncodeLiteral(type, lower_);
   const std::string upper = iceberg::EncodeLiteral(type, upper_);
-  // Readers match a delete file to its data file by the whole path.
+  // Readers match a position delete file to its data file by the bounds of file_path, so those are never truncated.
   const bool shorten =
       (type.kind == Kind::kString || type.kind == Kind::kBinary) && field_->id != iceberg::kDeletedPathId;
   metrics.lower = shorten ? Prefix(type.kind, lower) : lower;

@@ -38,7 +38,8 @@ class FinalFileWriter {
   }
 
  private:
-  // The commonest commit needs no query.
+  // Whether there is just one batch of unwritten rows, which needs no sort or conversion. This commonest commit can be
+  // written without a DuckDB query.
   bool IsPlainSmallInsert() const {
     if (view_.rows.size() != 1 || !view_.files.empty() || !view_.hidden.empty() || !view_.equality_deletes.empty()) {
       return false;
@@ -61,7 +62,8 @@ class FinalFileWriter {
     std::erase_if(files,
                   [&](const ScanFile& file) { return !file.first_row || !view_.hidden.Intersects(file.Rows()); });
     for (const ScanFile& file : files) changes_.expected[file.file->path] = file.CommittedDeleteKeys();
-    // A file that has left the table since its rows were removed fails the commit here.
+    // A file from which the transaction deleted rows may have left the table since, and is then not in `files`. Listing
+    // it in `expected` makes the commit fail instead of losing the deletes.
     for (const ScanFile& file : NumberedFiles(job_.engine, view_.numbered_versions)) {
       if (view_.hidden.Intersects(file.Rows())) changes_.expected.try_emplace(file.file->path);
     }
@@ -80,8 +82,8 @@ class FinalFileWriter {
     }
   }
 
-  // The transaction's equality deletes cannot reach its own rows, which share their snapshot. So they are
-  // applied to those here.
+  // In Iceberg, an equality delete applies only to data files with a lower sequence number, so never to files of its
+  // own snapshot. The transaction's equality deletes are therefore applied to its own earlier rows here, by position.
   void FinishOwnFiles() {
     std::vector<ScanFile> files = OwnFiles(job_.engine, view_, everything_);
     ApplyDeletes(job_, view_, files);
@@ -96,7 +98,7 @@ class FinalFileWriter {
     if (!staged.empty()) Rewrite(std::move(staged));
   }
 
-  // Plans what is written for a file with deleted rows, and returns whether the file itself stays.
+  // Queues a delete file or a rewrite for a file with deleted rows. Returns whether the file remains in the table.
   bool KeepWithDeletes(const ScanFile& file) {
     const int64_t rows = file.file->record_count;
     const int64_t live = file.LiveRows();

@@ -5,10 +5,12 @@
 
 namespace firn::engine {
 
-// Writes what a transaction's pending changes still need, and says what its commit adds and removes.
+// Until commit, a transaction's changes are not all in Iceberg's form: deleted rows are a set of row numbers, and
+// inserted rows may be in staged files or in no file yet. This writes the missing data and delete files, and returns
+// what the snapshot is to add and remove. It is the slow half of a commit, and runs before the commit lock is taken.
 //
-// A file that lost rows leaves the table if none is left, is rewritten if more than the copy-on-write share is
-// gone, and otherwise gets one delete file that replaces its earlier ones.
+// A data file with deleted rows is removed if no row is left, and rewritten if more than `copy_on_write_percent` of its
+// rows are deleted. Otherwise it gets one new delete file, which replaces those that applied to it alone.
 iceberg::FileChanges WriteFinalFiles(Job& job, const protocol::FinalFilesRequest& request);
 
 }  // namespace firn::engine

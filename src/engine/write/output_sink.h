@@ -10,8 +10,8 @@
 
 namespace firn::engine {
 
-// One of our files as a stream of Arrow's. Its writers write from destructors too, so a failure is kept here and raised
-// by Check.
+// Adapts a storage::OutputFile to Arrow's OutputStream. Arrow's writers also write from their destructors, where an
+// exception would end the process. So Write never fails: the first error is kept, and Check throws it.
 class OutputSink : public arrow::io::OutputStream {
  public:
   explicit OutputSink(std::unique_ptr<storage::OutputFile> output) : output_(std::move(output)) {}
@@ -36,11 +36,12 @@ class OutputSink : public arrow::io::OutputStream {
     Check();
     output_->Commit();
   }
-  // For a Parquet file: `close` writes its footer, which gets a seal in front.
+  // For a Parquet file. `close` writes the footer, which is held back so that the file's checksums can be inserted
+  // before it (storage/parquet_seal.h).
   void SealFooter(const auto& close) {
     holds_footer_ = true;
     close();
-    constexpr size_t kEndBytes = 8;
+    constexpr size_t kEndBytes = 8;  // The footer's length, and "PAR1".
     const size_t start = buffer_.size() - kEndBytes - Load<uint32_t>(&buffer_[buffer_.size() - kEndBytes]);
     const std::string footer = buffer_.substr(start);
     buffer_.resize(start);
@@ -49,6 +50,7 @@ class OutputSink : public arrow::io::OutputStream {
     position_ += std::ssize(buffer_);
     buffer_ += footer;
   }
+  // Discards the file unless it was committed. Later writes are ignored.
   void Abandon() { output_ = nullptr; }
 
  private:

@@ -73,7 +73,7 @@ parquet::schema::NodeVector ToNodes(const iceberg::Schema& fields) {
   return nodes;
 }
 
-// The entries that a leaf will have, worked out one level of nesting at a time.
+// The definition and repetition levels of a leaf column's entries, worked out one level of nesting at a time.
 struct Entries {
   static constexpr size_t kAbsent = SIZE_MAX;
 
@@ -125,7 +125,9 @@ void WriteValues(parquet::ColumnWriter& writer, const Entries& entries, const au
   const auto values = std::make_unique_for_overwrite<Value[]>(entries.rows.size());
   size_t count = 0;
   for (const size_t row : entries.rows) {
-    if (row != Entries::kAbsent) values[count++] = static_cast<Value>(value_at(row));
+    if (row == Entries::kAbsent) continue;
+    values[count] = static_cast<Value>(value_at(row));
+    ++count;
   }
   static_cast<Writer&>(writer).WriteBatch(std::ssize(entries.rows), entries.definitions.data(),
                                           entries.repetitions.data(), values.get());
@@ -133,7 +135,8 @@ void WriteValues(parquet::ColumnWriter& writer, const Entries& entries, const au
 
 template <class Writer>
 void WriteNumbers(parquet::ColumnWriter& writer, const Column& column, const Entries& entries) {
-  // A decimal that Parquet stores as an integer is the low bytes of its 16.
+  // A Column has 16 little-endian bytes for each decimal. If Parquet stores it as INT32 or INT64, the low bytes are
+  // taken.
   WriteValues<Writer>(writer, entries,
                       [&](size_t row) { return Load<typename Writer::T>(column.data.data() + row * column.width); });
 }
@@ -147,8 +150,9 @@ void WriteFixedBytes(parquet::ColumnWriter& writer, Kind kind, const Column& col
   WriteValues<parquet::FixedLenByteArrayWriter>(writer, entries, [&](size_t row) {
     const char* bytes = column.BytesAt(row).data();
     if (kind != Kind::kDecimal) return Unsigned(bytes);
-    std::reverse_copy(bytes, bytes + width, next);
-    return Unsigned(std::exchange(next, next + width));
+    char* const start = next;
+    next = std::reverse_copy(bytes, bytes + width, start);
+    return Unsigned(start);
   });
 }
 

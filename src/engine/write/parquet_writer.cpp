@@ -37,7 +37,7 @@ bool IsMostlyDistinct(const protocol::Column& column) {
   return distinct.size() * 10 >= sampled * 9;
 }
 
-// A reader needs several times a value's size.
+// Reading a value back takes several times its size in memory, so a huge one is refused when it is written.
 void CheckValueSizes(const std::string& name, const protocol::Column& column) {
   for (const protocol::Column& child : column.children) CheckValueSizes(name, child);
   if (column.data.size() <= kMaxValueBytes) return;
@@ -79,8 +79,9 @@ void ParquetWriter::Open(const protocol::Batch& sample) {
   writer_ = parquet::ParquetFileWriter::Open(sink_, ToParquetSchema(schema_), properties_);
 }
 
-// Java reads a row group's bounds in its own order of UUIDs too: see iceberg/uuid_order.h. Arrow has no setting for one
-// row group, but consults the file's properties as it starts each.
+// Iceberg's Java library compares a row group's statistics in its own order of UUIDs (iceberg/uuid_order.h), so they
+// are written only if they hold in both orders. Arrow has no setting for a single row group, but reads the shared
+// WriterProperties as it starts each, so those are changed in place.
 void ParquetWriter::ChooseUuidStatistics(const protocol::Batch& batch, size_t first, size_t count) {
   for (size_t i = 0; i < schema_.size(); ++i) {
     if (schema_[i].type.kind != iceberg::Kind::kUuid) continue;
@@ -88,7 +89,11 @@ void ParquetWriter::ChooseUuidStatistics(const protocol::Batch& batch, size_t fi
     AddUuids(batch.columns[i], first, count, extremes);
     parquet::WriterProperties::Builder next(*properties_);
     const auto path = std::make_shared<parquet::schema::ColumnPath>(std::vector{schema_[i].name});
-    extremes.AreSameInBothOrders() ? next.enable_statistics(path) : next.disable_statistics(path);
+    if (extremes.AreSameInBothOrders()) {
+      next.enable_statistics(path);
+    } else {
+      next.disable_statistics(path);
+    }
     *properties_ = *next.build();
   }
 }
@@ -116,7 +121,8 @@ iceberg::DataFile ParquetWriter::Finish() {
   sink_->Commit();
   file_.bytes = sink_->position();
   for (size_t i = 0; i < schema_.size(); ++i) {
-    // A reader fills in NULL lineage, so the stored values' counts would mislead.
+    // Readers replace a NULL in a row lineage column by an inherited value, so metrics of the stored values would
+    // mislead.
     const iceberg::FieldId id = schema_[i].id;
     if (schema_[i].type.IsNested() || id == iceberg::kRowLineageId || id == iceberg::kLastUpdatedSequenceId) continue;
     file_.metrics[id] = metrics_[i].Finish();

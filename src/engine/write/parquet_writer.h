@@ -31,7 +31,7 @@ class ParquetWriter {
   // `count` is positive.
   void WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count);
   int64_t bytes_written() const;
-  // Makes the file durable and describes it, but for its path and partition.
+  // Makes the file durable, and returns its manifest entry. The caller fills in the path and the partition.
   iceberg::DataFile Finish();
 
  private:

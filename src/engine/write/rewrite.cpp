@@ -31,7 +31,8 @@ iceberg::DataFile WritePositionDeletes(Job& job, const iceberg::TableMetadata& t
   file.deleted->ForEach([&](uint64_t position) {
     batch.columns[0].AppendBytes(file.file->path);
     batch.columns[1].Append(position);
-    if (++batch.rows < kDeleteBatchRows) return;
+    ++batch.rows;
+    if (batch.rows < kDeleteBatchRows) return;
     writer.Add(batch);
     batch.Truncate(0);
   });

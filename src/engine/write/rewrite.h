@@ -1,6 +1,6 @@
 #pragma once
 
-// New files made from existing ones.
+// Writes the data and delete files that replace or amend existing data files, for commits, compaction and table copies.
 
 #include <vector>
 
@@ -9,7 +9,8 @@
 
 namespace firn::engine {
 
-// The live rows of `files`, in the table's present schema and sort order, with their row lineage.
+// Copies the live rows of `files` to new files with `schema`, `spec` and the table's sort order. In format version 3
+// the rows keep their row lineage.
 std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetadata& table,
                                             const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
                                             std::vector<ScanFile> files);

@@ -7,7 +7,7 @@
 
 namespace firn::engine {
 
-// Batches parked on local disk. The file has no name, so it goes with this object or with the process.
+// A temporary file of batches. It is unlinked at once, so it disappears with this object or with the process.
 class SpillFile {
  public:
   struct Extent {

@@ -58,7 +58,7 @@ void StreamWriter::Add(protocol::Frame batch) {
   changed_.wait(lock, [&] { return closed_ || queued_bytes_ <= limit; });
   if (closed_) {
     lock.unlock();
-    encoder_.get();  // It closes the queue only by failing, so this throws.
+    encoder_.get();  // Before Finish, only a failure of the encoding thread closes the queue, so this throws.
   }
   queued_bytes_ += batch.payload.size();
   queue_.push_back(std::move(batch));
@@ -71,7 +71,8 @@ protocol::WriteRequest::Reply StreamWriter::Finish() {
   std::vector<iceberg::DataFile> files = writer_.Finish();
   if (request_.purpose != Purpose::kEqualityDeletes) return {std::move(files), std::move(order_)};
 
-  // Numbered just after the version that the statement saw, the deletes spare the rows that others commit meanwhile.
+  // An equality delete applies to data files with a lower sequence number. It gets the number just after the version
+  // that its statement saw, so that rows which other transactions commit in the meantime are not deleted.
   const int64_t seen =
       request_.deletes_from.empty() ? 0 : job_.engine.metadata.Table(request_.deletes_from)->last_sequence;
   for (iceberg::DataFile& file : files) {

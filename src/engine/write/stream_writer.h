@@ -43,7 +43,7 @@ class StreamWriter {
   std::future<void> encoder_;  // Last, so that the thread ends before the rest is destroyed.
 };
 
-// Writes the rows of a query instead.
+// Writes the result of `query` to files, in place of rows from the backend.
 std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query);
 
 }  // namespace firn::engine

@@ -37,7 +37,8 @@ std::pair<size_t, size_t> RowsOfExtremes(const protocol::Column& column) {
   return {least, greatest};
 }
 
-// Rows mostly come in order of time. These transforms keep order, so the extremes speak for all between them.
+// Whether all rows of `column` fall in one year, month, day or hour partition, as is usual when rows arrive in order of
+// time. These transforms preserve order, so it is enough to compare the least and the greatest value.
 bool HasOnePeriod(const iceberg::PartitionField& field, const iceberg::Type& type, const protocol::Column& column) {
   if (!field.transform.IsTemporal() || column.nulls.view().find_first_not_of('\0') != std::string_view::npos)
     return false;
@@ -87,7 +88,8 @@ TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row)
   Partition*& partition = by_key_[key_];
   if (partition == nullptr) {
     auto values = key_.empty() ? std::vector<iceberg::Literal>() : values_;
-    partition = partitions_.emplace_back(std::make_unique<Partition>(std::move(values), partitions_.size())).get();
+    partitions_.push_back(std::make_unique<Partition>(std::move(values), partitions_.size()));
+    partition = partitions_.back().get();
     partition->buffered = batch.EmptyCopy();
   }
   return *partition;
@@ -138,8 +140,10 @@ void TableWriter::Drain(Partition& partition, bool completely) {
   buffered_bytes_ -= partition.buffered.ByteSize();
   Batch rows = std::move(partition.buffered);
   if (!partition.spilled.empty()) {
-    const Batch newest = std::exchange(rows, rows.EmptyCopy());
-    for (const SpillFile::Extent extent : std::exchange(partition.spilled, {})) {
+    const Batch newest = std::move(rows);
+    rows = newest.EmptyCopy();
+    const std::vector<SpillFile::Extent> extents = std::exchange(partition.spilled, {});
+    for (const SpillFile::Extent extent : extents) {
       const Batch parked = spill_.Read(extent);
       rows.AppendRows(parked, 0, parked.rows);
       rows = WriteRowGroups(partition, std::move(rows), /*completely=*/false);
@@ -174,7 +178,8 @@ Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool complet
 }
 
 void TableWriter::CloseFile(Partition& partition) {
-  iceberg::DataFile& file = partition.closed.emplace_back(std::exchange(partition.file, nullptr)->Finish());
+  const std::unique_ptr<ParquetWriter> writer = std::move(partition.file);
+  iceberg::DataFile& file = partition.closed.emplace_back(writer->Finish());
   file.path = partition.path;
   file.spec_id = partition.values.size() == options_.spec.fields.size() ? options_.spec.id : iceberg::kNoSpecYet;
   file.partition = partition.values;

@@ -14,17 +14,18 @@
 
 namespace firn::engine {
 
-// The one way in which rows become files: split by partition, in the order given, rolled at the table's target size.
+// Writes rows as a table's Parquet files. They are split by partition and keep their order within one. A new file is
+// started at the table's target file size.
 //
-// Rows wait until their partition has a row group's worth. What exceeds the memory budget waits on disk instead,
-// so that any number of partitions, in any order, gives full-sized files.
+// Rows are buffered until their partition has enough for a row group. Over the memory budget, the buffers spill to disk
+// instead of being written early, so that rows for any number of partitions, in any order, still give full-sized files.
 class TableWriter {
  public:
   struct Options {
-    iceberg::PartitionSpec spec;  // With no fields, all rows go one way.
-    bool single_file = false;
-    bool scratch = false;                 // The files are read once and deleted, so speed beats size.
-    protocol::RowOrder* order = nullptr;  // To be filled in.
+    iceberg::PartitionSpec spec;          // With no fields, the files are unpartitioned.
+    bool single_file = false;             // Ignores the target file size.
+    bool scratch = false;                 // The files are read once and deleted, so they get a fast codec.
+    protocol::RowOrder* order = nullptr;  // If set, it records the partition that each row went to.
   };
 
   TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg::Schema schema, Options options);
@@ -38,7 +39,7 @@ class TableWriter {
 
  private:
   struct Partition {
-    std::vector<iceberg::Literal> values;  // Empty for the rows that have no partition in the spec.
+    std::vector<iceberg::Literal> values;  // Empty if unpartitioned, or if PartitionField::PartitionOf gives none.
     size_t number = 0;
     std::vector<SpillFile::Extent> spilled;  // These rows come before `buffered`.
     protocol::Batch buffered;
@@ -70,7 +71,7 @@ class TableWriter {
   std::unordered_map<std::string, Partition*> by_key_;
   std::string key_;
   std::vector<iceberg::Literal> values_;
-  std::atomic<size_t> buffered_bytes_ = 0;  // Partitions are finished side by side.
+  std::atomic<size_t> buffered_bytes_ = 0;  // Atomic, since Finish writes partitions on several threads.
   std::atomic<size_t> open_files_ = 0;
   SpillFile spill_;
 };

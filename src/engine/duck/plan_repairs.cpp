@@ -1,17 +1,66 @@
-#include "engine/duck/join_repairs.h"
+#include "engine/duck/plan_repairs.h"
 
 #include <algorithm>
 #include <duckdb/common/vector/dictionary_vector.hpp>
 #include <duckdb/execution/physical_operator.hpp>
 #include <duckdb/execution/physical_plan_generator.hpp>
+#include <duckdb/planner/expression/bound_function_expression.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/logical_operator_visitor.hpp>
+#include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_extension_operator.hpp>
+#include <duckdb/planner/operator/logical_top_n.hpp>
+#include <ranges>
 
 namespace firn::engine {
 namespace {
 
 using duckdb::DictionaryEntry;
 using duckdb::LogicalOperator;
+using duckdb::LogicalOperatorType;
+
+void MarkCalls(duckdb::Expression& expression) {
+  duckdb::ExpressionIterator::EnumerateChildren(expression, [](duckdb::Expression& part) { MarkCalls(part); });
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return;
+  auto& call = expression.Cast<duckdb::BoundFunctionExpression>();
+  const auto can_fail = [](const auto& argument) { return argument->CanThrow(); };
+  // With SPECIAL_HANDLING the function is called with the NULLs, as it already is when only some rows have them.
+  if (std::ranges::any_of(call.GetChildren() | std::views::drop(1), can_fail))
+    call.FunctionMutable().SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+}
+
+// When a function's argument is NULL for a whole chunk of rows, DuckDB skips the arguments after it. PostgreSQL
+// computes them all, so an error would come or go with the way that rows fall into chunks. This has them computed.
+void ComputeArgumentsAfterNulls(LogicalOperator& plan) {
+  for (const auto& child : plan.children) ComputeArgumentsAfterNulls(*child);
+  duckdb::LogicalOperatorVisitor::EnumerateExpressions(
+      plan, [](duckdb::unique_ptr<duckdb::Expression>* expression) { MarkCalls(**expression); });
+}
+
+// Whether a row that a scan leaves out can make or change a row of NULLs: an unmatched row of a join, or a subtotal.
+bool MakesRowsOfNulls(const LogicalOperator& step) {
+  if (step.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN &&
+      duckdb::IsRightOuterJoin(step.Cast<duckdb::LogicalComparisonJoin>().join_type)) {
+    return true;
+  }
+  if (step.type == LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY &&
+      step.Cast<duckdb::LogicalAggregate>().grouping_sets.size() > 1) {
+    return true;
+  }
+  return std::ranges::any_of(step.children, [](const auto& child) { return MakesRowsOfNulls(*child); });
+}
+
+// For ORDER BY with LIMIT, DuckDB's Top-N operator sets a dynamic filter, by which the scans below it skip rows that
+// sort after those it already has. An outer join or a subtotal in between then produces wrong rows with a NULL sort
+// key, and NULLS FIRST puts those in the result. So the operator loses its filter, which then skips nothing.
+void KeepRowsBelowNullsFirst(LogicalOperator& step) {
+  for (const auto& child : step.children) KeepRowsBelowNullsFirst(*child);
+  if (step.type != LogicalOperatorType::LOGICAL_TOP_N) return;
+  auto& top = step.Cast<duckdb::LogicalTopN>();
+  if (top.orders[0].null_order == duckdb::OrderByNullType::NULLS_FIRST && MakesRowsOfNulls(top))
+    top.dynamic_filter = nullptr;
+}
 
 // A hash join with a small build side gives that side's columns as indexes into a "global" dictionary. Operators
 // further up rely on getting that dictionary with every chunk, and fail when a CASE, a cross product or a spill in
@@ -82,8 +131,9 @@ bool IsRange(const duckdb::JoinCondition& condition) {
   return condition.IsComparison() && std::ranges::count(ranges, condition.GetComparisonType()) > 0;
 }
 
-// A join on two inequalities filters its pairs by any further comparisons, and then by the conditions that are no
-// comparisons. With both kinds it marks the wrong rows as matched, so all further conditions become of the second kind.
+// DuckDB's join on two inequalities (IEJoin) filters its pairs first by any further comparisons, and then by arbitrary
+// expressions. If it has both, it marks the wrong rows as matched, which matters unless it is an inner join. So every
+// condition after the first two inequalities is turned into an arbitrary expression.
 void KeepTwoComparisons(duckdb::LogicalComparisonJoin& join) {
   if (join.join_type == duckdb::JoinType::INNER ||
       std::ranges::all_of(join.conditions, &duckdb::JoinCondition::IsComparison)) {
@@ -92,12 +142,12 @@ void KeepTwoComparisons(duckdb::LogicalComparisonJoin& join) {
   std::ranges::stable_partition(join.conditions, IsRange);
   for (size_t i = 2; i < join.conditions.size(); ++i)
     join.conditions[i] = duckdb::JoinCondition(duckdb::JoinCondition::CreateExpression(std::move(join.conditions[i])));
-  join.filter_pushdown = nullptr;  // It names conditions by their places.
+  join.filter_pushdown = nullptr;  // It refers to conditions by index, and they have been reordered.
 }
 
-// The join for `x = ANY (subquery)` has conditions that pair an outer row with its own inner rows, and then the
-// comparison. It tells false from NULL for each outer row only if it is given the types of just those conditions. For a
-// subquery with a volatile function it is given more.
+// The mark join for a correlated `x = ANY (subquery)` has the correlation conditions first, and then the comparison. It
+// tells false from NULL for each outer row only if `mark_types` lists exactly the correlation conditions' types. For a
+// subquery with a volatile function DuckDB lists more, so the list is rebuilt.
 void ListOuterKeys(duckdb::LogicalComparisonJoin& join) {
   const auto is_outer_key = [](const duckdb::JoinCondition& condition) {
     return condition.IsComparison() &&
@@ -109,8 +159,6 @@ void ListOuterKeys(duckdb::LogicalComparisonJoin& join) {
   for (auto key = join.conditions.begin(); key != comparison; ++key)
     join.mark_types.push_back(key->GetLHS().GetReturnType());
 }
-
-}  // namespace
 
 void RepairJoins(duckdb::unique_ptr<LogicalOperator>& plan) {
   for (auto& child : plan->children) RepairJoins(child);
@@ -126,6 +174,14 @@ void RepairJoins(duckdb::unique_ptr<LogicalOperator>& plan) {
   } else if (ranges >= 2) {
     KeepTwoComparisons(join);
   }
+}
+
+}  // namespace
+
+void RepairPlan(duckdb::unique_ptr<LogicalOperator>& plan) {
+  ComputeArgumentsAfterNulls(*plan);
+  KeepRowsBelowNullsFirst(*plan);
+  RepairJoins(plan);
 }
 
 }  // namespace firn::engine
