@@ -1,9 +1,9 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/ddl/materialized_views.h"
-#include "postgres/executor/initial_pruning.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
+#include "postgres/pushdown/pushdown.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"

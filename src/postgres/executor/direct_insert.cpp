@@ -28,7 +28,8 @@ bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePla
   std::vector<std::string> columns;
   for (size_t i = 0; i < layout->codecs.size(); ++i) {
     const Codec& codec = layout->codecs[i];
-    // A constraint that is not valid yet is no required field, which is all that the writer checks.
+    // The engine's writer refuses NULL only in required fields. A column whose NOT NULL constraint is NOT VALID is not
+    // one, so PostgreSQL must check its rows.
     if (layout->schema()[i].required != TupleDescAttr(table->rd_att, codec.number - 1)->attnotnull) return false;
     const Expr* value = get_tle_by_resno(node->ss.ps.plan->targetlist, codec.number)->expr;
     if (const auto* constant = FIRN_AS(Const, value); constant != nullptr && constant->constisnull) {

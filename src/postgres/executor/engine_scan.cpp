@@ -79,7 +79,7 @@ protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& v
   return request;
 }
 
-auto EngineScan::Waiting(const auto& work) {
+auto EngineScan::Timed(const auto& work) {
   const auto start = std::chrono::steady_clock::now();
   const AtExit count([&] {
     totals_.milliseconds += std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
@@ -90,18 +90,19 @@ auto EngineScan::Waiting(const auto& work) {
 protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
   using Reply = protocol::QueryRequest::Reply;
   if (!plan_.inputs.empty() && !has_sent_inputs_) {
-    // The inputs may have effects, so no fallback can read them again. First see that the engine can plan the query.
+    // The child plans may have effects, so a fallback must not run them a second time. Before they run, check that the
+    // engine can plan the query.
     protocol::QueryRequest trial = request;
     trial.explain = true;
-    Waiting([&] { return AskEngine(std::move(trial), {}); });
+    Timed([&] { return AskEngine(std::move(trial), {}); });
     has_sent_inputs_ = true;
   }
   call_ = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
   for (size_t i = 0; i < plan_.inputs.size(); ++i) {
     SendInput(static_cast<PlanState*>(list_nth(node_->custom_ps, static_cast<int>(i))), plan_.inputs[i], *call_);
   }
-  if (totals_.inserted) return Waiting([&] { return call_->Finish<Reply>(); });
-  Reply reply = Waiting([&] { return call_->ReceiveReply<Reply>(); });
+  if (totals_.inserted) return Timed([&] { return call_->Finish<Reply>(); });
+  Reply reply = Timed([&] { return call_->ReceiveReply<Reply>(); });
   ReceiveBatch();
   return reply;
 }
@@ -118,7 +119,8 @@ bool EngineScan::FallBack(const Error& error) {
 
 bool EngineScan::Start() {
   EState* state = node_->ss.ps.state;
-  protocol::QueryRequest request = Request(last_values_.emplace(Evaluate(/*for_explain=*/false)));
+  last_values_ = Evaluate(/*for_explain=*/false);
+  protocol::QueryRequest request = Request(*last_values_);
   const Oid target = find_target_ && !IsInParallelMode() ? find_target_() : InvalidOid;
   totals_.inserted = OidIsValid(target) && PrepareDirectInsert(target, node_, plan_, maker_, request);
   protocol::QueryRequest::Reply reply;
@@ -138,6 +140,8 @@ bool EngineScan::Start() {
   }
   if (!plan_.rows.deletes_matches || reply.scans[0].whole_files.empty()) return true;
 
+  // The engine did not read the files in which every row matches, so ModifyTable never sees their rows. Delete them
+  // here.
   CheckNoConcurrentRemoval(*layouts_[0], state->es_snapshot);
   PendingForWrite(*layouts_[0]).Remove(reply.scans[0].whole_files, state->es_output_cid);
   if (state->es_plannedstmt->canSetTag) state->es_processed += reply.scans[0].whole_file_rows;
@@ -145,7 +149,7 @@ bool EngineScan::Start() {
 }
 
 bool EngineScan::ReceiveBatch() {
-  if (!call_ || !Waiting([&] { return call_->ReceiveBatch(batch_); })) {
+  if (!call_ || !Timed([&] { return call_->ReceiveBatch(batch_); })) {
     call_ = nullptr;
     return false;
   }
@@ -159,7 +163,10 @@ bool EngineScan::ReceiveBatch() {
 TupleTableSlot* EngineScan::Next() {
   TupleTableSlot* slot = node_->ss.ss_ScanTupleSlot;
   if (!started_ && !Start()) return ExecClearTuple(slot);
-  position_ = std::clamp<int64_t>(position_ + node_->ss.ps.state->es_direction, -1, static_cast<int64_t>(received_));
+  const ScanDirection direction = node_->ss.ps.state->es_direction;
+  if (direction == ForwardScanDirection) ++position_;
+  if (direction == BackwardScanDirection) --position_;
+  position_ = std::clamp<int64_t>(position_, -1, static_cast<int64_t>(received_));
   if (position_ < 0 || (std::cmp_equal(position_, received_) && !ReceiveBatch())) return ExecClearTuple(slot);
 
   uint64_t first = received_ - batch_.rows;

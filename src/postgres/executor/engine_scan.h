@@ -18,7 +18,7 @@ class EngineScan : public RowHolder {
  public:
   struct Totals {
     uint64_t rows = 0;
-    double milliseconds = 0;  // That the backend has waited.
+    double milliseconds = 0;  // Spent waiting for the engine.
     bool inserted = false;    // The rows went straight into a table.
   };
 
@@ -33,7 +33,8 @@ class EngineScan : public RowHolder {
   void Mark() { mark_ = position_; }
   void Restore() { position_ = mark_; }
 
-  // All rows go to the table that `find` gives when the scan starts, so the engine may write them and return none.
+  // Says that all rows go into one table, which allows a direct insert (direct_insert.h). `find` is called when the
+  // scan starts, and gives that table or InvalidOid.
   void OfferInsert(std::function<Oid()> find) { find_target_ = std::move(find); }
 
   std::optional<FullRow> FindRow(uint64_t row) override;
@@ -46,13 +47,14 @@ class EngineScan : public RowHolder {
  private:
   std::vector<ParameterValues> Evaluate(bool for_explain) const;
   protocol::QueryRequest Request(const std::vector<ParameterValues>& values) const;
-  // False if the node has gone over to its fallback.
+  // Sends the request. Returns false if the engine failed and the fallback plan has taken over.
   bool Start();
   // Returns once the first rows have come.
   protocol::QueryRequest::Reply Send(protocol::QueryRequest request);
   bool FallBack(const Error& error);
   bool ReceiveBatch();
-  auto Waiting(const auto& work);
+  // Runs `work`, and adds its time to the totals.
+  auto Timed(const auto& work);
 
   CustomScanState* const node_;
   const EnginePlan plan_;

@@ -7,7 +7,8 @@
 namespace firn {
 namespace {
 
-// `node` holds the subqueries of the steps that it stands for, and may have computed them. They must not run twice.
+// `node` has taken over the InitPlans of the nodes that it replaced, and may have run them. They must not run twice, so
+// they are removed from the fallback plan.
 void ShareStateWith(const CustomScanState* node, Plan* plan) {
   List* own = NIL;
   for (SubPlan* subquery : Each<SubPlan>(plan->initPlan)) {
@@ -25,9 +26,10 @@ PlanState* StartFallback(CustomScanState* node, int executor_flags) {
   const InContext scope(state->es_query_cxt);
   Plan* plan = FallbackPlan(state->es_plannedstmt, reinterpret_cast<CustomScan*>(node->ss.ps.plan));
   ShareStateWith(node, plan);
-  // Our nodes can go backward and return to a mark, and not all of PostgreSQL's can. A scan stays one of ours.
+  // The nodes above count on backward scans and on mark and restore. Our nodes support both, but not all of
+  // PostgreSQL's do, so these get a Material.
   if ((executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) != 0 && !IsA(plan, CustomScan))
-    plan = Above(&Pg([] { return makeNode(Material); })->plan, plan, list_length(plan->targetlist));
+    plan = PlaceAbove(&Pg([] { return makeNode(Material); })->plan, plan, list_length(plan->targetlist));
   return Pg(ExecInitNode, plan, state, executor_flags);
 }
 

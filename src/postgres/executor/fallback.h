@@ -7,10 +7,10 @@
 
 namespace firn {
 
-// Starts PostgreSQL's plan for the rows of `node`, which must have a fallback.
+// Starts PostgreSQL's plan for the rows of `node`, whose OriginalOf must not be null.
 PlanState* StartFallback(CustomScanState* node, int executor_flags);
 
-// The next row of that plan, as a result of `node`. Jumps on an error.
+// The next row of that plan, as a result of `node`. It raises PostgreSQL errors, and throws nothing.
 TupleTableSlot* NextOfFallback(CustomScanState* node, PlanState* fallback);
 
 }  // namespace firn

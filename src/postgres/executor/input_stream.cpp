@@ -24,9 +24,11 @@ bool FillBatch(PlanState* child, const std::vector<ColumnSpec>& columns, const s
     MemoryContext outer = MemoryContextSwitchTo(scratch);
     for (const ColumnSpec& column : columns) {
       protocol::Column& values = batch.columns[column.column];
-      slot->tts_isnull[column.slot_index]
-          ? values.AppendNull()
-          : EncodeValue(codecs[column.column], slot->tts_values[column.slot_index], false, values);
+      if (slot->tts_isnull[column.slot_index]) {
+        values.AppendNull();
+      } else {
+        EncodeValue(codecs[column.column], slot->tts_values[column.slot_index], /*clamp=*/false, values);
+      }
     }
     MemoryContextSwitchTo(outer);
   }
@@ -45,15 +47,17 @@ void SendInput(PlanState* child, const std::vector<ColumnSpec>& columns, EngineC
     const InContext scope(memory.get());
     return protocol::Batch::For(InputSchema(columns));
   }();
-  // The node above may be running backward.
-  const AtExit restore(
-      [state = child->state, direction = std::exchange(child->state->es_direction, ForwardScanDirection)] {
-        state->es_direction = direction;
-      });
-  for (bool has_more = true; has_more; batch.Truncate(0)) {
+  // The query may be running backward, as for FETCH BACKWARD, but the child must be read forward.
+  EState* state = child->state;
+  const ScanDirection direction = state->es_direction;
+  state->es_direction = ForwardScanDirection;
+  const AtExit restore([&] { state->es_direction = direction; });
+  bool has_more = true;
+  while (has_more) {
     has_more = Pg([&] { return FillBatch(child, columns, codecs, scratch.get(), batch); });
     if (batch.rows > 0) call.SendBatch(batch);
     MemoryContextReset(scratch.get());
+    batch.Truncate(0);
   }
   call.SendEnd();
 }

@@ -13,39 +13,49 @@
 namespace firn {
 namespace {
 
-struct Wanted {
+struct RowsLockRequest {
   bool exclusive = false;
   LockWaitPolicy wait_policy = LockWaitError;
 };
 
+// One lock serves all of a statement's uses of a table, so it waits if any of them would. SKIP LOCKED comes next.
+LockWaitPolicy MoreWillingToWait(LockWaitPolicy a, LockWaitPolicy b) {
+  if (a == LockWaitBlock || b == LockWaitBlock) return LockWaitBlock;
+  if (a == LockWaitSkip || b == LockWaitSkip) return LockWaitSkip;
+  return LockWaitError;
+}
+
 // In the order of their OIDs, so that two statements cannot deadlock.
-std::map<Oid, Wanted> TablesToLock(const QueryDesc* query) {
+std::map<Oid, RowsLockRequest> TablesToLock(const QueryDesc* query) {
   const PlannedStmt* statement = query->plannedstmt;
   std::optional<Bitmapset*> unpruned;
-  std::map<Oid, Wanted> tables;
+  std::map<Oid, RowsLockRequest> tables;
   const auto add = [&](Index index, bool exclusive, LockWaitPolicy wait_policy) {
     const Oid relid = rt_fetch(index, statement->rtable)->relid;
     if (!IsIceberg(relid)) return;
-    // Or changes to hot partitions would wait for each other, over an archive that they never read.
+    // Skip partitions that initial pruning removes. Otherwise updates of heap partitions would wait for each other, for
+    // the lock of an Iceberg partition that they never read.
     if (!unpruned) unpruned = UnprunedRelations(query->plannedstmt, query, 0);
     if (!Pg(bms_is_member, static_cast<int>(index), *unpruned)) return;
-    Wanted& wanted = tables[relid];
-    wanted = {wanted.exclusive || exclusive, std::min(wanted.wait_policy, wait_policy)};
+    RowsLockRequest& wanted = tables[relid];
+    wanted = {wanted.exclusive || exclusive, MoreWillingToWait(wanted.wait_policy, wait_policy)};
   };
   for (const ModifyTable* node : WritingNodes(statement)) {
-    for (int i = 0; node->operation != CMD_INSERT && i < list_length(node->resultRelations); ++i) {
-      add(list_nth_int(node->resultRelations, i), true, LockWaitBlock);
+    if (node->operation == CMD_INSERT) continue;
+    for (int i = 0; i < list_length(node->resultRelations); ++i) {
+      add(list_nth_int(node->resultRelations, i), /*exclusive=*/true, LockWaitBlock);
     }
   }
   for (const PlanRowMark* mark : Each<PlanRowMark>(statement->rowMarks)) {
     if (!mark->isParent && RowMarkRequiresRowShareLock(mark->markType)) {
-      add(mark->rti, mark->markType <= ROW_MARK_NOKEYEXCLUSIVE, mark->waitPolicy);
+      const bool exclusive = mark->markType == ROW_MARK_EXCLUSIVE || mark->markType == ROW_MARK_NOKEYEXCLUSIVE;
+      add(mark->rti, exclusive, mark->waitPolicy);
     }
   }
   return tables;
 }
 
-bool HasMoved(Oid relid, Snapshot snapshot) {
+bool HasNewerVersion(Oid relid, Snapshot snapshot) {
   const auto seen = FindPointer(relid, snapshot);
   const auto newest = FindPointer(relid, nullptr);
   return newest && (!seen || seen->metadata_location != newest->metadata_location);
@@ -77,9 +87,9 @@ std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement) {
 
 void LockRowsOf(QueryDesc* query) {
   if (XactReadOnly) return;  // The executor is about to refuse the statement.
-  const std::map<Oid, Wanted> tables = TablesToLock(query);
+  const std::map<Oid, RowsLockRequest> tables = TablesToLock(query);
   if (tables.empty()) return;
-  // Nobody gets to hold others up with a statement that they may not run.
+  // The executor checks privileges only later. A role that may not run the statement must not block others by its lock.
   CheckPermissions(query->plannedstmt);
   for (const auto& [relid, wanted] : tables) {
     if (LockRows(relid, wanted.exclusive, wanted.wait_policy == LockWaitBlock) || wanted.wait_policy == LockWaitSkip)
@@ -88,7 +98,7 @@ void LockRowsOf(QueryDesc* query) {
                 "The rows of an Iceberg table are locked together.", "Retry, or leave out NOWAIT.");
   }
   if (IsolationUsesXactSnapshot()) return;
-  if (std::ranges::any_of(tables, [&](const auto& table) { return HasMoved(table.first, query->snapshot); })) {
+  if (std::ranges::any_of(tables, [&](const auto& table) { return HasNewerVersion(table.first, query->snapshot); })) {
     Pg(RenewSnapshot, query);
   }
 }

@@ -1,21 +1,25 @@
 #pragma once
 
+// A heap table locks single rows. At READ COMMITTED, an UPDATE that had to wait for a row rechecks its newest version
+// (EvalPlanQual). Iceberg has neither row locks nor a link from a row to its next version. So a statement takes the
+// table's rows lock (catalog/locks.h) before it reads anything. If the table has changed between the statement's
+// snapshot and the lock, the whole statement gets a new snapshot, so that no update is lost.
+
 #include <vector>
 
 #include "postgres/pg/server.h"
 
 namespace firn {
 
-// Before a statement starts, locks the rows of every Iceberg table that it may update, delete from or lock rows of.
-//
-// At READ COMMITTED, a table may have changed between the statement's snapshot and the lock. Heap would then recheck
-// each changed row; here the whole statement gets a new snapshot, so that no update is lost.
+// Takes the rows lock of every Iceberg table that the statement may update, delete from or lock rows of, and at READ
+// COMMITTED renews its snapshot if need be. Call it before the executor starts.
 void LockRowsOf(QueryDesc* query);
 
 // The statement's own ModifyTable, and those of its WITH queries.
 std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement);
 
-// Before the executor starts. The command id stays, or the statement would see its own changes. Call it through Pg.
+// Gives the query a new snapshot, before the executor starts. The snapshot keeps its command id, or the statement would
+// see its own changes. Call it through Pg.
 void RenewSnapshot(QueryDesc* query);
 
 }  // namespace firn

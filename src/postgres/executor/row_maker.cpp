@@ -8,12 +8,13 @@ namespace firn {
 RowMaker::RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<SharedLayout>& layouts,
                    MemoryContext memory) {
   for (const ColumnSpec& output : outputs) {
-    std::optional<Codec>& codec = outputs_.emplace_back(output, std::nullopt).second;
+    outputs_.emplace_back(output, std::nullopt);
+    std::optional<Codec>& codec = outputs_.back().second;
     if (output.origin) {
       const TableLayout& layout = *layouts.at(output.origin->scan);
       codec = layout.codecs[layout.Find(output.origin->attnum).value()];
     } else if (OidIsValid(output.type)) {
-      codec = (output.is_transient ? Codec::ForEngine : Codec::For)(output.type, output.typmod, memory);
+      codec = (output.is_for_engine ? Codec::ForEngine : Codec::For)(output.type, output.typmod, memory);
     }
   }
 }

@@ -30,7 +30,8 @@ void RowStore::Append(const protocol::Batch& batch) {
 }
 
 void RowStore::Spill() {
-  const File file = file_ ? *file_ : file_.emplace(Pg(OpenTemporaryFile, false));
+  if (!file_) file_ = Pg(OpenTemporaryFile, false);
+  const File file = *file_;
   for (std::string_view rest = tail_.view(); !rest.empty();) {
     const std::string_view chunk = rest.substr(0, kSpillChunkBytes);
     Pg([&] {

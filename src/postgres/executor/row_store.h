@@ -12,14 +12,15 @@ namespace firn {
 // They are cut into small slices, so that finding one row reads little.
 class RowStore {
  public:
-  // With `number_column`, the rows ascend by that column and can be found by it.
+  // `number_column` is the column of row numbers, if the rows are to be found by number. These must ascend.
   explicit RowStore(std::optional<size_t> number_column) : number_column_(number_column) {}
 
   void Append(const protocol::Batch& batch);
 
-  // These return the slice that has the row, valid until the next call. `first_position` is its first row's.
+  // The slice that has the row at `position`, counted from 0 in the order of arrival. Sets `first_position` to that of
+  // the slice's first row. A returned slice is valid until the next call.
   const protocol::Batch& SliceAt(uint64_t position, uint64_t& first_position);
-  // Null if no slice can have it.
+  // The one slice that may have the row with that row number, or null.
   const protocol::Batch* SliceNumbered(uint64_t row);
 
   // Not left to the destructor: after an error, PostgreSQL has closed the file already.
@@ -29,7 +30,7 @@ class RowStore {
   struct Slice {
     uint64_t first_position;
     uint64_t first_number;
-    uint64_t offset;
+    uint64_t offset;  // In the file's bytes followed by `tail_`.
   };
 
   const protocol::Batch& Load(size_t index);

@@ -31,7 +31,8 @@ void Begin(CustomScanState* node, EState* state, int flags) {
 
 TupleTableSlot* Execute(CustomScanState* node) {
   if (ScanOf(node).fallback() == nullptr) {
-    // A recheck is of a row that this scan returned and nobody can have changed, so its pushed filters still hold.
+    // An EvalPlanQual recheck gets a row that this scan returned and that nobody can have changed, so the conditions
+    // that were pushed down still hold for it.
     TupleTableSlot* row = ExecScan(
         &node->ss, [](ScanState* scan) { return Enter([&] { return ScanOf(scan).Next(); }); },
         [](ScanState*, TupleTableSlot*) { return true; });
@@ -49,27 +50,38 @@ void End(CustomScanState* node) {
 void Rescan(CustomScanState* node) {
   if (PlanState* fallback = ScanOf(node).fallback()) {
     if (node->ss.ps.chgParam != nullptr) UpdateChangedParamSet(fallback, node->ss.ps.chgParam);
-    return ExecReScan(fallback);
+    ExecReScan(fallback);
+    return;
   }
   Enter([&] { ScanOf(node).Restart(); });
   ExecScanReScan(&node->ss);
 }
 
-// The merge join above marks only rows that it has read, so the node has by then made up its mind.
+// A merge join marks only rows that it has read. A scan that has returned a row no longer falls back, so Mark and
+// Restore reach the same plan.
 void Mark(CustomScanState* node) {
-  PlanState* fallback = ScanOf(node).fallback();
-  fallback != nullptr ? ExecMarkPos(fallback) : ScanOf(node).Mark();
+  if (PlanState* fallback = ScanOf(node).fallback()) {
+    ExecMarkPos(fallback);
+  } else {
+    ScanOf(node).Mark();
+  }
 }
 
 void Restore(CustomScanState* node) {
-  PlanState* fallback = ScanOf(node).fallback();
-  fallback != nullptr ? ExecRestrPos(fallback) : ScanOf(node).Restore();
+  if (PlanState* fallback = ScanOf(node).fallback()) {
+    ExecRestrPos(fallback);
+  } else {
+    ScanOf(node).Restore();
+  }
 }
 
 void ExplainEnginePlan(const std::vector<std::string>& plan, ExplainState* state) {
   List* lines = NIL;
   for (const std::string& line : plan) lines = Pg(lappend, lines, ToServerText(line));
-  if (state->format != EXPLAIN_FORMAT_TEXT) return Pg(ExplainPropertyList, "Engine Plan", lines, state);
+  if (state->format != EXPLAIN_FORMAT_TEXT) {
+    Pg(ExplainPropertyList, "Engine Plan", lines, state);
+    return;
+  }
   for (const char* line : Each<char>(lines)) {
     Pg(ExplainIndentText, state);
     Pg([&] { appendStringInfo(state->str, "%s\n", line); });
@@ -120,7 +132,7 @@ constexpr CustomExecMethods ExecMethods(const char* name) {
 constexpr CustomExecMethods kTableScan = ExecMethods(kTableScanName);
 constexpr CustomExecMethods kQueryPushdown = ExecMethods(kQueryPushdownName);
 
-Node* RefuseRawScan(CustomScan* /*plan*/) {
+Node* RefuseUntranslatedScan(CustomScan* /*plan*/) {
   elog(ERROR, "another extension has kept pg_firn's planner hook from running");
 }
 
@@ -136,7 +148,7 @@ Oid TableToFill() { return CurrentCreation() != nullptr ? CurrentCreation()->tab
 }  // namespace
 
 void RegisterScanNodes() {
-  raw_scan_methods.CreateCustomScanState = RefuseRawScan;
+  untranslated_scan_methods.CreateCustomScanState = RefuseUntranslatedScan;
   for (CustomScanMethods* methods : {&table_scan_methods, &query_pushdown_methods}) {
     methods->CreateCustomScanState = CreateState;
     RegisterCustomScanMethods(methods);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The two plan nodes that run an EnginePlan. They differ in name, and in whether their slot is a table's row.
+// The executor's callbacks for our two CustomScan nodes. Both run an EnginePlan: the slot of an Iceberg Scan is a row
+// of its table, and that of a Query Pushdown has the columns of custom_scan_tlist.
 
 #include "postgres/pg/server.h"
 

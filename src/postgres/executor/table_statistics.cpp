@@ -5,7 +5,8 @@
 namespace firn {
 namespace {
 
-// PostgreSQL counts deletes only one at a time. The first makes the subtransaction's counters, which take the rest.
+// pgstat_count_heap_delete counts one row. Calling it once creates the subtransaction's counters, to which the other
+// rows are then added directly.
 void CountDeletes(Relation table, int64_t rows) {
   if (rows == 0) return;
   Pg(pgstat_count_heap_delete, table);

@@ -7,9 +7,9 @@
 namespace firn {
 namespace {
 
-// Null for firn.as_of too, since an old version's rows have no TIDs.
+// Like AsUntranslatedScan, but null for a scan of firn.as_of, since an old version's rows have no TIDs.
 CustomScan* AsScanOfPresentRows(Plan* plan) {
-  CustomScan* scan = AsRawScan(plan);
+  CustomScan* scan = AsUntranslatedScan(plan);
   return scan != nullptr && scan->custom_exprs == NIL ? scan : nullptr;
 }
 
@@ -50,9 +50,12 @@ void MarkReachableScans(Plan* plan, bool is_declared) {
 
 void MarkCursorScans(PlannedStmt* statement, int options) {
   if (statement->commandType != CMD_SELECT) return;
+  if (statement->rowMarks != NIL) {
+    MarkLockedScans(statement);
+    return;
+  }
   // Any query may be run through a named portal, but only DECLARE and PL/pgSQL's OPEN tell the planner so. Numbering
-  // rows on a mere chance would cost too much, so other queries are marked only if their rows have numbers anyway.
-  if (statement->rowMarks != NIL) return MarkLockedScans(statement);
+  // rows on a mere chance would cost too much, so other queries are marked only if they use ctid anyway.
   MarkReachableScans(statement->planTree, /*is_declared=*/(options & CURSOR_OPT_FAST_PLAN) != 0);
 }
 

@@ -4,8 +4,8 @@
 
 namespace firn {
 
-// UPDATE and DELETE ... WHERE CURRENT OF ask a cursor's plan for the TID of its current row. This marks the scans that
-// they can ask, so that those stay nodes of their own, number their rows, and have updated rows followed.
+// UPDATE and DELETE ... WHERE CURRENT OF ask a cursor's plan for the TID of its current row. This sets
+// RowUse::is_cursor for the scans that they can ask, so that these stay Iceberg Scan nodes and return TIDs.
 // Call it on PostgreSQL's plan, before pushdown. `options` are the planner's cursor options.
 void MarkCursorScans(PlannedStmt* statement, int options);
 

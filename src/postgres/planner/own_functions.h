@@ -7,9 +7,9 @@
 namespace firn {
 
 // Whether it is the function of that name in the schema firn.
-bool IsOurs(Oid function, const char* name);
+bool IsFirnFunction(Oid function, const char* name);
 
-// None if the extension is not there. It needs no privilege on the schema.
-Oid OurFunction(const char* name, std::initializer_list<Oid> types);
+// The function in the schema firn, or InvalidOid if there is none. It needs no privilege on the schema.
+Oid FindFirnFunction(const char* name, std::initializer_list<Oid> types);
 
 }  // namespace firn

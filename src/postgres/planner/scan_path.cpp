@@ -11,7 +11,7 @@ namespace firn {
 namespace {
 
 constexpr Cost kEngineStartupCost = 100;
-constexpr double kEngineRowCostShare = 0.05;  // Of PostgreSQL's for a row.
+constexpr double kEngineRowCostShare = 0.05;  // What the engine spends on a row, as a share of cpu_tuple_cost.
 
 uint64_t scans_planned = 0;
 
@@ -37,16 +37,16 @@ RowUse RowUseOf(PlannerInfo* root, RelOptInfo* rel) {
   if (IsLocked(root, rel)) use.full_rows = use.fetched_late = true;
   if (!IsTarget(root, rel)) return use;
   const bool has_triggers = HasTriggers(root, rel->relid) || HasTriggers(root, query->resultRelation);
-  const bool is_blind_delete = query->commandType == CMD_DELETE && query->returningList == NIL && !has_triggers;
-  use.full_rows |= !is_blind_delete;
+  const bool needs_only_tids = query->commandType == CMD_DELETE && query->returningList == NIL && !has_triggers;
+  use.full_rows |= !needs_only_tids;
   use.fetched_late |= use.full_rows && (has_triggers || !is_alone || query->commandType == CMD_MERGE);
-  // Beside another writer in one statement, a row could be counted twice.
-  use.deletes_matches = is_blind_delete && is_alone && root->query_level == 1 && !query->hasModifyingCTE &&
+  // With a data-modifying CTE, two writers could delete the same row, and it would be counted twice.
+  use.deletes_matches = needs_only_tids && is_alone && root->query_level == 1 && !query->hasModifyingCTE &&
                         root->rowMarks == NIL && !Pg(contain_volatile_functions, AsNode(query->jointree));
   return use;
 }
 
-// Its conditions and columns are translated once the whole plan is known.
+// Makes an untranslated scan. PushDown translates its conditions and columns once the whole plan is known.
 Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targets, List* restrictions) {
   auto* node = Pg([] { return makeNode(CustomScan); });
   node->scan.scanrelid = rel->relid;
@@ -55,7 +55,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   node->flags = path->flags;
   if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root))) node->custom_exprs = Pg(lappend, NIL, version);
   node->custom_private = ToPrivate({.rows = RowUseOf(root, rel)});
-  node->methods = &raw_scan_methods;
+  node->methods = &untranslated_scan_methods;
   ++scans_planned;
   return &node->scan.plan;
 }
@@ -72,7 +72,7 @@ constexpr CustomPathMethods kPathMethods = {
 uint64_t ScansPlanned() { return scans_planned; }
 
 void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel) {
-  // Workers cannot see this transaction's pending changes.
+  // Parallel workers cannot see this transaction's pending changes.
   rel->consider_parallel = false;
   rel->partial_pathlist = NIL;
   for (Path* path : Each<Path>(rel->pathlist)) path->parallel_safe = false;

@@ -7,7 +7,8 @@ namespace firn {
 // Makes a custom scan the one way to read `rel`.
 void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel);
 
-// It grows when a plan gets such a scan, so that other plans need no look.
+// How many such scans this backend has put into plans. If planning a query leaves it unchanged, there is nothing to
+// push down, and the planner hook need not walk the plan.
 uint64_t ScansPlanned();
 
 }  // namespace firn

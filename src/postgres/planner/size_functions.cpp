@@ -18,6 +18,7 @@ bool IsSizeFunction(Oid function) {
          function == F_PG_RELATION_SIZE_REGCLASS || function == F_PG_RELATION_SIZE_REGCLASS_TEXT;
 }
 
+// The arguments are the OID of PostgreSQL's size function, the table, and the name of the fork.
 std::optional<int64_t> SizeWithIceberg(const Call& call) {
   const Oid builtin = DatumGetObjectId(call.Argument(0));
   if (!IsSizeFunction(builtin))
@@ -52,7 +53,7 @@ Datum RelationSize(const Call& call) {
 bool IsSizeFunction(const FuncExpr* call) { return IsSizeFunction(call->funcid); }
 
 void RedirectSizeFunction(FuncExpr* call) {
-  const Oid ours = OurFunction("relation_size", {OIDOID, REGCLASSOID, TEXTOID});
+  const Oid ours = FindFirnFunction("relation_size", {OIDOID, REGCLASSOID, TEXTOID});
   // Without the extension, anyone might have made a function of that name.
   if (!OidIsValid(ours) || !OidIsValid(Pg(get_extension_oid, "pg_firn", true))) return;
   Pg([&] {

@@ -16,10 +16,10 @@ namespace {
 FuncExpr* AsOfCall(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_FUNCTION || entry->funcordinality || list_length(entry->functions) != 1) return nullptr;
   auto* call = FIRN_AS(FuncExpr, static_cast<RangeTblFunction*>(linitial(entry->functions))->funcexpr);
-  return call != nullptr && IsOurs(call->funcid, "as_of") ? call : nullptr;
+  return call != nullptr && IsFirnFunction(call->funcid, "as_of") ? call : nullptr;
 }
 
-// Its columns have the numbers of the row type's, dropped ones included.
+// A SELECT of all columns. A NULL stands for each dropped one, so that the columns keep their attribute numbers.
 Query* ReadTable(Oid relid) {
   const OpenRelation table(relid, NoLock);
   std::vector<std::string> columns;
@@ -41,8 +41,8 @@ void Expand(RangeTblEntry* entry, FuncExpr* call) {
   }
   LockIcebergTable(relid, AccessShareLock);
   Query* query = ReadTable(relid);
-  const Oid suffix = OurFunction("version_suffix", {TEXTOID, INT8OID, TIMESTAMPTZOID});
-  const Oid handler = OurFunction("version_handler", {INTERNALOID});
+  const Oid suffix = FindFirnFunction("version_suffix", {TEXTOID, INT8OID, TIMESTAMPTZOID});
+  const Oid handler = FindFirnFunction("version_handler", {INTERNALOID});
   Pg([&] {
     HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid));
     List* arguments = list_copy_tail(expand_function_arguments(call->args, false, call->funcresulttype, function), 1);
@@ -70,20 +70,23 @@ PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan) {
   const int setting = std::exchange(constraint_exclusion, CONSTRAINT_EXCLUSION_OFF);
   const AtExit restore([&] { constraint_exclusion = setting; });
   PlannedStmt* planned = Pg([&] { return plan(); });
-  planned->dependsOnRole = true;  // The plan cache has not seen the policies.
+  // Row security was applied here, after the plan cache looked at the query, so the cache would not know to plan again
+  // for another role.
+  planned->dependsOnRole = true;
   return planned;
 }
 
 Expr* VersionOf(const RangeTblEntry* table) {
   if (table->tablesample == nullptr) return nullptr;
-  if (!IsOurs(table->tablesample->tsmhandler, "version_handler")) RefuseTableSample();
+  if (!IsFirnFunction(table->tablesample->tsmhandler, "version_handler")) RefuseTableSample();
   return static_cast<Expr*>(linitial(table->tablesample->args));
 }
 
 }  // namespace firn
 
 extern "C" {
-// Only asked for a size. SQL does not know it as a sampling method, so TABLESAMPLE cannot name it.
+// The tsmhandler of the TABLESAMPLE clause that carries a version. The planner only asks it for a size estimate. SQL
+// does not know it as a sampling method, so a user's TABLESAMPLE cannot name it.
 PG_FUNCTION_INFO_V1(firn_version_handler);
 Datum firn_version_handler(FunctionCallInfo /*call*/) {
   auto* routine = makeNode(TsmRoutine);

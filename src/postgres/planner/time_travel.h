@@ -7,15 +7,16 @@
 namespace firn {
 
 // Replaces a call of firn.as_of in FROM by a query on the table itself, so that it gets the table's privileges, row
-// security and pushdown. The version rides in a TABLESAMPLE clause, whose arguments the planner knows how to handle.
-// Returns whether the entry was one.
+// security and pushdown. The version goes into a TABLESAMPLE clause, because the planner already carries that clause's
+// arguments to the scan. Returns whether the entry was such a call.
 bool ExpandTimeTravel(RangeTblEntry* entry);
 
-// Runs `plan` for such a query. Old rows need not meet today's constraints, so no table is left out because of them.
+// Runs the planner, `plan`, for a query with firn.as_of. Old rows need not meet today's constraints, so
+// constraint_exclusion is off meanwhile.
 PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan);
 
-// The text expression for the suffix of the version that a table is read at; null for the present.
-// Throws Error for a real TABLESAMPLE.
+// For a table that firn.as_of reads: a text expression whose value, appended to the table's metadata location, tells
+// the engine which version to read. Null for any other table. Throws Error for a real TABLESAMPLE.
 Expr* VersionOf(const RangeTblEntry* table);
 
 }  // namespace firn

@@ -8,11 +8,11 @@ namespace {
 
 using iceberg::Kind;
 
-// With 12 digits to spare, a sum fits 38 for a trillion rows.
+// The widest DECIMAL for DuckDB's own sum. It leaves 12 of the 38 digits spare, so a trillion rows cannot overflow.
 constexpr int kWidestPlainSum = 26;
 
-// Spells calls with one aggregate's DISTINCT, FILTER and OVER.
-struct Calls {
+// Writes the SQL of a call, with one aggregate's DISTINCT, FILTER and OVER.
+struct AggregateCall {
   std::string operator()(std::string_view function, const std::string& arguments) const {
     return std::format("{}({}{}){}", function, is_distinct ? "DISTINCT " : "", arguments, suffix);
   }
@@ -21,7 +21,7 @@ struct Calls {
   std::string suffix;
 };
 
-Operand SumOrAverage(const Calls& call, const Operand& value, bool is_average) {
+Operand SumOrAverage(const AggregateCall& call, const Operand& value, bool is_average) {
   if (value.type.IsFloating()) {
     return is_average ? Operand::Of(call("pg_avg", CastTo(value.sql, {Kind::kDouble})), FLOAT8OID)
                       : value.With(call("pg_sum", value.sql));
@@ -43,7 +43,7 @@ Operand SumOrAverage(const Calls& call, const Operand& value, bool is_average) {
                      NUMERICOID);
 }
 
-Operand Spread(const Calls& call, const Operand& value, const std::string& name) {
+Operand VarianceOrStddev(const AggregateCall& call, const Operand& value, const std::string& name) {
   const std::string kind = name.ends_with("_pop") ? "_pop" : "_samp";
   const bool takes_root = name.starts_with("stddev");
   if (!value.type.IsFloating())
@@ -63,10 +63,10 @@ Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinc
   const std::string name = AllowedName(call.function, AllowedAggregates());
   if (name.empty()) throw call.Refusal();
   const std::string condition = filter != nullptr ? Translate(filter).sql : "";
-  const Calls spell{is_distinct, (filter != nullptr ? " FILTER (WHERE " + condition + ")" : "") + over};
+  const AggregateCall spell{is_distinct, (filter != nullptr ? " FILTER (WHERE " + condition + ")" : "") + over};
   std::vector<Operand> values;
   for (Expr* argument : Each<Expr>(call.arguments)) {
-    Operand& value = values.emplace_back(filter != nullptr ? Guarded(argument) : Translate(argument));
+    Operand& value = values.emplace_back(filter != nullptr ? TranslateConditional(argument) : Translate(argument));
     // DuckDB computes an argument before it applies the filter.
     if (filter != nullptr && value.can_fail)
       value.sql = std::format("(CASE WHEN {} THEN {} END)", condition, value.sql);
@@ -74,20 +74,23 @@ Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinc
   if (values.empty()) return Operand::Of(spell("count", "*"), INT8OID);
   const Operand& value = values[0];
   if (name == "count")
-    return Operand::Of(spell(name, is_distinct ? KeyOf(value, call.collation, false) : value.sql), INT8OID);
-  if (is_distinct && KeyOf(value, call.collation, false) != value.sql) throw call.Refusal();
+    return Operand::Of(spell(name, is_distinct ? ComparisonKey(value, call.collation, false) : value.sql), INT8OID);
+  if (is_distinct && ComparisonKey(value, call.collation, false) != value.sql) throw call.Refusal();
 
   if (name == "min" || name == "max") {
-    const std::string key = KeyOf(value, call.collation, /*is_ordered=*/true);
+    const std::string key = ComparisonKey(value, call.collation, /*is_ordered=*/true);
     return value.With(key == value.sql ? spell(name, key) : spell("arg_" + name, value.sql + ", " + key));
   }
   if (value.storage == Storage::kBool) return value.With(spell(name == "bool_or" ? name : "bool_and", value.sql));
-  query_.fallible += value.storage == Storage::kInterval || value.type.IsFloating() ? 1 : 0;  // They overflow.
+  if (value.storage == Storage::kInterval || value.type.IsFloating())
+    ++query_.fallible_calls;  // Their sums can overflow.
   if (value.storage == Storage::kInterval) return Operand::Of(spell("pg_" + name, value.sql), INTERVALOID);
   if (!value.IsInteger() && !value.type.IsFloating() && value.base_type != NUMERICOID) throw call.Refusal();
-  query_.is_unstable |= value.type.IsFloating();
+  // A sum of floats depends on the order in which the rows are added.
+  query_.is_unrepeatable |= value.type.IsFloating();
   if (values.size() == 2) return Operand::Of(spell("pg_" + name, value.sql + ", " + values[1].sql), FLOAT8OID);
-  return name == "sum" || name == "avg" ? SumOrAverage(spell, value, name == "avg") : Spread(spell, value, name);
+  return name == "sum" || name == "avg" ? SumOrAverage(spell, value, name == "avg")
+                                        : VarianceOrStddev(spell, value, name);
 }
 
 Operand Expressions::Aggregate(Aggref* call) {
@@ -105,7 +108,7 @@ Operand Expressions::Aggregate(Aggref* call) {
     throw NotPushable{"an aggregate of an outer query's values"};
   }
   Operand value = OfAggregate(plain, call->aggfilter, call->aggdistinct != NIL, "");
-  value.shown = Shown(&call->xpr);
+  value.explain_expr = ForExplain(&call->xpr);
   return value;
 }
 
@@ -118,9 +121,10 @@ Operand Expressions::Window(WindowFunc* window, const std::string& over) {
   // PostgreSQL computes an argument only for the rows that it reaches.
   if (std::ranges::any_of(values, &Operand::can_fail))
     throw NotPushable{call.Refusal().reason + " with an argument that can fail"};
-  const int count = name == "ntile" ? 0 : 1;
-  if (list_length(call.arguments) > count && DatumGetInt32(call.Constant(count)) <= 0) throw call.Refusal();
-  if (values.size() == 3) {
+  // ntile's number of buckets, and the offset of lag, lead and nth_value, must be a positive constant.
+  const int position = name == "ntile" ? 0 : 1;
+  if (list_length(call.arguments) > position && DatumGetInt32(call.Constant(position)) <= 0) throw call.Refusal();
+  if (values.size() == 3) {  // lag or lead with a default, which needs the value's type.
     std::vector<Operand> choices = {values[0], values[2]};
     Unify(choices);
     values = {choices[0], values[1], choices[1]};

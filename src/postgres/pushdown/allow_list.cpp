@@ -13,19 +13,19 @@ extern "C" {
 namespace firn {
 namespace {
 
-using Way = Allowed::Kind;
-// By the name of the C function, which says what it does whichever types share it.
+using AllowedKind = Allowed::Kind;
+// By the name of the C function (pg_proc.prosrc), so one entry covers all SQL functions that share it.
 using Entries = std::map<std::string, Allowed>;
 
-Allowed Safe(std::string sql) { return {Way::kPlain, std::move(sql)}; }
-Allowed Fallible(std::string sql) { return {Way::kPlain, std::move(sql), true}; }
-Allowed Search(std::string sql, bool can_fail = false) { return {Way::kPlain, std::move(sql), can_fail, true}; }
+Allowed Safe(std::string sql) { return {AllowedKind::kPlain, std::move(sql)}; }
+Allowed Fallible(std::string sql) { return {AllowedKind::kPlain, std::move(sql), true}; }
+Allowed Search(std::string sql, bool can_fail = false) { return {AllowedKind::kPlain, std::move(sql), can_fail, true}; }
 
 void AddComparisons(Entries& list) {
   const std::map<std::string, std::string> operators = {{"eq", "="},  {"ne", "<>"}, {"lt", "<"},
                                                         {"le", "<="}, {"gt", ">"},  {"ge", ">="}};
   for (const auto& [word, symbol] : operators) {
-    const Allowed comparison{Way::kComparison, symbol};
+    const Allowed comparison{AllowedKind::kComparison, symbol};
     for (const char* type :
          {"int2",   "int4",   "int8",    "int24",   "int28",    "int42",      "int48",    "int82", "int84",
           "float4", "float8", "float48", "float84", "numeric_", "bool",       "oid",      "text",  "text_",
@@ -43,6 +43,8 @@ void AddComparisons(Entries& list) {
 void AddIntegersAndFloats(Entries& list) {
   const std::map<std::string, std::string> operators = {
       {"pl", "add"}, {"mi", "subtract"}, {"mul", "multiply"}, {"div", "divide"}, {"mod", "modulo"}};
+  // Every type is combined with every operation. A name that is no built-in function, such as float8and, matches
+  // nothing in ByOid.
   const std::map<std::string, std::string> results = {
       {"int2", "INTEGER"},  {"int4", "INTEGER"},   {"int24", "INTEGER"}, {"int42", "INTEGER"}, {"int8", "BIGINT"},
       {"int28", "BIGINT"},  {"int48", "BIGINT"},   {"int82", "BIGINT"},  {"int84", "BIGINT"},  {"float4", "FLOAT"},
@@ -52,9 +54,9 @@ void AddIntegersAndFloats(Entries& list) {
       return Fallible(type == "int2" ? "pg_smallint(" + sql + ")" : sql);
     };
     for (const auto& [word, function] : operators) {
-      Allowed& entry = list[type + word] =
-          checked(std::format("pg_{0}(CAST(@0 AS {1}), CAST(@1 AS {1}))", function, result));
-      if (type.starts_with("int") && (word == "div" || word == "mod")) entry.kind = Way::kDivision;
+      Allowed entry = checked(std::format("pg_{0}(CAST(@0 AS {1}), CAST(@1 AS {1}))", function, result));
+      if (type.starts_with("int") && (word == "div" || word == "mod")) entry.kind = AllowedKind::kDivision;
+      list[type + word] = std::move(entry);
     }
     list[type + "um"] = checked("pg_negate(@0)");
     list[type + "abs"] = checked("pg_abs(@0)");
@@ -85,9 +87,9 @@ void AddCasts(Entries& list) {
   add({"dtoi2", "ftoi2"}, Fallible("pg_smallint_of_float(@0)"));
   add({"dtoi4", "ftoi4"}, Fallible("pg_integer_of_float(@0)"));
   add({"dtoi8", "ftoi8"}, Fallible("pg_bigint_of_float(@0)"));
-  add({"int2_numeric", "int4_numeric", "int8_numeric"}, {Way::kToDecimal});
+  add({"int2_numeric", "int4_numeric", "int8_numeric"}, {AllowedKind::kToDecimal});
   add({"int2out", "int4out", "int8out", "uuid_out", "booltext"}, Safe("CAST(@0 AS VARCHAR)"));
-  add({"numeric", "varchar", "bpchar"}, {Way::kTypmod});
+  add({"numeric", "varchar", "bpchar"}, {AllowedKind::kTypmod});
   list.insert({{"int84", Fallible("pg_integer(@0)")},
                {"int4_bool", Safe("(@0 <> 0)")},
                {"dtof", Fallible("pg_real(@0)")},
@@ -111,9 +113,9 @@ void AddCasts(Entries& list) {
 }
 
 void AddNumerics(Entries& list) {
-  list.insert({{"numeric_add", {Way::kDecimal, "+"}},
-               {"numeric_sub", {Way::kDecimal, "-"}},
-               {"numeric_mul", {Way::kDecimal, "*"}},
+  list.insert({{"numeric_add", {AllowedKind::kDecimal, "+"}},
+               {"numeric_sub", {AllowedKind::kDecimal, "-"}},
+               {"numeric_mul", {AllowedKind::kDecimal, "*"}},
                {"numeric_div", Fallible("pg_divide(@0, @1)")},
                {"numeric_mod", Fallible("pg_modulo(@0, @1)")},
                {"numeric_uminus", Safe("pg_negate(@0)")},
@@ -127,7 +129,7 @@ void AddNumerics(Entries& list) {
 
 void AddTexts(Entries& list) {
   list.insert({{"textcat", Safe("(@0 || @1)")},
-               {"text_concat", {Way::kConcat}},
+               {"text_concat", {AllowedKind::kConcat}},
                {"textlen", Safe("CAST(length(@0) AS INTEGER)")},
                {"bpcharlen", Safe("CAST(length(pg_unpad(@0)) AS INTEGER)")},
                {"textoctetlen", Safe("CAST(strlen(@0) AS INTEGER)")},
@@ -147,8 +149,8 @@ void AddTexts(Entries& list) {
                {"text_starts_with", Search("starts_with(@0, @1)")},
                {"replace_text", Search("replace(@0, @1, @2)")},
                {"split_part", Search("pg_split_part(@0, @1, @2)", true)},
-               {"textlike", {Way::kLike, "pg_like(@0, @1)", true, true}},
-               {"textnlike", {Way::kLike, "(NOT pg_like(@0, @1))", true, true}},
+               {"textlike", {AllowedKind::kLike, "pg_like(@0, @1)", true, true}},
+               {"textnlike", {AllowedKind::kLike, "(NOT pg_like(@0, @1))", true, true}},
                {"texticlike", Search("pg_like(pg_case(@0, @L), pg_case(@1, @L))", true)},
                {"texticnlike", Search("(NOT pg_like(pg_case(@0, @L), pg_case(@1, @L)))", true)}});
 }
@@ -160,14 +162,14 @@ void AddTimes(Entries& list) {
     list[type + "_bin"] = Fallible("pg_bin(@0, @1, @2)");
     list[type + "_date"] = Safe("pg_date_at(@0, " + zone + ")");
     list["date_" + type] = Fallible("pg_midnight(@0, " + zone + ", FALSE)");
-    list[type + "_trunc"] = {Way::kTimeField, "pg_truncate(@0, @1, " + zone + ")", true};
-    list["extract_" + type] = list[type + "_part"] = {Way::kTimeField, "pg_time_field(@0, @1, " + zone + ")"};
+    list[type + "_trunc"] = {AllowedKind::kTimeField, "pg_truncate(@0, @1, " + zone + ")", true};
+    list["extract_" + type] = list[type + "_part"] = {AllowedKind::kTimeField, "pg_time_field(@0, @1, " + zone + ")"};
   }
-  list.insert({{"extract_date", {Way::kTimeField, "pg_date_field(@0, @1)"}},
+  list.insert({{"extract_date", {AllowedKind::kTimeField, "pg_date_field(@0, @1)"}},
                {"timestamp_timestamptz", Fallible("pg_from_local(@0, @z, FALSE)")},
                {"timestamptz_timestamp", Fallible("pg_to_local(@0, @z)")},
-               {"timestamp_zone", {Way::kZoned, "pg_from_local(@1, @0, FALSE)", true}},
-               {"timestamptz_zone", {Way::kZoned, "pg_to_local(@1, @0)", true}},
+               {"timestamp_zone", {AllowedKind::kZoned, "pg_from_local(@1, @0, FALSE)", true}},
+               {"timestamptz_zone", {AllowedKind::kZoned, "pg_to_local(@1, @0)", true}},
                {"timestamp_mi", Fallible("pg_difference(@0, @1)")},
                {"date_pli", Fallible("pg_date_add(@0, @1)")},
                {"date_mii", Fallible("pg_date_add(@0, -CAST(@1 AS BIGINT))")},
@@ -179,13 +181,13 @@ void AddTimes(Entries& list) {
                {"interval_um", Fallible("pg_interval_negate(@0)")},
                {"interval_mul", Fallible("pg_interval_scale(@0, @1)")},
                {"interval_div", Fallible("pg_interval_divide(@0, @1)")},
-               {"extract_interval", {Way::kTimeField, "pg_interval_epoch(@1)"}},
-               {"timestamptz_trunc_zone", {Way::kTimeField, "pg_truncate(@0, @1, @2)", true}},
+               {"extract_interval", {AllowedKind::kTimeField, "pg_interval_epoch(@1)"}},
+               {"timestamptz_trunc_zone", {AllowedKind::kTimeField, "pg_truncate(@0, @1, @2)", true}},
                {"mul_d_interval", Fallible("pg_interval_scale(@1, @0)")}});
 }
 
 void AddContainers(Entries& list) {
-  // A NULL element is contained in nothing.
+  // In PostgreSQL, an array that has a NULL element is contained in no array. DuckDB's list_has_all ignores NULLs.
   const auto contains = [](const char* whole, const char* part) {
     return std::format(
         "(CASE WHEN list_count({1}) = len({1}) THEN list_has_all({0}, {1}) WHEN len({0}) + len({1}) >= 0 THEN FALSE "
@@ -196,15 +198,15 @@ void AddContainers(Entries& list) {
                {"jsonb_object_field_text", Safe("pg_jsonb_unquote(pg_jsonb_member(@0, @1))")},
                {"jsonb_array_element", Safe("pg_jsonb_element(@0, @1)")},
                {"jsonb_array_element_text", Safe("pg_jsonb_unquote(pg_jsonb_element(@0, @1))")},
-               {"jsonb_extract_path", {Way::kJsonPath, "@0"}},
-               {"jsonb_extract_path_text", {Way::kJsonPath, "pg_jsonb_unquote(@0)"}},
+               {"jsonb_extract_path", {AllowedKind::kJsonPath, "@0"}},
+               {"jsonb_extract_path_text", {AllowedKind::kJsonPath, "pg_jsonb_unquote(@0)"}},
                {"jsonb_contains", Safe("pg_jsonb_contains(@0, @1)")},
                {"jsonb_contained", Safe("pg_jsonb_contains(@1, @0)")},
                {"jsonb_exists", Safe("pg_jsonb_exists(@0, @1)")},
                {"jsonb_typeof", Safe("pg_jsonb_typeof(@0)")},
-               {"arraycontains", {Way::kContainment, contains("@0", "@1")}},
-               {"arraycontained", {Way::kContainment, contains("@1", "@0")}},
-               {"arrayoverlap", {Way::kContainment, "list_has_any(@0, @1)"}},
+               {"arraycontains", {AllowedKind::kContainment, contains("@0", "@1")}},
+               {"arraycontained", {AllowedKind::kContainment, contains("@1", "@0")}},
+               {"arrayoverlap", {AllowedKind::kContainment, "list_has_any(@0, @1)"}},
                {"array_cardinality", Safe("CAST(len(@0) AS INTEGER)")},
                {"array_length", Safe("CAST(nullif(len(@0) * CAST(@1 = 1 AS BIGINT), 0) AS INTEGER)")}});
 }
@@ -248,7 +250,7 @@ const std::vector<std::string>& AllowedWindowFunctions() {
 
 const std::string& ComparisonOf(Oid operator_id) {
   const Allowed* allowed = FindAllowed(Pg(get_opcode, operator_id));
-  if (allowed != nullptr && allowed->kind == Way::kComparison) return allowed->sql;
+  if (allowed != nullptr && allowed->kind == AllowedKind::kComparison) return allowed->sql;
   throw NotPushable{"operator " + ToUtf8(Pg(format_operator, operator_id))};
 }
 

@@ -16,7 +16,7 @@ struct Allowed {
     kComparison,  // `sql` is the operator.
     kDecimal,     // On DECIMALs where they are wide enough; `sql` is the operator.
     kToDecimal,   // From an integer.
-    kDivision,    // Of integers: it cannot fail with a positive constant.
+    kDivision,    // Of integers: it cannot fail if the divisor is a positive constant.
     kLike,
     kTimeField,    // Its first argument is a constant unit, such as 'month'.
     kZoned,        // Its first argument is a constant time zone.
@@ -27,9 +27,13 @@ struct Allowed {
   };
 
   Kind kind = Kind::kPlain;
-  // @0, @1, ... are the arguments: numerics as BLOBs, dates and timestamps as counts. @z is the session's time zone,
-  // @u no zone, @U and @L the collation's case tables. The result comes back from the same forms.
+  // A template. Its placeholders are:
+  //   @0, @1, ...  the arguments. A numeric is a BLOB, and a date or timestamp is days or microseconds since 1970.
+  //                The result has the same forms.
+  //   @z, @u       the table of the session's time zone, and an empty one for a timestamp without time zone.
+  //   @U, @L       the collation's tables for upper and lower case.
   std::string sql;
+  // Whether some arguments raise an error. Such a call must not be evaluated for rows that PostgreSQL would skip.
   bool can_fail = false;
   bool searches_text = false;  // It needs a deterministic collation.
 };
@@ -37,7 +41,7 @@ struct Allowed {
 // Null for a function that has no exact translation.
 const Allowed* FindAllowed(Oid function);
 
-// The names of the aggregates and window functions that may have one.
+// The names of the aggregates and window functions that translate, at least for some types of argument.
 const std::vector<std::string>& AllowedAggregates();
 const std::vector<std::string>& AllowedWindowFunctions();
 

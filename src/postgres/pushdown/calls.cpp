@@ -30,11 +30,10 @@ std::string AsArgument(const Operand& value) {
 }
 
 std::string AsResult(const std::string& sql, Oid type) {
-  const char* function = type == DATEOID          ? "pg_date"
-                         : type == TIMESTAMPOID   ? "pg_timestamp"
-                         : type == TIMESTAMPTZOID ? "pg_timestamptz"
-                                                  : nullptr;
-  return function != nullptr ? std::format("{}({})", function, sql) : sql;
+  if (type == DATEOID) return "pg_date(" + sql + ")";
+  if (type == TIMESTAMPOID) return "pg_timestamp(" + sql + ")";
+  if (type == TIMESTAMPTZOID) return "pg_timestamptz(" + sql + ")";
+  return sql;
 }
 
 std::optional<TimeField> FieldNamed(const std::string& unit) {
@@ -63,6 +62,23 @@ std::optional<TimeField> FieldNamed(const std::string& unit) {
   const bool is_special = word == "dow" || word == "isodow" || word == "doy" || word == "isoyear" || word == "epoch";
   if (is_special) DecodeSpecial(0, word.data(), &code);
   return (is_unit || is_special) && fields.contains(code) ? std::optional(fields.at(code)) : std::nullopt;
+}
+
+// Whether extract takes the field, but date_trunc does not.
+bool IsOnlyExtracted(TimeField field) {
+  using enum TimeField;
+  return field == kDayOfWeek || field == kIsoDayOfWeek || field == kDayOfYear || field == kIsoYear || field == kEpoch;
+}
+
+bool IsClockField(TimeField field) {
+  using enum TimeField;
+  return field == kMicrosecond || field == kMillisecond || field == kSecond || field == kMinute || field == kHour;
+}
+
+// The precision of the decimal that holds every value of an integer type.
+int DigitsOfInteger(Storage storage) {
+  if (storage == Storage::kInt2) return 5;
+  return storage == Storage::kInt4 ? 10 : 19;
 }
 
 Expr* OidConstant(Oid value) {
@@ -95,9 +111,10 @@ std::vector<Operand> Expressions::Arguments(const Call& call) {
   return arguments;
 }
 
-Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::vector<Operand>& arguments) {
+// Replaces the placeholders of `allowed.sql`.
+Operand Expressions::FillTemplate(const Call& call, const Allowed& allowed, const std::vector<Operand>& arguments) {
   if (allowed.searches_text) RequireDeterministic(call.collation);
-  // Other encodings count bytes and order keys differently.
+  // The engine's text is UTF-8. In another database encoding, byte lengths and the order of jsonb keys would differ.
   const auto is_text = [](const Operand& value) { return value.type.kind == Kind::kString; };
   if (GetDatabaseEncoding() != PG_UTF8 && std::ranges::any_of(arguments, is_text))
     throw NotPushable{"text functions outside UTF-8"};
@@ -108,7 +125,11 @@ Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::v
   for (size_t i = 0; i < allowed.sql.size(); ++i) {
     if (allowed.sql[i] != '@') {
       sql += allowed.sql[i];
-    } else if (const char name = allowed.sql[++i]; name == 'z' || name == 'u') {
+      continue;
+    }
+    ++i;
+    const char name = allowed.sql[i];
+    if (name == 'z' || name == 'u') {
       sql += name == 'z' ? SessionZone() : "CAST('' AS BLOB)";
     } else if (name == 'U' || name == 'L') {
       if (!OidIsValid(call.collation) || !CaseTable(call.collation, name == 'U'))
@@ -118,12 +139,13 @@ Operand Expressions::Fill(const Call& call, const Allowed& allowed, const std::v
       sql += AsArgument(arguments.at(name - '0'));
     }
   }
-  query_.fallible += allowed.can_fail ? 1 : 0;
+  query_.fallible_calls += allowed.can_fail ? 1 : 0;
   return Operand::Of(AsResult(sql, call.result), call.result,
                      allowed.can_fail || std::ranges::any_of(arguments, &Operand::can_fail));
 }
 
-// On DECIMALs only where the result has a type wide enough that it cannot overflow, as numeric never does.
+// +, - and * of numerics. A DECIMAL overflows where a numeric does not, so DuckDB's own operators are used only if 38
+// digits hold any result. Otherwise the operands become BLOBs.
 Operand Expressions::OfDecimals(const Call& call, const std::string& symbol) {
   const std::vector<Operand> values = Arguments(call);
   const iceberg::Type& a = values[0].type;
@@ -133,8 +155,8 @@ Operand Expressions::OfDecimals(const Call& call, const std::string& symbol) {
       symbol == "*" ? a.precision + b.precision : std::max(a.precision - a.scale, b.precision - b.scale) + scale + 1;
   if (values[0].storage != Storage::kDecimal || values[1].storage != Storage::kDecimal ||
       precision > iceberg::kMaxDecimalPrecision) {
-    const char* function = symbol == "*" ? "multiply" : symbol == "+" ? "add" : "subtract";
-    Operand result = Fill(call, {.sql = std::format("pg_{}(@0, @1)", function)}, values);
+    static const std::map<std::string, std::string> functions = {{"*", "multiply"}, {"+", "add"}, {"-", "subtract"}};
+    Operand result = FillTemplate(call, {.sql = std::format("pg_{}(@0, @1)", functions.at(symbol))}, values);
     if (symbol == "*" && values[0].storage == Storage::kDecimal && values[1].storage == Storage::kDecimal) {
       const size_t wider = a.precision < b.precision ? 1 : 0;
       result.factors =
@@ -157,7 +179,7 @@ Operand Expressions::OfLike(const Call& call, const Allowed& allowed) {
       pattern != nullptr && !pattern->constisnull && TextOf(pattern->constvalue).find('\\') == std::string::npos;
   const Allowed own{.sql = allowed.sql.starts_with("(NOT") ? "(@0 NOT LIKE @1)" : "(@0 LIKE @1)",
                     .searches_text = true};
-  return Fill(call, is_plain ? own : allowed, Arguments(call));
+  return FillTemplate(call, is_plain ? own : allowed, Arguments(call));
 }
 
 Operand Expressions::OfTimeField(const Call& call, const Allowed& allowed) {
@@ -165,22 +187,22 @@ Operand Expressions::OfTimeField(const Call& call, const Allowed& allowed) {
   const Operand subject = Translate(call.Argument(1));
   const bool is_date = subject.base_type == DATEOID;
   const bool truncates = call.result == subject.base_type;
-  if (!field || (truncates && field > TimeField::kMillennium) || (is_date && field < TimeField::kDay) ||
+  if (!field || (truncates && IsOnlyExtracted(*field)) || (is_date && IsClockField(*field)) ||
       (subject.base_type == INTERVALOID && field != TimeField::kEpoch))
     throw call.Refusal();
   const Operand code = Operand::Of(std::to_string(static_cast<int>(*field)), INT4OID);
-  if (list_length(call.arguments) == 3) return Fill(call, allowed, {code, subject, NamedZone(call, 2)});
-  if (truncates) return Fill(call, allowed, {code, subject});
+  if (list_length(call.arguments) == 3) return FillTemplate(call, allowed, {code, subject, NamedZone(call, 2)});
+  if (truncates) return FillTemplate(call, allowed, {code, subject});
 
   const bool has_fraction = field == TimeField::kSecond || (field == TimeField::kEpoch && !is_date);
-  const std::string number = std::format("pg_numeric_of_count({}, {})", allowed.sql,
-                                         has_fraction                       ? 6
-                                         : field == TimeField::kMillisecond ? 3
-                                                                            : 0);
-  if (call.result == NUMERICOID) return Fill(call, {.sql = number}, {code, subject});
-  // As floats, the fractions are rounded in steps of PostgreSQL's own.
+  int scale = 0;
+  if (has_fraction) scale = 6;
+  if (field == TimeField::kMillisecond) scale = 3;
+  const std::string number = std::format("pg_numeric_of_count({}, {})", allowed.sql, scale);
+  if (call.result == NUMERICOID) return FillTemplate(call, {.sql = number}, {code, subject});
+  // date_part computes fractions in floating point, and may round differently than a conversion of the exact numeric.
   if (has_fraction || field == TimeField::kMillisecond) throw call.Refusal();
-  return Fill(call, {.sql = "pg_double_of_text(pg_numeric_text(" + number + "))"}, {code, subject});
+  return FillTemplate(call, {.sql = "pg_double_of_text(pg_numeric_text(" + number + "))"}, {code, subject});
 }
 
 Operand Expressions::OfTypmod(const Call& call) {
@@ -195,11 +217,14 @@ Operand Expressions::OfTypmod(const Call& call) {
                              scale >= value.type.scale && precision - scale >= value.type.precision - value.type.scale;
     if (only_widens)
       return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, precision, scale}), precision, scale, value.can_fail);
-    return Fill(call, {.sql = std::format("pg_numeric_fit(@0, {}, {})", precision, scale), .can_fail = true}, {value});
+    return FillTemplate(call, {.sql = std::format("pg_numeric_fit(@0, {}, {})", precision, scale), .can_fail = true},
+                        {value});
   }
-  if (!DatumGetBool(call.Constant(2))) throw call.Refusal();  // Only an explicit cast cuts.
+  // Only an explicit cast truncates. An implicit one raises an error for text that is too long.
+  if (!DatumGetBool(call.Constant(2))) throw call.Refusal();
   const std::string cut = std::format("pg_left(@0, {})", size);
-  value = Fill(call, {.sql = call.result == BPCHAROID ? std::format("rpad({}, {}, ' ')", cut, size) : cut}, {value});
+  value = FillTemplate(call, {.sql = call.result == BPCHAROID ? std::format("rpad({}, {}, ' ')", cut, size) : cut},
+                       {value});
   value.typmod = typmod;
   return value;
 }
@@ -214,19 +239,19 @@ Operand Expressions::OfContainment(const Call& call, const Allowed& allowed) {
     arguments.push_back(IsParameter(argument) ? Operand::Of(CastTo(query_.Parameter(argument, spec), array.type), array)
                                               : Translate(argument));
   }
-  return Fill(call, allowed, arguments);
+  return FillTemplate(call, allowed, arguments);
 }
 
 Operand Expressions::OfJsonPath(const Call& call, const Allowed& allowed) {
-  call.Constant(1);
+  call.Constant(1);  // Throws unless the path is a constant.
   const std::vector<Expr*> steps = ElementsOf(FIRN_AS(Const, call.Argument(1)));
   const auto is_null = [](Expr* step) { return reinterpret_cast<Const*>(step)->constisnull; };
-  // DuckDB would fold a NULL, and skip the faults of whatever stands beside it.
+  // DuckDB folds a call with a constant NULL argument to NULL, and so would not raise the other argument's errors.
   if (steps.size() > iceberg::kMaxNesting || std::ranges::any_of(steps, is_null)) throw call.Refusal();
   Operand value = Translate(call.Argument(0));
   for (Expr* step : steps)
     value = value.With(std::format("pg_jsonb_step({}, {})", value.sql, Translate(step).sql), value.can_fail);
-  return Fill(call, allowed, {value});
+  return FillTemplate(call, allowed, {value});
 }
 
 Operand Expressions::OfConcat(const Call& call) {
@@ -241,7 +266,7 @@ Operand Expressions::OfConcat(const Call& call) {
     if (!part.IsText() && !part.IsInteger()) throw call.Refusal();
     all = all.With(all.sql + ", " + part.sql, all.can_fail || part.can_fail);
   }
-  return Fill(call, {.sql = "concat(@0)"}, {all});
+  return FillTemplate(call, {.sql = "concat(@0)"}, {all});
 }
 
 Operand Expressions::OfTextCast(CoerceViaIO* cast) {
@@ -250,12 +275,15 @@ Operand Expressions::OfTextCast(CoerceViaIO* cast) {
   Call call{.result = cast->resulttype};
   Oid parameter = InvalidOid;
   bool is_varlena = false;
-  to_text ? Pg(getTypeOutputInfo, value.base_type, &call.function, &is_varlena)
-          : Pg(getTypeInputInfo, cast->resulttype, &call.function, &parameter);
+  if (to_text) {
+    Pg(getTypeOutputInfo, value.base_type, &call.function, &is_varlena);
+  } else {
+    Pg(getTypeInputInfo, cast->resulttype, &call.function, &parameter);
+  }
   const Allowed* allowed = FindAllowed(call.function);
   if (allowed == nullptr || (!to_text && !value.IsText()))
     throw NotPushable{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
-  return Fill(call, *allowed, {value});
+  return FillTemplate(call, *allowed, {value});
 }
 
 Operand Expressions::OfCall(const Call& call) {
@@ -278,20 +306,20 @@ Operand Expressions::OfCall(const Call& call) {
     case kJsonPath:
       return OfJsonPath(call, *allowed);
     case kDivision:
-      return Fill(call, {.sql = allowed->sql, .can_fail = !IsPositive(call.Argument(1))}, Arguments(call));
+      return FillTemplate(call, {.sql = allowed->sql, .can_fail = !IsPositive(call.Argument(1))}, Arguments(call));
     case kToDecimal: {
       const Operand value = Translate(call.Argument(0));
-      const int digits = value.storage == Storage::kInt2 ? 5 : value.storage == Storage::kInt4 ? 10 : 19;
+      const int digits = DigitsOfInteger(value.storage);
       return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, digits, 0}), digits, 0, value.can_fail);
     }
     case kZoned:
-      return Fill(call, *allowed, {NamedZone(call, 0), Translate(call.Argument(1))});
+      return FillTemplate(call, *allowed, {NamedZone(call, 0), Translate(call.Argument(1))});
     case kConcat:
       return OfConcat(call);
     case kPlain:
       break;
   }
-  return Fill(call, *allowed, Arguments(call));
+  return FillTemplate(call, *allowed, Arguments(call));
 }
 
 }  // namespace firn

@@ -15,8 +15,8 @@ constexpr size_t kLongestExpandedList = 100;
 
 struct Comparison {
   Op op;
-  Use use;  // For a value on the right.
-  const char* mirrored;
+  Use use;               // For a value on the right.
+  const char* mirrored;  // The commutator.
 };
 
 const Comparison& ComparisonFor(const std::string& symbol) {
@@ -31,9 +31,10 @@ bool IsOrdered(const std::string& symbol) { return ComparisonFor(symbol).use != 
 
 bool IsInstant(Oid type) { return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID; }
 
-// How a value of `type` can be given the very form of `operand`, so that files and row groups can be skipped by it.
+// DuckDB and Iceberg skip row groups and files only by comparisons of a bare column. So this says how to convert a
+// value of `type` to the type of `operand`, instead of the reverse. None if that cannot be done.
 std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const std::string& symbol, Oid collation) {
-  if (KeyOf(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
+  if (ComparisonKey(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
   ParameterSpec spec{operand.type, ComparisonFor(symbol).use};
   // A value beyond the column's range becomes the next power of ten, which needs a digit before the point.
   if (operand.type.kind == Kind::kDecimal && operand.type.precision == operand.type.scale) {
@@ -44,16 +45,16 @@ std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const st
   if (type == INT8OID) spec.target = {Kind::kLong};
   if (type == FLOAT8OID) spec.target = {Kind::kDouble};
   if (operand.base_type == BPCHAROID) spec.pad_to = operand.typmod - VARHDRSZ;
-  // PostgreSQL converts the column in that case, and the value in the others.
+  // To compare a date or timestamp column with a timestamptz, PostgreSQL converts the column, by the session's zone.
   return type == TIMESTAMPTZOID && operand.base_type != type ? std::nullopt : std::optional(spec);
 }
 
-Predicate Leaf(Op op, const Operand& operand, std::vector<iceberg::Literal> values = {}) {
+Predicate ColumnPredicate(Op op, const Operand& operand, std::vector<iceberg::Literal> values = {}) {
   if (operand.column == InvalidAttrNumber || operand.type.IsNested()) return {Op::kUnknown};
   return {op, operand.column, std::move(values)};
 }
 
-Operand Truth(std::string sql, bool can_fail, Predicate pruning = {Op::kUnknown}) {
+Operand BooleanOperand(std::string sql, bool can_fail, Predicate pruning = {Op::kUnknown}) {
   return {.sql = std::move(sql), .can_fail = can_fail, .pruning = std::move(pruning)};
 }
 
@@ -89,14 +90,14 @@ std::vector<Expr*> ElementsOf(const Const* array) {
 void RequirePlainElements(const Codec& element, Oid collation) {
   const Operand sample = Operand::Of("x", element);
   if (element.type.IsFloating() || element.base_type == NUMERICOID || element.base_type == BPCHAROID ||
-      KeyOf(sample, collation, false) != "x") {
+      ComparisonKey(sample, collation, false) != "x") {
     throw NotPushable{"arrays of " + TypeNameOf(element.base_type)};
   }
 }
 
-std::pair<std::string, std::string> Expressions::Keys(const Operand& a, const Operand& b, const std::string& symbol,
-                                                      Oid collation) {
-  if (!IsInstant(a.base_type) || a.base_type == b.base_type) return KeysOf(a, b, collation, IsOrdered(symbol));
+std::pair<std::string, std::string> Expressions::KeysToCompare(const Operand& a, const Operand& b,
+                                                               const std::string& symbol, Oid collation) {
+  if (!IsInstant(a.base_type) || a.base_type == b.base_type) return ComparisonKeys(a, b, collation, IsOrdered(symbol));
   const bool is_zoned = a.base_type == TIMESTAMPTZOID || b.base_type == TIMESTAMPTZOID;
   const auto count = [&](const Operand& value) {
     const std::string zone = is_zoned && value.base_type != TIMESTAMPTZOID ? SessionZone() : "CAST('' AS BLOB)";
@@ -106,32 +107,33 @@ std::pair<std::string, std::string> Expressions::Keys(const Operand& a, const Op
   return {count(a), count(b)};
 }
 
-std::pair<std::string, std::string> Expressions::Keys(const Operand& a, const Operand& b, Oid operator_id,
-                                                      Oid collation) {
-  return Keys(a, b, ComparisonOf(operator_id), collation);
+std::pair<std::string, std::string> Expressions::KeysToCompare(const Operand& a, const Operand& b, Oid operator_id,
+                                                               Oid collation) {
+  return KeysToCompare(a, b, ComparisonOf(operator_id), collation);
 }
 
-// PostgreSQL stops at the first argument that decides, and DuckDB does not.
+// PostgreSQL stops at the first argument of AND or OR that decides the result, and DuckDB does not. So an argument that
+// can fail goes in a CASE on those before it.
 Operand Expressions::OfBoolean(BoolExpr* expression) {
   Operand result = Translate(static_cast<Expr*>(linitial(expression->args)));
   if (expression->boolop == NOT_EXPR) {
-    // PostgreSQL has pushed NOT down to where it is left on a boolean column.
+    // The planner's negate_clause has pushed NOT down, so the only one that can prune is on a boolean column.
     result.pruning.op =
         IsA(linitial(expression->args), Var) && result.pruning.op == Op::kIn ? Op::kNotIn : Op::kUnknown;
-    return Truth("(NOT " + result.sql + ")", result.can_fail, result.pruning);
+    return BooleanOperand("(NOT " + result.sql + ")", result.can_fail, result.pruning);
   }
   const bool is_and = expression->boolop == AND_EXPR;
   Predicate pruning{.op = is_and ? Op::kAnd : Op::kOr, .operands = {result.pruning}};
   for (Expr* argument : Each<Expr>(expression->args) | std::views::drop(1)) {
-    const Operand next = Guarded(argument);
+    const Operand next = TranslateConditional(argument);
     const std::string guarded =
         std::format("(CASE WHEN ({}) IS NOT {} THEN {} END)", result.sql, is_and ? "FALSE" : "TRUE", next.sql);
-    result = Truth(result.sql + (is_and ? " AND " : " OR ") + (next.can_fail ? guarded : next.sql),
-                   result.can_fail || next.can_fail);
+    result = BooleanOperand(result.sql + (is_and ? " AND " : " OR ") + (next.can_fail ? guarded : next.sql),
+                            result.can_fail || next.can_fail);
     pruning.operands.push_back(next.pruning);
-    CheckLength(result.sql);
+    CheckSqlLength(result.sql);
   }
-  return Truth("(" + result.sql + ")", result.can_fail, std::move(pruning));
+  return BooleanOperand("(" + result.sql + ")", result.can_fail, std::move(pruning));
 }
 
 Operand Expressions::OfNullTest(NullTest* test) {
@@ -139,8 +141,8 @@ Operand Expressions::OfNullTest(NullTest* test) {
   if (test->argisrow || (value.type.kind == Kind::kStruct && value.storage != Storage::kInterval))
     throw NotPushable{"a null test of a row"};
   const bool wants_null = test->nulltesttype == IS_NULL;
-  return Truth(std::format("({} IS {}NULL)", value.sql, wants_null ? "" : "NOT "), value.can_fail,
-               Leaf(wants_null ? Op::kIsNull : Op::kNotNull, value));
+  return BooleanOperand(std::format("({} IS {}NULL)", value.sql, wants_null ? "" : "NOT "), value.can_fail,
+                        ColumnPredicate(wants_null ? Op::kIsNull : Op::kNotNull, value));
 }
 
 Operand Expressions::OfBooleanTest(BooleanTest* test) {
@@ -148,7 +150,7 @@ Operand Expressions::OfBooleanTest(BooleanTest* test) {
                                                             {IS_FALSE, "FALSE"},  {IS_NOT_FALSE, "NOT FALSE"},
                                                             {IS_UNKNOWN, "NULL"}, {IS_NOT_UNKNOWN, "NOT NULL"}};
   const Operand value = Translate(test->arg);
-  return Truth(std::format("({} IS {})", value.sql, words.at(test->booltesttype)), value.can_fail);
+  return BooleanOperand(std::format("({} IS {})", value.sql, words.at(test->booltesttype)), value.can_fail);
 }
 
 Operand Expressions::OfComparison(const Call& call, std::string symbol) {
@@ -159,23 +161,24 @@ Operand Expressions::OfComparison(const Call& call, std::string symbol) {
     symbol = ComparisonFor(symbol).mirrored;
   }
   const Operand a = Translate(left);
-  if (const auto spec =
-          IsParameter(right) ? InFormOf(a, Pg(exprType, AsNode(right)), symbol, call.collation) : std::nullopt) {
+  std::optional<ParameterSpec> spec;
+  if (IsParameter(right)) spec = InFormOf(a, Pg(exprType, AsNode(right)), symbol, call.collation);
+  if (spec) {
     int index = 0;
     const std::string value = query_.Parameter(right, *spec, &index);
-    return Truth(std::format("({} {} {})", a.sql, symbol, value), a.can_fail,
-                 Leaf(ComparisonFor(symbol).op, a, {int64_t{index}}));
+    return BooleanOperand(std::format("({} {} {})", a.sql, symbol, value), a.can_fail,
+                          ColumnPredicate(ComparisonFor(symbol).op, a, {int64_t{index}}));
   }
   const Operand b = Translate(right);
-  const auto [x, y] = Keys(a, b, symbol, call.collation);
-  return Truth(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail);
+  const auto [x, y] = KeysToCompare(a, b, symbol, call.collation);
+  return BooleanOperand(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail);
 }
 
 Operand Expressions::OfDistinct(OpExpr* test, bool is_nullif) {
   const Operand a = Translate(static_cast<Expr*>(linitial(test->args)));
   const Operand b = Translate(static_cast<Expr*>(lsecond(test->args)));
-  const auto [x, y] = Keys(a, b, test->opno, test->inputcollid);
-  if (!is_nullif) return Truth(std::format("({} IS DISTINCT FROM {})", x, y), a.can_fail || b.can_fail);
+  const auto [x, y] = KeysToCompare(a, b, test->opno, test->inputcollid);
+  if (!is_nullif) return BooleanOperand(std::format("({} IS DISTINCT FROM {})", x, y), a.can_fail || b.can_fail);
   return a.With(std::format("(CASE WHEN {} = {} THEN NULL ELSE {} END)", x, y, a.sql), a.can_fail || b.can_fail);
 }
 
@@ -188,7 +191,7 @@ Operand Expressions::OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value) 
   RequirePlainElements(Codec::For(array.base_type, array.typmod, CurrentMemoryContext).members.at(0),
                        test->inputcollid);
   const std::string any = IsElement(value.sql, array.sql);
-  return Truth(test->useOr ? any : "(NOT " + any + ")", array.can_fail);
+  return BooleanOperand(test->useOr ? any : "(NOT " + any + ")", array.can_fail);
 }
 
 Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
@@ -199,8 +202,10 @@ Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
   if (!IsParameter(values)) return OfAnyColumn(test, value);
 
   const Oid element = Pg(get_base_element_type, Pg(exprType, AsNode(values)));
-  if (auto spec =
-          symbol == (test->useOr ? "=" : "<>") ? InFormOf(value, element, symbol, test->inputcollid) : std::nullopt) {
+  const bool is_in_or_not_in = symbol == (test->useOr ? "=" : "<>");
+  std::optional<ParameterSpec> spec;
+  if (is_in_or_not_in) spec = InFormOf(value, element, symbol, test->inputcollid);
+  if (spec) {
     int index = 0;
     spec->is_list = true;
     const std::string list = query_.Parameter(values, *spec, &index);
@@ -208,8 +213,8 @@ Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
     // An empty array decides the result even for a NULL on the left.
     const std::string in = value.can_fail ? IsElement(value.sql, std::format("{{{}*}}", index))
                                           : std::format("({} IN ({}) AND {{{}?}})", value.sql, list, index);
-    return Truth(test->useOr ? in : "(NOT " + in + ")", value.can_fail,
-                 Leaf(ComparisonFor(symbol).op, value, {int64_t{index}}));
+    return BooleanOperand(test->useOr ? in : "(NOT " + in + ")", value.can_fail,
+                          ColumnPredicate(ComparisonFor(symbol).op, value, {int64_t{index}}));
   }
   const auto* constant = FIRN_AS(Const, values);
   const std::vector<Expr*> elements =
@@ -217,10 +222,10 @@ Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
   if (elements.empty() || elements.size() > kLongestExpandedList) throw NotPushable{"this comparison with an array"};
   std::vector<std::string> parts;
   for (Expr* other : elements) {
-    const auto [x, y] = Keys(value, Translate(other), symbol, test->inputcollid);
+    const auto [x, y] = KeysToCompare(value, Translate(other), symbol, test->inputcollid);
     parts.push_back(std::format("{} {} {}", x, symbol, y));
   }
-  return Truth("(" + Join(parts, test->useOr ? " OR " : " AND ") + ")", value.can_fail);
+  return BooleanOperand("(" + Join(parts, test->useOr ? " OR " : " AND ") + ")", value.can_fail);
 }
 
 }  // namespace firn

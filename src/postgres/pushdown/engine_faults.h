@@ -1,16 +1,17 @@
 #pragma once
 
-// DuckDB cannot plan all valid SQL. PostgreSQL then runs that part of the query: see also executor/fallback.h.
+// DuckDB fails to plan some valid SQL, such as certain correlated subqueries. PostgreSQL then runs that part of the
+// query. This header finds such SQL at plan time; executor/fallback.h deals with it at run time.
 
 #include "common/error.h"
 #include "postgres/pushdown/engine_plan.h"
 
 namespace firn {
 
-// Whether DuckDB takes the plan's SQL. Nothing is read.
+// Asks the engine to explain the plan's SQL, which reads no rows. Logs the fault if the answer is false.
 bool EngineCanPlan(const EnginePlan& plan);
 
-// Puts the fault into the server's log, where it is the only sign that a query ran slowly for a reason.
+// Writes the fault to the server's log. The client gets the right answer, only slower, and is told nothing.
 void LogFallback(const Error& fault);
 
 }  // namespace firn

@@ -15,24 +15,25 @@ namespace firn {
 struct ParameterSpec {
   enum class Use : uint8_t {
     kValue,
-    // A value compared with a column may lie between two of the column's values, or beyond them all.
-    // It then becomes the neighbour, or a value that no row has, that leaves the comparison's result the same.
+    // A value that is compared with a column is converted to the column's type, which may not hold it: `day < noon`.
+    // It then becomes the next lower or higher value, or for kEquals one that no row has, so that the comparison's
+    // result stays the same.
     kEquals,
     kRoundDown,
     kRoundUp,
     kLimit,
     kOffset,
-    kInterval,  // Its three parts.
+    kInterval,  // Three values: months, days and microseconds.
     kArray,     // Its elements as one list, whatever its dimensions.
-    kZone,      // The table of the zone that it names, or with NULL the session's.
-    kUpper,     // The case table of the collation that it is.
+    kZone,      // The value is a time zone's name, or NULL for the session's. The engine gets its ZoneTable.
+    kUpper,     // The value is a collation's OID. The engine gets its CaseTable.
     kLower,
   };
 
-  iceberg::Type target;
+  iceberg::Type target;  // The type that the engine gets.
   Use use = Use::kValue;
   bool is_list = false;  // An array, for IN.
-  int32 pad_to = 0;      // For a char(n).
+  int32 pad_to = 0;      // The n of the char(n) that it is compared with.
 
   bool operator==(const ParameterSpec&) const = default;
   FIRN_FIELDS(target, use, is_list, pad_to)
@@ -51,32 +52,36 @@ struct Origin {
 struct ColumnSpec {
   int32 column = 0;
   int32 slot_index = 0;
-  Oid type = InvalidOid;  // With no type and no origin, it is the row's number, which is its TID.
+  Oid type = InvalidOid;  // With no type and no origin, the column is the row number, which becomes the TID.
   int32 typmod = -1;
-  std::optional<Origin> origin;  // Set instead of the type to read it as that column is read.
-  bool is_transient = false;     // It has the form of Codec::ForEngine.
-  bool is_storable = false;      // A table's column of its type could hold every value.
-  FIRN_FIELDS(column, slot_index, type, typmod, origin, is_transient, is_storable)
+  std::optional<Origin> origin;  // If set, the values are decoded by that table column's codec, not by `type`.
+  bool is_for_engine = false;    // Its codec is Codec::ForEngine, not Codec::For.
+  bool is_storable = false;      // A direct INSERT may write its values without the range checks of EncodeValue.
+  FIRN_FIELDS(column, slot_index, type, typmod, origin, is_for_engine, is_storable)
 };
 
+// One Iceberg table that the SQL reads.
 struct ScanSpec {
   Oid relid = InvalidOid;
   Index range_table_index = 0;
   std::vector<AttrNumber> attnums;
-  // Its fields are attribute numbers, and its one value is a parameter's index.
+  // For skipping data files. Until BindPlan fills them in, its fields are attribute numbers instead of field ids, and
+  // each comparison's one value is the index of a parameter.
   iceberg::Predicate pruning;
-  std::optional<int32> version_parameter;  // For firn.as_of: the suffix of the version's address.
-  bool is_only_counted = false;            // Files in which every row matches need no reading.
+  std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has VersionOf's value.
+  bool is_only_counted = false;  // For count(*): a file in which every row matches is counted from the metadata.
   FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted)
 };
 
 // What PostgreSQL's executor needs of the rows of a scan of one table.
 struct RowUse {
-  bool numbered = false;
-  bool full_rows = false;     // The batches hold FullRows, which the executor will fetch by TID...
-  bool fetched_late = false;  // ...maybe after later rows have been read.
-  bool is_cursor = false;
-  bool deletes_matches = false;  // Every row that it returns is deleted unseen, so whole files need no reading.
+  bool numbered = false;      // Each row comes with its row number, from which its TID is made.
+  bool full_rows = false;     // The executor will fetch rows by TID, so the batches hold FullRows.
+  bool fetched_late = false;  // It may fetch a row after later ones have been read, so the scan keeps all batches.
+  bool is_cursor = false;     // WHERE CURRENT OF may ask the scan for its current row.
+  // A DELETE that removes every row which the scan returns, and looks at none. A file in which every row matches is
+  // then dropped without being read.
+  bool deletes_matches = false;
   FIRN_FIELDS(numbered, full_rows, fetched_late, is_cursor, deletes_matches)
 };
 
@@ -89,7 +94,7 @@ struct EnginePlan {
   std::vector<std::vector<ColumnSpec>> inputs;  // From the node's child plans.
   std::vector<ColumnSpec> outputs;
   RowUse rows;
-  std::string not_pushed_because;  // What PostgreSQL does above it, and why.
+  std::string not_pushed_because;  // For EXPLAIN: the step that was left to PostgreSQL, and why.
   FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, not_pushed_because)
 };
 

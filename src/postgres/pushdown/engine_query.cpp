@@ -5,38 +5,38 @@
 
 namespace firn {
 
-void CheckLength(const std::string& sql) {
+void CheckSqlLength(const std::string& sql) {
   constexpr size_t kMaxSqlBytes = 1 << 20;
   if (sql.size() > kMaxSqlBytes) throw NotPushable{"its translation is too long"};
 }
 
 std::string OrderKey::Sql() const {
   const char* direction = ComparisonOf(sort_operator) == "<" ? "ASC" : "DESC";
-  return std::format("{} {} NULLS {}", KeyOf(value, collation, /*is_ordered=*/true), direction,
+  return std::format("{} {} NULLS {}", ComparisonKey(value, collation, /*is_ordered=*/true), direction,
                      nulls_first ? "FIRST" : "LAST");
 }
 
-const Operand& Block::Value(int number) const {
+const Operand& QueryBlock::Value(int number) const {
   const auto column = columns.find(number);
   if (column == columns.end()) throw NotPushable{"a system column or a whole row"};
   if (!column->second.value) throw NotPushable{column->second.reason};
   return *column->second.value;
 }
 
-void Block::RequireFiltered() const {
-  if (local != NIL) throw NotPushable{local_reason};
+void QueryBlock::RequireFiltered() const {
+  if (local_conds != NIL) throw NotPushable{local_conds_reason};
 }
 
-std::string Block::Guarded(const std::string& sql) const {
+std::string QueryBlock::IfWherePasses(const std::string& sql) const {
   return where.empty() ? sql : std::format("(CASE WHEN {} THEN {} END)", Join(where, " AND "), sql);
 }
 
-void Block::AddCondition(const Operand& condition) {
-  where.push_back(condition.can_fail ? Guarded(condition.sql) : condition.sql);
-  CheckLength(where.back());
+void QueryBlock::AddCondition(const Operand& condition) {
+  where.push_back(condition.can_fail ? IfWherePasses(condition.sql) : condition.sql);
+  CheckSqlLength(where.back());
 }
 
-std::string Block::FromWhere() const {
+std::string QueryBlock::FromWhere() const {
   return " FROM " + from + (where.empty() ? "" : " WHERE " + Join(where, " AND "));
 }
 
@@ -45,22 +45,23 @@ std::string EngineQuery::Parameter(Expr* expression, const ParameterSpec& spec, 
   while (i < list_length(parameters) && !(plan.parameters[i] == spec && Pg(equal, list_nth(parameters, i), expression)))
     ++i;
   if (i == list_length(parameters)) {
-    parameters = Pg(lappend, Pg(list_copy, parameters), expression);  // A copy of this query may be gone back to.
+    // lappend changes a List in place, and saved copies of this EngineQuery share the old one.
+    parameters = Pg(lappend, Pg(list_copy, parameters), expression);
     plan.parameters.push_back(spec);
   }
   if (index != nullptr) *index = i;
   return std::format("{{{}}}", i);
 }
 
-bool EngineQuery::IsHarmless(const Expr* value) const {
+bool EngineQuery::IsSafeToEvaluateEarly(const Expr* value) const {
   if (const auto* parameter = FIRN_AS(Param, value))
-    return parameter->paramkind == PARAM_EXTERN || !risky_parameters.contains(parameter->paramid);
+    return parameter->paramkind == PARAM_EXTERN || !unsafe_init_plan_params.contains(parameter->paramid);
   const auto* call = FIRN_AS(FuncExpr, value);
   return IsA(value, Const) || IsA(value, SQLValueFunction) ||
          (call != nullptr && call->args == NIL && call->funcid < FirstGenbkiObjectId);
 }
 
-void EngineQuery::Wrap(Block& block, const std::string& clauses) {
+void EngineQuery::WrapInSubquery(QueryBlock& block, const std::string& clauses) {
   const std::string alias = NewAlias();
   std::vector<std::string> selected;
   std::map<std::string, std::string> references;
@@ -75,12 +76,12 @@ void EngineQuery::Wrap(Block& block, const std::string& clauses) {
   for (auto& [number, column] : block.columns) {
     if (column.value) select(*column.value, /*may_share=*/false);  // Grouping sets tell equal columns apart.
   }
-  for (auto& [number, leaf] : block.leaves) select(leaf, /*may_share=*/true);
+  for (auto& [number, leaf] : block.residual_inputs) select(leaf, /*may_share=*/true);
   for (OrderKey& key : block.order) select(key.value, /*may_share=*/true);
   block.from = std::format("(SELECT {}{}{}) {}", selected.empty() ? "TRUE" : Join(selected, ", "), block.FromWhere(),
                            clauses, alias);
   block.where.clear();
-  CheckLength(block.from);
+  CheckSqlLength(block.from);
 }
 
 }  // namespace firn

@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of a translation: a QueryBlock for each plan node, and one EngineQuery that all of them share.
+
 #include <map>
 #include <set>
 
@@ -11,7 +13,8 @@ namespace firn {
 // A column of a plan node's rows. If the engine cannot compute it, PostgreSQL may still do so from values that it can.
 struct Column {
   std::optional<Operand> value;
-  Expr* residual = nullptr;  // Its Vars are the block's leaves.
+  // Without a value: the expression that PostgreSQL evaluates, over QueryBlock::residual_inputs, and why it has to.
+  Expr* residual = nullptr;
   std::string reason;
 };
 
@@ -27,83 +30,95 @@ struct OrderKey {
 
 // The rows of a plan node, as the parts of a SELECT. Joins and filters add to these parts, so that DuckDB can reorder
 // them.
-struct Block {
+struct QueryBlock {
   // Throws NotPushable for a column that the engine cannot compute.
   const Operand& Value(int number) const;
-  // Throws NotPushable if PostgreSQL has yet to filter the rows.
+  // Throws NotPushable if there are `local_conds`, that is, if PostgreSQL has yet to filter the rows.
   void RequireFiltered() const;
 
-  // A condition that can fail is tried only on rows that pass all those before it.
+  // DuckDB reorders conditions, so one that can fail might see rows that PostgreSQL would have filtered out first. Such
+  // a condition is therefore added through IfWherePasses.
   void AddCondition(const Operand& condition);
-  std::string Guarded(const std::string& sql) const;
+  // `sql` in a CASE, so that it is evaluated only for rows that pass the conditions added so far.
+  std::string IfWherePasses(const std::string& sql) const;
   std::string FromWhere() const;
 
   std::string from;
   std::vector<std::string> where;
-  std::map<int, Column> columns;  // Those that are needed.
-  std::map<int, Operand> leaves;
-  List* local = NIL;  // Conditions over the leaves.
-  std::string local_reason;
-  bool keeps_vars = false;  // They stay over the table's row instead.
+  std::map<int, Column> columns;  // The needed ones, by resno or attribute number. Negative numbers are temporary.
 
-  // The order that PostgreSQL's node would give. It costs nothing until something above depends on it.
+  // What the engine must return for PostgreSQL to evaluate residuals and `local_conds`, by the varattno of their Vars.
+  std::map<int, Operand> residual_inputs;
+  List* local_conds = NIL;         // The conditions that are not pushed down, as in postgres_fdw.
+  std::string local_conds_reason;  // Why the first of them is not.
+  bool keeps_vars = false;  // For an Iceberg Scan: `local_conds` refer to the table's row, not to `residual_inputs`.
+
+  // The order in which PostgreSQL's node would return the rows. It becomes an ORDER BY only if a node above needs it.
   std::vector<OrderKey> order;
+  // The rows may have an order that `order` cannot express, such as that of an index scan on a heap table.
   bool has_unknown_order = false;
 
-  double engine_rows = 0;  // Estimates of what it reads.
-  double streamed_rows = 0;
-  bool only_gathers = false;  // It passes on rows that PostgreSQL could as well collect itself.
+  double engine_rows = 0;    // Estimated rows from Iceberg tables.
+  double streamed_rows = 0;  // Estimated rows that PostgreSQL sends to the engine.
+  // The engine would only pass rows on, as for an Append, so the block is not worth a Query Pushdown of its own.
+  bool only_passes_rows = false;
 };
 
-// All that one engine request is made of, while a plan is translated.
+// Everything that goes into one request to the engine. To undo a translation that failed, callers copy it beforehand
+// and assign the copy back.
 struct EngineQuery {
   // Returns the SQL that stands for the value. Equal values share a parameter.
   std::string Parameter(Expr* expression, const ParameterSpec& spec, int* index = nullptr);
 
-  // Whether a value with no columns may be computed even if PostgreSQL would never come to it.
-  bool IsHarmless(const Expr* value) const;
+  // Parameters are evaluated when the node starts, even one in a CASE branch that PostgreSQL would never reach. Returns
+  // whether that is safe for `value`, an expression with no columns: it can neither fail nor have effects.
+  bool IsSafeToEvaluateEarly(const Expr* value) const;
 
   // Makes a block a subquery. `clauses` follow its WHERE.
-  void Wrap(Block& block, const std::string& clauses = {});
-  std::string NewAlias() { return std::format("t{}", ++names); }
+  void WrapInSubquery(QueryBlock& block, const std::string& clauses = {});
+  std::string NewAlias() { return std::format("t{}", ++last_number); }
 
   PlannedStmt* statement = nullptr;
-  bool has_order_by = false;  // Anywhere in the statement.
-  std::set<int> risky_parameters;
+  bool has_order_by = false;              // Anywhere in the statement.
+  std::set<int> unsafe_init_plan_params;  // See UnsafeInitPlanParams.
 
   EnginePlan plan;
-  List* parameters = NIL;
-  std::vector<Plan*> streams;
-  std::vector<SubPlan*> init_plans;  // Of the nodes that the engine takes over.
-  std::vector<std::string> definitions;
-  std::map<int, Block> ctes;        // By plan id. `from` is the name of the definition.
-  std::map<int, Operand> bindings;  // Executor parameters that the engine's own rows set.
-  int names = 0;
-  int guards = 0;  // Above 0 inside what PostgreSQL might not evaluate.
-  int depth = 0;
-  int fallible = 0;          // How many functions so far can fail.
-  bool is_unstable = false;  // It may give other rows when it runs again.
+  List* parameters = NIL;                // The expression of each of `plan.parameters`.
+  std::vector<Plan*> streams;            // The child plan for each of `plan.inputs`.
+  std::vector<SubPlan*> init_plans;      // Of the nodes that the engine takes over.
+  std::vector<std::string> definitions;  // The items of the WITH clause.
+  std::map<int, QueryBlock> ctes;        // By plan id. `from` is the name of the definition.
+  // By paramid: the PARAM_EXEC Params that get their values inside the engine, such as the outer columns of a
+  // correlated subquery or of a parameterized nested loop.
+  std::map<int, Operand> bindings;
+  int last_number = 0;           // Of the aliases and residual inputs so far.
+  int conditional_depth = 0;     // Above 0 inside what PostgreSQL might not evaluate, such as a CASE branch.
+  int depth = 0;                 // Of the plan nodes and expressions that are being translated.
+  int fallible_calls = 0;        // How many of the calls translated so far can fail.
+  bool is_unrepeatable = false;  // It may give other rows when it runs again, as a LIMIT may.
   bool allows_subqueries = true;
   bool has_subqueries = false;  // DuckDB cannot plan every correlated one.
 };
 
-// Counts one level while it lives. Throws NotPushable well before DuckDB's own limit, and its threads' stacks.
-class Deeper {
+// Increments `level` while it lives. Throws NotPushable long before the SQL would exceed DuckDB's max_expression_depth
+// or overflow the stacks of its threads.
+class NestingLevel {
  public:
-  explicit Deeper(int& level) : level_(level) {
+  explicit NestingLevel(int& level) : level_(level) {
     if (level == kMaxDepth) throw NotPushable{"it is nested too deeply"};
     ++level;
   }
-  Deeper(const Deeper&) = delete;
-  Deeper& operator=(const Deeper&) = delete;
-  ~Deeper() { --level_; }
+  NestingLevel(const NestingLevel&) = delete;
+  NestingLevel& operator=(const NestingLevel&) = delete;
+  ~NestingLevel() { --level_; }
 
  private:
   static constexpr int kMaxDepth = 100;
   int& level_;
 };
 
-// Throws NotPushable for SQL that repeated parts have blown up.
-void CheckLength(const std::string& sql);
+// Some translations repeat their operands, so nesting can make the SQL grow exponentially. Throws NotPushable if it is
+// too long.
+void CheckSqlLength(const std::string& sql);
 
 }  // namespace firn

@@ -11,7 +11,7 @@ namespace {
 using iceberg::Kind;
 using Use = ParameterSpec::Use;
 
-// The narrowest decimal that holds a numeric constant, with the decimals that it shows.
+// The narrowest decimal that holds a numeric constant and has its display scale.
 std::optional<iceberg::Type> DecimalTypeOf(const Const* constant) {
   if (constant == nullptr || constant->consttype != NUMERICOID) return std::nullopt;
   const int scale = Pg(ScaleNumeric, constant->constvalue, iceberg::kMaxDecimalPrecision, 0).display_scale;
@@ -26,7 +26,8 @@ bool HasFloats(const iceberg::Type& type) {
   return type.IsFloating() || std::ranges::any_of(type.fields, HasFloats, &iceberg::Field::type);
 }
 
-// DuckDB runs a subquery once for outer values that are equal, as 0 and -0 are. Only a float can show the difference.
+// DuckDB runs a correlated subquery once for each distinct outer value, and 0 and -0 count as one. So a float that the
+// subquery computes from an outer float could get the wrong sign of zero.
 void RequireNoOuterZero(const EngineQuery& query, const Expr* expression, const Operand& result) {
   const auto is_outer_float = [&](Node* node) {
     const auto* parameter = FIRN_AS(Param, node);
@@ -64,7 +65,7 @@ bool Expressions::IsParameter(Expr* expression) const {
   });
   if (varies || Pg(contain_volatile_functions, AsNode(expression)) || Pg(expression_returns_set, AsNode(expression)))
     return false;
-  return query_.guards == 0 || query_.IsHarmless(expression);
+  return query_.conditional_depth == 0 || query_.IsSafeToEvaluateEarly(expression);
 }
 
 Operand Expressions::OfParameter(Expr* expression) {
@@ -99,10 +100,10 @@ Operand Expressions::OfCase(CaseExpr* choice) {
   std::vector<Operand> conditions;
   std::vector<Operand> results;
   for (CaseWhen* when : Each<CaseWhen>(choice->args)) {
-    conditions.push_back(conditions.empty() ? Translate(when->expr) : Guarded(when->expr));
-    results.push_back(Guarded(when->result));
+    conditions.push_back(conditions.empty() ? Translate(when->expr) : TranslateConditional(when->expr));
+    results.push_back(TranslateConditional(when->result));
   }
-  results.push_back(Guarded(choice->defresult));
+  results.push_back(TranslateConditional(choice->defresult));
   Operand result = Unify(results);
   for (size_t i = 0; i < conditions.size(); ++i) {
     result.sql += std::format(" WHEN {} THEN {}", conditions[i].sql, results[i].sql);
@@ -114,29 +115,29 @@ Operand Expressions::OfCase(CaseExpr* choice) {
 Operand Expressions::OfCoalesce(CoalesceExpr* choice) {
   std::vector<Operand> values;
   for (Expr* argument : Each<Expr>(choice->args))
-    values.push_back(values.empty() ? Translate(argument) : Guarded(argument));
+    values.push_back(values.empty() ? Translate(argument) : TranslateConditional(argument));
   Operand result = Unify(values);
   std::string list = values[0].sql;
   for (const Operand& value : values | std::views::drop(1)) {
-    // DuckDB computes a repeated part ahead, for all rows, unless it is in a CASE.
+    // DuckDB evaluates a common subexpression ahead, for all rows, unless it is in a CASE.
     list += ", " +
             (value.can_fail ? std::format("CASE WHEN coalesce({}) IS NULL THEN {} END", list, value.sql) : value.sql);
-    CheckLength(list);
+    CheckSqlLength(list);
   }
   return result.With("coalesce(" + list + ")", result.can_fail);
 }
 
-// Of equal values that print differently, the first wins.
-Operand Expressions::OfExtreme(MinMaxExpr* choice) {
+// GREATEST and LEAST. Of equal values that print differently, such as 1.0 and 1.00, PostgreSQL returns the first.
+Operand Expressions::OfMinMax(MinMaxExpr* choice) {
   std::vector<Operand> values;
   for (Expr* argument : Each<Expr>(choice->args)) values.push_back(Translate(argument));
   const Operand form = Unify(values);
-  const auto key = [&](const Operand& value) { return KeyOf(value, choice->inputcollid, /*is_ordered=*/true); };
+  const auto key = [&](const Operand& value) { return ComparisonKey(value, choice->inputcollid, /*is_ordered=*/true); };
   Operand best = values[0];
   for (const Operand& next : values | std::views::drop(1)) {
     best.sql = std::format("(CASE WHEN {0} {1} {2} OR {2} IS NULL THEN {3} ELSE {4} END)", key(next),
                            choice->op == IS_GREATEST ? ">" : "<", key(best), next.sql, best.sql);
-    CheckLength(best.sql);
+    CheckSqlLength(best.sql);
   }
   return form.With(best.sql, form.can_fail);
 }
@@ -147,7 +148,7 @@ Operand Expressions::OfSubscript(SubscriptingRef* reference) {
       reference->reflowerindexpr != NIL || list_length(reference->refupperindexpr) != 1) {
     throw NotPushable{"a slice or subscript of " + TypeNameOf(array.base_type)};
   }
-  const Operand index = Guarded(static_cast<Expr*>(linitial(reference->refupperindexpr)));
+  const Operand index = TranslateConditional(static_cast<Expr*>(linitial(reference->refupperindexpr)));
   if (index.can_fail) throw NotPushable{"a subscript that can fail"};
   const Codec codec = Codec::For(array.base_type, array.typmod, CurrentMemoryContext);
   const Operand element = Operand::Of("", codec.members.at(0));
@@ -185,7 +186,7 @@ Operand Expressions::Dispatch(Expr* expression) {
     case T_CoalesceExpr:
       return OfCoalesce(FIRN_AS(CoalesceExpr, expression));
     case T_MinMaxExpr:
-      return OfExtreme(FIRN_AS(MinMaxExpr, expression));
+      return OfMinMax(FIRN_AS(MinMaxExpr, expression));
     case T_SubscriptingRef:
       return OfSubscript(FIRN_AS(SubscriptingRef, expression));
     case T_BoolExpr:
@@ -207,10 +208,10 @@ Operand Expressions::Dispatch(Expr* expression) {
 }
 
 Operand Expressions::Translate(Expr* expression) {
-  const Deeper deeper(query_.depth);
+  const NestingLevel level(query_.depth);
   try {
     Operand value = Dispatch(expression);
-    CheckLength(value.sql);
+    CheckSqlLength(value.sql);
     return value;
   } catch (const Error& error) {
     if (error.code != sqlstate::kFeatureNotSupported && error.code != sqlstate::kProgramLimitExceeded) throw;
@@ -218,16 +219,17 @@ Operand Expressions::Translate(Expr* expression) {
   }
 }
 
-Operand Expressions::Guarded(Expr* expression) {
-  const Deeper guard(query_.guards);
+Operand Expressions::TranslateConditional(Expr* expression) {
+  const NestingLevel level(query_.conditional_depth);
   return Translate(expression);
 }
 
-// In terms of the tables' own columns, since the nodes between are gone.
-Expr* Expressions::Shown(Expr* expression) const {
-  return Rewritten(expression, [&](Node* node) -> Node* {
+// The expression as EXPLAIN VERBOSE prints it. Its Vars must refer to the tables' own columns, because the plan nodes
+// in between have been replaced. A NULL stands in for what cannot be written that way.
+Expr* Expressions::ForExplain(Expr* expression) const {
+  return MutateExpression(expression, [&](Node* node) -> Node* {
     if (const Operand* provided = FindProvided(node); provided != nullptr && IsA(node, Aggref))
-      return AsNode(provided->shown);
+      return AsNode(provided->explain_expr);
     if (const auto* window = FIRN_AS(WindowFunc, node)) {
       return AsNode(Pg(makeFuncExpr, window->winfnoid, window->wintype, NIL, window->wincollid, Oid{InvalidOid},
                        COERCE_EXPLICIT_CALL));
@@ -236,54 +238,56 @@ Expr* Expressions::Shown(Expr* expression) const {
     if (var == nullptr) return IsA(node, SubPlan) ? NullOfType(node) : nullptr;
     const auto& columns = rows_.at(var->varno)->columns;
     const auto column = columns.find(var->varattno);
-    Expr* shown = column != columns.end() && column->second.value ? column->second.value->shown : nullptr;
+    Expr* shown = column != columns.end() && column->second.value ? column->second.value->explain_expr : nullptr;
     return shown != nullptr ? AsNode(shown) : NullOfType(node);
   });
 }
 
-Expr* Expressions::Residual(Expr* expression, Block& block) {
-  return Rewritten(expression, [&](Node* node) -> Node* {
+Expr* Expressions::Residual(Expr* expression, QueryBlock& block) {
+  return MutateExpression(expression, [&](Node* node) -> Node* {
     const auto* var = FIRN_AS(Var, node);
     const Operand* value = FindProvided(node);
     if (var != nullptr) {
-      const Block& source = *rows_.at(var->varno);
+      const QueryBlock& source = *rows_.at(var->varno);
       const auto column = source.columns.find(var->varattno);
-      if (column != source.columns.end() && !column->second.value && !MustRunOnce(column->second.residual)) {
+      if (column != source.columns.end() && !column->second.value && !IsVolatileOrHasSubPlan(column->second.residual)) {
         return AsNode(column->second.residual);
       }
       value = &source.Value(var->varattno);
     }
     if (value == nullptr) return nullptr;
-    if (++query_.names == PG_INT16_MAX) throw NotPushable{"it has too many parts"};
-    block.leaves[query_.names] = value->With(value->sql, value->can_fail);
-    block.leaves[query_.names].shown = Shown(reinterpret_cast<Expr*>(node));
+    ++query_.last_number;
+    if (query_.last_number == PG_INT16_MAX) throw NotPushable{"it has too many parts"};
+    block.residual_inputs[query_.last_number] = value->With(value->sql, value->can_fail);
+    block.residual_inputs[query_.last_number].explain_expr = ForExplain(reinterpret_cast<Expr*>(node));
     return AsNode(Pg([&] {
-      return makeVar(INDEX_VAR, static_cast<AttrNumber>(query_.names), exprType(node), exprTypmod(node),
+      return makeVar(INDEX_VAR, static_cast<AttrNumber>(query_.last_number), exprType(node), exprTypmod(node),
                      exprCollation(node), 0);
     }));
   });
 }
 
-iceberg::Predicate Expressions::Filter(List* conditions, Block& block) {
+iceberg::Predicate Expressions::Filter(List* conditions, QueryBlock& block) {
   iceberg::Predicate pruning;
   for (Expr* condition : Each<Expr>(conditions)) {
     const EngineQuery before = query_;
     try {
       Operand test = Translate(condition);
-      if (test.can_fail) block.RequireFiltered();  // It could fail on a row that is yet to be filtered out, or hidden.
+      // It could fail on a row that PostgreSQL has yet to filter out, perhaps one that row security hides.
+      if (test.can_fail) block.RequireFiltered();
       block.AddCondition(test);
       pruning.operands.push_back(std::move(test.pruning));
     } catch (NotPushable& refusal) {
       query_ = before;
-      if (block.local == NIL) block.local_reason = std::move(refusal.reason);
-      block.local = Pg(lappend, block.local, block.keeps_vars ? condition : Residual(condition, block));
+      if (block.local_conds == NIL) block.local_conds_reason = std::move(refusal.reason);
+      block.local_conds = Pg(lappend, block.local_conds, block.keeps_vars ? condition : Residual(condition, block));
       pruning.operands.push_back({iceberg::Predicate::Op::kUnknown});
     }
   }
   return pruning;
 }
 
-std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& needed, Block& block) {
+std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& needed, QueryBlock& block) {
   std::map<int, Column> columns;
   for (const TargetEntry* target : Each<TargetEntry>(targets)) {
     if (!needed.contains(target->resno)) continue;
@@ -294,7 +298,7 @@ std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& n
       if (value.can_fail) block.RequireFiltered();
       RequireNoOuterZero(query_, target->expr, value);
       column.value = value.is_null ? value.Null() : value.With(value.sql, value.can_fail);
-      column.value->shown = Shown(target->expr);
+      column.value->explain_expr = ForExplain(target->expr);
     } catch (NotPushable& refusal) {
       if (before) query_ = *before;
       column = {std::nullopt, Residual(target->expr, block), std::move(refusal.reason)};

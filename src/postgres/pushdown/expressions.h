@@ -10,31 +10,34 @@ namespace firn {
 class Expressions {
  public:
   // `rows` says what the Vars of each varno refer to. The blocks must outlive this.
-  Expressions(EngineQuery& query, std::map<int, const Block*> rows) : query_(query), rows_(std::move(rows)) {}
+  Expressions(EngineQuery& query, std::map<int, const QueryBlock*> rows) : query_(query), rows_(std::move(rows)) {}
 
   Operand Translate(Expr* expression);
 
-  // Whether it has one value for the whole request, and may be computed before any row asks for it.
+  // Whether the expression has one value for the whole request, and PostgreSQL may evaluate it when the node starts.
   bool IsParameter(Expr* expression) const;
 
-  // The node's aggregates and window functions, once they are columns of a subquery.
+  // Makes `call`, an aggregate or window function that a subquery has computed, translate to `value`.
   void Provide(Node* call, Operand value) { provided_.emplace_back(call, std::move(value)); }
 
-  // Adds conditions to a block. One that does not translate is left to PostgreSQL. Returns what files can be pruned by.
-  iceberg::Predicate Filter(List* conditions, Block& block);
+  // Adds conditions to a block: to its WHERE if they translate, or else to its `local_conds`. Returns the predicate by
+  // which data files can be pruned.
+  iceberg::Predicate Filter(List* conditions, QueryBlock& block);
 
   // The needed entries of a target list. Those that do not translate get residuals.
-  std::map<int, Column> Project(List* targets, const std::set<int>& needed, Block& block);
+  std::map<int, Column> Project(List* targets, const std::set<int>& needed, QueryBlock& block);
 
-  // conditions.cpp: SQL for two values that an operator compares.
-  std::pair<std::string, std::string> Keys(const Operand& a, const Operand& b, Oid operator_id, Oid collation);
+  // conditions.cpp: like ComparisonKeys, for the two sides of an operator. It also handles dates and timestamps of
+  // different types.
+  std::pair<std::string, std::string> KeysToCompare(const Operand& a, const Operand& b, Oid operator_id, Oid collation);
 
   // aggregates.cpp: `over` is empty, or a window's OVER clause.
   Operand Aggregate(Aggref* call);
   Operand Window(WindowFunc* call, const std::string& over);
 
-  // subplans.cpp: where a scan of a CTE uses an aggregate of the same CTE, binds that to a subquery of the engine's.
-  // As a parameter, it would have the CTE computed twice.
+  // subplans.cpp: in `SELECT * FROM cte WHERE x = (SELECT max(x) FROM cte)` the subquery is an InitPlan. If PostgreSQL
+  // evaluated it as a parameter, the CTE would be computed twice. This binds its Param to a subquery in the engine's
+  // SQL instead, where that is safe.
   void BindAggregatesOfCte(const CteScan* scan);
 
  private:
@@ -51,16 +54,18 @@ class Expressions {
   };
 
   Operand Dispatch(Expr* expression);
-  Operand Guarded(Expr* expression);
+  // Translate, for an expression that PostgreSQL evaluates only for some rows.
+  Operand TranslateConditional(Expr* expression);
   const Operand* FindProvided(const Node* node) const;
-  Expr* Residual(Expr* expression, Block& block);
-  Expr* Shown(Expr* expression) const;
+  // A copy of the expression for PostgreSQL to evaluate. The values that it needs become `block.residual_inputs`.
+  Expr* Residual(Expr* expression, QueryBlock& block);
+  Expr* ForExplain(Expr* expression) const;
 
   Operand OfParameter(Expr* expression);
   Operand OfRelabel(RelabelType* relabel);
   Operand OfCase(CaseExpr* choice);
   Operand OfCoalesce(CoalesceExpr* choice);
-  Operand OfExtreme(MinMaxExpr* choice);
+  Operand OfMinMax(MinMaxExpr* choice);
   Operand OfSubscript(SubscriptingRef* reference);
 
   // conditions.cpp
@@ -71,13 +76,13 @@ class Expressions {
   Operand OfDistinct(OpExpr* test, bool is_nullif);
   Operand OfAny(ScalarArrayOpExpr* test);
   Operand OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value);
-  std::pair<std::string, std::string> Keys(const Operand& a, const Operand& b, const std::string& symbol,
-                                           Oid collation);
+  std::pair<std::string, std::string> KeysToCompare(const Operand& a, const Operand& b, const std::string& symbol,
+                                                    Oid collation);
 
   // calls.cpp
   Operand OfCall(const Call& call);
   Operand OfTextCast(CoerceViaIO* cast);
-  Operand Fill(const Call& call, const Allowed& allowed, const std::vector<Operand>& arguments);
+  Operand FillTemplate(const Call& call, const Allowed& allowed, const std::vector<Operand>& arguments);
   Operand OfDecimals(const Call& call, const std::string& symbol);
   Operand OfLike(const Call& call, const Allowed& allowed);
   Operand OfTimeField(const Call& call, const Allowed& allowed);
@@ -94,11 +99,12 @@ class Expressions {
 
   // subplans.cpp
   Operand OfSubplan(SubPlan* subplan);
-  Operand OfQuantified(SubPlan* subplan, Block& rows);
+  Operand OfAnyOrAll(SubPlan* subplan, QueryBlock& rows);
 
   EngineQuery& query_;
-  std::map<int, const Block*> rows_;
+  std::map<int, const QueryBlock*> rows_;
   std::vector<std::pair<Node*, Operand>> provided_;
+  // What a CaseTestExpr stands for: the x of the enclosing `CASE x WHEN`.
   std::optional<Operand> case_subject_;
 };
 
@@ -108,7 +114,7 @@ std::vector<Expr*> ElementsOf(const Const* array);
 // Throws NotPushable unless the engine's lists of these elements compare as PostgreSQL's arrays do.
 void RequirePlainElements(const Codec& element, Oid collation);
 
-// Throws NotPushable if the expression has a constant that is too late for the engine.
+// Throws NotPushable if the expression has a timestamp constant for which IsBeyondEngine holds.
 void RequireEngineTimes(const void* expression);
 
 }  // namespace firn

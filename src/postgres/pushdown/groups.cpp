@@ -6,6 +6,7 @@
 namespace firn {
 namespace {
 
+// A column of GROUP BY or DISTINCT.
 struct Key {
   int column;
   Oid equality;
@@ -24,9 +25,9 @@ Keys KeysOfNode(const auto& node) {
   return KeysFrom(node.numCols, node.grpColIdx, node.grpOperators, node.grpCollations);
 }
 
-std::string KeySql(const Key& key, const Block& rows) {
-  ComparisonOf(key.equality);
-  return KeyOf(rows.Value(key.column), key.collation, /*is_ordered=*/false);
+std::string KeySql(const Key& key, const QueryBlock& rows) {
+  ComparisonOf(key.equality);  // Throws for an operator that the engine lacks.
+  return ComparisonKey(rows.Value(key.column), key.collation, /*is_ordered=*/false);
 }
 
 // Each set of a rollup is a prefix of its node's keys.
@@ -56,54 +57,59 @@ class Grouping {
     return columns;
   }
 
-  // For an aggregate with no keys, right above that scan.
+  // For an aggregate with no GROUP BY, right above that scan. If it computes nothing but count(*), the files in which
+  // every row matches are counted from the metadata.
   void CountWholeFilesOf(size_t scan, const Needed& needed) {
     const auto is_count = [](const Node* call) {
       const auto* count = FIRN_AS(Aggref, call);
       return count != nullptr && count->aggfnoid == F_COUNT_ && count->aggfilter == nullptr;
     };
-    Needs bare;
-    if (!std::ranges::all_of(CallsFor(needed, bare), is_count)) return;
+    Needs outside_calls;
+    if (!std::ranges::all_of(CallsFor(needed, outside_calls), is_count)) return;
     query_.plan.scans.at(scan).is_only_counted = true;
     counted_scan_ = scan;
   }
 
   // With `is_plain`, there is one row even for no input.
-  Block Run(Block input, const Needed& needed, bool keeps_order, bool is_plain) && {
+  QueryBlock Run(QueryBlock input, const Needed& needed, bool keeps_order, bool is_plain) && {
     input_ = std::move(input);
     input_.RequireFiltered();
-    input_.leaves.clear();
+    input_.residual_inputs.clear();
     PrepareKeys();
     const std::vector<std::pair<int, OrderKey>> order = keeps_order ? OrderOfKeys() : decltype(order)();
     input_.order.clear();
-    query_.Wrap(input_);
+    query_.WrapInSubquery(input_);
 
-    Needs bare;
-    const std::vector<Node*> calls = CallsFor(needed, bare);
-    Block groups{.from = input_.from,
-                 .has_unknown_order = keeps_order && input_.has_unknown_order,
-                 .engine_rows = input_.engine_rows,
-                 .streamed_rows = input_.streamed_rows};
-    for (const auto& [column, key] : order) bare[OUTER_VAR].insert(column);
-    for (const int column : bare[OUTER_VAR]) groups.columns[column].value = ValueOfGroup(column);
+    Needs outside_calls;
+    const std::vector<Node*> calls = CallsFor(needed, outside_calls);
+    QueryBlock groups{.from = input_.from,
+                      .has_unknown_order = keeps_order && input_.has_unknown_order,
+                      .engine_rows = input_.engine_rows,
+                      .streamed_rows = input_.streamed_rows};
+    for (const auto& [column, key] : order) outside_calls[OUTER_VAR].insert(column);
+    for (const int column : outside_calls[OUTER_VAR]) groups.columns[column].value = ValueOfGroup(column);
     for (size_t i = 0; i < calls.size(); ++i) groups.columns[-static_cast<int>(i) - 1].value = Compute(calls[i]);
     groups.columns[0].value = Operand::Of("count(*)", INT8OID);
-    query_.Wrap(groups, Clause(is_plain));
+    query_.WrapInSubquery(groups, Clause(is_plain));
 
-    for (auto [column, key] : order) groups.order.emplace_back(std::move(key)).value = groups.Value(column);
+    for (auto [column, key] : order) {
+      key.value = groups.Value(column);
+      groups.order.push_back(std::move(key));
+    }
     Expressions expressions(query_, {{OUTER_VAR, &groups}});
     for (size_t i = 0; i < calls.size(); ++i) expressions.Provide(calls[i], groups.Value(-static_cast<int>(i) - 1));
-    return Finish(expressions, plan_, needed, groups);
+    return ApplyQualAndTargets(expressions, plan_, needed, groups);
   }
 
  private:
-  std::vector<Node*> CallsFor(const Needed& needed, Needs& bare) const {
+  std::vector<Node*> CallsFor(const Needed& needed, Needs& outside_calls) const {
     return FindCalls(
         Pg(list_concat_copy, NeededTargets(plan_, needed), plan_->qual),
-        [](const Node* node) { return IsA(node, Aggref) || IsA(node, GroupingFunc); }, bare);
+        [](const Node* node) { return IsA(node, Aggref) || IsA(node, GroupingFunc); }, outside_calls);
   }
 
-  // A key that is not the value itself becomes a column of its own, under the negated number.
+  // Where DuckDB must group by a ComparisonKey that differs from the value, as for a numeric, that becomes an input
+  // column of its own, under the negated column number.
   void PrepareKeys() {
     for (const Keys& set : sets_) {
       for (const Key& key : set) {
@@ -115,6 +121,7 @@ class Grouping {
     }
   }
 
+  // The leading sort keys of the input that are grouping columns. A sorted aggregate returns its groups in that order.
   std::vector<std::pair<int, OrderKey>> OrderOfKeys() const {
     std::vector<std::pair<int, OrderKey>> order;
     for (const OrderKey& sorted : input_.order) {
@@ -128,12 +135,13 @@ class Grouping {
 
   const std::string& KeyColumn(int column) const { return input_.Value(key_columns_.at(column)).sql; }
 
-  // Another column is the same in all rows of a group, or any row's will do.
+  // A column outside any aggregate. Unless DuckDB groups by the value itself, it is taken from any row of the group: it
+  // is equal in all of them, or DISTINCT ON leaves the choice open.
   Operand ValueOfGroup(int column) const {
     const Operand& value = input_.Value(column);
     if (key_columns_.contains(column) && key_columns_.at(column) > 0) return value;
     const std::string any = "first(" + value.sql + ")";
-    query_.is_unstable |= IsA(plan_, Unique);
+    query_.is_unrepeatable |= IsA(plan_, Unique);
     return value.With(has_sets_ && key_columns_.contains(column)
                           ? std::format("(CASE WHEN grouping({}) = 0 THEN {} END)", KeyColumn(column), any)
                           : any);
@@ -162,47 +170,53 @@ class Grouping {
       lists.push_back(Join(keys, ", "));
     }
     if (has_sets_) return " GROUP BY GROUPING SETS ((" + Join(lists, "), (") + "))";
-    // PostgreSQL drops the keys that are constant.
-    return !lists[0].empty() ? " GROUP BY " + lists[0] : is_plain ? "" : " HAVING count(*) > 0";
+    if (!lists[0].empty()) return " GROUP BY " + lists[0];
+    // The planner drops constant grouping columns. Even if none is left, an empty input must give no group.
+    return is_plain ? "" : " HAVING count(*) > 0";
   }
 
   EngineQuery& query_;
   Plan* plan_;
   const std::vector<Keys> sets_;
   const bool has_sets_;
-  Block input_;
-  std::map<int, int> key_columns_;
+  QueryBlock input_;
+  std::map<int, int> key_columns_;  // For each grouping column, the column of `input_` that DuckDB groups by.
   std::optional<size_t> counted_scan_;
 };
 
 }  // namespace
 
-Block TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
+QueryBlock TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed) {
   const auto* node = FIRN_AS(Agg, plan);
   if (node != nullptr && node->aggsplit != AGGSPLIT_SIMPLE) throw NotPushable{"a partial aggregate"};
   const bool has_sets = node != nullptr && node->groupingSets != NIL;
-  const std::vector<Keys> sets =
-      has_sets ? GroupingSets(*node)
-               : std::vector<Keys>{node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan))};
-  // For an outer row with no inner rows DuckDB gives one total, however many there are, and its grouping() is NULL.
-  if (has_sets && UsesBindings(query, plan) && std::ranges::any_of(sets, &Keys::empty))
+  std::vector<Keys> sets;
+  if (has_sets) {
+    sets = GroupingSets(*node);
+  } else {
+    sets.push_back(node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan)));
+  }
+  // In a correlated subquery, DuckDB gets empty grouping sets wrong for an outer row that has no inner rows: it returns
+  // one total however many such sets there are, and grouping() is NULL.
+  if (has_sets && IsCorrelated(query, plan) && std::ranges::any_of(sets, &Keys::empty))
     throw NotPushable{"a grand total for each row of an outer query"};
   Grouping grouping(query, plan, sets, has_sets);
   const size_t first_scan = query.plan.scans.size();
-  const int fallible_before = query.fallible;
-  Block input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
+  const int fallible_before = query.fallible_calls;
+  QueryBlock input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
   const bool is_plain = node != nullptr && node->aggstrategy == AGG_PLAIN;
-  if (is_plain && !has_sets && AsRawScan(plan->lefttree) != nullptr && query.fallible == fallible_before)
+  if (is_plain && !has_sets && AsUntranslatedScan(plan->lefttree) != nullptr && query.fallible_calls == fallible_before)
     grouping.CountWholeFilesOf(first_scan, needed);
   const bool is_sorted = node == nullptr || (node->aggstrategy == AGG_SORTED && node->chain == NIL);
   return std::move(grouping).Run(std::move(input), needed, is_sorted, is_plain);
 }
 
-Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
+QueryBlock TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
   const Keys keys = KeysFrom(plan->numCols, plan->uniqColIdx, plan->uniqOperators, plan->uniqCollations);
   Grouping grouping(query, &plan->plan, {keys}, false);
   const Needed columns = grouping.InputColumns(needed);
-  Block rows = TranslatePlan(query, plan->plan.lefttree, columns);
+  QueryBlock rows = TranslatePlan(query, plan->plan.lefttree, columns);
+  // The first sort key that is not a DISTINCT column, and so orders the rows within a group.
   const auto first_within = std::ranges::find_if(rows.order, [&](const OrderKey& sorted) {
     return std::ranges::none_of(keys, [&](const Key& key) { return rows.Value(key.column).sql == sorted.value.sql; });
   });
@@ -214,16 +228,18 @@ Block TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed) {
   for (const Key& key : keys) ComparisonOf(key.equality);
   const auto sorted_by_keys = first_within - rows.order.begin();
   rows.RequireFiltered();
-  query.Wrap(rows);
+  query.WrapInSubquery(rows);
   std::vector<std::string> partition;
   partition.reserve(keys.size());
-  for (const Key& key : keys) partition.push_back(KeyOf(rows.Value(key.column), key.collation, /*is_ordered=*/false));
+  for (const Key& key : keys)
+    partition.push_back(ComparisonKey(rows.Value(key.column), key.collation, /*is_ordered=*/false));
   const std::string within = OrderBy(std::span(rows.order).subspan(sorted_by_keys));
-  query.Wrap(rows, std::format(" QUALIFY row_number() OVER (PARTITION BY {}{}) = 1", Join(partition, ", "), within));
-  query.is_unstable = true;
-  rows.only_gathers = false;
+  query.WrapInSubquery(
+      rows, std::format(" QUALIFY row_number() OVER (PARTITION BY {}{}) = 1", Join(partition, ", "), within));
+  query.is_unrepeatable = true;
+  rows.only_passes_rows = false;
   Expressions expressions(query, {{OUTER_VAR, &rows}});
-  return Finish(expressions, &plan->plan, needed, rows);
+  return ApplyQualAndTargets(expressions, &plan->plan, needed, rows);
 }
 
 }  // namespace firn

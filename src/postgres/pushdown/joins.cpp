@@ -1,14 +1,13 @@
 // Nodes: joins, whichever method PostgreSQL chose.
 
-#include <tuple>
-
 #include "common/text.h"
 #include "postgres/pushdown/nodes.h"
 
 namespace firn {
 namespace {
 
-// Streaming a row in costs about what it costs to bring one out.
+// Sending a heap row to the engine costs about as much as fetching an Iceberg row from it. So a join is pushed down
+// only if it streams at most this many rows for each Iceberg row, plus kFewRows.
 constexpr double kStreamedPerEngineRow = 2;
 constexpr double kFewRows = 10'000;
 
@@ -17,20 +16,21 @@ List* KeyClauses(Plan* plan) {
   return IsA(plan, MergeJoin) ? reinterpret_cast<MergeJoin*>(plan)->mergeclauses : NIL;
 }
 
-// A side that the engine cannot compute whole is streamed in, like a heap table.
-Block TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<NotPushable>& failure) {
+// A side that the engine cannot compute whole is streamed in, like a heap table. Only one side may be: `failure` keeps
+// the reason for the first.
+QueryBlock TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<NotPushable>& failure) {
   const EngineQuery before = query;
   try {
-    Block side = TranslateInput(query, plan, needed);
+    QueryBlock side = TranslateInput(query, plan, needed);
     side.RequireFiltered();
-    for (const int number : needed) side.Value(number);
-    side.leaves.clear();
+    for (const int number : needed) side.Value(number);  // Throws if the engine cannot compute it.
+    side.residual_inputs.clear();
     return side;
   } catch (const NotPushable& refusal) {
     if (failure || !ReadsIceberg(query.statement, plan)) throw;
     failure = refusal;
     query = before;
-    return Stream(query, plan, needed);
+    return StreamFromPostgres(query, plan, needed);
   }
 }
 
@@ -39,24 +39,24 @@ class JoinTranslation {
   JoinTranslation(EngineQuery& query, Plan* plan)
       : query_(query), plan_(plan), join_(*reinterpret_cast<::Join*>(plan)) {}
 
-  Block Run(const Needed& needed) && {
+  QueryBlock Run(const Needed& needed) && {
     TranslateSides(needed);
     const JoinType type = join_.jointype;
-    // DuckDB loses track of its columns in some of these.
-    if (type != JOIN_INNER && !is_lateral_ && UsesBindings(query_, plan_) &&
+    // DuckDB fails to resolve the columns of some correlated outer, semi and anti joins with a subquery in their ON.
+    if (type != JOIN_INNER && !is_lateral_ && IsCorrelated(query_, plan_) &&
         AnyNode(join_.joinqual, [](Node* node) { return IsA(node, SubPlan); })) {
       throw NotPushable{"a subquery in the condition of a join that is itself in a subquery"};
     }
     const bool is_mirrored = type == JOIN_RIGHT || type == JOIN_RIGHT_SEMI || type == JOIN_RIGHT_ANTI;
-    Block& left = is_mirrored ? inner_ : outer_;
-    Block& right = is_mirrored ? outer_ : inner_;
-    if (type == JOIN_FULL) query_.Wrap(left);
-    if (type != JOIN_INNER || is_lateral_) query_.Wrap(right);
+    QueryBlock& left = is_mirrored ? inner_ : outer_;
+    QueryBlock& right = is_mirrored ? outer_ : inner_;
+    if (type == JOIN_FULL) query_.WrapInSubquery(left);
+    if (type != JOIN_INNER || is_lateral_) query_.WrapInSubquery(right);
 
     Expressions expressions(query_, {{OUTER_VAR, &outer_}, {INNER_VAR, &inner_}});
-    Block block{.where = left.where,
-                .engine_rows = left.engine_rows + right.engine_rows,
-                .streamed_rows = left.streamed_rows + right.streamed_rows};
+    QueryBlock block{.where = left.where,
+                     .engine_rows = left.engine_rows + right.engine_rows,
+                     .streamed_rows = left.streamed_rows + right.streamed_rows};
     block.where.insert(block.where.end(), right.where.begin(), right.where.end());
     const auto own_conditions = std::ssize(block.where);
     for (OpExpr* clause : Each<OpExpr>(KeyClauses(plan_))) block.where.push_back(KeyCondition(expressions, clause));
@@ -69,26 +69,28 @@ class JoinTranslation {
       const std::vector<std::string> on(block.where.begin() + own_conditions, block.where.end());
       block.where.resize(own_conditions);
       const std::string matches = on.empty() ? "TRUE" : Join(on, " AND ");
-      if (is_lateral_ && (type == JOIN_SEMI || type == JOIN_ANTI)) {  // DuckDB has no such lateral joins.
+      if (is_lateral_ && (type == JOIN_SEMI || type == JOIN_ANTI)) {  // DuckDB has no lateral SEMI or ANTI join.
         block.from = left.from;
         block.where.push_back(
             std::format("{}EXISTS (SELECT 1 FROM {} WHERE {})", type == JOIN_ANTI ? "NOT " : "", right.from, matches));
-      } else if (is_lateral_) {  // DuckDB allows no subquery in the ON of such a join.
+      } else if (is_lateral_) {  // DuckDB allows no subquery in the ON of a lateral LEFT JOIN.
         const std::string alias = right.from.substr(right.from.rfind(' ') + 1);
         block.from = std::format("({} LEFT JOIN LATERAL (SELECT * FROM {} WHERE {}) {} ON TRUE)", left.from, right.from,
                                  matches, alias);
       } else {
-        block.from = std::format("({} {} JOIN {} ON {})", left.from, Word(), right.from, matches);
+        block.from = std::format("({} {} JOIN {} ON {})", left.from, JoinKeyword(), right.from, matches);
       }
     }
     if (type == JOIN_SEMI || type == JOIN_RIGHT_SEMI) right.columns.clear();
     if (type == JOIN_ANTI || type == JOIN_RIGHT_ANTI) {
       for (auto& [number, column] : right.columns) column.value = column.value.value().Null();
     }
-    // Only these keep the order of their outer side.
-    if (!IsA(plan_, HashJoin) && !is_mirrored && type != JOIN_FULL)
-      std::tie(block.order, block.has_unknown_order) = std::tie(outer_.order, outer_.has_unknown_order);
-    return Finish(expressions, plan_, needed, std::move(block));
+    // Nested loops and merge joins keep the order of their outer side, except in right and full joins.
+    if (!IsA(plan_, HashJoin) && !is_mirrored && type != JOIN_FULL) {
+      block.order = outer_.order;
+      block.has_unknown_order = outer_.has_unknown_order;
+    }
+    return ApplyQualAndTargets(expressions, plan_, needed, std::move(block));
   }
 
  private:
@@ -103,49 +105,50 @@ class JoinTranslation {
 
     std::optional<NotPushable> failure;
     outer_ = TranslateSide(query_, plan_->lefttree, needs[OUTER_VAR], failure);
-    if (is_lateral_) query_.Wrap(outer_);
+    if (is_lateral_) query_.WrapInSubquery(outer_);
     for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups))
       query_.bindings[lookup->paramno] = outer_.Value(lookup->paramval->varattno);
     inner_ = TranslateSide(query_, plan_->righttree, needs[INNER_VAR], failure);
     for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups)) query_.bindings.erase(lookup->paramno);
 
     const double engine_rows = outer_.engine_rows + inner_.engine_rows;
-    const auto streamed = [](const Block& side) { return side.engine_rows > 0 ? 0 : side.streamed_rows; };
+    const auto streamed = [](const QueryBlock& side) { return side.engine_rows > 0 ? 0 : side.streamed_rows; };
     if (engine_rows > 0 && streamed(outer_) + streamed(inner_) <= engine_rows * kStreamedPerEngineRow + kFewRows)
       return;
     throw failure.value_or(NotPushable{"most of its rows are in heap tables"});
   }
 
-  // PostgreSQL computes a key for every row of its side, and for no other.
+  // One hash or merge clause. PostgreSQL evaluates each side's expression only for the rows that pass that side's
+  // conditions, so one that can fail is wrapped in a CASE on them.
   std::string KeyCondition(Expressions& expressions, OpExpr* clause) const {
-    const auto key = [&](int index, const Block& side) {
+    const auto key = [&](int index, const QueryBlock& side) {
       const Operand value = expressions.Translate(static_cast<Expr*>(list_nth(clause->args, index)));
-      return value.can_fail ? value.With(side.Guarded(value.sql)) : value;
+      return value.can_fail ? value.With(side.IfWherePasses(value.sql)) : value;
     };
     const Operand outer_key = key(0, outer_);
-    const auto [a, b] = expressions.Keys(outer_key, key(1, inner_), clause->opno, clause->inputcollid);
+    const auto [a, b] = expressions.KeysToCompare(outer_key, key(1, inner_), clause->opno, clause->inputcollid);
     return std::format("({} = {})", a, b);
   }
 
-  const char* Word() const {
+  const char* JoinKeyword() const {
     const JoinType type = join_.jointype;
-    return type == JOIN_FULL                              ? "FULL"
-           : type == JOIN_LEFT || type == JOIN_RIGHT      ? "LEFT"
-           : type == JOIN_SEMI || type == JOIN_RIGHT_SEMI ? "SEMI"
-                                                          : "ANTI";
+    if (type == JOIN_FULL) return "FULL";
+    if (type == JOIN_LEFT || type == JOIN_RIGHT) return "LEFT";
+    if (type == JOIN_SEMI || type == JOIN_RIGHT_SEMI) return "SEMI";
+    return "ANTI";
   }
 
   EngineQuery& query_;
   Plan* plan_;
   const ::Join& join_;
-  Block outer_;
-  Block inner_;
+  QueryBlock outer_;
+  QueryBlock inner_;
   bool is_lateral_ = false;
 };
 
 }  // namespace
 
-Block TranslateJoin(EngineQuery& query, Plan* plan, const Needed& needed) {
+QueryBlock TranslateJoin(EngineQuery& query, Plan* plan, const Needed& needed) {
   return JoinTranslation(query, plan).Run(needed);
 }
 

@@ -10,39 +10,40 @@ namespace {
 using Use = ParameterSpec::Use;
 
 // A node that only filters and projects the rows of `child`, to which its Vars of `varno` refer.
-Block PassThrough(EngineQuery& query, Plan* plan, Plan* child, int varno, const Needed& needed) {
+QueryBlock PassThrough(EngineQuery& query, Plan* plan, Plan* child, int varno, const Needed& needed) {
   const int known_parameters = list_length(query.parameters);
-  const Block rows = child != nullptr ? TranslatePlan(query, child, NeedsOf(plan, needed)[varno])
-                                      : Block{"(SELECT 1) " + query.NewAlias()};
+  const QueryBlock rows = child != nullptr ? TranslatePlan(query, child, NeedsOf(plan, needed)[varno])
+                                           : QueryBlock{"(SELECT 1) " + query.NewAlias()};
   Expressions expressions(query, {{varno, &rows}});
-  Block block = rows;
+  QueryBlock block = rows;
   if (const auto* result = FIRN_AS(Result, plan); result != nullptr && result->resconstantqual != nullptr) {
-    // PostgreSQL computes nothing below unless this condition holds.
+    // PostgreSQL runs nothing below a Result whose One-Time Filter is false, but our parameters are always evaluated.
     for (Expr* parameter : Each<Expr>(query.parameters) | std::views::drop(known_parameters)) {
-      if (!query.IsHarmless(parameter)) throw NotPushable{"a value that may be computed only if a condition holds"};
+      if (!query.IsSafeToEvaluateEarly(parameter))
+        throw NotPushable{"a value that may be computed only if a condition holds"};
     }
     expressions.Filter(reinterpret_cast<List*>(result->resconstantqual), block);
     block.RequireFiltered();
   }
-  return Finish(expressions, plan, needed, std::move(block));
+  return ApplyQualAndTargets(expressions, plan, needed, std::move(block));
 }
 
-Block TranslateSort(EngineQuery& query, Sort* sort, Needed needed) {
+QueryBlock TranslateSort(EngineQuery& query, Sort* sort, Needed needed) {
   needed.insert(sort->sortColIdx, sort->sortColIdx + sort->numCols);
-  Block block = PassThrough(query, &sort->plan, sort->plan.lefttree, OUTER_VAR, needed);
+  QueryBlock block = PassThrough(query, &sort->plan, sort->plan.lefttree, OUTER_VAR, needed);
   block.RequireFiltered();
   block.order = OrderOf(*sort, block);
   block.has_unknown_order = false;
   return block;
 }
 
-Block TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed) {
+QueryBlock TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed) {
   if (limit->limitOption == LIMIT_OPTION_WITH_TIES) throw NotPushable{"WITH TIES"};
-  Block block = PassThrough(query, &limit->plan, limit->plan.lefttree, OUTER_VAR, needed);
+  QueryBlock block = PassThrough(query, &limit->plan, limit->plan.lefttree, OUTER_VAR, needed);
   block.RequireFiltered();
   if (block.has_unknown_order && query.has_order_by) throw NotPushable{"an order that comes from PostgreSQL"};
-  // PostgreSQL would stop early over an index or over partitions, but not below a sort.
-  if (block.only_gathers && block.streamed_rows > 0 && !IsA(limit->plan.lefttree, Sort))
+  // The engine gets a streamed input whole, whereas PostgreSQL's Limit stops reading early, unless it is over a Sort.
+  if (block.only_passes_rows && block.streamed_rows > 0 && !IsA(limit->plan.lefttree, Sort))
     throw NotPushable{"it stops early in PostgreSQL"};
   std::string clauses = OrderBy(block.order);
   for (const auto& [word, count, use] : {std::tuple(" LIMIT ", limit->limitCount, Use::kLimit),
@@ -51,14 +52,14 @@ Block TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed) {
     if (!Expressions(query, {}).IsParameter(reinterpret_cast<Expr*>(count))) throw NotPushable{"a count that varies"};
     clauses += word + query.Parameter(reinterpret_cast<Expr*>(count), {{iceberg::Kind::kLong}, use});
   }
-  query.Wrap(block, clauses);
-  query.is_unstable = true;
-  block.only_gathers &= !IsA(limit->plan.lefttree, Sort);
+  query.WrapInSubquery(block, clauses);
+  query.is_unrepeatable = true;
+  block.only_passes_rows &= !IsA(limit->plan.lefttree, Sort);
   return block;
 }
 
-Block Dispatch(EngineQuery& query, Plan* plan, const Needed& needed) {
-  if (CustomScan* scan = AsRawScan(plan)) return TranslateScan(query, scan, needed);
+QueryBlock Dispatch(EngineQuery& query, Plan* plan, const Needed& needed) {
+  if (CustomScan* scan = AsUntranslatedScan(plan)) return TranslateScan(query, scan, needed);
   switch (nodeTag(plan)) {
     case T_Hash:
     case T_Material:
@@ -99,27 +100,28 @@ Block Dispatch(EngineQuery& query, Plan* plan, const Needed& needed) {
 // For EXPLAIN: the table's column behind a column of a heap plan, if it is just that.
 Expr* TableColumnOf(Plan* plan, int number) {
   auto* var = FIRN_AS(Var, static_cast<TargetEntry*>(list_nth(plan->targetlist, number - 1))->expr);
-  if (var == nullptr || !IS_SPECIAL_VARNO(var->varno))
+  if (var == nullptr) return nullptr;
+  if (!IS_SPECIAL_VARNO(var->varno))
     return IsA(plan, SubqueryScan) || IsA(plan, CteScan) ? nullptr : reinterpret_cast<Expr*>(var);
-  return var->varno == OUTER_VAR && !ChildrenOf(plan).empty() ? TableColumnOf(*ChildrenOf(plan)[0], var->varattno)
-                                                              : nullptr;
+  if (var->varno != OUTER_VAR || ChildrenOf(plan).empty()) return nullptr;
+  return TableColumnOf(*ChildrenOf(plan)[0], var->varattno);
 }
 
-// Such rows may never end, and a stream is read to its end.
+// A recursive query may never end, and rely on a LIMIT above it. A streamed input is always read to its end.
 bool IsRecursive(const PlannedStmt* statement, Plan* plan) {
   if (const auto* cte = FIRN_AS(CteScan, plan)) return IsRecursive(statement, SubplanOf(statement, cte->ctePlanId));
   return IsA(plan, WorkTableScan) ||
          std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return IsRecursive(statement, *child); });
 }
 
-// A scan of a subquery also has a whole row, as column 0, which no entry of the subquery's target list gives.
+// A Var over a subquery may be a whole-row reference (attribute 0), which no entry of the subquery's target list gives.
 void RequireListedColumns(const Needed& needed) {
   if (!needed.empty() && *needed.begin() < 1) throw NotPushable{"a system column or a whole row"};
 }
 
 }  // namespace
 
-bool UsesBindings(const EngineQuery& query, const Plan* plan) {
+bool IsCorrelated(const EngineQuery& query, const Plan* plan) {
   return std::ranges::any_of(query.bindings,
                              [&](const auto& binding) { return bms_is_member(binding.first, plan->extParam); });
 }
@@ -131,7 +133,7 @@ Needs NeedsOf(const Plan* plan, const Needed& needed) {
   return needs;
 }
 
-Block Finish(Expressions& expressions, Plan* plan, const Needed& needed, Block block) {
+QueryBlock ApplyQualAndTargets(Expressions& expressions, Plan* plan, const Needed& needed, QueryBlock block) {
   expressions.Filter(plan->qual, block);
   block.columns = expressions.Project(plan->targetlist, needed, block);
   return block;
@@ -139,15 +141,17 @@ Block Finish(Expressions& expressions, Plan* plan, const Needed& needed, Block b
 
 std::string OrderBy(std::span<const OrderKey> keys) {
   std::string clause;
-  // DuckDB refuses a bare constant there.
-  for (const OrderKey& key : keys)
-    clause += key.value.is_null ? "" : (clause.empty() ? " ORDER BY " : ", ") + key.Sql();
+  for (const OrderKey& key : keys) {
+    if (key.value.is_null) continue;  // DuckDB refuses a bare constant in ORDER BY.
+    clause += clause.empty() ? " ORDER BY " : ", ";
+    clause += key.Sql();
+  }
   return clause;
 }
 
 std::vector<Node*> FindCalls(List* expressions, bool (*test)(const Node*), Needs& others) {
   std::vector<Node*> calls;
-  Rewritten(reinterpret_cast<Expr*>(expressions), [&](Node* node) -> Node* {
+  MutateExpression(reinterpret_cast<Expr*>(expressions), [&](Node* node) -> Node* {
     if (IsA(node, Var)) AddNeeds(node, others);
     if (!test(node)) return nullptr;
     if (std::ranges::none_of(calls, [&](Node* known) { return Pg(equal, known, node); })) calls.push_back(node);
@@ -156,44 +160,48 @@ std::vector<Node*> FindCalls(List* expressions, bool (*test)(const Node*), Needs
   return calls;
 }
 
-Block TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
-  const Deeper deeper(query.depth);
+QueryBlock TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
+  const NestingLevel level(query.depth);
   RequireListedColumns(needed);
   for (SubPlan* init_plan : Each<SubPlan>(plan->initPlan)) {
-    if (UsesBindings(query, SubplanOf(query.statement, init_plan->plan_id)))
+    if (IsCorrelated(query, SubplanOf(query.statement, init_plan->plan_id)))
       throw NotPushable{"a subquery on a value of an outer query"};
     if (std::ranges::count(query.init_plans, init_plan) == 0) query.init_plans.push_back(init_plan);
   }
   for (const TargetEntry* target : Each<TargetEntry>(plan->targetlist)) {
-    if (!needed.contains(target->resno) && MustRunOnce(target->expr))
+    if (!needed.contains(target->resno) && IsVolatileOrHasSubPlan(target->expr))
       throw NotPushable{"an unused column that PostgreSQL must compute"};
   }
   return Dispatch(query, plan, needed);
 }
 
-Block TranslateInput(EngineQuery& query, Plan* plan, const Needed& needed) {
-  return ReadsIceberg(query.statement, plan) ? TranslatePlan(query, plan, needed) : Stream(query, plan, needed);
+QueryBlock TranslateInput(EngineQuery& query, Plan* plan, const Needed& needed) {
+  return ReadsIceberg(query.statement, plan) ? TranslatePlan(query, plan, needed)
+                                             : StreamFromPostgres(query, plan, needed);
 }
 
-Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
+QueryBlock StreamFromPostgres(EngineQuery& query, Plan* plan, const Needed& needed) {
   RequireListedColumns(needed);
   if (IsRecursive(query.statement, plan)) throw NotPushable{"the rows of a recursive query"};
-  if (UsesBindings(query, plan)) throw NotPushable{"rows that PostgreSQL looks up for each outer row"};
+  if (IsCorrelated(query, plan)) throw NotPushable{"rows that PostgreSQL looks up for each outer row"};
   // These only prepare rows for a join. They keep their child's columns.
   while ((IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize)) && plan->initPlan == NIL) plan = plan->lefttree;
   if (IsA(plan, Hash)) throw NotPushable{"a subquery of a hash table"};
   RequireEngineTimes(plan->targetlist);
   for (Plan** arm : ChildrenOf(plan)) RequireEngineTimes((*arm)->targetlist);
   const std::string alias = query.NewAlias();
-  Block block{.from = std::format("{}({}) {}", protocol::kInputFunction, query.streams.size(), alias),
-              .has_unknown_order = !IsA(plan, SeqScan) && !IsA(plan, BitmapHeapScan),
-              .streamed_rows = std::max(plan->plan_rows, 1.0),
-              .only_gathers = true};
+  QueryBlock block{.from = std::format("{}({}) {}", protocol::kInputFunction, query.streams.size(), alias),
+                   .has_unknown_order = !IsA(plan, SeqScan) && !IsA(plan, BitmapHeapScan),
+                   .streamed_rows = std::max(plan->plan_rows, 1.0),
+                   .only_passes_rows = true};
   std::vector<ColumnSpec> columns;
   for (const int number : needed) {
     const Node* expression = AsNode(static_cast<TargetEntry*>(list_nth(plan->targetlist, number - 1))->expr);
-    const ColumnSpec spec{static_cast<int32>(columns.size()), number - 1, Pg(exprType, expression),
-                          Pg(exprTypmod, expression),         {},         true};
+    const ColumnSpec spec{.column = static_cast<int32>(columns.size()),
+                          .slot_index = number - 1,
+                          .type = Pg(exprType, expression),
+                          .typmod = Pg(exprTypmod, expression),
+                          .is_for_engine = true};
     const Oid type = Pg(getBaseType, spec.type);
     const bool is_known = Pg(get_typtype, type) == TYPTYPE_ENUM ||
                           (type < FirstGenbkiObjectId && Pg(get_typtype, type) == TYPTYPE_BASE && type != ACLITEMOID &&
@@ -201,7 +209,7 @@ Block Stream(EngineQuery& query, Plan* plan, const Needed& needed) {
     if (!is_known) throw NotPushable{"a heap column of type " + TypeNameOf(type)};
     Operand value = Operand::Of(std::format("{}.c{}", alias, columns.size()),
                                 Codec::ForEngine(spec.type, spec.typmod, CurrentMemoryContext));
-    value.shown = TableColumnOf(plan, number);
+    value.explain_expr = TableColumnOf(plan, number);
     block.columns[number].value = std::move(value);
     columns.push_back(spec);
   }

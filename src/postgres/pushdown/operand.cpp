@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "common/text.h"
 #include "postgres/pg/support.h"
@@ -38,7 +37,7 @@ std::string InForm(const Operand& value, const iceberg::Type& type) {
   return EngineTypeName(value.type) == EngineTypeName(type) ? value.sql : CastTo(value.sql, type);
 }
 
-// A decimal shows as many decimals as its type has, so only equal scales can share one.
+// A DECIMAL's display scale is that of its type. So numerics of different scales become BLOBs, which each keep theirs.
 Operand CommonForm(Operand form, const Operand& other) {
   if (form.base_type == NUMERICOID) {
     const auto decimal = form.storage == other.storage && form.type.scale == other.type.scale
@@ -88,7 +87,7 @@ Operand Operand::With(std::string other_sql, bool other_can_fail) const {
           .can_fail = other_can_fail,
           .is_stored = is_stored,
           .origin = origin,
-          .shown = shown};
+          .explain_expr = explain_expr};
 }
 
 Operand Operand::Null() const {
@@ -103,7 +102,7 @@ std::string CastTo(const std::string& sql, const iceberg::Type& type) {
 
 Operand ToNumeric(const Operand& number) {
   if (number.storage == Storage::kNumeric) return number;
-  // Iceberg has no decimal for a precision above 38, or for a scale that is negative or above the precision.
+  // A numeric that would need more than 38 digits as an Iceberg decimal is stored as text.
   if (number.storage == Storage::kOutputText)
     return Operand::Of("pg_numeric_of_text(" + number.sql + ")", NUMERICOID, number.can_fail);
   const std::string digits = number.IsInteger() ? CastTo(number.sql, {Kind::kLong}) : "pg_unscaled(" + number.sql + ")";
@@ -114,13 +113,18 @@ Operand ToNumeric(const Operand& number) {
 Operand Unify(std::vector<Operand>& values) {
   const auto first = std::ranges::find(values, false, &Operand::is_null);
   Operand form = (first == values.end() ? values.at(0) : *first).With("");
-  for (const Operand& value : values) form = value.is_null ? form : CommonForm(form, value);
+  for (const Operand& value : values) {
+    if (!value.is_null) form = CommonForm(form, value);
+  }
   form.is_stored = std::ranges::all_of(values, &Operand::is_stored);
   form.can_fail = std::ranges::any_of(values, &Operand::can_fail);
+  const bool is_blob = form.storage == Storage::kNumeric;
   for (Operand& value : values) {
-    const bool is_blob = form.storage == Storage::kNumeric;
-    value = value.is_null ? form.Null()
-                          : form.With(is_blob ? ToNumeric(value).sql : InForm(value, form.type), value.can_fail);
+    if (value.is_null) {
+      value = form.Null();
+    } else {
+      value = form.With(is_blob ? ToNumeric(value).sql : InForm(value, form.type), value.can_fail);
+    }
   }
   return form;
 }
@@ -130,8 +134,8 @@ void RequireDeterministic(Oid collation) {
     throw NotPushable{"text under a nondeterministic collation"};
 }
 
-std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
-  if (value.storage <= Storage::kFreeDecimal) return value.sql;
+std::string ComparisonKey(const Operand& value, Oid collation, bool is_ordered) {
+  if (ComparesAsStored(value.storage)) return value.sql;
   if (value.base_type == NUMERICOID) return "pg_numeric_key(" + ToNumeric(value).sql + ")";
   if (value.storage == Storage::kInterval) return "pg_interval_key(" + value.sql + ")";
   if (value.IsText() || value.base_type == BPCHAROID) {
@@ -139,7 +143,7 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
     if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !OrdersByBytes(collation))) {
       throw NotPushable{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
     }
-    // A char(n) is always padded to the same length.
+    // bpchar ignores trailing spaces. Values of one char(n) are padded alike, so for equality they need no trimming.
     return value.IsText() || (value.typmod > 0 && !is_ordered) ? value.sql : "pg_unpad(" + value.sql + ")";
   }
   if (!is_ordered && Pg(type_is_enum, value.base_type)) return value.sql;
@@ -147,13 +151,14 @@ std::string KeyOf(const Operand& value, Oid collation, bool is_ordered) {
   throw NotPushable{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
 }
 
-std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered) {
+std::pair<std::string, std::string> ComparisonKeys(Operand a, Operand b, Oid collation, bool is_ordered) {
   if (a.base_type == NUMERICOID) {
     if (const auto decimal = CommonDecimal(a.type, b.type)) return {InForm(a, *decimal), InForm(b, *decimal)};
-    std::tie(a, b) = std::pair(ToNumeric(a), ToNumeric(b));
+    a = ToNumeric(a);
+    b = ToNumeric(b);
   }
   if (a.typmod != b.typmod) a.typmod = b.typmod = -1;
-  return {KeyOf(a, collation, is_ordered), KeyOf(b, collation, is_ordered)};
+  return {ComparisonKey(a, collation, is_ordered), ComparisonKey(b, collation, is_ordered)};
 }
 
 }  // namespace firn

@@ -9,14 +9,14 @@
 
 namespace firn {
 
-// Thrown for what has no exact translation, and so stays in PostgreSQL. The reason is a phrase for EXPLAIN.
+// Thrown for what has no exact translation, and so is not pushed down. The reason is a phrase for EXPLAIN.
 struct NotPushable {
   std::string reason;
 };
 
 // An expression in the engine's SQL.
 struct Operand {
-  // A value as the engine computes it: any numeric is a BLOB.
+  // A computed value of that type, in the form of Codec::ForEngine: a numeric is a BLOB.
   static Operand Of(std::string sql, Oid type, bool can_fail = false);
   static Operand Of(std::string sql, const Codec& codec);
   static Operand Decimal(std::string sql, int precision, int scale, bool can_fail);
@@ -25,7 +25,7 @@ struct Operand {
   Operand With(std::string other_sql, bool other_can_fail = false) const;
   Operand Null() const;
 
-  bool IsInteger() const { return storage >= Storage::kInt2 && storage <= Storage::kInt8; }
+  bool IsInteger() const { return storage == Storage::kInt2 || storage == Storage::kInt4 || storage == Storage::kInt8; }
   bool IsText() const { return base_type == TEXTOID || base_type == VARCHAROID; }
 
   std::string sql;
@@ -33,15 +33,17 @@ struct Operand {
   iceberg::Type type{iceberg::Kind::kBoolean};
   Oid base_type = BOOLOID;
   int32 typmod = -1;
-  bool can_fail = false;
-  bool is_null = false;
-  bool is_stored = false;        // Its values come unchanged from tables of ours.
-  std::optional<Origin> origin;  // For another engine's nested value, which only its column's codec can read.
-  Expr* shown = nullptr;         // For EXPLAIN.
-  // For a product that no decimal holds: the arguments with which pg_wide_sum adds it up without making it.
+  bool can_fail = false;   // Evaluating it may raise an error.
+  bool is_null = false;    // It is the constant NULL.
+  bool is_stored = false;  // Its values come unchanged from our own tables, so they have passed EncodeValue's checks.
+  std::optional<Origin> origin;  // For a foreign table's nested value, which only its column's codec can decode.
+  Expr* explain_expr = nullptr;  // What EXPLAIN VERBOSE prints for it.
+  // Set for a product of decimals that is too wide for a DECIMAL: its factors and scale. With them as arguments,
+  // pg_wide_sum computes sum(a * b) without building a numeric for each row.
   std::string factors;
 
-  // Within a scan's own conditions.
+  // For pruning data files by a scan's own conditions: the table's column, if the operand is just that, and the
+  // predicate, if the operand is a condition.
   AttrNumber column = InvalidAttrNumber;
   iceberg::Predicate pruning{iceberg::Predicate::Op::kUnknown};
 };
@@ -51,15 +53,17 @@ std::string CastTo(const std::string& sql, const iceberg::Type& type);
 // An integer or a numeric, as a BLOB.
 Operand ToNumeric(const Operand& number);
 
-// Gives values of one PostgreSQL type one form, as the branches of a CASE or the arms of a UNION need.
-// Returns that form, with no SQL.
+// One PostgreSQL type may have several types in the engine: a numeric is a BLOB or a DECIMAL of some size. This casts
+// `values` to a common one, as the branches of a CASE or a UNION need. Returns an Operand of that type, with no SQL.
 Operand Unify(std::vector<Operand>& values);
 
-// SQL whose equality, or with `is_ordered` whose order, is the value's under PostgreSQL's default operators.
-std::string KeyOf(const Operand& value, Oid collation, bool is_ordered);
+// SQL that DuckDB can compare in place of the value, with the result of PostgreSQL's default operators: for equality,
+// and with `is_ordered` for order too. Often it is the value's own SQL. Throws NotPushable if there is none.
+std::string ComparisonKey(const Operand& value, Oid collation, bool is_ordered);
 
-// The same for two values that are compared, but for dates and timestamps of different types.
-std::pair<std::string, std::string> KeysOf(Operand a, Operand b, Oid collation, bool is_ordered);
+// The same for two values that are compared with each other. It does not handle dates and timestamps of different
+// types: Expressions::KeysToCompare does.
+std::pair<std::string, std::string> ComparisonKeys(Operand a, Operand b, Oid collation, bool is_ordered);
 
 void RequireDeterministic(Oid collation);
 

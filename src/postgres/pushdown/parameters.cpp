@@ -23,14 +23,17 @@ using Use = ParameterSpec::Use;
 
 using protocol::kInfiniteDate;
 using protocol::kInfiniteTimestamp;
-// Separate values let DuckDB skip row groups, but it is slow to bind very many.
-constexpr size_t kLongestSpeltList = 1000;
+// An IN list of separate parameters lets DuckDB skip row groups, but very many are slow to bind. A longer list is sent
+// as one parameter.
+constexpr size_t kMaxSeparateValues = 1000;
 constexpr int64_t kLargestLimit = int64_t{1} << 60;
 
-// For a value between `floor` and the next one up.
+// What to compare a column with in place of a value that lies between `floor` and `floor + 1`. See ParameterSpec::Use.
+// No row has the value `beyond`.
 template <class T>
-T Between(T floor, Use use, T beyond) {
-  return use == Use::kEquals ? beyond : use == Use::kRoundUp ? floor + 1 : floor;
+T RoundForComparison(T floor, Use use, T beyond) {
+  if (use == Use::kEquals) return beyond;
+  return use == Use::kRoundUp ? floor + 1 : floor;
 }
 
 Literal ConvertDecimal(const ParameterSpec& spec, Datum value) {
@@ -38,10 +41,10 @@ Literal ConvertDecimal(const ParameterSpec& spec, Datum value) {
   const Int128 beyond = PowerOfTen(spec.target.precision);
   if (scaled.size != ScaledNumeric::Size::kFits) return scaled.Signed(beyond);  // NaN is above all numbers.
   if (!scaled.inexact) return scaled.Signed(scaled.magnitude);
-  return Between(scaled.negative ? -scaled.magnitude - 1 : scaled.magnitude, spec.use, beyond);
+  return RoundForComparison(scaled.negative ? -scaled.magnitude - 1 : scaled.magnitude, spec.use, beyond);
 }
 
-// As PostgreSQL's comparisons of mixed types convert it.
+// Converts a date or timestamp as PostgreSQL's cross-type comparisons do, without an error on overflow.
 Timestamp ToTimestamp(Oid type, Datum value, bool with_zone) {
   return Pg([&] {
     int overflow = 0;
@@ -69,7 +72,7 @@ Literal ConvertDate(const ParameterSpec& spec, Oid type, Datum value) {
     return int64_t{count < 0 ? -kInfiniteDate : kInfiniteDate};
   const int64_t per_day = type == DATEOID ? 1 : kMicrosPerDay;
   const int64_t day = FloorDiv(count, per_day) + kEpochShiftDays;
-  return count % per_day == 0 ? day : Between(day, spec.use, int64_t{kInfiniteDate - 1});
+  return count % per_day == 0 ? day : RoundForComparison(day, spec.use, int64_t{kInfiniteDate - 1});
 }
 
 Literal ConvertRowCount(Use use, int64_t count) {
@@ -78,7 +81,7 @@ Literal ConvertRowCount(Use use, int64_t count) {
   throw Error(sqlstate::kInvalidOffset, "OFFSET must not be negative");
 }
 
-// As a char(n) would hold it. One that is too long then equals none.
+// Pads the text as a char(n) column does. Text that is longer than n stays so, and then equals no row's.
 std::string Padded(std::string text, size_t length) {
   text.erase(text.find_last_not_of(' ') + 1);
   const size_t characters =
@@ -86,7 +89,7 @@ std::string Padded(std::string text, size_t length) {
   return text.append(length - std::min(length, characters), ' ');
 }
 
-std::string Table(const ParameterSpec& spec, Datum value, bool is_null) {
+std::string LocaleTable(const ParameterSpec& spec, Datum value, bool is_null) {
   const auto table = spec.use == Use::kZone ? ZoneTable(is_null ? nullptr : ToServerText(TextOf(value)))
                                             : CaseTable(DatumGetObjectId(value), spec.use == Use::kUpper);
   if (table) return *table;
@@ -113,7 +116,7 @@ Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
   }
 }
 
-// Stands in for an unknown value. With NULL, the engine would show the plan of a query that returns nothing.
+// Stands in for a value that EXPLAIN does not know. With NULL, DuckDB would optimize the query to an empty result.
 Literal Placeholder(const iceberg::Type& type) {
   std::array<char, 18> space{};
   if (type.kind == Kind::kBinary) return std::string(protocol::PackNumeric(1, 0, space));
@@ -121,12 +124,13 @@ Literal Placeholder(const iceberg::Type& type) {
   return iceberg::DecodeLiteral(type, std::string(protocol::Column::For(type).width, '\0'));
 }
 
-// DuckDB takes two expressions for one if their constants are equal, as 0 and -0 are. So -0 cannot be a constant.
+// DuckDB merges two expressions if their constants compare equal, as 0 and -0 do. So -0 is sent as a function call.
 bool IsNegativeZero(const Literal& value) {
   const auto* number = std::get_if<double>(&value);
   return number != nullptr && *number == 0 && std::signbit(*number);
 }
 
+// Replaces the placeholders of EnginePlan::sql by DuckDB's $N, and adds their values to the request.
 class Binder {
  public:
   Binder(const EnginePlan& plan, const std::vector<ParameterValues>& values, protocol::QueryRequest& request)
@@ -135,7 +139,7 @@ class Binder {
   std::string Sql() {
     std::string sql;
     std::string_view rest = plan_.sql;
-    for (size_t open = 0; (open = rest.find('{')) != std::string_view::npos;) {
+    for (size_t open = rest.find('{'); open != std::string_view::npos; open = rest.find('{')) {
       const size_t close = rest.find('}', open);
       const size_t index = std::stoul(std::string(rest.substr(open + 1, close - open)));
       sql += rest.substr(0, open);
@@ -146,7 +150,8 @@ class Binder {
       }
       rest.remove_prefix(close + 1);
     }
-    return sql += rest;
+    sql += rest;
+    return sql;
   }
 
   Predicate Pruning(Predicate predicate, const TableLayout& layout) const {
@@ -167,28 +172,35 @@ class Binder {
     return std::format("${}", request_.parameters.size());
   }
 
+  // The SQL for {N}. A parameter that occurs several times is added to the request once.
   const std::string& References(size_t index) {
     std::string& sql = references_[index];
-    if (!sql.empty()) return sql;
+    if (sql.empty()) sql = AddToRequest(index);
+    return sql;
+  }
+
+  std::string AddToRequest(size_t index) {
     const ParameterSpec& spec = plan_.parameters[index];
     const bool is_row_count = spec.use == Use::kLimit || spec.use == Use::kOffset;
     if (spec.use == Use::kArray) {
+      // The last value is no element: it says whether the array itself is NULL.
       const std::vector<Literal> values = values_[index].value_or(std::vector{Placeholder(spec.target), Literal{true}});
-      if (iceberg::IsNull(values.back())) return sql = "NULL";
+      if (iceberg::IsNull(values.back())) return "NULL";
       request_.parameters.push_back({spec.target, {values.begin(), values.end() - 1}, /*is_list=*/true});
-      return sql = std::format("${}", request_.parameters.size());
+      return std::format("${}", request_.parameters.size());
     }
-    if (values_[index] && values_[index]->size() > kLongestSpeltList)
-      return sql = std::format("SELECT unnest({})", AsList(index));
+    if (values_[index] && values_[index]->size() > kMaxSeparateValues)
+      return std::format("SELECT unnest({})", AsList(index));
     if (spec.use == Use::kValue && values_[index] && IsNegativeZero(values_[index]->at(0)))
-      return sql = CastTo("pg_negative_zero()", spec.target);
+      return CastTo("pg_negative_zero()", spec.target);
+    const Literal placeholder = is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target);
+    const size_t count = spec.use == Use::kInterval ? 3 : 1;
     std::vector<std::string> parts;
-    for (Literal& value : values_[index].value_or(std::vector(
-             spec.use == Use::kInterval ? 3 : 1, is_row_count ? Literal{int64_t{1}} : Placeholder(spec.target)))) {
+    for (Literal& value : values_[index].value_or(std::vector<Literal>(count, placeholder))) {
       request_.parameters.push_back({spec.target, {std::move(value)}});
       parts.push_back(CastTo(std::format("${}", request_.parameters.size()), spec.target));
     }
-    return sql = parts.empty() ? "NULL" : Join(parts, ", ");
+    return parts.empty() ? "NULL" : Join(parts, ", ");
   }
 
   const EnginePlan& plan_;
@@ -200,7 +212,8 @@ class Binder {
 }  // namespace
 
 std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null) {
-  if (spec.use >= Use::kZone) return {Table(spec, value, is_null)};
+  if (spec.use == Use::kZone || spec.use == Use::kUpper || spec.use == Use::kLower)
+    return {LocaleTable(spec, value, is_null)};
   if (is_null) return std::vector<Literal>(spec.use == Use::kInterval ? 3 : 1);
   if (spec.use == Use::kInterval)
     return {int64_t{DatumGetIntervalP(value)->month}, int64_t{DatumGetIntervalP(value)->day},
@@ -220,7 +233,7 @@ std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum
   std::vector<Literal> values;
   values.reserve(count);
   for (int i = 0; i < count; ++i) values.push_back(nulls[i] ? Literal{} : Convert(spec, element, items[i]));
-  if (spec.use == Use::kArray) values.emplace_back(true);  // Tells it from a NULL array.
+  if (spec.use == Use::kArray) values.emplace_back(true);  // A NULL array ends in NULL instead.
   return values;
 }
 
@@ -230,7 +243,7 @@ iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns) {
     schema.push_back({.name = std::format("c{}", column.column),
                       .type = Codec::ForEngine(column.type, column.typmod, CurrentMemoryContext).type});
   }
-  if (schema.empty()) schema.push_back({.name = "unused", .type = {Kind::kBoolean}});  // DuckDB needs one.
+  if (schema.empty()) schema.push_back({.name = "unused", .type = {Kind::kBoolean}});  // DuckDB needs a column.
   return schema;
 }
 

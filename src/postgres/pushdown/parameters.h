@@ -1,5 +1,7 @@
 #pragma once
 
+// When a plan node starts: from the values of its parameters to the request that the engine gets.
+
 #include <optional>
 #include <vector>
 
@@ -8,12 +10,13 @@
 
 namespace firn {
 
-// A parameter's one value, or a list's many. None if it is not known, as can happen under EXPLAIN.
+// A parameter's value, or several for an array or an interval. None if it is not known, as can happen under EXPLAIN.
 using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
 
 std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
 
-// The plan's request with its parameters filled in, lacking only the scans' views.
+// The plan's request with its parameters filled in. The caller must still set each scan's `view`: the table's version
+// and this transaction's changes.
 protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<SharedLayout>& layouts,
                                 const std::vector<ParameterValues>& values);
 

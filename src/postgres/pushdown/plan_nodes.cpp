@@ -1,7 +1,5 @@
 #include "postgres/pushdown/plan_nodes.h"
 
-#include <tuple>
-
 #include "common/text.h"
 #include "postgres/pushdown/engine_faults.h"
 #include "postgres/pushdown/scan_methods.h"
@@ -10,13 +8,14 @@
 namespace firn {
 namespace {
 
-void Complete(CustomScan* node, EngineQuery& query, const std::vector<std::string>& columns, const std::string& rest,
-              Plan* original) {
+// Writes the final SQL, `SELECT columns rest`, and stores in `node` all that the executor needs of `query`.
+void FillCustomScan(CustomScan* node, EngineQuery& query, const std::vector<std::string>& columns,
+                    const std::string& rest, Plan* original) {
   const std::string with = query.definitions.empty() ? "" : "WITH " + Join(query.definitions, ", ") + " ";
   query.plan.sql = with + "SELECT " + (columns.empty() ? "TRUE" : Join(columns, ", ")) + rest;
-  CheckLength(query.plan.sql);
+  CheckSqlLength(query.plan.sql);
   node->custom_exprs = query.parameters;
-  // A copy, since the parts of it that become streams are yet to be translated.
+  // `original` is copied, because it shares subtrees with `query.streams`, in which scans are yet to be replaced.
   node->custom_private = ToPrivate(query.plan, static_cast<Plan*>(Pg(copyObjectImpl, original)));
   for (Plan* stream : query.streams) node->custom_plans = Pg(lappend, node->custom_plans, stream);
   for (SubPlan* init_plan : query.init_plans)
@@ -25,7 +24,8 @@ void Complete(CustomScan* node, EngineQuery& query, const std::vector<std::strin
     node->custom_relids = Pg(bms_add_member, node->custom_relids, static_cast<int>(scan.range_table_index));
 }
 
-// Spares `ctid = '(0,1)'` from bringing every row over. PostgreSQL still checks the condition.
+// Turns `ctid = '(0,1)'` into a test of the row number, so that the engine does not return every row. PostgreSQL still
+// checks the condition.
 std::optional<std::string> RowNumberTest(Expr* clause) {
   const auto* comparison = FIRN_AS(OpExpr, clause);
   if (comparison == nullptr || comparison->opfuncid != F_TIDEQ) return std::nullopt;
@@ -46,28 +46,45 @@ void RefuseTransactionColumns(const std::set<int>& used) {
   }
 }
 
-// The columns of a pushdown node's scan slot.
+// See ColumnSpec::is_storable.
+bool IsStorable(const Operand& value) {
+  if (value.origin) return false;
+  switch (value.storage) {
+    case Storage::kNumeric:
+      return false;
+    // A computed value may be one that EncodeValue refuses, such as infinity or 24:00:00, or may hold one.
+    case Storage::kDate:
+    case Storage::kTime:
+    case Storage::kTimestamp:
+    case Storage::kInterval:
+    case Storage::kComposite:
+    case Storage::kArray:
+    case Storage::kNestedJsonb:
+      return value.is_stored;
+    default:
+      return true;
+  }
+}
+
+// Collects the select list of a Query Pushdown, which is also its custom_scan_tlist. Equal values share a column.
 class Outputs {
  public:
-  Outputs(EngineQuery& query, CustomScan* node, const Block& block) : query_(query), node_(node), block_(block) {}
+  Outputs(EngineQuery& query, CustomScan* node, const QueryBlock& block) : query_(query), node_(node), block_(block) {}
 
-  // `like` has the type that PostgreSQL expects.
+  // A Var for `value` in the scan slot, with the type, typmod and collation of the expression `like`.
   Expr* Of(const Operand& value, const void* like) {
     const Node* expected = AsNode(like);
     const Oid type = Pg(exprType, expected);
     const auto [entry, is_new] = places_.try_emplace({value.sql, type}, sql.size());
     if (is_new) {
       const auto index = static_cast<int32>(sql.size());
-      const bool is_time = value.storage >= Storage::kDate && value.storage <= Storage::kTimestamp;
-      const bool is_storable = value.storage != Storage::kNumeric && !value.origin &&
-                               (value.is_stored || (!is_time && value.storage < Storage::kNumeric));
       const int32 typmod =
           value.storage == Storage::kDecimal ? NumericTypmod(value.type.precision, value.type.scale) : value.typmod;
       query_.plan.outputs.push_back(
-          {index, index, value.base_type, typmod, value.origin, value.storage == Storage::kNumeric, is_storable});
+          {index, index, value.base_type, typmod, value.origin, value.storage == Storage::kNumeric, IsStorable(value)});
       sql.push_back(value.sql);
-      const bool is_shown = value.shown != nullptr && Pg(exprType, AsNode(value.shown)) == type;
-      Expr* shown = is_shown ? value.shown : &Pg(makeNullConst, type, -1, Oid{InvalidOid})->xpr;
+      const bool is_shown = value.explain_expr != nullptr && Pg(exprType, AsNode(value.explain_expr)) == type;
+      Expr* shown = is_shown ? value.explain_expr : &Pg(makeNullConst, type, -1, Oid{InvalidOid})->xpr;
       node_->custom_scan_tlist =
           Pg(lappend, node_->custom_scan_tlist,
              Pg(makeTargetEntry, shown, static_cast<AttrNumber>(index + 1), static_cast<char*>(nullptr), false));
@@ -77,9 +94,11 @@ class Outputs {
                 ->xpr;
   }
 
+  // The residual, with its Vars pointing to the scan slot.
   Expr* Of(Expr* residual) {
-    return Rewritten(residual, [&](Node* node) {
-      return IsA(node, Var) ? AsNode(Of(block_.leaves.at(reinterpret_cast<Var*>(node)->varattno), node)) : nullptr;
+    return MutateExpression(residual, [&](Node* node) {
+      return IsA(node, Var) ? AsNode(Of(block_.residual_inputs.at(reinterpret_cast<Var*>(node)->varattno), node))
+                            : nullptr;
     });
   }
 
@@ -88,11 +107,12 @@ class Outputs {
  private:
   EngineQuery& query_;
   CustomScan* node_;
-  const Block& block_;
+  const QueryBlock& block_;
   std::map<std::pair<std::string, Oid>, size_t> places_;
 };
 
-// INSERT insists on one for a dropped or generated column.
+// Has PostgreSQL sort the rows of `child`. Sort keys that its target list lacks are added as resjunk columns, which a
+// Result on top removes again.
 Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& outputs) {
   const int visible = list_length(child->targetlist);
   auto* sort = Pg([] { return makeNode(Sort); });
@@ -115,47 +135,51 @@ Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& output
     if (place == entries.end())
       child->targetlist = Pg(lappend, child->targetlist,
                              Pg(makeTargetEntry, column, sort->sortColIdx[i], static_cast<char*>(nullptr), true));
-    std::tie(sort->sortOperators[i], sort->collations[i], sort->nullsFirst[i]) =
-        std::tie(key.sort_operator, key.collation, key.nulls_first);
+    sort->sortOperators[i] = key.sort_operator;
+    sort->collations[i] = key.collation;
+    sort->nullsFirst[i] = key.nulls_first;
   }
-  Plan* sorted = Above(&sort->plan, child, list_length(child->targetlist));
+  Plan* sorted = PlaceAbove(&sort->plan, child, list_length(child->targetlist));
   if (list_length(child->targetlist) == visible) return sorted;
-  return Above(&Pg([] { return makeNode(Result); })->plan, sorted, visible);
+  return PlaceAbove(&Pg([] { return makeNode(Result); })->plan, sorted, visible);
 }
 
-Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& not_pushed_because, bool pushes_conditions) {
+Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string& not_pushed_because,
+                bool pushes_conditions) {
   auto* node = Pg([] { return makeNode(CustomScan); });
-  *node = *raw;
+  *node = *untranslated;
   node->methods = &table_scan_methods;
-  node->custom_relids = Pg(bms_copy, raw->custom_relids);
-  const auto varno = static_cast<int>(raw->scan.scanrelid);
+  node->custom_relids = Pg(bms_copy, untranslated->custom_relids);
+  const auto varno = static_cast<int>(untranslated->scan.scanrelid);
   const SharedLayout layout = LayoutOf(rt_fetch(varno, query.statement->rtable)->relid);
   Needed stored;
   for (const Codec& codec : layout->codecs) stored.insert(codec.number);
 
-  // Row numbers must ascend, which a join for a subquery would upset.
+  // Rows are looked up by number, so they must come in ascending order. DuckDB runs a subquery as a join, which may
+  // reorder them.
   query.allows_subqueries = false;
-  const Block table = OpenScan(query, raw, stored);
-  Block block = table;
+  const QueryBlock table = OpenScan(query, untranslated, stored);
+  QueryBlock block = table;
   block.keeps_vars = true;
   if (pushes_conditions) {
-    iceberg::Predicate pruning = Expressions(query, {{varno, &table}}).Filter(raw->scan.plan.qual, block);
+    iceberg::Predicate pruning = Expressions(query, {{varno, &table}}).Filter(untranslated->scan.plan.qual, block);
     query.plan.scans[0].pruning = std::move(pruning);
   } else {
-    block.local = raw->scan.plan.qual;
+    block.local_conds = untranslated->scan.plan.qual;
     query.plan.scans[0].pruning = {iceberg::Predicate::Op::kUnknown};
   }
-  Plan* original = block.where.empty() ? nullptr : &raw->scan.plan;
-  node->scan.plan.qual = block.local;
-  for (Expr* condition : Each<Expr>(block.local)) {
+  Plan* original = block.where.empty() ? nullptr : &untranslated->scan.plan;
+  node->scan.plan.qual = block.local_conds;
+  for (Expr* condition : Each<Expr>(block.local_conds)) {
     if (const auto test = RowNumberTest(condition)) block.where.push_back(*test);
   }
 
   Needs needs = NeedsOf(&node->scan.plan, AllColumns(&node->scan.plan));
   const std::set<int>& used = needs[varno];
   RefuseTransactionColumns(used);
-  RowUse& rows = query.plan.rows = FromPrivate(raw->custom_private).rows;
-  if (layout->external) rows = {};  // It has no TIDs.
+  query.plan.rows = FromPrivate(untranslated->custom_private).rows;
+  RowUse& rows = query.plan.rows;
+  if (layout->external) rows = {};  // A foreign table's rows have no TIDs.
   rows.numbered =
       !layout->external && (used.contains(SelfItemPointerAttributeNumber) || rows.full_rows || rows.is_cursor);
 
@@ -173,27 +197,27 @@ Plan* TableScan(EngineQuery& query, CustomScan* raw, const std::string& not_push
     columns.emplace_back(protocol::kRowNumberSql);
   }
   if (rows.full_rows && layout->has_lineage()) columns.emplace_back(protocol::kRowLineageSql);
-  query.plan.not_pushed_because = block.local != NIL ? "Filter: " + block.local_reason : not_pushed_because;
-  Complete(node, query, columns, block.FromWhere(), original);
+  query.plan.not_pushed_because = block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
+  FillCustomScan(node, query, columns, block.FromWhere(), original);
   return &node->scan.plan;
 }
 
 }  // namespace
 
-Plan* MakeTableScan(EngineQuery query, CustomScan* raw, const std::string& not_pushed_because) {
-  return TableScan(query, raw, not_pushed_because, /*pushes_conditions=*/true);
+Plan* MakeTableScan(EngineQuery query, CustomScan* untranslated, const std::string& not_pushed_because) {
+  return TableScan(query, untranslated, not_pushed_because, /*pushes_conditions=*/true);
 }
 
-Plan* MakeUnfilteredTableScan(EngineQuery query, CustomScan* raw) {
-  return TableScan(query, raw, "", /*pushes_conditions=*/false);
+Plan* MakeUnfilteredTableScan(EngineQuery query, CustomScan* untranslated) {
+  return TableScan(query, untranslated, "", /*pushes_conditions=*/false);
 }
 
-Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order,
+Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_order,
                    const std::string& not_pushed_because) {
   if (keeps_order && block.has_unknown_order) throw NotPushable{"an order that comes from PostgreSQL"};
   if (!keeps_order) block.order.clear();
-  query.plan.not_pushed_because = block.local != NIL ? "Filter: " + block.local_reason : not_pushed_because;
-  if (!block.order.empty()) query.Wrap(block);
+  query.plan.not_pushed_because = block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
+  if (!block.order.empty()) query.WrapInSubquery(block);
   std::string order_by;
   try {
     order_by = OrderBy(block.order);
@@ -204,7 +228,8 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
   }
 
   auto* node = Pg([] { return makeNode(CustomScan); });
-  Plan& own = node->scan.plan = *plan;
+  Plan& own = node->scan.plan;
+  own = *plan;
   own.type = T_CustomScan;
   own.lefttree = own.righttree = nullptr;
   own.targetlist = own.qual = own.initPlan = NIL;
@@ -221,13 +246,14 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, Block block, bool keeps_order
     if (!column.value && query.plan.not_pushed_because.empty())
       query.plan.not_pushed_because = "Output: " + column.reason;
   }
-  for (Expr* condition : Each<Expr>(block.local)) own.qual = Pg(lappend, own.qual, outputs.Of(condition));
+  for (Expr* condition : Each<Expr>(block.local_conds)) own.qual = Pg(lappend, own.qual, outputs.Of(condition));
 
   Plan* top = block.order.empty() ? &own : SortAbove(&own, block.order, outputs);
   // PostgreSQL's own plan lacks the columns that were added for a sort, so it could not take over later.
   const bool can_fall_back = list_length(own.targetlist) == list_length(plan->targetlist);
-  Complete(node, query, outputs.sql, block.FromWhere() + order_by, can_fall_back ? plan : nullptr);
-  // Asked now, the engine can still run the parts below a subquery that it cannot plan.
+  FillCustomScan(node, query, outputs.sql, block.FromWhere() + order_by, can_fall_back ? plan : nullptr);
+  // At run time, a fallback pushes down only the scans. If DuckDB's failure shows now, the largest parts below this
+  // node can still be pushed down.
   if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan))
     throw NotPushable{"the engine cannot plan it"};
   return top;

@@ -23,11 +23,11 @@ bool CannotFail(List* expressions) {
   });
 }
 
-// False in doubt.
+// Conservative: true only for a few simple kinds of node.
 bool CannotFail(Plan* plan) {
   const auto* result = FIRN_AS(Result, plan);
-  const bool is_plain = AsRawScan(plan) != nullptr || IsA(plan, SeqScan) || IsA(plan, Agg) || IsA(plan, Append) ||
-                        (result != nullptr && result->resconstantqual == nullptr);
+  const bool is_plain = AsUntranslatedScan(plan) != nullptr || IsA(plan, SeqScan) || IsA(plan, Agg) ||
+                        IsA(plan, Append) || (result != nullptr && result->resconstantqual == nullptr);
   return is_plain && CannotFail(plan->targetlist) && CannotFail(plan->qual) &&
          std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return CannotFail(*child); });
 }
@@ -40,18 +40,18 @@ std::vector<Plan**> ChildrenOf(Plan* plan) {
     if (*child != nullptr) children.push_back(child);
   }
   if (auto* scan = FIRN_AS(SubqueryScan, plan)) children.push_back(&scan->subplan);
-  List* list = IsA(plan, Append)        ? reinterpret_cast<Append*>(plan)->appendplans
-               : IsA(plan, MergeAppend) ? reinterpret_cast<MergeAppend*>(plan)->mergeplans
-               : IsA(plan, CustomScan)  ? reinterpret_cast<CustomScan*>(plan)->custom_plans
-                                        : NIL;
+  List* list = NIL;
+  if (const auto* append = FIRN_AS(Append, plan)) list = append->appendplans;
+  if (const auto* merge = FIRN_AS(MergeAppend, plan)) list = merge->mergeplans;
+  if (const auto* custom = FIRN_AS(CustomScan, plan)) list = custom->custom_plans;
   for (int i = 0; i < list_length(list); ++i)
     children.push_back(reinterpret_cast<Plan**>(&list->elements[i].ptr_value));
   return children;
 }
 
-CustomScan* AsRawScan(Plan* plan) {
+CustomScan* AsUntranslatedScan(Plan* plan) {
   auto* scan = FIRN_AS(CustomScan, plan);
-  return scan != nullptr && scan->methods == &raw_scan_methods ? scan : nullptr;
+  return scan != nullptr && scan->methods == &untranslated_scan_methods ? scan : nullptr;
 }
 
 Plan* SubplanOf(const PlannedStmt* statement, int plan_id) {
@@ -61,7 +61,7 @@ Plan* SubplanOf(const PlannedStmt* statement, int plan_id) {
 bool ReadsIceberg(const PlannedStmt* statement, Plan* plan) {
   Pg(check_stack_depth);
   if (const auto* cte = FIRN_AS(CteScan, plan)) return ReadsIceberg(statement, SubplanOf(statement, cte->ctePlanId));
-  return AsRawScan(plan) != nullptr ||
+  return AsUntranslatedScan(plan) != nullptr ||
          std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return ReadsIceberg(statement, *child); });
 }
 
@@ -84,19 +84,19 @@ std::vector<Plan*> AllNodes(const PlannedStmt* statement) {
   return nodes;
 }
 
-std::set<int> RiskyParameters(const PlannedStmt* statement) {
-  std::set<int> risky;
+std::set<int> UnsafeInitPlanParams(const PlannedStmt* statement) {
+  std::set<int> unsafe;
   for (const Plan* node : AllNodes(statement)) {
     for (const SubPlan* subquery : Each<SubPlan>(node->initPlan)) {
       Plan* plan = SubplanOf(statement, subquery->plan_id);
       if ((subquery->subLinkType == EXISTS_SUBLINK || HasOneRowAtMost(plan)) && CannotFail(plan)) continue;
-      for (int i = 0; i < list_length(subquery->setParam); ++i) risky.insert(list_nth_int(subquery->setParam, i));
+      for (int i = 0; i < list_length(subquery->setParam); ++i) unsafe.insert(list_nth_int(subquery->setParam, i));
     }
   }
-  return risky;
+  return unsafe;
 }
 
-bool MustRunOnce(Expr* expression) {
+bool IsVolatileOrHasSubPlan(Expr* expression) {
   return Pg(contain_volatile_functions, AsNode(expression)) || Pg(contain_subplans, AsNode(expression));
 }
 
@@ -120,7 +120,7 @@ std::set<int> AllColumns(const Plan* plan) {
   return {numbers.begin(), numbers.end()};
 }
 
-Expr* Rewritten(Expr* expression, const std::function<Node*(Node*)>& replace) {
+Expr* MutateExpression(Expr* expression, const std::function<Node*(Node*)>& replace) {
   struct Mutator {
     static Node* Visit(Node* node, void* context) {
       Node* replacement = node == nullptr ? nullptr : (*static_cast<std::function<Node*(Node*)>*>(context))(node);
@@ -134,7 +134,7 @@ bool IsNullConstant(const Expr* expression) {
   return IsA(expression, Const) && reinterpret_cast<const Const*>(expression)->constisnull;
 }
 
-Plan* Above(Plan* parent, Plan* child, int count) {
+Plan* PlaceAbove(Plan* parent, Plan* child, int count) {
   const NodeTag tag = nodeTag(parent);
   *parent = *child;
   parent->type = tag;

@@ -15,25 +15,26 @@ namespace firn {
 std::vector<Plan**> ChildrenOf(Plan* plan);
 
 // A scan of an Iceberg table that is yet to be translated, or null.
-CustomScan* AsRawScan(Plan* plan);
+CustomScan* AsUntranslatedScan(Plan* plan);
 
 Plan* SubplanOf(const PlannedStmt* statement, int plan_id);
 
-// Also through the CTEs that it scans.
+// Whether there is an untranslated scan in the plan, or in a CTE that it scans.
 bool ReadsIceberg(const PlannedStmt* statement, Plan* plan);
 
 bool HasOneRowAtMost(const Plan* plan);
 
-// The parameters that are set by subqueries which may fail, or have effects.
-std::set<int> RiskyParameters(const PlannedStmt* statement);
+// The paramids of the InitPlans that may fail or have effects. PostgreSQL runs an InitPlan only when its value is first
+// needed, so these must not be evaluated ahead.
+std::set<int> UnsafeInitPlanParams(const PlannedStmt* statement);
 
-// Whether it has volatile functions or subqueries.
-bool MustRunOnce(Expr* expression);
+// Whether it has volatile functions or SubPlans, so that it may be neither skipped nor evaluated twice.
+bool IsVolatileOrHasSubPlan(Expr* expression);
 
 // The main plan, the subplans, and all under them.
 std::vector<Plan*> AllNodes(const PlannedStmt* statement);
 
-// The attributes that expressions use of each varno.
+// For each varno, the attribute numbers that expressions use.
 using Needs = std::map<int, std::set<int>>;
 void AddNeeds(const void* expressions, Needs& needs);
 
@@ -41,15 +42,17 @@ void AddNeeds(const void* expressions, Needs& needs);
 List* NeededTargets(const Plan* plan, const std::set<int>& needed);
 std::set<int> AllColumns(const Plan* plan);
 
-// Rebuilds an expression. `replace` gives a node's replacement, or null to have its parts looked at.
-Expr* Rewritten(Expr* expression, const std::function<Node*(Node*)>& replace);
+// expression_tree_mutator with a lambda. `replace` gives a node's replacement, or null to descend into the node.
+Expr* MutateExpression(Expr* expression, const std::function<Node*(Node*)>& replace);
 
+// For a dropped or generated column, ExecCheckPlanOutput demands a NULL Const in the target list under an INSERT. So
+// such an entry must not be replaced by a Var.
 bool IsNullConstant(const Expr* expression);
 
 // Sets the new node `parent` above `child`, to pass on the first `count` of its columns.
-Plan* Above(Plan* parent, Plan* child, int count);
+Plan* PlaceAbove(Plan* parent, Plan* child, int count);
 
-// A column of a node's first child, as a target list has it.
+// An OUTER_VAR reference to an entry of the child's target list.
 Var* OuterVar(const TargetEntry* entry);
 
 }  // namespace firn

@@ -9,7 +9,8 @@ extern "C" {
 namespace firn {
 namespace {
 
-// Runs `prune`, which jumps and returns a set, in an executor that has nothing but the range table and parameters.
+// Runs `prune` in an EState that has only the range table and the parameters. `prune` returns a set, and may raise
+// PostgreSQL errors.
 Bitmapset* InBareExecutor(PlannedStmt* statement, const QueryDesc* query, int executor_flags, const auto& prune) {
   return Pg([&] {
     EState* state = CreateExecutorState();
@@ -90,7 +91,8 @@ void AllowLateStart(Plan* plan, EState* state) {
     merge->part_prune_index = -1;
     parents = merge->apprelids;
   }
-  // Parents come before their children in that list, so this reaches every level of partitions.
+  // Partitions that the original has pruned will now be opened, which the executor allows only for es_unpruned_relids.
+  // In appendRelations parents come before their children, so one pass reaches every level.
   Bitmapset* family = Pg(bms_copy, parents);
   for (const AppendRelInfo* link : Each<AppendRelInfo>(state->es_plannedstmt->appendRelations)) {
     if (bms_is_member(static_cast<int>(link->parent_relid), family))
@@ -104,7 +106,7 @@ void KeepOpen(EState* state, Index range_table_index) {
     Pg(ExecGetRangeTableRelation, state, range_table_index, false);
 }
 
-#else  // Each append has its own steps of pruning, and a set operation reads one append.
+#else  // Before 18, each Append has its own PartitionPruneInfo, and a SetOp reads both inputs through one Append.
 
 namespace {
 
@@ -131,7 +133,7 @@ Bitmapset* WithoutScansOf(Plan* plan, Bitmapset* relations) {
   return relations;
 }
 
-// `kept_children` gives the places of the children that an append keeps. Only our own scans count as pruned.
+// `kept_children` gives the indexes of the children that an Append keeps. Only CustomScans are counted as pruned.
 Bitmapset* RelationsLeft(const PlannedStmt* statement, const auto& kept_children) {
   Bitmapset* left = Pg(bms_add_range, static_cast<Bitmapset*>(nullptr), 1, list_length(statement->rtable));
   if (!MayPruneAtStart(statement)) return left;
@@ -154,7 +156,7 @@ std::optional<SetOperation> ReadSetOperation(const SetOp* node) {
   if (append == nullptr || list_length(append->appendplans) != 2 || append->plan.initPlan != NIL) return std::nullopt;
   if ((sort != nullptr) != (node->strategy == SETOP_SORTED)) return std::nullopt;
   if (sort != nullptr && (sort->numCols != node->numCols || sort->plan.initPlan != NIL)) return std::nullopt;
-  // The planner swaps the inputs of INTERSECT only.
+  // The planner may swap the inputs, but only those of INTERSECT, where their order does not matter.
   SetOperation operation{
       .inputs = {static_cast<Plan*>(linitial(append->appendplans)), static_cast<Plan*>(lsecond(append->appendplans))},
       .marker = node->flagColIdx};

@@ -1,6 +1,7 @@
 #pragma once
 
-// What plans say in different ways. These functions throw.
+// The parts of plans and of run-time partition pruning that differ between PostgreSQL's major versions. These functions
+// throw PostgresError, and do not long-jump.
 
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace firn {
 // Makes the planner forget which of the table's columns are NOT NULL.
 void ForgetNotNullColumns(RelOptInfo* rel);
 
-// Whether the entry is one that a view's stored query has for the view itself, and that no plan reads.
+// Whether it is the OLD or NEW entry that a view's stored query has before PostgreSQL 16. No plan reads these.
 bool IsRulePlaceholder(const RangeTblEntry* entry);
 
 // INTERSECT or EXCEPT, as a node with two inputs.
@@ -24,7 +25,8 @@ struct SetOperation {
   };
   std::vector<Plan*> inputs;
   std::vector<Key> keys;
-  // Before 18 the node also returns a column that marks the inputs' rows, and that nothing above it reads.
+  // Before PostgreSQL 18 the node also returns flagColIdx, which says from which input a row came. No node above reads
+  // it.
   AttrNumber marker = InvalidAttrNumber;
 };
 // Nothing if the node has a shape that we do not know.
@@ -33,18 +35,18 @@ std::optional<SetOperation> ReadSetOperation(const SetOp* node);
 // Has `append` prune its children at run time as `like`, an Append or MergeAppend, does. Returns whether it does.
 bool PruneLike(Append* append, const Plan* like);
 
-// Quick, and true in doubt.
+// Whether the executor might do initial pruning. It is cheap, and may be true even though nothing can be pruned.
 bool MayPruneAtStart(const PlannedStmt* statement);
 
 // The range table entries that the executor cannot prune when it starts.
 Bitmapset* UnprunableRelations(const PlannedStmt* statement);
 
-// Those that are left once it has pruned partitions by the query's parameters and by stable functions. `statement` is
-// a plan of the query. For use before the executor starts.
+// The range table entries that are left after initial pruning, by the query's parameters and by stable functions.
+// `statement` is a plan of `query`. For use before the executor starts.
 Bitmapset* UnprunedRelations(PlannedStmt* statement, const QueryDesc* query, int executor_flags);
 
-// Lets a copy of a plan node start after the executor has. From 18 on it would share its state of pruning with the
-// original, so it prunes nothing.
+// Prepares a copy of a plan node for ExecInitNode in a query that is already running. From PostgreSQL 18 on, a copied
+// Append would share its PartitionPruneState with the original, so its pruning is turned off.
 void AllowLateStart(Plan* plan, EState* state);
 
 // Has the executor keep a table open to the end of the query, unless it has pruned it.

@@ -10,6 +10,7 @@
 namespace firn {
 namespace {
 
+// The node's name in the "Not Pushed Down" line of EXPLAIN.
 std::string StepName(const Plan* plan) {
   static const std::map<NodeTag, const char*> names = {
       {T_NestLoop, "Join"},        {T_HashJoin, "Join"},         {T_MergeJoin, "Join"},
@@ -22,69 +23,74 @@ std::string StepName(const Plan* plan) {
 
 // What the nodes above a plan ask of it.
 struct Demands {
-  bool keeps_order = false;
-  bool scans_only = false;  // They may lock or recheck single rows.
-  bool is_whole = false;    // It is the whole of a query, or all that an INSERT inserts.
+  bool keeps_order = false;  // They may depend on the order of its rows.
+  bool scans_only = false;   // They lock or change single rows, so each table must keep a scan node of its own.
+  bool is_whole = false;     // It is the whole of a query, or all that an INSERT inserts.
   std::string not_pushed_because;
 };
 
+// Walks a plan from the top, and replaces the first node on each branch that translates with all that is under it.
 class Replacer {
  public:
   Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only)
-      : fresh_{statement, has_order_by, RiskyParameters(statement)}, scans_only_(scans_only) {}
+      : empty_query_{statement, has_order_by, UnsafeInitPlanParams(statement)}, scans_only_(scans_only) {}
 
   void Replace(Plan*& plan, Demands demands) const {
     Pg(check_stack_depth);
     CheckForInterrupts();
-    if (!ReadsIceberg(fresh_.statement, plan)) return;
-    CustomScan* raw = AsRawScan(plan);
+    if (!ReadsIceberg(empty_query_.statement, plan)) return;
+    CustomScan* untranslated = AsUntranslatedScan(plan);
+    // These nodes stay PostgreSQL's: they only hold rows for their parent, or they change or lock rows.
     const bool is_wrapper =
         IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
-    if (!scans_only_ && !demands.scans_only && !is_wrapper && (raw == nullptr || demands.is_whole || Computes(plan))) {
+    const bool table_scan_suffices = untranslated != nullptr && !demands.is_whole && !HasSubPlans(plan);
+    if (!scans_only_ && !demands.scans_only && !is_wrapper && !table_scan_suffices) {
       try {
-        if (TryWhole(plan, demands)) return;
+        if (TryPushDown(plan, demands)) return;
       } catch (const NotPushable& refusal) {
         demands.not_pushed_because = StepName(plan) + ": " + refusal.reason;
       }
     }
-    if (raw != nullptr) {
-      plan = MakeTableScan(fresh_, raw, demands.not_pushed_because);
+    if (untranslated != nullptr) {
+      plan = MakeTableScan(empty_query_, untranslated, demands.not_pushed_because);
       return;
     }
-    for (Plan** child : ChildrenOf(plan)) Replace(*child, Below(plan, demands));
+    for (Plan** child : ChildrenOf(plan)) Replace(*child, DemandsOnChildren(plan, demands));
   }
 
  private:
-  static bool Computes(const Plan* scan) {
+  static bool HasSubPlans(const Plan* scan) {
     return Pg(contain_subplans, AsNode(scan->qual)) || Pg(contain_subplans, AsNode(scan->targetlist));
   }
 
-  bool TryWhole(Plan*& plan, const Demands& demands) const {
-    EngineQuery query = fresh_;
-    Block block = TranslatePlan(query, plan, AllColumns(plan));
-    if (block.only_gathers || (AsRawScan(plan) != nullptr && block.local != NIL)) return false;
+  bool TryPushDown(Plan*& plan, const Demands& demands) const {
+    EngineQuery query = empty_query_;
+    QueryBlock block = TranslatePlan(query, plan, AllColumns(plan));
+    if (block.only_passes_rows || (AsUntranslatedScan(plan) != nullptr && block.local_conds != NIL)) return false;
     plan = MakePushdown(query, plan, std::move(block), demands.keeps_order, demands.not_pushed_because);
     Plan* node = plan;
+    // MakePushdown may have put a Sort on top. The CustomScan's children may still have untranslated scans.
     while (!IsA(node, CustomScan)) node = node->lefttree;
     for (Plan** stream : ChildrenOf(node)) Replace(*stream, {.keeps_order = true});
     return true;
   }
 
-  Demands Below(const Plan* plan, Demands demands) const {
+  Demands DemandsOnChildren(const Plan* plan, Demands demands) const {
     const auto* change = FIRN_AS(ModifyTable, plan);
     const auto* aggregate = FIRN_AS(Agg, plan);
     const bool reads_in_order = (aggregate != nullptr && aggregate->aggstrategy != AGG_HASHED) || IsA(plan, Group) ||
                                 IsA(plan, Unique) || IsA(plan, WindowAgg) || IsA(plan, MergeJoin) ||
                                 IsA(plan, MergeAppend) || IsA(plan, SetOp) || IsA(plan, IncrementalSort);
     demands.keeps_order =
-        reads_in_order || (!IsA(plan, Sort) && !IsA(plan, Hash) && (demands.keeps_order || fresh_.has_order_by));
+        reads_in_order || (!IsA(plan, Sort) && !IsA(plan, Hash) && (demands.keeps_order || empty_query_.has_order_by));
     demands.is_whole = change != nullptr && change->operation == CMD_INSERT;
     if (IsA(plan, LockRows) || (change != nullptr && !demands.is_whole)) demands.scans_only = true;
     if (IsA(plan, SubqueryScan)) demands.scans_only = false;
     return demands;
   }
 
-  const EngineQuery fresh_;
+  // Each attempt at a translation starts from a copy of it.
+  const EngineQuery empty_query_;
   const bool scans_only_;
 };
 
@@ -97,7 +103,8 @@ void FindCteScans(Plan* plan, std::set<int>& scanned) {
 void ForgetUnscannedCtes(const PlannedStmt* statement, Plan* plan, const std::set<int>& scanned) {
   List* kept = NIL;
   for (SubPlan* subplan : Each<SubPlan>(plan->initPlan)) {
-    // A fallback may yet scan it, and this is what resets one that depends on outer rows.
+    // A fallback plan may yet scan the CTE. If the CTE depends on outer rows (extParam), its initPlan entry is what
+    // makes the executor reset it for each of them, so that entry stays.
     const bool is_unused = subplan->subLinkType == CTE_SUBLINK && !scanned.contains(subplan->plan_id) &&
                            !statement->hasModifyingCTE &&
                            bms_is_empty(SubplanOf(statement, subplan->plan_id)->extParam);
@@ -112,7 +119,8 @@ void ReplaceAll(PlannedStmt* statement, bool has_order_by, bool scans_only) {
   replacer.Replace(statement->planTree, {.keeps_order = has_order_by, .is_whole = true});
   std::set<int> scanned;
   FindCteScans(statement->planTree, scanned);
-  // A subplan refers only to earlier ones, which are thus still as PostgreSQL made them.
+  // A subplan refers only to those with lower ids. Going backward, these are still as PostgreSQL made them, and can be
+  // translated as part of it.
   for (int id = list_length(statement->subplans); id > 0; --id) {
     auto*& plan = reinterpret_cast<Plan*&>(statement->subplans->elements[id - 1].ptr_value);
     if (plan == nullptr) continue;
@@ -134,34 +142,38 @@ std::vector<CustomScan*> FindNodes(const PlannedStmt* statement, const CustomSca
 
 void PushDown(PlannedStmt* statement, bool has_order_by) {
   Bitmapset* scans = nullptr;
-  for (const CustomScan* scan : FindNodes(statement, raw_scan_methods))
+  for (const CustomScan* scan : FindNodes(statement, untranslated_scan_methods))
     scans = Pg(bms_add_member, scans, static_cast<int>(scan->scan.scanrelid));
   const bool may_all_be_pruned = MayPruneAtStart(statement) && !Pg(bms_overlap, scans, UnprunableRelations(statement));
-  auto* plain = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
+  auto* scans_only_plan = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
   ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
 
-  // A PlannedStmt has no room for an extension's data, so the first pushdown node carries it.
+  // AvoidEngineIfPruned needs the second plan, and the range table indexes of the Iceberg scans. A PlannedStmt has no
+  // room for an extension's data, so they go at the end of the first Query Pushdown's custom_private.
   const std::vector<CustomScan*> nodes = FindNodes(statement, query_pushdown_methods);
-  if (plain == nullptr || nodes.empty()) return;
-  ReplaceAll(plain, has_order_by, /*scans_only=*/true);
-  List* indexes = NIL;  // A set cannot be copied with the plan in every version.
-  for (int i = -1; (i = bms_next_member(scans, i)) >= 0;) indexes = Pg(lappend_int, indexes, i);
-  nodes[0]->custom_private = Pg(lappend, Pg(lappend, nodes[0]->custom_private, plain), indexes);
+  if (scans_only_plan == nullptr || nodes.empty()) return;
+  ReplaceAll(scans_only_plan, has_order_by, /*scans_only=*/true);
+  List* indexes = NIL;  // Before PostgreSQL 16 a Bitmapset is not a Node, so copyObject could not copy it in a List.
+  for (int i = bms_next_member(scans, -1); i >= 0; i = bms_next_member(scans, i)) indexes = Pg(lappend_int, indexes, i);
+  nodes[0]->custom_private = Pg(lappend, Pg(lappend, nodes[0]->custom_private, scans_only_plan), indexes);
 }
 
 Plan* FallbackPlan(PlannedStmt* statement, const CustomScan* node) {
   auto* plan = static_cast<Plan*>(Pg(copyObjectImpl, OriginalOf(node)));
-  if (node->methods == &table_scan_methods) return MakeUnfilteredTableScan({.statement = statement}, AsRawScan(plan));
+  if (node->methods == &table_scan_methods)
+    return MakeUnfilteredTableScan({.statement = statement}, AsUntranslatedScan(plan));
   Replacer(statement, /*has_order_by=*/false, /*scans_only=*/true).Replace(plan, {});
   return plan;
 }
 
-std::optional<PlainPlan> PlainPlanOf(PlannedStmt* statement) {
-  if (!MayPruneAtStart(statement)) return std::nullopt;
-  const std::vector<CustomScan*> nodes = FindNodes(statement, query_pushdown_methods);
-  if (nodes.empty() || list_length(nodes[0]->custom_private) == kPrivateItems) return std::nullopt;
-  return PlainPlan{static_cast<PlannedStmt*>(list_nth(nodes[0]->custom_private, kPrivateItems)),
-                   static_cast<List*>(llast(nodes[0]->custom_private))};
+void AvoidEngineIfPruned(QueryDesc* query, int executor_flags) {
+  if (!MayPruneAtStart(query->plannedstmt)) return;
+  const std::vector<CustomScan*> nodes = FindNodes(query->plannedstmt, query_pushdown_methods);
+  if (nodes.empty() || list_length(nodes[0]->custom_private) == kPrivateItems) return;
+  auto* scans_only_plan = static_cast<PlannedStmt*>(list_nth(nodes[0]->custom_private, kPrivateItems));
+  auto* iceberg_scans = static_cast<List*>(llast(nodes[0]->custom_private));
+  if (!Pg(bms_overlap_list, UnprunedRelations(scans_only_plan, query, executor_flags), iceberg_scans))
+    query->plannedstmt = scans_only_plan;
 }
 
 }  // namespace firn

@@ -11,7 +11,7 @@ inline constexpr char kQueryPushdownName[] = "Query Pushdown";
 
 inline CustomScanMethods table_scan_methods = {kTableScanName};
 inline CustomScanMethods query_pushdown_methods = {kQueryPushdownName};
-// A scan as PostgreSQL plans it, before one of those two takes its place.
-inline CustomScanMethods raw_scan_methods = {"Untranslated Iceberg Scan"};
+// A scan as PostgreSQL plans it. PushDown replaces it by one of the two above, so it never runs.
+inline CustomScanMethods untranslated_scan_methods = {"Untranslated Iceberg Scan"};
 
 }  // namespace firn

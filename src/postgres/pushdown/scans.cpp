@@ -6,15 +6,16 @@
 
 namespace firn {
 
-Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
+QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
   const Index index = scan->scan.scanrelid;
   const SharedLayout layout = LayoutOf(rt_fetch(index, query.statement->rtable)->relid);
   const auto number = static_cast<int32>(query.plan.scans.size());
   const std::string alias = query.NewAlias();
-  Block block{.from = std::format("{}('{}') {}", protocol::kScanFunction, number, alias),
-              .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
+  QueryBlock block{.from = std::format("{}('{}') {}", protocol::kScanFunction, number, alias),
+                   .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
 
   ScanSpec spec{layout->relid, index};
+  // Only a scan for firn.as_of has an expression: that of the version to read.
   if (scan->custom_exprs != NIL) {
     auto* version = static_cast<Expr*>(linitial(scan->custom_exprs));
     if (AnyNode(version, [&](Node* node) {
@@ -24,7 +25,9 @@ Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
         })) {
       throw NotPushable{"a version of a table that differs from row to row"};
     }
-    query.Parameter(version, {{iceberg::Kind::kString}}, &spec.version_parameter.emplace());
+    int parameter_index = 0;
+    query.Parameter(version, {{iceberg::Kind::kString}}, &parameter_index);
+    spec.version_parameter = parameter_index;
   }
   for (const int attnum : attnums) {
     const auto column = layout->Find(static_cast<AttrNumber>(attnum));
@@ -32,13 +35,15 @@ Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
     const Codec& codec = layout->codecs[*column];
     Operand& value = block.columns[attnum].value.emplace(
         Operand::Of(alias + "." + SqlIdentifier(EngineName(*layout, *column)), codec));
-    value.column = spec.attnums.emplace_back(codec.number);
+    spec.attnums.push_back(codec.number);
+    value.column = codec.number;
     value.is_stored = !layout->external;
     if (layout->external && codec.type.IsNested()) value.origin = {number, codec.number};
-    value.shown = &Pg(makeVar, static_cast<int>(index), codec.number, codec.declared_type, -1,
-                      Pg(get_typcollation, codec.declared_type), Index{0})
-                       ->xpr;
+    value.explain_expr = &Pg(makeVar, static_cast<int>(index), codec.number, codec.declared_type, -1,
+                             Pg(get_typcollation, codec.declared_type), Index{0})
+                              ->xpr;
     if (codec.storage != Storage::kBool) continue;
+    // A boolean column may be a condition by itself, which prunes files as `column = true` does.
     int truth = 0;
     query.Parameter(reinterpret_cast<Expr*>(Pg(makeBoolConst, true, false)), {codec.type}, &truth);
     value.pruning = {iceberg::Predicate::Op::kIn, codec.number, {int64_t{truth}}};
@@ -47,27 +52,30 @@ Block OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
   return block;
 }
 
-Block TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& needed) {
+QueryBlock TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& needed) {
   Plan* plan = &scan->scan.plan;
   const auto varno = static_cast<int>(scan->scan.scanrelid);
   const size_t number = query.plan.scans.size();
-  const Block table = OpenScan(query, scan, NeedsOf(plan, needed)[varno]);
+  const QueryBlock table = OpenScan(query, scan, NeedsOf(plan, needed)[varno]);
   Expressions expressions(query, {{varno, &table}});
-  Block block = table;
+  QueryBlock block = table;
   iceberg::Predicate pruning = expressions.Filter(plan->qual, block);
   query.plan.scans[number].pruning = std::move(pruning);
   block.columns = expressions.Project(plan->targetlist, needed, block);
-  block.only_gathers = FromPrivate(scan->custom_private).rows.is_cursor;  // WHERE CURRENT OF looks for the scan.
+  // WHERE CURRENT OF looks for the table's scan node, so a cursor's scan must not become a Query Pushdown.
+  block.only_passes_rows = FromPrivate(scan->custom_private).rows.is_cursor;
   return block;
 }
 
-// A CTE is computed once. If PostgreSQL might compute it again with other rows, the engine gets PostgreSQL's.
-Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
+// A CTE must give the same rows to all its scans, and another scan of it may run in PostgreSQL or in another request.
+// So the engine computes the CTE itself only if it is repeatable and has no streamed input. Otherwise PostgreSQL runs
+// the CteScan, and streams its rows.
+QueryBlock TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
   Plan* plan = &scan->scan.plan;
   const auto as_stream = [&] {
-    Block block = Stream(query, plan, needed);
+    QueryBlock block = StreamFromPostgres(query, plan, needed);
     block.engine_rows = block.streamed_rows;
-    // The scan keeps its own subplans.
+    // The CteScan stays in the plan, and so keeps its own InitPlans.
     std::erase_if(query.init_plans, [&](SubPlan* one) { return list_member_ptr(plan->initPlan, one); });
     return block;
   };
@@ -75,13 +83,14 @@ Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
     const EngineQuery before = query;
     try {
       Plan* body = SubplanOf(query.statement, scan->ctePlanId);
-      query.is_unstable = false;
-      Block rows = TranslatePlan(query, body, AllColumns(body));
+      query.is_unrepeatable = false;
+      QueryBlock rows = TranslatePlan(query, body, AllColumns(body));
       rows.RequireFiltered();
-      for (const int number : AllColumns(body)) rows.Value(number);
-      if (query.is_unstable || query.streams.size() > before.streams.size()) throw NotPushable{};
-      query.is_unstable = before.is_unstable;
-      query.Wrap(rows);
+      for (const int number : AllColumns(body)) rows.Value(number);  // Throws if the engine cannot compute it.
+      if (query.is_unrepeatable || query.streams.size() > before.streams.size()) throw NotPushable{};
+      query.is_unrepeatable = before.is_unrepeatable;
+      query.WrapInSubquery(rows);
+      // `rows.from` is now "(SELECT ...) alias". The alias becomes the CTE's name.
       const size_t space = rows.from.rfind(' ');
       query.definitions.push_back(rows.from.substr(space + 1) + " AS MATERIALIZED " + rows.from.substr(0, space));
       rows.from.erase(0, space + 1);
@@ -91,17 +100,17 @@ Block TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed) {
       return as_stream();
     }
   }
-  Block rows = query.ctes[scan->ctePlanId];
+  QueryBlock rows = query.ctes[scan->ctePlanId];
   const std::string alias = query.NewAlias();
   const auto rename = [&](Operand& value) { value.sql.replace(0, rows.from.size(), alias); };
   for (auto& [number, column] : rows.columns) rename(column.value.value());
   for (OrderKey& key : rows.order) rename(key.value);
-  rows.leaves.clear();
+  rows.residual_inputs.clear();
   rows.from += " " + alias;
   Expressions expressions(query, {{static_cast<int>(scan->scan.scanrelid), &rows}});
   const AtExit unbind([&query, outer = query.bindings]() mutable { query.bindings = std::move(outer); });
   expressions.BindAggregatesOfCte(scan);
-  return Finish(expressions, plan, needed, rows);
+  return ApplyQualAndTargets(expressions, plan, needed, rows);
 }
 
 }  // namespace firn

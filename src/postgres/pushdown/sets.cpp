@@ -9,17 +9,19 @@ namespace {
 
 constexpr size_t kMaxArms = 200;
 
-// The arms' columns in one form each, joined by `operation`.
-Block Combine(EngineQuery& query, const std::vector<Block>& arms, const Needed& needed, const std::string& operation) {
+// Joins the SELECTs of `arms` by `operation`, such as UNION ALL, with each column cast to a common type.
+QueryBlock Combine(EngineQuery& query, const std::vector<QueryBlock>& arms, const Needed& needed,
+                   const std::string& operation) {
   const std::string alias = query.NewAlias();
-  Block block;
+  QueryBlock block;
   std::vector<std::string> selects(arms.size(), "SELECT ");
   for (const int number : needed) {
     std::vector<Operand> values;
     values.reserve(arms.size());
-    for (const Block& arm : arms) values.push_back(arm.Value(number));
-    Operand& column = block.columns[number].value.emplace(Unify(values).With(std::format("{}.c{}", alias, number)));
-    column.shown = arms[0].Value(number).shown;
+    for (const QueryBlock& arm : arms) values.push_back(arm.Value(number));
+    Operand column = Unify(values).With(std::format("{}.c{}", alias, number));
+    column.explain_expr = arms[0].Value(number).explain_expr;
+    block.columns[number].value = std::move(column);
     for (size_t i = 0; i < arms.size(); ++i) selects[i] += std::format("{} AS c{}, ", values[i].sql, number);
   }
   for (size_t i = 0; i < arms.size(); ++i) {
@@ -29,7 +31,7 @@ Block Combine(EngineQuery& query, const std::vector<Block>& arms, const Needed& 
     block.streamed_rows += arms[i].streamed_rows;
   }
   block.from = std::format("({}) {}", Join(selects, operation), alias);
-  CheckLength(block.from);
+  CheckSqlLength(block.from);
   return block;
 }
 
@@ -45,7 +47,8 @@ Plan* NoRows(const Plan* like) {
   return &result->plan;
 }
 
-// The heap children of an append, unsorted, as one plan. If it prunes at run time, the others keep their places.
+// The heap children of an Append or MergeAppend, without their Sorts, as one plan. Run-time pruning knows children by
+// position, so if there is any, an empty Result takes the place of each Iceberg child.
 Plan* HeapPart(const EngineQuery& query, Plan* plan) {
   auto* part = Pg([] { return makeNode(Append); });
   part->plan = *plan;
@@ -66,7 +69,8 @@ Plan* HeapPart(const EngineQuery& query, Plan* plan) {
   return list_length(part->appendplans) == 1 ? static_cast<Plan*>(linitial(part->appendplans)) : &part->plan;
 }
 
-// PostgreSQL may read sorted partitions one after the other, for the order of the whole.
+// An Append over a partitioned table may be ordered: it reads sorted partitions in the order of their bounds. Returns
+// one child's Sort, whose keys then describe the whole, or null.
 const Sort* SortOfPartitions(const EngineQuery& query, Plan* plan) {
   const auto* append = FIRN_AS(Append, plan);
   const int parent = append != nullptr ? bms_next_member(append->apprelids, -1) : -1;
@@ -78,47 +82,52 @@ const Sort* SortOfPartitions(const EngineQuery& query, Plan* plan) {
 
 }  // namespace
 
-Block TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
+QueryBlock TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
   const auto* merge = FIRN_AS(MergeAppend, plan);
   const Sort* sort = SortOfPartitions(query, plan);
   if (merge != nullptr) needed.insert(merge->sortColIdx, merge->sortColIdx + merge->numCols);
   if (sort != nullptr) needed.insert(sort->sortColIdx, sort->sortColIdx + sort->numCols);
 
-  std::vector<Block> arms;
+  std::vector<QueryBlock> arms;
   bool has_heap_arm = false;
   bool has_ordered_arm = false;
   for (Plan** child : ChildrenOf(plan)) {
     if (ReadsIceberg(query.statement, *child)) {
-      has_ordered_arm |=
-          !arms.emplace_back(TranslatePlan(query, *child, needed)).order.empty() || arms.back().has_unknown_order;
+      arms.push_back(TranslatePlan(query, *child, needed));
+      has_ordered_arm |= !arms.back().order.empty() || arms.back().has_unknown_order;
     } else {
       has_ordered_arm |= !IsA(*child, SeqScan) && query.has_order_by && !IsA(*child, Result);
-      if (!std::exchange(has_heap_arm, true)) arms.push_back(Stream(query, HeapPart(query, plan), needed));
+      if (!has_heap_arm) arms.push_back(StreamFromPostgres(query, HeapPart(query, plan), needed));
+      has_heap_arm = true;
     }
   }
   if (arms.size() > kMaxArms) throw NotPushable{"it has too many branches"};
-  Block block = Combine(query, arms, needed, " UNION ALL ");
-  block.only_gathers = true;
-  block.order = merge != nullptr ? OrderOf(*merge, block) : sort != nullptr ? OrderOf(*sort, block) : block.order;
+  QueryBlock block = Combine(query, arms, needed, " UNION ALL ");
+  block.only_passes_rows = true;
+  if (merge != nullptr) {
+    block.order = OrderOf(*merge, block);
+  } else if (sort != nullptr) {
+    block.order = OrderOf(*sort, block);
+  }
   block.has_unknown_order = block.order.empty() && has_ordered_arm;
   return block;
 }
 
-Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
+QueryBlock TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
   const std::optional<SetOperation> operation = ReadSetOperation(plan);
   if (!operation) throw NotPushable{"the engine has no such step"};
   Needed compared;
   for (const SetOperation::Key& key : operation->keys) compared.insert(key.column);
-  std::vector<Block> arms;
+  std::vector<QueryBlock> arms;
   for (Plan* input : operation->inputs) arms.push_back(TranslateInput(query, input, compared));
   const bool intersects = plan->cmd == SETOPCMD_INTERSECT || plan->cmd == SETOPCMD_INTERSECT_ALL;
   const bool keeps_repeats = plan->cmd == SETOPCMD_INTERSECT_ALL || plan->cmd == SETOPCMD_EXCEPT_ALL;
-  Block rows = Combine(query, arms, compared,
-                       std::format(" {}{} ", intersects ? "INTERSECT" : "EXCEPT", keeps_repeats ? " ALL" : ""));
+  QueryBlock rows = Combine(query, arms, compared,
+                            std::format(" {}{} ", intersects ? "INTERSECT" : "EXCEPT", keeps_repeats ? " ALL" : ""));
   for (const SetOperation::Key& key : operation->keys) {
     const Operand& value = rows.Value(key.column);
     const std::string& symbol = ComparisonOf(key.comparison);
-    if (KeyOf(value, key.collation, /*is_ordered=*/false) != value.sql)
+    if (ComparisonKey(value, key.collation, /*is_ordered=*/false) != value.sql)
       throw NotPushable{"equal values of " + TypeNameOf(value.base_type) + " may differ"};
     if (plan->strategy == SETOP_SORTED && symbol != "=")
       rows.order.push_back({value, key.comparison, key.collation, key.nulls_first});
@@ -128,7 +137,7 @@ Block TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed) {
         Operand::Of("CAST(0 AS INTEGER)", Codec::ForEngine(INT4OID, -1, CurrentMemoryContext));
   }
   Expressions expressions(query, {{OUTER_VAR, &rows}});
-  return Finish(expressions, &plan->plan, needed, rows);
+  return ApplyQualAndTargets(expressions, &plan->plan, needed, rows);
 }
 
 }  // namespace firn

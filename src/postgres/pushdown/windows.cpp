@@ -6,7 +6,7 @@
 namespace firn {
 namespace {
 
-std::string Bound(Node* offset, bool is_unbounded, bool precedes) {
+std::string FrameBound(Node* offset, bool is_unbounded, bool precedes) {
   const char* side = precedes ? "PRECEDING" : "FOLLOWING";
   if (offset == nullptr) return is_unbounded ? std::format("UNBOUNDED {}", side) : "CURRENT ROW";
   const auto* count = FIRN_AS(Const, offset);
@@ -25,16 +25,18 @@ std::string Frame(const WindowAgg& window) {
   }
   return std::format(
       " {} BETWEEN {} AND {}", has(FRAMEOPTION_ROWS) ? "ROWS" : "RANGE",
-      Bound(window.startOffset, has(FRAMEOPTION_START_UNBOUNDED_PRECEDING), !has(FRAMEOPTION_START_OFFSET_FOLLOWING)),
-      Bound(window.endOffset, has(FRAMEOPTION_END_UNBOUNDED_FOLLOWING), has(FRAMEOPTION_END_OFFSET_PRECEDING)));
+      FrameBound(window.startOffset, has(FRAMEOPTION_START_UNBOUNDED_PRECEDING),
+                 !has(FRAMEOPTION_START_OFFSET_FOLLOWING)),
+      FrameBound(window.endOffset, has(FRAMEOPTION_END_UNBOUNDED_FOLLOWING), has(FRAMEOPTION_END_OFFSET_PRECEDING)));
 }
 
-// The node names its ordering columns, and the sort below it has their directions.
-std::string Over(const WindowAgg& window, const Block& rows) {
+// The OVER clause. A WindowAgg names its ORDER BY columns but not their directions, which come from the Sort below it.
+std::string Over(const WindowAgg& window, const QueryBlock& rows) {
   std::vector<std::string> partition;
   for (int i = 0; i < window.partNumCols; ++i) {
-    ComparisonOf(window.partOperators[i]);
-    partition.push_back(KeyOf(rows.Value(window.partColIdx[i]), window.partCollations[i], /*is_ordered=*/false));
+    ComparisonOf(window.partOperators[i]);  // Throws for an operator that the engine lacks.
+    partition.push_back(
+        ComparisonKey(rows.Value(window.partColIdx[i]), window.partCollations[i], /*is_ordered=*/false));
   }
   std::vector<OrderKey> order;
   for (const int column : std::span(window.ordColIdx, window.ordNumCols)) {
@@ -49,39 +51,40 @@ std::string Over(const WindowAgg& window, const Block& rows) {
 
 }  // namespace
 
-Block TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& needed) {
-  // The top window has the conditions by which it, or one below, may stop early.
+QueryBlock TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& needed) {
+  // The planner may have moved a condition such as `row_number() <= 10` into a Run Condition, which no Filter repeats.
+  // The top WindowAgg has those of the windows below it too.
   Plan node = plan->plan;
   if (plan->topWindow) node.qual = Pg(list_concat_copy, plan->runConditionOrig, node.qual);
   Needed columns = NeedsOf(&node, needed)[OUTER_VAR];
   columns.insert(plan->partColIdx, plan->partColIdx + plan->partNumCols);
   columns.insert(plan->ordColIdx, plan->ordColIdx + plan->ordNumCols);
-  Block input = TranslatePlan(query, node.lefttree, columns);
+  QueryBlock input = TranslatePlan(query, node.lefttree, columns);
   input.RequireFiltered();
-  // People number the rows of a sorted subquery with an empty window.
+  // `row_number() OVER ()` on a sorted subquery relies on the order of its input, which the engine does not keep.
   if (plan->ordNumCols == 0 && query.has_order_by &&
       (input.has_unknown_order || std::cmp_greater(input.order.size(), plan->partNumCols))) {
     throw NotPushable{"a window over the order of its input"};
   }
-  query.Wrap(input);
+  query.WrapInSubquery(input);
 
-  Needs bare;
+  Needs outside_calls;
   const std::vector<Node*> calls = FindCalls(
       Pg(list_concat_copy, NeededTargets(&node, needed), node.qual),
-      [](const Node* one) { return IsA(one, WindowFunc); }, bare);
+      [](const Node* one) { return IsA(one, WindowFunc); }, outside_calls);
   const std::string over = Over(*plan, input);
-  Block rows = input;
+  QueryBlock rows = input;
   for (size_t i = 0; i < calls.size(); ++i) {
     rows.columns[-static_cast<int>(i) - 1].value =
         Expressions(query, {{OUTER_VAR, &input}}).Window(reinterpret_cast<WindowFunc*>(calls[i]), over);
   }
-  query.Wrap(rows);
-  rows.only_gathers = false;
-  query.is_unstable |= (plan->frameOptions & FRAMEOPTION_ROWS) != 0;
+  query.WrapInSubquery(rows);
+  rows.only_passes_rows = false;
+  query.is_unrepeatable |= (plan->frameOptions & FRAMEOPTION_ROWS) != 0;
 
   Expressions expressions(query, {{OUTER_VAR, &rows}});
   for (size_t i = 0; i < calls.size(); ++i) expressions.Provide(calls[i], rows.Value(-static_cast<int>(i) - 1));
-  return Finish(expressions, &node, needed, rows);
+  return ApplyQualAndTargets(expressions, &node, needed, rows);
 }
 
 }  // namespace firn

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 namespace firn {
 namespace {
@@ -55,7 +54,8 @@ bool TryDecimal(Codec& codec) {
   return codec.type.precision <= iceberg::kMaxDecimalPrecision;
 }
 
-// The text of these names roles or lists a composite's attributes, so later DDL would make it unreadable.
+// Whether the type's text could become unreadable after DDL: an aclitem names roles, and a composite, as in a range
+// over one, lists its attributes by position.
 bool HasFragileText(Oid type) {
   type = Pg(getBaseType, type);
   for (const auto inner_type : {get_element_type, get_range_subtype, get_multirange_range}) {
@@ -64,7 +64,7 @@ bool HasFragileText(Oid type) {
   return type == ACLITEMOID || Pg(get_typtype, type) == TYPTYPE_COMPOSITE;
 }
 
-// Of the outermost domain that `type` is or holds, if there is one.
+// The owner of the outermost domain that `type` is or contains, or InvalidOid.
 Oid DomainOwnerIn(Oid type) {
   if (Pg(get_typtype, type) == TYPTYPE_DOMAIN)
     return Pg([&] { return GetSysCacheOid1(TYPEOID, Anum_pg_type_typowner, ObjectIdGetDatum(type)); });
@@ -129,7 +129,7 @@ Codec Build(Oid type, int32 typmod, int depth) {
     AddMember(codec, "months", 1, Build(INT4OID, -1, depth));
     AddMember(codec, "days", 2, Build(INT4OID, -1, depth));
     AddMember(codec, "microseconds", 3, Build(INT8OID, -1, depth));
-  } else if (OidIsValid(element) && Pg(get_array_type, element) == codec.base_type) {  // Not int2vector and its kin.
+  } else if (OidIsValid(element) && Pg(get_array_type, element) == codec.base_type) {  // Not int2vector or oidvector.
     codec.storage = Storage::kArray;
     codec.type = {Kind::kList};
     AddMember(codec, "element", 1, Build(element, codec.typmod, depth + 1));
@@ -143,6 +143,28 @@ Codec Build(Oid type, int32 typmod, int depth) {
 
 }  // namespace
 
+bool ComparesAsStored(Storage storage) {
+  switch (storage) {
+    case Storage::kBool:
+    case Storage::kInt2:
+    case Storage::kInt4:
+    case Storage::kInt8:
+    case Storage::kOid:
+    case Storage::kFloat4:
+    case Storage::kFloat8:
+    case Storage::kDate:
+    case Storage::kTime:
+    case Storage::kTimestamp:
+    case Storage::kUuid:
+    case Storage::kBytea:
+    case Storage::kDecimal:
+    case Storage::kFreeDecimal:
+      return true;
+    default:
+      return false;
+  }
+}
+
 Codec Codec::For(Oid type, int32 typmod, MemoryContext memory) {
   const InContext scope(memory);
   return Build(type, typmod, 0);
@@ -150,10 +172,12 @@ Codec Codec::For(Oid type, int32 typmod, MemoryContext memory) {
 
 Codec Codec::ForEngine(Oid type, int32 typmod, MemoryContext memory) {
   Codec codec = For(type, typmod, memory);
-  codec.is_transient = true;
-  for (Codec& member : codec.members) member.is_transient = member.type.kind == Kind::kString;
-  if (codec.base_type == NUMERICOID)
-    std::tie(codec.storage, codec.type) = std::tuple(Storage::kNumeric, iceberg::Type{Kind::kBinary});
+  codec.is_for_engine = true;
+  for (Codec& member : codec.members) member.is_for_engine = member.type.kind == Kind::kString;
+  if (codec.base_type == NUMERICOID) {
+    codec.storage = Storage::kNumeric;
+    codec.type = {Kind::kBinary};
+  }
   return codec;
 }
 

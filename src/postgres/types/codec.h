@@ -9,7 +9,6 @@
 namespace firn {
 
 // How a PostgreSQL type is kept in Iceberg. docs/types.md has the table.
-// Those up to kFreeDecimal have the same equality and order in the engine.
 enum class Storage : uint8_t {
   kBool,
   kInt2,
@@ -28,7 +27,7 @@ enum class Storage : uint8_t {
   kText,         // The datum's own bytes.
   kJsonb,
   kMoney,
-  kObjectId,    // regclass and its kin, as digits: an object's name may change.
+  kObjectId,    // regclass and the other reg* types, as the OID's digits: an object's name may change.
   kOutputText,  // The type's output, under fixed settings.
   kNumeric,     // Any numeric, in the form of protocol/engine_values.h. Never written.
   kInterval,
@@ -37,6 +36,9 @@ enum class Storage : uint8_t {
   kNestedJsonb,  // Another engine's map or list of lists. Never written.
 };
 
+// Whether the stored values, as the engine compares them, have the equality and order of the PostgreSQL type.
+bool ComparesAsStored(Storage storage);
+
 inline constexpr int kFreeDecimalScale = 9;
 
 // What is needed to convert the values of one type, in either direction.
@@ -44,7 +46,8 @@ struct Codec {
   // Catalog data is allocated in `memory`, which must outlive the codec.
   static Codec For(Oid type, int32 typmod, MemoryContext memory);
 
-  // For values that pass through the engine and are not stored, so that none is out of range.
+  // For values that only pass through the engine, such as parameters and computed results. They are not stored, so
+  // Iceberg's limits do not apply: a numeric may have any size, and a date or timestamp may be infinite.
   static Codec ForEngine(Oid type, int32 typmod, MemoryContext memory);
 
   // Sets `input` and `output`, in the current memory context.
@@ -56,8 +59,9 @@ struct Codec {
   int32 typmod = -1;           // Of the base type.
   iceberg::Type type;          // Its nested fields have no ids.
 
-  // A list's element, or a struct's members. Each has a number that stays the same for the life of the type.
+  // A list's element, or a struct's members.
   std::vector<Codec> members;
+  // The attribute number, if this is a table's column or a composite's member. Later DDL does not change it.
   AttrNumber number = 1;
 
   TupleDesc row_type = nullptr;
@@ -68,7 +72,7 @@ struct Codec {
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
   Oid domain_owner = InvalidOid;  // Set if `input` checks a domain's constraints, as that of a range over one does.
-  bool is_transient = false;
+  bool is_for_engine = false;     // Made by ForEngine.
 };
 
 int32 NumericTypmod(int precision, int scale);

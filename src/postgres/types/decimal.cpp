@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 // A numeric is a 16-bit header, in its long form a 16-bit weight, and base-10000 digits. The first digit is
 // multiplied by 10000^weight. pg_upgrade keeps this form stable.
@@ -45,10 +44,12 @@ bool AddDigit(ScaledNumeric& result, int digit, int exponent, int precision) {
   return result.magnitude < kPowers[precision];
 }
 
-// Takes the last `divisor` off `rest`. Dividing 128 bits is slow, and seldom needed.
+// Divides `rest` by `divisor`, and returns the remainder. A 128-bit division is slow, and seldom needed.
 int TakeDigits(UInt128& rest, int divisor) {
   const UInt128 quotient = rest >> 64 == 0 ? static_cast<uint64_t>(rest) / divisor : rest / divisor;
-  return static_cast<int>(std::exchange(rest, quotient) - quotient * divisor);
+  const auto last_digits = static_cast<int>(rest - quotient * divisor);
+  rest = quotient;
+  return last_digits;
 }
 
 }  // namespace
@@ -57,7 +58,11 @@ ScaledNumeric ScaleNumeric(Datum numeric, int precision, int scale) {
   const varlena* value = PG_DETOAST_DATUM_PACKED(numeric);
   const char* next = VARDATA_ANY(value);
   const char* const end = next + VARSIZE_ANY_EXHDR(value);
-  const auto take = [&] { return Load<uint16_t>(std::exchange(next, next + sizeof(uint16_t))); };
+  const auto take = [&] {
+    const auto word = Load<uint16_t>(next);
+    next += sizeof(uint16_t);
+    return word;
+  };
 
   ScaledNumeric result;
   const uint16_t header = take();

@@ -1,7 +1,7 @@
 #pragma once
 
-// Between numeric and scaled 128-bit integers, on numeric's stored form: its functions are too slow for bulk work.
-// They may raise PostgreSQL errors.
+// Converts between numeric and scaled 128-bit integers. It works on numeric's on-disk form, because PostgreSQL's own
+// functions are too slow for bulk work. These functions may raise PostgreSQL errors.
 
 #include "common/numbers.h"
 #include "postgres/pg/server.h"
@@ -15,8 +15,8 @@ struct ScaledNumeric {
   Size size = Size::kFits;
   bool negative = false;
   Int128 magnitude = 0;
-  bool inexact = false;
-  bool rounds_up = false;  // What was cut is at least a half.
+  bool inexact = false;    // Digits other than 0 were cut off.
+  bool rounds_up = false;  // What was cut off is at least a half.
   int display_scale = 0;
 
   Int128 Signed(Int128 value) const { return negative ? -value : value; }

@@ -21,7 +21,8 @@ Datum MakeVarlena(std::string_view bytes) {
 
 char* MakeCString(std::string_view utf8) {
   auto* text = static_cast<char*>(palloc(utf8.size() + 1));
-  text[utf8.copy(text, utf8.size())] = 0;
+  utf8.copy(text, utf8.size());
+  text[utf8.size()] = 0;
   return GetDatabaseEncoding() == PG_UTF8 ? text : pg_any_to_server(text, static_cast<int>(utf8.size()), PG_UTF8);
 }
 

@@ -8,7 +8,8 @@ namespace firn {
 // A row's value, allocated in the current memory context. Call it through Pg.
 Datum DecodeValue(const Codec& codec, const protocol::Column& column, size_t row, bool& is_null);
 
-// Throws Error unless `column` has the form that DecodeValue will take it to have.
+// DecodeValue reads the column's bytes unchecked. This throws Error unless the column has the shape and width that
+// `codec` implies.
 void CheckForm(const Codec& codec, const protocol::Column& column);
 
 }  // namespace firn

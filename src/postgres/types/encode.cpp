@@ -49,7 +49,8 @@ Int128 EncodeDecimal(const Codec& codec, Datum value, bool clamp) {
     throw UnstorableValue{sqlstate::kNumericOutOfRange, "Iceberg's decimals have no NaN.",
                           "Store NULL instead, or use double precision or a numeric of more than 38 digits."};
   }
-  // A column with a scale gets more decimals only from CREATE TABLE AS, which has said that it rounds.
+  // A kDecimal column has a typmod, so PostgreSQL has already rounded its values. The exception is a column that got
+  // its typmod from us in CREATE TABLE AS, which has told the user that it rounds.
   const Int128 largest = PowerOfTen(codec.type.precision) - 1;
   const Int128 rounded = scaled.magnitude + (scaled.rounds_up ? 1 : 0);
   const bool fits = scaled.size == ScaledNumeric::Size::kFits && rounded <= largest;
@@ -77,7 +78,8 @@ void EncodeNumeric(Datum value, Column& column) {
       ScaleNumeric(value, iceberg::kMaxDecimalPrecision, std::min(scale, protocol::kMaxPackedScale));
   std::array<char, 18> space{};
   if (scaled.size == ScaledNumeric::Size::kFits && scale <= protocol::kMaxPackedScale) {
-    return column.AppendBytes(protocol::PackNumeric(scaled.Signed(scaled.magnitude), scale, space));
+    column.AppendBytes(protocol::PackNumeric(scaled.Signed(scaled.magnitude), scale, space));
+    return;
   }
   column.data.AppendValue(protocol::kNumericAsText);
   column.AppendBytes(DatumGetCString(DirectFunctionCall1(numeric_out, value)));
@@ -101,14 +103,14 @@ bool IsPlainAscii(std::string_view text) {
   return (seen & kHighBits) == 0;
 }
 
-// PostgreSQL checks text where it enters, yet a heap table can hold invalid bytes, from a C function or an old
-// version. DuckDB refuses to read a Parquet column with one such value, so that value would cost the others too.
+// PostgreSQL checks text where it enters, yet a heap table can hold invalid bytes, from a C function or an old version.
+// DuckDB refuses to read a Parquet column with one such value, which would make the file's other rows unreadable too.
 void CheckUtf8(const Codec& codec, std::string_view text) {
   if (IsPlainAscii(text)) return;
   const int size = static_cast<int>(text.size());
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
   if (pg_encoding_verifymbstr(PG_UTF8, text.data(), size) == size) return;
-  if (codec.is_transient) {
+  if (codec.is_for_engine) {
     throw Error(sqlstate::kCharacterNotInRepertoire, "cannot send text that is not valid UTF-8 to the engine", {},
                 "Repair the value, or SET firn.enable_pushdown = off.");
   }
@@ -126,8 +128,11 @@ void AppendText(const Codec& codec, std::string_view text, Column& column) {
 }
 
 void EncodeNullable(const Codec& codec, Datum value, bool is_null, bool clamp, Column& column) {
-  if (is_null) return column.AppendNull();
-  EncodeValue(codec, value, clamp, column);
+  if (is_null) {
+    column.AppendNull();
+  } else {
+    EncodeValue(codec, value, clamp, column);
+  }
 }
 
 void EncodeArray(const Codec& codec, Datum value, bool clamp, Column& column) {
@@ -168,8 +173,10 @@ void EncodeInterval(const Interval& interval, Column& column) {
 
 void EncodeJsonb(const Codec& codec, Datum value, Column& column) {
   Jsonb* jsonb = DatumGetJsonbP(value);
-  if (GetDatabaseEncoding() != PG_UTF8)
-    return AppendText(codec, JsonbToCString(nullptr, &jsonb->root, VARSIZE(jsonb)), column);
+  if (GetDatabaseEncoding() != PG_UTF8) {
+    AppendText(codec, JsonbToCString(nullptr, &jsonb->root, VARSIZE(jsonb)), column);
+    return;
+  }
   const size_t start = column.data.size();
   PrintJsonb(jsonb, column.data);
   CheckUtf8(codec, column.data.view().substr(start));
@@ -200,13 +207,13 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
     case Storage::kFloat8:
       return column.Append(DatumGetFloat8(value));
     case Storage::kDate:
-      return column.Append(codec.is_transient ? ToEngineDate(DatumGetDateADT(value))
-                                              : EncodeDate(DatumGetDateADT(value), clamp));
+      return column.Append(codec.is_for_engine ? ToEngineDate(DatumGetDateADT(value))
+                                               : EncodeDate(DatumGetDateADT(value), clamp));
     case Storage::kTime:
-      return column.Append(codec.is_transient ? DatumGetTimeADT(value) : EncodeTime(DatumGetTimeADT(value), clamp));
+      return column.Append(codec.is_for_engine ? DatumGetTimeADT(value) : EncodeTime(DatumGetTimeADT(value), clamp));
     case Storage::kTimestamp:
-      return column.Append(codec.is_transient ? ToEngineTimestamp(DatumGetTimestamp(value))
-                                              : EncodeTimestamp(DatumGetTimestamp(value), clamp));
+      return column.Append(codec.is_for_engine ? ToEngineTimestamp(DatumGetTimestamp(value))
+                                               : EncodeTimestamp(DatumGetTimestamp(value), clamp));
     case Storage::kUuid:
       return column.Append(*DatumGetUUIDP(value));
     case Storage::kBytea:

@@ -1,6 +1,6 @@
 #pragma once
 
-// From datums to column batches: the one validation that every write passes.
+// From datums to column batches. Every value that the backend writes is checked against Iceberg's range here.
 
 #include "postgres/types/codec.h"
 #include "protocol/batch.h"
@@ -23,7 +23,8 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, protocol::Column& 
 // One primitive value. Throws UnstorableValue.
 iceberg::Literal ToLiteral(const Codec& codec, Datum value, bool clamp);
 
-// The engine counts from 1970, so it lacks the last 30 of PostgreSQL's years.
+// Whether a finite timestamp is too late for the engine, whose 64 bits count from 1970 instead of 2000, and so end 30
+// years before PostgreSQL's.
 bool IsBeyondEngine(Timestamp timestamp);
 
 }  // namespace firn

@@ -10,7 +10,8 @@ constexpr size_t kMaxTextBytes = 64 << 10;
 constexpr int kMaxDepth = 32;
 constexpr size_t kMaxDigits = 18;
 
-// A container's entries precede its data, so the text is first cut into tokens that know their sizes.
+// In jsonb, a container's header and JEntry array come before its data, so its number of children must be known first.
+// The text is therefore cut into tokens, and written out in a second pass.
 struct Token {
   JEntry type = JENTRY_ISNULL;
   std::string_view text;  // A string's content.
@@ -92,7 +93,7 @@ class Tokenizer {
     return Add({.type = JENTRY_ISNUMERIC, .unscaled = negative ? -value : value, .scale = static_cast<int>(scale)});
   }
 
-  // jsonb keeps keys unique, and sorted by length first.
+  // jsonb keeps an object's keys unique, and sorted by length and then by bytes. Text with any other order is refused.
   bool Key(bool is_first, std::string_view& previous) {
     if (!String() || !Take(": ")) return false;
     const std::string_view key = tokens_.back().text;
@@ -140,10 +141,16 @@ void WriteContainer(const std::vector<Token>& tokens, uint32 header, size_t firs
     const bool holds_offset = written % JB_OFFSET_STRIDE == 0;
     const JEntry entry =
         tokens[index].type | (holds_offset ? (out.size() - data) | JENTRY_HAS_OFF : out.size() - start);
-    std::memcpy(out.data() + entries + sizeof entry * written++, &entry, sizeof entry);
+    std::memcpy(out.data() + entries + sizeof entry * written, &entry, sizeof entry);
+    ++written;
   };
-  for (size_t key = first; is_object && key < end; key = tokens[key + 1].end) write(key);
-  for (size_t next = first; next < end; next = tokens[next].end) write(is_object ? ++next : next);
+  if (is_object) {
+    // Each value's token follows its key's, but jsonb stores all keys before the first value.
+    for (size_t key = first; key < end; key = tokens[key + 1].end) write(key);
+    for (size_t key = first; key < end; key = tokens[key + 1].end) write(key + 1);
+  } else {
+    for (size_t element = first; element < end; element = tokens[element].end) write(element);
+  }
 }
 
 void WriteToken(const std::vector<Token>& tokens, size_t index, Buffer& out) {
@@ -159,7 +166,7 @@ void WriteToken(const std::vector<Token>& tokens, size_t index, Buffer& out) {
 }  // namespace
 
 Jsonb* ParsePrintedJsonb(std::string_view text) {
-  // Static, so that an error's jump has no destructor to skip.
+  // Static, because the long jump of a PostgreSQL error would skip the destructors of local variables.
   static std::vector<Token> tokens;
   static Buffer out;
   tokens.clear();

@@ -84,11 +84,18 @@ void Children::PrintNext(Buffer& out) {
   const JEntry entry = *entry_++;
   const uint32 start = offset_;
   JBE_ADVANCE_OFFSET(offset_, entry);
-  if (JBE_ISSTRING(entry)) return PrintString({data_ + start, offset_ - start}, out);
   const char* aligned = data_ + INTALIGN(start);
-  if (JBE_ISNUMERIC(entry)) return PrintNumber(PointerGetDatum(aligned), out);
-  if (JBE_ISCONTAINER(entry)) return PrintContainer(reinterpret_cast<const JsonbContainer*>(aligned), out);
-  out.Append(JBE_ISNULL(entry) ? "null" : JBE_ISBOOL_TRUE(entry) ? "true" : "false");
+  if (JBE_ISSTRING(entry)) {
+    PrintString({data_ + start, offset_ - start}, out);
+  } else if (JBE_ISNUMERIC(entry)) {
+    PrintNumber(PointerGetDatum(aligned), out);
+  } else if (JBE_ISCONTAINER(entry)) {
+    PrintContainer(reinterpret_cast<const JsonbContainer*>(aligned), out);
+  } else if (JBE_ISNULL(entry)) {
+    out.Append("null");
+  } else {
+    out.Append(JBE_ISBOOL_TRUE(entry) ? "true" : "false");
+  }
 }
 
 }  // namespace

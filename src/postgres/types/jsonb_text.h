@@ -13,7 +13,8 @@ namespace firn {
 // Appends exactly what jsonb_out gives.
 void PrintJsonb(const Jsonb* jsonb, Buffer& out);
 
-// Reads what PrintJsonb wrote. Null for any other spelling, and for large documents: use jsonb_in then.
+// Reads what PrintJsonb wrote. Returns null for any other spelling, and for escapes, long numbers, and large or deep
+// documents: use jsonb_in then.
 Jsonb* ParsePrintedJsonb(std::string_view text);
 
 }  // namespace firn

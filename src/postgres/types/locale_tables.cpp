@@ -19,7 +19,7 @@ using protocol::CaseEntry;
 using protocol::ZonePeriod;
 
 constexpr int64_t kBeforeAllZones = -100'000'000'000;
-// Letters with case, and the characters that do not end a word, are before the first of these or between the others.
+// Unicode's cased and case-ignorable characters all lie below kEndOfModifiers, or from kFirstTag to kEndOfSelectors.
 constexpr pg_wchar kEndOfModifiers = 0x1f400;
 constexpr pg_wchar kFirstTag = 0xe0000;
 constexpr pg_wchar kEndOfSelectors = 0xe0200;
@@ -52,7 +52,8 @@ std::optional<std::string> Tabulate(Oid collation, bool to_upper) {
   }
   const bool has_final_sigma = convert("A\u03a3") == "a\u03c2";
   std::string table;
-  for (pg_wchar point = 0; point < kEndOfSelectors; point = point + 1 == kEndOfModifiers ? kFirstTag : point + 1) {
+  for (pg_wchar point = 0; point < kEndOfSelectors; ++point) {
+    if (point == kEndOfModifiers) point = kFirstTag;
     if (point >= 0x80 && IsKnownToBeCaseless(point)) continue;
     std::array<unsigned char, 5> bytes{};
     const std::string character = reinterpret_cast<char*>(unicode_to_utf8(point, bytes.data()));
@@ -60,9 +61,9 @@ std::optional<std::string> Tabulate(Oid collation, bool to_upper) {
     const auto ends_word = [&](const char* before) {
       return convert(before + character + "\u03a3").ends_with("\u03c2");
     };
-    CaseEntry entry{point, !has_final_sigma || point == 0 || !ends_word("A") ? CaseEntry::Role::kOther
-                           : ends_word("")                                   ? CaseEntry::Role::kCased
-                                                                             : CaseEntry::Role::kIgnorable};
+    CaseEntry entry{point, CaseEntry::Role::kOther};
+    if (has_final_sigma && point != 0 && ends_word("A"))
+      entry.role = ends_word("") ? CaseEntry::Role::kCased : CaseEntry::Role::kIgnorable;
     const std::string replacement = convert(character);
     if (point >= 0x80 && replacement == character && entry.role == CaseEntry::Role::kOther) continue;
     entry.length = static_cast<uint8_t>(replacement.copy(entry.replacement.data(), entry.replacement.size()));

@@ -1,6 +1,7 @@
 #pragma once
 
-// PostgreSQL's own rules for time zones and letter case, as the tables of protocol/engine_values.h.
+// DuckDB's rules for time zones and letter case need not match this server's. So the engine gets PostgreSQL's own, as
+// the lookup tables of protocol/engine_values.h. Each table is built once in a backend.
 
 #include <optional>
 #include <string>
@@ -9,10 +10,12 @@
 
 namespace firn {
 
-// The zone that AT TIME ZONE means by `name`, or with null the session's. None if it cannot be told or tabulated.
+// The table of the zone that AT TIME ZONE means by `name`, or with null the session's. None if pg_tzset does not know
+// the name, or if it is an abbreviation whose offset has changed over time.
 std::optional<std::string> ZoneTable(const char* name);
 
-// None for a collation whose mapping depends on more context than a final sigma.
+// The table for upper() or lower(). None if the collation maps a character depending on its neighbours, except for
+// Greek's final sigma, which the engine handles.
 std::optional<std::string> CaseTable(Oid collation, bool to_upper);
 
 }  // namespace firn

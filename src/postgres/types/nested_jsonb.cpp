@@ -47,13 +47,22 @@ void Print(const Codec& codec, const Column& column, size_t row, StringInfo out)
   if (codec.type.IsNested()) {
     const bool is_object = kind == Kind::kStruct || codec.type.is_map;
     appendStringInfoChar(out, is_object ? '{' : '[');
-    (kind == Kind::kStruct ? PrintMembers : PrintElements)(codec, column, row, out);
-    return appendStringInfoChar(out, is_object ? '}' : ']');
+    if (kind == Kind::kStruct) {
+      PrintMembers(codec, column, row, out);
+    } else {
+      PrintElements(codec, column, row, out);
+    }
+    appendStringInfoChar(out, is_object ? '}' : ']');
+    return;
   }
   const char* text = ValueText(codec, column, row);
   const bool is_number = kind == Kind::kInt || kind == Kind::kLong || kind == Kind::kDecimal || codec.type.IsFloating();
-  const bool is_finite = std::strpbrk(text, "NI") == nullptr;
-  is_number&& is_finite ? appendStringInfoString(out, text) : escape_json(out, text);
+  const bool is_finite = std::strpbrk(text, "NI") == nullptr;  // JSON has no numbers for NaN and Infinity.
+  if (is_number && is_finite) {
+    appendStringInfoString(out, text);
+  } else {
+    escape_json(out, text);
+  }
 }
 
 }  // namespace

@@ -8,16 +8,15 @@
 namespace firn {
 namespace {
 
-// The variables are set directly: going through SET for each value would cost more than the conversion.
+// Runs `convert` with fixed values for the GUCs that affect a type's text. Their variables are set directly: going
+// through SET for each value would cost more than the conversion.
 auto WithFixedSettings(const auto& convert) {
   static pg_tz* const utc = pg_tzset_offset(0);
   const auto saved =
       std::tuple(DateStyle, DateOrder, IntervalStyle, extra_float_digits, bytea_output, session_timezone);
-  const auto settings =
-      std::tie(DateStyle, DateOrder, IntervalStyle, extra_float_digits, bytea_output, session_timezone);
-  auto assign = settings;
-  assign = std::tuple(USE_ISO_DATES, DATEORDER_YMD, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX, utc);
-  const AtExit restore([&] { assign = saved; });
+  auto settings = std::tie(DateStyle, DateOrder, IntervalStyle, extra_float_digits, bytea_output, session_timezone);
+  settings = std::tuple(USE_ISO_DATES, DATEORDER_YMD, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX, utc);
+  const AtExit restore([&] { settings = saved; });
   return Pg(convert);
 }
 
@@ -52,8 +51,13 @@ Datum FromStableText(const Codec& codec, char* text) {
   const auto parse = [&] {
     value = WithFixedSettings([&] { return InputFunctionCall(codec.input, text, codec.input_parameter, -1); });
   };
-  // Reading a heap table runs nobody's code, so a reader such as pg_dump must not lend its role to a domain's CHECK.
-  OidIsValid(codec.domain_owner) ? AsRole(codec.domain_owner, parse) : parse();
+  // The input function may run a domain's CHECK, which is code that the domain's owner chose. A reader such as pg_dump
+  // does not expect a SELECT to run that with the reader's privileges, so it runs as the owner.
+  if (OidIsValid(codec.domain_owner)) {
+    AsRole(codec.domain_owner, parse);
+  } else {
+    parse();
+  }
   return value;
 }
 

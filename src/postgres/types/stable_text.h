@@ -6,7 +6,7 @@
 
 namespace firn {
 
-// For kMoney, kObjectId and kOutputText. The text is in the database's encoding.
+// Except for kMoney and kObjectId, the codec needs its `input` and `output`. The text is in the database's encoding.
 char* ToStableText(const Codec& codec, Datum value);
 Datum FromStableText(const Codec& codec, char* text);
 
