@@ -12,7 +12,7 @@
 namespace firn {
 
 // The credentials for one location.
-struct StoreKey {
+struct StoreCredentials {
   std::string location;  // They apply to this URL and all below it.
   std::string server;    // The name of its foreign server.
   // Under the names of Iceberg's FileIO properties. Empty if the role has no mapping.
@@ -20,12 +20,12 @@ struct StoreKey {
   FIRN_FIELDS(location, server, properties)
 };
 
-using Keyring = std::vector<StoreKey>;
+using Keyring = std::vector<StoreCredentials>;
 
 // The entry with the longest location that is `url` or a folder above it, or null. `url` is a CanonicalUrl.
-inline const StoreKey* KeyFor(const Keyring& keyring, const std::string& url) {
-  const StoreKey* best = nullptr;
-  for (const StoreKey& key : keyring) {
+inline const StoreCredentials* CredentialsFor(const Keyring& keyring, const std::string& url) {
+  const StoreCredentials* best = nullptr;
+  for (const StoreCredentials& key : keyring) {
     const bool serves = url == key.location || url.starts_with(key.location + "/");
     if (serves && (best == nullptr || key.location.size() > best->location.size())) best = &key;
   }

@@ -43,7 +43,7 @@ std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std:
 }
 
 std::unique_ptr<storage::OutputFile> DataFiles::Create(const std::string& url) {
-  return IsLocal(url) ? store_.Create(url) : cache_.Filling(url, store_.Create(url));
+  return IsLocal(url) ? store_.Create(url) : cache_.CachingWrites(url, store_.Create(url));
 }
 
 void CheckFileSize(const std::string& url, const storage::InputFile& file, int64_t recorded) {

@@ -106,7 +106,7 @@ class SnapshotBuilder {
     }
 
     const auto manifests = store_.Manifests(base_);
-    const std::set<Group> merged = GroupsToMerge(*manifests, changes.keeps_rows ? 1 : kManifestsToMerge);
+    const std::set<Group> merged = GroupsToMerge(*manifests, changes.is_compaction ? 1 : kManifestsToMerge);
     for (const ManifestFile& manifest : *manifests) {
       if (!manifest.HasLiveFiles()) continue;
       const bool merges = IsSmall(manifest) && merged.contains(GroupOf(manifest));
@@ -122,7 +122,7 @@ class SnapshotBuilder {
     }
     AddFiles(changes.added);
     WriteGroups();
-    AddSnapshot(changes.keeps_rows);
+    AddSnapshot(changes.is_compaction);
     TableMetadata next = NextVersion(&base_, std::move(document_), namer_);
     if (omits_history_) next.document = base_.document.FollowedBy(*next.document);
     return {std::move(next), std::move(files_)};
@@ -183,15 +183,15 @@ class SnapshotBuilder {
     carried_.pop_back();
   }
 
-  std::string Operation(bool keeps_rows) const {
-    if (keeps_rows) return "replace";
+  std::string Operation(bool is_compaction) const {
+    if (is_compaction) return "replace";
     const bool takes_rows_away = removed_.data_files + added_.delete_files > 0;
     if (!takes_rows_away) return "append";
     return added_.data_files > 0 ? "overwrite" : "delete";
   }
 
-  json Summary(bool keeps_rows) const {
-    json summary = {{"operation", Operation(keeps_rows)}, {"engine-name", "pg_firn"}};
+  json Summary(bool is_compaction) const {
+    json summary = {{"operation", Operation(is_compaction)}, {"engine-name", "pg_firn"}};
     const Totals before = base_.current ? base_.current->totals : Totals{};
     const auto report = [&](const std::string& name, const std::string& removal, int64_t Totals::* member) {
       if (added_.*member != 0) summary["added-" + name] = std::to_string(added_.*member);
@@ -220,13 +220,13 @@ class SnapshotBuilder {
     document_["next-row-id"] = next;
   }
 
-  void AddSnapshot(bool keeps_rows) {
+  void AddSnapshot(bool is_compaction) {
     const int64_t now = NextTimestamp(document_);
     json entry = {{"snapshot-id", snapshot_.id},
                   {"sequence-number", snapshot_.sequence},
                   {"timestamp-ms", now},
                   {"manifest-list", snapshot_.manifest_list},
-                  {"summary", Summary(keeps_rows)},
+                  {"summary", Summary(is_compaction)},
                   {"schema-id", base_.schema_id}};
     if (base_.current) entry["parent-snapshot-id"] = base_.current->id;
     if (base_.format_version >= 3) AssignRowIds(entry);

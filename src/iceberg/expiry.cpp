@@ -60,7 +60,7 @@ std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule&
     if (ref.is_branch) KeepBranch(table, ref, rule, kept);
   }
   const json log = table.document->value("snapshot-log", json::array());
-  for (size_t i = 1; rule.counts_from_successor && i < log.size(); ++i) {
+  for (size_t i = 1; rule.ages_from_replacement && i < log.size(); ++i) {
     if (IsYoung(log[i].at("timestamp-ms"), rule.max_age_ms, rule))
       kept.insert(log[i - 1].at("snapshot-id").get<int64_t>());
   }

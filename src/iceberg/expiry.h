@@ -15,7 +15,7 @@ struct ExpiryRule {
   int64_t max_age_ms = 0;
   // Counts a snapshot's age from when it stopped being main's current one, not from its commit. Otherwise a mistaken
   // DELETE on a table that had long been idle could not be rolled back: the snapshot before it would expire at once.
-  bool counts_from_successor = false;
+  bool ages_from_replacement = false;
 };
 
 // The snapshots that may expire, by the specification's retention policy. Those between a branch and main are kept, so

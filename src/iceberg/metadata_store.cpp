@@ -66,8 +66,8 @@ std::string CacheKey(const ManifestFile& manifest) {
 
 void Relocate(DataFile& file, const Relocation& relocation) {
   file.path = relocation.Resolve(file.path);
-  file.size_is_doubtful = true;
-  if (const auto target = SoleTarget(file)) file.referenced_data_file = relocation.Resolve(*target);
+  file.size_may_be_wrong = true;
+  if (const auto target = ReferencedDataFile(file)) file.referenced_data_file = relocation.Resolve(*target);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ bool SamePartition(const DataFile& a, const DataFile& b) {
 
 }  // namespace
 
-std::optional<std::string> SoleTarget(const DataFile& deletes) {
+std::optional<std::string> ReferencedDataFile(const DataFile& deletes) {
   if (deletes.referenced_data_file) return deletes.referenced_data_file;
   const auto paths = deletes.metrics.find(kDeletedPathId);
   if (paths == deletes.metrics.end() || paths->second.lower != paths->second.upper) return std::nullopt;
@@ -30,7 +30,7 @@ std::optional<std::string> SoleTarget(const DataFile& deletes) {
 }
 
 void DeleteIndex::Add(const SharedFile& deletes) {
-  const auto target = deletes->content == Content::kPositionDeletes ? SoleTarget(*deletes) : std::nullopt;
+  const auto target = deletes->content == Content::kPositionDeletes ? ReferencedDataFile(*deletes) : std::nullopt;
   if (target) {
     by_target_[*target].push_back(deletes);
   } else {

@@ -11,7 +11,7 @@
 namespace firn::iceberg {
 
 // The path of the data file that a position delete file refers to, if it is known to refer to only one.
-std::optional<std::string> SoleTarget(const DataFile& deletes);
+std::optional<std::string> ReferencedDataFile(const DataFile& deletes);
 
 // Finds the delete files that apply to a data file, by the specification's rules.
 class DeleteIndex {

@@ -10,9 +10,9 @@ namespace firn::protocol {
 // One bounded step of compaction: it writes the new files, and leaves the commit to the backend.
 struct CompactRequest {
   enum class Effort : uint8_t {
-    kWorthwhile,  // The background worker: only what has passed its thresholds.
-    kTidy,        // VACUUM: until no small files are left to merge, and no deletes to apply.
-    kFull,        // VACUUM FULL: every file up to `last_sequence`.
+    kAboveThresholds,  // The background worker: only what has passed its thresholds.
+    kUntilDone,        // VACUUM: until no small files are left to merge, and no deletes to apply.
+    kFull,             // VACUUM FULL: every file up to `last_sequence`.
   };
   struct Reply {
     std::optional<iceberg::FileChanges> changes;  // None if there is nothing to do.
@@ -28,7 +28,7 @@ struct CompactRequest {
 
   std::string metadata_location;
   iceberg::Schema schema;
-  Effort effort = Effort::kTidy;
+  Effort effort = Effort::kUntilDone;
   std::optional<int64_t> last_sequence;
   bool plan_only = false;
   bool refuses_outside_files = true;
@@ -39,9 +39,9 @@ struct CompactRequest {
 struct ExpiryPlan {
   int64_t now_ms = 0;
   int64_t max_age_ms = 0;
-  bool counts_from_successor = false;
+  bool ages_from_replacement = false;
   std::vector<int64_t> snapshots;
-  FIRN_FIELDS(now_ms, max_age_ms, counts_from_successor, snapshots)
+  FIRN_FIELDS(now_ms, max_age_ms, ages_from_replacement, snapshots)
 };
 
 // Chooses the snapshots to expire, and finds the files that only they refer to. That reads every manifest, so it is
@@ -55,8 +55,8 @@ struct PlanExpiryRequest {
 
   std::string metadata_location;
   int64_t max_age_ms = 0;
-  bool counts_from_successor = false;
-  FIRN_FIELDS(metadata_location, max_age_ms, counts_from_successor)
+  bool ages_from_replacement = false;
+  FIRN_FIELDS(metadata_location, max_age_ms, ages_from_replacement)
 };
 
 // Carries out a plan, under the commit lock. The table may have changed since the plan was made.

@@ -26,7 +26,7 @@ inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
 
 // count(*) need not read a file in which every row matches. The DuckDB variable "unread_N" holds the
 // ScanReport::whole_file_rows of scan N, for the SQL to add.
-inline constexpr char kUnreadRowsVariable[] = "unread_";
+inline constexpr char kWholeFileRowsVariable[] = "unread_";
 
 // In a query's SQL, scan N is `iceberg_scan('N')`. Beside the table's columns, the SQL can select the index of a row's
 // file, the row's number, and its `_row_id` of format version 3.

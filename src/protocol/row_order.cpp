@@ -26,7 +26,7 @@ void RowOrder::Add(size_t partition, size_t rows) {
   }
 }
 
-std::vector<uint64_t> RowOrder::PlacesOf(const std::vector<uint64_t>& rows) const {
+std::vector<uint64_t> RowOrder::WrittenPositionsOf(const std::vector<uint64_t>& rows) const {
   std::vector<uint64_t> next_place(partition_rows_.size());
   std::exclusive_scan(partition_rows_.begin(), partition_rows_.end(), next_place.begin(), uint64_t{0});
   std::vector<uint64_t> places;

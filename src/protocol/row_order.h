@@ -16,7 +16,7 @@ class RowOrder {
   void Add(size_t partition, size_t rows);
 
   // Maps positions in the input, which must ascend, to positions in the written files taken end to end.
-  std::vector<uint64_t> PlacesOf(const std::vector<uint64_t>& rows) const;
+  std::vector<uint64_t> WrittenPositionsOf(const std::vector<uint64_t>& rows) const;
 
  private:
   std::vector<uint32_t> runs_;  // Each has a partition in its high bits, and a number of rows in its low bits.

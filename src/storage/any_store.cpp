@@ -27,14 +27,14 @@ std::pair<AnyStore::Store, std::string> AnyStore::Route(const std::string& url) 
   }
   const std::string plain = CanonicalUrl(url);
   const Keyring* keyring = UsingKeyring::Current();
-  const StoreKey* key = keyring != nullptr ? KeyFor(*keyring, plain) : nullptr;
+  const StoreCredentials* key = keyring != nullptr ? CredentialsFor(*keyring, plain) : nullptr;
   if (key != nullptr) return {StoreWith(*key, plain), plain};
   Store& store = remote_[CloudStoreName(plain)];
   if (!store) store = MakeCloudStore(plain, {});
   return {store, plain};
 }
 
-AnyStore::Store AnyStore::StoreWith(const StoreKey& key, const std::string& url) {
+AnyStore::Store AnyStore::StoreWith(const StoreCredentials& key, const std::string& url) {
   if (key.properties.empty()) {
     throw Error(sqlstate::kUndefinedObject, "no credentials for " + Quoted(key.location),
                 "The current role has no user mapping of server " + Quoted(key.server) + " that fits this store.",

@@ -35,7 +35,7 @@ class AnyStore : public ObjectStore {
 
   // The store for `url`, and the canonical URL, without a mark, to give it.
   std::pair<Store, std::string> Route(const std::string& url);
-  Store StoreWith(const StoreKey& key, const std::string& url);
+  Store StoreWith(const StoreCredentials& key, const std::string& url);
 
   Store local_;
   std::mutex mutex_;

@@ -174,7 +174,7 @@ std::unique_ptr<InputFile> DiskCache::Cached(const std::string& key, std::unique
   return is_on_ ? std::make_unique<Input>(*this, key, std::move(file), std::move(on_miss)) : std::move(file);
 }
 
-std::unique_ptr<OutputFile> DiskCache::Filling(std::string key, std::unique_ptr<OutputFile> file) {
+std::unique_ptr<OutputFile> DiskCache::CachingWrites(std::string key, std::unique_ptr<OutputFile> file) {
   return is_on_ ? std::make_unique<Output>(*this, std::move(key), std::move(file)) : std::move(file);
 }
 

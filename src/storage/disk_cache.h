@@ -32,7 +32,7 @@ class DiskCache {
   // content.
   std::unique_ptr<InputFile> Cached(const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss = {});
   // Wraps a new file, so that what is written is cached too: it is likely to be read soon.
-  std::unique_ptr<OutputFile> Filling(std::string key, std::unique_ptr<OutputFile> file);
+  std::unique_ptr<OutputFile> CachingWrites(std::string key, std::unique_ptr<OutputFile> file);
 
   size_t used_bytes() { return blocks_.used_bytes(); }
 

@@ -31,7 +31,7 @@ TEST(DiskCache, AFileOfAnotherSizeIsAnotherFile) {
 TEST(DiskCache, WhatWasWrittenIsFoundUnderItsSizeOnly) {
   const TemporaryFolder folder;
   DiskCache cache(folder.path, 1 << 20);
-  const auto output = cache.Filling("f", std::make_unique<DiscardedOutput>());
+  const auto output = cache.CachingWrites("f", std::make_unique<DiscardedOutput>());
   output->Write("as written");
   output->Commit();
   EXPECT_EQ(ReadThrough(cache, "shorter"), "shorter");

@@ -96,7 +96,7 @@ void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
   duckdb::Connection connection(job.engine.database.instance());
   connection.context->config.max_streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
   for (size_t i = 0; i < query.sources.size(); ++i) {
-    connection.context->config.SetUserVariable(protocol::kUnreadRowsVariable + std::to_string(i),
+    connection.context->config.SetUserVariable(protocol::kWholeFileRowsVariable + std::to_string(i),
                                                duckdb::Value::BIGINT(query.sources[i].whole_file_rows));
   }
   SetScanSources(*connection.context, job.engine.data_files, std::move(query.sources));

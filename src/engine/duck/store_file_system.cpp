@@ -134,7 +134,7 @@ std::string UrlOf(const duckdb::OpenFileInfo& file) { return file.path.substr(kP
 RegisteredFile::RegisteredFile(const ScanFile& file, size_t index, storage::DiskCache::OnMiss on_miss)
     : info_(std::string(kPrefix) +
             (file.content ? std::string(kMemoryScheme) + std::to_string(index) : file.file->path)) {
-  const bool has_size = !file.file->size_is_doubtful && file.file->bytes > 0;
+  const bool has_size = !file.file->size_may_be_wrong && file.file->bytes > 0;
   const uint64_t number =
       file_registry.Add({file.content, has_size ? std::optional(file.file->bytes) : std::nullopt, std::move(on_miss)});
   registration_ = {nullptr, [number](void* /*unused*/) { file_registry.Remove(number); }};

@@ -13,7 +13,7 @@ namespace {
 constexpr int kPartitionFolderDepth = 16;  // Other engines make a folder for each partition field.
 
 iceberg::ExpiryRule RuleOf(const protocol::ExpiryPlan& plan) {
-  return {plan.now_ms, plan.max_age_ms, plan.counts_from_successor};
+  return {plan.now_ms, plan.max_age_ms, plan.ages_from_replacement};
 }
 
 std::vector<std::string> ListTable(Job& job, const std::string& folder, int depth) {
@@ -40,7 +40,7 @@ void DeleteAll(Job& job, const std::vector<std::string>& urls) {
 protocol::PlanExpiryRequest::Reply PlanExpiry(Job& job, const protocol::PlanExpiryRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   protocol::ExpiryPlan plan{iceberg::NextTimestamp(*table->document), request.max_age_ms,
-                            request.counts_from_successor};
+                            request.ages_from_replacement};
   const std::set<int64_t> expired = iceberg::ExpiredSnapshots(*table, RuleOf(plan));
   const auto next = iceberg::Expire(*table, expired, RuleOf(plan), job.Namer(table->folder));
   if (!next) return {};

@@ -23,7 +23,7 @@ constexpr int64_t kWorkerStepBytes = 128 << 20;
 constexpr int64_t kStepFiles = 2000;
 constexpr size_t kStepPartitions = 16;
 
-// The thresholds of the background worker (Effort::kWorthwhile).
+// The thresholds of the background worker (Effort::kAboveThresholds).
 constexpr size_t kSmallFiles = 5;
 constexpr int64_t kDeletedPercent = 10;
 constexpr size_t kSharedDeleteFiles = 5;
@@ -49,8 +49,8 @@ class Compaction {
     }
     for (auto& [key, members] : partitions) AddToStep(Choose(std::move(members)));
 
-    iceberg::FileChanges changes{.keeps_rows = true, .removed = ObsoleteDeleteFiles(files)};
-    const bool is_worker = request_.effort == Effort::kWorthwhile;
+    iceberg::FileChanges changes{.is_compaction = true, .removed = ObsoleteDeleteFiles(files)};
+    const bool is_worker = request_.effort == Effort::kAboveThresholds;
     if (groups_.empty() && changes.removed.size() < (is_worker ? kSharedDeleteFiles : 1) &&
         !iceberg::HasManifestsToMerge(job_.engine.metadata, table_, is_worker ? kManifests : 2)) {
       return reply_;
@@ -63,7 +63,7 @@ class Compaction {
  private:
   bool NeedsRewrite(const ScanFile& file) const {
     if (request_.effort == Effort::kFull) return file.file->file_sequence <= reply_.last_sequence;
-    if (!file.deleted || request_.effort == Effort::kTidy) return file.deleted != nullptr;
+    if (!file.deleted || request_.effort == Effort::kUntilDone) return file.deleted != nullptr;
     const int64_t rows = file.file->record_count;
     return (rows - file.LiveRows()) * 100 >= rows * kDeletedPercent || file.deletes.size() >= kSharedDeleteFiles;
   }
@@ -78,7 +78,7 @@ class Compaction {
       total += BytesOf(file);
     }
     std::ranges::sort(sizes);
-    const bool is_worker = request_.effort == Effort::kWorthwhile;
+    const bool is_worker = request_.effort == Effort::kAboveThresholds;
     while (is_worker && !sizes.empty()) {
       total -= sizes.back();
       if (sizes.back() <= std::max(total * kLargestShare, kTrivialBytes)) break;
@@ -98,7 +98,7 @@ class Compaction {
   // Adds as many of one partition's chosen files as the step has room for. Rewriting one small file alone would gain
   // nothing, so a second is taken even if there is no room.
   void AddToStep(const Files& chosen) {
-    const int64_t budget = request_.effort == Effort::kWorthwhile ? kWorkerStepBytes : kStepBytes;
+    const int64_t budget = request_.effort == Effort::kAboveThresholds ? kWorkerStepBytes : kStepBytes;
     const auto has_room = [&] { return reply_.bytes < budget && reply_.files < kStepFiles; };
     const bool takes_part = has_room() && groups_.size() < kStepPartitions;
     Files group;

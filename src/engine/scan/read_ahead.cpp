@@ -44,7 +44,7 @@ void ReadAhead::OnMiss(size_t file, int64_t offset) {
   }
   for (size_t i = file; i < std::min(file + kFilesAhead, source_->files.size()); ++i) {
     const ScanFile& next = source_->files[i];
-    if (next.content || IsLocal(next.file->path) || next.file->size_is_doubtful) continue;
+    if (next.content || IsLocal(next.file->path) || next.file->size_may_be_wrong) continue;
     const auto [entry, is_new] = begun_.try_emplace(i, next.file->path, next.file->bytes);
     if (!is_new && i != file) continue;
     const int64_t budget = BudgetFor(next, /*is_being_read=*/i == file, entry->second.misses);

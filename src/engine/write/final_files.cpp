@@ -77,7 +77,7 @@ class FinalFileWriter {
     for (const ScanFile& file : files) {
       if (!KeepWithDeletes(file)) changes_.removed.push_back(file.file->path);
       for (const ScanFile::Deletes& deletes : file.deletes) {
-        if (iceberg::SoleTarget(*deletes.file)) changes_.removed.push_back(deletes.file->Key());
+        if (iceberg::ReferencedDataFile(*deletes.file)) changes_.removed.push_back(deletes.file->Key());
       }
     }
   }

@@ -55,7 +55,7 @@ struct DataFile {
   std::optional<int64_t> sequence;
   std::optional<int64_t> file_sequence;
 
-  bool size_is_doubtful = false;  // `bytes` may be wrong, as some engines record it, so ask the store.
+  bool size_may_be_wrong = false;  // `bytes` may be wrong, as some engines record it, so ask the store.
 
   bool IsDeletionVector() const { return format == kPuffinFormat; }
   // Identifies the file within its table. The path alone does not: several deletion vectors may share a Puffin file.
@@ -69,7 +69,7 @@ struct DataFile {
 // What one commit does to a table's files.
 struct FileChanges {
   bool remove_all = false;
-  bool keeps_rows = false;  // A compaction, which also merges every manifest that it can.
+  bool is_compaction = false;  // A compaction, which also merges every manifest that it can.
   std::vector<DataFile> added;
   std::vector<std::string> removed;  // By DataFile::Key.
   // For conflict detection. Maps each data file that this commit removes rows from to the sorted keys of the delete
@@ -78,7 +78,7 @@ struct FileChanges {
   std::map<std::string, std::vector<std::string>> expected;
 
   bool empty() const { return !remove_all && added.empty() && removed.empty(); }
-  FIRN_FIELDS(remove_all, keeps_rows, added, removed, expected)
+  FIRN_FIELDS(remove_all, is_compaction, added, removed, expected)
 };
 
 }  // namespace firn::iceberg

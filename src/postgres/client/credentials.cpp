@@ -64,14 +64,14 @@ std::vector<ForeignServer*> StoreServers() {
   return servers;
 }
 
-StoreKey KeyOfServer(const ForeignServer& server) {
+StoreCredentials KeyOfServer(const ForeignServer& server) {
   const OptionList shared = OptionList::From(server.options);
   OptionList own = OptionList::OfUserMapping(server.serverid, GetUserId());
   // Our worker runs as the bootstrap superuser, who seldom has a mapping, so it uses that of the server's owner.
   const bool is_our_worker =
       MyBgworkerEntry != nullptr && std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0;
   if (own.items().empty() && is_our_worker) own = OptionList::OfUserMapping(server.serverid, server.owner);
-  StoreKey key{LocationOf(shared), ToUtf8(server.servername)};
+  StoreCredentials key{LocationOf(shared), ToUtf8(server.servername)};
   bool has_secret = false;
   for (const StoreOption& option : kStoreOptions) {
     const std::string* value = (option.catalog == UserMappingRelationId ? own : shared).Find(option.name);
@@ -159,7 +159,7 @@ const Keyring& CurrentKeyring() {
 
 LentCredentials::LentCredentials(std::string folder) {
   while (folder.ends_with('/')) folder.pop_back();
-  const StoreKey* key = KeyFor(CurrentKeyring(), folder);
+  const StoreCredentials* key = CredentialsFor(CurrentKeyring(), folder);
   if (key == nullptr || key->properties.empty()) return;
   lent_keys.push_back({std::move(folder), key->server, key->properties});
   has_key_ = true;

@@ -51,7 +51,7 @@ std::vector<AttrNumber> ComputedNumerics(const CreateTableAsStmt* statement) {
 
 void RoundComputedNumerics(Oid relid, const std::vector<AttrNumber>& attnums) {
   for (const AttrNumber attnum : attnums) {
-    SetColumnTypmod(relid, attnum, NumericTypmod(iceberg::kMaxDecimalPrecision, kFreeDecimalScale));
+    SetColumnTypmod(relid, attnum, NumericTypmod(iceberg::kMaxDecimalPrecision, kUnconstrainedNumericScale));
     Notice("column " + Quoted(ToUtf8(Pg(get_attname, relid, attnum, false))) + " is stored as numeric(38,9)",
            "Its values are rounded to nine places. Cast it in the query to choose another precision.");
   }

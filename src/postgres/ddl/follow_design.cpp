@@ -133,7 +133,7 @@ class DesignFollower {
 
 }  // namespace
 
-bool NeedsFollowing(const TableDesign& before, const TableDesign& after) {
+bool DesignsDiffer(const TableDesign& before, const TableDesign& after) {
   return before.schema != after.schema || before.last_field_id != after.last_field_id ||
          OptionsOf(before) != OptionsOf(after) ||
          Property(before, iceberg::kCommentProperty) != Property(after, iceberg::kCommentProperty);

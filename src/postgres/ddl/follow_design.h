@@ -11,6 +11,6 @@ namespace firn {
 void FollowDesign(Oid relid, const iceberg::TableDesign& before, const iceberg::TableDesign& after);
 
 // Whether the two differ in anything that FollowDesign would apply.
-bool NeedsFollowing(const iceberg::TableDesign& before, const iceberg::TableDesign& after);
+bool DesignsDiffer(const iceberg::TableDesign& before, const iceberg::TableDesign& after);
 
 }  // namespace firn

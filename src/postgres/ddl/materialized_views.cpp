@@ -9,7 +9,7 @@
 
 namespace firn {
 
-bool FillsView(const Node* statement) {
+bool FillsMaterializedView(const Node* statement) {
   const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
   if (refresh != nullptr && refresh->concurrent && NamesIcebergTable(refresh->relation)) {
     throw Error(

@@ -8,7 +8,7 @@
 namespace firn {
 
 // Whether the statement creates or refreshes a materialized view. Throws Error for CONCURRENTLY on an Iceberg view.
-bool FillsView(const Node* statement);
+bool FillsMaterializedView(const Node* statement);
 
 // A transient relation was made for Iceberg relation `relid`. If the current statement fills it, this empties it and
 // returns true. VACUUM FULL makes a transient relation too.

@@ -52,7 +52,7 @@ void Create(Relation relation) {
   CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-  protocol::CreateTableRequest request = NewPlaceFor(relation, *layout);
+  protocol::CreateTableRequest request = NewTableRequestFor(relation, *layout);
   request.design = DesignOf(relation, *layout);
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
@@ -182,7 +182,7 @@ void RegisterConvertedTable(Oid relid) {
   ForgetLayouts();
 }
 
-protocol::CreateTableRequest NewPlaceFor(Relation relation, const TableLayout& layout) {
+protocol::CreateTableRequest NewTableRequestFor(Relation relation, const TableLayout& layout) {
   return {LocationPrefix(layout),
           {ToUtf8(Pg(get_database_name, MyDatabaseId)), ToUtf8(Pg(get_namespace_name, RelationGetNamespace(relation))),
            layout.name},

@@ -35,6 +35,6 @@ void SyncDeferredTables();
 void RegisterConvertedTable(Oid relid);
 
 // A request with the location and a new uuid for the table, as if it were created now. The caller fills in `design`.
-protocol::CreateTableRequest NewPlaceFor(Relation relation, const TableLayout& layout);
+protocol::CreateTableRequest NewTableRequestFor(Relation relation, const TableLayout& layout);
 
 }  // namespace firn

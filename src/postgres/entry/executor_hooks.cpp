@@ -18,7 +18,7 @@ bool ReturnsCtid(const PlannedStmt* statement) {
   const auto is_ctid = [](Node* node) {
     return IsA(node, Var) && reinterpret_cast<Var*>(node)->varattno == SelfItemPointerAttributeNumber;
   };
-  return std::ranges::any_of(WritingNodes(statement),
+  return std::ranges::any_of(ModifyTableNodes(statement),
                              [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
 }
 

@@ -44,7 +44,7 @@ uint64_t sorts_planned = 0;
   const auto plan = [&] {
     return (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
   };
-  PlannedStmt* planned = reads_history ? Enter([&] { return PlanWithHistory(plan); }) : plan();
+  PlannedStmt* planned = reads_history ? Enter([&] { return PlanWithTimeTravel(plan); }) : plan();
   if (ScansPlanned() == scans_before) return planned;
   Enter([&] {
     MarkCursorScans(planned, options);
@@ -69,7 +69,7 @@ uint64_t sorts_planned = 0;
   if (!HasMetIceberg() || table->rtekind != RTE_RELATION || !is_stored || table->inh || is_dummy_rel(rel)) return;
   Enter([&] {
     if (!IsIceberg(table->relid)) return;
-    VersionOf(table);
+    TimeTravelVersionOf(table);
     ReplaceScanPaths(root, rel);
   });
 }

@@ -75,8 +75,8 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   });
   if (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt)) allowSystemTableMods = true;
   StatementContext context;
-  context.fills_view = FillsView(planned->utilityStmt);
-  const bool bears_on_replication = BearsOnReplication(planned->utilityStmt);
+  context.fills_view = FillsMaterializedView(planned->utilityStmt);
+  const bool needs_replication_check = NeedsReplicationCheck(planned->utilityStmt);
   std::optional<FileLoad> load;
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 
@@ -103,7 +103,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     if (comment != nullptr) NoteComment(comment);
     if (copies) FinishWrites(command);
   }
-  if (bears_on_replication) CheckReplicationAfter(planned->utilityStmt);
+  if (needs_replication_check) CheckReplicationAfter(planned->utilityStmt);
   if (!is_subcommand && !IsAlteringTable()) {
     SyncChangedTables();
     DropUnusedCompositeTypes();

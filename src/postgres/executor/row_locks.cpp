@@ -40,7 +40,7 @@ std::map<Oid, RowsLockRequest> TablesToLock(const QueryDesc* query) {
     RowsLockRequest& wanted = tables[relid];
     wanted = {wanted.exclusive || exclusive, MoreWillingToWait(wanted.wait_policy, wait_policy)};
   };
-  for (const ModifyTable* node : WritingNodes(statement)) {
+  for (const ModifyTable* node : ModifyTableNodes(statement)) {
     if (node->operation == CMD_INSERT) continue;
     for (int i = 0; i < list_length(node->resultRelations); ++i) {
       add(list_nth_int(node->resultRelations, i), /*exclusive=*/true, LockWaitBlock);
@@ -76,7 +76,7 @@ void RenewSnapshot(QueryDesc* query) {
   UnregisterSnapshot(old);
 }
 
-std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement) {
+std::vector<const ModifyTable*> ModifyTableNodes(const PlannedStmt* statement) {
   std::vector<const ModifyTable*> nodes;
   if (const auto* node = FIRN_AS(ModifyTable, statement->planTree)) nodes.push_back(node);
   for (const Plan* plan : Each<Plan>(statement->subplans)) {

@@ -16,7 +16,7 @@ namespace firn {
 void LockRowsOf(QueryDesc* query);
 
 // The statement's own ModifyTable, and those of its WITH queries.
-std::vector<const ModifyTable*> WritingNodes(const PlannedStmt* statement);
+std::vector<const ModifyTable*> ModifyTableNodes(const PlannedStmt* statement);
 
 // Gives the query a new snapshot, before the executor starts. The snapshot keeps its command id, or the statement would
 // see its own changes. Call it through Pg.

@@ -21,7 +21,7 @@ RowMaker::RowMaker(const std::vector<ColumnSpec>& outputs, const std::vector<Sha
 
 void RowMaker::Check(const protocol::Batch& batch) const {
   for (const auto& [output, codec] : outputs_) {
-    if (codec) CheckForm(*codec, batch.columns.at(output.column));
+    if (codec) CheckColumnShape(*codec, batch.columns.at(output.column));
   }
 }
 

@@ -136,8 +136,8 @@ std::optional<std::string> ColumnProfile::NumberType() const {
   constexpr int kDigits = iceberg::kMaxDecimalPrecision;
   if (range_.count + special_floats_ != values_ || has_codes_) return std::nullopt;
   if (special_floats_ == 0 && !range_.has_fractions) return "bigint";
-  if (special_floats_ == 0 && range_.decimals <= kFreeDecimalScale &&
-      range_.whole_digits <= kDigits - kFreeDecimalScale)
+  if (special_floats_ == 0 && range_.decimals <= kUnconstrainedNumericScale &&
+      range_.whole_digits <= kDigits - kUnconstrainedNumericScale)
     return "numeric";
   if (special_floats_ == 0 && range_.whole_digits + range_.decimals <= kDigits)
     return std::format("numeric({},{})", kDigits, range_.decimals);

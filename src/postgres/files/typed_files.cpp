@@ -25,7 +25,7 @@ class TypedFiles : public FileRows {
         call_ = nullptr;
         return false;
       }
-      for (size_t i = 0; i < codecs_.size(); ++i) CheckForm(codecs_[i], batch_.columns[i]);
+      for (size_t i = 0; i < codecs_.size(); ++i) CheckColumnShape(codecs_[i], batch_.columns[i]);
     }
     const size_t row = next_++;
     ++line;

@@ -45,7 +45,7 @@ class Maintenance {
     std::string seen;
     if (mode_.is_full) Compact(Effort::kFull, seen);
     seen = mode_.is_worker ? record.tidy_location : "";
-    const bool is_tidy = Compact(mode_.is_worker ? Effort::kWorthwhile : Effort::kTidy, seen);
+    const bool is_tidy = Compact(mode_.is_worker ? Effort::kAboveThresholds : Effort::kUntilDone, seen);
     Step(kExpiring, [&] { Expire(seen); });
     const bool is_changed = is_tidy && seen != record.tidy_location;
     if (is_changed) record.tidy_location = seen;

@@ -53,7 +53,8 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   node->scan.plan.targetlist = targets;
   node->scan.plan.qual = Pg(extract_actual_clauses, restrictions, false);
   node->flags = path->flags;
-  if (Expr* version = VersionOf(planner_rt_fetch(rel->relid, root))) node->custom_exprs = Pg(lappend, NIL, version);
+  if (Expr* version = TimeTravelVersionOf(planner_rt_fetch(rel->relid, root)))
+    node->custom_exprs = Pg(lappend, NIL, version);
   node->custom_private = ToPrivate({.rows = RowUseOf(root, rel)});
   node->methods = &untranslated_scan_methods;
   ++scans_planned;

@@ -66,7 +66,7 @@ bool ExpandTimeTravel(RangeTblEntry* entry) {
   return call != nullptr;
 }
 
-PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan) {
+PlannedStmt* PlanWithTimeTravel(const std::function<PlannedStmt*()>& plan) {
   const int setting = std::exchange(constraint_exclusion, CONSTRAINT_EXCLUSION_OFF);
   const AtExit restore([&] { constraint_exclusion = setting; });
   PlannedStmt* planned = Pg([&] { return plan(); });
@@ -76,7 +76,7 @@ PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan) {
   return planned;
 }
 
-Expr* VersionOf(const RangeTblEntry* table) {
+Expr* TimeTravelVersionOf(const RangeTblEntry* table) {
   if (table->tablesample == nullptr) return nullptr;
   if (!IsFirnFunction(table->tablesample->tsmhandler, "version_handler")) RefuseTableSample();
   return static_cast<Expr*>(linitial(table->tablesample->args));

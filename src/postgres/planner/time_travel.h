@@ -13,10 +13,10 @@ bool ExpandTimeTravel(RangeTblEntry* entry);
 
 // Runs the planner, `plan`, for a query with firn.as_of. Old rows need not meet today's constraints, so
 // constraint_exclusion is off meanwhile.
-PlannedStmt* PlanWithHistory(const std::function<PlannedStmt*()>& plan);
+PlannedStmt* PlanWithTimeTravel(const std::function<PlannedStmt*()>& plan);
 
 // For a table that firn.as_of reads: a text expression whose value, appended to the table's metadata location, tells
 // the engine which version to read. Null for any other table. Throws Error for a real TABLESAMPLE.
-Expr* VersionOf(const RangeTblEntry* table);
+Expr* TimeTravelVersionOf(const RangeTblEntry* table);
 
 }  // namespace firn

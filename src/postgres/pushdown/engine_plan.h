@@ -68,7 +68,7 @@ struct ScanSpec {
   // For skipping data files. Until BindPlan fills them in, its fields are attribute numbers instead of field ids, and
   // each comparison's one value is the index of a parameter.
   iceberg::Predicate pruning;
-  std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has VersionOf's value.
+  std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has TimeTravelVersionOf's value.
   bool is_only_counted = false;  // For count(*): a file in which every row matches is counted from the metadata.
   FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted)
 };

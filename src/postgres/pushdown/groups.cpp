@@ -151,7 +151,7 @@ class Grouping {
     if (auto* aggregate = FIRN_AS(Aggref, call)) {
       Operand value = Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate);
       if (counted_scan_)
-        value.sql += std::format(" + getvariable('{}{}')", protocol::kUnreadRowsVariable, *counted_scan_);
+        value.sql += std::format(" + getvariable('{}{}')", protocol::kWholeFileRowsVariable, *counted_scan_);
       return value;
     }
     const List* columns = reinterpret_cast<GroupingFunc*>(call)->cols;

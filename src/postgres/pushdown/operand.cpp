@@ -106,7 +106,7 @@ Operand ToNumeric(const Operand& number) {
   if (number.storage == Storage::kOutputText)
     return Operand::Of("pg_numeric_of_text(" + number.sql + ")", NUMERICOID, number.can_fail);
   const std::string digits = number.IsInteger() ? CastTo(number.sql, {Kind::kLong}) : "pg_unscaled(" + number.sql + ")";
-  const char* function = number.storage == Storage::kFreeDecimal ? "pg_numeric_trimmed" : "pg_numeric";
+  const char* function = number.storage == Storage::kUnconstrainedNumeric ? "pg_numeric_trimmed" : "pg_numeric";
   return Operand::Of(std::format("{}({}, {})", function, digits, number.type.scale), NUMERICOID, number.can_fail);
 }
 

@@ -70,7 +70,7 @@ const RangeVar* TableWithOwnDefault(const Node* statement) {
 
 }  // namespace
 
-bool BearsOnReplication(const Node* statement) {
+bool NeedsReplicationCheck(const Node* statement) {
   const auto* move = FIRN_AS(AlterObjectSchemaStmt, statement);
   return IsA(statement, CreatePublicationStmt) || IsA(statement, AlterPublicationStmt) ||
          IsA(statement, CreateSubscriptionStmt) || IsA(statement, AlterSubscriptionStmt) ||

@@ -6,7 +6,7 @@ namespace firn {
 
 // Whether the statement needs CheckReplicationAfter. Ask before it runs: a statement of another kind may end the
 // transaction, and so free its own parse tree.
-bool BearsOnReplication(const Node* statement);
+bool NeedsReplicationCheck(const Node* statement);
 
 // After PostgreSQL has run such a statement: throws Error if that brought an Iceberg table into a publication, or
 // into a subscription that cannot apply changes to it. A new Iceberg table is checked when it is registered.

@@ -86,7 +86,7 @@ int64_t HeapCopy::CatchUp() {
     for (const BlockNumber page : PagesNotAllVisible(heap_.get())) ComparePage(page, gone_first, gone);
   });
   const int64_t added = std::ssize(added_) + std::ssize(gone) - known;
-  for (const uint64_t place : order_.PlacesOf(gone_first)) gone.push_back(first_number_ + place);
+  for (const uint64_t place : order_.WrittenPositionsOf(gone_first)) gone.push_back(first_number_ + place);
 
   Pg(CommandCounterIncrement);
   for (const uint64_t row : gone) PendingForWrite(writer_.layout()).Remove(row, Pg(GetCurrentCommandId, true));

@@ -46,7 +46,8 @@ bool Fits(const Codec& codec, const protocol::Column& column, size_t row) {
   for (size_t i = 0; i < codec.members.size(); ++i) {
     if (IsNarrower(codec.members[i]) && !Fits(codec.members[i], column.children[i], row)) return false;
   }
-  const bool is_parsed = codec.storage > Storage::kText;
+  const bool is_parsed =
+      !ComparesAsStored(codec.storage) && codec.storage != Storage::kText;  // As jsonb or an enum is.
   if (is_parsed && codec.typmod < 0) return true;
   const Datum again = Pg(
       [&] { return InputFunctionCall(codec.input, ToStableText(codec, value), codec.input_parameter, codec.typmod); });

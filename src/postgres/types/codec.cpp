@@ -42,8 +42,8 @@ const std::map<Oid, std::pair<Storage, Kind>>& PlainTypes() {
 // False for a numeric too wide for Iceberg's decimal.
 bool TryDecimal(Codec& codec) {
   if (codec.typmod < VARHDRSZ) {
-    codec.storage = Storage::kFreeDecimal;
-    codec.type = {Kind::kDecimal, iceberg::kMaxDecimalPrecision, kFreeDecimalScale};
+    codec.storage = Storage::kUnconstrainedNumeric;
+    codec.type = {Kind::kDecimal, iceberg::kMaxDecimalPrecision, kUnconstrainedNumericScale};
     return true;
   }
   // Iceberg's scale is from 0 to the precision.
@@ -158,7 +158,7 @@ bool ComparesAsStored(Storage storage) {
     case Storage::kUuid:
     case Storage::kBytea:
     case Storage::kDecimal:
-    case Storage::kFreeDecimal:
+    case Storage::kUnconstrainedNumeric:
       return true;
     default:
       return false;

@@ -23,8 +23,8 @@ enum class Storage : uint8_t {
   kUuid,
   kBytea,
   kDecimal,
-  kFreeDecimal,  // numeric with no precision.
-  kText,         // The datum's own bytes.
+  kUnconstrainedNumeric,  // numeric with no precision.
+  kText,                  // The datum's own bytes.
   kJsonb,
   kMoney,
   kObjectId,    // regclass and the other reg* types, as the OID's digits: an object's name may change.
@@ -39,7 +39,7 @@ enum class Storage : uint8_t {
 // Whether the stored values, as the engine compares them, have the equality and order of the PostgreSQL type.
 bool ComparesAsStored(Storage storage);
 
-inline constexpr int kFreeDecimalScale = 9;
+inline constexpr int kUnconstrainedNumericScale = 9;
 
 // What is needed to convert the values of one type, in either direction.
 struct Codec {

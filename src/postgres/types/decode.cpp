@@ -116,8 +116,8 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
     case Storage::kBytea:
       return MakeVarlena(column.BytesAt(row));
     case Storage::kDecimal:
-    case Storage::kFreeDecimal:
-      return MakeNumeric(column.At<Int128>(row), codec.type.scale, codec.storage == Storage::kFreeDecimal);
+    case Storage::kUnconstrainedNumeric:
+      return MakeNumeric(column.At<Int128>(row), codec.type.scale, codec.storage == Storage::kUnconstrainedNumeric);
     case Storage::kText:
       return DecodeText(column.BytesAt(row));
     case Storage::kJsonb:
@@ -142,13 +142,13 @@ Datum DecodeValue(const Codec& codec, const Column& column, size_t row, bool& is
   pg_unreachable();
 }
 
-void CheckForm(const Codec& codec, const Column& column) {
+void CheckColumnShape(const Codec& codec, const Column& column) {
   const Column expected = Column::For(codec.type);
   if (column.shape != expected.shape || column.width != expected.width ||
       column.children.size() != codec.members.size()) {
     throw InternalError("the engine sent values that are not of type " + TypeNameOf(codec.declared_type));
   }
-  for (size_t i = 0; i < codec.members.size(); ++i) CheckForm(codec.members[i], column.children[i]);
+  for (size_t i = 0; i < codec.members.size(); ++i) CheckColumnShape(codec.members[i], column.children[i]);
 }
 
 }  // namespace firn

@@ -10,6 +10,6 @@ Datum DecodeValue(const Codec& codec, const protocol::Column& column, size_t row
 
 // DecodeValue reads the column's bytes unchecked. This throws Error unless the column has the shape and width that
 // `codec` implies.
-void CheckForm(const Codec& codec, const protocol::Column& column);
+void CheckColumnShape(const Codec& codec, const protocol::Column& column);
 
 }  // namespace firn

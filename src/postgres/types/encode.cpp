@@ -219,7 +219,7 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
     case Storage::kBytea:
       return column.AppendBytes(BytesOf(value));
     case Storage::kDecimal:
-    case Storage::kFreeDecimal:
+    case Storage::kUnconstrainedNumeric:
       return column.Append(EncodeDecimal(codec, value, clamp));
     case Storage::kText:
       return AppendText(codec, BytesOf(value), column);

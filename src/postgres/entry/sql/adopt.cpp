@@ -31,7 +31,7 @@ void GiveOwnFiles(Oid relid) {
   const SharedLayout layout = LayoutOf(table.get());
   const MetadataPointer pointer = LockPointer(relid);
   const protocol::CopyTableRequest request{pointer.metadata_location, pointer.refuses_outside_files(), layout->schema(),
-                                           NewPlaceFor(table.get(), *layout)};
+                                           NewTableRequestFor(table.get(), *layout)};
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
 

@@ -30,23 +30,7 @@ bool CanBeKey(const Codec& codec, Oid collation) {
       (codec.base_type == BPCHAROID && codec.typmod > 0)) {
     return Pg(get_collation_isdeterministic, collation);
   }
-  switch (codec.storage) {
-    case Storage::kBool:
-    case Storage::kInt2:
-    case Storage::kInt4:
-    case Storage::kInt8:
-    case Storage::kOid:
-    case Storage::kDate:
-    case Storage::kTime:
-    case Storage::kTimestamp:
-    case Storage::kUuid:
-    case Storage::kBytea:
-    case Storage::kDecimal:
-    case Storage::kFreeDecimal:
-      return true;
-    default:
-      return Pg(type_is_enum, codec.base_type);
-  }
+  return (ComparesAsStored(codec.storage) && !codec.type.IsFloating()) || Pg(type_is_enum, codec.base_type);
 }
 
 // The source's key as the target would store it. A cast to a length would cut a long key down to another row's.

@@ -63,7 +63,7 @@ void CheckEngine(SetupReport& report) {
 
 std::string DescribeCredentials(const std::string& url) {
   if (IsLocal(url)) return "as the server's operating system user";
-  const StoreKey* key = KeyFor(CurrentKeyring(), url);
+  const StoreCredentials* key = CredentialsFor(CurrentKeyring(), url);
   return key == nullptr ? "with the credentials of the server's environment"
                         : "with a user mapping of server " + Quoted(key->server);
 }

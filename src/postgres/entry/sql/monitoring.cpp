@@ -55,7 +55,11 @@ protocol::ReportRequest::Reply LakeReport(Kind kind, const std::string& location
            IsInside(location, FindDefinition(relid).value_or(Definition{}).folder + "/metadata");
   });
   const bool is_own = table != tables.end() && HasPrivilege(*table, ACL_SELECT);
-  is_own ? CheckNoRowSecurity(*table) : CheckMayRead(location);
+  if (is_own) {
+    CheckNoRowSecurity(*table);
+  } else {
+    CheckMayRead(location);
+  }
   return AskEngine(protocol::ReportRequest{kind, location, is_own}, {});
 }
 

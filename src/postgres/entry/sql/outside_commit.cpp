@@ -39,7 +39,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
       protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});
   CheckPrivileges(relid, change);
 
-  const bool follows = NeedsFollowing(change.design_before, change.design);
+  const bool follows = DesignsDiffer(change.design_before, change.design);
   LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
   // Reading the rows may take long, and needs no lock that others wait for.
   const auto check_rows = [&] {
