@@ -8,7 +8,7 @@
 namespace firn {
 
 // Whether the statement creates or refreshes a materialized view. Throws Error for CONCURRENTLY on an Iceberg view.
-bool FillsView(const Node* statement);
+bool FillsMaterializedView(const Node* statement);
 
 // A transient relation was made for Iceberg relation `relid`. If the current statement fills it, this empties it and
 // returns true. VACUUM FULL makes a transient relation too.
@@ -17,7 +17,7 @@ bool BeginViewRefresh(Oid relid);
 // Throws Error if the plan reads an Iceberg view that has not been filled, or is being filled.
 void CheckViewsAreReadable(const PlannedStmt* statement);
 
-// For the ways to change rows that go round the executor, which makes this check for the others.
+// The executor refuses to change a materialized view. Code that changes rows without the executor calls this instead.
 void CheckNotMaterializedView(Oid relid);
 
 }  // namespace firn

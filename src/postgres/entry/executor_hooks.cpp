@@ -1,9 +1,9 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/ddl/materialized_views.h"
-#include "postgres/executor/initial_pruning.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/scan_node.h"
+#include "postgres/pushdown/pushdown.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"
@@ -18,11 +18,12 @@ bool ReturnsCtid(const PlannedStmt* statement) {
   const auto is_ctid = [](Node* node) {
     return IsA(node, Var) && reinterpret_cast<Var*>(node)->varattno == SelfItemPointerAttributeNumber;
   };
-  return std::ranges::any_of(WritingNodes(statement),
+  return std::ranges::any_of(ModifyTableNodes(statement),
                              [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
 }
 
-// A partition may be opened only when a row is routed to it, and a parent may have lost rows to its archive.
+// HasMetIceberg is not enough for a partitioned table: an Iceberg partition may first be opened when a row is routed to
+// it, and a heap partition may have been archived since the snapshot.
 bool MayInvolveIceberg(const PlannedStmt* statement) {
   return HasMetIceberg() || std::ranges::any_of(Each<RangeTblEntry>(statement->rtable), [](const RangeTblEntry* table) {
            return table->relkind == RELKIND_PARTITIONED_TABLE;

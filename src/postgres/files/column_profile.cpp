@@ -164,8 +164,8 @@ std::optional<std::string> ColumnProfile::NumberType() const {
   constexpr int kDigits = iceberg::kMaxDecimalPrecision;
   if (sizes_.count + special_floats_ != values_ || has_codes_) return std::nullopt;
   if (special_floats_ == 0 && sizes_.fits_bigint) return "bigint";
-  if (special_floats_ == 0 && sizes_.decimals <= kFreeDecimalScale &&
-      sizes_.whole_digits <= kDigits - kFreeDecimalScale)
+  if (special_floats_ == 0 && sizes_.decimals <= kUnconstrainedNumericScale &&
+      sizes_.whole_digits <= kDigits - kUnconstrainedNumericScale)
     return "numeric";
   if (special_floats_ == 0 && sizes_.whole_digits + sizes_.decimals <= kDigits)
     return std::format("numeric({},{})", kDigits, sizes_.decimals);
