@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from firn_tools.cluster import ROOT
 from harness import check_setup
 from int96_file import write_int96_with_bounds_of_bytes
 
@@ -30,6 +31,12 @@ def raises(duck, sql, words):
 
 def test_these_tests_have_the_version_of_the_engine(db):
     assert f"with DuckDB v{duckdb.__version__}" in check_setup(db)["engine"].detail
+
+
+def test_the_librarys_zstd_has_no_code_for_bmi2():
+    """zstd.cpp."""
+    library = (ROOT / ".env/lib/libduckdb.so").read_bytes()
+    assert b"ZSTD_decompressSequences" in library and b"ZSTD_decompressSequences_bmi2" not in library
 
 
 @pytest.mark.parametrize("kind", ["LEFT", "SEMI", "ANTI"])

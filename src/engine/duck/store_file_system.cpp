@@ -42,6 +42,8 @@ struct OpenDetails {
   storage::DiskCache::OnMiss on_miss;
   // The request's credentials, which DuckDB's own threads do not have. They live as long as the request.
   const Keyring* keyring = storage::UsingKeyring::Current();
+  // DuckDB opens a file once for its footer and again in each thread that scans it. Those handles share one InputFile.
+  std::weak_ptr<storage::InputFile> opened;
 };
 
 // DuckDB passes a file's options to the file system only as SQL values. So the OpenDetails are kept here, under a
@@ -62,6 +64,10 @@ class FileRegistry {
     const std::lock_guard lock(mutex_);
     return files_.at(number);
   }
+  void NoteOpened(uint64_t number, const std::shared_ptr<storage::InputFile>& file) {
+    const std::lock_guard lock(mutex_);
+    files_.at(number).opened = file;
+  }
 
  private:
   std::mutex mutex_;
@@ -73,11 +79,11 @@ FileRegistry file_registry;
 
 struct StoreHandle : duckdb::FileHandle {
   StoreHandle(duckdb::FileSystem& system, const std::string& path, duckdb::FileOpenFlags flags,
-              std::unique_ptr<storage::InputFile> file)
+              std::shared_ptr<storage::InputFile> file)
       : FileHandle(system, path, std::move(flags)), file(std::move(file)) {}
   void Close() override {}
 
-  std::unique_ptr<storage::InputFile> file;
+  std::shared_ptr<storage::InputFile> file;
 };
 
 class StoreFileSystem : public duckdb::FileSystem {
@@ -109,15 +115,22 @@ class StoreFileSystem : public duckdb::FileSystem {
       duckdb::optional_ptr<duckdb::FileOpener> /*opener*/) override {
     const auto number = info.extended_info->options.at(kNumberOption).GetValue<uint64_t>();
     const OpenDetails details = file_registry.Find(number);
-    auto file = KeepingErrors([&]() -> std::unique_ptr<storage::InputFile> {
-      if (details.content) return std::make_unique<MemoryInput>(details.content, number);
-      const storage::UsingKeyring credentials(details.keyring);
-      return files_.Open(UrlOf(info), details.size, details.on_miss);
-    });
+    std::shared_ptr<storage::InputFile> file = details.opened.lock();
+    if (!file) {
+      file = KeepingErrors([&] { return Open(info, number, details); });
+      file_registry.NoteOpened(number, file);
+    }
     return duckdb::make_uniq<StoreHandle>(*this, info.path, std::move(flags), std::move(file));
   }
 
  private:
+  std::unique_ptr<storage::InputFile> Open(const duckdb::OpenFileInfo& info, uint64_t number,
+                                           const OpenDetails& details) {
+    if (details.content) return std::make_unique<MemoryInput>(details.content, number);
+    const storage::UsingKeyring credentials(details.keyring);
+    return files_.Open(UrlOf(info), details.size, details.on_miss);
+  }
+
   static storage::InputFile& FileOf(duckdb::FileHandle& handle) { return *handle.Cast<StoreHandle>().file; }
 
   DataFiles& files_;
