@@ -41,7 +41,7 @@ ObjectType* ForeignTableWord(Node* statement) {
 
 bool CallsIcebergTableForeign(Node* statement) { return ForeignTableWord(statement) != nullptr; }
 
-void DropTheWordForeign(Node* statement) {
+void RewriteForPlainTable(Node* statement) {
   if (ObjectType* word = ForeignTableWord(statement)) *word = OBJECT_TABLE;
 }
 

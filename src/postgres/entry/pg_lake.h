@@ -8,7 +8,7 @@ namespace firn {
 
 // pg_lake's tables are foreign tables. These let ALTER, DROP and COMMENT ON FOREIGN TABLE reach Iceberg tables.
 bool CallsIcebergTableForeign(Node* statement);
-void DropTheWordForeign(Node* statement);
+void RewriteForPlainTable(Node* statement);
 
 // CREATE FOREIGN TABLE ... SERVER pg_lake_iceberg, which is how pg_dump writes them, and the CREATE TABLE that it
 // means.

@@ -58,13 +58,13 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     is_read_only = false;
     return planned->utilityStmt;
   };
-  if (CallsIcebergTableForeign(planned->utilityStmt)) DropTheWordForeign(editable());
-  if (CallsCatalogTablePlain(planned->utilityStmt)) AddTheWordForeign(editable());
+  if (CallsIcebergTableForeign(planned->utilityStmt)) RewriteForPlainTable(editable());
+  if (NamesCatalogTableAsTable(planned->utilityStmt)) RewriteForForeignTable(editable());
   if (NamesPgLakeIcebergServer(planned->utilityStmt)) {
     Node* statement = ToIcebergTableStatement(reinterpret_cast<CreateForeignTableStmt*>(editable()));
     planned->utilityStmt = statement;
   }
-  if (NamesCatalog(planned->utilityStmt)) {
+  if (HasCatalogOptions(planned->utilityStmt)) {
     Node* statement = ToCatalogStatement(reinterpret_cast<CreateStmt*>(editable()));
     planned->utilityStmt = statement;
   }
