@@ -371,21 +371,24 @@ def test_late_rows_in_a_range_to_restore_are_archived_first(t):
     assert_all_rows(t)
 
 
-def start_move(t, attach=True):
+def start_move(t, attach=True, level="read committed"):
     """Returns once the mover has copied January, and waits for the swap behind a reader."""
     reader, mover = t.session(), t.session()
     reader.run("BEGIN; LOCK TABLE ONLY t IN ACCESS SHARE MODE")
+    mover.run(f"SET default_transaction_isolation = '{level}'")
     return reader, mover, t.start_blocked(mover, ARCHIVE % ("'2024-02-01'", attach))
 
 
-@pytest.mark.parametrize("attach", [False, True])
-def test_writes_during_a_move_are_kept(t, attach):
+@pytest.mark.parametrize(
+    "attach, level", [(False, "read committed"), (True, "read committed"), (True, "repeatable read")]
+)
+def test_writes_during_a_move_are_kept(t, attach, level):
     t.run(
         "INSERT INTO zeta OVERRIDING SYSTEM VALUE "
         "SELECT -i, date '2024-01-01' + i % 31, repeat('x', 50) FROM generate_series(1, 20000) i"
     )
     t.run("INSERT INTO twin SELECT * FROM t WHERE id < 0")
-    reader, _, move = start_move(t, attach)
+    reader, _, move = start_move(t, attach, level)
     for step in range(3):
         both(t, f"INSERT INTO {{}} OVERRIDING SYSTEM VALUE VALUES ({5000 + step}, '2024-01-15', 'new')")
         both(t, f"UPDATE {{}} SET v = 'changed {step}' WHERE id % 400 = 0 OR id >= 5000")

@@ -23,9 +23,15 @@
 namespace firn {
 namespace {
 
-std::map<Oid, bool> changed_tables;  // True if properties changed.
-std::map<Oid, bool> deferred_tables;
-std::set<Oid> changed_row_types;
+// What DDL has changed, and Iceberg's metadata has yet to follow. It belongs to the transaction and not to a statement,
+// since some of it waits for the commit. The maps say whether a table's properties changed too.
+struct Unsynced {
+  std::map<Oid, bool> tables;
+  std::map<Oid, bool> deferred;  // To the commit.
+  std::set<Oid> row_types;
+};
+
+Unsynced unsynced;
 
 void CheckSupported(Relation relation, bool is_new) {
   const auto refuse = [](const std::string& message, const char* hint) {
@@ -122,7 +128,7 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
   const auto stored = FindDefinition(relid);
   // COMMENT and VALIDATE CONSTRAINT let others write, so the commit lock must not be held from now on.
   if (stored && may_defer && !Pg(CheckRelationLockedByMe, relation.get(), AccessExclusiveLock, true)) {
-    deferred_tables[relid] |= properties_changed;
+    unsynced.deferred[relid] |= properties_changed;
     return;
   }
   if (stored) {
@@ -137,48 +143,46 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
 void MarkChanged(Oid relid, TableChange how) {
   ForgetLayouts();
   if (how == TableChange::kRowType) {
-    changed_row_types.insert(relid);
+    unsynced.row_types.insert(relid);
   } else {
-    changed_tables[relid] |= how == TableChange::kProperties;
+    unsynced.tables[relid] |= how == TableChange::kProperties;
   }
 }
 
-bool HasUnsyncedTables() { return !changed_tables.empty() || !deferred_tables.empty() || !changed_row_types.empty(); }
-
-void ForgetChangedTables() {
-  changed_tables.clear();
-  deferred_tables.clear();
-  changed_row_types.clear();
+bool HasUnsyncedTables() {
+  return !unsynced.tables.empty() || !unsynced.deferred.empty() || !unsynced.row_types.empty();
 }
 
+void ForgetChangedTables() { unsynced = {}; }
+
 void SyncChangedTables() {
-  for (const Oid relid : std::exchange(changed_row_types, {})) {
+  for (const Oid relid : std::exchange(unsynced.row_types, {})) {
     for (const Oid table : IcebergTablesStoring(Pg(get_rel_type_id, relid))) {
       Pg(LockRelationOid, table, AccessExclusiveLock);
       MarkChanged(table, TableChange::kRelation);
     }
   }
-  while (!changed_tables.empty()) SyncIfChanged(changed_tables.begin()->first);
+  while (!unsynced.tables.empty()) SyncIfChanged(unsynced.tables.begin()->first);
 }
 
 std::set<Oid> DeferredTables() {
-  const auto ids = std::views::keys(deferred_tables);
+  const auto ids = std::views::keys(unsynced.deferred);
   return {ids.begin(), ids.end()};
 }
 
 void SyncDeferredTables() {
-  for (const auto& [relid, properties_changed] : std::exchange(deferred_tables, {})) {
+  for (const auto& [relid, properties_changed] : std::exchange(unsynced.deferred, {})) {
     Sync(relid, properties_changed, /*may_defer=*/false);
   }
 }
 
 void SyncIfChanged(Oid relid) {
-  if (const auto entry = changed_tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/!IsPastPreCommit());
+  if (const auto entry = unsynced.tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/!IsPastPreCommit());
 }
 
 void RegisterConvertedTable(Oid relid) {
   Create(OpenRelation(relid, NoLock).get());
-  changed_tables[relid] = false;
+  unsynced.tables[relid] = false;
   ForgetLayouts();
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-// Maintenance needs up to three locks on a table: the rows lock, ShareUpdateExclusiveLock and the commit lock (see
-// catalog/locks.h). Applications may take them in another order, and PostgreSQL picks a deadlock's victim by timing
-// alone. So while maintenance holds one lock, it never queues for another that an open transaction may keep: it polls.
-// Each function returns false if it gave up.
+// Maintenance needs up to four locks on a table: the rows lock, ShareUpdateExclusiveLock, the early commit lock and the
+// commit lock (docs/locks.md). Applications may take them in another order, and PostgreSQL picks a deadlock's victim by
+// timing alone. So while maintenance holds one lock, it never queues for another that an open transaction may keep: it
+// polls. Each function returns false if it gave up.
 
 #include "postgres/pg/server.h"
 

@@ -13,7 +13,9 @@ namespace {
 // A dependency on the table would make a cycle that pg_dump cannot order, so a comment marks these types.
 constexpr char kTypeComment[] = "made by pg_firn for a table";
 
-std::vector<Oid> maybe_unused_types;  // Outer ones first.
+// Outer types come first. This outlasts a statement, since a table may be dropped outside any, as by ON COMMIT DROP. An
+// entry that an abort leaves does no harm: a type is dropped only if nothing uses it.
+std::vector<Oid> maybe_unused_types;
 
 void NoteTypesOf(TupleDesc attributes) {
   for (int i = 0; i < attributes->natts; ++i) NoteTypeMayBeUnused(TupleDescAttr(attributes, i)->atttypid);

@@ -27,6 +27,13 @@ TableCreation* CurrentCreation() { return Innermost(&StatementContext::creation)
 
 TableAlteration* CurrentAlteration() { return Innermost(&StatementContext::alteration); }
 
+bool IsFollowingExternalSchema() {
+  for (const StatementContext* statement = innermost; statement != nullptr; statement = statement->outer) {
+    if (statement->follows_external_schema) return true;
+  }
+  return false;
+}
+
 TableRewrite* FindRewrite(Oid relid) {
   for (StatementContext* statement = innermost; statement != nullptr; statement = statement->outer) {
     if (const auto found = statement->rewrites.find(relid); found != statement->rewrites.end()) return &found->second;

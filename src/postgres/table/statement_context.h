@@ -56,6 +56,7 @@ struct StatementContext {
   Oid view_to_fill = InvalidOid;         // ...which is this Iceberg view, once that has been emptied.
   bool validates = false;                // It scans tables to check them. See ddl/validation.h.
   std::string validated_branch;          // In the server's encoding, since nothing can be converted after an error.
+  bool follows_external_schema = false;  // It brings a foreign table's columns up to date, by further statements.
   bool vacuums_database = false;         // It is a VACUUM or ANALYZE that names no table.
 };
 
@@ -66,6 +67,7 @@ StatementContext& CurrentStatement();
 TableCreation* CurrentCreation();
 TableAlteration* CurrentAlteration();
 inline bool IsAlteringTable() { return CurrentAlteration() != nullptr; }
+bool IsFollowingExternalSchema();
 // Null unless the table is being rewritten.
 TableRewrite* FindRewrite(Oid relid);
 

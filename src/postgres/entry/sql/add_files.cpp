@@ -7,7 +7,7 @@
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -23,7 +23,7 @@ Datum AddFiles(const Call& call) {
   std::vector<std::string> urls = ListFiles(call.Text(1));
   const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
                          ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));
-  const DirectCommit commit(relid, /*only_adds=*/true);
+  const EarlyCommit commit(relid, /*only_adds=*/true);
   const SharedLayout layout = LayoutOf(relid);
   CheckBranchExists(*layout);
   auto added =

@@ -7,7 +7,7 @@
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/epoch.h"
 
@@ -22,7 +22,7 @@ Datum ChangeHistory(const Call& call) {
   const Oid relid = call.Table(0);
   CheckOwner(relid);
   LockIcebergTable(relid, RowExclusiveLock);
-  const DirectCommit commit(relid, /*only_adds=*/false);
+  const EarlyCommit commit(relid, /*only_adds=*/false);
   const SharedLayout layout = LayoutOf(relid);
   protocol::HistoryRequest request{OnBranch(commit.base(), layout->branch), kAction};
   const auto at_snapshot = [&](int argument) {

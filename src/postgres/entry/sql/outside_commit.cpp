@@ -7,7 +7,7 @@
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/table/iceberg_table.h"
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/row_check.h"
 
 namespace firn {
@@ -48,7 +48,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
     CheckNewBranchRows(table.get(), after, before);
   };
   if (!follows) check_rows();
-  const DirectCommit commit(relid, /*only_adds=*/!change.removes_rows && !change.changes_table);
+  const EarlyCommit commit(relid, /*only_adds=*/!change.removes_rows && !change.changes_table);
   if (commit.base() != before) return false;
   if (follows) {
     FollowDesign(relid, change.design_before, change.design);

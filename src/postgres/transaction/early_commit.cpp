@@ -1,4 +1,4 @@
-#include "postgres/transaction/direct_commit.h"
+#include "postgres/transaction/early_commit.h"
 
 #include "common/text.h"
 #include "postgres/catalog/locks.h"
@@ -8,7 +8,7 @@
 
 namespace firn {
 
-DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
+EarlyCommit::EarlyCommit(Oid relid, bool only_adds) : relid_(relid) {
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
   const SharedLayout layout = LayoutOf(relid);
   if (HasPendingChanges(relid, /*removals_only=*/only_adds)) {
@@ -27,12 +27,12 @@ DirectCommit::DirectCommit(Oid relid, bool only_adds) : relid_(relid) {
   }
 }
 
-void DirectCommit::CheckRows(const protocol::TableVersion& version, const std::string& branch) const {
+void EarlyCommit::CheckRows(const protocol::TableVersion& version, const std::string& branch) const {
   CheckNewRows(OpenRelation(relid_, NoLock).get(), OnBranch(version.metadata_location, branch),
                OnBranch(base(), branch));
 }
 
-void DirectCommit::Publish(const protocol::TableVersion& version, bool removed_rows) const {
+void EarlyCommit::Publish(const protocol::TableVersion& version, bool removed_rows) const {
   Pg(CheckForSerializableConflictIn, OpenRelation(relid_, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
   MovePointer(relid_, locked_, version, removed_rows);
   NoteEarlyVersion(relid_, version.metadata_location);

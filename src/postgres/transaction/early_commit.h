@@ -8,11 +8,11 @@ namespace firn {
 // Most changes become an Iceberg version when their transaction commits. Another engine's commit, firn.add_files and
 // the history functions make a whole version during their statement. This holds the commit lock for them and moves the
 // pointer. Others see the version only when the transaction commits, and until then their own commits wait.
-class DirectCommit {
+class EarlyCommit {
  public:
   // With `only_adds` it is like an INSERT: it needs no rows lock, and the transaction's own inserts may be pending.
   // Throws Error for any other pending change.
-  DirectCommit(Oid relid, bool only_adds);
+  EarlyCommit(Oid relid, bool only_adds);
 
   const std::string& base() const { return locked_.metadata_location; }
 
