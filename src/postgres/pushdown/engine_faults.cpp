@@ -7,6 +7,7 @@ namespace firn {
 
 bool EngineCanPlan(const EnginePlan& plan) {
   std::vector<SharedLayout> layouts;
+  layouts.reserve(plan.scans.size());
   for (const ScanSpec& scan : plan.scans) layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
   protocol::QueryRequest request = BindPlan(plan, layouts, std::vector<ParameterValues>(plan.parameters.size()));
   request.explain = true;

@@ -13,6 +13,7 @@ Part* Innermost(std::optional<Part> StatementContext::* member) {
   return nullptr;
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): its members start empty, and allocate nothing.
 StatementContext no_statement;  // It is the bottom of the stack.
 
 }  // namespace
