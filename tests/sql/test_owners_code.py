@@ -145,18 +145,18 @@ def test_another_engines_schema_change_is_followed_as_the_owner(db, owner):
     assert db.value("SELECT pg_typeof(n)::text FROM t") == "bigint"
 
 
-def test_reading_and_maintenance_lend_no_role_to_a_domain(db, owner):
+def test_reading_and_maintenance_run_no_domains_constraint(db, owner):
+    db.run("CREATE DOMAIN administered AS watched; CREATE TYPE outer_span AS RANGE (subtype = administered)")
     owner.run(
         f"""CREATE TYPE span AS RANGE (subtype = watched);
-            CREATE TABLE t (n int DEFAULT spy(0) {CHECK}, w watched, s span, m span_multirange[]) USING iceberg;
-            INSERT INTO t VALUES (1, 1, '[1,3)', ARRAY['{{[4,5)}}'::span_multirange])"""
+            CREATE TABLE t (n int {CHECK}, w watched, s span, m span_multirange[], o outer_span) USING iceberg;
+            INSERT INTO t VALUES (1, 1, '[1,3)', ARRAY['{{[4,5)}}'::span_multirange], '[6,7]')"""
     )
-    assert db.rows("SELECT s::text, m::text FROM t") == [("[1,3)", '{"{[4,5)}"}')]
-    owner.assert_only_it_ran()
+    assert db.rows("SELECT s::text, m::text, o::text FROM t") == [("[1,3)", '{"{[4,5)}"}', "[6,7]")]
     db.dump()
-    owner.assert_only_it_ran()
+    assert owner.calls() == set()
     db.run("VACUUM (FULL, ANALYZE) t")
-    owner.assert_only_it_ran()
+    assert owner.calls() <= owner.as_in_maintenance
 
 
 @pytest.mark.parametrize("attach", [False, True])

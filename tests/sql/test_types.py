@@ -5,7 +5,10 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from uuid import UUID
 
+import psycopg2
+import pyarrow as pa
 import pytest
+from sqlalchemy.exc import DBAPIError
 
 from harness import Twins, fails
 from versions import since
@@ -234,3 +237,43 @@ def test_a_latin1_database_stores_utf8(new_database):
     twins.run("SELECT * FROM t ORDER BY é", ordered=True)
     assert db.iceberg("ice.t").scan().to_arrow().to_pylist()[0] == {"é": "ÿé", "j": '["é"]'}
     assert '"é"' in fails(twins.ice, "ALTER TABLE t ALTER é TYPE int", "0A000").message_primary
+
+
+RANGES_OVER_DOMAINS = """
+    CREATE DOMAIN word AS text COLLATE "C"; CREATE TYPE words AS RANGE (subtype = word, collation = "C");
+    CREATE DOMAIN small AS int; CREATE TYPE lists AS RANGE (subtype = small[]);
+    CREATE TYPE smalls AS RANGE (subtype = small); CREATE TYPE spans AS RANGE (subtype = smalls)"""
+
+
+def test_a_range_over_a_domain_stays_readable_whatever_constraint_comes_later(twins):
+    twins.db.run(RANGES_OVER_DOMAINS)
+    twins.create("t", "w words, m words_multirange, l lists, s spans")
+    twins.run(
+        r"""WITH v(x) AS (VALUES (NULL), (''), (' '), ('a b'), ('"'), ('""'), ('\'), (','), (')]'), ('{}'), ('empty'))
+            INSERT INTO t (w, m) SELECT r, words_multirange(r, words('x', 'y'), words('z', NULL)) FROM (
+                SELECT words(a.x, b.x, ends) FROM v a, v b, unnest('{[],(),[),(]}'::text[]) ends
+                WHERE (a.x <= b.x COLLATE "C") IS NOT FALSE) s(r)""",
+        """INSERT INTO t VALUES ('empty', '{}', '["{}","{1,NULL}"]', '[empty,"[1,2)")'),
+                                (NULL, NULL, '["[5:5]={1}","{{2,3},{4,5}}")', '("(,7]",)')""",
+    )
+    twins.db.run("ALTER DOMAIN word ADD CHECK (false) NOT VALID; ALTER DOMAIN small ADD CHECK (false) NOT VALID")
+    assert len(twins.run("TABLE t")) > 300
+
+
+@pytest.mark.parametrize(
+    "text",
+    [" [1, 2 ] ", "EMPTY", '("1",\\2)', "[0,1]", "[2,1]", "[1,x]", "[1,2", "[1,2]x", "1,2]", '["1,2]', "[1]", ""],
+)
+def test_another_engines_range_over_a_domain_is_checked_as_an_insert_is(twins, text):
+    twins.db.run("CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TYPE span AS RANGE (subtype = positive)")
+    twins.create("t", "s span")
+    rows, table = pa.table({"s": [text]}), twins.db.iceberg("ice.t")
+    try:
+        twins.heap.run("INSERT INTO t VALUES (%s)", text)
+    except psycopg2.Error as error:
+        with pytest.raises(DBAPIError) as refusal:
+            table.append(rows)
+        assert refusal.value.orig.pgcode == error.pgcode
+    else:
+        table.append(rows)
+    twins.run("TABLE t")

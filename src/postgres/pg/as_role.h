@@ -1,6 +1,6 @@
 #pragma once
 
-// Whoever owns a table or a domain chooses the functions that its defaults, constraints and triggers call. If we
+// Whoever owns a table chooses the functions that its defaults, constraints and triggers call. If we
 // evaluated those for another role, such as the worker or an administrator, the owner would gain its privileges.
 
 #include <functional>

@@ -104,6 +104,7 @@ extern "C" {
 #include "utils/numeric.h"
 #include "utils/partcache.h"
 #include "utils/pg_locale.h"
+#include "utils/rangetypes.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/rls.h"

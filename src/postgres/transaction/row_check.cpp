@@ -48,7 +48,7 @@ bool Fits(const Codec& codec, const protocol::Column& column, size_t row) {
   }
   const bool is_parsed =
       !ComparesAsStored(codec.storage) && codec.storage != Storage::kText;  // As jsonb or an enum is.
-  if (is_parsed && codec.typmod < 0) return true;
+  if (is_parsed && codec.typmod < 0 && !codec.holds_domain) return true;
   const Datum again = Pg(
       [&] { return InputFunctionCall(codec.input, ToStableText(codec, value), codec.input_parameter, codec.typmod); });
   if (is_parsed) return Pg([&] { return std::strcmp(ToStableText(codec, again), ToStableText(codec, value)) == 0; });

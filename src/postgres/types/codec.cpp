@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "postgres/types/unchecked_input.h"
+
 namespace firn {
 namespace {
 
@@ -64,16 +66,6 @@ bool HasFragileText(Oid type) {
   return type == ACLITEMOID || Pg(get_typtype, type) == TYPTYPE_COMPOSITE;
 }
 
-// The owner of the outermost domain that `type` is or contains, or InvalidOid.
-Oid DomainOwnerIn(Oid type) {
-  if (Pg(get_typtype, type) == TYPTYPE_DOMAIN)
-    return Pg([&] { return GetSysCacheOid1(TYPEOID, Anum_pg_type_typowner, ObjectIdGetDatum(type)); });
-  for (const auto inner_type : {get_element_type, get_range_subtype, get_multirange_range}) {
-    if (const Oid inner = Pg(inner_type, type); OidIsValid(inner)) return DomainOwnerIn(inner);
-  }
-  return InvalidOid;
-}
-
 void UseOutputText(Codec& codec) {
   if (HasFragileText(codec.base_type)) {
     throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table cannot store type " + TypeNameOf(codec.base_type),
@@ -82,7 +74,7 @@ void UseOutputText(Codec& codec) {
   }
   codec.storage = Storage::kOutputText;
   codec.type = {Kind::kString};
-  codec.domain_owner = DomainOwnerIn(codec.base_type);
+  codec.holds_domain = Pg(HoldsDomain, codec.base_type);
   codec.LoadTextFunctions();
 }
 

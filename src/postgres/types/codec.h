@@ -71,8 +71,8 @@ struct Codec {
   FmgrInfo* input = nullptr;
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
-  Oid domain_owner = InvalidOid;  // Set if `input` checks a domain's constraints, as that of a range over one does.
-  bool is_for_engine = false;     // Made by ForEngine.
+  bool holds_domain = false;   // `input` checks a domain's constraints, as that of a range over one does.
+  bool is_for_engine = false;  // Made by ForEngine.
 };
 
 int32 NumericTypmod(int precision, int scale);

@@ -2,8 +2,8 @@
 
 #include <tuple>
 
-#include "postgres/pg/as_role.h"
 #include "postgres/types/decimal.h"
+#include "postgres/types/unchecked_input.h"
 
 namespace firn {
 namespace {
@@ -47,18 +47,10 @@ char* ToStableText(const Codec& codec, Datum value) {
 Datum FromStableText(const Codec& codec, char* text) {
   if (codec.storage == Storage::kObjectId) return DirectFunctionCall1(oidin, CStringGetDatum(text));
   if (codec.storage == Storage::kMoney) return MoneyFromText(text);
-  Datum value = 0;
-  const auto parse = [&] {
-    value = WithFixedSettings([&] { return InputFunctionCall(codec.input, text, codec.input_parameter, -1); });
-  };
-  // The input function may run a domain's CHECK, which is code that the domain's owner chose. A reader such as pg_dump
-  // does not expect a SELECT to run that with the reader's privileges, so it runs as the owner.
-  if (OidIsValid(codec.domain_owner)) {
-    AsRole(codec.domain_owner, parse);
-  } else {
-    parse();
-  }
-  return value;
+  return WithFixedSettings([&] {
+    return codec.holds_domain ? InputWithoutDomainChecks(codec.base_type, text)
+                              : InputFunctionCall(codec.input, text, codec.input_parameter, -1);
+  });
 }
 
 }  // namespace firn

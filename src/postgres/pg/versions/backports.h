@@ -73,6 +73,11 @@ int DecodeDateTime(char** fields, int* types, int count, int* kind, pg_tm* time,
 int DecodeTimeOnly(char** fields, int* types, int count, int* kind, pg_tm* time, fsec_t* fraction, int* zone,
                    DateTimeErrorExtra* extra);
 
+inline RangeType* make_range(TypeCacheEntry* type, RangeBound* lower, RangeBound* upper, bool empty,
+                             Node* /*escontext*/) {
+  return ::make_range(type, lower, upper, empty);
+}
+
 inline void VacuumUpdateCosts() { VacuumCostActive = VacuumCostDelay > 0; }
 
 inline void pgstat_count_heap_update(Relation relation, bool is_hot, bool /*is_on_new_page*/) {
