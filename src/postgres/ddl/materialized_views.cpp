@@ -47,8 +47,7 @@ void CheckViewsAreReadable(const PlannedStmt* statement) {
       throw Error(sqlstate::kNotInPrerequisiteState, name + " has not been populated", {},
                   "Use the REFRESH MATERIALIZED VIEW command.");
     }
-    for (const StatementContext* running = &CurrentStatement(); running != nullptr; running = running->outer) {
-      if (running->view_to_fill != entry->relid) continue;
+    if (FindStatement([&](const auto& statement) { return statement.view_to_fill == entry->relid; }) != nullptr) {
       throw Error(sqlstate::kFeatureNotSupported, "cannot read Iceberg " + name + " during its own refresh", {},
                   "Store the view USING heap.");
     }

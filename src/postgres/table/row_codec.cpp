@@ -53,8 +53,7 @@ void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<in
   size_t column = 0;
   try {
     Pg([&] { EncodeColumns(layout, slot, batch, clamp, column); });
-    if (layout.has_lineage() && lineage) batch.columns.back().Append(*lineage);
-    if (layout.has_lineage() && !lineage) batch.columns.back().AppendNull();
+    if (layout.has_lineage()) lineage ? batch.columns.back().Append(*lineage) : batch.columns.back().AppendNull();
     ++batch.rows;
   } catch (const UnstorableValue& problem) {
     batch.Truncate(batch.rows);

@@ -7,10 +7,8 @@ StatementContext* innermost = nullptr;
 
 template <class Part>
 Part* Innermost(std::optional<Part> StatementContext::* member) {
-  for (StatementContext* statement = innermost; statement != nullptr; statement = statement->outer) {
-    if (std::optional<Part>& part = statement->*member) return &*part;
-  }
-  return nullptr;
+  StatementContext* statement = FindStatement(member);
+  return statement != nullptr ? &*(statement->*member) : nullptr;
 }
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): its members start empty, and allocate nothing.
@@ -28,18 +26,11 @@ TableCreation* CurrentCreation() { return Innermost(&StatementContext::creation)
 
 TableAlteration* CurrentAlteration() { return Innermost(&StatementContext::alteration); }
 
-bool IsFollowingExternalSchema() {
-  for (const StatementContext* statement = innermost; statement != nullptr; statement = statement->outer) {
-    if (statement->follows_external_schema) return true;
-  }
-  return false;
-}
+bool IsFollowingExternalSchema() { return FindStatement(&StatementContext::follows_external_schema) != nullptr; }
 
 TableRewrite* FindRewrite(Oid relid) {
-  for (StatementContext* statement = innermost; statement != nullptr; statement = statement->outer) {
-    if (const auto found = statement->rewrites.find(relid); found != statement->rewrites.end()) return &found->second;
-  }
-  return nullptr;
+  StatementContext* statement = FindStatement([&](const auto& each) { return each.rewrites.contains(relid); });
+  return statement != nullptr ? &statement->rewrites.at(relid) : nullptr;
 }
 
 }  // namespace firn

@@ -4,6 +4,7 @@
 // neither which statement it is running. So the utility hook notes here what they need to know. Statements nest:
 // through subcommands, event triggers and functions.
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -62,6 +63,13 @@ struct StatementContext {
 
 // The innermost utility statement. Outside any, it is one that does none of those things.
 StatementContext& CurrentStatement();
+
+// The innermost running statement for which `test` holds, or null.
+StatementContext* FindStatement(const auto& test) {
+  StatementContext* statement = &CurrentStatement();
+  while (statement != nullptr && !std::invoke(test, *statement)) statement = statement->outer;
+  return statement;
+}
 
 // The innermost of each among all the running statements, or null.
 TableCreation* CurrentCreation();
