@@ -1,5 +1,6 @@
 #include "engine/maintenance/table_check.h"
 
+#include <parquet/exception.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <format>
@@ -35,7 +36,8 @@ class TableCheck {
   }
 
  private:
-  // Runs `check`, and records what it throws as the problem of the file `path`.
+  // Runs `check`, and records what it throws as the problem of the file `path`. A fault of our own says nothing about
+  // the file, so it ends the whole check.
   void Attempt(const std::string& path, const std::function<void()>& check) {
     job_.CheckCancelled();
     try {
@@ -43,11 +45,11 @@ class TableCheck {
     } catch (const std::exception&) {
       job_.CheckCancelled();
       const Error error = CurrentError();
-      const bool is_damage = error.code == sqlstate::kDataCorrupted || error.code == sqlstate::kInternalError;
+      if (error.code == sqlstate::kInternalError || error.code == sqlstate::kOutOfMemory) throw;
       std::string problem;
       if (error.code == sqlstate::kUndefinedFile) {
         problem = "It is missing.";
-      } else if (is_damage && !error.detail.empty()) {
+      } else if (error.code == sqlstate::kDataCorrupted && !error.detail.empty()) {
         problem = error.detail;
       } else {
         problem = Sentence(error.message) + " " + error.detail;
@@ -87,7 +89,7 @@ class TableCheck {
     return static_cast<int64_t>(iceberg::ReadDeletionVector(file, blob, iceberg::kMaxFileRows).Count());
   }
 
-  int64_t CountParquet(const iceberg::DataFile& file) {
+  int64_t CountParquet(const iceberg::DataFile& file) try {
     auto input = job_.engine.store.Open(file.path, std::nullopt);
     CheckFileSize(file.path, *input, file.bytes);
     if (iceberg::FileTag::Of(file.path)) input = seals_.Checked(file.path, std::move(input), /*checks_once=*/false);
@@ -95,6 +97,8 @@ class TableCheck {
     properties.set_page_checksum_verification(true);
     const auto reader = parquet::ParquetFileReader::Open(ToArrowInput(std::move(input)), properties);
     return parquet::ScanFileContents({}, kCheckBatchRows, reader.get());
+  } catch (const parquet::ParquetException& error) {
+    throw DamagedFile(file.path, error.what());
   }
 
   Job& job_;
