@@ -14,6 +14,7 @@
 #include "engine/duck/name_mapping.h"
 #include "engine/duck/nested_mapping.h"
 #include "engine/duck/store_file_system.h"
+#include "engine/scan/column_estimates.h"
 #include "engine/scan/read_ahead.h"
 #include "protocol/messages.h"
 
@@ -158,6 +159,8 @@ class IcebergReader : public duckdb::MultiFileReader {
     }
   }
 
+  const ScanSource& source() const { return *source_; }
+
   // Call it in a catch block around the reading of file `index`. See RethrowFromFile.
   [[noreturn]] void Rethrow(idx_t index, const std::exception& error) const {
     const ScanFile& file = source_->files.at(index);
@@ -298,6 +301,23 @@ class IcebergReader : public duckdb::MultiFileReader {
   const ScanSource* source_ = nullptr;
 };
 
+const IcebergReader& ReaderOf(const duckdb::FunctionData& binding) {
+  return static_cast<const IcebergReader&>(*binding.Cast<duckdb::MultiFileBindData>().multi_file_reader);
+}
+
+// DuckDB orders joins by counts of distinct values. It gets no bounds, from which an optimizer could draw answers.
+duckdb::unique_ptr<duckdb::BaseStatistics> EstimateColumn(ClientContext& /*context*/,
+                                                          duckdb::TableFunctionGetStatisticsInput& input) {
+  const ScanSource& source = ReaderOf(*input.bind_data).source();
+  const idx_t column = input.column_index.GetPrimaryIndex();
+  if (column >= source.columns.size()) return nullptr;
+  const std::optional<uint64_t> count = EstimateDistinctValues(source, source.columns[column]);
+  if (!count) return nullptr;
+  auto statistics = duckdb::BaseStatistics::CreateUnknown(ToDuckType(source.columns[column].type));
+  statistics.SetDistinctCount(*count);
+  return statistics.ToUnique();
+}
+
 duckdb::table_function_bind_t bind_parquet = nullptr;
 
 duckdb::unique_ptr<duckdb::FunctionData> BindScan(ClientContext& context, duckdb::TableFunctionBindInput& input,
@@ -315,8 +335,7 @@ void ScanParquet(ClientContext& context, duckdb::TableFunctionInput& input, duck
   } catch (const std::exception& error) {
     const auto& job = input.local_state->Cast<duckdb::MultiFileLocalState>().job;
     if (!job || !job->reader) throw;
-    const duckdb::MultiFileReader& reader = *input.bind_data->Cast<duckdb::MultiFileBindData>().multi_file_reader;
-    static_cast<const IcebergReader&>(reader).Rethrow(job->file_index, error);
+    ReaderOf(*input.bind_data).Rethrow(job->file_index, error);
   }
 }
 
@@ -335,6 +354,7 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
     return duckdb::make_uniq<IcebergReader>();
   };
   scan.cardinality = parquet.cardinality;
+  scan.statistics_extended = EstimateColumn;
   scan.get_partition_data = parquet.get_partition_data;    // It keeps the rows in the order of their files.
   scan.get_virtual_columns = parquet.get_virtual_columns;  // For a row's position.
   scan.projection_pushdown = true;
