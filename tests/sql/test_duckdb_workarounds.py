@@ -73,6 +73,19 @@ def test_an_argument_after_a_null_is_not_computed(duck):
     assert duck.sql("SELECT count(nullif(n, n) & (id * 100)::int1) FROM t").fetchall() == [(0,)]
 
 
+def test_a_call_with_a_constant_null_is_not_computed(duck):
+    """OfJsonPath, in calls.cpp."""
+    duck.sql("PRAGMA disable_optimizer")
+    assert duck.sql("SELECT count((id * 100)::int1 & NULL) FROM t").fetchall() == [(0,)]
+
+
+def test_each_grouping_set_takes_memory_however_few_its_rows(duck):
+    """TranslateGrouping, in groups.cpp."""
+    duck.sql("SET memory_limit = '256MB'")
+    keys = ", ".join(f"id * {factor} / 2" for factor in range(1, 13))
+    raises(duck, f"SELECT count(*) FROM t GROUP BY CUBE ({keys})", "Out of Memory")
+
+
 def test_a_repeated_part_of_coalesce_is_computed_for_all_rows(duck):
     """OfCoalesce, in expressions.cpp."""
     raises(duck, "SELECT coalesce(id, (id * 100)::int1 + (id * 100)::int1) FROM t", "range")

@@ -193,6 +193,14 @@ def test_finite_intervals_overflow_even_beside_an_infinite_one(twins):
     twins.fail("SELECT sum(CASE WHEN i < 3 THEN span ELSE '-infinity' END) FROM t", "22008")
 
 
+def test_a_sum_of_intervals_that_overflows_only_in_some_orders_is_that_of_the_others(twins):
+    twins.create("t", "place int, span interval")
+    twins.run("INSERT INTO t VALUES (1, '170000000 years'), (3, '170000000 years'), (2, '-170000000 years')")
+    fails(twins.heap, "SELECT sum(span) FROM t", "22008")
+    in_order = twins.heap.rows("SELECT sum(span ORDER BY place)::text FROM t")
+    assert twins.ice.rows("SELECT sum(span)::text FROM t") == in_order
+
+
 def test_wide_decimals_multiply_and_add_up_exactly(twins):
     twins.create("t", "a numeric(4, 1), b numeric(18, 2), c numeric(20, 3), d numeric(38, 0)")
     row = f"-999.9, {'9' * 16}.99, -{'9' * 17}.999, {'9' * 38}"
@@ -312,6 +320,19 @@ def test_only_the_order_of_text_comes_back(shop):
     ]
 
 
+def test_tables_are_not_first_joined_by_a_key_with_few_values(twins):
+    """Joining `buyer` and `seller` by country first would give 2,000,000 rows from tables of 20,000 at most."""
+    twins.run(
+        "CREATE TABLE buyer AS SELECT i AS id, i % 5 AS country FROM generate_series(1, 10000) i",
+        "CREATE TABLE seller AS SELECT i AS id, i % 5 AS country FROM generate_series(1, 1000) i",
+        "CREATE TABLE deal AS SELECT i % 10000 AS buyer, i % 999 AS seller FROM generate_series(1, 20000) i",
+    )
+    sql = "SELECT count(*) FROM buyer b JOIN seller s USING (country) JOIN deal ON buyer = b.id AND seller = s.id"
+    twins.pushed(sql)
+    last_join, first_join = (line for line in twins.ice.plan(sql, "VERBOSE").splitlines() if "Conditions" in line)
+    assert "country" in last_join and "country" not in first_join
+
+
 def test_a_users_function_leaves_what_is_under_it_in_the_engine(shop):
     shop.run("CREATE FUNCTION odd(x numeric) RETURNS numeric LANGUAGE plpgsql AS 'BEGIN RETURN x % 2; END'")
     joined = "FROM sale JOIN person ON who = person.id"
@@ -398,7 +419,13 @@ def test_rows_that_something_must_see_come_through_postgres(shop):
 
 
 def test_a_timestamp_that_the_engine_lacks_is_never_a_wrong_answer(shop):
-    shop.run("SELECT max(greatest(at, '294276-01-01')) FROM sale")
+    late = "SELECT greatest(at, '294276-01-01') FROM sale"
+    shop.run(
+        "SELECT max(greatest(at, '294276-01-01')) FROM sale",
+        f"WITH s(at) AS ({late} EXCEPT SELECT at FROM sale) SELECT count(*) FROM s JOIN s r USING (at)",
+        f"WITH s(at) AS MATERIALIZED ({late}) SELECT count(*) FROM s JOIN sale USING (at)",
+        "SELECT count(*) FROM sale JOIN (VALUES (timestamptz '294276-01-01'), ('2024-01-01')) v (at) USING (at)",
+    )
     sql = "SELECT max(greatest(at, (SELECT timestamptz '294276-01-01'))) FROM sale"
     assert "enable_pushdown" in fails(shop.ice, sql, "22008").message_hint
     shop.run("SET firn.enable_pushdown = off", sql)
@@ -451,3 +478,10 @@ def test_hidden_rows_stay_hidden_in_every_pushed_form(shop):
     shop.fail("INSERT INTO mine SELECT id FROM sale", "42501")
     shop.run("RESET ROLE", f"GRANT INSERT ON mine TO {role}", f"SET ROLE {role}")
     assert shop.run("INSERT INTO mine SELECT id FROM sale") == 1999
+
+
+@pytest.mark.parametrize("keys", [6, 10, 12])
+def test_a_cube_of_many_keys_needs_little_memory_for_few_rows(twins, keys):
+    names = ", ".join(f"k{key}" for key in range(keys))
+    twins.run(f"CREATE TABLE t ({names}) AS SELECT {', '.join(['i'] * keys)} FROM generate_series(1, 3) i")
+    twins.run(f"SELECT {names}, count(*) FROM t GROUP BY CUBE ({names})")

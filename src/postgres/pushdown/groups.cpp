@@ -196,6 +196,9 @@ QueryBlock TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& neede
   } else {
     sets.push_back(node != nullptr ? KeysOfNode(*node) : KeysOfNode(*reinterpret_cast<Group*>(plan)));
   }
+  // DuckDB fills a hash table for each set at once, and each takes memory however few its rows are.
+  constexpr size_t kMaxGroupingSets = 64;
+  if (sets.size() > kMaxGroupingSets) throw NotPushable{"too many grouping sets"};
   // In a correlated subquery, DuckDB gets empty grouping sets wrong for an outer row that has no inner rows: it returns
   // one total however many such sets there are, and grouping() is NULL.
   if (has_sets && IsCorrelated(query, plan) && std::ranges::any_of(sets, &Keys::empty))

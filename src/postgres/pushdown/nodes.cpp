@@ -114,6 +114,15 @@ bool IsRecursive(const PlannedStmt* statement, Plan* plan) {
          std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return IsRecursive(statement, *child); });
 }
 
+// A constant that any step below puts into a column may arrive at the top.
+void RequireStreamableTimes(const PlannedStmt* statement, Plan* plan) {
+  Pg(check_stack_depth);
+  RequireEngineTimes(plan->targetlist);
+  if (const auto* values = FIRN_AS(ValuesScan, plan)) RequireEngineTimes(values->values_lists);
+  if (const auto* cte = FIRN_AS(CteScan, plan)) RequireStreamableTimes(statement, SubplanOf(statement, cte->ctePlanId));
+  for (Plan** child : ChildrenOf(plan)) RequireStreamableTimes(statement, *child);
+}
+
 // A Var over a subquery may be a whole-row reference (attribute 0), which no entry of the subquery's target list gives.
 void RequireListedColumns(const Needed& needed) {
   if (!needed.empty() && *needed.begin() < 1) throw NotPushable{"a system column or a whole row"};
@@ -187,8 +196,7 @@ QueryBlock StreamFromPostgres(EngineQuery& query, Plan* plan, const Needed& need
   // These only prepare rows for a join. They keep their child's columns.
   while ((IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize)) && plan->initPlan == NIL) plan = plan->lefttree;
   if (IsA(plan, Hash)) throw NotPushable{"a subquery of a hash table"};
-  RequireEngineTimes(plan->targetlist);
-  for (Plan** arm : ChildrenOf(plan)) RequireEngineTimes((*arm)->targetlist);
+  RequireStreamableTimes(query.statement, plan);
   const std::string alias = query.NewAlias();
   QueryBlock block{.from = std::format("{}({}) {}", protocol::kInputFunction, query.streams.size(), alias),
                    .has_unknown_order = !IsA(plan, SeqScan) && !IsA(plan, BitmapHeapScan),
