@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from firn_tools.cluster import ROOT, running_cluster
-from harness import Database, Twins, assert_no_engine_fault, assert_nothing_crashed
+from firn_tools.cluster import ROOT, assert_no_engine_fault, running_cluster
+from harness import Database, Twins, assert_nothing_crashed
 from optimizer_probe import OptimizerProbe
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

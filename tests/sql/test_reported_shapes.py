@@ -5,7 +5,8 @@ The numbers are those of its issues and pull requests. test_duckdb_workarounds.p
 
 import pytest
 
-from harness import Database, Twins, assert_no_engine_fault
+from firn_tools.cluster import assert_no_engine_fault
+from harness import Database, Twins
 from int96_file import write_int96_with_bounds_of_bytes
 
 # t and u are small, with NULLs everywhere, and e is empty. Each file of w has other bounds.

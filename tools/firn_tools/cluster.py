@@ -1,6 +1,7 @@
 """Throwaway clusters, through scripts/cluster."""
 
 import os
+import re
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -90,6 +91,13 @@ class Cluster:
         return result.stdout
 
 
+def assert_no_engine_fault(log: str) -> None:
+    """The answer is right all the same, so only the log shows it."""
+    faults = re.findall(r"PostgreSQL runs a query in place of the engine\n(?:.*\n){1,3}", log)
+    unasked = [fault for fault in faults if "test has made planning fail" not in fault]
+    assert not unasked, "".join(unasked)
+
+
 @contextmanager
 def running_cluster(
     folder: Path, settings: Mapping[str, str] | None = None, environment: Mapping[str, str] | None = None
@@ -100,6 +108,7 @@ def running_cluster(
         yield cluster
     finally:
         cluster.stop()
+    assert_no_engine_fault(cluster.log())
 
 
 def free_port() -> int:
