@@ -11,6 +11,11 @@ from versions import C_UTF8
 # The first is the cluster's own, a linguistic one.
 LOCALES = ["", "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", C_UTF8]
 ENOUGH_FOR_EVERY_SHAPE = 4000
+# The allow-list has aggregates by name. These share a name with one, but need WITHIN GROUP or an order that it lacks.
+NEVER_PUSHED = {
+    *((name, "any") for name in ("rank", "dense_rank", "percent_rank", "cume_dist")),
+    *((name, type) for name in ("min", "max") for type in ("mood", "_int4", "_text")),
+}
 
 
 @pytest.fixture
@@ -36,8 +41,7 @@ def test_every_function_on_the_allow_list_runs_in_the_engine_and_agrees(new_data
     for function in tester.functions_to_try:
         any(function in tester.exercised or tester.compare_function(function) for _ in range(30))
     assert_no_difference(tester)
-    assert [each for each in tester.functions_to_try if each.kind == "f" and each not in tester.exercised] == []
-    assert {function.name for function in tester.exercised} == {function.name for function in tester.functions}
+    assert {(each.name, *each.arguments) for each in set(tester.functions_to_try) - tester.exercised} == NEVER_PUSHED
 
 
 def test_generated_queries_agree_and_reach_every_enabled_optimizer(new_database, optimizer_probe, seed, request):

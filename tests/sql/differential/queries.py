@@ -71,6 +71,9 @@ class Queries:
         adds_floats = function.name.startswith(ADDITIVE) and types[0].startswith("float")
         tame = ["t.g", "t.k", "t.g", "(CASE WHEN t.id = 9 THEN 'NaN' WHEN t.id = 20 THEN 'inf' ELSE t.g END)"]
         arguments = [f"{rng.choice(tame)}::{type}" if adds_floats else self.value(type) for type in types]
+        if function.name.startswith(ADDITIVE) and types == ["interval"]:
+            # With both signs, whether a partial sum overflows depends on the order of the rows.
+            arguments = [f"(CASE WHEN {arguments[0]} {rng.choice(['>', '<'])} '0' THEN {arguments[0]} END)"]
         may_be_distinct = len(types) == 1 and not over and (function.name == "count" or types[0] not in HASHES)
         sql = f"{function.name}({'DISTINCT ' if may_be_distinct and rng.random() < 0.2 else ''}"
         sql += (", ".join(arguments) or "*") + ")"

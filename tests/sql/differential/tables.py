@@ -1,5 +1,10 @@
 """The tables and views that generated queries read. All have the same columns, and ids from 1 to ROWS."""
 
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
 from .values import COLUMNS, literal
 
 LAYOUTS = [
@@ -13,7 +18,7 @@ LAYOUTS = [
 BATCHES = [14, 12, 1, 1, 2, 2, 2, 3, 3, 4, 4]
 ROWS = sum(BATCHES)
 # Beside the Iceberg table `t` and the heap table `hot`.
-SOURCES = ["both_kinds", "parent", "barrier", "reversed"]
+SOURCES = ["both_kinds", "parent", "barrier", "reversed", "elder", "adopted", "scattered"]
 
 
 def column_of_batch(rng, column, count):
@@ -27,6 +32,17 @@ def column_of_batch(rng, column, count):
 def batch(rng, count):
     columns = [[literal(v, each.type) for v in column_of_batch(rng, each, count)] for each in COLUMNS.values()]
     return ", ".join(f"({', '.join(row)})" for row in zip(*columns, strict=True))
+
+
+def adopt_small_row_groups(twins, rng):
+    """Our own files have one row group at this size. Another writer's have their statistics by its rules, too."""
+    twins.run("CREATE TABLE adopted (LIKE t)")
+    twins.heap.run("INSERT INTO adopted TABLE t")
+    path = Path(tempfile.mkdtemp(dir=twins.db.cluster.folder)) / "adopted.parquet"
+    path.parent.chmod(0o777)  # The server may run as another user.
+    twins.ice.run("COPY (TABLE t ORDER BY id) TO %s", str(path))
+    pq.write_table(pq.read_table(path), path, row_group_size=rng.choice([1, 2, 3]))
+    twins.ice.run("SELECT firn.add_files('adopted', %s)", str(path))
 
 
 def create_tables(twins, rng):
@@ -53,6 +69,17 @@ def create_tables(twins, rng):
         "INSERT INTO parent TABLE t",
         "CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM parent WHERE id > 0",
         f"CREATE VIEW reversed AS SELECT {', '.join(reversed(COLUMNS))}, id FROM t",
+        "CREATE TABLE elder (LIKE t)",
+        "CREATE TABLE heap_heir (more int) INHERITS (elder) USING heap",
+        "CREATE TABLE heir (more text) INHERITS (elder)",
+        *(
+            f"INSERT INTO {name} SELECT * FROM t WHERE id % 3 = {i}"
+            for i, name in enumerate(["elder", "heap_heir", "heir"])
+        ),
+        # DuckDB works on 2,048 rows at a time.
+        "CREATE TABLE copies AS SELECT t.*, copy FROM t, generate_series(1, 100) copy ORDER BY copy, id",
+        f"CREATE VIEW scattered AS SELECT id, {names} FROM copies WHERE copy = id * 2",
     )
+    adopt_small_row_groups(twins, rng)
     if rng.random() < 0.5:  # Estimates choose the plan.
         twins.run("ANALYZE t, hot, parent")

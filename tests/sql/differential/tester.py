@@ -1,6 +1,7 @@
 """Runs generated queries on twins, and collects the differences."""
 
 import functools
+import re
 
 from harness import Twins
 
@@ -108,7 +109,9 @@ class Tester:
 
     def is_pushed(self, sql):
         plan = self.twins.ice.plan(sql, "VERBOSE")
-        return "Query Pushdown" in plan and "Not Pushed Down" not in plan
+        # A hash that only makes equal results print alike is computed from the engine's result.
+        refusals = re.findall(r"Not Pushed Down: (?!Output: function \w*hash)", plan)
+        return "Query Pushdown" in plan and not refusals
 
     def compare_function(self, function):
         """Returns whether the engine has computed it by now."""
