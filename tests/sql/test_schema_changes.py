@@ -334,6 +334,15 @@ def test_filters_on_a_widened_real_compare_as_double(twins):
     assert twins.run("DELETE FROM t WHERE x <= 0.1") == 1
 
 
+def test_a_promotion_opens_no_data_file(t):
+    t.alter("ALTER TABLE t ADD c int DEFAULT 7")
+    data = t.db.table_folder("t") / "data"
+    hidden = data.rename(data.with_name("hidden"))
+    t.run("ALTER TABLE t ALTER id TYPE bigint, ALTER c TYPE bigint")
+    hidden.rename(data)
+    t.run("TABLE t")
+
+
 def test_a_promotion_checks_constraints_again_on_every_row(twins):
     twins.create("t", "x real CHECK (x * 10::real <= 1::real)")
     twins.run("INSERT INTO t VALUES (0), (0.1)")

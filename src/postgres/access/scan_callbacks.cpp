@@ -103,7 +103,7 @@ class TableReader {
 
   bool StartNextBranch() {
     if (is_validating_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
-    if (branches_.empty()) return false;
+    if (branches_.empty() || RewriteNeedsNoRow(layout_->relid)) return false;
     const std::string branch = branches_.front();
     branches_.erase(branches_.begin());
     protocol::QueryRequest request = Request(branch);

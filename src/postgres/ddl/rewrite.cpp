@@ -1,5 +1,6 @@
 #include "postgres/ddl/rewrite.h"
 
+#include <algorithm>
 #include <map>
 
 #include "common/text.h"
@@ -37,6 +38,14 @@ InitialDefaults DefaultsInCatalog(Oid relid) {
   for (size_t i = 0; i < layout->codecs.size(); ++i)
     defaults[layout->codecs[i].number] = layout->schema()[i].initial_default;
   return defaults;
+}
+
+bool HasNewColumn(Oid relid) {
+  const OpenRelation table(relid, NoLock);
+  const auto layout = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+  const size_t known_ids = FindDefinition(relid).value_or(Definition{}).attnums.size();
+  return std::ranges::any_of(layout->schema(),
+                             [&](const iceberg::Field& field) { return std::cmp_greater(field.id, known_ids); });
 }
 
 InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
@@ -86,6 +95,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
     RegisterConvertedTable(relid);
   } else if (to_iceberg) {
     rewrite.defaults = DefaultsInCatalog(relid);
+    rewrite.computes_values = rewrite.recomputes_column || HasNewColumn(relid);
   } else {
     // make_new_heap creates a TOAST table only if the old table had one, and an Iceberg table never does.
     Pg(CommandCounterIncrement);
@@ -98,6 +108,8 @@ bool RewriteNeedsOneRowOnly(Oid relid) {
   return rewrite != nullptr && rewrite->keeps_files && IsAlteringTable() && !CurrentAlteration()->checks_rows;
 }
 
+bool RewriteNeedsNoRow(Oid relid) { return RewriteNeedsOneRowOnly(relid) && !FindRewrite(relid)->computes_values; }
+
 bool RewriteCopiesRows(Oid relid) {
   const TableRewrite* rewrite = FindRewrite(relid);
   return rewrite != nullptr && !rewrite->keeps_files;
@@ -105,7 +117,7 @@ bool RewriteCopiesRows(Oid relid) {
 
 bool RewriteFoundNoRow(Oid relid) {
   const TableRewrite* rewrite = FindRewrite(relid);
-  return rewrite != nullptr && rewrite->keeps_files && !rewrite->has_seen_row;
+  return rewrite != nullptr && rewrite->computes_values && !rewrite->has_seen_row;
 }
 
 bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && FindRewrite(relid)->recomputes_column; }

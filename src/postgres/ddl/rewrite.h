@@ -18,6 +18,8 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg);
 
 // Whether a scan of `relid` is a rewrite's that can stop after one row.
 bool RewriteNeedsOneRowOnly(Oid relid);
+// Whether it can do without that row too, since no column is new or recomputed.
+bool RewriteNeedsNoRow(Oid relid);
 
 // Whether `relid` is becoming a heap table, which gets the rows of main.
 bool RewriteCopiesRows(Oid relid);

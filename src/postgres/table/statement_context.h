@@ -38,6 +38,7 @@ using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
 struct TableRewrite {
   bool keeps_files = false;  // It is one both before and afterwards.
   bool recomputes_column = false;
+  bool computes_values = false;  // It keeps its files, and a column is new or recomputed.
   bool has_seen_row = false;
   InitialDefaults defaults;  // The rewrite clears them from the catalog.
 };
