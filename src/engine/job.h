@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,10 @@ namespace firn::engine {
 // passes a cancellation on to whatever is working for the request. May be shared between threads.
 class Job {
  public:
-  Job(Engine& engine, std::string file_tag) : engine(engine), file_tag_(std::move(file_tag)) { ++engine.active_jobs; }
+  Job(Engine& engine, std::string file_tag, std::optional<int64_t> temp_file_limit_bytes)
+      : engine(engine), temp_file_limit_bytes(temp_file_limit_bytes), file_tag_(std::move(file_tag)) {
+    ++engine.active_jobs;
+  }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Deletes the files recorded since the last KeepNewFiles.
@@ -47,6 +51,7 @@ class Job {
   void KeepNewFiles();
 
   Engine& engine;
+  const std::optional<int64_t> temp_file_limit_bytes;
 
  private:
   const std::string file_tag_;

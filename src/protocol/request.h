@@ -12,6 +12,7 @@ namespace firn::protocol {
 // The payload of a kRequest frame.
 struct Request {
   int64_t memory_limit_bytes = 0;
+  std::optional<int64_t> temp_file_limit_bytes;  // How much this request may spill. None for any amount.
   std::string file_tag;  // Goes into the name of every file that the request writes. See iceberg::FileTag.
   std::variant<QueryRequest, WriteRequest, FinalFilesRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
@@ -20,7 +21,7 @@ struct Request {
                NumberVersionRequest>
       body;
   Keyring keyring;
-  FIRN_FIELDS(memory_limit_bytes, file_tag, body, keyring)
+  FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)
 };
 
 }  // namespace firn::protocol

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "common/descriptor.h"
-#include "engine/duck/query.h"
 #include "engine/external/add_files.h"
 #include "engine/external/external_table.h"
 #include "engine/external/file_transfer.h"
@@ -13,11 +12,10 @@
 #include "engine/maintenance/compaction.h"
 #include "engine/maintenance/reports.h"
 #include "engine/maintenance/table_copy.h"
-#include "engine/scan/file_selection.h"
+#include "engine/server/row_requests.h"
 #include "engine/store_probe.h"
 #include "engine/table_versions.h"
 #include "engine/write/final_files.h"
-#include "engine/write/stream_writer.h"
 #include "protocol/frame.h"
 #include "protocol/request.h"
 #include "storage/current_keyring.h"
@@ -27,11 +25,6 @@ namespace firn::engine {
 namespace {
 
 using protocol::FrameKind;
-
-// Keeps a backend's memory small when rows are wide.
-constexpr size_t kMaxBatchBytes = 4 << 20;
-// How much of the rows that a backend sends for one query is kept in memory. The rest spills to disk.
-constexpr int64_t kMaxInputBytes = 64 << 20;
 
 // Writes the caches' sizes to protocol::kCountersFile, for backends to read. A failed write only leaves them stale.
 void PublishCounters(Engine& engine) {
@@ -49,39 +42,8 @@ class RequestHandler {
  public:
   RequestHandler(Job& job, Channel& channel) : job_(job), channel_(channel) {}
 
-  void operator()(protocol::QueryRequest& request) {
-    protocol::QueryRequest::Reply reply;
-    Query query{.sql = std::move(request.sql), .parameters = std::move(request.parameters)};
-    for (iceberg::Schema& schema : request.inputs) {
-      InputRows& input = query.inputs.emplace_back(
-          std::move(schema), std::min(job_.engine.WriterBudget() / 4, kMaxInputBytes) / request.inputs.size());
-      if (!request.explain)
-        ReceiveBatches([&](const protocol::Frame& frame) { input.Add(frame.As<protocol::Batch>()); });
-    }
-    for (protocol::TableScan& scan : request.scans) {
-      query.sources.push_back(PrepareScan(job_, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
-    }
-    if (request.explain) {
-      reply.plan = ExplainQuery(job_, std::move(query));
-      channel_.Send(FrameKind::kReply, reply);
-      return;
-    }
-    if (request.write) {
-      reply.written = WriteResult(job_, *request.write, std::move(query));
-      Reply(reply);
-      return;
-    }
-    channel_.Send(FrameKind::kReply, reply);
-    RunQuery(job_, std::move(query), [&](const protocol::Batch& batch) { SendRows(batch); });
-    channel_.Send(FrameKind::kEnd, std::monostate{});
-  }
-
-  void operator()(const protocol::WriteRequest& request) {
-    StreamWriter writer(job_, request);
-    ReceiveBatches([&](protocol::Frame frame) { writer.Add(std::move(frame)); });
-    Reply(writer.Finish());
-  }
-
+  void operator()(protocol::QueryRequest& request) { AnswerQuery(job_, channel_, request); }
+  void operator()(const protocol::WriteRequest& request) { Reply(WriteStreamedRows(job_, channel_, request)); }
   void operator()(protocol::FinalFilesRequest& request) {
     Reply(protocol::FinalFilesRequest::Reply{WriteFinalFiles(job_, request)});
   }
@@ -130,27 +92,10 @@ class RequestHandler {
   }
 
  private:
-  void ReceiveBatches(const auto& take) {
-    for (protocol::Frame frame = channel_.Receive(); frame.kind == FrameKind::kBatch; frame = channel_.Receive())
-      take(std::move(frame));
-  }
-
   // If Send fails, the backend has not learnt of the job's new files, and ~Job must still delete them.
   void Reply(const auto& reply) {
     channel_.Send(FrameKind::kReply, reply);
     job_.KeepNewFiles();
-  }
-
-  void SendRows(const protocol::Batch& batch) {
-    const size_t parts = batch.ByteSize() / kMaxBatchBytes + 1;
-    if (parts == 1) {
-      channel_.Send(FrameKind::kBatch, batch);
-      return;
-    }
-    const size_t step = std::max<size_t>(batch.rows / parts, 1);
-    for (size_t first = 0; first < batch.rows; first += step) {
-      channel_.Send(FrameKind::kBatch, batch.Slice(first, std::min<size_t>(step, batch.rows - first)));
-    }
   }
 
   Job& job_;
@@ -167,7 +112,7 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
         channel.Send(FrameKind::kAccepted, std::monostate{});
       engine.SetMemoryLimit(request.memory_limit_bytes);
       const storage::UsingKeyring credentials(&request.keyring);
-      Job job(engine, request.file_tag);
+      Job job(engine, request.file_tag, request.temp_file_limit_bytes);
       const HangUpWatcher::Watch watch(watcher, channel.socket(), job);
       std::visit(RequestHandler(job, channel), request.body);
       engine.database.EvictParquetFooters(engine.FooterBudget());

@@ -65,8 +65,9 @@ Descriptor Connect() {
 }
 
 Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_tag, const Keyring& keyring) {
+  const auto spill_bytes = temp_file_limit < 0 ? std::nullopt : std::optional(int64_t{temp_file_limit} << 10);
   return EncodeFrame(FrameKind::kRequest,
-                     protocol::Request{MemoryLimitBytes(), std::move(file_tag), std::move(body), keyring});
+                     protocol::Request{MemoryLimitBytes(), spill_bytes, std::move(file_tag), std::move(body), keyring});
 }
 
 }  // namespace
