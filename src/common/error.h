@@ -52,6 +52,7 @@ inline constexpr char kDiskFull[] = "53100";
 inline constexpr char kOutOfMemory[] = "53200";
 inline constexpr char kProgramLimitExceeded[] = "54000";
 inline constexpr char kNotInPrerequisiteState[] = "55000";
+inline constexpr char kObjectInUse[] = "55006";
 inline constexpr char kLockNotAvailable[] = "55P03";
 inline constexpr char kQueryCanceled[] = "57014";
 inline constexpr char kSystemError[] = "58000";

@@ -53,6 +53,16 @@ class LruCache {
     index_.erase(found);
   }
 
+  void EraseIf(const auto& has_unwanted_key) {
+    const std::lock_guard lock(mutex_);
+    entries_.remove_if([&](const Entry& entry) {
+      if (!has_unwanted_key(entry.key)) return false;
+      used_ -= entry.bytes;
+      index_.erase(entry.key);
+      return true;
+    });
+  }
+
   size_t used_bytes() {
     const std::lock_guard lock(mutex_);
     return used_;

@@ -23,6 +23,9 @@ class DataFiles {
   // Creates a data or delete file. A remote one is also put in the disk cache, since it is likely to be read soon.
   std::unique_ptr<storage::OutputFile> Create(const std::string& url);
 
+  // Removes from the disk cache the files whose URLs pass the test.
+  void Evict(const std::function<bool(const std::string&)>& is_unwanted) { cache_.Evict(is_unwanted); }
+
   size_t disk_bytes() { return cache_.used_bytes(); }
 
   // Limits the threads of all ReadAheads together, since each takes a few megabytes. There are no slots if the disk

@@ -8,6 +8,7 @@
 #include "common/row_set.h"
 #include "engine/data_files.h"
 #include "engine/duck/database.h"
+#include "engine/metadata_thinner.h"
 #include "engine/store_io.h"
 #include "iceberg/metadata_store.h"
 #include "storage/any_store.h"
@@ -23,7 +24,8 @@ class Engine {
   Engine(int64_t memory_limit, int64_t disk_cache_bytes)
       : data_files(store, memory_limit / 64, disk_cache_bytes),
         metadata(io, memory_limit / 16),
-        deleted_positions(memory_limit * 3 / 64),
+        thinner(store, metadata, memory_limit / 128),
+        deleted_positions(memory_limit * 5 / 128),
         database(data_files) {
     SetMemoryLimit(memory_limit);
   }
@@ -43,6 +45,7 @@ class Engine {
   StoreIo io{store};
   DataFiles data_files;
   iceberg::MetadataStore metadata;
+  MetadataThinner thinner;
   LruCache<PositionSet> deleted_positions;  // By data file and the delete files that apply to it.
   Database database;
   std::atomic<int> active_jobs = 0;

@@ -25,7 +25,7 @@ protocol::ProbeStoreRequest::Reply ProbeStore(Job& job, const protocol::ProbeSto
     if (job.engine.io.Read(file) != token) throw DamagedFile(file, "it differs from what was just written");
 
     reply.last_step = kList;
-    if (std::ranges::count(job.engine.store.List(reply.url, 0), file) != 1) {
+    if (std::ranges::count(job.engine.store.List(reply.url, 0), file, &storage::ListedFile::url) != 1) {
       throw Error(sqlstate::kIoError, "the listing of " + Quoted(reply.url) + " lacks a file that was just written", {},
                   "Use a store whose listings are consistent.");
     }

@@ -7,6 +7,7 @@
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"
 #include "iceberg/history.h"
+#include "iceberg/name_mapping.h"
 
 namespace firn::engine {
 namespace {
@@ -30,8 +31,13 @@ nlohmann::json ApplyHistoryAction(const iceberg::TableMetadata& table, const pro
 
 protocol::TableVersion SaveSnapshot(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes,
                                     const iceberg::FileNamer& namer) {
+  const bool adopts = !changes.adopted.empty();
   iceberg::PreparedSnapshot next = iceberg::PrepareSnapshot(job.engine.metadata, table, std::move(changes), namer);
-  return Save(job, std::move(next.table), std::move(next.files));
+  std::vector<std::string> unlogged = UnloggedFiles(table, next.table);
+  protocol::TableVersion version = Save(job, std::move(next.table), std::move(next.files));
+  version.adds_outside_files = adopts;
+  version.unlogged_files = std::move(unlogged);
+  return version;
 }
 
 }  // namespace
@@ -41,10 +47,24 @@ protocol::TableVersion VersionOf(const iceberg::TableMetadata& table) {
   return {table.path, table.folder, std::max<int64_t>(totals.records - totals.position_deletes, 0), totals.bytes};
 }
 
+std::vector<std::string> UnloggedFiles(const iceberg::TableMetadata& before, const iceberg::TableMetadata& after) {
+  const std::vector<std::string> kept = after.LoggedFiles();
+  const std::string owner = iceberg::FileTag::Of(after.path).value_or(iceberg::FileTag{}).owner;
+  std::vector<std::string> files;
+  for (std::string& path : before.LoggedFiles()) {
+    if (std::ranges::count(kept, path) > 0) break;  // A log loses its oldest entries.
+    const auto tag = iceberg::FileTag::Of(path);
+    if (!tag || tag->owner != owner) files.push_back(std::move(path));
+  }
+  return files;
+}
+
 protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies) {
   job.RecordNewFile(table.path);
   for (const iceberg::NewFile& file : dependencies) job.RecordNewFile(file.path);
-  protocol::TableVersion version = VersionOf(*job.engine.metadata.Save(std::move(table), std::move(dependencies)));
+  const iceberg::SharedMetadata saved = job.engine.metadata.Save(std::move(table), std::move(dependencies));
+  job.engine.thinner.NoteWritten(*saved);
+  protocol::TableVersion version = VersionOf(*saved);
   version.new_files = job.NewFiles();
   return version;
 }
@@ -55,8 +75,9 @@ protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest&
 }
 
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request) {
-  const auto table = job.engine.metadata.Table(request.metadata_location);
-  return Save(job, iceberg::EvolveTable(*table, request.design, job.Namer(table->folder).ForDrafts()), {});
+  iceberg::TableMetadata table = *job.engine.metadata.Table(request.metadata_location);
+  if (request.has_adopted_files) table.name_mapping = iceberg::ExtendedMapping(table.name_mapping, table.schema);
+  return Save(job, iceberg::EvolveTable(table, request.design, job.Namer(table.folder).ForDrafts()), {});
 }
 
 protocol::TableVersion CommitTo(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes) {

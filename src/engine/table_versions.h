@@ -22,5 +22,7 @@ protocol::TableVersion CommitDraft(Job& job, const iceberg::TableMetadata& table
 // Durably writes the table's metadata file and `dependencies`, its new manifests and manifest list.
 protocol::TableVersion Save(Job& job, iceberg::TableMetadata table, std::vector<iceberg::NewFile> dependencies);
 protocol::TableVersion VersionOf(const iceberg::TableMetadata& table);
+// See TableVersion::unlogged_files.
+std::vector<std::string> UnloggedFiles(const iceberg::TableMetadata& before, const iceberg::TableMetadata& after);
 
 }  // namespace firn::engine

@@ -9,9 +9,11 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "iceberg/evolution.h"
 #include "iceberg/history.h"
 #include "iceberg/limits.h"
+#include "iceberg/name_mapping.h"
 #include "iceberg/scan_planning.h"
 
 namespace firn::iceberg {
@@ -82,11 +84,7 @@ void Count(Totals& totals, const DataFile& file) {
 class SnapshotBuilder {
  public:
   SnapshotBuilder(MetadataStore& store, const TableMetadata& base, const FileNamer& namer)
-      : store_(store),
-        base_(base),
-        namer_(namer),
-        omits_history_(base.branch == kMainBranch),
-        document_(omits_history_ ? base.document.WithoutHistory() : *base.document) {
+      : store_(store), base_(base), namer_(namer), document_(base.document.WithoutHistory()) {
     snapshot_.id = Load<int64_t>(RandomBytes(sizeof(int64_t)).data()) & std::numeric_limits<int64_t>::max();
     snapshot_.sequence = CheckedSum(base.last_sequence, 1);
     snapshot_.manifest_list = namer.MetadataPath("snap-" + std::to_string(snapshot_.id) + "-", ".avro");
@@ -110,22 +108,25 @@ class SnapshotBuilder {
     for (const ManifestFile& manifest : *manifests) {
       if (!manifest.HasLiveFiles()) continue;
       const bool merges = IsSmall(manifest) && merged.contains(GroupOf(manifest));
-      if (!removes && !merges) {
+      const bool forgets = changes.forgets_removed_files && (manifest.deleted.files > 0 || !manifest.has_counts);
+      if (!removes && !merges && !forgets) {
         manifests_.push_back(manifest);
         continue;
       }
-      CarryOver(manifest, merges, [&](const DataFile& file) {
+      CarryOver(manifest, merges, /*changed=*/forgets, [&](const DataFile& file) {
         const std::string key = file.Key();
         return removes && (changes.remove_all || removed.contains(key) ||
                            (manifest.holds_deletes && !needed_deletes.contains(key)));
       });
     }
+    if (!changes.adopted.empty()) {
+      if (!changes.remove_all) CheckNotInTable(store_, base_, changes.adopted);
+      SetNameMapping(document_, ExtendedMapping(base_.name_mapping, base_.schema));
+    }
     AddFiles(changes.added);
     WriteGroups();
     AddSnapshot(changes.is_compaction);
-    TableMetadata next = NextVersion(&base_, std::move(document_), namer_);
-    if (omits_history_) next.document = base_.document.FollowedBy(*next.document);
-    return {std::move(next), std::move(files_)};
+    return {NextVersionWithHistory(base_, std::move(document_), namer_), std::move(files_)};
   }
 
  private:
@@ -160,10 +161,10 @@ class SnapshotBuilder {
   }
 
   // Carries a manifest of the parent snapshot into the new one. With `merges`, its entries join its group's new
-  // manifest. Otherwise it is rewritten if `is_removed` holds for one of its files, and else reused as it is.
-  void CarryOver(const ManifestFile& manifest, bool merges, const auto& is_removed) {
+  // manifest. Otherwise it is rewritten if it is `changed` or `is_removed` holds for one of its files, and else reused
+  // as it is.
+  void CarryOver(const ManifestFile& manifest, bool merges, bool changed, const auto& is_removed) {
     std::vector<ManifestEntry> entries;
-    bool changed = false;
     carried_.push_back(store_.Files(manifest));
     for (const SharedFile& file : carried_.back()) {
       const bool deleted = is_removed(*file);
@@ -240,10 +241,7 @@ class SnapshotBuilder {
   MetadataStore& store_;
   const TableMetadata& base_;
   const FileNamer& namer_;
-  // A commit to main leaves the earlier snapshots out of `document_`, which saves copying them (see Document). A commit
-  // to a branch cannot: main's current snapshot is among them, and TableMetadata::Parse needs it.
-  const bool omits_history_;
-  json document_;
+  json document_;  // Without the earlier snapshots, which saves copying them.
   Snapshot snapshot_;
   std::vector<ManifestFile> manifests_;
   std::map<Group, std::vector<ManifestEntry>> groups_;
@@ -258,6 +256,16 @@ class SnapshotBuilder {
 PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
                                  const FileNamer& namer) {
   return SnapshotBuilder(store, base, namer).Build(std::move(changes));
+}
+
+void CheckNotInTable(MetadataStore& store, const TableMetadata& table, const std::vector<std::string>& paths) {
+  KeySet known;
+  for (const FileTask& task : PlanScan(store, table).tasks) known.insert(CanonicalUrl(task.file->path));
+  for (const std::string& path : paths) {
+    if (known.insert(path).second) continue;
+    throw Error(sqlstate::kDuplicateObject, Quoted(path) + " is already in the table", {},
+                "Give a pattern that matches new files only.");
+  }
 }
 
 bool HasManifestsToMerge(MetadataStore& store, const TableMetadata& table, int least) {

@@ -21,6 +21,9 @@ struct PreparedSnapshot {
 PreparedSnapshot PrepareSnapshot(MetadataStore& store, const TableMetadata& base, FileChanges changes,
                                  const FileNamer& namer);
 
+// Throws Error (42710) if one of `paths` is a data file of the current snapshot, or comes twice.
+void CheckNotInTable(MetadataStore& store, const TableMetadata& table, const std::vector<std::string>& paths);
+
 // Whether at least `least` small manifests could be merged into one.
 bool HasManifestsToMerge(MetadataStore& store, const TableMetadata& table, int least);
 

@@ -3,94 +3,177 @@
 #include <array>
 #include <mutex>
 #include <optional>
-#include <vector>
+#include <ranges>
 
 #include "common/json.h"
 
 namespace firn::iceberg {
+
+using nlohmann::json;
+
+// Consecutive entries of one history list. In `text`, a comma comes before each.
+struct HistoryPiece {
+  struct Entry {
+    int64_t snapshot_id;
+    int64_t sequence;
+    int64_t timestamp_ms;
+    size_t offset;
+    size_t length;
+  };
+
+  void Add(const json& entry) {
+    const auto number = [&](const char* name) {
+      return entry.contains(name) && entry[name].is_number() ? entry[name].get<int64_t>() : 0;
+    };
+    const std::string printed = entry.dump();
+    entries.push_back(
+        {number("snapshot-id"), number("sequence-number"), number("timestamp-ms"), text.size() + 1, printed.size()});
+    text.append(",").append(printed);
+  }
+
+  std::string_view TextOf(const Entry& entry) const {
+    return std::string_view(text).substr(entry.offset, entry.length);
+  }
+
+  std::string text;
+  std::vector<Entry> entries;
+};
+
 namespace {
 
 constexpr std::array<const char*, 2> kHistoryLists = {"snapshots", "snapshot-log"};
 
 constexpr size_t kPieceBytes = 16 << 10;
 
-// The JSON text of one history list, without its brackets, in pieces that successive versions share.
-using Pieces = std::vector<std::shared_ptr<const std::string>>;
+// Successive versions share all pieces but the last.
+using Pieces = std::vector<std::shared_ptr<const HistoryPiece>>;
 using HistoryText = std::array<Pieces, kHistoryLists.size()>;
 
-nlohmann::json TableFieldsOf(const nlohmann::json& whole) {
-  nlohmann::json fields = nlohmann::json::object();
+json TableFieldsOf(const json& whole) {
+  json fields = json::object();
   for (const auto& [name, value] : whole.items()) {
     if (name != kHistoryLists[0] && name != kHistoryLists[1]) fields[name] = value;
   }
   return fields;
 }
 
-void AppendHistory(const nlohmann::json& whole, HistoryText& history) {
+void AppendHistory(const json& whole, HistoryText& history) {
   for (size_t i = 0; i < history.size(); ++i) {
     if (!whole.contains(kHistoryLists.at(i))) continue;
     Pieces& pieces = history.at(i);
-    for (const nlohmann::json& entry : whole[kHistoryLists.at(i)]) {
-      std::string text = (pieces.empty() ? "" : ",") + entry.dump();
-      if (!pieces.empty() && pieces.back()->size() < kPieceBytes) {
-        text.insert(0, *pieces.back());
-        pieces.pop_back();
+    std::shared_ptr<HistoryPiece> last;  // Ours alone, so it may be changed.
+    for (const json& entry : whole[kHistoryLists.at(i)]) {
+      if (pieces.empty() || pieces.back()->text.size() >= kPieceBytes) {
+        pieces.push_back(last = std::make_shared<HistoryPiece>());
+      } else if (!last) {
+        pieces.back() = last = std::make_shared<HistoryPiece>(*pieces.back());
       }
-      pieces.push_back(std::make_shared<const std::string>(std::move(text)));
+      last->Add(entry);
     }
   }
+}
+
+json SnapshotIn(const json& document, int64_t id) {
+  if (!document.contains("snapshots")) return nullptr;
+  for (const json& entry : document["snapshots"]) {
+    if (entry.at("snapshot-id") == id) return entry;
+  }
+  return nullptr;
+}
+
+std::vector<HistoryEntry> EntriesOf(const Pieces& pieces) {
+  std::vector<HistoryEntry> entries;
+  for (const auto& piece : pieces) {
+    for (const HistoryPiece::Entry& entry : piece->entries)
+      entries.push_back({entry.snapshot_id, entry.sequence, entry.timestamp_ms, piece->TextOf(entry)});
+  }
+  return entries;
 }
 
 }  // namespace
 
 struct Document::State {
-  explicit State(nlohmann::json given, std::optional<HistoryText> history = {})
-      : given(std::move(given)), history(std::move(history)) {}
+  explicit State(json given) : given(std::move(given)) {}
 
-  const nlohmann::json given;  // The whole document, less the history if `history` is set.
-  const std::optional<HistoryText> history;
+  // The history as text, whichever form it was given in.
+  const HistoryText& Printed(const Document& self) {
+    if (history) return *history;
+    const json& whole = *self;
+    const std::lock_guard lock(mutex);
+    if (!printed) {
+      HistoryText text;
+      AppendHistory(whole, text);
+      printed = std::move(text);
+    }
+    return *printed;
+  }
+
+  const json given;  // The whole document, unless one of the next two is set.
+  std::optional<HistoryText> history;
+  std::function<json()> restore;
+
   std::mutex mutex;
-  std::optional<nlohmann::json> parsed;
+  std::optional<json> parsed;
+  std::optional<HistoryText> printed;
 };
 
-Document::Document(nlohmann::json whole) : state_(std::make_shared<State>(std::move(whole))) {}
+Document::Document(json whole) : state_(std::make_shared<State>(std::move(whole))) {}
 
-const nlohmann::json& Document::operator*() const {
-  if (!state_->history) return state_->given;
+Document::Document(json stored, std::function<json()> restore) : Document(std::move(stored)) {
+  state_->restore = std::move(restore);
+}
+
+const json& Document::operator*() const {
+  if (!state_->history && !state_->restore) return state_->given;
   const std::lock_guard lock(state_->mutex);
-  if (!state_->parsed) state_->parsed.emplace(nlohmann::json::parse(Text()));
+  if (!state_->parsed) state_->parsed.emplace(state_->restore ? state_->restore() : json::parse(Text()));
   return *state_->parsed;
 }
 
-const nlohmann::json& Document::table_fields() const { return state_->given; }
+const json& Document::table_fields() const { return state_->given; }
 
-nlohmann::json Document::WithoutHistory() const {
-  nlohmann::json copy = TableFieldsOf(table_fields());
-  for (const char* list : kHistoryLists) copy[list] = nlohmann::json::array();
+json Document::FindSnapshot(int64_t id) const {
+  if (!state_->history) {
+    json entry = SnapshotIn(state_->given, id);
+    return entry.is_null() && state_->restore ? SnapshotIn(**this, id) : entry;
+  }
+  for (const auto& piece : std::views::reverse(state_->history->at(0))) {
+    const auto found = std::ranges::find(piece->entries, id, &HistoryPiece::Entry::snapshot_id);
+    if (found != piece->entries.end()) return json::parse(piece->TextOf(*found));
+  }
+  return nullptr;
+}
+
+HistoryEntries Document::History() const {
+  const HistoryText& history = state_->Printed(*this);
+  return {EntriesOf(history[0]), EntriesOf(history[1])};
+}
+
+json Document::WithoutHistory() const {
+  json copy = TableFieldsOf(table_fields());
+  for (const char* list : kHistoryLists) copy[list] = json::array();
   return copy;
 }
 
-Document Document::FollowedBy(const nlohmann::json& next) const {
-  HistoryText history = state_->history.value_or(HistoryText{});
-  AppendHistory(table_fields(), history);
-  AppendHistory(next, history);
-  Document result;
-  result.state_ = std::make_shared<State>(TableFieldsOf(next), std::move(history));
+Document Document::FollowedBy(const json& next) const {
+  Document result(TableFieldsOf(next));
+  AppendHistory(next, result.state_->history.emplace(state_->Printed(*this)));
   return result;
 }
 
 std::string Document::Text() const {
+  if (!state_->history) return (**this).dump();
   std::string text = table_fields().dump();
-  if (!state_->history) return text;
   text.pop_back();                           // The closing brace.
   size_t bytes = text.size() + kPieceBytes;  // With room for the lists' names and the checksum line.
   for (const Pieces& pieces : *state_->history) {
-    for (const auto& piece : pieces) bytes += piece->size();
+    for (const auto& piece : pieces) bytes += piece->text.size();
   }
   text.reserve(bytes);
   for (size_t i = 0; i < kHistoryLists.size(); ++i) {
     text.append(",\"").append(kHistoryLists.at(i)).append("\":[");
-    for (const auto& piece : state_->history->at(i)) text += *piece;
+    const Pieces& pieces = state_->history->at(i);
+    for (const auto& piece : pieces) text.append(piece->text, piece == pieces.front() ? 1 : 0);
     text += ']';
   }
   text += '}';

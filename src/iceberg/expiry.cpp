@@ -57,7 +57,7 @@ std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule&
   for (const auto& [name, ref] : table.Refs()) {
     if (IsExpired(table, name, ref, rule)) continue;
     kept.insert(ref.snapshot_id);
-    if (ref.is_branch) KeepBranch(table, ref, rule, kept);
+    if (ref.is_branch && !rule.keeps_only_refs) KeepBranch(table, ref, rule, kept);
   }
   const json log = table.document->value("snapshot-log", json::array());
   for (size_t i = 1; rule.ages_from_replacement && i < log.size(); ++i) {

@@ -7,16 +7,9 @@
 #include <set>
 
 #include "iceberg/metadata_store.h"
+#include "iceberg/values/expiry_rule.h"
 
 namespace firn::iceberg {
-
-struct ExpiryRule {
-  int64_t now_ms = 0;
-  int64_t max_age_ms = 0;
-  // Counts a snapshot's age from when it stopped being main's current one, not from its commit. Otherwise a mistaken
-  // DELETE on a table that had long been idle could not be rolled back: the snapshot before it would expire at once.
-  bool ages_from_replacement = false;
-};
 
 // The snapshots that may expire, by the specification's retention policy. Those between a branch and main are kept, so
 // that main can still be fast-forwarded to the branch.

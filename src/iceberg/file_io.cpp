@@ -4,6 +4,7 @@
 #include <format>
 #include <utility>
 
+#include "common/numbers.h"
 #include "common/text.h"
 #include "common/url.h"
 #include "iceberg/values/version_address.h"
@@ -41,6 +42,11 @@ std::optional<FileTag> FileTag::Of(std::string_view path) {
     if (auto tag = TagFromParts(parts[i], parts[i + 1])) return tag;
   }
   return std::nullopt;
+}
+
+std::optional<int64_t> VersionNumberOf(std::string_view path) {
+  const std::string_view name = FileNameOf(path);
+  return ParseWholeNumber(name.substr(0, name.find('-')));
 }
 
 FileNamer::FileNamer(std::string table_folder, std::string tag)

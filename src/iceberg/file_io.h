@@ -38,6 +38,9 @@ struct FileTag {
   uint64_t transaction = 0;  // PostgreSQL's FullTransactionId.
 };
 
+// The number that a metadata file's name starts with, as in "00042-...".
+std::optional<int64_t> VersionNumberOf(std::string_view path);
+
 // Makes paths that were never used before, inside one table's folder.
 // `tag` goes into every name, and says which transaction of which server wrote the file.
 class FileNamer {

@@ -87,7 +87,7 @@ SharedMetadata MetadataStore::Table(const std::string& address) {
   const std::string text = ReadText(path);
   TableMetadata table = ParseFile(path, [&] {
     CheckMetadataText(text);
-    return TableMetadata::Parse(path, ParseJson(text));
+    return Parse(path, text);
   });
   if (path != table.folder + "/metadata/" + std::string(FileNameOf(path))) {
     throw Error(sqlstate::kInvalidParameterValue, "file " + Quoted(path) + " is not in its table's metadata folder",
@@ -97,7 +97,41 @@ SharedMetadata MetadataStore::Table(const std::string& address) {
 }
 
 std::string MetadataStore::ReadText(const std::string& path) {
-  return ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); });
+  const auto read = [&] { return ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); }); };
+  try {
+    return read();
+  } catch (const Error& error) {
+    if (error.code != sqlstate::kDataCorrupted) throw;
+  }
+  // A bucket is asked for a file's size, and then for its bytes. A file that is thinned in between seems to end early.
+  return read();
+}
+
+TableMetadata MetadataStore::Parse(const std::string& path, const std::string& text) {
+  const std::string folder = path.substr(0, path.size() - FileNameOf(path).size());
+  const auto read_sibling = [this, folder](const std::string& name) -> std::optional<nlohmann::json> {
+    const std::string sibling = folder + name;
+    try {
+      const std::string content = ReadText(sibling);
+      return ParseFile(sibling, [&] {
+        CheckMetadataText(content);
+        return ParseJson(content);
+      });
+    } catch (const Error& error) {
+      if (error.code != sqlstate::kUndefinedFile) throw;
+      return std::nullopt;
+    }
+  };
+  return TableMetadata::Parse(path, OpenDocument(ParseJson(text), read_sibling));
+}
+
+std::optional<ThinnedVersion> MetadataStore::ReadAndThin(const std::string& path) {
+  const std::string text = ReadText(path);
+  return ParseFile(path, [&] {
+    CheckMetadataText(text);
+    nlohmann::json stored = ParseJson(text);
+    return IsThinned(stored) ? std::nullopt : Thin(TableMetadata::Parse(path, std::move(stored)));
+  });
 }
 
 SharedMetadata MetadataStore::ExternalTable(const std::string& path, const Relocation& relocation) {
@@ -108,7 +142,7 @@ SharedMetadata MetadataStore::ExternalTable(const std::string& path, const std::
                                             const Relocation& relocation) {
   const std::string key = path + relocation.CacheKey() + std::to_string(std::hash<std::string>()(text));
   if (SharedMetadata cached = tables_.Find(key)) return cached;
-  TableMetadata table = ParseFile(path, [&] { return TableMetadata::Parse(path, ParseJson(text)); });
+  TableMetadata table = ParseFile(path, [&] { return Parse(path, text); });
   table.relocation = std::make_shared<const Relocation>(relocation);
   return tables_.Put(key, std::move(table), text.size() * kParsedJsonExpansion);
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 // Planning a scan or a commit needs a table's metadata.json, manifest list and manifests, which are slow to fetch and
-// parse. Iceberg never changes such a file once it is written, so they are cached by path and need no invalidation.
+// parse. What such a file says never changes, not even by thinning, so they are cached by path and need no
+// invalidation.
 
 #include <memory>
 #include <span>
@@ -13,6 +14,7 @@
 #include "iceberg/manifest.h"
 #include "iceberg/pruning.h"
 #include "iceberg/table_metadata.h"
+#include "iceberg/thinning.h"
 
 namespace firn::iceberg {
 
@@ -42,10 +44,14 @@ class MetadataStore {
   // Makes `table` durable, together with the files that it refers to.
   SharedMetadata Save(TableMetadata table, std::vector<NewFile> dependencies);
 
+  // What could take the place of that metadata file. It is read past the cache, since it may be thinned already.
+  std::optional<ThinnedVersion> ReadAndThin(const std::string& path);
+
   size_t cached_bytes();
 
  private:
   std::string ReadText(const std::string& path);
+  TableMetadata Parse(const std::string& path, const std::string& text);
   std::shared_ptr<const std::vector<DataFile>> Parsed(const ManifestFile& manifest);
 
   FileIo& io_;

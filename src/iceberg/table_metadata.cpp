@@ -89,18 +89,31 @@ const json& EntryWith(const json& list, const char* key, const json& value) {
   throw std::runtime_error(std::format("it has no entry with {} {}", key, value.dump()));
 }
 
-// The number that a metadata file's name starts with, as in "00042-...".
-std::optional<int64_t> VersionNumberOf(std::string_view path) {
-  const std::string_view name = FileNameOf(path);
-  return ParseWholeNumber(name.substr(0, name.find('-')));
-}
-
 // -1 if no file in the log has a number.
 int64_t HighestLoggedNumber(const json& document) {
   int64_t highest = -1;
   for (const json& entry : MemberOrNull(document, "metadata-log"))
     highest = std::max(highest, VersionNumberOf(entry.value("metadata-file", "")).value_or(-1));
   return highest;
+}
+
+// Returns the successor's path.
+std::string StampAsSuccessor(const TableMetadata* previous, json& document, const FileNamer& namer) {
+  int64_t version = 0;
+  if (previous != nullptr) {
+    json& log = document["metadata-log"];
+    if (!IsDraft(previous->path)) {
+      log.push_back({{"timestamp-ms", previous->document.table_fields().at("last-updated-ms")},
+                     {"metadata-file", previous->path}});
+    }
+    // Another engine may have started the numbers again, so the previous file's need not be the highest. If that was
+    // too long ago for the log, the sequence number still counts the commits before it.
+    version = std::max(std::min(HighestLoggedNumber(document), INT64_MAX - 1) + 1,
+                       document.value("last-sequence-number", int64_t{0}));
+    if (log.size() > kMetadataLogLength) log.erase(0);
+  }
+  document["last-updated-ms"] = NextTimestamp(document);
+  return namer.VersionPath(version);
 }
 
 // Whether `truncated` is the specification's result for `value`, is a value of the type, and is Java's result too.
@@ -115,8 +128,12 @@ bool IsSoundTruncation(const Type& type, int32_t width, const Literal& value, co
 }  // namespace
 
 TableMetadata TableMetadata::Parse(std::string path, json document) {
-  TableMetadata table{std::move(path), Document(std::move(document))};
-  const json& root = *table.document;
+  return Parse(std::move(path), Document(std::move(document)));
+}
+
+TableMetadata TableMetadata::Parse(std::string path, Document document) {
+  TableMetadata table{std::move(path), std::move(document)};
+  const json& root = table.document.table_fields();
   table.format_version = root.at("format-version");
   if (table.format_version < 1 || table.format_version > 3) {
     throw Error(sqlstate::kFeatureNotSupported, std::format("Iceberg format version {} of {} is not supported",
@@ -146,7 +163,8 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
   table.name_mapping = ParseNameMapping(ParseJson(table.Property(kNameMappingProperty, "[]")), 0);
   const json current = root.value("current-snapshot-id", json());
   if (!current.is_null() && current != -1) {
-    table.current = ParseSnapshot(EntryWith(root.at("snapshots"), "snapshot-id", current));
+    table.current = table.FindSnapshot(current);
+    if (!table.current) throw std::runtime_error("it has no entry with snapshot-id " + current.dump());
   }
   return table;
 }
@@ -218,10 +236,8 @@ std::vector<Snapshot> TableMetadata::Snapshots() const {
 }
 
 std::optional<Snapshot> TableMetadata::FindSnapshot(int64_t id) const {
-  for (const json& entry : MemberOrNull(*document, "snapshots")) {
-    if (entry.at("snapshot-id") == id) return ParseSnapshot(entry);
-  }
-  return std::nullopt;
+  const json entry = document.FindSnapshot(id);
+  return entry.is_null() ? std::nullopt : std::optional(ParseSnapshot(entry));
 }
 
 std::map<std::string, Ref> TableMetadata::Refs() const {
@@ -234,6 +250,13 @@ std::map<std::string, Ref> TableMetadata::Refs() const {
     refs[kMainBranch].snapshot_id = *main;
   }
   return refs;
+}
+
+std::vector<std::string> TableMetadata::LoggedFiles() const {
+  std::vector<std::string> files;
+  for (const json& entry : MemberOrNull(document.table_fields(), "metadata-log"))
+    files.push_back(CanonicalUrl(entry.value("metadata-file", "")));
+  return files;
 }
 
 std::vector<Snapshot> TableMetadata::Ancestry(const std::optional<Snapshot>& snapshot) const {
@@ -278,21 +301,13 @@ int64_t NextTimestamp(const json& document) {
 }
 
 TableMetadata NextVersion(const TableMetadata* previous, json document, const FileNamer& namer) {
-  int64_t version = 0;
-  if (previous != nullptr) {
-    json& log = document["metadata-log"];
-    if (!IsDraft(previous->path)) {
-      log.push_back({{"timestamp-ms", previous->document.table_fields().at("last-updated-ms")},
-                     {"metadata-file", previous->path}});
-    }
-    // Another engine may have started the numbers again, so the previous file's need not be the highest. If that was
-    // too long ago for the log, the sequence number still counts the commits before it.
-    version = std::max(std::min(HighestLoggedNumber(document), INT64_MAX - 1) + 1,
-                       document.value("last-sequence-number", int64_t{0}));
-    if (log.size() > kMetadataLogLength) log.erase(0);
-  }
-  document["last-updated-ms"] = NextTimestamp(document);
-  return TableMetadata::Parse(namer.VersionPath(version), std::move(document));
+  std::string path = StampAsSuccessor(previous, document, namer);
+  return TableMetadata::Parse(std::move(path), std::move(document));
+}
+
+TableMetadata NextVersionWithHistory(const TableMetadata& previous, json document, const FileNamer& namer) {
+  std::string path = StampAsSuccessor(&previous, document, namer);
+  return TableMetadata::Parse(std::move(path), previous.document.FollowedBy(document));
 }
 
 bool NeedsNumberedSuccessor(const TableMetadata& table) {

@@ -91,6 +91,7 @@ struct MappedField {
 struct TableMetadata {
   // Throws std::exception for a document that is not table metadata.
   static TableMetadata Parse(std::string path, nlohmann::json document);
+  static TableMetadata Parse(std::string path, Document document);
 
   // Null when the table has no such spec.
   const PartitionSpec* FindSpec(int32_t id) const;
@@ -111,6 +112,8 @@ struct TableMetadata {
   std::vector<Snapshot> Snapshots() const;
   std::optional<Snapshot> FindSnapshot(int64_t id) const;
   std::map<std::string, Ref> Refs() const;
+  // The earlier metadata files that "metadata-log" names, oldest first.
+  std::vector<std::string> LoggedFiles() const;
   // The snapshot and those before it that are still there, newest first.
   std::vector<Snapshot> Ancestry(const std::optional<Snapshot>& snapshot) const;
   bool IsAncestor(int64_t id, const std::optional<Snapshot>& of) const;
@@ -141,6 +144,8 @@ nlohmann::json PartitionFieldsToJson(const PartitionSpec& spec);
 // Makes `document` the successor of `previous` (null for a new table): sets its time, adds `previous` to its
 // "metadata-log" unless that is a draft, and gives it a path with the next version number.
 TableMetadata NextVersion(const TableMetadata* previous, nlohmann::json document, const FileNamer& namer);
+// The same for a `document` that began as Document::WithoutHistory: the history of `previous` is put before its own.
+TableMetadata NextVersionWithHistory(const TableMetadata& previous, nlohmann::json document, const FileNamer& namer);
 
 // Whether a reader that takes the metadata file with the highest number would miss this one: it is a draft, or has a
 // number that an earlier file has reached.

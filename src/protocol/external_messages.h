@@ -42,17 +42,18 @@ struct ExportRequest {
   FIRN_FIELDS(path, compression, parquet_schema)
 };
 
-// For firn.add_files: writes a version of the table that also has these existing Parquet files.
+// For firn.add_files: checks existing Parquet files against a table, and describes them as its data files.
 struct AddFilesRequest {
   struct Reply {
-    TableVersion version;
-    int64_t rows = 0;
-    FIRN_FIELDS(version, rows)
+    std::vector<iceberg::DataFile> files;  // Those that have rows.
+    TableVersion draft;                    // The table with them, only for checking their rows.
+    FIRN_FIELDS(files, draft)
   };
 
   std::string metadata_location;
   std::vector<std::string> urls;
-  FIRN_FIELDS(metadata_location, urls)
+  std::vector<std::string> pending;  // What the transaction has added before.
+  FIRN_FIELDS(metadata_location, urls, pending)
 };
 
 // Checks the version that another engine wants to commit, and says what it changes.

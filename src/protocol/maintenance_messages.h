@@ -3,6 +3,10 @@
 // Requests for maintenance (compaction, snapshot expiry, deleting files), for changes to branches and tags, and for
 // reports about a table.
 
+#include <algorithm>
+#include <map>
+
+#include "iceberg/values/expiry_rule.h"
 #include "protocol/messages.h"
 
 namespace firn::protocol {
@@ -13,17 +17,19 @@ struct CompactRequest {
     kAboveThresholds,  // The background worker: only what has passed its thresholds.
     kUntilDone,        // VACUUM: until no small files are left to merge, and no deletes to apply.
     kFull,             // VACUUM FULL: every file up to `last_sequence`.
+    kPurge,            // firn.purge: every file up to `last_sequence` that has deleted rows, and their delete files.
   };
   struct Reply {
     std::optional<iceberg::FileChanges> changes;  // None if there is nothing to do.
     int64_t files = 0;                            // The data files of this step, and their size.
     int64_t bytes = 0;
-    int64_t files_left = 0;  // This step's included.
+    int64_t deleted_rows = 0;  // Of those files.
+    int64_t files_left = 0;    // This step's included.
     int64_t bytes_left = 0;
     int64_t last_sequence = 0;
     // Set if nothing was done because a commit to main would prevent a fast-forward to this branch.
     std::string waiting_branch;
-    FIRN_FIELDS(changes, files, bytes, files_left, bytes_left, last_sequence, waiting_branch)
+    FIRN_FIELDS(changes, files, bytes, deleted_rows, files_left, bytes_left, last_sequence, waiting_branch)
   };
 
   std::string metadata_location;
@@ -35,13 +41,11 @@ struct CompactRequest {
   FIRN_FIELDS(metadata_location, schema, effort, last_sequence, plan_only, refuses_outside_files)
 };
 
-// The snapshots to expire, and the iceberg::ExpiryRule that chose them.
+// The snapshots to expire, and the rule that chose them.
 struct ExpiryPlan {
-  int64_t now_ms = 0;
-  int64_t max_age_ms = 0;
-  bool ages_from_replacement = false;
+  iceberg::ExpiryRule rule;
   std::vector<int64_t> snapshots;
-  FIRN_FIELDS(now_ms, max_age_ms, ages_from_replacement, snapshots)
+  FIRN_FIELDS(rule, snapshots)
 };
 
 // Chooses the snapshots to expire, and finds the files that only they refer to. That reads every manifest, so it is
@@ -49,14 +53,14 @@ struct ExpiryPlan {
 struct PlanExpiryRequest {
   struct Reply {
     std::optional<ExpiryPlan> plan;
-    std::vector<std::string> freed;  // Files in the table's folder that nothing will refer to after the expiry.
-    FIRN_FIELDS(plan, freed)
+    std::vector<std::string> freed;          // Files in the table's folder that nothing will refer to after the expiry.
+    std::vector<std::string> freed_outside;  // The same outside it. They are never deleted.
+    FIRN_FIELDS(plan, freed, freed_outside)
   };
 
   std::string metadata_location;
-  int64_t max_age_ms = 0;
-  bool ages_from_replacement = false;
-  FIRN_FIELDS(metadata_location, max_age_ms, ages_from_replacement)
+  iceberg::ExpiryRule rule;  // The engine fills in the time.
+  FIRN_FIELDS(metadata_location, rule)
 };
 
 // Carries out a plan, under the commit lock. The table may have changed since the plan was made.
@@ -67,36 +71,98 @@ struct ExpireRequest {
   FIRN_FIELDS(metadata_location, plan)
 };
 
-// Finds the files that a crash has left in a table's folder. Nothing refers to a running transaction's files either, so
-// a file is an orphan only if its name (iceberg::FileTag) shows that `owner` wrote it in a transaction that has ended.
-struct FindOrphansRequest {
-  using Reply = std::vector<std::string>;
-  std::string metadata_location;
+// Tells which files a database's ended transactions wrote, by their names (iceberg::FileTag). Nothing refers to a
+// running transaction's files yet, so only these can be taken for orphans.
+struct EndedWriters {
+  bool HasEnded(uint64_t transaction) const {
+    return transaction < next_transaction && std::ranges::count(running, transaction) == 0;
+  }
+
   std::string owner;
-  // The xmax and xip of a PostgreSQL snapshot, taken before `metadata_location` was read. In the other order, the files
+  // The xmax and xip of a PostgreSQL snapshot, taken before the table's pointer was read. In the other order, the files
   // of a transaction that committed in between would look like orphans.
   uint64_t next_transaction = 0;
   std::vector<uint64_t> running;
-  FIRN_FIELDS(metadata_location, owner, next_transaction, running)
+  FIRN_FIELDS(owner, next_transaction, running)
+};
+
+// Lists a table's folder, and returns the orphans: files of `writers` that the metadata does not refer to. It also
+// thins their superseded metadata files that are still whole.
+struct SweepRequest {
+  using Reply = std::vector<std::string>;
+  std::string metadata_location;
+  EndedWriters writers;
+  FIRN_FIELDS(metadata_location, writers)
+};
+
+// Lists a table's folder, and adds up its files by what they are kept for.
+struct StorageRequest {
+  struct Reply {
+    int64_t data_bytes = 0;                 // The data and delete files of the current snapshot.
+    int64_t history_bytes = 0;              // Those that only other snapshots have.
+    int64_t metadata_bytes = 0;             // All else that the metadata refers to.
+    int64_t orphan_bytes = 0;               // Files of `writers` that it does not refer to.
+    int64_t running_bytes = 0;              // Files of that database's running transactions.
+    std::map<std::string, int64_t> strays;  // The rest, with their sizes.
+    FIRN_FIELDS(data_bytes, history_bytes, metadata_bytes, orphan_bytes, running_bytes, strays)
+  };
+
+  std::string metadata_location;
+  EndedWriters writers;
+  FIRN_FIELDS(metadata_location, writers)
+};
+
+// Removes from the disk cache the files in the table's folder that it does not refer to.
+struct EvictRequest {
+  using Reply = std::monostate;
+  std::string metadata_location;
+  bool had_outside_files = false;  // We no longer know which, so then all others' files go too.
+  FIRN_FIELDS(metadata_location, had_outside_files)
 };
 
 // Deletes `paths`, except for files outside `folder` and files that `metadata_location` still refers to.
 struct DeleteFilesRequest {
-  using Reply = std::monostate;
+  using Reply = int64_t;  // How many it has deleted.
   std::string folder;
   std::string metadata_location;  // Empty for a dropped table.
   std::vector<std::string> paths;
   FIRN_FIELDS(folder, metadata_location, paths)
 };
 
-// Deletes the files in a dropped table's folder that its metadata refers to or that `owner` wrote. Returns their
-// number.
-struct PurgeRequest {
-  using Reply = int64_t;
+// Deletes the files in a dropped table's folder that its metadata refers to or that `owner` wrote.
+struct DeleteTableRequest {
+  struct Reply {
+    int64_t deleted = 0;
+    bool is_done = false;
+    FIRN_FIELDS(deleted, is_done)
+  };
+
   std::string folder;
   std::string metadata_location;
   std::string owner;
-  FIRN_FIELDS(folder, metadata_location, owner)
+  std::optional<int64_t> most_files;  // Of those that `owner` wrote. A later request goes on with the rest.
+  FIRN_FIELDS(folder, metadata_location, owner, most_files)
+};
+
+// The folders of our tables at or under a location, whichever database they belong to.
+struct ListTableFoldersRequest {
+  using Reply = std::vector<std::string>;
+  std::string location;
+  FIRN_FIELDS(location)
+};
+
+// Describes what a table's folder holds, without reading its metadata.
+struct FolderRequest {
+  struct Reply {
+    int64_t files = 0;
+    int64_t bytes = 0;
+    std::map<std::string, uint64_t> first_transactions;  // For each owner whose name is in a file's.
+    FIRN_FIELDS(files, bytes, first_transactions)
+  };
+
+  std::string folder;
+  bool deletes = false;  // It also deletes all of those files.
+  FIRN_FIELDS(folder, deletes)
 };
 
 // Creates, drops or moves a branch or a tag.

@@ -44,7 +44,8 @@ struct PendingFile {
   iceberg::DataFile file;
   uint64_t first_row = 0;
   bool staged = false;
-  FIRN_FIELDS(file, first_row, staged)
+  bool adopted = false;  // By firn.add_files. It is the user's, and must never be deleted.
+  FIRN_FIELDS(file, first_row, staged, adopted)
 };
 
 // Inserted rows that are too few for a file yet.
@@ -165,7 +166,10 @@ struct TableVersion {
   int64_t bytes = 0;
   std::vector<std::string> new_files;  // To discard if the transaction aborts.
   bool adds_outside_files = false;     // It adds files outside `folder`, which the user was allowed to name.
-  FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files, adds_outside_files)
+  // Other writers' metadata files that have just fallen off the metadata log. Their names do not mark them as orphans,
+  // so nothing would find them again.
+  std::vector<std::string> unlogged_files;
+  FIRN_FIELDS(metadata_location, folder, rows, bytes, new_files, adds_outside_files, unlogged_files)
 };
 
 // Writes one snapshot on top of `metadata_location`. The backend holds the table's commit lock.
@@ -173,7 +177,8 @@ struct CommitRequest {
   using Reply = TableVersion;
   std::string metadata_location;
   iceberg::FileChanges changes;
-  FIRN_FIELDS(metadata_location, changes)
+  bool is_draft = false;  // For a commit during a statement. See iceberg::IsDraft.
+  FIRN_FIELDS(metadata_location, changes, is_draft)
 };
 
 struct CreateTableRequest {
@@ -199,7 +204,8 @@ struct AlterTableRequest {
   using Reply = TableVersion;
   std::string metadata_location;
   iceberg::TableDesign design;
-  FIRN_FIELDS(metadata_location, design)
+  bool has_adopted_files = false;  // Pending ones, whose columns have the names from before this change.
+  FIRN_FIELDS(metadata_location, design, has_adopted_files)
 };
 
 // Deletes files that a transaction wrote and no commit refers to.

@@ -16,9 +16,9 @@ struct Request {
   std::string file_tag;  // Goes into the name of every file that the request writes. See iceberg::FileTag.
   std::variant<QueryRequest, WriteRequest, FinalFilesRequest, CommitRequest, CreateTableRequest, AlterTableRequest,
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
-               InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, FindOrphansRequest,
-               DeleteFilesRequest, PurgeRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
-               NumberVersionRequest>
+               InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, SweepRequest, DeleteFilesRequest,
+               DeleteTableRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
+               NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

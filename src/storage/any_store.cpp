@@ -73,9 +73,14 @@ std::unique_ptr<OutputFile> AnyStore::Replace(const std::string& url) {
   return store->Replace(plain);
 }
 
-std::vector<std::string> AnyStore::List(const std::string& folder, int depth) {
+std::vector<ListedFile> AnyStore::List(const std::string& folder, int depth) {
   const auto [store, plain] = Route(folder);
   return store->List(plain, depth);
+}
+
+std::vector<std::string> AnyStore::ListFolders(const std::string& folder) {
+  const auto [store, plain] = Route(folder);
+  return store->ListFolders(plain);
 }
 
 void AnyStore::Delete(const std::string& url) {

@@ -21,7 +21,8 @@ class AnyStore : public ObjectStore {
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override;
   std::unique_ptr<OutputFile> Create(const std::string& url) override;
   std::unique_ptr<OutputFile> Replace(const std::string& url) override;
-  std::vector<std::string> List(const std::string& folder, int depth) override;
+  std::vector<ListedFile> List(const std::string& folder, int depth) override;
+  std::vector<std::string> ListFolders(const std::string& folder) override;
   void Delete(const std::string& url) override;
 
   // A REST catalog may vend credentials for one table, which must serve no other. Mount registers the store that has

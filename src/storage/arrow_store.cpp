@@ -157,7 +157,7 @@ class CopyOnCommitOutput : public OutputFile {
       : context_(std::move(context)),
         files_(std::move(files)),
         key_(std::move(key)),
-        temporary_(key_.substr(0, key_.rfind('/')) + "/.firn-" + Hex(RandomBytes(10))) {
+        temporary_(key_.substr(0, key_.rfind('/') + 1).append(kReplacementPrefix) + Hex(RandomBytes(10))) {
     output_.emplace(context_, context_.Take(files_->OpenOutputStream(temporary_), "create"),
                     [](int64_t) { return false; });
   }
@@ -210,17 +210,20 @@ class ArrowStore : public ObjectStore {
     return std::make_unique<ReplacingUpload>(context, OpenStream(context));
   }
 
-  std::vector<std::string> List(const std::string& folder, int depth) override {
-    arrow::fs::FileSelector selector;
-    selector.base_dir = key_of_(folder);
-    selector.allow_not_found = true;
-    selector.recursive = depth > 0;
-    selector.max_recursion = depth;
-    std::vector<std::string> files;
-    for (const auto& info : ErrorContext{folder, hint_}.Take(files_->GetFileInfo(selector), "list")) {
-      if (info.IsFile()) files.push_back(folder + info.path().substr(selector.base_dir.size()));
-    }
+  std::vector<ListedFile> List(const std::string& folder, int depth) override {
+    std::vector<ListedFile> files;
+    ForEachEntry(folder, depth, [&](std::string url, const arrow::fs::FileInfo& info) {
+      if (info.IsFile()) files.push_back({std::move(url), info.size()});
+    });
     return files;
+  }
+
+  std::vector<std::string> ListFolders(const std::string& folder) override {
+    std::vector<std::string> folders;
+    ForEachEntry(folder, 0, [&](std::string url, const arrow::fs::FileInfo& info) {
+      if (info.IsDirectory()) folders.push_back(std::move(url));
+    });
+    return folders;
   }
 
   void Delete(const std::string& url) override {
@@ -229,6 +232,17 @@ class ArrowStore : public ObjectStore {
   }
 
  private:
+  void ForEachEntry(const std::string& folder, int depth,
+                    const std::function<void(std::string, const arrow::fs::FileInfo&)>& visit) {
+    arrow::fs::FileSelector selector;
+    selector.base_dir = key_of_(folder);
+    selector.allow_not_found = true;
+    selector.recursive = depth > 0;
+    selector.max_recursion = depth;
+    for (const auto& info : ErrorContext{folder, hint_}.Take(files_->GetFileInfo(selector), "list"))
+      visit(folder + info.path().substr(selector.base_dir.size()), info);
+  }
+
   std::shared_ptr<arrow::io::OutputStream> OpenStream(const ErrorContext& context) {
     return context.Take(files_->OpenOutputStream(key_of_(context.url)), "create");
   }

@@ -178,6 +178,10 @@ std::unique_ptr<OutputFile> DiskCache::CachingWrites(std::string key, std::uniqu
   return is_on_ ? std::make_unique<Output>(*this, std::move(key), std::move(file)) : std::move(file);
 }
 
+void DiskCache::Evict(const std::function<bool(const std::string&)>& is_unwanted) {
+  blocks_.EraseIf([&](const std::string& key) { return is_unwanted(key.substr(0, key.find('\n'))); });
+}
+
 bool DiskCache::Get(const std::string& key, int64_t offset, int64_t count, char* out) {
   const auto block = blocks_.Find(key);
   if (!block) return false;

@@ -34,6 +34,9 @@ class DiskCache {
   // Wraps a new file, so that what is written is cached too: it is likely to be read soon.
   std::unique_ptr<OutputFile> CachingWrites(std::string key, std::unique_ptr<OutputFile> file);
 
+  // Deletes the blocks of each file whose key, up to its first line break, passes the test.
+  void Evict(const std::function<bool(const std::string&)>& is_unwanted);
+
   size_t used_bytes() { return blocks_.used_bytes(); }
 
  private:

@@ -18,6 +18,8 @@ namespace {
 
 using std::filesystem::path;
 
+constexpr size_t kMostRememberedFolders = 20'000;  // Forgetting one only costs a sync.
+
 // The path of a file:// URL. Other engines may write in a table's folder, and a symbolic link there could make the
 // server read or delete any of its own files. So no link below a table's folder is followed.
 path PathOf(const std::string& url) {
@@ -92,7 +94,7 @@ class LocalReplacement : public OutputFile {
  public:
   explicit LocalReplacement(path file)
       : target_(std::move(file)),
-        temporary_(target_.parent_path() / (".firn-" + Hex(RandomBytes(10)))),
+        temporary_(target_.parent_path() / (std::string(kReplacementPrefix) + Hex(RandomBytes(10)))),
         output_(temporary_) {}
 
   void Write(std::string_view bytes) override { output_.Write(bytes); }
@@ -112,19 +114,29 @@ class LocalReplacement : public OutputFile {
   LocalOutput output_;
 };
 
-// Links to folders are not followed, so that a listing stays inside its folder.
-void ListInto(const path& folder, int depth, std::vector<std::string>& files) {
+void ForEachEntry(const path& folder, const auto& visit) {
   std::error_code problem;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
-    std::error_code gone;
-    if (entry.is_regular_file(gone)) {
-      files.push_back(std::string(kLocalScheme) + entry.path().native());
-    } else if (depth > 0 && entry.is_directory(gone) && !entry.is_symlink(gone)) {
-      ListInto(entry.path(), depth - 1, files);
-    }
-  }
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) visit(entry);
   errno = problem.value();
   if (problem && errno != ENOENT && errno != ENOTDIR) throw FileError("list folder", folder.native());
+}
+
+// Links to folders are not followed, so that a listing stays inside its folder.
+bool IsRealFolder(const std::filesystem::directory_entry& entry) {
+  std::error_code gone;
+  return entry.is_directory(gone) && !entry.is_symlink(gone);
+}
+
+void ListInto(const path& folder, int depth, std::vector<ListedFile>& files) {
+  ForEachEntry(folder, [&](const std::filesystem::directory_entry& entry) {
+    std::error_code is_no_file;
+    const auto bytes = static_cast<int64_t>(entry.file_size(is_no_file));
+    if (!is_no_file) {
+      files.push_back({std::string(kLocalScheme) + entry.path().native(), bytes});
+    } else if (depth > 0 && IsRealFolder(entry)) {
+      ListInto(entry.path(), depth - 1, files);
+    }
+  });
 }
 
 class LocalStore : public ObjectStore {
@@ -141,10 +153,18 @@ class LocalStore : public ObjectStore {
     return std::make_unique<LocalReplacement>(InDurableFolder(url));
   }
 
-  std::vector<std::string> List(const std::string& folder, int depth) override {
-    std::vector<std::string> files;
+  std::vector<ListedFile> List(const std::string& folder, int depth) override {
+    std::vector<ListedFile> files;
     ListInto(PathOf(folder + "/"), depth, files);
     return files;
+  }
+
+  std::vector<std::string> ListFolders(const std::string& folder) override {
+    std::vector<std::string> folders;
+    ForEachEntry(PathOf(folder + "/"), [&](const std::filesystem::directory_entry& entry) {
+      if (IsRealFolder(entry)) folders.push_back(std::string(kLocalScheme) + entry.path().native());
+    });
+    return folders;
   }
 
   void Delete(const std::string& url) override {
@@ -176,6 +196,7 @@ class LocalStore : public ObjectStore {
     if (!exists && mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST)
       throw FileError("create folder", folder.native());
     if (access(parent.c_str(), R_OK | W_OK) == 0) SyncFolder(parent);
+    if (durable_folders_.size() >= kMostRememberedFolders) durable_folders_.clear();
     durable_folders_.insert(folder);
   }
 

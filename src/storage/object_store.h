@@ -30,6 +30,11 @@ class OutputFile {
   virtual void Commit() = 0;
 };
 
+struct ListedFile {
+  std::string url;
+  int64_t bytes = 0;
+};
+
 // Files in a folder or a bucket, named by URL. May be shared between threads.
 // Every failure is an Error that names the file.
 class ObjectStore {
@@ -39,12 +44,17 @@ class ObjectStore {
   virtual std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) = 0;
   // `url` was never used before.
   virtual std::unique_ptr<OutputFile> Create(const std::string& url) = 0;
-  // For users' files, as in COPY TO. A file at `url` is unchanged until Commit, which replaces it atomically.
+  // For COPY TO, and for thinning metadata. A file at `url` is unchanged until Commit, which replaces it atomically.
   virtual std::unique_ptr<OutputFile> Replace(const std::string& url) = 0;
-  // The URLs of the files in `folder`, and of those up to `depth` folders below it. An absent folder has none.
-  virtual std::vector<std::string> List(const std::string& folder, int depth) = 0;
+  // The files in `folder`, and those up to `depth` folders below it. An absent folder has none.
+  virtual std::vector<ListedFile> List(const std::string& folder, int depth) = 0;
+  // The URLs of the folders in `folder`.
+  virtual std::vector<std::string> ListFolders(const std::string& folder) = 0;
   // An absent file is no error.
   virtual void Delete(const std::string& url) = 0;
 };
+
+// Some stores write a replacement under a name that starts with this, which a crash can leave behind.
+inline constexpr std::string_view kReplacementPrefix = ".firn-";
 
 }  // namespace firn::storage

@@ -43,9 +43,10 @@ std::vector<std::string> ExpandPattern(ObjectStore& store, const std::string& pa
   const std::string folder = NormalizePath(pattern.substr(0, start));
   const std::vector<std::string> parts = Split(pattern.substr(start), '/');
   const int depth = std::ranges::count(parts, "**") > 0 ? kAnyDepth : static_cast<int>(parts.size()) - 1;
-  std::vector<std::string> urls = store.List(folder, depth);
-  std::erase_if(urls,
-                [&](const std::string& url) { return !Matches(parts, Split(url.substr(folder.size() + 1), '/')); });
+  std::vector<std::string> urls;
+  for (ListedFile& file : store.List(folder, depth)) {
+    if (Matches(parts, Split(file.url.substr(folder.size() + 1), '/'))) urls.push_back(std::move(file.url));
+  }
   if (urls.empty()) {
     throw Error(sqlstate::kUndefinedFile, "no file matches " + Quoted(pattern), {},
                 "In a pattern, * and ? match within one name, and ** matches any folders.");

@@ -19,7 +19,8 @@ class RenewingStore : public ObjectStore {
   std::unique_ptr<InputFile> Open(const std::string& url, std::optional<int64_t> size) override;
   std::unique_ptr<OutputFile> Create(const std::string& /*url*/) override { throw ReadOnly(); }
   std::unique_ptr<OutputFile> Replace(const std::string& /*url*/) override { throw ReadOnly(); }
-  std::vector<std::string> List(const std::string& /*folder*/, int /*depth*/) override { throw ReadOnly(); }
+  std::vector<ListedFile> List(const std::string& /*folder*/, int /*depth*/) override { throw ReadOnly(); }
+  std::vector<std::string> ListFolders(const std::string& /*folder*/) override { throw ReadOnly(); }
   void Delete(const std::string& /*url*/) override { throw ReadOnly(); }
 
   // Calls `work(store)`, and once more under a new lease if the store refuses.

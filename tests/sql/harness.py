@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg2
@@ -41,6 +41,27 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.005)
+
+
+def freeze(pid):
+    """Threads go on working for a moment after the signal is sent."""
+
+    def has_stopped():
+        with suppress(OSError):  # A thread has just ended.
+            return all(path.read_text().rpartition(") ")[2][0] == "T" for path in tasks.glob("*/stat"))
+
+    tasks = Path(f"/proc/{pid}/task")
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(has_stopped)
+
+
+@contextmanager
+def frozen(pid):
+    freeze(pid)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def assert_nothing_crashed(cluster):

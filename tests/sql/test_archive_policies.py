@@ -108,3 +108,19 @@ def test_only_the_owner_has_a_say_and_nonsense_is_refused(t):
     fails(t, "SELECT firn.remove_archive_policy('t')", "42501")
     fails(t, "SELECT firn.add_archive_policy('by_id', '1 day')", "42501")
     fails(t, "INSERT INTO firn.archive_policy_definitions VALUES ('by_id', 't', '0', NULL, true, '1 day')", "42501")
+
+
+def test_an_error_with_an_accent_is_recorded_in_any_encoding_and_stops_no_other_policy(new_database):
+    db = new_database("ENCODING 'LATIN1' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0")
+    db.run("BEGIN")
+    for table in ("été", "later"):
+        db.run(
+            f"""CREATE TABLE {table} (at date) PARTITION BY RANGE (at);
+                CREATE TABLE {table}_old PARTITION OF {table} FOR VALUES FROM ('2020-01-01') TO ('2020-02-01');
+                SELECT firn.add_archive_policy('{table}', '1 day')"""
+        )
+    db.run("CREATE VIEW gêne AS TABLE été_old; COMMIT")
+    wait_until(lambda: db.value("SELECT count(last_run) FROM firn.archive_policies") == 2)
+    errors = dict(db.rows("SELECT parent::text, last_error FROM firn.archive_policies"))
+    assert "gêne depends on table public." in errors['"été"'] and errors["later"] is None
+    assert db.value("SELECT to_regclass('later_old')") is None

@@ -3,13 +3,12 @@
 import os
 import signal
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from firn_tools.cluster import Cluster, running_cluster
-from harness import Database, fails, wait_until
+from harness import Database, fails, freeze, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -28,18 +27,6 @@ def db(own_cluster):
 
 def threads(pid):
     return len(list(Path(f"/proc/{pid}/task").iterdir()))
-
-
-def freeze(pid):
-    """Threads go on working for a moment after the signal is sent."""
-
-    def has_stopped():
-        with suppress(OSError):  # A thread has just ended.
-            return all(path.read_text().rpartition(") ")[2][0] == "T" for path in tasks.glob("*/stat"))
-
-    tasks = Path(f"/proc/{pid}/task")
-    os.kill(pid, signal.SIGSTOP)
-    wait_until(has_stopped)
 
 
 def kill_engine(cluster):

@@ -45,7 +45,7 @@ def update_and_go_on(db):
     fresh = Database(db.cluster, f"{db.name}_fresh")
     assert db.rows(MEMBERS) == fresh.rows(MEMBERS)
     fresh.drop()
-    assert [step.ok for step in check_setup(db).values()] == [True] * 7
+    assert [step.ok for name, step in check_setup(db).items() if name != "ownership"] == [True] * 7
     assert_reads_as_twins(db)
 
     for table in ("types", "v2", "v3", "tiered"):
@@ -66,8 +66,10 @@ def test_an_update_from_each_earlier_version(db, version):
     assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'") == CURRENT
 
 
-def test_this_version_has_kept_a_cluster():
-    assert any(kept.name.startswith(f"{CURRENT}-") for kept in KEPT), "Run: make keep-release"
+def test_each_release_has_kept_a_cluster():
+    """A version's script may change until it is released, and its cluster is kept then. 0.1 has the tables of 0.2."""
+    for version in set(EARLIER) - {"0.1"}:
+        assert any(kept.name.startswith(f"{version}-") for kept in KEPT), f"Run make keep-release at {version}"
 
 
 @pytest.mark.parametrize("kept", KEPT, ids=lambda kept: kept.name)
@@ -79,6 +81,7 @@ def test_a_kept_cluster_opens(db, kept, tmp_path):
         update_and_go_on(old)
 
         # It is a copy, which deletes nothing until it is told to.
+        assert check_setup(old)["ownership"].ok is False
         assert any("/dropped-" in name and name.endswith(".parquet") for name in minio.objects())
         old.run("SELECT firn.adopt(); DROP FOREIGN TABLE ice.external; CREATE VIEW ice.external AS TABLE ice.keyed")
         old.tidy()

@@ -51,10 +51,11 @@ class Compaction {
 
     iceberg::FileChanges changes{.is_compaction = true, .removed = ObsoleteDeleteFiles(files)};
     const bool is_worker = request_.effort == Effort::kAboveThresholds;
-    if (groups_.empty() && changes.removed.size() < (is_worker ? kSharedDeleteFiles : 1) &&
-        !iceberg::HasManifestsToMerge(job_.engine.metadata, table_, is_worker ? kManifests : 2)) {
+    const bool merges_manifests =
+        request_.effort != Effort::kPurge &&
+        iceberg::HasManifestsToMerge(job_.engine.metadata, table_, is_worker ? kManifests : 2);
+    if (groups_.empty() && changes.removed.size() < (is_worker ? kSharedDeleteFiles : 1) && !merges_manifests)
       return reply_;
-    }
     if (!request_.plan_only) Rewrite(changes);
     reply_.changes = std::move(changes);
     return std::move(reply_);
@@ -63,6 +64,7 @@ class Compaction {
  private:
   bool NeedsRewrite(const ScanFile& file) const {
     if (request_.effort == Effort::kFull) return file.file->file_sequence <= reply_.last_sequence;
+    if (request_.effort == Effort::kPurge) return file.deleted && file.file->sequence <= reply_.last_sequence;
     if (!file.deleted || request_.effort == Effort::kUntilDone) return file.deleted != nullptr;
     const int64_t rows = file.file->record_count;
     return (rows - file.LiveRows()) * 100 >= rows * kDeletedPercent || file.deletes.size() >= kSharedDeleteFiles;
@@ -85,7 +87,7 @@ class Compaction {
       sizes.pop_back();
     }
     const size_t fewest_files = is_worker ? kSmallFiles : 2;
-    if (request_.effort == Effort::kFull || sizes.size() < fewest_files) return 0;
+    if (request_.effort == Effort::kFull || request_.effort == Effort::kPurge || sizes.size() < fewest_files) return 0;
     return sizes.back();
   }
 
@@ -108,6 +110,7 @@ class Compaction {
       if (!takes_part || (!has_room() && (group.size() > 1 || NeedsRewrite(group[0])))) continue;
       reply_.files += 1;
       reply_.bytes += BytesOf(file);
+      reply_.deleted_rows += file.file->record_count - file.LiveRows();
       group.push_back(file);
       taken_.insert(file.file->path);
     }
@@ -130,6 +133,8 @@ class Compaction {
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (!manifest.holds_deletes) continue;
       for (const iceberg::SharedFile& deletes : job_.engine.metadata.Files(manifest)) {
+        // A purge leaves later commits alone, or steady deletes would keep it going for ever.
+        if (request_.effort == Effort::kPurge && deletes->file_sequence > reply_.last_sequence) continue;
         if (!needed.contains(deletes->Key())) obsolete.push_back(deletes->Key());
       }
     }

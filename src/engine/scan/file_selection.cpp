@@ -8,6 +8,7 @@
 #include "engine/external/plain_files.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/write/parquet_writer.h"
+#include "iceberg/name_mapping.h"
 #include "iceberg/scan_planning.h"
 
 namespace firn::engine {
@@ -40,6 +41,12 @@ ScanFile InMemoryFile(const protocol::PendingRows& rows) {
           .content = std::move(content),
           .first_row = rows.first_row,
           .staged = true};
+}
+
+// As the commit of adopted files will leave it.
+iceberg::SharedMetadata WithNameMapping(iceberg::TableMetadata table) {
+  table.name_mapping = iceberg::ExtendedMapping(std::move(table.name_mapping), table.schema);
+  return std::make_shared<const iceberg::TableMetadata>(std::move(table));
 }
 
 // Moves the files in which every row matches from `files` to the report. A DELETE or count(*) need not read them.
@@ -151,8 +158,11 @@ std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, 
   const auto table = engine.metadata.Table(view.newest_location);
   std::vector<ScanFile> files;
   files.reserve(view.files.size() + view.rows.size());
+  const auto mapped =
+      std::ranges::any_of(view.files, &protocol::PendingFile::adopted) ? WithNameMapping(*table) : nullptr;
   for (const protocol::PendingFile& pending : view.files) {
     files.push_back({.file = Borrow(pending.file), .first_row = pending.first_row, .staged = pending.staged});
+    if (pending.adopted) files.back().table = mapped;
   }
   for (const protocol::PendingRows& rows : view.rows) files.push_back(InMemoryFile(rows));
 

@@ -25,7 +25,7 @@ struct ScanFile {
   std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
   bool all_rows_match = false;    // Partition values and bounds prove that every row passes the scan's predicate.
   bool staged = false;            // Not a final data file: its rows are rewritten at commit. See protocol::PendingFile.
-  iceberg::SharedMetadata table;  // Of a committed data file, which may need its name mapping and partition spec.
+  iceberg::SharedMetadata table;  // Of a committed or adopted file, which may need its name mapping and partition spec.
 
   std::vector<iceberg::MappedField> column_ids;  // Of a plain file, in the order of its columns.
 

@@ -10,6 +10,7 @@
 #include "engine/external/outside_commit.h"
 #include "engine/maintenance/clean_up.h"
 #include "engine/maintenance/compaction.h"
+#include "engine/maintenance/folder_contents.h"
 #include "engine/maintenance/reports.h"
 #include "engine/maintenance/table_copy.h"
 #include "engine/server/row_requests.h"
@@ -48,7 +49,8 @@ class RequestHandler {
     Reply(protocol::FinalFilesRequest::Reply{WriteFinalFiles(job_, request)});
   }
   void operator()(protocol::CommitRequest& request) {
-    Reply(CommitTo(job_, *job_.engine.metadata.Table(request.metadata_location), std::move(request.changes)));
+    const auto table = job_.engine.metadata.Table(request.metadata_location);
+    Reply((request.is_draft ? CommitDraft : CommitTo)(job_, *table, std::move(request.changes)));
   }
   void operator()(const protocol::CreateTableRequest& request) { Reply(CreateTable(job_, request)); }
   void operator()(const protocol::CopyTableRequest& request) { Reply(CopyTable(job_, request)); }
@@ -60,15 +62,24 @@ class RequestHandler {
   void operator()(const protocol::CompactRequest& request) { Reply(Compact(job_, request)); }
   void operator()(const protocol::PlanExpiryRequest& request) { Reply(PlanExpiry(job_, request)); }
   void operator()(const protocol::ExpireRequest& request) { Reply(Expire(job_, request)); }
-  void operator()(const protocol::FindOrphansRequest& request) { Reply(FindOrphans(job_, request)); }
-  void operator()(const protocol::PurgeRequest& request) { Reply(Purge(job_, request)); }
+  void operator()(const protocol::SweepRequest& request) { Reply(Sweep(job_, request)); }
+  void operator()(const protocol::DeleteFilesRequest& request) { Reply(DeleteFiles(job_, request)); }
+  void operator()(const protocol::DeleteTableRequest& request) { Reply(DeleteTable(job_, request)); }
+  void operator()(const protocol::StorageRequest& request) { Reply(MeasureStorage(job_, request)); }
+  void operator()(const protocol::ListTableFoldersRequest& request) { Reply(ListTableFolders(job_, request.location)); }
   void operator()(const protocol::HistoryRequest& request) { Reply(ChangeHistory(job_, request)); }
   void operator()(const protocol::NumberVersionRequest& request) { Reply(NumberVersion(job_, request)); }
   void operator()(const protocol::ReportRequest& request) { Reply(Report(job_, request)); }
   void operator()(const protocol::ProbeStoreRequest& request) { Reply(ProbeStore(job_, request)); }
 
-  void operator()(const protocol::DeleteFilesRequest& request) {
-    DeleteFiles(job_, request);
+  void operator()(const protocol::FolderRequest& request) {
+    const protocol::FolderRequest::Reply contents = DescribeFolder(job_, request.folder);
+    if (request.deletes) DeleteFolder(job_, request.folder);
+    Reply(contents);
+  }
+
+  void operator()(const protocol::EvictRequest& request) {
+    Evict(job_, request);
     Reply(std::monostate{});
   }
 

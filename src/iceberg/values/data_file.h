@@ -70,7 +70,12 @@ struct DataFile {
 struct FileChanges {
   bool remove_all = false;
   bool is_compaction = false;  // A compaction, which also merges every manifest that it can.
+  // A manifest keeps an entry, with bounds and partition values, for each file that its commit removed. This rewrites
+  // the manifests that have any.
+  bool forgets_removed_files = false;
   std::vector<DataFile> added;
+  // The paths of those that firn.add_files brought. They need a name mapping, and must not be in the table already.
+  std::vector<std::string> adopted;
   std::vector<std::string> removed;  // By DataFile::Key.
   // For conflict detection. Maps each data file that this commit removes rows from to the sorted keys of the delete
   // files that it had when it was read. If a concurrent commit has removed the file or changed its deletes, this one
@@ -78,7 +83,7 @@ struct FileChanges {
   std::map<std::string, std::vector<std::string>> expected;
 
   bool empty() const { return !remove_all && added.empty() && removed.empty(); }
-  FIRN_FIELDS(remove_all, is_compaction, added, removed, expected)
+  FIRN_FIELDS(remove_all, is_compaction, forgets_removed_files, added, adopted, removed, expected)
 };
 
 }  // namespace firn::iceberg

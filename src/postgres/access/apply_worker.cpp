@@ -103,7 +103,8 @@ bool BeginRowSearch(Relation table, Snapshot snapshot) {
 
 void WarnOfMissingRow(Relation table) {
   Tell(WARNING, Error(sqlstate::kNotInPrerequisiteState,
-                      "Iceberg table " + Quoted(NameOf(table)) + " lacks a row that its publisher updated or deleted",
+                      "Iceberg table " + TableName(RelationGetRelid(table)) +
+                          " lacks a row that its publisher updated or deleted",
                       "The change is not applied. Rows are found by all of their columns.",
                       "Change the table only through its subscription, and give new columns the publisher's default."));
 }

@@ -74,7 +74,7 @@ class TableReader {
       }
       return Next(slot);
     } catch (Error& error) {
-      error.message = "could not analyze Iceberg table " + Quoted(layout_->name) + ": " + error.message;
+      error.message = "could not analyze Iceberg table " + TableName(layout_->relid) + ": " + error.message;
       // One table does not stop the ANALYZE of a whole database.
       if (!CurrentStatement().vacuums_database) throw;
       // With no sample, ANALYZE keeps the columns' statistics.

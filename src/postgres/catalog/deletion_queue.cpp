@@ -22,6 +22,8 @@ bool IsPastReaders(HeapTuple tuple, const DeletionHorizon& horizon) {
   return TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data), horizon.oldest_xmin);
 }
 
+DroppedTable ToDroppedTable(const Row& row) { return {TextAt(row, 0), TextAt(row, 1), TextAt(row, 2), TextAt(row, 3)}; }
+
 }  // namespace
 
 DeletionHorizon DeletionHorizon::Now() {
@@ -62,6 +64,15 @@ std::vector<std::string> TakeDeletableFiles(const std::string& table_uuid, const
   return paths;
 }
 
+int64_t TakeOutQueued(const std::string& table_uuid, std::map<std::string, int64_t>& files) {
+  int64_t bytes = 0;
+  CatalogTable(kQueue, AccessShareLock).Scan(table_uuid, [&](const Row& row, HeapTuple) {
+    if (const auto queued = files.extract(TextAt(row, 1))) bytes += queued.mapped();
+    return !files.empty();
+  });
+  return bytes;
+}
+
 void QueueDroppedTable(const DroppedTable& table) {
   CatalogTable dropped(kDropped, RowExclusiveLock);
   if (dropped.exists())
@@ -71,23 +82,39 @@ void QueueDroppedTable(const DroppedTable& table) {
 std::vector<DroppedTable> DeletableDroppedTables(const DeletionHorizon& horizon) {
   std::vector<DroppedTable> tables;
   CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple tuple) {
-    if (HasWaited(row, horizon) && IsPastReaders(tuple, horizon))
-      tables.push_back({TextAt(row, 0), TextAt(row, 1), TextAt(row, 2), TextAt(row, 3)});
+    if (HasWaited(row, horizon) && IsPastReaders(tuple, horizon)) tables.push_back(ToDroppedTable(row));
     return true;
   });
   return tables;
 }
 
-bool TakeDroppedTable(const std::string& table_uuid) {
+std::vector<DroppedTable> AllDroppedTables() {
+  std::vector<DroppedTable> tables;
+  CatalogTable(kDropped, AccessShareLock).Scan({}, [&](const Row& row, HeapTuple) {
+    tables.push_back(ToDroppedTable(row));
+    return true;
+  });
+  return tables;
+}
+
+bool LockDroppedTable(const std::string& table_uuid) {
   const CatalogTable dropped(kDropped, RowExclusiveLock);
   if (!Pg(ConditionalLockRelation, dropped.relation(), ShareUpdateExclusiveLock)) return false;
-  bool is_taken = false;
-  dropped.Scan(table_uuid, [&](const Row&, HeapTuple tuple) {
-    Pg(CatalogTupleDelete, dropped.relation(), &tuple->t_self);
-    is_taken = true;
+  Pg(InvalidateCatalogSnapshot);
+  bool is_left = false;
+  dropped.Scan(table_uuid, [&](const Row&, HeapTuple) {
+    is_left = true;
     return false;
   });
-  return is_taken;
+  return is_left;
+}
+
+void ForgetDroppedTable(const std::string& table_uuid) {
+  const CatalogTable dropped(kDropped, RowExclusiveLock);
+  dropped.Scan(table_uuid, [&](const Row&, HeapTuple tuple) {
+    Pg(CatalogTupleDelete, dropped.relation(), &tuple->t_self);
+    return false;
+  });
 }
 
 }  // namespace firn

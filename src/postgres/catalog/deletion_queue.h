@@ -5,6 +5,7 @@
 // drops a table, adds an entry to a queue, and VACUUM deletes what the entry names once it is past the DeletionHorizon.
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ void QueueFiles(const std::string& table_uuid, std::vector<std::string> paths, b
 // Takes a batch of the table's deletable files off the queue. The caller deletes them before it commits.
 std::vector<std::string> TakeDeletableFiles(const std::string& table_uuid, const DeletionHorizon& horizon);
 
+// Removes from `files` those that are in the table's queue, and returns the sum of their sizes.
+int64_t TakeOutQueued(const std::string& table_uuid, std::map<std::string, int64_t>& files);
+
 struct DroppedTable {
   std::string uuid;
   std::string folder;
@@ -36,7 +40,9 @@ struct DroppedTable {
 
 void QueueDroppedTable(const DroppedTable& table);
 std::vector<DroppedTable> DeletableDroppedTables(const DeletionHorizon& horizon);
-// Takes it off the queue. False if another connection is doing that, or has.
-bool TakeDroppedTable(const std::string& table_uuid);
+std::vector<DroppedTable> AllDroppedTables();
+// Keeps other connections from deleting its files too. False if one is doing that, or has.
+bool LockDroppedTable(const std::string& table_uuid);
+void ForgetDroppedTable(const std::string& table_uuid);
 
 }  // namespace firn

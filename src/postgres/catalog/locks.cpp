@@ -1,5 +1,7 @@
 #include "postgres/catalog/locks.h"
 
+#include <vector>
+
 #include "postgres/pg/guard.h"
 
 namespace firn {
@@ -14,6 +16,15 @@ LOCKTAG RowsLockTag(Oid relid) {
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, kRowsLock);
   return tag;
+}
+
+// Takes the commit lock, unless that could mean waiting for an open transaction.
+bool LockUnlessEarlyCommit(Oid relid) {
+  if (Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock)) return true;
+  if (!TryLockOutEarlyCommits(relid)) return false;
+  LockForCommit(relid);
+  Pg(UnlockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
+  return true;
 }
 
 }  // namespace
@@ -31,6 +42,22 @@ bool HoldsRowsLock(Oid relid, bool exclusive) {
 }
 
 void LockForCommit(Oid relid) { Pg(LockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock); }
+
+void LockAllForCommit(const std::set<Oid>& tables) {
+  if (tables.size() == 1) return LockForCommit(*tables.begin());
+  std::vector<Oid> taken;
+  for (auto next = tables.begin(); next != tables.end();) {
+    if (LockUnlessEarlyCommit(*next)) {
+      taken.push_back(*next++);
+      continue;
+    }
+    for (const Oid relid : std::exchange(taken, {}))
+      Pg(UnlockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock);
+    Pg(LockDatabaseObject, RelationRelationId, *next, kEarlyCommitLock, ShareLock);
+    Pg(UnlockDatabaseObject, RelationRelationId, *next, kEarlyCommitLock, ShareLock);
+    next = tables.begin();
+  }
+}
 
 void AnnounceEarlyCommit(Oid relid) {
   Pg(LockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, RowExclusiveLock);

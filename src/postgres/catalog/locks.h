@@ -6,6 +6,8 @@
 // All are held to the end of the transaction, and none blocks reads. pg_locks shows them as object locks on the table's
 // pg_class row.
 
+#include <set>
+
 #include "postgres/pg/server.h"
 
 namespace firn {
@@ -19,8 +21,12 @@ bool HoldsRowsLock(Oid relid, bool exclusive);
 // held from reading the newest metadata pointer until the moved pointer is visible.
 void LockForCommit(Oid relid);
 
+// For a commit to several tables. It queues behind other commits, in the order of the OIDs. But an early commit's
+// transaction may stay open, and may need one of these locks itself, so this waits for it while holding none of them.
+void LockAllForCommit(const std::set<Oid>& tables);
+
 // The commit lock is mostly taken in COMMIT, and soon released. An early commit is one that a statement makes, such as
-// firn.add_files, after which the transaction may idle or ask for other locks. It calls this before LockForCommit.
+// firn.create_tag, after which the transaction may idle or ask for other locks. It calls this before LockForCommit.
 void AnnounceEarlyCommit(Oid relid);
 // Keeps early commits out, so that a wait for the commit lock is short and cannot deadlock. False if one is open.
 bool TryLockOutEarlyCommits(Oid relid);

@@ -26,13 +26,15 @@ int64_t BirthTime(const char* path) {
 
 }  // namespace
 
-std::string OwnerId() {
+std::string OwnerId() { return OwnerIdOf(MyDatabaseId); }
+
+std::string OwnerIdOf(Oid database) {
   // A base backup that is started normally has the same system identifier and timeline. But its files are new
   // ones, while the inode and birth time of PG_VERSION stay through restarts and new containers.
   struct stat marker{};
   if (stat("PG_VERSION", &marker) != 0) throw InternalError("could not stat PG_VERSION in the data directory");
-  const std::string identity = std::format("{} {} {} {} {}", GetSystemIdentifier(), GetWALInsertionTimeLine(),
-                                           MyDatabaseId, marker.st_ino, BirthTime("PG_VERSION"));
+  const std::string identity = std::format("{} {} {} {} {}", GetSystemIdentifier(), GetWALInsertionTimeLine(), database,
+                                           marker.st_ino, BirthTime("PG_VERSION"));
   return std::format("{:016x}", hash_bytes_extended(reinterpret_cast<const unsigned char*>(identity.data()),
                                                     static_cast<int>(identity.size()), 0));
 }

@@ -68,6 +68,8 @@ void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::Table
   pointers.Replace(
       relid, {int64_t{relid}, version.metadata_location, previous, version.rows, version.bytes,
               locked.removals + (removed_rows ? 1 : 0), locked.outside_commits + (version.adds_outside_files ? 1 : 0)});
+  if (!version.unlogged_files.empty())
+    QueueFiles(FindDefinition(relid).value().uuid, version.unlogged_files, /*skips_queued=*/false);
   // Other engines act on a pointer as soon as they see it, so a crash must not take it back.
   ForceSyncCommit();
 }

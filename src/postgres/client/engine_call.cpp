@@ -57,11 +57,28 @@ Descriptor Connect() {
   for (int waited = 0; waited < kStartupWaitMs; waited += kConnectRetryMs) {
     if (Descriptor socket = TryConnect()) return socket;
     if (waited == 0) CheckEngineIsInstalled();
-    Sleep(kConnectRetryMs);
+    Sleep(kConnectRetryMs, WaitEvent::kEngineStart);
   }
   throw Error(
       sqlstate::kNotInPrerequisiteState, "the pg_firn engine is not running", {},
       "Look for firn-engine in the server's log, and check that max_worker_processes leaves room for a worker.");
+}
+
+template <class... Requests>
+bool HoldsOneOf(const decltype(protocol::Request::body)& body) {
+  return (std::holds_alternative<Requests>(body) || ...);
+}
+
+WaitEvent WaitEventFor(const decltype(protocol::Request::body)& body) {
+  using namespace protocol;  // NOLINT(google-build-using-namespace)
+  if (HoldsOneOf<QueryRequest, ReadFileRequest>(body)) return WaitEvent::kEngineQuery;
+  if (HoldsOneOf<WriteRequest, FinalFilesRequest, ExportRequest>(body)) return WaitEvent::kEngineWrite;
+  if (HoldsOneOf<CommitRequest, CreateTableRequest, AlterTableRequest, HistoryRequest, NumberVersionRequest>(body))
+    return WaitEvent::kEngineCommit;
+  if (HoldsOneOf<CompactRequest, PlanExpiryRequest, ExpireRequest, SweepRequest, DeleteFilesRequest, DeleteTableRequest,
+                 CopyTableRequest, EvictRequest>(body))
+    return WaitEvent::kEngineMaintenance;
+  return WaitEvent::kEngineMetadata;
 }
 
 Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_tag, const Keyring& keyring) {
@@ -73,7 +90,8 @@ Buffer EncodeRequest(decltype(protocol::Request::body) body, std::string file_ta
 }  // namespace
 
 // An engine that is dying still takes connections. A request that it never accepted goes to the next one.
-EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag) {
+EngineCall::EngineCall(decltype(protocol::Request::body) body, std::string file_tag)
+    : wait_event_info_(Pg(WaitEventInfo, WaitEventFor(body))) {
   const Buffer request = EncodeRequest(std::move(body), std::move(file_tag), CurrentKeyring());
   for (int tries = 1;; ++tries) {
     Descriptor socket = Connect();
@@ -118,7 +136,7 @@ void EngineCall::Lost() {
 
 void EngineCall::Wait(int event) {
   try {
-    Pg(WaitLatchOrSocket, MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | event, socket_.get(), -1L, PG_WAIT_EXTENSION);
+    Pg(WaitLatchOrSocket, MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | event, socket_.get(), -1L, wait_event_info_);
     ResetLatch(MyLatch);
     CheckForInterrupts();
   } catch (...) {

@@ -56,6 +56,7 @@ class EngineCall {
   void HangUp();
   void Recycle();
 
+  const uint32_t wait_event_info_;
   Descriptor socket_;
 };
 

@@ -11,6 +11,7 @@
 
 #include "postgres/pg/server.h"
 #include "postgres/pg/versions/results.h"
+#include "postgres/pg/wait_events.h"
 #include "postgres/settings/settings.h"
 
 // Plain C throughout: an error here jumps, and ends the worker.
@@ -48,7 +49,8 @@ pid_t StartEngine(const char* path) {
 }
 
 void Pause(long milliseconds) {
-  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+            WaitEventInfo(WaitEvent::kSupervisorMain));
   ResetLatch(MyLatch);
   CHECK_FOR_INTERRUPTS();
   if (ConfigReloadPending != 0) {

@@ -28,7 +28,7 @@ bool BeginViewRefresh(Oid relid) {
   const SharedLayout layout = LayoutOf(relid);
   if (!layout->branch.empty() || !layout->missing_branch.empty()) {
     throw Error(sqlstate::kNotInPrerequisiteState,
-                "cannot fill materialized view " + Quoted(layout->name) + " while firn.branch is set",
+                "cannot fill materialized view " + TableName(layout->relid) + " while firn.branch is set",
                 "PostgreSQL records whether it is populated for all branches at once.", "RESET firn.branch.");
   }
   CurrentStatement().view_to_fill = relid;

@@ -67,7 +67,7 @@ bool CheckPromotion(Oid relid, const AlterTableCmd* command) {
   throw Error(
       sqlstate::kFeatureNotSupported,
       std::format("cannot change column {} of Iceberg table {} from {} to {}{}", Quoted(layout->schema()[*column].name),
-                  Quoted(layout->name), TypeNameOf(from.base_type, from.typmod), TypeNameOf(type, typmod),
+                  TableName(layout->relid), TypeNameOf(from.base_type, from.typmod), TypeNameOf(type, typmod),
                   has_using ? " with USING" : ""),
       "That would rewrite data files. Integers and real can be widened, as can numeric at the same scale and varchar.",
       kRewriteRecipe);

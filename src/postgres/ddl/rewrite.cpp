@@ -19,7 +19,7 @@ namespace {
 
 [[noreturn]] void RefuseComputedValues(const TableLayout& layout, const std::string& detail) {
   throw Error(sqlstate::kFeatureNotSupported,
-              "cannot compute a value for each existing row of Iceberg table " + Quoted(layout.name), detail,
+              "cannot compute a value for each existing row of Iceberg table " + TableName(layout.relid), detail,
               kRewriteRecipe);
 }
 

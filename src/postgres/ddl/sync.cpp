@@ -48,7 +48,7 @@ std::string LocationPrefix(const TableLayout& layout) {
   std::string prefix = layout.options.location ? *layout.options.location : DefaultLocationPrefix();
   if (!prefix.empty()) return prefix;
   throw Error(
-      sqlstate::kNotInPrerequisiteState, "no location is set for Iceberg table " + Quoted(layout.name), {},
+      sqlstate::kNotInPrerequisiteState, "no location is set for Iceberg table " + TableName(layout.relid), {},
       "Set firn.default_location_prefix to a folder or an s3:// URL, or give the table WITH (location = '...').");
 }
 
@@ -99,8 +99,8 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   for (const iceberg::FieldId id : unfilled) {
     if (last_with_rows) design.properties[iceberg::UnfilledProperty(id)] = std::to_string(*last_with_rows);
   }
-  const protocol::TableVersion version =
-      AskEngine(protocol::AlterTableRequest{pointer.metadata_location, std::move(design)}, FileTag());
+  const protocol::TableVersion version = AskEngine(
+      protocol::AlterTableRequest{pointer.metadata_location, std::move(design), HasAdoptedFiles(relid)}, FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(relid, pointer, version, /*removed_rows=*/false);
   NoteEarlyVersion(relid, version.metadata_location);

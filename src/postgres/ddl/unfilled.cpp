@@ -70,7 +70,7 @@ std::vector<iceberg::FieldId> FindUnfilledColumns(Relation relation, const Table
     if (const auto ref = FindRefWithRows(layout, /*with_main=*/false)) {
       throw Error(sqlstate::kFeatureNotSupported,
                   std::format("cannot compute column {} for the rows of {} of Iceberg table {}", Quoted(field.name),
-                              *ref, Quoted(layout.name)),
+                              *ref, TableName(layout.relid)),
                   "That would rewrite data files.", "Drop it first, or add a plain column and then SET DEFAULT.");
     }
     unfilled.push_back(field.id);

@@ -3,14 +3,33 @@
 #include "postgres/ddl/sync.h"
 #include "postgres/transaction/transaction.h"
 
+extern "C" {
+#include "utils/timeout.h"
+}
+
 namespace firn {
 namespace {
+
+// PostgreSQL stops a statement's timer before it commits, since little is left to do then. We still have files to
+// write, so a statement in autocommit gets its statement_timeout once more for that. As on heap, COMMIT has none.
+void WithStatementTimeout(const auto& work) {
+  if (StatementTimeout <= 0 || MyBackendType != B_BACKEND || IsTransactionBlock() ||
+      get_timeout_active(STATEMENT_TIMEOUT)) {
+    return work();
+  }
+  Pg(enable_timeout_after, STATEMENT_TIMEOUT, StatementTimeout);
+  work();  // After an error, PostgreSQL stops every timer.
+  Pg(disable_timeout, STATEMENT_TIMEOUT, /*keep_indicator=*/true);
+  CheckForInterrupts();
+}
 
 void PreCommit() {
   if (HasUsedIcebergTables() || HasUnsyncedTables()) {
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
-    SyncChangedTables();
-    CommitTables(DeferredTables(), SyncDeferredTables);
+    WithStatementTimeout([] {
+      SyncChangedTables();
+      CommitTables(DeferredTables(), SyncDeferredTables);
+    });
     Pg(PopActiveSnapshot);
   }
   FinishPreCommit();

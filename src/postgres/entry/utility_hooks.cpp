@@ -3,6 +3,7 @@
 
 #include "postgres/entry/hooks.h"
 
+#include "postgres/catalog/dropped_databases.h"
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/create_table.h"
 #include "postgres/ddl/materialized_views.h"
@@ -163,6 +164,7 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
   if (previous_object_access != nullptr) previous_object_access(access, catalog, object, part, argument);
   if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
   Enter([&] {
+    if (catalog == DatabaseRelationId && access == OAT_DROP) return NoteDroppedDatabase(object);
     if (catalog == ForeignTableRelationId) return ForgetLayouts();
     if (catalog == RelationRelationId) return OnRelationAccess(access, object, part);
     Oid table = InvalidOid;

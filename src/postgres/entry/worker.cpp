@@ -2,7 +2,9 @@
 
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
+#include "postgres/maintenance/folders_in_use.h"
 #include "postgres/maintenance/table_maintenance.h"
+#include "postgres/pg/databases.h"
 #include "postgres/pg/option_list.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
@@ -17,28 +19,12 @@ namespace {
 
 constexpr int kRestartSeconds = 5;
 
-BackgroundWorker DescribeWorker(const char* name, const char* function) {
-  BackgroundWorker worker{};
-  strlcpy(worker.bgw_name, name, sizeof worker.bgw_name);
-  strlcpy(worker.bgw_library_name, "pg_firn", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, function, sizeof worker.bgw_function_name);
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  return worker;
-}
-
 std::vector<Oid> Databases() {
   std::vector<Oid> databases;
   Pg(StartTransactionCommand);
-  Relation catalog = Pg(table_open, DatabaseRelationId, AccessShareLock);  // OpenRelation would read pg_class.
-  SysScanDesc scan = Pg(systable_beginscan, catalog, Oid{InvalidOid}, false, Snapshot{}, 0, ScanKey{});
-  while (HeapTuple tuple = Pg(systable_getnext, scan)) {
-    auto* database = static_cast<Form_pg_database>(GETSTRUCT(tuple));
-    if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database))
-      databases.push_back(database->oid);
+  for (const FormData_pg_database& database : AllDatabases()) {
+    if (database.datallowconn && !database.datistemplate) databases.push_back(database.oid);
   }
-  Pg(systable_endscan, scan);
-  Pg(table_close, catalog, AccessShareLock);
   Pg(CommitTransactionCommand);
   return databases;
 }
@@ -63,7 +49,7 @@ void Nap() {
   const TimestampTz start = GetCurrentTimestamp();
   while (const long left =
              TimestampDifferenceMilliseconds(GetCurrentTimestamp(), start + autovacuum_naptime * USECS_PER_SEC)) {
-    Sleep(left);
+    Sleep(left, WaitEvent::kLauncherMain);
     if (ConfigReloadPending != 0) {
       ConfigReloadPending = 0;
       Pg(ProcessConfigFile, PGC_SIGHUP);
@@ -123,7 +109,7 @@ void MaintainDatabase() {
       InOwnTransaction([&] { AnalyzeIfStale(relid); });
     });
   }
-  LogFailureOf([&] { PurgeDroppedTables(mode); });
+  LogFailureOf([&] { DeleteDroppedTables(mode); });
   Pg(pgstat_report_stat, true);
 }
 
@@ -159,5 +145,10 @@ PGDLLEXPORT void firn_worker_main(Datum database) {
   firn::SetUpSignals();
   BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
   firn::Enter(firn::MaintainDatabase);
+}
+
+PGDLLEXPORT void firn_folders_main(Datum segment) {
+  firn::SetUpSignals();
+  firn::Enter([&] { firn::SendFoldersInUse(segment); });
 }
 }

@@ -1,8 +1,7 @@
 #pragma once
 
 // What VACUUM and the worker do to an Iceberg table: compact its data files, expire old snapshots, find orphan files,
-// and delete the files that are past the DeletionHorizon. That can take long, and must not keep DDL or writers waiting
-// throughout, so each step is a transaction of its own. lock_waits.h says how the steps take their locks.
+// and delete the files that are past the DeletionHorizon. steps.h has each of those.
 
 #include "postgres/pg/server.h"
 
@@ -13,6 +12,7 @@ struct MaintenanceMode {
   bool is_full = false;
   bool is_verbose = false;
   bool skips_locked = false;
+  bool must_finish = false;  // For firn.purge: a step that cannot get its locks is an error.
 };
 
 // Call these outside any transaction. They commit as they go, and what is done stays done if they throw.
@@ -22,6 +22,6 @@ void MaintainTable(Oid relid, const MaintenanceMode& mode);
 
 // Deletes the files of dropped tables that are past the DeletionHorizon. A table that fails gets a warning, and another
 // try the next time.
-void PurgeDroppedTables(const MaintenanceMode& mode);
+void DeleteDroppedTables(const MaintenanceMode& mode);
 
 }  // namespace firn

@@ -104,19 +104,19 @@ void RunVacuum(VacuumStmt* statement, const std::function<void()>& run) {
                              .is_verbose = IsOn(statement, "verbose"),
                              .skips_locked = IsOn(statement, "skip_locked")};
   const std::vector<Oid> tables = TablesOf(statement);
-  const bool purges = !are_named && OwnsDatabase();
+  const bool deletes_dropped = !are_named && OwnsDatabase();
   if (mode.is_full) {
     RunWithoutFull(statement, run);
   } else {
     run();
   }
-  if (tables.empty() && !purges) return;
+  if (tables.empty() && !deletes_dropped) return;
 
   // Maintenance runs its own transactions. PostgreSQL expects one to be open when the statement returns or fails.
   Pg(CommitTransactionCommand);
   try {
     MaintainTables(tables, mode, are_named);
-    if (purges) PurgeDroppedTables(mode);
+    if (deletes_dropped) DeleteDroppedTables(mode);
   } catch (...) {
     if (!IsTransactionOrTransactionBlock()) Pg(StartTransactionCommand);
     throw;

@@ -1,5 +1,7 @@
 #include "postgres/pg/guard.h"
 
+#include "postgres/pg/message_encoding.h"
+
 namespace firn {
 namespace {
 
@@ -20,23 +22,21 @@ ErrorData* TakeError() {
   return error;
 }
 
-// Text that came from a file or a library may be in any encoding.
 const char* ForReport(const std::string& text) {
-  if (pg_verify_mbstr(PG_UTF8, text.data(), static_cast<int>(text.size()), true)) {
-    return pg_any_to_server(text.c_str(), static_cast<int>(text.size()), PG_UTF8);
-  }
-  char* ascii = pstrdup(text.c_str());
-  for (char* c = ascii; *c != 0; ++c) *c = IS_HIGHBIT_SET(*c) ? '?' : *c;
-  return ascii;
+  char* copy = static_cast<char*>(palloc0(text.size() * MAX_CONVERSION_GROWTH + 1));
+  MessageToServer(text).copy(copy, text.size() * MAX_CONVERSION_GROWTH);
+  return copy;
 }
 
 void Report(int level, const Error& report) {
+  PrepareMessageEncoding();
   const char* code = report.code.c_str();
   const char* message = ForReport(report.message);
   const char* detail = ForReport(report.detail);
   const char* hint = ForReport(report.hint);
   ereport(level, errcode(MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])), errmsg_internal("%s", message),
-          *detail != 0 ? errdetail_internal("%s", detail) : 0, *hint != 0 ? errhint("%s", hint) : 0);
+          *detail != 0 ? errdetail_internal("%s", detail) : 0, *hint != 0 ? errhint("%s", hint) : 0,
+          errhidestmt(level == LOG_SERVER_ONLY), errhidecontext(level == LOG_SERVER_ONLY));
 }
 
 }  // namespace
@@ -86,6 +86,8 @@ void CheckForInterrupts() {
 void Notice(const std::string& message, const std::string& detail) {
   Tell(NOTICE, {sqlstate::kSuccessfulCompletion, message, detail});
 }
+
+void Log(const std::string& message) { Tell(LOG_SERVER_ONLY, {sqlstate::kSuccessfulCompletion, message}); }
 
 void Tell(int level, const Error& report) {
   Pg([&] { Report(level, report); });

@@ -54,6 +54,8 @@ auto Enter(const Body& body) {
 
 void CheckForInterrupts();
 void Notice(const std::string& message, const std::string& detail = {});
+// One line in the server's log, for its operator.
+void Log(const std::string& message);
 // At a level below ERROR.
 void Tell(int level, const Error& report);
 

@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "postgres/pg/message_encoding.h"
+
 namespace firn {
 
 void InSubtransaction(const std::function<void()>& work) {
@@ -26,6 +28,7 @@ void InOwnTransaction(const std::function<void()>& work) {
     StartTransactionCommand();
     XactIsoLevel = XACT_READ_COMMITTED;
     XactReadOnly = false;
+    PrepareMessageEncoding();
     PushActiveSnapshot(GetTransactionSnapshot());
   });
   // Aborting the transaction would mark the VACUUM statement's portal as failed, so only a subtransaction is undone.
@@ -40,6 +43,20 @@ void InOwnTransaction(const std::function<void()>& work) {
     CommitTransactionCommand();
   });
   if (failure) std::rethrow_exception(failure);
+}
+
+void InNextTransaction(const std::function<void()>& work) {
+  Pg([] {
+    SPI_commit();
+    XactIsoLevel = XACT_READ_COMMITTED;
+    PrepareMessageEncoding();
+    PushActiveSnapshot(GetTransactionSnapshot());
+  });
+  {
+    const AtExit pop(PopActiveSnapshot);
+    InSubtransaction(work);
+  }
+  Pg(SPI_commit);
 }
 
 bool LockWithin(int milliseconds, const std::function<void()>& take_locks) {
@@ -64,7 +81,7 @@ Error CaughtError() {
   try {
     throw;
   } catch (const PostgresError& error) {
-    const auto text = [](const char* field) { return field != nullptr ? field : ""; };
+    const auto text = [](const char* field) { return field != nullptr ? MessageToUtf8(field) : ""; };
     return {unpack_sql_state(error.data->sqlerrcode), text(error.data->message), text(error.data->detail),
             text(error.data->hint)};
   } catch (...) {

@@ -8,9 +8,16 @@
 
 namespace firn {
 
+// Runs its argument in a transaction of its own, at READ COMMITTED, and undoes it if it throws.
+using InTransaction = std::function<void(const std::function<void()>&)>;
+
 // Runs `work` in a transaction of its own, at READ COMMITTED. No transaction is open before or after, even if it
 // throws.
 void InOwnTransaction(const std::function<void()>& work);
+
+// The same for a procedure, after SPI_connect_ext(SPI_OPT_NONATOMIC). What the caller's transaction has done so far
+// commits too, as with COMMIT in any procedure. It leaves a new transaction open, which has no snapshot yet.
+void InNextTransaction(const std::function<void()>& work);
 
 // Runs `work`, and undoes it if it throws.
 void InSubtransaction(const std::function<void()>& work);

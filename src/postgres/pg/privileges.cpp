@@ -45,7 +45,7 @@ void CheckOwner(Oid relid) {
 void CheckNoRowSecurity(Oid relid) {
   if (Pg(check_enable_rls, relid, InvalidOid, true) != RLS_ENABLED) return;
   throw Error(sqlstate::kInsufficientPrivilege,
-              "permission denied for table " + Quoted(NameOf(relid)) + ", which has row security",
+              "permission denied for table " + TableName(relid) + ", which has row security",
               "Its policies cannot be applied to whole files.", "Use a role that they do not apply to.");
 }
 

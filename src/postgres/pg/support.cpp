@@ -1,5 +1,7 @@
 #include "postgres/pg/support.h"
 
+#include "common/text.h"
+
 namespace firn {
 
 std::string ToUtf8(std::string_view server_text) {
@@ -30,6 +32,13 @@ std::string NameOf(Oid relid) { return ToUtf8(Pg(get_rel_name, relid)); }
 
 std::string NameOf(const FormData_pg_attribute& attribute) { return ToUtf8(NameStr(attribute.attname)); }
 
+std::string TableName(Oid relid) {
+  const char* name = Pg(get_rel_name, relid);
+  if (name == nullptr) return std::to_string(relid);  // It has just been dropped.
+  if (Pg(RelationIsVisible, relid)) return Quoted(ToUtf8(name));
+  return Quoted(ToUtf8(Pg(get_namespace_name, Pg(get_rel_namespace, relid))) + "." + ToUtf8(name));
+}
+
 std::string TypeNameOf(Oid type, int32 typmod) {
   return ToUtf8(typmod < 0 ? Pg(format_type_be, type) : Pg(format_type_with_typemod, type, typmod));
 }
@@ -38,8 +47,8 @@ Oid FindRelation(const RangeVar* name) {
   return Pg([&] { return RangeVarGetRelid(name, NoLock, /*missing_ok=*/true); });
 }
 
-void Sleep(long milliseconds, uint32 wait_event) {
-  Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, wait_event);
+void Sleep(long milliseconds, uint32 wait_event_info) {
+  Pg(WaitLatch, MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, wait_event_info);
   ResetLatch(MyLatch);
   CheckForInterrupts();
 }

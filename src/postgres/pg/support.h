@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "postgres/pg/guard.h"
+#include "postgres/pg/wait_events.h"
 
 namespace firn {
 
@@ -24,13 +25,16 @@ Datum ToTextDatum(std::string_view utf8);
 std::string NameOf(Relation relation);
 std::string NameOf(Oid relid);
 std::string NameOf(const FormData_pg_attribute& attribute);
+// For messages: in quotes, and with its schema unless the search path leads to it.
+std::string TableName(Oid relid);
 std::string TypeNameOf(Oid type, int32 typmod = -1);
 
 // InvalidOid if there is none. It takes no lock, so the answer may be out of date by the time that a statement has one.
 Oid FindRelation(const RangeVar* name);
 
 // Waits that long, or until the latch is set, and then honours a cancel.
-void Sleep(long milliseconds, uint32 wait_event = PG_WAIT_EXTENSION);
+void Sleep(long milliseconds, uint32 wait_event_info);
+inline void Sleep(long milliseconds, WaitEvent event) { Sleep(milliseconds, Pg(WaitEventInfo, event)); }
 
 // The pointers in `list`, for a range-based loop.
 template <class T>

@@ -68,6 +68,24 @@ const RangeVar* TableWithOwnDefault(const Node* statement) {
   return std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), sets_default) ? alter->relation : nullptr;
 }
 
+// Checking takes a lock at commit, which a prepared transaction would keep, so heap tables are spared it. ATTACH has
+// locked the whole tree. SET SCHEMA has locked only its top, so a partitioned table could still gain an Iceberg table.
+bool MayPublishIceberg(const Node* statement) {
+  Pg(CommandCounterIncrement);
+  if (const auto* extension = FIRN_AS(CreateExtensionStmt, statement))
+    return std::string_view(extension->extname) == "pg_firn";
+  if (const auto* move = FIRN_AS(AlterObjectSchemaStmt, statement)) {
+    const Oid moved = Pg(get_relname_relid, move->relation->relname, Pg(get_namespace_oid, move->newschema, true));
+    return IsIceberg(moved) || Pg(get_rel_relkind, moved) == RELKIND_PARTITIONED_TABLE;
+  }
+  const RangeVar* attached = AttachedTable(statement);
+  if (attached == nullptr) return true;
+  const Oid root = FindRelation(attached);
+  return OidIsValid(root) &&
+         std::ranges::any_of(EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr))),
+                             [](Oid member) { return IsIceberg(member); });
+}
+
 }  // namespace
 
 bool NeedsReplicationCheck(const Node* statement) {
@@ -86,7 +104,7 @@ void CheckReplicationAfter(const Node* statement) {
     CheckAfterAltering(altered);
   } else if (const RangeVar* table = TableWithOwnDefault(statement)) {
     CheckSubscriptionsUnder(table);
-  } else {
+  } else if (MayPublishIceberg(statement)) {
     CheckPublications();
     if (const RangeVar* attached = AttachedTable(statement)) CheckSubscriptionsUnder(attached);
   }

@@ -40,7 +40,7 @@ std::multimap<Oid, Oid> SubscribedTables() {
                                     const std::string& hint) {
   throw Error(sqlstate::kFeatureNotSupported,
               std::format("subscription {} cannot write to Iceberg table {}", Quoted(ToUtf8(subscription.name)),
-                          Quoted(NameOf(table))),
+                          TableName(table)),
               detail, hint);
 }
 

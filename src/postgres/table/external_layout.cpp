@@ -19,7 +19,7 @@ const iceberg::Field* FieldOf(const TableLayout& layout, const iceberg::Schema& 
   }
   if (const iceberg::Field* named = iceberg::FindColumn(stored, NameOf(attribute))) return named;
   throw Error(sqlstate::kUndefinedColumn,
-              "the Iceberg table behind " + Quoted(layout.name) + " has no column " + Quoted(NameOf(attribute)), {},
+              "the Iceberg table behind " + TableName(layout.relid) + " has no column " + Quoted(NameOf(attribute)), {},
               "Leave the column list empty to have it inferred, or give the column OPTIONS (field_id 'N').");
 }
 
@@ -35,7 +35,7 @@ SharedLayout DeriveExternalLayout(Relation relation) {
   const std::string remedy = std::format("{0} again with ALTER FOREIGN TABLE ... OPTIONS (SET {0} ...)", option);
   if (layout->external->IsAnotherTable()) {
     throw Error(sqlstate::kNotInPrerequisiteState,
-                "the " + option + " of " + Quoted(layout->name) + " now leads to another Iceberg table", {},
+                "the " + option + " of " + TableName(layout->relid) + " now leads to another Iceberg table", {},
                 "Set the " + remedy + ", which matches columns by name.");
   }
   MemoryContext memory = layout->memory.get();
@@ -48,17 +48,17 @@ SharedLayout DeriveExternalLayout(Relation relation) {
                                      ? ExternalCodec(field.type, attribute.atttypid, attribute.atttypmod, memory)
                                      : Codec::For(attribute.atttypid, attribute.atttypmod, memory);
     if (!codec) {
-      throw Error(
-          sqlstate::kDatatypeMismatch,
-          std::format("column {} of {} cannot hold its Iceberg field", Quoted(NameOf(attribute)), Quoted(layout->name)),
-          std::format("The column is {}, and the field is {}.", TypeNameOf(attribute.atttypid, attribute.atttypmod),
-                      iceberg::TypeName(field.type)),
-          "Leave the column list empty to have it inferred. After the Iceberg table has changed, set the " + remedy +
-              ".");
+      throw Error(sqlstate::kDatatypeMismatch,
+                  std::format("column {} of {} cannot hold its Iceberg field", Quoted(NameOf(attribute)),
+                              TableName(layout->relid)),
+                  std::format("The column is {}, and the field is {}.",
+                              TypeNameOf(attribute.atttypid, attribute.atttypmod), iceberg::TypeName(field.type)),
+                  "Leave the column list empty to have it inferred. After the Iceberg table has changed, set the " +
+                      remedy + ".");
     }
     if (std::ranges::count(layout->schema(), field.id, &iceberg::Field::id) > 0) {
       throw Error(sqlstate::kDuplicateColumn,
-                  std::format("two columns of {} have field id {}", Quoted(layout->name), field.id), {},
+                  std::format("two columns of {} have field id {}", TableName(layout->relid), field.id), {},
                   "Drop one of them.");
     }
     codec->number = attribute.attnum;

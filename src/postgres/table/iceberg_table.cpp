@@ -41,7 +41,7 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
   const OpenRelation table(relid, lock);
   if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
   if (IsIceberg(table.get())) return;
-  throw Error(sqlstate::kWrongObjectType, Quoted(NameOf(table.get())) + " is not an Iceberg table", {},
+  throw Error(sqlstate::kWrongObjectType, TableName(RelationGetRelid(table.get())) + " is not an Iceberg table", {},
               "Give a table that was made with USING iceberg.");
 }
 

@@ -1,6 +1,7 @@
 #include "postgres/table/refs.h"
 
 #include <algorithm>
+#include <set>
 
 #include "common/text.h"
 #include "postgres/client/engine_call.h"
@@ -15,6 +16,19 @@ enum SnapshotColumn : uint8_t { kSequence = 2, kSnapshotMayHaveRows = 7 };
 
 protocol::ReportRequest::Reply Report(ReportKind kind, const std::string& location) {
   return location.empty() ? protocol::ReportRequest::Reply{} : AskEngine(protocol::ReportRequest{kind, location}, {});
+}
+
+std::set<int64_t> SequenceNumbers(const std::string& location, bool only_with_rows) {
+  std::set<int64_t> sequences;
+  for (const auto& row : Report(ReportKind::kSnapshots, location)) {
+    if (!only_with_rows || std::get<bool>(row.at(kSnapshotMayHaveRows)))
+      sequences.insert(std::get<int64_t>(row.at(kSequence)));
+  }
+  return sequences;
+}
+
+std::optional<int64_t> Last(const std::set<int64_t>& numbers) {
+  return numbers.empty() ? std::nullopt : std::optional(*numbers.rbegin());
 }
 
 }  // namespace
@@ -39,13 +53,17 @@ std::optional<TableRef> FindBranch(const std::string& location, const std::strin
   return std::nullopt;
 }
 
+std::optional<int64_t> FirstSequence(const std::string& location) {
+  const std::set<int64_t> sequences = SequenceNumbers(location, /*only_with_rows=*/false);
+  return sequences.empty() ? std::nullopt : std::optional(*sequences.begin());
+}
+
+std::optional<int64_t> LastSequence(const std::string& location) {
+  return Last(SequenceNumbers(location, /*only_with_rows=*/false));
+}
+
 std::optional<int64_t> LastSequenceWithRows(const std::string& location) {
-  std::optional<int64_t> last;
-  for (const auto& row : Report(ReportKind::kSnapshots, location)) {
-    if (std::get<bool>(row.at(kSnapshotMayHaveRows)))
-      last = std::max(last.value_or(0), std::get<int64_t>(row.at(kSequence)));
-  }
-  return last;
+  return Last(SequenceNumbers(location, /*only_with_rows=*/true));
 }
 
 }  // namespace firn

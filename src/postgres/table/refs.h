@@ -24,6 +24,9 @@ struct TableRef {
 std::vector<TableRef> RefsOf(const std::string& location);
 std::optional<TableRef> FindBranch(const std::string& location, const std::string& name);
 
+// The sequence numbers of the oldest and the newest snapshot that is left.
+std::optional<int64_t> FirstSequence(const std::string& location);
+std::optional<int64_t> LastSequence(const std::string& location);
 // The sequence number of the last snapshot that may have rows.
 std::optional<int64_t> LastSequenceWithRows(const std::string& location);
 

@@ -9,7 +9,7 @@ std::optional<MetadataPointer> VisiblePointer(const TableLayout& layout, Snapsho
   std::optional<MetadataPointer> pointer = FindPointer(layout.relid, snapshot);
   if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
   throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
-              "Iceberg table " + Quoted(layout.name) + " has been given new files since the snapshot was taken.",
+              "Iceberg table " + TableName(layout.relid) + " has been given new files since the snapshot was taken.",
               "Retry the transaction.");
 }
 

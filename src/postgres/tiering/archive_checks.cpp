@@ -73,8 +73,8 @@ void CheckCollations(Relation parent, Relation archive) {
   for (const auto& [name, column] : ColumnsOf(parent)) {
     if (column->attcollation == own.at(name)->attcollation) continue;
     throw Error(sqlstate::kCollationMismatch,
-                "column " + Quoted(name) + " has another collation in archive " + Quoted(NameOf(archive)), {},
-                "Give it the parent's with ALTER TABLE, or archive with attach => false.");
+                "column " + Quoted(name) + " has another collation in archive " + TableName(RelationGetRelid(archive)),
+                {}, "Give it the parent's with ALTER TABLE, or archive with attach => false.");
   }
 }
 
@@ -97,8 +97,8 @@ void CheckHasNoKeyConstraint(Oid parent) {
 std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
   const auto differ = [&](const std::string& name, const std::string& how) {
     return Error(sqlstate::kDatatypeMismatch,
-                 std::format("column {} differs between table {} and archive {}", Quoted(name), Quoted(NameOf(source)),
-                             Quoted(NameOf(archive))),
+                 std::format("column {} differs between table {} and archive {}", Quoted(name),
+                             TableName(RelationGetRelid(source)), TableName(RelationGetRelid(archive))),
                  how, "Give both the same columns with ALTER TABLE.");
   };
   auto unmatched = ColumnsOf(source);

@@ -122,6 +122,9 @@ class Archiver {
     }
     in_transaction_([&] {
       for (const std::string& report : reports_) Notice(report);
+      if (reports_.empty()) return;
+      Log(std::format("moved rows of table {} to archive {}: {}", QualifiedName(run_.parent),
+                      QualifiedName(run_.archive), Join(reports_, "; ")));
     });
     has_moved_ |= !reports_.empty();
     is_done = survey->due.empty();

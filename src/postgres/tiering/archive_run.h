@@ -13,7 +13,7 @@
 
 #include <functional>
 
-#include "postgres/pg/server.h"
+#include "postgres/pg/own_transactions.h"
 
 namespace firn {
 
@@ -25,9 +25,6 @@ struct ArchiveRun {
   int64_t lock_wait_micros = 0;                   // The longest wait for one partition's locks.
   std::function<void()> check_is_wanted = [] {};  // Called between tries for the swap's locks. Throws to end the run.
 };
-
-// Runs its argument in a transaction of its own, at READ COMMITTED, and undoes it if it throws.
-using InTransaction = std::function<void(const std::function<void()>&)>;
 
 // Moves the partitions that end by the cutoff, and the late rows. Returns whether there were any.
 bool ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transaction);

@@ -123,7 +123,8 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work) {
 
 // The wait for the lock has left the latch set, so Sleep would return at once.
 void PauseAfterWaitOf(int milliseconds) {
-  Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds, PG_WAIT_EXTENSION);
+  Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds,
+     Pg(WaitEventInfo, WaitEvent::kArchiveDelay));
   CheckForInterrupts();
 }
 

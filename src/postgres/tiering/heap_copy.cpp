@@ -47,7 +47,7 @@ void HeapCopy::CopyAll(const std::function<void()>& meanwhile) {
     pending.InsertFiles(std::move(written.files), /*staged=*/false, Pg(GetCurrentCommandId, true));
   if (written_rows != rows_)
     throw InternalError(std::format("{} rows were read from partition {}, but {} written", rows_,
-                                    Quoted(NameOf(heap_.get())), written_rows));
+                                    TableName(RelationGetRelid(heap_.get())), written_rows));
 }
 
 void HeapCopy::ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, std::vector<uint64_t>& gone_later) {

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/catalog/catalog_table.h"
+#include "postgres/pg/message_encoding.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
@@ -104,11 +105,14 @@ void RunAndRecord(const Policy& policy) {
   } catch (...) {
     const Error error = CaughtError();
     Pg(AbortOutOfAnyTransaction);
-    Tell(WARNING, {error.code, "an archive policy stopped: " + error.message, error.detail, error.hint});
+    InOwnTransaction([&] {
+      Tell(WARNING, {error.code, "an archive policy stopped on " + TableName(policy.parent) + ": " + error.message,
+                     error.detail, error.hint});
+    });
     if (error.code == sqlstate::kQueryCanceled) return;  // Cancelled like an autovacuum. With no record, it stays due.
     failure = error.detail.empty() ? error.message : error.message + ". " + error.detail;
   }
-  InOwnTransaction([&] { Record(policy, failure); });
+  InOwnTransaction([&] { Record(policy, Storable(failure)); });
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ RangeKey KeyOf(Relation table) {
   // Loading a partition key folds the constants in its expressions, which may call the owner's functions.
   AsOwner(RelationGetRelid(table), [&] { key = Pg(RelationGetPartitionKey, table); });
   if (key == nullptr || key->strategy != PARTITION_STRATEGY_RANGE) {
-    throw Error(sqlstate::kWrongObjectType, "table " + Quoted(NameOf(table)) + " is not partitioned by range", {},
+    throw Error(sqlstate::kWrongObjectType,
+                "table " + TableName(RelationGetRelid(table)) + " is not partitioned by range", {},
                 "Name the parent of range partitions, or move the rows with DELETE ... RETURNING.");
   }
   int32 typmod = key->parttypmod[0];
@@ -37,7 +38,8 @@ RangeKey KeyOf(Relation table) {
   const std::initializer_list<Oid> types = {INT2OID, INT4OID, INT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
   if (key->partnatts != 1 || key->partattrs[0] == InvalidAttrNumber || std::ranges::count(types, type) == 0 ||
       key->partopfamily[0] != Pg(lookup_type_cache, type, TYPECACHE_BTREE_OPFAMILY)->btree_opf) {
-    throw Error(sqlstate::kFeatureNotSupported, "cannot archive by the partition key of table " + Quoted(NameOf(table)),
+    throw Error(sqlstate::kFeatureNotSupported,
+                "cannot archive by the partition key of table " + TableName(RelationGetRelid(table)),
                 "The key must be one column: a date, a timestamp or an integer.",
                 "Move each partition with INSERT ... SELECT and DROP TABLE in one transaction.");
   }
@@ -165,7 +167,5 @@ void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to)
   Pg(CacheInvalidateRelcache, parent.get());
   Pg(CommandCounterIncrement);
 }
-
-std::string TableName(Oid relid) { return Quoted(NameOf(relid)); }
 
 }  // namespace firn

@@ -56,7 +56,4 @@ std::vector<Oid> LeavesOf(Oid relid, LOCKMODE lock);
 // sure that the rows of the archive and of the default partition fit the new bound.
 void SetArchiveBound(const RangePartitions& partitions, Oid archive, int64_t to);
 
-// Quoted, for messages.
-std::string TableName(Oid relid);
-
 }  // namespace firn

@@ -154,6 +154,8 @@ class Restorer {
       Attach();
     });
     Notice(std::format("restored partition {}: {} rows", Quoted(name_), rows_));
+    Log(std::format("moved rows of table {} from archive {}: restored partition {}: {} rows", QualifiedName(parent_),
+                    QualifiedName(archive_), Quoted(name_), rows_));
     return Pg(get_relname_relid, ToServerText(name_), Pg(get_rel_namespace, parent_));
   }
 

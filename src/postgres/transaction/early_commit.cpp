@@ -11,10 +11,8 @@ namespace firn {
 EarlyCommit::EarlyCommit(Oid relid, bool only_adds) : relid_(relid) {
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
   const SharedLayout layout = LayoutOf(relid);
-  if (HasPendingChanges(relid, /*removals_only=*/only_adds)) {
-    throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + Quoted(layout->name),
-                "Those changes become a snapshot when it commits.", "Commit first.");
-  }
+  if (!only_adds) CheckHasOnlyAdopted(relid);
+  if (HasPendingChanges(relid, /*removals_only=*/true)) RefuseAfterChanges(relid);
   // An UPDATE takes the rows lock before the commit lock, so the other order could deadlock with it.
   if (!only_adds) LockRows(relid, /*exclusive=*/true, /*wait=*/true);
   AnnounceEarlyCommit(relid);
@@ -22,9 +20,12 @@ EarlyCommit::EarlyCommit(Oid relid, bool only_adds) : relid_(relid) {
   if (IsolationUsesXactSnapshot() &&
       FindPointer(relid, GetActiveSnapshot()).value_or(MetadataPointer{}).metadata_location != base()) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-                "Another transaction has changed Iceberg table " + Quoted(layout->name) + ".",
+                "Another transaction has changed Iceberg table " + TableName(layout->relid) + ".",
                 "Retry the transaction.");
   }
+  if (only_adds) return;
+  CommitAdoptedFilesEarly(*layout);
+  locked_ = NewestPointer(relid);
 }
 
 void EarlyCommit::CheckRows(const protocol::TableVersion& version, const std::string& branch) const {

@@ -5,7 +5,7 @@
 
 namespace firn {
 
-// Most changes become an Iceberg version when their transaction commits. Another engine's commit, firn.add_files and
+// Most changes become an Iceberg version when their transaction commits. Another engine's commit and
 // the history functions make a whole version during their statement. This holds the commit lock for them and moves the
 // pointer. Others see the version only when the transaction commits, and until then their own commits wait.
 class EarlyCommit {

@@ -1,6 +1,6 @@
 #pragma once
 
-// DDL, the history functions and firn.add_files move a table's pointer during their statement, long before the
+// DDL and the history functions move a table's pointer during their statement, long before the
 // transaction may commit. Some readers have no catalog, and take the metadata file with the highest number for the
 // table's state. So those statements write a draft, a file with no number, and the commit writes the numbered file.
 // A draft is then an orphan, which VACUUM deletes.

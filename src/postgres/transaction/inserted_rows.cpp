@@ -29,7 +29,8 @@ void InsertedRows::UseStream(const auto& work) {
 
 void InsertedRows::CheckComplete() const {
   if (!lost_in_) return;
-  throw Error(sqlstate::kSystemError, "rows inserted into Iceberg table " + Quoted(layout_->name) + " were not written",
+  throw Error(sqlstate::kSystemError,
+              "rows inserted into Iceberg table " + TableName(layout_->relid) + " were not written",
               "An earlier error in this transaction interrupted the write.", "Roll back and retry the transaction.");
 }
 
@@ -72,6 +73,12 @@ void InsertedRows::AppendFiles(std::vector<iceberg::DataFile> files, bool staged
   for (const iceberg::DataFile& file : files) next_row_ += file.record_count;
   author_first_row_ = next_row_;
   AddFiles(std::move(files), first_row, staged);
+}
+
+void InsertedRows::AppendAdoptedFiles(std::vector<iceberg::DataFile> files) {
+  const size_t count = files.size();
+  AppendFiles(std::move(files), /*staged=*/false);
+  for (protocol::PendingFile& file : std::span(files_).last(count)) file.adopted = true;
 }
 
 protocol::Batch& InsertedRows::UnwrittenBatch(const SharedLayout& layout) {

@@ -34,6 +34,9 @@ class InsertedRows {
 
   void AppendFiles(std::vector<iceberg::DataFile> files, bool staged);
 
+  // The files of firn.add_files.
+  void AppendAdoptedFiles(std::vector<iceberg::DataFile> files);
+
   // The command whose rows are being streamed, if any. They are in no file until FinishStream.
   std::optional<CommandId> streaming_command() const;
   void FinishStream();

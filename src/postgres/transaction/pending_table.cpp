@@ -38,6 +38,34 @@ void PendingTable::InsertFiles(std::vector<iceberg::DataFile> files, bool staged
   change.inserted.end = inserted_.next_row();
 }
 
+void PendingTable::Adopt(std::vector<iceberg::DataFile> files, CommandId command) {
+  Change& change = ChangeBy(command);
+  change.is_adoption = true;
+  inserted_.AppendAdoptedFiles(std::move(files));
+  change.inserted.end = inserted_.next_row();
+}
+
+void PendingTable::HandOverAdoptedFiles(CommandId command) {
+  for (const protocol::PendingFile& file : AdoptedFiles()) {
+    Remove({{file.first_row, file.first_row + file.file.record_count}}, command);
+    changes_.back().is_adoption = true;
+  }
+}
+
+std::vector<protocol::PendingFile> PendingTable::AdoptedFiles() const {
+  std::vector<protocol::PendingFile> files;
+  for (const protocol::PendingFile& file : inserted_.files()) {
+    if (!file.adopted || rolled_back_.Contains(file.first_row)) continue;
+    const auto hands_over = [&](const Change& change) {
+      return change.is_adoption && change.removed.Contains(file.first_row);
+    };
+    if (std::ranges::none_of(changes_, hands_over)) files.push_back(file);
+  }
+  return files;
+}
+
+bool PendingTable::HasOwnChanges() const { return !std::ranges::all_of(changes_, &Change::is_adoption); }
+
 void PendingTable::Remove(uint64_t row, CommandId command) {
   RemovalBy(command).removed.Add(row);
   all_removed_.Add(row);
@@ -119,7 +147,9 @@ bool PendingTable::RemovesCommittedRows() {
 
 std::vector<std::string> PendingTable::WrittenFiles() const {
   std::vector<std::string> paths = equality_files_;
-  for (const protocol::PendingFile& pending : inserted_.files()) paths.push_back(pending.file.path);
+  for (const protocol::PendingFile& pending : inserted_.files()) {
+    if (!pending.adopted) paths.push_back(pending.file.path);
+  }
   return paths;
 }
 

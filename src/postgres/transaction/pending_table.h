@@ -28,6 +28,15 @@ class PendingTable {
   // Undoes that subtransaction and those begun inside it. Neither fails nor waits.
   void RollBackTo(SubTransactionId subtransaction);
 
+  // firn.add_files. A `command` of these two does nothing else to the table.
+  void Adopt(std::vector<iceberg::DataFile> files, CommandId command);
+  // Gives up the adopted files, which the caller commits early.
+  void HandOverAdoptedFiles(CommandId command);
+  // Those that were neither rolled back nor handed over.
+  std::vector<protocol::PendingFile> AdoptedFiles() const;
+  // Whether any change is of another kind.
+  bool HasOwnChanges() const;
+
   // The command that removed the row, if one did.
   std::optional<CommandId> RemovedBy(uint64_t row);
 
@@ -45,7 +54,7 @@ class PendingTable {
   bool IsTruncated() const;
   bool InsertsRows() const;
   bool RemovesCommittedRows();
-  // All files written so far, including those of changes that were rolled back.
+  // All files written so far, including those of changes that were rolled back. Adopted files are not among them.
   std::vector<std::string> WrittenFiles() const;
 
   InsertedRows& inserted() { return inserted_; }
@@ -58,6 +67,7 @@ class PendingTable {
     RowSet removed;
     std::vector<protocol::PendingEqualityDeletes> equality_deletes;
     bool truncates = false;
+    bool is_adoption = false;  // Then `removed` has the rows that were handed over.
   };
 
   Change& ChangeBy(CommandId command);

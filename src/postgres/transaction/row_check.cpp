@@ -72,7 +72,7 @@ class RowCheck {
       if (!Read({i}, " WHERE c0 IS NULL LIMIT 1")->ReceiveBatch(found)) continue;
       throw Error(sqlstate::kNotNullViolation,
                   std::format("column {} of {} would hold NULL, which violates its not-null constraint",
-                              Quoted(field.name), Quoted(layout_->name)));
+                              Quoted(field.name), TableName(layout_->relid)));
     }
   }
 
@@ -139,7 +139,7 @@ class RowCheck {
       if (IsNarrower(codecs[i]) && !Fits(codecs[i], batch.columns[i], row)) {
         throw Error(sqlstate::kDatatypeMismatch,
                     std::format("a value for column {} of {} is not exactly one of type {}", Quoted(NameOf(column)),
-                                Quoted(layout_->name), TypeNameOf(column.atttypid, column.atttypmod)),
+                                TableName(layout_->relid), TypeNameOf(column.atttypid, column.atttypmod)),
                     {}, "Correct the value, or widen the column.");
       }
       if (conditions_.empty()) continue;
@@ -149,7 +149,7 @@ class RowCheck {
     ExecStoreVirtualTuple(slot);
     for (const Condition& condition : conditions_) {
       if (Pg(ExecCheck, condition.test, context)) continue;
-      throw Error(sqlstate::kCheckViolation, "a row for " + Quoted(layout_->name) + " violates " + condition.name);
+      throw Error(sqlstate::kCheckViolation, "a row for " + TableName(layout_->relid) + " violates " + condition.name);
     }
   }
 

@@ -90,8 +90,8 @@ void CheckCursorsAreOnBranch(const TableLayout& layout) {
   for (const RowHolder* holder : holders) {
     if (holder->relid != layout.relid || !holder->is_cursor || holder->branch == layout.branch) continue;
     throw Error(sqlstate::kNotInPrerequisiteState,
-                "cannot use WHERE CURRENT OF while a cursor is open on another branch of " + Quoted(layout.name), {},
-                "Close that cursor, or set firn.branch back.");
+                "cannot use WHERE CURRENT OF while a cursor is open on another branch of " + TableName(layout.relid),
+                {}, "Close that cursor, or set firn.branch back.");
   }
 }
 

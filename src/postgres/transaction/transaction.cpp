@@ -52,7 +52,7 @@ struct TableCommit {
 
 [[noreturn]] void RefuseAfterPreCommit(const char* action, const TableLayout& layout) {
   throw Error(sqlstate::kNotInPrerequisiteState,
-              std::format("cannot {} Iceberg table {} this late in a commit", action, Quoted(layout.name)),
+              std::format("cannot {} Iceberg table {} this late in a commit", action, TableName(layout.relid)),
               "The statement comes from a pre-commit callback that runs after pg_firn's.",
               "List pg_firn first in shared_preload_libraries, so that its callback runs last.");
 }
@@ -87,7 +87,8 @@ void Unpin() {
 
 std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
   PendingTable& pending = entry.pending;
-  const auto definition = pending.HasChanges() ? FindDefinition(relid) : std::nullopt;
+  const std::vector<protocol::PendingFile> adopted = pending.AdoptedFiles();
+  const auto definition = pending.HasOwnChanges() || !adopted.empty() ? FindDefinition(relid) : std::nullopt;
   const bool commits = definition && definition->uuid == entry.uuid;
   TableCommit commit{relid, &entry, {}, pending.RemovesCommittedRows()};
   if (commits) {
@@ -104,6 +105,9 @@ std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
 
   std::set<std::string> added;
   for (const iceberg::DataFile& file : commit.files.added) added.insert(file.path);
+  for (const protocol::PendingFile& file : adopted) {
+    if (added.erase(file.file.path) > 0) commit.files.adopted.push_back(file.file.path);
+  }
   for (const std::string& path : pending.WrittenFiles()) {
     if (added.erase(path) == 0) state.garbage.push_back(path);
   }
@@ -111,14 +115,16 @@ std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
   return commit.files.empty() ? std::nullopt : std::optional(std::move(commit));
 }
 
-void Publish(TableCommit commit) {
+// Returns the new metadata location.
+std::string Publish(TableCommit commit, bool is_draft) {
   const OpenRelation relation(commit.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
   const MetadataPointer pointer = LockPointer(commit.relid);
   const protocol::TableVersion version =
-      AskEngine(protocol::CommitRequest{HeadOf(*commit.entry, pointer), std::move(commit.files)}, FileTag());
+      AskEngine(protocol::CommitRequest{HeadOf(*commit.entry, pointer), std::move(commit.files), is_draft}, FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(commit.relid, pointer, version, commit.removes_rows);
+  return version.metadata_location;
 }
 
 protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
@@ -154,9 +160,9 @@ void CommitTables(const std::set<Oid>& altered, const std::function<void()>& pub
   }
   std::set<Oid> changed = altered;
   for (const TableCommit& commit : commits) changed.insert(commit.relid);
-  for (const Oid relid : changed) LockForCommit(relid);  // In one order, so that commits cannot deadlock.
+  LockAllForCommit(changed);
   publish_alterations();
-  for (TableCommit& commit : commits) Publish(std::move(commit));
+  for (TableCommit& commit : commits) Publish(std::move(commit), /*is_draft=*/false);
   NumberEarlyVersions();
 }
 
@@ -202,7 +208,7 @@ PendingTable& PendingFor(const TableLayout& layout) { return EntryFor(layout, Br
 void CheckBranchExists(const TableLayout& layout) {
   if (layout.missing_branch.empty() || IsAlteringTable()) return;
   throw Error(sqlstate::kUndefinedObject,
-              "Iceberg table " + Quoted(layout.name) + " has no branch " + Quoted(layout.missing_branch),
+              "Iceberg table " + TableName(layout.relid) + " has no branch " + Quoted(layout.missing_branch),
               "firn.branch is set, so writes do not go to main.",
               "Make the branch with firn.create_branch, or RESET firn.branch.");
 }
@@ -263,6 +269,38 @@ bool HasPendingChanges(Oid relid, bool removals_only) {
   });
 }
 
+void CheckHasOnlyAdopted(Oid relid) {
+  const auto [first, end] = state.tables.equal_range(relid);
+  if (std::any_of(first, end, [](auto& entry) { return entry.second.pending.HasOwnChanges(); }))
+    RefuseAfterChanges(relid);
+}
+
+void RefuseAfterChanges(Oid relid) {
+  throw Error(sqlstate::kNotInPrerequisiteState, "this transaction has changed rows of " + TableName(relid),
+              "Those changes become a snapshot when it commits.", "Commit first.");
+}
+
+bool HasAdoptedFiles(Oid relid) {
+  const auto [first, end] = state.tables.equal_range(relid);
+  return std::any_of(first, end, [](auto& entry) { return !entry.second.pending.AdoptedFiles().empty(); });
+}
+
+void CommitAdoptedFilesEarly(const TableLayout& layout) {
+  const auto [first, end] = state.tables.equal_range(layout.relid);
+  for (TableEntry& entry : std::ranges::subrange(first, end) | std::views::values) {
+    iceberg::FileChanges changes;
+    for (protocol::PendingFile& adopted : entry.pending.AdoptedFiles()) {
+      changes.adopted.push_back(adopted.file.path);
+      changes.added.push_back(std::move(adopted.file));
+    }
+    if (changes.empty() || entry.uuid != layout.definition.uuid) continue;
+    // One command both hides the pending files and moves the pointer, so that every snapshot sees them once.
+    Pg(CommandCounterIncrement);
+    entry.pending.HandOverAdoptedFiles(Pg(GetCurrentCommandId, true));
+    NoteEarlyVersion(layout.relid, Publish({layout.relid, &entry, std::move(changes), false}, /*is_draft=*/true));
+  }
+}
+
 void FinishWrites(CommandId command) {
   for (auto& [relid, entry] : state.tables) {
     InsertedRows& inserted = entry.pending.inserted();
@@ -284,7 +322,7 @@ void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot) {
   if (!IsolationUsesXactSnapshot() || state.checked_for_removals.contains(layout.relid)) return;
   if (VisiblePointer(layout, snapshot).value_or(MetadataPointer{}).removals != NewestPointer(layout.relid).removals) {
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-                "Another transaction has updated or deleted rows of Iceberg table " + Quoted(layout.name) + ".",
+                "Another transaction has updated or deleted rows of Iceberg table " + TableName(layout.relid) + ".",
                 "Retry the transaction.");
   }
   state.checked_for_removals.insert(layout.relid);

@@ -57,6 +57,14 @@ uint64_t InsertedRowCount(const TableLayout& layout);
 bool HasPendingChanges();
 bool HasPendingChanges(Oid relid, bool removals_only);
 
+// Some statements work on a table's newest version as a whole, and pending changes are not in that. Adopted files can
+// be put there at once, so those statements refuse only other changes. The caller holds the table's commit lock for
+// CommitAdoptedFilesEarly.
+void CheckHasOnlyAdopted(Oid relid);
+[[noreturn]] void RefuseAfterChanges(Oid relid);
+bool HasAdoptedFiles(Oid relid);
+void CommitAdoptedFilesEarly(const TableLayout& layout);
+
 // The engine writes rows while the backend goes on. This waits for the writes of `command` and later ones, so that a
 // failure is reported by the statement that caused it.
 void FinishWrites(CommandId command);

@@ -3,13 +3,14 @@
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from firn_tools.cluster import ROOT, running_cluster
-from harness import Database, fails, in_any_order, wait_until
+from harness import Database, check_setup, fails, in_any_order, wait_until
 
 SETTINGS = {"fsync": "off", "autovacuum": "off"}
 ROWS = "SELECT id, v FROM t ORDER BY 1"
@@ -34,6 +35,11 @@ def churn(db):
     db.notices()
     db.tidy()
     return db.notices()
+
+
+def has_just_passed_midnight():
+    """The first version of a day is never thinned."""
+    return time.time() % 86400 < 120
 
 
 class Site:
@@ -68,7 +74,10 @@ def assert_takes_over(db):
     """It writes at once, and deletes only after firn.adopt."""
     before = db.stored_files()
     assert ADOPT_HINT in churn(db) and before <= db.stored_files()
+    ownership = check_setup(db)["ownership"]
+    assert ownership.ok is False and "public.t" in ownership.detail and ADOPT_HINT in ownership.hint
     db.run("SELECT firn.adopt()")
+    assert all(step.ok for step in check_setup(db).values())
     current = db.parquet_files() - before
     assert churn(db) == "" and not current & db.stored_files()
     assert db.rows("SELECT * FROM firn.check_table('t')") == []
@@ -126,14 +135,37 @@ def test_a_standby_answers_and_takes_writes_after_promotion(site):
     assert_takes_over(standby)
 
 
+def test_vacuuming_our_own_tables_does_not_hold_up_a_standby(site):
+    db = site.db
+    db.run("; ".join(f"CREATE TABLE t{number} (id int) USING iceberg" for number in range(150)))
+    db.run("; ".join(f"DROP TABLE t{number}" for number in range(150)))
+    site.base_backup("--write-recovery-conf")
+    standby = site.start_copy(hot_standby_feedback="on", max_standby_streaming_delay="-1")
+    reader = standby.session()
+    assert reader.rows(f"BEGIN; {ROWS}") == site.rows
+    db.tidy()
+    db.run("VACUUM")
+    db.run("INSERT INTO t VALUES (1000)")
+    wait_until(lambda: reader.value("SELECT max(id) FROM t") == 1000)
+    assert standby.value("SELECT data_bytes > 0 FROM firn.storage")
+    own = "SELECT reloptions FROM pg_class WHERE relnamespace = 'firn'::regnamespace AND relkind = 'r'"
+    assert all("vacuum_truncate=off" in options for options in db.column(own))
+
+
 def test_recovery_to_a_point_in_time_gives_that_moments_rows(site):
     db = site.db
     site.base_backup()
+    first = db.value("SELECT snapshot_id FROM firn.snapshots('t') WHERE is_current")
+    for number in range(200):  # Enough for the metadata of that moment to be thinned afterwards.
+        db.run("INSERT INTO t VALUES (%s, 'later')", 1000 + number)
     db.run("UPDATE t SET v = 'then' WHERE id < 50")
     then = db.rows(ROWS)
+    noted = Path(db.value("SELECT metadata_location FROM iceberg_tables").removeprefix("file://"))
+    whole_bytes = noted.stat().st_size
     db.run("SELECT pg_create_restore_point('then'); SET firn.max_snapshot_age = 0")
     db.run("DELETE FROM t WHERE id % 2 = 0")
     db.run("VACUUM FULL t")
+    wait_until(lambda: noted.stat().st_size < whole_bytes or has_just_passed_midnight())
     db.run("DROP TABLE t")
     db.run("VACUUM")
     last = db.value("SELECT pg_walfile_name(pg_switch_wal())")
@@ -146,6 +178,7 @@ def test_recovery_to_a_point_in_time_gives_that_moments_rows(site):
     )
     wait_until(lambda: not recovered.value("SELECT pg_is_in_recovery()"))
     assert recovered.rows(ROWS) == then
+    assert recovered.rows(ROWS.replace("FROM t", "FROM firn.as_of(NULL::t, snapshot_id => %s)"), first) == site.rows
     assert_takes_over(recovered)
 
 

@@ -7,7 +7,7 @@
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
-#include "postgres/transaction/early_commit.h"
+#include "postgres/transaction/row_check.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -23,18 +23,27 @@ Datum AddFiles(const Call& call) {
   std::vector<std::string> urls = ListFiles(call.Text(1));
   const ErrorPlace place(urls.size() == 1 ? "file" : "a file of",
                          ToServerText(urls.size() == 1 ? urls[0] : call.Text(1)));
-  const EarlyCommit commit(relid, /*only_adds=*/true);
+  Pg(PreventCommandIfReadOnly, "firn.add_files()");
+  if (HasPendingChanges(relid, /*removals_only=*/true)) RefuseAfterChanges(relid);
   const SharedLayout layout = LayoutOf(relid);
-  CheckBranchExists(*layout);
-  auto added =
-      AskEngine(protocol::AddFilesRequest{OnBranch(commit.base(), layout->branch), std::move(urls)}, FileTag());
-  if (added.rows > 0) {
-    added.version.adds_outside_files = true;
-    DiscardOnAbort(added.version.new_files);
-    commit.CheckRows(added.version, layout->branch);
-    commit.Publish(added.version, /*removed_rows=*/false);
-  }
-  return Int64GetDatum(added.rows);
+  PendingTable& pending = PendingForWrite(*layout);
+  const std::string base = OnBranch(NewestPointer(relid).metadata_location, layout->branch);
+  protocol::AddFilesRequest request{base, std::move(urls)};
+  for (const protocol::PendingFile& earlier : pending.AdoptedFiles()) request.pending.push_back(earlier.file.path);
+  auto added = AskEngine(std::move(request), FileTag());
+  if (added.files.empty()) return Int64GetDatum(0);
+
+  DiscardOnAbort(added.draft.new_files);
+  CheckNewRows(OpenRelation(relid, NoLock).get(), OnBranch(added.draft.metadata_location, layout->branch), base);
+  DiscardFiles(added.draft.new_files);
+  int64_t rows = 0;
+  for (const iceberg::DataFile& file : added.files) rows += file.record_count;
+  // The files wait for the commit like inserted rows, so that no lock is held which another insert needs.
+  Pg(CheckForSerializableConflictIn, OpenRelation(relid, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
+  Pg(CommandCounterIncrement);
+  PendingForWrite(*layout).Adopt(std::move(added.files), Pg(GetCurrentCommandId, true));
+  Pg(CommandCounterIncrement);
+  return Int64GetDatum(rows);
 }
 
 }  // namespace

@@ -23,12 +23,10 @@ void SetOwner(Oid relid, const std::string& owner) {
 void GiveOwnFiles(Oid relid) {
   const OpenRelation table(relid, NoLock);
   Pg(CheckTableNotInUse, table.get(), "firn.adopt()");
-  if (HasPendingChanges(relid, /*removals_only=*/false)) {
-    throw Error(sqlstate::kNotInPrerequisiteState,
-                "this transaction has changed rows of " + Quoted(NameOf(table.get())), {}, "Commit first.");
-  }
+  CheckHasOnlyAdopted(relid);
   SyncChangedTables();
   const SharedLayout layout = LayoutOf(table.get());
+  CommitAdoptedFilesEarly(*layout);
   const MetadataPointer pointer = LockPointer(relid);
   const protocol::CopyTableRequest request{pointer.metadata_location, pointer.refuses_outside_files(), layout->schema(),
                                            NewTableRequestFor(table.get(), *layout)};

@@ -27,7 +27,7 @@ const char* BypassedFeatureOf(Relation target) {
 }
 
 void CheckTarget(Relation target) {
-  const std::string name = Quoted(NameOf(target));
+  const std::string name = TableName(RelationGetRelid(target));
   if (!IsIceberg(target)) {
     throw Error(sqlstate::kWrongObjectType, name + " is not an Iceberg table", {}, "Use MERGE for other tables.");
   }

@@ -5,6 +5,8 @@
 #include "common/text.h"
 #include "common/url.h"
 #include "common/version.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/catalog/records.h"
 #include "postgres/client/credentials.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/pg/privileges.h"
@@ -16,6 +18,7 @@ namespace firn {
 namespace {
 
 constexpr std::array kSetupSteps = {"extension", "engine", "location", "write", "read", "list", "delete"};
+constexpr size_t kMostNamedTables = 10;
 
 // The steps' rows, each after the one before.
 class SetupReport {
@@ -89,6 +92,25 @@ void CheckStore(const std::string& location, SetupReport& report) {
   if (probe.failure) report.Fail(*probe.failure);
 }
 
+// This step has a row only if it fails, since programs count on a sound setup's seven.
+std::optional<std::vector<Call::Value>> CheckOwnership() {
+  if (RecoveryInProgress()) return std::nullopt;  // A standby deletes nothing anyway.
+  const std::string owner = OwnerId();
+  std::vector<Oid> tables = AllIcebergTables();
+  std::erase_if(tables,
+                [&](Oid relid) { return FindDefinition(relid).value_or(Definition{.owner = owner}).owner == owner; });
+  if (tables.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const Oid relid : tables | std::views::take(kMostNamedTables)) names.push_back(QualifiedName(relid));
+  if (tables.size() > names.size()) names.push_back(std::format("and {} more", tables.size() - names.size()));
+  return std::vector<Call::Value>{
+      std::string("ownership"), false,
+      std::format("This database does not own {}, so it deletes none of their files. It is a copy, a restored backup, "
+                  "a promoted standby or an upgrade of the one that made them.",
+                  Join(names, ", ")),
+      std::string(kNotOwnedHint) + " Otherwise run SELECT firn.adopt(copy => true)."};
+}
+
 Datum CheckSetup(const Call& call) {
   if (!call.IsNull(0)) CheckMayWrite(call.Text(0));
   SetupReport report;
@@ -99,7 +121,9 @@ Datum CheckSetup(const Call& call) {
   } catch (const Error& error) {
     report.Fail(error);
   }
-  return call.ReturnRows(std::move(report).Finish());
+  std::vector<std::vector<Call::Value>> rows = std::move(report).Finish();
+  if (auto failure = CheckOwnership()) rows.push_back(*std::move(failure));
+  return call.ReturnRows(rows);
 }
 
 }  // namespace

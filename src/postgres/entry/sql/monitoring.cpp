@@ -2,7 +2,9 @@
 
 #include "common/url.h"
 #include "iceberg/values/version_address.h"
+#include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/maintenance/steps.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
@@ -32,19 +34,54 @@ Datum Report(const Call& call) {
       AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).refuses_outside_files()}, {}));
 }
 
-// For firn.tables, which must outlast a table that is locked, dropped or damaged. So it takes no lock.
-Datum Summary(const Call& call) {
-  const auto pointer = FindPointer(call.Table(0), GetActiveSnapshot());
-  if (!pointer) return call.ReturnRows({});
-  CheckMaySee(call.Table(0));
+// The views must outlast a table that is locked, dropped or damaged. So they take no lock, and have no row for it.
+Datum RowsOrNotice(const Call& call, const std::function<protocol::ReportRequest::Reply()>& find_rows) {
   protocol::ReportRequest::Reply rows;
   try {
-    rows = AskEngine(
-        protocol::ReportRequest{Kind::kSummary, pointer->metadata_location, pointer->refuses_outside_files()}, {});
+    rows = find_rows();
   } catch (const Error& error) {
     Notice(error.message, error.detail);
   }
   return call.ReturnRows(rows);
+}
+
+Datum Summary(const Call& call) {
+  const auto pointer = FindPointer(call.Table(0), GetActiveSnapshot());
+  if (!pointer) return call.ReturnRows({});
+  CheckMaySee(call.Table(0));
+  return RowsOrNotice(call, [&] {
+    return AskEngine(
+        protocol::ReportRequest{Kind::kSummary, pointer->metadata_location, pointer->refuses_outside_files()}, {});
+  });
+}
+
+Datum TableStorage(const Call& call) {
+  const auto table = FindDefinition(call.Table(0));
+  if (!table) return call.ReturnRows({});
+  CheckMaySee(call.Table(0));
+  const protocol::EndedWriters writers = EndedWritersNow(RecoveryInProgress() ? table->owner : OwnerId());
+  Pg(InvalidateCatalogSnapshot);
+  const auto pointer = FindPointer(call.Table(0), nullptr);
+  if (!pointer) return call.ReturnRows({});
+  return RowsOrNotice(call, [&]() -> protocol::ReportRequest::Reply {
+    auto found = AskEngine(protocol::StorageRequest{pointer->metadata_location, writers}, {});
+    const int64_t waiting = found.orphan_bytes + TakeOutQueued(table->uuid, found.strays);
+    int64_t other = found.running_bytes;
+    for (const auto& [path, bytes] : found.strays) other += bytes;
+    return {{table->folder, found.data_bytes, found.metadata_bytes, found.history_bytes, waiting, other}};
+  });
+}
+
+// For those who could have these files deleted, or who monitor the server.
+Datum DroppedStorage(const Call& call) {
+  const bool may_see = Pg(object_ownercheck, DatabaseRelationId, MyDatabaseId, GetUserId()) ||
+                       Pg(has_privs_of_role, GetUserId(), ROLE_PG_READ_ALL_STATS);
+  return RowsOrNotice(call, [&] {
+    protocol::ReportRequest::Reply rows;
+    for (const DroppedTable& table : may_see ? AllDroppedTables() : std::vector<DroppedTable>())
+      rows.push_back({table.folder, AskEngine(protocol::FolderRequest{table.folder}, {}).bytes});
+    return rows;
+  });
 }
 
 // The metadata of a table that the user may read needs no privilege on paths.
@@ -80,5 +117,7 @@ FIRN_SQL_FUNCTION(snapshots, Report<firn::Kind::kSnapshots>)
 FIRN_SQL_FUNCTION(refs, Report<firn::Kind::kRefs>)
 FIRN_SQL_FUNCTION(check_table, Report<firn::Kind::kProblems>)
 FIRN_SQL_FUNCTION(summary, Summary)
+FIRN_SQL_FUNCTION(table_storage, TableStorage)
+FIRN_SQL_FUNCTION(dropped_storage, DroppedStorage)
 FIRN_SQL_FUNCTION(lake_files, LakeFiles)
 FIRN_SQL_FUNCTION(lake_metadata, LakeMetadata)

@@ -40,7 +40,10 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   CheckPrivileges(relid, change);
 
   const bool follows = DesignsDiffer(change.design_before, change.design);
+  // Two commits that both kept the weaker lock would wait for each other. What changes in between moves the pointer.
+  Pg(UnlockRelationOid, relid, AccessShareLock);
   LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
+  if (NewestPointer(relid).metadata_location != before) return false;
   // Reading the rows may take long, and needs no lock that others wait for.
   const auto check_rows = [&] {
     const OpenRelation table(relid, NoLock);

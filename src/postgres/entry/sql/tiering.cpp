@@ -12,20 +12,6 @@
 namespace firn {
 namespace {
 
-// What the caller's transaction has done so far commits too, as with COMMIT in any procedure.
-void InNextTransaction(const std::function<void()>& work) {
-  Pg([] {
-    SPI_commit();
-    XactIsoLevel = XACT_READ_COMMITTED;
-    PushActiveSnapshot(GetTransactionSnapshot());
-  });
-  {
-    const AtExit pop(PopActiveSnapshot);
-    InSubtransaction(work);
-  }
-  Pg(SPI_commit);
-}
-
 int64_t MicrosOf(Datum interval) {
   const Interval* span = DatumGetIntervalP(interval);
   const double days = span->month * double{DAYS_PER_MONTH} + span->day;

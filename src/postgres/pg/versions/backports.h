@@ -100,6 +100,8 @@ constexpr auto AT_SetExpression = static_cast<AlterTableType>(AT_ReAddStatistics
 Oid get_rel_relam(Oid relid);
 pg_wchar unicode_lowercase_simple(pg_wchar point);
 
+inline uint32 WaitEventExtensionNew(const char* /*name*/) { return PG_WAIT_EXTENSION; }
+
 inline int unicode_utf8len(pg_wchar point) { return point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4; }
 
 inline bool LockHeldByMe(const LOCKTAG* tag, LOCKMODE mode, bool or_stronger) {

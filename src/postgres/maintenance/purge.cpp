@@ -1,0 +1,193 @@
+#include "postgres/maintenance/purge.h"
+
+#include "common/text.h"
+#include "postgres/catalog/owner.h"
+#include "postgres/client/engine_call.h"
+#include "postgres/maintenance/steps.h"
+#include "postgres/pg/sql.h"
+#include "postgres/table/refs.h"
+
+namespace firn {
+namespace {
+
+constexpr int kReadersWaitMs = 5000;
+constexpr long kReadersPollMs = 10;
+constexpr size_t kMostNamed = 10;
+
+std::string SomeOf(std::vector<std::string> names) {
+  const size_t more = names.size() - std::min(names.size(), kMostNamed);
+  names.resize(names.size() - more);
+  return Join(names, ", ") + (more > 0 ? std::format(", and {} more", more) : "");
+}
+
+// What holds a snapshot or a transaction from before transaction `since`. Another database's transactions come last:
+// they count only in that every snapshot of this one goes back to them.
+std::vector<std::string> OpenSnapshotsBefore(TransactionId since) {
+  constexpr char kHolders[] = R"(
+      SELECT format(CASE WHEN datname IS NULL THEN 'the standby of process %s' ELSE 'process %s' END, pid),
+             greatest(age(backend_xmin), age(backend_xid)), true
+      FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND coalesce(datname = current_database(), true)
+      UNION ALL
+      SELECT format('process %s of another database', pid), age(backend_xid), false
+      FROM pg_stat_activity WHERE datname <> current_database()
+      UNION ALL
+      SELECT format('prepared transaction "%s"', gid), age(transaction), database = current_database()
+      FROM pg_prepared_xacts
+      UNION ALL
+      SELECT format('replication slot "%s"', slot_name), age(xmin), true FROM pg_replication_slots)";
+  const std::string sql = std::format(
+      "SELECT what FROM ({}) holders (what, age, is_here) WHERE age > age('{}'::xid) ORDER BY is_here DESC, age DESC",
+      kHolders, since);
+  std::vector<std::string> holders;
+  for (const auto& row : QueryRows(sql)) holders.push_back(row.at(0));
+  return holders;
+}
+
+class Purge {
+ public:
+  explicit Purge(Oid relid) : relid_(relid), steps_(relid, {.must_finish = true}, InNextTransaction) {}
+
+  void Run() {
+    const AtExit end(pgstat_progress_end_command);
+    const TransactionId start = ReadNextTransactionId();
+    if (!steps_.Step(MaintenancePhase::kCompacting, [&] { CheckMayStart(); })) return;
+    try {
+      RemoveFromHistory();
+    } catch (const Error& error) {
+      if (error.code != sqlstate::kLockNotAvailable) throw;
+      StopForOpenSnapshots(start, error.detail);
+    }
+    // An open transaction's files become orphans only when it ends, and then they too must be past every snapshot.
+    WaitForOlderSnapshots();
+    steps_.QueueOrphanFiles();
+    steps_.DeleteQueuedFiles(WaitForOlderSnapshots());
+    steps_.Step(MaintenancePhase::kDeleting, [&] {
+      const MetadataPointer pointer = NewestPointer(relid_);
+      AskEngine(protocol::EvictRequest{pointer.metadata_location, !pointer.refuses_outside_files()}, {});
+      Report();
+    });
+  }
+
+ private:
+  Error CannotPurge(const char* code, std::string detail, std::string hint) const {
+    return {code, "cannot purge Iceberg table " + TableName(relid_), std::move(detail), std::move(hint)};
+  }
+
+  void CheckMayStart() const {
+    if (steps_.layout().definition.owner != OwnerId()) {
+      throw CannotPurge(sqlstate::kNotInPrerequisiteState,
+                        std::string("Another database may be using its files. ") + kNotOwnedDetail, kNotOwnedHint);
+    }
+    CheckNoRefs();
+  }
+
+  void CheckNoRefs() const {
+    std::vector<std::string> refs;
+    for (const TableRef& ref : RefsOf(NewestPointer(relid_).metadata_location)) refs.push_back(ref.Description());
+    if (refs.empty()) return;
+    throw CannotPurge(sqlstate::kNotInPrerequisiteState, "Earlier snapshots are kept by " + SomeOf(refs) + ".",
+                      "Drop them with firn.drop_tag and firn.drop_branch.");
+  }
+
+  void RemoveFromHistory() {
+    std::string seen;
+    steps_.Compact(protocol::CompactRequest::Effort::kPurge, seen);
+    int64_t clean_sequence = 0;
+    steps_.Step(MaintenancePhase::kCompacting, [&] { clean_sequence = CommitCleanSnapshot(); });
+    steps_.Step(MaintenancePhase::kExpiring, [&] { steps_.Expire({.keeps_only_refs = true}, seen); });
+    // Others may change the history between our transactions, as by a new tag or a rollback.
+    steps_.Step(MaintenancePhase::kExpiring, [&] {
+      CheckNoRefs();
+      if (FirstSequence(NewestPointer(relid_).metadata_location).value_or(INT64_MAX) < clean_sequence) StopForChange();
+    });
+  }
+
+  // Commits a snapshot that leads to nothing of the deleted rows, and returns a sequence number above all earlier ones.
+  int64_t CommitCleanSnapshot() {
+    steps_.LockForCommit("purge");
+    CheckNoRefs();
+    const MetadataPointer pointer = NewestPointer(relid_);
+    if (!FirstSequence(pointer.metadata_location)) return 0;
+    protocol::CompactRequest request{
+        pointer.metadata_location,    steps_.layout().schema(),       protocol::CompactRequest::Effort::kPurge,
+        steps_.first_seen_sequence(),
+        /*plan_only=*/true,           pointer.refuses_outside_files()};
+    if (AskEngine(request, {}).changes) StopForChange();
+    steps_.Commit({.is_compaction = true, .forgets_removed_files = true}, /*moves_rows=*/false);
+    return LastSequence(NewestPointer(relid_).metadata_location).value();
+  }
+
+  [[noreturn]] void StopForChange() const {
+    throw CannotPurge(sqlstate::kSerializationFailure, "Another transaction has changed its history meanwhile.",
+                      "Call firn.purge again.");
+  }
+
+  // Between steps this backend has no snapshot of its own, which would hold the horizon back.
+  DeletionHorizon WaitForOlderSnapshots() const {
+    // The horizon is never past the last transaction to end, so this one makes room for it.
+    TransactionId since = InvalidTransactionId;
+    InNextTransaction([&] { since = Pg(GetTopTransactionId); });
+    const TimestampTz start = GetCurrentTimestamp();
+    while (true) {
+      const TransactionId oldest_xmin = DeletionHorizon::Now().oldest_xmin;
+      if (!TransactionIdPrecedes(oldest_xmin, since)) return {oldest_xmin, DT_NOEND};
+      if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), kReadersWaitMs))
+        StopForOpenSnapshots(since, "Its old files are no longer in the table, but have not been deleted.");
+      Sleep(kReadersPollMs, WaitEvent::kPurgeDelay);
+    }
+  }
+
+  [[noreturn]] void StopForOpenSnapshots(TransactionId since, const std::string& state) const {
+    std::vector<std::string> holders;
+    InNextTransaction([&] {
+      const int settings = Pg(NewGUCNestLevel);
+      Pg(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+         false);
+      holders = OpenSnapshotsBefore(since);
+      Pg(AtEOXact_GUC, true, settings);
+    });
+    const std::string named =
+        holders.empty() ? "" : " An older snapshot or transaction is open in " + SomeOf(holders) + ".";
+    throw CannotPurge(sqlstate::kObjectInUse, state + named, "Call firn.purge again when that has ended.");
+  }
+
+  void Report() const {
+    const MaintenanceTotals& done = steps_.totals();
+    const std::string summary = std::format(
+        "purged Iceberg table {}: rewrote {} data files without their {} deleted rows, expired {} snapshots, deleted "
+        "{} "
+        "files",
+        steps_.qualified_name(), done.files_read, done.deleted_rows, done.expired_snapshots, done.deleted_files);
+    Notice(summary);
+    Log(summary);
+
+    protocol::StorageRequest request{.writers = EndedWritersNow(OwnerId())};
+    const MetadataPointer pointer = NewestPointer(relid_);
+    request.metadata_location = pointer.metadata_location;
+    auto strays = AskEngine(std::move(request), {}).strays;
+    TakeOutQueued(steps_.layout().definition.uuid, strays);
+    if (!strays.empty()) {
+      const auto paths = std::views::keys(strays);
+      Tell(WARNING,
+           {sqlstate::kWarning,
+            std::format("the folder of {} has {} files that are not the table's", TableName(relid_), strays.size()),
+            "Another engine or a copy of this database wrote " + SomeOf({paths.begin(), paths.end()}) + ".",
+            "They may hold deleted rows. Delete them yourself, unless their writer still needs them."});
+    }
+    if (!pointer.refuses_outside_files()) {
+      Tell(WARNING,
+           {sqlstate::kWarning, "files that were added to " + TableName(relid_) + " from elsewhere are not deleted",
+            done.freed_outside.empty() ? "" : "The table has just given up " + SomeOf(done.freed_outside) + ".",
+            "Those that firn.files no longer lists may hold deleted rows. Delete them yourself."});
+    }
+  }
+
+  const Oid relid_;
+  MaintenanceSteps steps_;
+};
+
+}  // namespace
+
+void PurgeTable(Oid relid) { Purge(relid).Run(); }
+
+}  // namespace firn

@@ -1,0 +1,47 @@
+\echo Use "ALTER EXTENSION pg_firn UPDATE" to load this file. \quit
+
+-- Truncating a table takes an exclusive lock, which a standby replays. A transaction there keeps its lock on these
+-- tables once it has read any Iceberg table, so it would stop the replay, and then be cancelled.
+DO $$
+DECLARE
+  own regclass;
+BEGIN
+  FOR own IN SELECT oid FROM pg_class WHERE relnamespace = 'firn'::regnamespace AND relkind = 'r'
+             AND oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e') LOOP
+    EXECUTE format('ALTER TABLE %s SET (vacuum_truncate = off, toast.vacuum_truncate = off)', own);
+  END LOOP;
+END $$;
+
+-- It deletes files that older backups need, so only superusers may call it at first.
+CREATE PROCEDURE firn.purge(t regclass) LANGUAGE c AS 'MODULE_PATHNAME', 'firn_purge';
+COMMENT ON PROCEDURE firn.purge IS 'removes a table''s deleted rows and earlier snapshots from the store, at once';
+REVOKE ALL ON PROCEDURE firn.purge FROM PUBLIC;
+
+CREATE FUNCTION firn.table_storage(t regclass)
+RETURNS TABLE (folder text, data_bytes bigint, metadata_bytes bigint, history_bytes bigint, waiting_bytes bigint,
+               other_bytes bigint)
+LANGUAGE c STABLE ROWS 1 AS 'MODULE_PATHNAME', 'firn_table_storage';
+
+CREATE FUNCTION firn.dropped_storage() RETURNS TABLE (folder text, bytes bigint)
+LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'firn_dropped_storage';
+
+CREATE VIEW firn.storage WITH (security_barrier) AS
+SELECT t.relid::regclass AS table_name, s.*
+FROM (SELECT relid FROM firn.table_pointers
+      WHERE has_table_privilege(relid, 'SELECT') AND NOT row_security_active(relid) OFFSET 0) t
+LEFT JOIN LATERAL firn.table_storage(t.relid) s ON true
+UNION ALL
+SELECT NULL, folder, 0, 0, 0, bytes, 0 FROM firn.dropped_storage();
+GRANT SELECT ON firn.storage TO PUBLIC;
+
+CREATE FUNCTION firn.abandoned_tables(location text DEFAULT NULL)
+RETURNS TABLE (folder text, files bigint, bytes bigint, dropped_at timestamptz)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_abandoned_tables';
+COMMENT ON FUNCTION firn.abandoned_tables IS 'lists the table folders that no database of this server uses';
+
+CREATE FUNCTION firn.delete_abandoned_tables(location text DEFAULT NULL, force boolean DEFAULT false)
+RETURNS TABLE (folder text, files bigint, bytes bigint, dropped_at timestamptz)
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_delete_abandoned_tables';
+COMMENT ON FUNCTION firn.delete_abandoned_tables IS 'deletes the folders that dropped databases have left';
+
+REVOKE ALL ON FUNCTION firn.abandoned_tables, firn.delete_abandoned_tables FROM PUBLIC;
