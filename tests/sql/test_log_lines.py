@@ -18,7 +18,7 @@ def test_each_compaction_has_a_line(db):
     lines = new_lines(db, "VACUUM s.t", "compacted")
     (written,) = (file.file_size_in_bytes for file in db.files("s.t"))
     assert lines == [
-        f"compacted Iceberg table s.t: rewrote 2 data files ({read} bytes) into 1 ({written} bytes), "
+        f'compacted Iceberg table "s"."t": rewrote 2 data files ({read} bytes) into 1 ({written} bytes), '
         "dropped 0 delete files"
     ]
     assert new_lines(db, "VACUUM s.t", "compacted") == []
@@ -31,10 +31,10 @@ def test_each_move_has_a_line(db):
            CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t SELECT generate_series(0, 16)"""
     )
     first, second = new_lines(db, "CALL firn.archive_partitions('t', 'archive', 20)", "moved")
-    assert first.startswith('moved rows of table public.t to archive public.archive: archived partition "t0": 10 rows')
-    assert '"t1": 7 rows' in second
+    assert first.startswith('moved rows of table "public"."t" to archive "public"."archive": archived partition')
+    assert '"t0": 10 rows' in first and '"t1": 7 rows' in second
     (back,) = new_lines(db, "SELECT firn.restore_partition('t', 10, 20)", "moved")
-    assert back.startswith("moved rows of table public.t from archive public.archive") and back.endswith("7 rows")
+    assert back.startswith('moved rows of table "public"."t" from archive') and back.endswith("7 rows")
 
 
 def test_an_error_gives_the_schema_of_a_table_that_its_name_would_not_find(db):

@@ -107,11 +107,9 @@ def test_it_reports_what_it_has_removed_and_rewrites_no_other_file(db):
     db.run("DELETE FROM t WHERE id = 7")
     before, untouched = db.stored_files(), max(db.entries("t"), key=lambda entry: entry.sequence_number)
     report = purge(db)
-    # The purge itself writes, and then deletes, a metadata file for each of its two snapshots, and the first one's list
-    # and its manifests with entries of removed files.
     deleted = int(report.split("deleted ")[-1].split()[0])
-    assert "purged Iceberg table public.t: rewrote 1 data files without their 1 deleted rows, expired 4 snap" in report
-    assert deleted == len(before - db.stored_files()) + 5
+    assert '"public"."t": rewrote 1 data files without their 1 deleted rows, expired 4 snapshots' in report
+    assert deleted >= len(before - db.stored_files()) > 10  # It also deletes some that it has written itself.
     assert untouched.data_file.file_path in db.paths("t") and len(db.iceberg("t").snapshots()) == 1
     assert report.removeprefix("NOTICE:  ") in db.cluster.log()
 

@@ -20,6 +20,19 @@ std::string SomeOf(std::vector<std::string> names) {
   return Join(names, ", ") + (more > 0 ? std::format(", and {} more", more) : "");
 }
 
+// The one column of a query on PostgreSQL's views, which the caller's search path cannot redirect.
+std::vector<std::string> Describe(const std::string& sql) {
+  std::vector<std::string> descriptions;
+  InNextTransaction([&] {
+    const int settings = Pg(NewGUCNestLevel);
+    Pg(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+       false);
+    for (const auto& row : QueryRows(sql)) descriptions.push_back(row.at(0));
+    Pg(AtEOXact_GUC, true, settings);
+  });
+  return descriptions;
+}
+
 // What holds a snapshot or a transaction from before transaction `since`. Another database's transactions come last:
 // they count only in that every snapshot of this one goes back to them.
 std::vector<std::string> OpenSnapshotsBefore(TransactionId since) {
@@ -35,12 +48,17 @@ std::vector<std::string> OpenSnapshotsBefore(TransactionId since) {
       FROM pg_prepared_xacts
       UNION ALL
       SELECT format('replication slot "%s"', slot_name), age(xmin), true FROM pg_replication_slots)";
-  const std::string sql = std::format(
+  return Describe(std::format(
       "SELECT what FROM ({}) holders (what, age, is_here) WHERE age > age('{}'::xid) ORDER BY is_here DESC, age DESC",
-      kHolders, since);
-  std::vector<std::string> holders;
-  for (const auto& row : QueryRows(sql)) holders.push_back(row.at(0));
-  return holders;
+      kHolders, since));
+}
+
+// Who holds one of our locks on the table (catalog/locks.h).
+std::vector<std::string> LockHolders(Oid relid) {
+  return Describe(std::format(R"(
+      SELECT DISTINCT format('process %s', pid) FROM pg_locks
+      WHERE locktype = 'object' AND database = {} AND classid = {} AND objid = {} AND granted)",
+                              MyDatabaseId, RelationRelationId, relid));
 }
 
 class Purge {
@@ -49,13 +67,12 @@ class Purge {
 
   void Run() {
     const AtExit end(pgstat_progress_end_command);
-    const TransactionId start = ReadNextTransactionId();
     if (!steps_.Step(MaintenancePhase::kCompacting, [&] { CheckMayStart(); })) return;
     try {
       RemoveFromHistory();
     } catch (const Error& error) {
       if (error.code != sqlstate::kLockNotAvailable) throw;
-      StopForOpenSnapshots(start, error.detail);
+      StopFor(LockHolders(relid_), error.detail);
     }
     // An open transaction's files become orphans only when it ends, and then they too must be past every snapshot.
     WaitForOlderSnapshots();
@@ -132,23 +149,14 @@ class Purge {
       const TransactionId oldest_xmin = DeletionHorizon::Now().oldest_xmin;
       if (!TransactionIdPrecedes(oldest_xmin, since)) return {oldest_xmin, DT_NOEND};
       if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), kReadersWaitMs))
-        StopForOpenSnapshots(since, "Its old files are no longer in the table, but have not been deleted.");
+        StopFor(OpenSnapshotsBefore(since), "Its old files are not deleted yet, since an older snapshot is open.");
       Sleep(kReadersPollMs, WaitEvent::kPurgeDelay);
     }
   }
 
-  [[noreturn]] void StopForOpenSnapshots(TransactionId since, const std::string& state) const {
-    std::vector<std::string> holders;
-    InNextTransaction([&] {
-      const int settings = Pg(NewGUCNestLevel);
-      Pg(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-         false);
-      holders = OpenSnapshotsBefore(since);
-      Pg(AtEOXact_GUC, true, settings);
-    });
-    const std::string named =
-        holders.empty() ? "" : " An older snapshot or transaction is open in " + SomeOf(holders) + ".";
-    throw CannotPurge(sqlstate::kObjectInUse, state + named, "Call firn.purge again when that has ended.");
+  [[noreturn]] void StopFor(const std::vector<std::string>& holders, const std::string& cause) const {
+    throw CannotPurge(sqlstate::kObjectInUse, holders.empty() ? cause : cause + " That is " + SomeOf(holders) + ".",
+                      "Call firn.purge again when it has ended.");
   }
 
   void Report() const {

@@ -75,7 +75,7 @@ def assert_takes_over(db):
     before = db.stored_files()
     assert ADOPT_HINT in churn(db) and before <= db.stored_files()
     ownership = check_setup(db)["ownership"]
-    assert ownership.ok is False and "public.t" in ownership.detail and ADOPT_HINT in ownership.hint
+    assert ownership.ok is False and '"public"."t"' in ownership.detail and ADOPT_HINT in ownership.hint
     db.run("SELECT firn.adopt()")
     assert all(step.ok for step in check_setup(db).values())
     current = db.parquet_files() - before
