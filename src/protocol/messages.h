@@ -87,7 +87,9 @@ struct TableScan {
   bool include_deleted = false;    // Reads `window` from any numbered version, with no deletes applied.
   bool take_whole_files = false;   // Reports the files in which every row matches, instead of reading them.
   std::string changed_since;       // An earlier version. Skips files that can show no row which was not visible there.
-  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since)
+  // The SQL does not name this scan: its files are read as part of that earlier one, whose other members apply.
+  std::optional<int32_t> part_of;
+  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since, part_of)
 };
 
 struct ScanReport {
@@ -141,7 +143,8 @@ struct QueryRequest {
   std::vector<iceberg::Schema> inputs;
   bool explain = false;               // No input is sent then.
   std::optional<WriteRequest> write;  // If set, the result is written to files instead of being sent.
-  FIRN_FIELDS(sql, parameters, scans, inputs, explain, write)
+  bool only_scans = false;            // The SQL returns rows of one scan, so none if that has no file.
+  FIRN_FIELDS(sql, parameters, scans, inputs, explain, write, only_scans)
 };
 
 // Writes the data and delete files that a transaction's pending changes still need. This is the slow part of a commit,

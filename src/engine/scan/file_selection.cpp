@@ -210,4 +210,26 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
   return AddToReport({std::move(columns), std::move(files), scan.window, report.whole_file_rows}, report);
 }
 
+std::vector<ScanSource> PrepareScans(Job& job, std::vector<protocol::TableScan>& scans, bool plan_only,
+                                     std::vector<protocol::ScanReport>& reports) {
+  std::vector<ScanSource> sources;
+  for (protocol::TableScan& scan : scans) {
+    job.CheckCancelled();
+    if (!scan.part_of) {
+      sources.push_back(PrepareScan(job, scan, plan_only, reports.emplace_back()));
+      continue;
+    }
+    // The predicate may be large, so it is lent, not copied.
+    protocol::TableScan& whole = scans.at(*scan.part_of);
+    std::swap(scan.columns, whole.columns);
+    std::swap(scan.predicate, whole.predicate);
+    ScanSource part = PrepareScan(job, scan, plan_only, reports.emplace_back());
+    std::swap(scan.columns, whole.columns);
+    std::swap(scan.predicate, whole.predicate);
+    std::ranges::move(part.files, std::back_inserter(sources.at(*scan.part_of).files));
+    sources.emplace_back();
+  }
+  return sources;
+}
+
 }  // namespace firn::engine

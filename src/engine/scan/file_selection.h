@@ -33,4 +33,8 @@ iceberg::Schema WithOriginalDefaults(iceberg::Schema columns, const std::vector<
 // With `plan_only`, no delete file is read and the source is good for EXPLAIN alone.
 ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report);
 
+// A source and a report for each scan. The source of one that is part of another is empty.
+std::vector<ScanSource> PrepareScans(Job& job, std::vector<protocol::TableScan>& scans, bool plan_only,
+                                     std::vector<protocol::ScanReport>& reports);
+
 }  // namespace firn::engine

@@ -42,9 +42,7 @@ void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request) {
     if (!request.explain)
       ReceiveBatches(channel, [&](const protocol::Frame& frame) { input.Add(frame.As<protocol::Batch>()); });
   }
-  for (protocol::TableScan& scan : request.scans) {
-    query.sources.push_back(PrepareScan(job, scan, /*plan_only=*/request.explain, reply.scans.emplace_back()));
-  }
+  query.sources = PrepareScans(job, request.scans, /*plan_only=*/request.explain, reply.scans);
   if (request.explain) {
     reply.plan = ExplainQuery(job, std::move(query));
     channel.Send(FrameKind::kReply, reply);
@@ -57,7 +55,8 @@ void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request) {
     return;
   }
   channel.Send(FrameKind::kReply, reply);
-  RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { SendRows(channel, batch); });
+  const bool has_no_rows = request.only_scans && query.sources.at(0).files.empty();
+  if (!has_no_rows) RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { SendRows(channel, batch); });
   channel.Send(FrameKind::kEnd, std::monostate{});
 }
 

@@ -64,6 +64,7 @@ std::vector<ParameterValues> EngineScan::Evaluate(bool for_explain) const {
 
 protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& values) const {
   protocol::QueryRequest request = BindPlan(plan_, layouts_, values);
+  request.only_scans = node_->ss.ss_currentRelation != nullptr;
   Snapshot snapshot = node_->ss.ps.state->es_snapshot;
   for (size_t i = 0; i < plan_.scans.size(); ++i) {
     const ScanSpec& scan = plan_.scans[i];
@@ -97,12 +98,13 @@ protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
     Timed([&] { return AskEngine(std::move(trial), {}); });
     has_sent_inputs_ = true;
   }
-  call_ = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
+  auto call = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
   for (size_t i = 0; i < plan_.inputs.size(); ++i) {
-    SendInput(static_cast<PlanState*>(list_nth(node_->custom_ps, static_cast<int>(i))), plan_.inputs[i], *call_);
+    SendInput(static_cast<PlanState*>(list_nth(node_->custom_ps, static_cast<int>(i))), plan_.inputs[i], *call);
   }
-  if (totals_.inserted) return Timed([&] { return call_->Finish<Reply>(); });
-  Reply reply = Timed([&] { return call_->ReceiveReply<Reply>(); });
+  if (totals_.inserted) return Timed([&] { return call->Finish<Reply>(); });
+  Reply reply = Timed([&] { return call->ReceiveReply<Reply>(); });
+  stream_.emplace(std::move(call));
   ReceiveBatch();
   return reply;
 }
@@ -134,7 +136,6 @@ bool EngineScan::Start() {
   started_ = true;
   CountInTableStatistics(plan_, reply.scans);
   if (totals_.inserted) {
-    call_ = nullptr;
     for (const iceberg::DataFile& file : reply.written) totals_.rows += file.record_count;
     FinishDirectInsert(target, state, reply);
   }
@@ -149,8 +150,11 @@ bool EngineScan::Start() {
 }
 
 bool EngineScan::ReceiveBatch() {
-  if (!call_ || !Timed([&] { return call_->ReceiveBatch(batch_); })) {
-    call_ = nullptr;
+  if (!stream_) return false;
+  if (!Timed([&] { return stream_->Receive(batch_); })) {
+    stream_.reset();
+    batch_ = {};  // The scans of all partitions live until the statement ends.
+    if (store_) store_->Finish();
     return false;
   }
   maker_.Check(batch_);
@@ -191,17 +195,17 @@ void EngineScan::Restart() {
 }
 
 void EngineScan::End() {
-  call_ = nullptr;
+  stream_.reset();
   if (store_) store_->Clear();
 }
 
 std::optional<FullRow> EngineScan::FindRow(uint64_t row) {
-  if (!plan_.rows.full_rows || batch_.rows == 0) return std::nullopt;
+  if (!plan_.rows.full_rows) return std::nullopt;
   const size_t number_column = layouts_[0]->codecs.size();
   const uint64_t current = position_ - (received_ - batch_.rows);
   if (current < batch_.rows && batch_.columns[number_column].At<uint64_t>(current) == row)
     return FullRow{&batch_, current};
-  if (auto found = FindInBatch(batch_, number_column, row)) return found;
+  if (auto found = batch_.rows > 0 ? FindInBatch(batch_, number_column, row) : std::nullopt) return found;
   const protocol::Batch* slice = store_ ? store_->SliceNumbered(row) : nullptr;
   return slice != nullptr ? FindInBatch(*slice, number_column, row) : std::nullopt;
 }

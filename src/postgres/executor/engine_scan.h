@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "postgres/client/engine_call.h"
+#include "postgres/executor/result_stream.h"
 #include "postgres/executor/row_maker.h"
 #include "postgres/executor/row_store.h"
 #include "postgres/pushdown/parameters.h"
@@ -68,7 +69,7 @@ class EngineScan : public RowHolder {
   bool started_ = false;
   bool has_sent_inputs_ = false;
   PlanState* fallback_ = nullptr;
-  std::unique_ptr<EngineCall> call_;
+  std::optional<ResultStream> stream_;
   protocol::Batch batch_;  // The last one received.
   uint64_t received_ = 0;
   int64_t position_ = -1;  // Of the current row, from -1 to `received_`.

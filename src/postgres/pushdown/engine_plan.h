@@ -70,7 +70,8 @@ struct ScanSpec {
   iceberg::Predicate pruning;
   std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has TimeTravelVersionOf's value.
   bool is_only_counted = false;  // For count(*): a file in which every row matches is counted from the metadata.
-  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted)
+  std::optional<int32> part_of;  // See protocol::TableScan. Then only the first two members are set.
+  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted, part_of)
 };
 
 // What PostgreSQL's executor needs of the rows of a scan of one table.

@@ -255,6 +255,8 @@ protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<Shared
   for (const ScanSpec& spec : plan.scans) {
     const TableLayout& layout = *layouts.at(request.scans.size());
     protocol::TableScan& scan = request.scans.emplace_back();
+    scan.part_of = spec.part_of;
+    if (scan.part_of) continue;
     scan.predicate = binder.Pruning(spec.pruning, layout);
     scan.take_whole_files = plan.rows.deletes_matches || spec.is_only_counted;
     for (const AttrNumber attnum : spec.attnums) {

@@ -2,12 +2,15 @@
 
 #include "common/text.h"
 #include "postgres/pushdown/nodes.h"
+#include "postgres/pushdown/partition_scans.h"
 #include "postgres/pushdown/plan_versions.h"
 
 namespace firn {
 namespace {
 
 constexpr size_t kMaxArms = 200;
+constexpr size_t kLeastSharedScans = 8;
+constexpr double kRowsPerRequest = 1000;  // Streaming so many rows takes about as long as starting a query.
 
 // Joins the SELECTs of `arms` by `operation`, such as UNION ALL, with each column cast to a common type.
 QueryBlock Combine(EngineQuery& query, const std::vector<QueryBlock>& arms, const Needed& needed,
@@ -91,8 +94,24 @@ QueryBlock TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
   std::vector<QueryBlock> arms;
   bool has_heap_arm = false;
   bool has_ordered_arm = false;
-  for (Plan** child : ChildrenOf(plan)) {
-    if (ReadsIceberg(query.statement, *child)) {
+  const std::vector<Plan**> children = ChildrenOf(plan);
+  // PostgreSQL's pruning at run time may leave few of very many, and the engine would have to look at each.
+  const bool shares_scans = children.size() >= kLeastSharedScans &&
+                            (children.size() <= kMaxArms || !PruneLike(Pg([] { return makeNode(Append); }), plan));
+  Plan* last_translated = nullptr;
+  size_t last_scan = 0;
+  size_t last_arm = 0;
+  size_t shared_scans = 0;
+  for (Plan** child : children) {
+    if (shares_scans && last_translated != nullptr && ScansAlike(query, last_translated, *child)) {
+      AddToScan(query, last_scan, *child);
+      arms[last_arm].engine_rows += std::max((*child)->plan_rows, 1.0);
+      ++shared_scans;
+    } else if (ReadsIceberg(query.statement, *child)) {
+      if (arms.size() >= kMaxArms) throw NotPushable{"it has too many branches"};
+      last_translated = *child;
+      last_scan = query.plan.scans.size();
+      last_arm = arms.size();
       arms.push_back(TranslatePlan(query, *child, needed));
       has_ordered_arm |= !arms.back().order.empty() || arms.back().has_unknown_order;
     } else {
@@ -101,9 +120,10 @@ QueryBlock TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
       has_heap_arm = true;
     }
   }
-  if (arms.size() > kMaxArms) throw NotPushable{"it has too many branches"};
   QueryBlock block = Combine(query, arms, needed, " UNION ALL ");
-  block.only_passes_rows = true;
+  // Even with nothing to compute, one request beats very many, unless that sends many of heap's rows to and fro.
+  block.only_passes_rows =
+      shared_scans < kLeastSharedScans || block.streamed_rows > static_cast<double>(shared_scans) * kRowsPerRequest;
   if (merge != nullptr) {
     block.order = OrderOf(*merge, block);
   } else if (sort != nullptr) {

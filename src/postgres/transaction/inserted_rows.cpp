@@ -13,6 +13,9 @@ using Purpose = protocol::WriteRequest::Purpose;
 // Every query of this transaction turns each unwritten batch into a Parquet file in memory, so they must stay few.
 constexpr size_t kMaxUnwrittenBatches = 16;
 
+uint64_t rows_inserted = 0;
+std::vector<InsertedRows*> streaming_tables;  // Those whose InsertStream is open.
+
 }  // namespace
 
 // A failed stream loses its rows. The error may be caught by a later savepoint, whose rollback does not cover those
@@ -21,7 +24,7 @@ void InsertedRows::UseStream(const auto& work) {
   try {
     work();
   } catch (...) {
-    stream_ = nullptr;
+    CloseStream();
     lost_in_ = author_.subtransaction;
     throw;
   }
@@ -41,12 +44,14 @@ uint64_t InsertedRows::Append(const SharedLayout& layout, TupleTableSlot* slot, 
     FinishStream();
     author_ = author;
     author_first_row_ = next_row_;
+    first_unwritten_at_ = rows_inserted;
   }
+  last_row_at_ = rows_inserted++;
   if (next_row_ == protocol::kRowNumberLimit) {
     throw Error(sqlstate::kProgramLimitExceeded, "too many rows inserted in one transaction");
   }
   if (stream_) {
-    AppendRow(*layout_, slot, lineage, stream_->batch());
+    stream_->Append([&](protocol::Batch& batch) { AppendRow(*layout_, slot, lineage, batch); });
     ++next_row_;
     UseStream([&] { stream_->SendIfFull(); });
     return next_row_ - 1;
@@ -54,16 +59,16 @@ uint64_t InsertedRows::Append(const SharedLayout& layout, TupleTableSlot* slot, 
 
   size_t rows = 0;
   size_t bytes = 0;
-  for (const protocol::PendingRows& unwritten : unwritten_) {
-    rows += unwritten.batch.rows;
-    bytes += unwritten.batch.ByteSize();
+  for (const Unwritten& unwritten : unwritten_) {
+    rows += unwritten.held->rows();
+    bytes += unwritten.held->bytes();
   }
   if (rows >= WriteStream::kBatchRows || bytes >= WriteStream::kBatchBytes ||
       unwritten_.size() > kMaxUnwrittenBatches) {
     SendUnwrittenRows(number_is_kept);
     return Append(layout, slot, lineage, author, number_is_kept);
   }
-  AppendRow(*layout, slot, lineage, UnwrittenBatch(layout));
+  UnwrittenBatch(layout).Append([&](protocol::Batch& batch) { AppendRow(*layout, slot, lineage, batch); });
   return next_row_++;
 }
 
@@ -81,47 +86,64 @@ void InsertedRows::AppendAdoptedFiles(std::vector<iceberg::DataFile> files) {
   for (protocol::PendingFile& file : std::span(files_).last(count)) file.adopted = true;
 }
 
-protocol::Batch& InsertedRows::UnwrittenBatch(const SharedLayout& layout) {
-  if (!unwritten_.empty() && unwritten_.back().batch.rows == 0) unwritten_.pop_back();
-  const bool follows = !unwritten_.empty() && unwritten_.back().first_row + unwritten_.back().batch.rows == next_row_;
+HeldRows& InsertedRows::UnwrittenBatch(const SharedLayout& layout) {
+  if (!unwritten_.empty() && unwritten_.back().held->rows() == 0) unwritten_.pop_back();
+  const bool follows = !unwritten_.empty() && unwritten_.back().first_row + unwritten_.back().held->rows() == next_row_;
   if (!follows || (layout != layout_ && WrittenSchema(*layout) != unwritten_.back().schema)) {
     const iceberg::Schema schema = WrittenSchema(*layout);
-    unwritten_.push_back({schema, next_row_, protocol::Batch::For(schema)});
+    unwritten_.push_back({schema, next_row_, std::make_unique<HeldRows>(protocol::Batch::For(schema))});
   }
   layout_ = layout;
-  return unwritten_.back().batch;
+  return *unwritten_.back().held;
 }
 
 void InsertedRows::SendUnwrittenRows(bool number_is_kept) {
-  protocol::PendingRows& last = unwritten_.back();
+  Unwritten& last = unwritten_.back();
+  const protocol::Batch rows = last.held->Whole();
   const uint64_t first_row = std::max(author_first_row_, last.first_row);
   const size_t kept = first_row - last.first_row;
   protocol::Batch authored;
-  if (kept < last.batch.rows) authored = last.batch.Slice(kept, last.batch.rows - kept);
+  if (kept < rows.rows) authored = rows.Slice(kept, rows.rows - kept);
   // A stream has one Author. If most of the rows are from earlier commands, this is a run of small inserts.
   if (authored.rows < WriteStream::kBatchRows / 2 && authored.ByteSize() < WriteStream::kBatchBytes / 2) {
     StageUnwrittenRows();
     return;
   }
 
+  if (!InsertStream::HasRoom()) FinishIdleStreams();
   const iceberg::TableDesign& design = layout_->options.design;
   stream_is_staged_ = !design.sort_by.empty() || (number_is_kept && !design.partition_by.empty());
-  stream_ =
-      std::make_unique<WriteStream>(protocol::WriteRequest{NewestPointer(layout_->relid).metadata_location, last.schema,
-                                                           stream_is_staged_ ? Purpose::kStaging : Purpose::kData});
-  stream_->batch() = std::move(authored);
+  auto earlier = std::make_unique<HeldRows>(rows.Slice(0, kept));
+  stream_ = std::make_unique<InsertStream>(
+      protocol::WriteRequest{NewestPointer(layout_->relid).metadata_location, last.schema,
+                             stream_is_staged_ ? Purpose::kStaging : Purpose::kData},
+      std::move(authored));
   stream_first_row_ = first_row;
-  last.batch.Truncate(kept);
+  last.held = std::move(earlier);
   if (kept == 0) unwritten_.pop_back();
+  if (stream_->is_open()) streaming_tables.push_back(this);
+}
+
+// Rows often arrive in the order of their partitions. A table that got none while this one got thousands is probably
+// done, and can give up its place, so that the rest need not go through a temporary file.
+void InsertedRows::FinishIdleStreams() const {
+  for (InsertedRows* other : std::vector(streaming_tables)) {
+    if (other->last_row_at_ < first_unwritten_at_) other->FinishStream();
+  }
+}
+
+void InsertedRows::CloseStream() {
+  std::erase(streaming_tables, this);
+  stream_ = nullptr;
 }
 
 void InsertedRows::StageUnwrittenRows() {
   const std::string location = NewestPointer(layout_->relid).metadata_location;
   // Each batch is given up only once it is in a file.
   while (!unwritten_.empty()) {
-    const protocol::PendingRows& rows = unwritten_.back();
+    const Unwritten& rows = unwritten_.back();
     WriteStream stream({location, rows.schema, Purpose::kStaging});
-    stream.batch() = rows.batch;
+    stream.batch() = rows.held->Whole();
     AddFiles(stream.Finish(), rows.first_row, /*staged=*/true);
     unwritten_.pop_back();
   }
@@ -142,20 +164,22 @@ std::optional<CommandId> InsertedRows::streaming_command() const {
 void InsertedRows::FinishStream() {
   if (!stream_) return;
   UseStream([&] { AddFiles(stream_->Finish(), stream_first_row_, stream_is_staged_); });
-  stream_ = nullptr;
+  CloseStream();
+  first_unwritten_at_ = rows_inserted;
 }
 
 void InsertedRows::RollBackTo(SubTransactionId subtransaction) {
-  if (author_.subtransaction >= subtransaction) stream_ = nullptr;
+  if (author_.subtransaction >= subtransaction) CloseStream();
   if (lost_in_ >= subtransaction) lost_in_.reset();
 }
 
 void InsertedRows::AddTo(protocol::TableView& view) const {
   CheckComplete();
   view.files = files_;
-  for (const protocol::PendingRows& rows : unwritten_) {
-    const RowRange numbers{rows.first_row, rows.first_row + rows.batch.rows};
-    if (numbers.size() > 0 && !view.hidden.CoversByRanges(numbers)) view.rows.push_back(rows);
+  for (const Unwritten& rows : unwritten_) {
+    const RowRange numbers{rows.first_row, rows.first_row + rows.held->rows()};
+    if (numbers.size() > 0 && !view.hidden.CoversByRanges(numbers))
+      view.rows.push_back({rows.schema, rows.first_row, rows.held->Whole()});
   }
 }
 

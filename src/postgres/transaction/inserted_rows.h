@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "postgres/client/write_stream.h"
 #include "postgres/table/layout.h"
+#include "postgres/transaction/insert_stream.h"
 
 namespace firn {
 
@@ -20,14 +20,19 @@ struct Author {
 
 // Where the rows that a transaction inserted into one table are. It says nothing about which of them are visible.
 //
-// Each row gets the next row number, which is its TID. The first few thousand stay unwritten in memory, so that small
-// inserts share a file. A statement with more streams them to the engine, which writes final data files.
+// Each row gets the next row number, which is its TID. The first few thousand stay unwritten in the backend, so that
+// small inserts share a file. A statement with more streams them to the engine, which writes final data files.
 //
 // A row's number must lead back to it, but partitioning or sorting reorders the rows of a stream. That does no harm
 // while all of them have one Author and nobody has kept a TID. Otherwise they go to staging files, in order, which the
 // commit rewrites.
 class InsertedRows {
  public:
+  InsertedRows() = default;
+  InsertedRows(const InsertedRows&) = delete;
+  InsertedRows& operator=(const InsertedRows&) = delete;
+  ~InsertedRows() { CloseStream(); }
+
   // Returns the row's number. `number_is_kept` says that the caller may fetch the row by it later.
   uint64_t Append(const SharedLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, Author author,
                   bool number_is_kept);
@@ -50,21 +55,33 @@ class InsertedRows {
   const std::vector<protocol::PendingFile>& files() const { return files_; }
 
  private:
-  protocol::Batch& UnwrittenBatch(const SharedLayout& layout);
+  struct Unwritten {
+    iceberg::Schema schema;
+    uint64_t first_row = 0;
+    std::unique_ptr<HeldRows> held;
+  };
+
+  HeldRows& UnwrittenBatch(const SharedLayout& layout);
   void SendUnwrittenRows(bool number_is_kept);
+  void FinishIdleStreams() const;
+  void CloseStream();
   void StageUnwrittenRows();
   void AddFiles(std::vector<iceberg::DataFile> files, uint64_t first_row, bool staged);
   void UseStream(const auto& work);
 
   uint64_t next_row_ = protocol::kFirstOwnRow;
   std::vector<protocol::PendingFile> files_;
-  std::vector<protocol::PendingRows> unwritten_;
+  std::vector<Unwritten> unwritten_;
   SharedLayout layout_;  // Of the last row.
 
   Author author_;  // Of the last rows, from `author_first_row_` on.
   uint64_t author_first_row_ = protocol::kFirstOwnRow;
 
-  std::unique_ptr<WriteStream> stream_;
+  // Times, as counts of the rows that this backend has inserted into any table.
+  uint64_t last_row_at_ = 0;
+  uint64_t first_unwritten_at_ = 0;  // Of `author_`'s rows.
+
+  std::unique_ptr<InsertStream> stream_;
   uint64_t stream_first_row_ = 0;
   bool stream_is_staged_ = false;
   std::optional<SubTransactionId> lost_in_;  // The subtransaction whose rows a failed stream has lost.

@@ -16,6 +16,9 @@ namespace firn {
 namespace {
 
 struct TableEntry {
+  TableEntry(const TableLayout& layout, std::string branch)
+      : uuid(layout.definition.uuid), branch(std::move(branch)), pending(layout.relid) {}
+
   std::string uuid;  // A table that became a heap table and came back is another Iceberg table.
   std::string branch;
   PendingTable pending;
@@ -65,7 +68,8 @@ TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
   for (auto entry = first; entry != end; ++entry) {
     if (entry->second.uuid == layout.definition.uuid && entry->second.branch == branch) return entry->second;
   }
-  return state.tables.emplace(layout.relid, TableEntry{layout.definition.uuid, branch, PendingTable(layout.relid)})
+  return state.tables
+      .emplace(std::piecewise_construct, std::forward_as_tuple(layout.relid), std::forward_as_tuple(layout, branch))
       ->second;
 }
 

@@ -3,7 +3,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from firn_tools.bench import chart, growth, maintenance, overheads, queries, tables, tiering
+from firn_tools.bench import bounds, chart, growth, maintenance, overheads, queries, tables, tiering
 from firn_tools.bench.base import SETTINGS, Bench
 from firn_tools.cluster import ROOT, running_cluster
 from firn_tools.minio_server import running_minio
@@ -32,6 +32,8 @@ REPORTS = [
     maintenance.compaction_memory,
     maintenance.steady_writes,
     growth.growth,
+    bounds.metadata_growth,
+    bounds.many_partitions,
 ]
 
 

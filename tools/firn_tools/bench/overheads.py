@@ -19,7 +19,7 @@ def commit_history(bench: Bench) -> None:
         for _ in range(commits):
             bench.session.run(ONE_ROW.format(table))
     ours, young = (partial(bench.timed, ONE_ROW.format(table)) for table in ("ice", "young"))
-    bench.compare("A one-row commit after 1,000 commits", ours, "after 50", young, quick=True, target=2.0)
+    bench.compare("A one-row commit after 1,000 commits", ours, "after 50", young, quick=True, target=1.5)
 
 
 def pruning(bench: Bench) -> None:
