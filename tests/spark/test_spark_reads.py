@@ -1,5 +1,7 @@
 """Spark reads a table after each kind of change."""
 
+from pathlib import Path
+
 import pytest
 
 APPLY = "SELECT firn.apply_changes('t', 'feed', '{id}', 'op')"
@@ -47,3 +49,22 @@ def test_spark_sees_rows_keep_their_ids_in_version_3(db, spark):
         assert lineage() == expected
     db.run("VACUUM FULL t")
     assert lineage() == expected
+
+
+def test_spark_reads_a_thinned_metadata_file_and_a_purged_table(db, spark):
+    db.run("CREATE TABLE t USING iceberg AS SELECT 0 AS i")
+    db.run("SELECT firn.create_tag('t', 'first')")
+    noted = []
+    for number in range(1, 250):
+        db.run("INSERT INTO t VALUES (%s)", number)
+        noted.append(db.value("SELECT metadata_location FROM iceberg_tables WHERE table_name = 't'"))
+    db.run("VACUUM t")
+    thinned = [url for url in noted[220:] if "firn.omitted-history" in Path(url.removeprefix("file://")).read_text()]
+    assert spark.read.format("iceberg").load(thinned[0]).count() == noted.index(thinned[0]) + 2
+    assert spark.read.format("iceberg").option("tag", "first").load(thinned[0]).count() == 1
+
+    db.run("SELECT firn.drop_tag('t', 'first')")
+    db.run("DELETE FROM t WHERE i = 7")
+    db.run("CALL firn.purge('t')")
+    spark.sql("INSERT INTO postgres.public.t VALUES (7)")
+    assert spark.sql("SELECT sum(i) FROM postgres.public.t").collect()[0][0] == sum(range(250))

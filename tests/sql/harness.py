@@ -213,6 +213,15 @@ class Database(Session):
     def iceberg(self, table):
         return self.catalog().load_table(table if "." in table else f"public.{table}")
 
+    def outside_commit(self, table, change):
+        """Has pyiceberg write a change, and takes its commit back. Returns the statement that commits it again."""
+        before = self.iceberg(table).metadata_location
+        change(self.iceberg(table))
+        after = self.iceberg(table).metadata_location
+        self.run("UPDATE firn.table_pointers SET metadata_location = %s WHERE relid = %s::regclass", before, table)
+        return f"""UPDATE iceberg_tables SET metadata_location = '{after}'
+                   WHERE table_name = '{table}' AND metadata_location = '{before}'"""
+
     def iceberg_rows(self, table, **scan):
         rows = self.iceberg(table).scan(**scan).to_arrow().to_pylist()
         return in_any_order(tuple(row.values()) for row in rows)

@@ -122,5 +122,5 @@ def test_an_error_with_an_accent_is_recorded_in_any_encoding_and_stops_no_other_
     db.run("CREATE VIEW gêne AS TABLE été_old; COMMIT")
     wait_until(lambda: db.value("SELECT count(last_run) FROM firn.archive_policies") == 2)
     errors = dict(db.rows("SELECT parent::text, last_error FROM firn.archive_policies"))
-    assert "gêne depends on table public." in errors['"été"'] and errors["later"] is None
+    assert '"gêne" depends on table public."été_old"' in errors['"été"'] and errors["later"] is None
     assert db.value("SELECT to_regclass('later_old')") is None

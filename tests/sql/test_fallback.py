@@ -49,7 +49,7 @@ def test_a_scan_leaves_its_conditions_to_postgres(twins, fall_back):
     fall_back("FILTER", "UPDATE t SET k = -1 WHERE id % 3 = 0 RETURNING id")
     assert fall_back("FILTER", "DELETE FROM t WHERE id > 100") == 100
     twins.run("INSERT INTO t SELECT id + 1000, k, s FROM t")
-    assert fall_back("FILTER", "DELETE FROM t WHERE id > 1000") == 100  # A whole file.
+    assert fall_back("FILTER", "DELETE FROM t WHERE id > 1000 OR id = 1") == 101  # A whole file, and one row.
     twins.run("TABLE t")
 
 

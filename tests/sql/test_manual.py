@@ -137,10 +137,12 @@ def given_pg_lakes_table(db, folder):
 GIVEN = {
     "docs/backups.md": given_a_lost_table,
     "docs/changing-rows.md": given_changes,
+    "docs/erasing.md": given_events,
     "docs/files.md": given_files,
     "docs/foreign-tables.md": given_another_engine,
     "docs/functions.md": given_events,
     "docs/history.md": given_history,
+    "docs/maintenance.md": given_events,
     "docs/materialized-views.md": given_events,
     "docs/pg-lake.md": given_pg_lakes_table,
     "docs/queries.md": given_flights,
@@ -246,7 +248,7 @@ def test_the_reference_has_every_view_with_its_columns_and_every_table(db):
 def test_the_manual_names_nothing_that_is_not_there(db):
     known = db.column(
         """SELECT name FROM pg_settings UNION SELECT oid::regproc::text FROM pg_proc
-           UNION SELECT oid::regclass::text FROM pg_class UNION SELECT 'firn.crc32'"""
+           UNION SELECT oid::regclass::text FROM pg_class UNION VALUES ('firn.crc32'), ('firn.omitted')"""
     )
     for page in PAGES:
         assert set(re.findall(r"\bfirn\.\w+", text_of(page))) <= set(known), page

@@ -165,7 +165,8 @@ def test_a_reader_of_a_referenced_table_costs_no_second_copy(t):
     reader = t.session()
     reader.run("BEGIN; SELECT FROM ids LIMIT 1")
     move = ThreadPoolExecutor(1).submit(t.session().run, MOVE.format("1 min"))
-    for event in ["relation", "Extension", "relation"]:
+    pause = "FirnArchiveDelay" if t.connection.server_version >= 170000 else "Extension"
+    for event in ["relation", pause, "relation"]:
         wait_until(lambda: t.value("SELECT last_value FROM copied") >= ROWS)
         wait_for_mover(t, event)
     reader.run("COMMIT")

@@ -364,14 +364,15 @@ def test_a_damaged_table_is_named_and_the_others_are_tidied(db, tables):
 
 
 @pytest.fixture
-def add_files(db, tmp_path):
+def early_commit(db):
+    """Another engine's append, in a transaction that stays open. It holds the commit lock, but not the rows lock."""
     small_commits(db, 2)
-    pq.write_table(pa.table({"id": pa.array([0], pa.int32())}), tmp_path / "more.parquet")
-    return f"BEGIN; SELECT firn.add_files('t', '{tmp_path}/more.parquet')"
+    row = pa.table({"id": pa.array([0], pa.int32())})
+    return "BEGIN; " + db.outside_commit("t", lambda table: table.append(row))
 
 
-def test_skip_locked_passes_a_transaction_that_has_added_files(db, add_files):
-    db.session().run(add_files)
+def test_skip_locked_passes_an_early_commit(db, early_commit):
+    db.session().run(early_commit)
     db.run("SET statement_timeout = '60s'")
     db.tidy("(SKIP_LOCKED) t")
     assert len(db.files("t")) == 2
@@ -379,11 +380,11 @@ def test_skip_locked_passes_a_transaction_that_has_added_files(db, add_files):
 
 @pytest.mark.parametrize("vacuum", ["VACUUM t", "VACUUM FULL t"])
 @pytest.mark.parametrize("statement", ["DELETE FROM t WHERE id = 1", "ALTER TABLE t ADD n int"])
-def test_vacuum_yields_its_step_to_a_transaction_that_has_added_files(db, add_files, vacuum, statement):
+def test_vacuum_yields_its_step_to_an_early_commit(db, early_commit, vacuum, statement):
     holder, user, vacuumer = db.session(), db.session(), db.session()
     holder.run("BEGIN; SELECT FROM t FOR UPDATE")
     vacuuming = db.start_blocked(vacuumer, vacuum)
-    user.run(add_files)
+    user.run(early_commit)
     holder.run("COMMIT")
     polls = "SELECT wait_event = 'VacuumDelay' FROM pg_stat_activity WHERE pid = %s"
     # A plain VACUUM also gives up by itself, after some seconds.

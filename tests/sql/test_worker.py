@@ -1,5 +1,6 @@
 """The background worker."""
 
+import pyarrow as pa
 import pytest
 
 from firn_tools.cluster import running_cluster
@@ -87,12 +88,12 @@ def test_it_yields_to_a_lock_and_to_drop_database(cluster):
     admin.close()
 
 
-def test_it_goes_past_a_transaction_that_has_added_files(db, tmp_path):
+def test_it_goes_past_an_early_commit(db):
     fill(db, "t")
     fill(db, "witness")
-    db.run(f"COPY (SELECT 0 AS id) TO '{tmp_path}/more.parquet'")
+    row = pa.table({"id": pa.array([0], pa.int32())})
     user = db.session()
-    user.run(f"BEGIN; SELECT firn.add_files('t', '{tmp_path}/more.parquet')")
+    user.run("BEGIN; " + db.outside_commit("t", lambda table: table.append(row)))
     db.run("UPDATE pg_class SET reloptions = NULL WHERE relname IN ('t', 'witness')")  # ALTER TABLE would wait.
     wait_until(lambda: summary(db, "witness") == 1)
     user.run("DELETE FROM t WHERE id = 1; COMMIT")
@@ -111,3 +112,11 @@ def test_it_takes_its_turn_among_updates_once_files_pile_up(db):
     first.run("COMMIT")
     update.result()
     assert summary(db, "t") == 1
+
+
+def test_a_large_dropped_table_is_deleted_over_several_visits(db):
+    db.run("CREATE TABLE t USING iceberg WITH (partition_by = 'id') AS SELECT generate_series(1, 1200) AS id")
+    folder = db.table_folder("t")
+    db.run(f"ALTER DATABASE {db.name} SET log_min_messages = debug1; DROP TABLE t")
+    wait_until(lambda: db.value("SELECT count(*) FROM firn.dropped_tables") == 0)
+    assert f'deleted 1000 files of a dropped table in "file://{folder}"' in db.cluster.log() and not folder.exists()

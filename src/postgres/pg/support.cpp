@@ -2,6 +2,10 @@
 
 #include "common/text.h"
 
+extern "C" {
+#include "catalog/pg_namespace.h"
+}
+
 namespace firn {
 
 std::string ToUtf8(std::string_view server_text) {
@@ -35,8 +39,11 @@ std::string NameOf(const FormData_pg_attribute& attribute) { return ToUtf8(NameS
 std::string TableName(Oid relid) {
   const char* name = Pg(get_rel_name, relid);
   if (name == nullptr) return std::to_string(relid);  // It has just been dropped.
-  if (Pg(RelationIsVisible, relid)) return Quoted(ToUtf8(name));
-  return Quoted(ToUtf8(Pg(get_namespace_name, Pg(get_rel_namespace, relid))) + "." + ToUtf8(name));
+  const Oid schema = Pg(get_rel_namespace, relid);
+  const Oid found = Pg(RelnameGetRelid, name);
+  // Maintenance runs with an empty search path, which is no reason to spell out the default schema.
+  if (found == relid || (!OidIsValid(found) && schema == PG_PUBLIC_NAMESPACE)) return Quoted(ToUtf8(name));
+  return Quoted(ToUtf8(Pg(get_namespace_name, schema)) + "." + ToUtf8(name));
 }
 
 std::string TypeNameOf(Oid type, int32 typmod) {

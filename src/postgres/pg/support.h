@@ -25,7 +25,7 @@ Datum ToTextDatum(std::string_view utf8);
 std::string NameOf(Relation relation);
 std::string NameOf(Oid relid);
 std::string NameOf(const FormData_pg_attribute& attribute);
-// For messages: in quotes, and with its schema unless the search path leads to it.
+// For messages: in quotes, and with its schema unless that is public or the search path leads to it.
 std::string TableName(Oid relid);
 std::string TypeNameOf(Oid type, int32 typmod = -1);
 

@@ -60,7 +60,8 @@ def create_tables(twins, rng):
         "INSERT INTO hot SELECT * FROM t WHERE id % 3 = 0",
         "CREATE VIEW both_kinds AS TABLE hot UNION ALL SELECT * FROM t WHERE id % 3 <> 0",
         "CREATE TABLE parent (LIKE t) PARTITION BY RANGE (id)",
-        "CREATE TABLE first_part PARTITION OF parent FOR VALUES FROM (1) TO (20)",
+        # Enough of them to share one scan in the engine.
+        *(f"CREATE TABLE part{i} PARTITION OF parent FOR VALUES FROM ({i}) TO ({i + 2})" for i in range(0, 20, 2)),
         "CREATE TABLE heap_part PARTITION OF parent FOR VALUES FROM (20) TO (30) USING heap",
         # Its columns are in another order than its parent's.
         f"CREATE TABLE last_part AS SELECT {', '.join(reversed(COLUMNS))}, id FROM t WITH NO DATA",
