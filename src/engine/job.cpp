@@ -50,6 +50,7 @@ void DiscardFiles(Engine& engine, const std::vector<std::string>& paths) noexcep
   // Newest first, so that a new table's first metadata file is the last to go.
   for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
     try {
+      engine.thinner.Forget(*path);
       engine.store.Delete(*path);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "firn-engine: %s\n", error.what());

@@ -1,6 +1,7 @@
 #include "engine/metadata_thinner.h"
 
 #include <cstdio>
+#include <format>
 #include <ranges>
 #include <thread>
 
@@ -18,17 +19,33 @@ constexpr size_t kMostQueuedFiles = 10'000;      // Beyond that, the store is no
 }  // namespace
 
 MetadataThinner::MetadataThinner(storage::ObjectStore& store, iceberg::MetadataStore& metadata, size_t memory_bytes)
-    : store_(store), metadata_(metadata), memory_bytes_(memory_bytes), thinned_(memory_bytes) {
+    : store_(store),
+      metadata_(metadata),
+      memory_bytes_(memory_bytes),
+      thinned_(memory_bytes),
+      drafts_(memory_bytes / 8) {
   std::thread(&MetadataThinner::Run, this).detach();
 }
 
 void MetadataThinner::NoteWritten(const iceberg::TableMetadata& table) {
   const auto writer = iceberg::FileTag::Of(table.path);
-  if (!writer || iceberg::IsDraft(table.path)) return;
+  if (!writer) return;
   if (auto thinned = iceberg::Thin(table)) {
     const size_t bytes = thinned->text.size();
     thinned_.Put(table.path, *std::move(thinned), bytes);
   }
+  // No log names a draft. It is superseded by its own transaction's numbered file, or else deleted.
+  const std::string transaction = std::format("{} {} {}", table.folder, writer->owner, writer->transaction);
+  const auto known = drafts_.Find(transaction);
+  std::vector<std::string> drafts = known ? *known : std::vector<std::string>();
+  drafts_.Erase(transaction);
+  if (iceberg::IsDraft(table.path)) {
+    drafts.push_back(table.path);
+    drafts_.Put(transaction, drafts, drafts.size() * table.path.size());
+    return;
+  }
+  for (const std::string& draft : drafts) Schedule(draft);
+
   // This transaction may still roll back, to the newest version that another one wrote. Only those before that are
   // superseded for good. A file of another database's may be that database's current one.
   const std::vector<std::string> files = table.LoggedFiles();

@@ -67,6 +67,7 @@ class MetadataThinner {
   iceberg::MetadataStore& metadata_;
   const size_t memory_bytes_;
   LruCache<iceberg::ThinnedVersion> thinned_;  // By path.
+  LruCache<std::vector<std::string>> drafts_;  // By table and transaction.
 
   std::mutex mutex_;
   std::condition_variable changed_;

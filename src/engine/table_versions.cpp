@@ -31,11 +31,9 @@ nlohmann::json ApplyHistoryAction(const iceberg::TableMetadata& table, const pro
 
 protocol::TableVersion SaveSnapshot(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes,
                                     const iceberg::FileNamer& namer) {
-  const bool adopts = !changes.adopted.empty();
   iceberg::PreparedSnapshot next = iceberg::PrepareSnapshot(job.engine.metadata, table, std::move(changes), namer);
   std::vector<std::string> unlogged = UnloggedFiles(table, next.table);
   protocol::TableVersion version = Save(job, std::move(next.table), std::move(next.files));
-  version.adds_outside_files = adopts;
   version.unlogged_files = std::move(unlogged);
   return version;
 }

@@ -74,7 +74,13 @@ std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule&
 
 std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots,
                                     const ExpiryRule& rule, const FileNamer& namer) {
-  const auto is_old = [&](const json& entry) { return !IsYoung(entry.at("timestamp-ms"), rule.max_age_ms, rule); };
+  int64_t history_start_ms = INT64_MAX;
+  for (const Snapshot& snapshot : UnnamedSnapshots(table)) {
+    if (!snapshots.contains(snapshot.id)) history_start_ms = std::min(history_start_ms, snapshot.timestamp_ms);
+  }
+  const auto is_old = [&](const json& entry) {
+    return entry.at("timestamp-ms") < history_start_ms && !IsYoung(entry.at("timestamp-ms"), rule.max_age_ms, rule);
+  };
   json document = *table.document;
   if (snapshots.empty() && std::ranges::none_of(document["metadata-log"], is_old)) return std::nullopt;
 

@@ -15,8 +15,8 @@ namespace firn::iceberg {
 // that main can still be fast-forwarded to the branch.
 std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule& rule);
 
-// The next version: without `snapshots`, and without the "metadata-log" entries that are older than `rule` allows. None
-// if that changes nothing.
+// The next version: without `snapshots`, and without the "metadata-log" entries that are older than `rule` allows and
+// than any of the UnnamedSnapshots that stay. None if that changes nothing.
 std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<int64_t>& snapshots,
                                     const ExpiryRule& rule, const FileNamer& namer);
 

@@ -36,6 +36,8 @@ struct FileTag {
 
   std::string owner;         // Identifies the cluster and the database. See docs/storage.md.
   uint64_t transaction = 0;  // PostgreSQL's FullTransactionId.
+
+  auto operator<=>(const FileTag&) const = default;
 };
 
 // The number that a metadata file's name starts with, as in "00042-...".

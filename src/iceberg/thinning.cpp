@@ -16,7 +16,6 @@ using nlohmann::json;
 constexpr char kOmittedKey[] = "firn.omitted-history";
 
 constexpr int64_t kLeastSavedBytes = 16 << 10;
-constexpr int64_t kMillisPerDay = 86'400'000;
 // Every 64th file keeps what the last 64 versions added, so that restoring a long history reads few files.
 constexpr int64_t kLongStride = 64;
 
@@ -26,6 +25,12 @@ const json& EarlierFileFor(const TableMetadata& table, const json& log) {
   // What was added since is told by its time, and only our own commits' times never run backwards.
   const auto is_ours = [](const json& entry) { return FileTag::Of(entry.value("metadata-file", "")).has_value(); };
   return std::all_of(log.end() - kLongStride, log.end(), is_ours) ? *(log.end() - kLongStride) : log.back();
+}
+
+std::set<int64_t> NamedSnapshots(const TableMetadata& table) {
+  std::set<int64_t> named;
+  for (const auto& [name, ref] : table.Refs()) named.insert(ref.snapshot_id);
+  return named;
 }
 
 // Pairs of a first and a last number. There are few, since expiry leaves few gaps.
@@ -96,11 +101,6 @@ std::optional<ThinnedVersion> Thin(const TableMetadata& table) {
   const json& fields = table.document.table_fields();
   if (!fields.contains("metadata-log") || fields["metadata-log"].empty()) return std::nullopt;
   const json& files = fields["metadata-log"];
-  // A history may be longer than earlier files are kept. The first version of each day stays whole, so that restoring
-  // needs no file from the day before.
-  const auto day_of = [](const json& time) { return FloorDiv(time.get<int64_t>(), kMillisPerDay); };
-  if (day_of(files.back().at("timestamp-ms")) != day_of(fields.at("last-updated-ms"))) return std::nullopt;
-
   const json& earlier = EarlierFileFor(table, files);
   const int64_t since = earlier.at("timestamp-ms");
   const HistoryEntries history = table.document.History();
@@ -113,8 +113,7 @@ std::optional<ThinnedVersion> Thin(const TableMetadata& table) {
   thinned["snapshots"] = thinned["snapshot-log"] = json::array();
 
   int64_t saved_bytes = (std::ssize(files) - 1) * std::ssize(table.path);  // About.
-  std::set<int64_t> named;
-  for (const auto& [name, ref] : table.Refs()) named.insert(ref.snapshot_id);
+  std::set<int64_t> named = NamedSnapshots(table);
   const int64_t log_since = history.log.empty() ? since : std::min(since, history.log.back().timestamp_ms);
   for (const HistoryEntry& entry : history.log) {
     if (entry.timestamp_ms < log_since && thinned["snapshot-log"].empty()) {
@@ -142,6 +141,13 @@ std::optional<ThinnedVersion> Thin(const TableMetadata& table) {
   std::string text = ToMetadataText(thinned.dump());
   if (saved_bytes < std::ssize(text)) return std::nullopt;
   return ThinnedVersion{std::move(text), saved_bytes};
+}
+
+std::vector<Snapshot> UnnamedSnapshots(const TableMetadata& table) {
+  const std::set<int64_t> named = NamedSnapshots(table);
+  std::vector<Snapshot> snapshots = table.Snapshots();
+  std::erase_if(snapshots, [&](const Snapshot& snapshot) { return named.contains(snapshot.id); });
+  return snapshots;
 }
 
 bool IsThinned(const json& stored) { return stored.contains(kOmittedKey); }

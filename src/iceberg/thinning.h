@@ -20,8 +20,12 @@ struct ThinnedVersion {
   int64_t saved_bytes = 0;
 };
 
-// None if that would save little, or if the file is to stay whole. `table` must not be thinned already.
+// None if that would save little. `table` must not be thinned already.
 std::optional<ThinnedVersion> Thin(const TableMetadata& table);
+
+// The snapshots that no ref names, which a thinned file may omit. The metadata files since the oldest of them must not
+// be deleted, or a version that is still in use could not be restored.
+std::vector<Snapshot> UnnamedSnapshots(const TableMetadata& table);
 
 bool IsThinned(const nlohmann::json& stored);
 

@@ -144,6 +144,14 @@ struct DeleteTableRequest {
   FIRN_FIELDS(folder, metadata_location, owner, most_files)
 };
 
+// Writes an empty file that has the new owner in its name. A table that is adopted and never written would otherwise
+// seem to be its dropped owner's alone.
+struct MarkOwnerRequest {
+  using Reply = std::string;  // The file.
+  std::string folder;
+  FIRN_FIELDS(folder)
+};
+
 // The folders of our tables at or under a location, whichever database they belong to.
 struct ListTableFoldersRequest {
   using Reply = std::vector<std::string>;

@@ -18,7 +18,8 @@ struct Request {
                DiscardRequest, DescribeRequest, ListFilesRequest, ReadFileRequest, ExportRequest, AddFilesRequest,
                InspectCommitRequest, CompactRequest, PlanExpiryRequest, ExpireRequest, SweepRequest, DeleteFilesRequest,
                DeleteTableRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
-               NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest>
+               NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest,
+               MarkOwnerRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

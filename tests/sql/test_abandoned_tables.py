@@ -71,3 +71,10 @@ def test_only_superusers_may_look_or_delete(db):
     db.run(f"CREATE ROLE {db.name}; SET ROLE {db.name}")
     for function in ("abandoned_tables", "delete_abandoned_tables"):
         fails(db, f"SELECT firn.{function}()", "42501")
+
+
+def test_a_folder_that_is_reached_through_a_link_is_in_use(db, lake, tmp_path):
+    make_table(db, lake)
+    (tmp_path / "lake").rename(tmp_path / "moved")
+    (tmp_path / "lake").symlink_to(tmp_path / "moved")
+    assert db.rows(LIST, lake) == [] and db.rows("TABLE t") == [(1,)]

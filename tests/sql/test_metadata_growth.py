@@ -35,8 +35,7 @@ def commit(db, numbers):
 
 
 def wait_until_thinned(*urls):
-    """The first version of a day stays whole, so of two in a row at least one is thinned."""
-    wait_until(lambda: any("firn.omitted-history" in path_of(url).read_text() for url in urls))
+    wait_until(lambda: all("firn.omitted-history" in path_of(url).read_text() for url in urls))
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +70,9 @@ def test_metadata_grows_with_the_commits_and_each_noted_location_keeps_its_rows(
 
 def test_an_old_transaction_and_a_copy_keep_the_history_of_a_thinned_version(db):
     noted = commit(db, range(COMMITS))
+    db.run("SET firn.file_retention = 0")
+    db.run("VACUUM t")  # It may delete all files that the history does not need.
+    noted.append(location(db))
     snapshots = db.rows(SNAPSHOTS)
     db.close()
     db.as_admin(f"CREATE DATABASE {db.name}_copy TEMPLATE {db.name}")
@@ -92,7 +94,7 @@ def test_an_old_transaction_and_a_copy_keep_the_history_of_a_thinned_version(db)
             expected = sum(row[3] <= then for row in snapshots)
             assert session.value("SELECT count(*) FROM firn.as_of(NULL::t, at_time => %s)", then) == expected
     copy.run("INSERT INTO t VALUES (-1)")
-    assert len(copy.iceberg("t").snapshots()) == COMMITS + 1
+    assert len(copy.iceberg("t").snapshots()) == len(snapshots) + 1
     copy.run("SELECT firn.rollback_to('t', %s)", snapshots[9][0])
     assert copy.iceberg_rows("t") == [(number,) for number in range(10)]
     copy.drop()
@@ -104,6 +106,17 @@ def test_the_current_version_stays_whole_through_a_transaction_that_rolls_back(d
     db.run("BEGIN; SELECT firn.create_tag('t', 'a'); SELECT firn.create_tag('t', 'b'); ROLLBACK; DROP TABLE broken")
     wait_until_thinned(*noted[-4:-2])
     assert stored_snapshots(location(db)) == COMMITS
+
+
+def test_the_drafts_of_tags_and_schema_changes_are_thinned_too(db):
+    commit(db, range(60))
+    drafts = []
+    for statement in ("SELECT firn.create_tag('t', 'a')", "ALTER TABLE t ADD n int"):
+        db.run(f"BEGIN; {statement}")
+        drafts.append(location(db))
+        db.run("COMMIT")
+    wait_until_thinned(*drafts)
+    assert db.value("SELECT count(*) FROM lake_iceberg.files(%s)", drafts[1]) == 60
 
 
 def test_thinning_brings_back_no_deleted_file(db):

@@ -232,3 +232,15 @@ def test_it_ends_beside_steady_writers(db):
             writer.run(f"INSERT INTO {table} VALUES ({number}, 'new'); DELETE FROM {table} WHERE id = {number - 4990}")
     assert "purged" in purged.result() and holders(warehouse(db)) == set()
     assert_rest_is_whole(db)
+
+
+def test_it_warns_of_the_folder_that_the_table_had_before(db):
+    fill(db)
+    earlier = db.table_folder("t")
+    db.run("ALTER TABLE t SET ACCESS METHOD heap")
+    db.run("ALTER TABLE t SET ACCESS METHOD iceberg")
+    db.run(DELETES["position deletes"])
+    assert str(earlier) in purge(db)
+    db.run("SET firn.file_retention = 0")
+    db.run("VACUUM")
+    assert holders(warehouse(db)) == set()

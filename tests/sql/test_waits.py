@@ -76,6 +76,15 @@ def test_added_files_follow_their_transaction_and_are_never_deleted(db, add_file
     assert len(list(tmp_path.glob("*.parquet"))) == 3
 
 
+def test_a_transaction_can_tag_the_snapshot_of_the_files_that_it_has_added(db, add_files):
+    db.run(f"INSERT INTO a VALUES (1); COMMIT; BEGIN; {add_files('a', 2)}")
+    db.run("SELECT firn.create_tag('a', 'loaded', (SELECT snapshot_id FROM firn.snapshots('a') WHERE is_current))")
+    assert db.value(f"INSERT INTO a VALUES (3); {add_files('a', 4)}; SELECT count(*) FROM firn.files('a')") == 3
+    db.run("COMMIT")
+    assert db.column("SELECT id FROM firn.as_of(NULL::a, 'loaded') ORDER BY 1") == [1, 2]
+    assert ids(db, "a") == [1, 2, 3, 4]
+
+
 def test_files_are_added_to_a_branch_and_published_in_one_transaction(db, add_files):
     db.run("BEGIN; SELECT firn.create_branch('a', 'audit'); SET LOCAL firn.branch = 'audit'")
     db.run(f"{add_files('a', 1)}; SELECT firn.fast_forward('a', 'main', 'audit'); SET LOCAL firn.branch = 'main'")

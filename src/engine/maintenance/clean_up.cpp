@@ -8,6 +8,7 @@
 #include "engine/parallel.h"
 #include "engine/table_versions.h"
 #include "iceberg/expiry.h"
+#include "iceberg/values/version_address.h"
 
 namespace firn::engine {
 namespace {
@@ -37,8 +38,8 @@ void ThinMissedFiles(Job& job, const iceberg::TableMetadata& table, const std::v
   recent.push_back(table.path);
   const int64_t least_bytes = 2 * std::ssize(table.document.WithoutHistory().dump()) + kWholeFileMargin;
   for (const storage::ListedFile& file : files) {
-    if (file.bytes < least_bytes || !file.url.ends_with(".metadata.json") || std::ranges::count(recent, file.url) > 0)
-      continue;
+    const bool is_version = file.url.ends_with(".metadata.json") || iceberg::IsDraft(file.url);
+    if (file.bytes < least_bytes || !is_version || std::ranges::count(recent, file.url) > 0) continue;
     job.CheckCancelled();
     try {
       job.engine.thinner.ThinNow(file.url);
@@ -76,13 +77,13 @@ protocol::ExpireRequest::Reply Expire(Job& job, const protocol::ExpireRequest& r
 
 std::vector<std::string> Sweep(Job& job, const protocol::SweepRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
-  const std::set<std::string> reachable = iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/false);
   std::vector<storage::ListedFile> files = ListTable(job, table->folder, /*with_partition_folders=*/false);
+  const std::set<std::string> needed = NeededFiles(job, *table, files, /*is_lenient=*/false);
   std::erase_if(files, [&](const storage::ListedFile& file) { return !IsWrittenBy(request.writers, file.url); });
   ThinMissedFiles(job, *table, files);
   std::vector<std::string> orphans;
   for (storage::ListedFile& file : files) {
-    if (!reachable.contains(file.url)) orphans.push_back(std::move(file.url));
+    if (!needed.contains(file.url)) orphans.push_back(std::move(file.url));
   }
   return orphans;
 }
@@ -116,7 +117,7 @@ protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::Delete
   for (storage::ListedFile& file : ListTable(job, request.folder, /*with_partition_folders=*/true)) {
     if (file.url == request.metadata_location) continue;
     if (iceberg::FileTag::Of(file.url).value_or(iceberg::FileTag{}).owner == request.owner ||
-        IsUnfinishedThinning(file.url)) {
+        IsUnfinishedThinning(file.url) || IsOwnerMark(file.url)) {
       own.push_back(std::move(file.url));
     } else if (reachable.contains(file.url)) {
       (IsInside(file.url, request.folder + "/data") ? others_data : others_metadata).push_back(std::move(file.url));

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kPartitionFolderDepth = 16;  // One folder for each partition field.
 constexpr int kTableFolderDepth = 3;       // Below its location: database, schema, table.
+constexpr char kOwnerMarkSuffix[] = ".owner";
 
 std::set<std::string> CurrentDataAndDeleteFiles(Job& job, const iceberg::TableMetadata& table) {
   std::set<std::string> files;
@@ -45,6 +46,40 @@ bool IsUnfinishedThinning(const std::string& url) {
   return name.starts_with(storage::kReplacementPrefix) && url.ends_with("/metadata/" + std::string(name));
 }
 
+std::string MarkOwner(Job& job, const std::string& folder) {
+  const std::string path = job.Namer(folder).MetadataPath("", kOwnerMarkSuffix);
+  job.RecordNewFile(path);
+  job.engine.io.Write({{path, ""}});
+  return path;
+}
+
+bool IsOwnerMark(const std::string& url) { return url.ends_with(kOwnerMarkSuffix) && iceberg::FileTag::Of(url); }
+
+std::set<std::string> NeededFiles(Job& job, const iceberg::TableMetadata& table,
+                                  const std::vector<storage::ListedFile>& files, bool is_lenient) {
+  std::set<std::string> needed = iceberg::ReachableFiles(job.engine.metadata, table, is_lenient);
+  // The version that added a snapshot was written by the same transaction as that snapshot's manifest list.
+  std::set<iceberg::FileTag> writers;
+  for (const iceberg::Snapshot& snapshot : iceberg::UnnamedSnapshots(table)) {
+    if (const auto tag = iceberg::FileTag::Of(snapshot.manifest_list)) writers.insert(*tag);
+  }
+  std::multimap<int64_t, const std::string*> versions;
+  int64_t first_needed = INT64_MAX;
+  for (const storage::ListedFile& file : files) {
+    if (IsOwnerMark(file.url)) needed.insert(file.url);
+    const auto tag = file.url.ends_with(".metadata.json") ? iceberg::FileTag::Of(file.url) : std::nullopt;
+    const auto number = iceberg::VersionNumberOf(file.url);
+    if (!tag || !number) continue;
+    versions.emplace(*number, &file.url);
+    if (writers.contains(*tag)) first_needed = std::min(first_needed, *number);
+  }
+  // One with the current number or a higher one was never committed.
+  const int64_t current = iceberg::VersionNumberOf(table.path).value_or(INT64_MAX);
+  for (auto next = versions.lower_bound(first_needed); next != versions.end() && next->first < current; ++next)
+    needed.insert(*next->second);
+  return needed;
+}
+
 bool IsWrittenBy(const protocol::EndedWriters& writers, const std::string& url) {
   const auto tag = iceberg::FileTag::Of(url);
   return tag ? tag->owner == writers.owner && writers.HasEnded(tag->transaction) : IsUnfinishedThinning(url);
@@ -53,12 +88,13 @@ bool IsWrittenBy(const protocol::EndedWriters& writers, const std::string& url) 
 protocol::StorageRequest::Reply MeasureStorage(Job& job, const protocol::StorageRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   const std::set<std::string> current = CurrentDataAndDeleteFiles(job, *table);
-  const std::set<std::string> reachable = iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/true);
+  const std::vector<storage::ListedFile> files = ListTable(job, table->folder, /*with_partition_folders=*/true);
+  const std::set<std::string> needed = NeededFiles(job, *table, files, /*is_lenient=*/true);
   protocol::StorageRequest::Reply reply;
-  for (const storage::ListedFile& file : ListTable(job, table->folder, /*with_partition_folders=*/true)) {
+  for (const storage::ListedFile& file : files) {
     if (current.contains(file.url)) {
       reply.data_bytes += file.bytes;
-    } else if (reachable.contains(file.url)) {
+    } else if (needed.contains(file.url)) {
       (IsInside(file.url, table->folder + "/data") ? reply.history_bytes : reply.metadata_bytes) += file.bytes;
     } else if (IsWrittenBy(request.writers, file.url)) {
       reply.orphan_bytes += file.bytes;

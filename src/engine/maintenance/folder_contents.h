@@ -2,6 +2,8 @@
 
 // What the store really holds, found by listing it.
 
+#include <set>
+
 #include "engine/job.h"
 #include "protocol/maintenance_messages.h"
 
@@ -12,6 +14,15 @@ std::vector<storage::ListedFile> ListTable(Job& job, const std::string& folder, 
 
 // The temporary file of a metadata file's replacement. Deleting one that is in use only leaves that file whole.
 bool IsUnfinishedThinning(const std::string& url);
+// The file of protocol::MarkOwnerRequest.
+std::string MarkOwner(Job& job, const std::string& folder);
+bool IsOwnerMark(const std::string& url);
+
+// All that the table still needs among the `files` of its folder, or outside it: what its metadata refers to, the marks
+// of its owners, and the superseded metadata files that may hold the history of a thinned one (iceberg/thinning.h).
+std::set<std::string> NeededFiles(Job& job, const iceberg::TableMetadata& table,
+                                  const std::vector<storage::ListedFile>& files, bool is_lenient);
+
 bool IsWrittenBy(const protocol::EndedWriters& writers, const std::string& url);
 
 protocol::StorageRequest::Reply MeasureStorage(Job& job, const protocol::StorageRequest& request);

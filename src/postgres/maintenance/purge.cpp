@@ -1,6 +1,7 @@
 #include "postgres/maintenance/purge.h"
 
 #include "common/text.h"
+#include "common/url.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/maintenance/steps.h"
@@ -111,7 +112,10 @@ class Purge {
     steps_.Compact(protocol::CompactRequest::Effort::kPurge, seen);
     int64_t clean_sequence = 0;
     steps_.Step(MaintenancePhase::kCompacting, [&] { clean_sequence = CommitCleanSnapshot(); });
-    steps_.Step(MaintenancePhase::kExpiring, [&] { steps_.Expire({.keeps_only_refs = true}, seen); });
+    steps_.Step(MaintenancePhase::kExpiring, [&] {
+      steps_.Expire({.keeps_only_refs = true}, seen);
+      WarnOfOutsideFiles();  // Now: a second call could not name them.
+    });
     // Others may change the history between our transactions, as by a new tag or a rollback.
     steps_.Step(MaintenancePhase::kExpiring, [&] {
       CheckNoRefs();
@@ -169,25 +173,48 @@ class Purge {
     Notice(summary);
     Log(summary);
 
+    WarnOfStrays();
+    WarnOfEarlierFolders();
+  }
+
+  void WarnOfStrays() const {
     protocol::StorageRequest request{.writers = EndedWritersNow(OwnerId())};
-    const MetadataPointer pointer = NewestPointer(relid_);
-    request.metadata_location = pointer.metadata_location;
+    request.metadata_location = NewestPointer(relid_).metadata_location;
     auto strays = AskEngine(std::move(request), {}).strays;
     TakeOutQueued(steps_.layout().definition.uuid, strays);
-    if (!strays.empty()) {
-      const auto paths = std::views::keys(strays);
-      Tell(WARNING,
-           {sqlstate::kWarning,
-            std::format("the folder of {} has {} files that are not the table's", TableName(relid_), strays.size()),
-            "Another engine or a copy of this database wrote " + SomeOf({paths.begin(), paths.end()}) + ".",
-            "They may hold deleted rows. Delete them yourself, unless their writer still needs them."});
+    if (strays.empty()) return;
+    const auto paths = std::views::keys(strays);
+    Tell(WARNING,
+         {sqlstate::kWarning,
+          std::format("the folder of {} has {} files that are not the table's", TableName(relid_), strays.size()),
+          "Another engine or a copy of this database wrote " + SomeOf({paths.begin(), paths.end()}) + ".",
+          "They may hold deleted rows. Delete them yourself, unless their writer still needs them."});
+  }
+
+  void WarnOfOutsideFiles() const {
+    if (NewestPointer(relid_).refuses_outside_files()) return;
+    const std::vector<std::string>& freed = steps_.totals().freed_outside;
+    Tell(WARNING,
+         {sqlstate::kWarning, "files that were added to " + TableName(relid_) + " from elsewhere are not deleted",
+          freed.empty() ? "" : "The table has just given up " + SomeOf(freed) + ".",
+          "Those that firn.files no longer lists may hold deleted rows. Delete them yourself."});
+  }
+
+  // A table gets a new folder when it is made again, comes back from heap, or is adopted as a copy. The old one counts
+  // as a dropped table's, and differs in its name only by the uuid.
+  void WarnOfEarlierFolders() const {
+    const auto without_uuid = [](const std::string& folder, const std::string& uuid) {
+      return FileNameOf(folder).substr(0, FileNameOf(folder).size() - uuid.size());
+    };
+    const Definition& table = steps_.layout().definition;
+    std::vector<std::string> folders;
+    for (const DroppedTable& dropped : AllDroppedTables()) {
+      if (without_uuid(dropped.folder, dropped.uuid) == without_uuid(table.folder, table.uuid))
+        folders.push_back(dropped.folder);
     }
-    if (!pointer.refuses_outside_files()) {
-      Tell(WARNING,
-           {sqlstate::kWarning, "files that were added to " + TableName(relid_) + " from elsewhere are not deleted",
-            done.freed_outside.empty() ? "" : "The table has just given up " + SomeOf(done.freed_outside) + ".",
-            "Those that firn.files no longer lists may hold deleted rows. Delete them yourself."});
-    }
+    if (folders.empty()) return;
+    Tell(WARNING, {sqlstate::kWarning, "an earlier table of the name " + TableName(relid_) + " still has files",
+                   "They are in " + SomeOf(folders) + ".", "SET firn.file_retention = 0, and run VACUUM."});
   }
 
   const Oid relid_;

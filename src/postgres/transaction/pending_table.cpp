@@ -66,6 +66,12 @@ std::vector<protocol::PendingFile> PendingTable::AdoptedFiles() const {
 
 bool PendingTable::HasOwnChanges() const { return !std::ranges::all_of(changes_, &Change::is_adoption); }
 
+bool PendingTable::HasOwnRemovals() const {
+  return std::ranges::any_of(changes_, [](const Change& change) {
+    return !change.is_adoption && (!change.removed.empty() || change.truncates || !change.equality_deletes.empty());
+  });
+}
+
 void PendingTable::Remove(uint64_t row, CommandId command) {
   RemovalBy(command).removed.Add(row);
   all_removed_.Add(row);

@@ -36,6 +36,8 @@ class PendingTable {
   std::vector<protocol::PendingFile> AdoptedFiles() const;
   // Whether any change is of another kind.
   bool HasOwnChanges() const;
+  // Whether one of those removes rows, which may be in an adopted file.
+  bool HasOwnRemovals() const;
 
   // The command that removed the row, if one did.
   std::optional<CommandId> RemovedBy(uint64_t row);

@@ -46,6 +46,7 @@ struct TableCommit {
   const TableEntry* entry;
   iceberg::FileChanges files;
   bool removes_rows;
+  bool adopts_files;  // Also if they have been rewritten since: firn.purge warns of them.
 };
 
 [[noreturn]] void RefusePrepare() {
@@ -94,7 +95,7 @@ std::optional<TableCommit> WriteFinalFiles(Oid relid, TableEntry& entry) {
   const std::vector<protocol::PendingFile> adopted = pending.AdoptedFiles();
   const auto definition = pending.HasOwnChanges() || !adopted.empty() ? FindDefinition(relid) : std::nullopt;
   const bool commits = definition && definition->uuid == entry.uuid;
-  TableCommit commit{relid, &entry, {}, pending.RemovesCommittedRows()};
+  TableCommit commit{relid, &entry, {}, pending.RemovesCommittedRows(), !adopted.empty()};
   if (commits) {
     const MetadataPointer pointer = NewestPointer(relid);
     protocol::TableView view = pending.ViewBefore(InvalidCommandId, HeadOf(entry, pointer), false);
@@ -124,9 +125,10 @@ std::string Publish(TableCommit commit, bool is_draft) {
   const OpenRelation relation(commit.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
   const MetadataPointer pointer = LockPointer(commit.relid);
-  const protocol::TableVersion version =
+  protocol::TableVersion version =
       AskEngine(protocol::CommitRequest{HeadOf(*commit.entry, pointer), std::move(commit.files), is_draft}, FileTag());
   DiscardOnAbort(version.new_files);
+  version.adds_outside_files = commit.adopts_files;
   MovePointer(commit.relid, pointer, version, commit.removes_rows);
   return version.metadata_location;
 }
@@ -289,6 +291,12 @@ bool HasAdoptedFiles(Oid relid) {
   return std::any_of(first, end, [](auto& entry) { return !entry.second.pending.AdoptedFiles().empty(); });
 }
 
+bool MayCommitAdoptedFilesEarly(Oid relid) {
+  const auto [first, end] = state.tables.equal_range(relid);
+  return HasAdoptedFiles(relid) &&
+         std::none_of(first, end, [](auto& entry) { return entry.second.pending.HasOwnRemovals(); });
+}
+
 void CommitAdoptedFilesEarly(const TableLayout& layout) {
   const auto [first, end] = state.tables.equal_range(layout.relid);
   for (TableEntry& entry : std::ranges::subrange(first, end) | std::views::values) {
@@ -301,7 +309,9 @@ void CommitAdoptedFilesEarly(const TableLayout& layout) {
     // One command both hides the pending files and moves the pointer, so that every snapshot sees them once.
     Pg(CommandCounterIncrement);
     entry.pending.HandOverAdoptedFiles(Pg(GetCurrentCommandId, true));
-    NoteEarlyVersion(layout.relid, Publish({layout.relid, &entry, std::move(changes), false}, /*is_draft=*/true));
+    NoteEarlyVersion(layout.relid,
+                     Publish({layout.relid, &entry, std::move(changes), /*removes_rows=*/false, /*adopts_files=*/true},
+                             /*is_draft=*/true));
   }
 }
 

@@ -63,6 +63,8 @@ bool HasPendingChanges(Oid relid, bool removals_only);
 void CheckHasOnlyAdopted(Oid relid);
 [[noreturn]] void RefuseAfterChanges(Oid relid);
 bool HasAdoptedFiles(Oid relid);
+// Whether there are any, and no rows have been removed since.
+bool MayCommitAdoptedFilesEarly(Oid relid);
 void CommitAdoptedFilesEarly(const TableLayout& layout);
 
 // The engine writes rows while the backend goes on. This waits for the writes of `command` and later ones, so that a

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -35,11 +34,6 @@ def churn(db):
     db.notices()
     db.tidy()
     return db.notices()
-
-
-def has_just_passed_midnight():
-    """The first version of a day is never thinned."""
-    return time.time() % 86400 < 120
 
 
 class Site:
@@ -165,7 +159,7 @@ def test_recovery_to_a_point_in_time_gives_that_moments_rows(site):
     db.run("SELECT pg_create_restore_point('then'); SET firn.max_snapshot_age = 0")
     db.run("DELETE FROM t WHERE id % 2 = 0")
     db.run("VACUUM FULL t")
-    wait_until(lambda: noted.stat().st_size < whole_bytes or has_just_passed_midnight())
+    wait_until(lambda: noted.stat().st_size < whole_bytes)
     db.run("DROP TABLE t")
     db.run("VACUUM")
     last = db.value("SELECT pg_walfile_name(pg_switch_wal())")
@@ -180,6 +174,32 @@ def test_recovery_to_a_point_in_time_gives_that_moments_rows(site):
     assert recovered.rows(ROWS) == then
     assert recovered.rows(ROWS.replace("FROM t", "FROM firn.as_of(NULL::t, snapshot_id => %s)"), first) == site.rows
     assert_takes_over(recovered)
+
+
+def test_a_copy_takes_no_failed_drop_on_the_original_for_its_own(site):
+    admin = site.db.cluster.connect()
+    admin.run("SET statement_timeout = '200ms'")
+    fails(admin, "DROP DATABASE shop", "57014")
+    site.base_backup()
+    copy = site.start_copy(**{"firn.file_retention": "0"})
+    copy.drop()
+    assert copy.cluster.connect().rows("SELECT * FROM firn.delete_abandoned_tables()") == []
+    assert site.db.rows("SELECT * FROM firn.check_table('t')") == []
+
+
+def test_a_dropped_database_that_was_restored_and_adopted_is_not_abandoned(site):
+    site.base_backup()
+    site.db.drop()
+    restored = site.start_copy()
+    restored.run("SELECT firn.adopt()")
+    restored.run("SET firn.file_retention = 0")
+    restored.run("VACUUM")
+    original = site.db.cluster.connect()
+    assert original.rows("SET firn.file_retention = 0; SELECT * FROM firn.delete_abandoned_tables()") == []
+    assert restored.rows(ROWS) == site.rows
+    restored.run("DROP TABLE t")
+    restored.tidy()
+    assert not [path for path in restored.stored_files() if path.suffix in (".owner", ".parquet")]
 
 
 def test_pg_upgrade_keeps_the_tables(site):

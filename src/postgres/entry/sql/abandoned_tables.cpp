@@ -25,6 +25,12 @@ struct AbandonedTable {
   }
 };
 
+// Links and mounts can give a folder several paths, so it is known by its table's uuid, in which its name ends.
+std::string UuidOfFolder(const std::string& folder) {
+  constexpr size_t kUuidLength = 36;
+  return folder.substr(folder.size() - std::min(folder.size(), kUuidLength));
+}
+
 std::string LocationToSearch(const Call& call) {
   Pg(PreventCommandDuringRecovery, "a search for abandoned tables");
   std::string location = call.IsNull(0) ? DefaultLocationPrefix() : call.Text(0);
@@ -37,14 +43,15 @@ std::string LocationToSearch(const Call& call) {
 std::vector<AbandonedTable> FindAbandonedTables(const std::string& location) {
   // A table that is being created is in no catalog yet. Whatever had ended by now is in what the databases say next.
   const protocol::EndedWriters writers = EndedWritersNow({});
-  const std::set<std::string> in_use = FoldersInUse();
+  std::set<std::string> in_use;
+  for (const std::string& folder : FoldersInUse()) in_use.insert(UuidOfFolder(folder));
   std::set<std::string> live_owners;
   for (const FormData_pg_database& database : AllDatabases()) live_owners.insert(OwnerIdOf(database.oid));
   const std::map<std::string, TimestampTz> dropped = DroppedDatabases();
 
   std::vector<AbandonedTable> tables;
   for (const std::string& folder : AskEngine(protocol::ListTableFoldersRequest{location}, {})) {
-    if (in_use.contains(folder)) continue;
+    if (in_use.contains(UuidOfFolder(folder))) continue;
     const auto contents = AskEngine(protocol::FolderRequest{folder}, {});
     bool is_new = false;
     bool is_known = true;

@@ -20,6 +20,16 @@ void SetOwner(Oid relid, const std::string& owner) {
   ReplaceDefinition(relid, definition);
 }
 
+// Adopting must work while the store cannot be reached.
+void MarkOwner(Oid relid) {
+  try {
+    DiscardOnAbort({AskEngine(protocol::MarkOwnerRequest{FindDefinition(relid).value().folder}, FileTag())});
+  } catch (const Error& error) {
+    Tell(WARNING, {error.code, "could not mark the folder of " + TableName(relid) + ": " + error.message,
+                   "Until this database writes to the table, its earlier owner's server may take it for abandoned."});
+  }
+}
+
 void GiveOwnFiles(Oid relid) {
   const OpenRelation table(relid, NoLock);
   Pg(CheckTableNotInUse, table.get(), "firn.adopt()");
@@ -62,6 +72,7 @@ Datum Adopt(const Call& call) {
       GiveOwnFiles(relid);
     } else {
       SetOwner(relid, OwnerId());
+      if (owner != OwnerId()) MarkOwner(relid);
     }
     ForgetLayouts();
   }

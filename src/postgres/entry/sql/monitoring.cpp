@@ -8,6 +8,7 @@
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -21,14 +22,23 @@ void CheckMaySee(Oid relid) {
   CheckNoRowSecurity(relid);
 }
 
+// A program that has called firn.add_files expects those files, and their snapshot, in what it asks next. Writing that
+// snapshot now costs the commit lock for the rest of the transaction.
+std::string LocationToDescribe(const TableLayout& layout) {
+  if (!MayCommitAdoptedFilesEarly(layout.relid) || IsPastPreCommit())
+    return VisibleLocation(layout, GetActiveSnapshot());
+  const EarlyCommit lock(layout.relid, /*only_adds=*/true);
+  CommitAdoptedFilesEarly(layout);
+  return NewestPointer(layout.relid).metadata_location;
+}
+
 template <Kind kKind>
 Datum Report(const Call& call) {
   const Oid relid = call.Table(0);
   CheckMaySee(relid);
   LockIcebergTable(relid, AccessShareLock);
   const SharedLayout layout = LayoutOf(relid);
-  const std::string address =
-      OnBranch(VisibleLocation(*layout, GetActiveSnapshot()), kKind == Kind::kProblems ? "" : layout->branch);
+  const std::string address = OnBranch(LocationToDescribe(*layout), kKind == Kind::kProblems ? "" : layout->branch);
   if (address.empty()) return call.ReturnRows({});
   return call.ReturnRows(
       AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).refuses_outside_files()}, {}));
