@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "engine/data_files.h"
 #include "engine/external/arrow_input.h"
+#include "engine/memory_ceiling.h"
 
 namespace firn::engine {
 namespace {
@@ -39,7 +40,7 @@ Error FromDuckError(const duckdb::ErrorData& error) {
     case duckdb::ExceptionType::INTERRUPT:
       return {sqlstate::kQueryCanceled, "the request was cancelled"};
     case duckdb::ExceptionType::OUT_OF_MEMORY:
-      return {sqlstate::kOutOfMemory, "the engine ran out of memory", reason, "Raise firn.memory_limit."};
+      return OutOfMemory(reason);
     case duckdb::ExceptionType::IO:
       return {reason.find("No space left") != std::string::npos ? sqlstate::kDiskFull : sqlstate::kIoError,
               "the engine could not read or write a file", reason,

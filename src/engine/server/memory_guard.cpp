@@ -4,12 +4,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <format>
 #include <thread>
 
 #include "common/process_memory.h"
-
-#pragma weak mallctl  // Builds with a sanitizer do not link jemalloc.
+#include "engine/memory_ceiling.h"
 
 // jemalloc's options. Freed pages are kept for five seconds, so that the next query need not fault them in again. The
 // per-thread caches are small, because there is a thread for each connection.
@@ -20,11 +18,6 @@ namespace {
 
 constexpr auto kBusyInterval = std::chrono::milliseconds(5);
 constexpr auto kIdleInterval = std::chrono::milliseconds(50);
-
-void ReturnFreeMemory() {
-  static const std::string kPurge = std::format("arena.{}.purge", MALLCTL_ARENAS_ALL);
-  if (mallctl != nullptr) mallctl(kPurge.c_str(), nullptr, nullptr, nullptr, 0);
-}
 
 // How much to take from DuckDB's budget, so that the process stays within the limit even if DuckDB uses all the rest.
 int64_t MemoryToWithhold(Engine& engine, const ProcessMemory& process) {
