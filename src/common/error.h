@@ -50,6 +50,7 @@ inline constexpr char kInvalidColumnReference[] = "42P10";
 inline constexpr char kInsufficientResources[] = "53000";
 inline constexpr char kDiskFull[] = "53100";
 inline constexpr char kOutOfMemory[] = "53200";
+inline constexpr char kConfigurationLimitExceeded[] = "53400";
 inline constexpr char kProgramLimitExceeded[] = "54000";
 inline constexpr char kNotInPrerequisiteState[] = "55000";
 inline constexpr char kObjectInUse[] = "55006";

@@ -8,6 +8,7 @@
 #include "common/row_set.h"
 #include "engine/data_files.h"
 #include "engine/duck/database.h"
+#include "engine/memory_ceiling.h"
 #include "engine/metadata_thinner.h"
 #include "engine/store_io.h"
 #include "iceberg/metadata_store.h"
@@ -32,7 +33,8 @@ class Engine {
 
   void SetMemoryLimit(int64_t bytes) {
     memory_limit_ = bytes;
-    database.SetMemoryLimit(QueryBudget());
+    SetProcessMemoryLimit(bytes);
+    database.SetBudget(QueryBudget());
   }
   int64_t memory_limit() const { return memory_limit_; }
   int64_t QueryBudget() const { return memory_limit_ / 8 * 5; }

@@ -36,6 +36,12 @@ void Job::RecordNewFile(const std::string& path) {
   new_files_.push_back(path);
 }
 
+void Job::DiscardNewFile(const std::string& path) {
+  DiscardFiles(engine, {path});
+  const std::lock_guard lock(mutex_);
+  std::erase(new_files_, path);
+}
+
 std::vector<std::string> Job::NewFiles() {
   const std::lock_guard lock(mutex_);
   return new_files_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "engine/spill_quota.h"
 #include "iceberg/file_io.h"
 
 namespace firn::engine {
@@ -19,7 +20,9 @@ namespace firn::engine {
 class Job {
  public:
   Job(Engine& engine, std::string file_tag, std::optional<int64_t> temp_file_limit_bytes)
-      : engine(engine), temp_file_limit_bytes(temp_file_limit_bytes), file_tag_(std::move(file_tag)) {
+      : engine(engine),
+        spill_quota(std::make_shared<SpillQuota>(temp_file_limit_bytes)),
+        file_tag_(std::move(file_tag)) {
     ++engine.active_jobs;
   }
   Job(const Job&) = delete;
@@ -46,12 +49,14 @@ class Job {
   iceberg::FileNamer Namer(const std::string& table_folder) const { return {table_folder, file_tag_}; }
   // Call it before writing the file: a write that fails may still leave the file behind.
   void RecordNewFile(const std::string& path);
+  // Deletes a recorded file now.
+  void DiscardNewFile(const std::string& path);
   std::vector<std::string> NewFiles();
   // Call it once the reply is sent. From then on the backend is responsible for the files.
   void KeepNewFiles();
 
   Engine& engine;
-  const std::optional<int64_t> temp_file_limit_bytes;
+  const std::shared_ptr<SpillQuota> spill_quota;
 
  private:
   const std::string file_tag_;

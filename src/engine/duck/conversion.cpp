@@ -7,6 +7,8 @@
 #include <duckdb/common/vector/struct_vector.hpp>
 
 #include "common/error.h"
+#include "engine/duck/row_sizes.h"
+#include "engine/memory_ceiling.h"
 
 namespace firn::engine {
 namespace {
@@ -34,82 +36,120 @@ Value DecimalValue(const iceberg::Type& type, Int128 unscaled) {
   return Value::DECIMAL(ToHugeint(unscaled), precision, scale);
 }
 
-// Flattens `vector` in place.
-Column ToColumn(duckdb::Vector& vector, size_t count);
+using Values = duckdb::RecursiveUnifiedVectorFormat;
 
-template <class T>
-void WidenDecimals(duckdb::Vector& vector, size_t count, Column& column) {
-  const T* values = duckdb::FlatVector::GetData<T>(vector);
-  for (size_t row = 0; row < count; ++row) column.data.AppendValue(Int128{values[row]});
-}
-
-void CopyFixed(duckdb::Vector& vector, size_t count, Column& column) {
-  const LogicalType& type = vector.GetType();
-  const PhysicalType physical = type.InternalType();
-  const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
-  column.width = is_decimal ? sizeof(Int128) : duckdb::GetTypeIdSize(physical);
-  if (is_decimal && physical == PhysicalType::INT16) {
-    WidenDecimals<int16_t>(vector, count, column);
-  } else if (is_decimal && physical == PhysicalType::INT32) {
-    WidenDecimals<int32_t>(vector, count, column);
-  } else if (is_decimal && physical == PhysicalType::INT64) {
-    WidenDecimals<int64_t>(vector, count, column);
-  } else if (type.id() != LogicalTypeId::UUID) {
-    column.data.Append({reinterpret_cast<const char*>(duckdb::FlatVector::GetData(vector)), count * column.width});
-  } else {
-    const auto* values = duckdb::FlatVector::GetData<duckdb::hugeint_t>(vector);
-    for (size_t row = 0; row < count; ++row) {
-      duckdb::UUID::ToBlob(values[row], reinterpret_cast<duckdb::data_ptr_t>(column.data.Extend(column.width)));
+// An empty column for values of `type`.
+Column ColumnFor(const LogicalType& type) {
+  switch (type.InternalType()) {
+    case PhysicalType::VARCHAR:
+      return {Column::Shape::kBytes};
+    case PhysicalType::LIST:
+      return {.shape = Column::Shape::kList, .children = {ColumnFor(duckdb::ListType::GetChildType(type))}};
+    case PhysicalType::STRUCT: {
+      Column column{Column::Shape::kStruct};
+      for (const auto& [name, member] : duckdb::StructType::GetChildTypes(type))
+        column.children.push_back(ColumnFor(member));
+      return column;
     }
+    default:
+      const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
+      return {.width = static_cast<uint8_t>(is_decimal ? sizeof(Int128) : duckdb::GetTypeIdSize(type.InternalType()))};
   }
 }
 
-void CopyStrings(duckdb::Vector& vector, size_t count, Column& column) {
-  column.shape = Column::Shape::kBytes;
-  const auto* values = duckdb::FlatVector::GetData<duckdb::string_t>(vector);
-  for (size_t row = 0; row < count; ++row) {
-    if (!column.IsNull(row)) column.data.Append({values[row].GetData(), values[row].GetSize()});
-    column.ends.AppendValue<uint64_t>(column.data.size());
+// `Stored` is what the vector holds, and `Wanted` what the column does.
+template <class Stored, class Wanted = Stored>
+void AppendNumbers(const duckdb::UnifiedVectorFormat& format, size_t first, size_t count, Column& column) {
+  const auto* values = reinterpret_cast<const Stored*>(format.data);
+  char* out = column.data.Extend(count * sizeof(Wanted));
+  if (std::is_same_v<Stored, Wanted> && !format.sel->IsSet()) {
+    std::memcpy(out, values + first, count * sizeof(Wanted));
+    return;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const Wanted value = values[format.sel->get_index(first + i)];
+    std::memcpy(out + i * sizeof value, &value, sizeof value);
   }
 }
 
-// In DuckDB, each list is an offset and a length anywhere in the child vector. In a Column, lists are consecutive.
-void CopyLists(duckdb::Vector& vector, size_t count, Column& column) {
-  column.shape = Column::Shape::kList;
-  const Column elements =
-      ToColumn(duckdb::ListVector::GetChildMutable(vector), duckdb::ListVector::GetListSize(vector));
-  Column& ordered = column.children.emplace_back(elements.EmptyCopy());
-  const auto* lists = duckdb::FlatVector::GetData<duckdb::list_entry_t>(vector);
-  for (size_t row = 0; row < count; ++row) {
-    if (!column.IsNull(row)) ordered.AppendRows(elements, lists[row].offset, lists[row].length);
-    column.ends.AppendValue<uint64_t>(ordered.size());
+void AppendFixed(const Values& values, size_t first, size_t count, Column& column) {
+  const duckdb::UnifiedVectorFormat& format = values.unified;
+  if (values.logical_type.id() == LogicalTypeId::UUID) {
+    for (size_t row = first; row < first + count; ++row) {
+      duckdb::UUID::ToBlob(reinterpret_cast<const duckdb::hugeint_t*>(format.data)[format.sel->get_index(row)],
+                           reinterpret_cast<duckdb::data_ptr_t>(column.data.Extend(column.width)));
+    }
+    return;
+  }
+  const bool is_decimal = values.logical_type.id() == LogicalTypeId::DECIMAL;
+  switch (duckdb::GetTypeIdSize(values.logical_type.InternalType())) {
+    case sizeof(int8_t):
+      return AppendNumbers<int8_t>(format, first, count, column);
+    case sizeof(int16_t):
+      return (is_decimal ? AppendNumbers<int16_t, Int128> : AppendNumbers<int16_t>)(format, first, count, column);
+    case sizeof(int32_t):
+      return (is_decimal ? AppendNumbers<int32_t, Int128> : AppendNumbers<int32_t>)(format, first, count, column);
+    case sizeof(int64_t):
+      return (is_decimal ? AppendNumbers<int64_t, Int128> : AppendNumbers<int64_t>)(format, first, count, column);
+    default:
+      return AppendNumbers<duckdb::hugeint_t>(format, first, count, column);
   }
 }
 
-Column ToColumn(duckdb::Vector& vector, size_t count) {
-  vector.Flatten();
-  Column column;
-  const duckdb::ValidityMask& validity = duckdb::FlatVector::Validity(vector);
+// Reads the vector as it is. Flattening it would change buffers that other threads may share.
+void AppendValues(const Values& values, size_t first, size_t count, Column& column) {
+  if (count == 0) return;
+  const duckdb::UnifiedVectorFormat& format = values.unified;
   char* nulls = column.nulls.Extend(count);
   std::memset(nulls, 0, count);
-  if (validity.CanHaveNull()) {
-    for (size_t row = 0; row < count; ++row) nulls[row] = validity.RowIsValidUnsafe(row) ? 0 : 1;
+  if (format.validity.CanHaveNull()) {
+    for (size_t i = 0; i < count; ++i)
+      nulls[i] = format.validity.RowIsValidUnsafe(format.sel->get_index(first + i)) ? 0 : 1;
   }
-  switch (vector.GetType().InternalType()) {
-    case PhysicalType::VARCHAR:
-      CopyStrings(vector, count, column);
+  switch (column.shape) {
+    case Column::Shape::kFixed:
+      AppendFixed(values, first, count, column);
       break;
-    case PhysicalType::LIST:
-      CopyLists(vector, count, column);
+    case Column::Shape::kStruct:
+      for (size_t i = 0; i < column.children.size(); ++i)
+        AppendValues(values.children[i], first, count, column.children[i]);
       break;
-    case PhysicalType::STRUCT:
-      column.shape = Column::Shape::kStruct;
-      for (auto& member : duckdb::StructVector::GetEntries(vector)) column.children.push_back(ToColumn(member, count));
+    case Column::Shape::kBytes:
+      for (size_t i = 0; i < count; ++i) {
+        const auto& text = reinterpret_cast<const duckdb::string_t*>(format.data)[format.sel->get_index(first + i)];
+        if (nulls[i] == 0) column.data.Append({text.GetData(), text.GetSize()});
+        column.ends.AppendValue<uint64_t>(column.data.size());
+      }
       break;
-    default:
-      CopyFixed(vector, count, column);
+    case Column::Shape::kList:
+      // In DuckDB, each list is an offset and a length anywhere in the child vector. In a Column, they are consecutive.
+      for (size_t i = 0; i < count; ++i) {
+        const auto& list = reinterpret_cast<const duckdb::list_entry_t*>(format.data)[format.sel->get_index(first + i)];
+        if (nulls[i] == 0) AppendValues(values.children[0], list.offset, list.length, column.children[0]);
+        column.ends.AppendValue<uint64_t>(column.children[0].size());
+      }
   }
-  return column;
+}
+
+// A Column has 16 little-endian bytes for each decimal. A vector may keep only the low ones.
+void FromFixedColumn(const Column& column, duckdb::Vector& vector) {
+  const size_t width = duckdb::GetTypeIdSize(vector.GetType().InternalType());
+  const duckdb::data_ptr_t out = duckdb::FlatVector::GetDataMutable(vector);
+  if (width == column.width) {
+    std::ranges::copy(column.data.view(), reinterpret_cast<char*>(out));
+    return;
+  }
+  for (size_t row = 0; row < column.size(); ++row) std::memcpy(out + row * width, column.BytesAt(row).data(), width);
+}
+
+void FromListColumn(const Column& column, duckdb::Vector& vector) {
+  const Column& elements = column.children[0];
+  duckdb::ListVector::Reserve(vector, elements.size());
+  FromColumn(elements, duckdb::ListVector::GetChildMutable(vector));
+  duckdb::ListVector::SetListSize(vector, elements.size());
+  auto* lists = duckdb::FlatVector::GetDataMutable<duckdb::list_entry_t>(vector);
+  for (size_t row = 0; row < column.size(); ++row)
+    lists[row] = {column.Start(row), column.End(row) - column.Start(row)};
 }
 
 }  // namespace
@@ -184,18 +224,25 @@ Value ToDuckValue(const iceberg::Type& type, const iceberg::Literal& value) {
   }
 }
 
-protocol::Batch ToBatch(duckdb::DataChunk& chunk) {
+protocol::Batch ToBatch(const duckdb::DataChunk& chunk) {
+  CheckMayAllocate(RowSizes(chunk).Bytes(0, chunk.size()), /*copies=*/2);  // The batch, and then its encoding.
   protocol::Batch batch{chunk.size()};
-  for (duckdb::Vector& vector : chunk.data) batch.columns.push_back(ToColumn(vector, chunk.size()));
+  for (const duckdb::Vector& vector : chunk.data) {
+    Values values;
+    duckdb::Vector::RecursiveToUnifiedFormat(vector, values);
+    AppendValues(values, 0, chunk.size(), batch.columns.emplace_back(ColumnFor(vector.GetType())));
+  }
   return batch;
 }
 
 void FromColumn(const Column& column, duckdb::Vector& vector) {
-  for (size_t i = 0; i < column.children.size(); ++i)
-    FromColumn(column.children[i], duckdb::StructVector::GetEntries(vector)[i]);
+  if (column.shape == Column::Shape::kList) FromListColumn(column, vector);
+  if (column.shape == Column::Shape::kStruct) {
+    for (size_t i = 0; i < column.children.size(); ++i)
+      FromColumn(column.children[i], duckdb::StructVector::GetEntries(vector)[i]);
+  }
   const bool is_uuid = vector.GetType().id() == LogicalTypeId::UUID;
-  if (column.shape == Column::Shape::kFixed && !is_uuid)
-    std::memcpy(duckdb::FlatVector::GetDataMutable(vector), column.data.data(), column.data.size());
+  if (column.shape == Column::Shape::kFixed && !is_uuid) FromFixedColumn(column, vector);
   for (size_t row = 0; row < column.size(); ++row) {
     if (column.IsNull(row)) {
       duckdb::FlatVector::SetNull(vector, row, true);

@@ -13,8 +13,9 @@ namespace firn::engine {
 duckdb::LogicalType ToDuckType(const iceberg::Type& type);
 duckdb::Value ToDuckValue(const iceberg::Type& type, const iceberg::Literal& value);
 
-// Every DECIMAL, and a HUGEINT too, becomes a column of 16-byte integers.
-protocol::Batch ToBatch(duckdb::DataChunk& chunk);
+// Every DECIMAL, and a HUGEINT too, becomes a column of 16-byte integers. Throws Error if the rows are too large for
+// the memory that is left.
+protocol::Batch ToBatch(const duckdb::DataChunk& chunk);
 
 inline Int128 FromHugeint(duckdb::hugeint_t value) {
   return static_cast<Int128>(static_cast<UInt128>(value.upper) << 64 | value.lower);
@@ -24,7 +25,7 @@ inline duckdb::hugeint_t ToHugeint(Int128 value) {
   return {static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value)};
 }
 
-// Fills `vector` from a column of the same type. Decimals and lists are not supported.
+// Fills `vector` from a column of the same type.
 void FromColumn(const protocol::Column& column, duckdb::Vector& vector);
 
 }  // namespace firn::engine

@@ -15,13 +15,17 @@ class SQLStatement;
 
 namespace firn::engine {
 
+class MemoryPool;
+
 // The one in-memory DuckDB instance, with pg_firn's functions and its file system. It stores nothing.
 class Database {
  public:
   explicit Database(DataFiles& files);
   ~Database();
 
-  void SetMemoryLimit(int64_t bytes);
+  // The memory for all queries together.
+  void SetBudget(int64_t bytes);
+  MemoryPool& memory_pool() { return *memory_pool_; }
   duckdb::DuckDB& instance() { return *instance_; }
 
   // Parses `sql`, with a cache. Parsing is a third of a small query's time, and the same text recurs because values are
@@ -39,6 +43,7 @@ class Database {
 
  private:
   std::unique_ptr<duckdb::DuckDB> instance_;
+  std::unique_ptr<MemoryPool> memory_pool_;
   LruCache<std::shared_ptr<const duckdb::SQLStatement>> statements_;
   int64_t withheld_bytes_ = 0;
 };

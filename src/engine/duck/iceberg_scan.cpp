@@ -30,15 +30,16 @@ using duckdb::Value;
 constexpr char kSourcesKey[] = "pg_firn_sources";
 
 struct Sources : duckdb::ClientContextState {
-  Sources(DataFiles& data_files, std::vector<ScanSource> all) : files(data_files), sources(std::move(all)) {
-    for (const ScanSource& source : sources) read_aheads.push_back(std::make_shared<ReadAhead>(files, source));
+  Sources(DataFiles& data_files, std::shared_ptr<const std::vector<ScanSource>> all)
+      : files(data_files), sources(std::move(all)) {
+    for (const ScanSource& source : *sources) read_aheads.push_back(std::make_shared<ReadAhead>(files, source));
   }
   ~Sources() override {
     for (const auto& read_ahead : read_aheads) read_ahead->Stop();
   }
 
   DataFiles& files;
-  const std::vector<ScanSource> sources;
+  const std::shared_ptr<const std::vector<ScanSource>> sources;
   std::vector<std::shared_ptr<ReadAhead>> read_aheads;
 };
 
@@ -129,7 +130,7 @@ class IcebergReader : public duckdb::MultiFileReader {
                                                            const duckdb::FileGlobInput& /*glob*/) override {
     const auto all = context.registered_state->Get<Sources>(kSourcesKey);
     const size_t number = std::stoul(arguments[0].path);
-    source_ = &all->sources.at(number);
+    source_ = &all->sources->at(number);
     data_files_ = &all->files;
     std::vector<RegisteredFile> files;
     idx_t rows = 0;
@@ -368,7 +369,7 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(std::move(scan));
 }
 
-void SetScanSources(ClientContext& context, DataFiles& files, std::vector<ScanSource> sources) {
+void SetScanSources(ClientContext& context, DataFiles& files, std::shared_ptr<const std::vector<ScanSource>> sources) {
   context.registered_state->GetOrCreate<Sources>(kSourcesKey, files, std::move(sources));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "engine/data_files.h"
@@ -16,6 +17,7 @@ namespace firn::engine {
 void RegisterIcebergScan(duckdb::ExtensionLoader& loader);
 
 // Says what `iceberg_scan('N')` reads on this connection.
-void SetScanSources(duckdb::ClientContext& context, DataFiles& files, std::vector<ScanSource> sources);
+void SetScanSources(duckdb::ClientContext& context, DataFiles& files,
+                    std::shared_ptr<const std::vector<ScanSource>> sources);
 
 }  // namespace firn::engine

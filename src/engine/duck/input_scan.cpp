@@ -7,6 +7,7 @@
 
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
+#include "engine/memory_ceiling.h"
 #include "protocol/messages.h"
 
 namespace firn::engine {
@@ -18,7 +19,7 @@ constexpr char kInputsKey[] = "pg_firn_inputs";
 constexpr size_t kBatchesPerThread = 16;
 
 struct Inputs : duckdb::ClientContextState {
-  std::vector<InputRows> inputs;
+  std::vector<std::shared_ptr<InputRows>> inputs;
 };
 
 struct Binding : duckdb::TableFunctionData {
@@ -44,7 +45,8 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
                                               duckdb::vector<duckdb::LogicalType>& types,
                                               duckdb::vector<duckdb::Identifier>& names) {
   auto binding = duckdb::make_uniq<Binding>();
-  binding->input = &context.registered_state->Get<Inputs>(kInputsKey)->inputs.at(call.inputs[0].GetValue<int32_t>());
+  binding->input =
+      context.registered_state->Get<Inputs>(kInputsKey)->inputs.at(call.inputs[0].GetValue<int32_t>()).get();
   for (const iceberg::Field& field : binding->input->schema()) {
     types.push_back(ToDuckType(field.type));
     names.emplace_back(field.name);
@@ -83,7 +85,9 @@ void InputRows::Add(protocol::Batch batch) {
 const protocol::Batch& InputRows::At(size_t index, protocol::Batch& space) {
   const auto* batch = std::get_if<protocol::Batch>(&batches_[index]);
   if (batch != nullptr) return *batch;
-  space = spill_.Read(std::get<SpillFile::Extent>(batches_[index]));
+  const SpillFile::Extent extent = std::get<SpillFile::Extent>(batches_[index]);
+  CheckMayAllocate(extent.bytes, /*copies=*/2);  // As read, and as decoded.
+  space = spill_.Read(extent);
   return space;
 }
 
@@ -109,7 +113,7 @@ void RegisterInputScan(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(std::move(scan));
 }
 
-void SetInputs(ClientContext& context, std::vector<InputRows> inputs) {
+void SetInputs(ClientContext& context, std::vector<std::shared_ptr<InputRows>> inputs) {
   context.registered_state->GetOrCreate<Inputs>(kInputsKey)->inputs = std::move(inputs);
 }
 

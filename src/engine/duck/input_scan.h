@@ -15,7 +15,8 @@ namespace firn::engine {
 // Rows that the backend sent for a query: in memory up to a budget, and then on disk. DuckDB may read them many times.
 class InputRows {
  public:
-  InputRows(iceberg::Schema schema, size_t memory_budget) : schema_(std::move(schema)), budget_(memory_budget) {}
+  InputRows(iceberg::Schema schema, size_t memory_budget, std::shared_ptr<SpillQuota> quota)
+      : schema_(std::move(schema)), budget_(memory_budget), spill_(std::move(quota)) {}
 
   // `batch` has at most protocol::kInputBatchRows rows.
   void Add(protocol::Batch batch);
@@ -36,6 +37,6 @@ class InputRows {
 
 // The table function `heap_rows(N)` reads input N of those that SetInputs gave to its connection.
 void RegisterInputScan(duckdb::ExtensionLoader& loader);
-void SetInputs(duckdb::ClientContext& context, std::vector<InputRows> inputs);
+void SetInputs(duckdb::ClientContext& context, std::vector<std::shared_ptr<InputRows>> inputs);
 
 }  // namespace firn::engine

@@ -8,6 +8,7 @@
 #include <duckdb/optimizer/rule/join_dependent_filter.hpp>
 #include <duckdb/optimizer/rule/list.hpp>
 
+#include "engine/duck/memory_plan.h"
 #include "engine/duck/plan_repairs.h"
 
 namespace firn::engine {
@@ -47,8 +48,9 @@ void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr
   std::erase_if(input.optimizer.rewriter.rules, [](const auto& rule) { return !IsAllowedRule(*rule); });
 }
 
-void AfterOptimizing(duckdb::OptimizerExtensionInput& /*input*/, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+void AfterOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
   RepairPlan(plan);
+  FitPlanToMemory(input.context, plan);
 }
 
 }  // namespace

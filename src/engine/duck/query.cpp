@@ -6,17 +6,21 @@
 
 #include "common/json.h"
 #include "common/text.h"
+#include "engine/duck/batch_format.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
 #include "engine/duck/plan_repairs.h"
+#include "engine/duck/query_buffers.h"
 
 namespace firn::engine {
 namespace {
 
-// The buffer for a streamed result is the memory limit divided by this. It is so small because DuckDB counts 16 bytes
-// for a string of any length, so the real size may be a hundred times the counted one.
-constexpr int64_t kLimitPerStreamedByte = 2048;
+using SharedSources = std::shared_ptr<const std::vector<ScanSource>>;
+
+// The buffer for a streamed result is the memory limit divided by this.
+constexpr int64_t kLimitPerStreamedByte = 512;
+constexpr auto kCancelCheckInterval = std::chrono::milliseconds(20);
 
 // Shortens long BLOB constants in a plan to "...". They are tables of time zones and letter case, of no use to a
 // reader.
@@ -59,49 +63,158 @@ duckdb::Value ValueOf(const protocol::Parameter& parameter) {
 }
 
 // Fetch alone would busy-wait while all of the query's tasks run on other threads, so this waits for them first.
-duckdb::unique_ptr<duckdb::DataChunk> NextChunk(duckdb::QueryResultStream<>& result) {
+duckdb::unique_ptr<protocol::Batch> NextBatch(duckdb::QueryResultStream<BatchFormat>& result) {
   for (auto state = result.ExecuteTask(); !duckdb::IsObservable(state); state = result.ExecuteTask()) {
     if (state != duckdb::QueryResultState::NOT_READY) result.WaitForTask();
   }
   CheckResult(result);
-  auto chunk = result.Fetch();
-  CheckResult(result);  // A failed query may still give a buffered chunk, and the next Fetch would hide the cause.
-  return chunk;
+  auto batch = result.Fetch();
+  CheckResult(result);  // A failed query may still give a buffered batch, and the next Fetch would hide the cause.
+  return batch;
 }
 
-void Stream(Job& job, duckdb::Connection& connection, const Query& query, const BatchConsumer& consume) try {
-  duckdb::vector<duckdb::Value> values;
-  for (const protocol::Parameter& parameter : query.parameters) values.push_back(ValueOf(parameter));
-  const Job::CancelHook interrupt(job, [&] { connection.Interrupt(); });
-  auto submitted = connection.Submit(job.engine.database.Parse(connection, query.sql)->Copy(), values);
-  CheckResult(*submitted);
-  job.CheckCancelled();  // Starting a query clears an interrupt that came before it.
-  duckdb::QueryResultStream result(std::move(submitted));
-  try {
-    while (const auto chunk = NextChunk(result)) {
-      if (chunk->size() > 0) consume(ToBatch(*chunk));
+// One attempt at a query, on a connection of its own.
+class Attempt {
+ public:
+  Attempt(Job& job, const Query& query, const SharedSources& sources, bool is_frugal)
+      : job_(job),
+        query_(query),
+        connection_(job.engine.database.instance()),
+        memory_(duckdb::make_shared_ptr<QueryMemory>(job.engine.database.memory_pool(), *connection_.context,
+                                                     job.spill_quota, is_frugal)),
+        membership_(memory_->pool, *memory_) {
+    duckdb::ClientContext& context = *connection_.context;
+    UseQueryBuffers(context, memory_);
+    context.config.max_streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
+    for (size_t i = 0; i < sources->size(); ++i) {
+      context.config.SetUserVariable(protocol::kWholeFileRowsVariable + std::to_string(i),
+                                     duckdb::Value::BIGINT(sources->at(i).whole_file_rows));
     }
-  } catch (...) {
-    connection.Interrupt();  // Closing the result waits for the query's tasks.
-    throw;
+    SetScanSources(context, job.engine.data_files, sources);
+    SetInputs(context, query.inputs);
   }
-  job.CheckCancelled();  // An interrupted stream may end without an error, and must not pass for the whole result.
-} catch (const duckdb::Exception& error) {
-  throw FromDuckError(duckdb::ErrorData(error));  // DuckDB throws some errors instead of storing them in the result.
-}
+
+  QueryMemory& memory() { return *memory_; }
+
+  void Run(const BatchConsumer& consume) try {
+    duckdb::vector<duckdb::Value> values;
+    for (const protocol::Parameter& parameter : query_.parameters) values.push_back(ValueOf(parameter));
+    const Job::CancelHook interrupt(job_, [&] { connection_.Interrupt(); });
+    auto submitted = connection_.Submit(job_.engine.database.Parse(connection_, query_.sql)->Copy(), values,
+                                        duckdb::QueryParameters(duckdb::make_shared_ptr<BatchFormat>()));
+    CheckResult(*submitted);
+    job_.CheckCancelled();  // Starting a query clears an interrupt that came before it.
+    duckdb::QueryResultStream<BatchFormat> result(std::move(submitted));
+    try {
+      while (const auto batch = NextBatch(result)) consume(*batch);
+    } catch (...) {
+      connection_.Interrupt();  // Closing the result waits for the query's tasks.
+      throw;
+    }
+    // An interrupted stream may end without an error, and must not pass for the whole result.
+    job_.CheckCancelled();
+    memory_->MakeFinal();
+  } catch (const duckdb::Exception& error) {
+    throw FromDuckError(duckdb::ErrorData(error));  // DuckDB throws some errors instead of storing them in the result.
+  }
+
+ private:
+  Job& job_;
+  const Query& query_;
+  duckdb::Connection connection_;
+  const duckdb::shared_ptr<QueryMemory> memory_;
+  const MemoryPool::Membership membership_;
+};
+
+// Runs a query once, or twice if it lacks memory. It decides when the rows go to their consumer, since there is no
+// second attempt after that, and no fallback to PostgreSQL.
+class QueryRunner {
+ public:
+  QueryRunner(Job& job, Query query, const BatchConsumer& consume, const std::function<void()>& start_over)
+      : job_(job),
+        query_(std::move(query)),
+        sources_(std::make_shared<const std::vector<ScanSource>>(std::move(query_.sources))),
+        consume_(consume),
+        start_over_(start_over),
+        turn_(job.engine.database.memory_pool().frugal_turn, std::defer_lock) {}
+
+  void Run() {
+    if (!Try(/*is_frugal=*/false)) {
+      if (start_over_) start_over_();
+      held_back_.reset();
+      do {
+        job_.CheckCancelled();
+      } while (was_large_ && !turn_.try_lock_for(kCancelCheckInterval));
+      Try(/*is_frugal=*/true);
+    }
+    if (!held_back_) return;
+    EndTurn();
+    for (const SpillFile::Extent extent : held_back_->batches) {
+      job_.CheckCancelled();
+      consume_(held_back_->file.Read(extent));
+    }
+  }
+
+ private:
+  struct HeldBackRows {
+    explicit HeldBackRows(std::shared_ptr<SpillQuota> quota) : file(std::move(quota)) {}
+
+    SpillFile file;
+    std::vector<SpillFile::Extent> batches;
+  };
+
+  // Returns false if the query needs another attempt, and can have one.
+  bool Try(bool is_frugal) {
+    Attempt attempt(job_, query_, sources_, is_frugal);
+    try {
+      attempt.Run([&](const protocol::Batch& batch) { Take(batch, attempt.memory()); });
+      return true;
+    } catch (const Error& error) {
+      const bool lacked_memory = error.code == sqlstate::kOutOfMemory || attempt.memory().IsPreempted();
+      if (!lacked_memory || has_sent_rows_ || is_frugal) throw;
+      was_large_ = attempt.memory().WasEverLarge();
+      return false;
+    }
+  }
+
+  void Take(const protocol::Batch& batch, QueryMemory& memory) {
+    const bool is_first = !has_sent_rows_ && !held_back_;
+    if (is_first && !start_over_) {
+      if (memory.MayRunOutInJoin()) {
+        held_back_.emplace(job_.spill_quota);
+      } else {
+        memory.MakeFinal();
+        has_sent_rows_ = true;
+        EndTurn();
+      }
+    }
+    if (held_back_) {
+      held_back_->batches.push_back(held_back_->file.Put(batch));
+    } else {
+      consume_(batch);
+    }
+  }
+
+  // The rows may be for a cursor, which its client can leave open for ever.
+  void EndTurn() {
+    if (turn_) turn_.unlock();
+  }
+
+  Job& job_;
+  Query query_;
+  const SharedSources sources_;
+  const BatchConsumer& consume_;
+  const std::function<void()>& start_over_;
+  std::unique_lock<std::timed_mutex> turn_;
+  bool was_large_ = false;
+  bool has_sent_rows_ = false;
+  std::optional<HeldBackRows> held_back_;
+};
 
 }  // namespace
 
-void RunQuery(Job& job, Query query, const BatchConsumer& consume) {
-  duckdb::Connection connection(job.engine.database.instance());
-  connection.context->config.max_streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
-  for (size_t i = 0; i < query.sources.size(); ++i) {
-    connection.context->config.SetUserVariable(protocol::kWholeFileRowsVariable + std::to_string(i),
-                                               duckdb::Value::BIGINT(query.sources[i].whole_file_rows));
-  }
-  SetScanSources(*connection.context, job.engine.data_files, std::move(query.sources));
-  SetInputs(*connection.context, std::move(query.inputs));
-  Stream(job, connection, query, consume);
+void RunQuery(Job& job, Query query, const BatchConsumer& consume, const std::function<void()>& start_over) {
+  QueryRunner(job, std::move(query), consume, start_over).Run();
 }
 
 std::vector<std::string> ExplainQuery(Job& job, Query query) {

@@ -37,8 +37,9 @@ void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request) {
   protocol::QueryRequest::Reply reply;
   Query query{.sql = std::move(request.sql), .parameters = std::move(request.parameters)};
   for (iceberg::Schema& schema : request.inputs) {
-    InputRows& input = query.inputs.emplace_back(
-        std::move(schema), std::min(job.engine.WriterBudget() / 4, kMaxInputBytes) / request.inputs.size());
+    const size_t budget = std::min(job.engine.WriterBudget() / 4, kMaxInputBytes) / request.inputs.size();
+    InputRows& input =
+        *query.inputs.emplace_back(std::make_shared<InputRows>(std::move(schema), budget, job.spill_quota));
     if (!request.explain)
       ReceiveBatches(channel, [&](const protocol::Frame& frame) { input.Add(frame.As<protocol::Batch>()); });
   }

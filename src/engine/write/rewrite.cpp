@@ -58,7 +58,9 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
   const std::string sql = std::format("SELECT {} FROM {}('0'){}", Join(columns, ", "), protocol::kScanFunction,
                                       OrderBy(table.sort_order, schema));
   TableWriter writer(job, table, std::move(written), {spec});
-  RunQuery(job, {sql, {std::move(source)}}, [&](const protocol::Batch& batch) { writer.Add(batch); });
+  RunQuery(
+      job, {sql, {std::move(source)}}, [&](const protocol::Batch& batch) { writer.Add(batch); },
+      [&] { writer.StartOver(); });
   std::vector<iceberg::DataFile> result = writer.Finish();
   for (iceberg::DataFile& file : result) {
     file.sort_order_id = table.sort_order.id;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <cerrno>
 #include <cstdlib>
 
 #include "protocol/frame.h"
@@ -9,24 +10,50 @@
 
 namespace firn::engine {
 
-SpillFile::Extent SpillFile::Put(const protocol::Batch& batch) {
+SpillFile::Extent SpillFile::Put(const protocol::Batch& batch) { return PutBytes(protocol::Encode(batch).view()); }
+
+protocol::Batch SpillFile::Read(Extent extent) {
+  Buffer bytes;
+  ReadBytes(extent, bytes.Extend(extent.bytes));
+  return protocol::Decode<protocol::Batch>(bytes.view());
+}
+
+SpillFile::Extent SpillFile::PutBytes(std::string_view bytes) {
+  const Extent extent = Allocate(std::ssize(bytes));
+  for (int64_t done = 0; done < extent.bytes;) {
+    const ssize_t written = pwrite(file_.get(), bytes.data() + done, extent.bytes - done, extent.offset + done);
+    if (written < 0 && errno != EINTR) throw storage::FileError("write file", protocol::kEngineFolder);
+    done += std::max<ssize_t>(written, 0);
+  }
+  return extent;
+}
+
+void SpillFile::ReadBytes(Extent extent, void* out) {
+  storage::ReadFully(file_.get(), protocol::kEngineFolder, extent.offset, extent.bytes, out);
+}
+
+void SpillFile::Free(Extent extent) {
+  const std::lock_guard lock(mutex_);
+  free_offsets_.emplace(extent.bytes, extent.offset);
+}
+
+SpillFile::Extent SpillFile::Allocate(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (const auto gap = free_offsets_.lower_bound(bytes); gap != free_offsets_.end()) {
+    const auto [gap_bytes, offset] = *gap;
+    free_offsets_.erase(gap);
+    if (gap_bytes > bytes) free_offsets_.emplace(gap_bytes - bytes, offset + bytes);
+    return {offset, bytes};
+  }
   if (!file_) {
     std::string name = std::string(protocol::kEngineFolder) + "/rows-XXXXXX";
     file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
     if (!file_) throw storage::FileError("create file", name);
     unlink(name.c_str());
   }
-  const Buffer bytes = protocol::Encode(batch);
-  storage::WriteFully(file_.get(), protocol::kEngineFolder, bytes.view());
-  const Extent extent{size_, static_cast<int64_t>(bytes.size())};
-  size_ += extent.bytes;
-  return extent;
-}
-
-protocol::Batch SpillFile::Read(Extent extent) {
-  Buffer bytes;
-  storage::ReadFully(file_.get(), protocol::kEngineFolder, extent.offset, extent.bytes, bytes.Extend(extent.bytes));
-  return protocol::Decode<protocol::Batch>(bytes.view());
+  quota_->Charge(bytes);
+  size_ += bytes;
+  return {size_ - bytes, bytes};
 }
 
 }  // namespace firn::engine

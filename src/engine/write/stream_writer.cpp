@@ -86,7 +86,8 @@ protocol::WriteRequest::Reply StreamWriter::Finish() {
 std::vector<iceberg::DataFile> WriteResult(Job& job, const protocol::WriteRequest& request, Query query) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   TableWriter writer(job, *table, request.schema, WriterOptionsFor(*table, request.purpose));
-  RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { writer.Add(batch); });
+  RunQuery(
+      job, std::move(query), [&](const protocol::Batch& batch) { writer.Add(batch); }, [&] { writer.StartOver(); });
   return writer.Finish();
 }
 

@@ -15,6 +15,9 @@ using protocol::Batch;
 
 constexpr size_t kMaxBufferedBytes = 128 << 20;
 constexpr size_t kBytesPerOpenFile = 10 << 20;  // One part of an upload.
+// A row that is larger than a row group gets past the budget. It is then in our buffer, in the encoder, the statistics
+// and a page of the Parquet library, and compressed.
+constexpr int kCopiesOfHugeRow = 6;
 
 // Floats count by their bits, as in Iceberg's Java library: -0 and 0 are two partitions.
 void AppendToKey(std::string& key, const iceberg::Literal& value) {
@@ -56,7 +59,8 @@ TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg:
       schema_(std::move(schema)),
       options_(std::move(options)),
       target_file_bytes_(options_.single_file ? std::numeric_limits<int64_t>::max() : table.TargetFileBytes()),
-      compression_(options_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")) {
+      compression_(options_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")),
+      spill_(job.spill_quota) {
   for (const iceberg::PartitionField& field : options_.spec.fields) {
     const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);
     if (source == schema_.end()) throw InternalError("the rows to write lack a partition column");
@@ -98,6 +102,7 @@ TableWriter::Partition& TableWriter::PartitionOf(const Batch& batch, size_t row)
 void TableWriter::Add(const Batch& batch) {
   job_.CheckCancelled();
   if (batch.rows == 0) return;
+  CheckMayAllocate(batch.ByteSize() / batch.rows, kCopiesOfHugeRow);
   Partition* run = &PartitionOf(batch, 0);
   size_t run_start = 0;
   const bool is_mixed = !std::ranges::all_of(std::views::iota(size_t{0}, values_.size()), [&](size_t i) {
@@ -130,7 +135,7 @@ void TableWriter::Append(Partition& partition, const Batch& batch, size_t first,
 void TableWriter::SpillAll() {
   for (const auto& partition : partitions_) {
     if (partition->buffered.rows == 0) continue;
-    partition->spilled.push_back(spill_.Put(partition->buffered));
+    partition->spilled.push_back(spill_->Put(partition->buffered));
     partition->buffered = partition->buffered.EmptyCopy();
   }
   buffered_bytes_ = 0;
@@ -144,7 +149,8 @@ void TableWriter::Drain(Partition& partition, bool completely) {
     rows = newest.EmptyCopy();
     const std::vector<SpillFile::Extent> extents = std::exchange(partition.spilled, {});
     for (const SpillFile::Extent extent : extents) {
-      const Batch parked = spill_.Read(extent);
+      const Batch parked = spill_->Read(extent);
+      spill_->Free(extent);
       rows.AppendRows(parked, 0, parked.rows);
       rows = WriteRowGroups(partition, std::move(rows), /*completely=*/false);
     }
@@ -184,6 +190,18 @@ void TableWriter::CloseFile(Partition& partition) {
   file.spec_id = partition.values.size() == options_.spec.fields.size() ? options_.spec.id : iceberg::kNoSpecYet;
   file.partition = partition.values;
   --open_files_;
+}
+
+void TableWriter::StartOver() {
+  for (const auto& partition : partitions_) {
+    if (std::exchange(partition->file, nullptr)) job_.DiscardNewFile(partition->path);
+    for (const iceberg::DataFile& file : partition->closed) job_.DiscardNewFile(file.path);
+  }
+  partitions_.clear();
+  by_key_.clear();
+  buffered_bytes_ = 0;
+  open_files_ = 0;
+  spill_.emplace(job_.spill_quota);
 }
 
 std::vector<iceberg::DataFile> TableWriter::Finish() {

@@ -34,6 +34,8 @@ class TableWriter {
   ~TableWriter();
 
   void Add(const protocol::Batch& batch);
+  // Forgets all rows so far, and deletes their files. Options::order must not be set.
+  void StartOver();
   // The files are durable, and none is empty.
   std::vector<iceberg::DataFile> Finish();
 
@@ -73,7 +75,7 @@ class TableWriter {
   std::vector<iceberg::Literal> values_;
   std::atomic<size_t> buffered_bytes_ = 0;  // Atomic, since Finish writes partitions on several threads.
   std::atomic<size_t> open_files_ = 0;
-  SpillFile spill_;
+  std::optional<SpillFile> spill_;
 };
 
 }  // namespace firn::engine
