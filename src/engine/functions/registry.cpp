@@ -3,6 +3,8 @@
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/expression.hpp>
 
+#include "engine/memory_ceiling.h"
+
 namespace firn::engine {
 namespace {
 
@@ -38,6 +40,14 @@ duckdb::ScalarFunction NegativeZero() {
 }
 
 }  // namespace
+
+void CountNewAggregateState() {
+  constexpr size_t kStatesPerCheck = 16384;
+  constexpr size_t kBytesPerState = 256;  // Generous.
+  thread_local size_t count = 0;
+  ++count;
+  if (count % kStatesPerCheck == 0) CheckMayAllocate(kStatesPerCheck * kBytesPerState);
+}
 
 void Registry::RegisterAll(duckdb::ExtensionLoader& loader) {
   for (auto& [name, overloads] : scalars_) loader.RegisterFunction(std::move(overloads));

@@ -135,6 +135,10 @@ void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
   }
 }
 
+// The states of our aggregates are on the heap, where they neither count against the budget nor spill. This throws
+// Error before they take the process past its ceiling.
+void CountNewAggregateState();
+
 // Collects functions with PostgreSQL's results and errors. They may throw Error, and give NULL for a NULL argument.
 class Registry {
  public:
@@ -218,7 +222,10 @@ class Registry {
     }
 
     static State& GetOrCreate(State*& state) {
-      if (state == nullptr) state = new State();
+      if (state == nullptr) {
+        CountNewAggregateState();
+        state = new State();
+      }
       return *state;
     }
 
@@ -264,6 +271,7 @@ class Registry {
       for (duckdb::idx_t row = 0; row < count; ++row) {
         if (At(from, row) == nullptr) continue;
         if (At(to, row) == nullptr) {
+          KeepingErrors(CountNewAggregateState);
           At(to, row) = new State(*At(from, row));
         } else {
           KeepingErrors([&] { At(to, row)->Merge(*At(from, row)); });
