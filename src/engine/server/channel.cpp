@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "engine/memory_ceiling.h"
+
 namespace firn::engine {
 namespace {
 
@@ -21,7 +23,10 @@ Channel::Channel(Descriptor socket) : socket_(std::move(socket)) {
 }
 
 protocol::Frame Channel::Receive() {
-  return protocol::ReceiveFrame([&](void* out, size_t count) { ReceiveBytes(out, count); });
+  return protocol::ReceiveFrame([&](void* out, size_t count) {
+    CheckMayAllocate(count, /*copies=*/3);  // As received, as decoded, and where it goes from there.
+    ReceiveBytes(out, count);
+  });
 }
 
 void Channel::ReceiveBytes(void* out, size_t count) {
