@@ -21,7 +21,16 @@ bool EngineCanPlan(const EnginePlan& plan) {
   }
 }
 
+bool AllowsFallback(const Error& error) {
+  return error.code == sqlstate::kInternalError || error.code == sqlstate::kOutOfMemory;
+}
+
 void LogFallback(const Error& fault) {
+  if (fault.code == sqlstate::kOutOfMemory) {
+    Tell(LOG, {fault.code, "PostgreSQL runs a query for which the engine has too little memory", fault.detail,
+               "The answer is not affected. With a larger firn.memory_limit, it may come sooner."});
+    return;
+  }
   Tell(LOG, {fault.code, "PostgreSQL runs a query in place of the engine", fault.detail,
              "The answer is not affected. Please report the statement to pg_firn."});
 }
