@@ -111,7 +111,7 @@ protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
 
 bool EngineScan::FallBack(const Error& error) {
   const bool has_original = OriginalOf(reinterpret_cast<CustomScan*>(node_->ss.ps.plan)) != nullptr;
-  if (error.code != sqlstate::kInternalError || !has_original || has_sent_inputs_) return false;
+  if (!AllowsFallback(error) || !has_original || has_sent_inputs_) return false;
   LogFallback(error);
   End();
   totals_.inserted = false;
