@@ -86,6 +86,19 @@ def test_each_grouping_set_takes_memory_however_few_its_rows(duck):
     raises(duck, f"SELECT count(*) FROM t GROUP BY CUBE ({keys})", "Out of Memory")
 
 
+def test_a_sort_pins_more_wide_rows_than_fit(duck, tmp_path):
+    """frugal_sort.cpp."""
+    duck.sql(f"SET memory_limit = '40MB'; SET temp_directory = '{tmp_path}'")
+    raises(duck, "SELECT repeat(md5(i::text), 32) FROM range(80000) r(i) ORDER BY -i", "Out of Memory")
+
+
+def test_a_join_that_spills_pins_wide_rows_for_each_partition(duck, tmp_path):
+    """MayRunOutInJoin, in memory_pool.cpp."""
+    duck.sql(f"SET memory_limit = '40MB'; SET temp_directory = '{tmp_path}'")
+    rows = "(SELECT i, repeat(md5(i::text), 32) AS s FROM range(80000) r(i))"
+    raises(duck, f"SELECT count(*) FROM {rows} a JOIN {rows} b USING (s)", "Out of Memory")
+
+
 def test_a_repeated_part_of_coalesce_is_computed_for_all_rows(duck):
     """OfCoalesce, in expressions.cpp."""
     raises(duck, "SELECT coalesce(id, (id * 100)::int1 + (id * 100)::int1) FROM t", "range")

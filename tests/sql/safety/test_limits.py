@@ -1,54 +1,14 @@
-"""The limits of docs/limits.md."""
+"""The limits of docs/limits.md, but for those on memory, which test_memory.py has."""
 
 import gzip
-import hashlib
 import json
 import zlib
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
-from firn_tools.cluster import process_memory, running_cluster
-from harness import Database, Twins, fails
-
-LIMIT_MB = 256
-
-
-@pytest.fixture
-def small_db(tmp_path):
-    with running_cluster(
-        tmp_path, {"fsync": "off", "autovacuum": "off", "firn.memory_limit": f"{LIMIT_MB}MB"}
-    ) as cluster:
-        yield Database(cluster, "small")
-
-
-def test_work_far_beyond_the_memory_limit_spills_or_fails_alone(small_db, is_long):
-    db, rows = small_db, (10 if is_long else 1) * LIMIT_MB * 4096  # Of 256 bytes.
-    engine = db.value("SELECT pid FROM firn.engine")
-    source = f"SELECT i AS id, repeat(md5(i::text), 8) COLLATE ucs_basic AS s FROM generate_series(1, {rows}) i"
-    last = max(hashlib.md5(b"%d" % i).hexdigest() for i in range(1, rows + 1)) * 8
-    for name, sql, expected in [
-        ("load", f"CREATE TABLE t USING iceberg WITH (partition_by = 'bucket(16, id)') AS {source}; SELECT 1", 1),
-        ("sort", f"SELECT s FROM (SELECT s, row_number() OVER (ORDER BY s) AS n FROM t) r WHERE n >= {rows}", last),
-        ("join", "SELECT count(*) FROM t a JOIN t b USING (s)", rows),
-        ("group", "SELECT count(*) FROM (SELECT DISTINCT s FROM t) d", rows),
-        (
-            "sorted load",
-            "CREATE TABLE u USING iceberg WITH (sort_by = 's') AS TABLE t; COMMIT; SELECT count(*) FROM u",
-            rows,
-        ),
-    ]:
-        future, peak = ThreadPoolExecutor(1).submit(db.value, sql), 0
-        while wait([future], timeout=0.01).not_done:
-            peak = max(peak, process_memory(engine, "RssAnon") >> 20)
-        if error := future.exception():
-            assert error.pgcode == "53200" and "firn.memory_limit" in error.diag.message_hint, error
-        else:
-            assert future.result() == expected
-        print(f"{name} of {rows // 4096} MB: {'53200' if error else 'finished'}, with a peak of {peak} MB")
-        assert peak <= LIMIT_MB or not is_long  # A figure, which a busy machine moves: `make torture` holds it.
-        assert db.value("SELECT count(*) FROM t") == rows and db.value("SELECT pid FROM firn.engine") == engine
+from firn_tools.cluster import process_memory
+from harness import Twins, fails
 
 
 def avro_number(value):
