@@ -1,6 +1,7 @@
 #include "iceberg/document.h"
 
 #include <array>
+#include <format>
 #include <mutex>
 #include <optional>
 #include <ranges>
@@ -11,7 +12,7 @@ namespace firn::iceberg {
 
 using nlohmann::json;
 
-// Consecutive entries of one history list. In `text`, a comma comes before each.
+// Consecutive entries of one history list. In their text, a comma comes before each.
 struct HistoryPiece {
   struct Entry {
     int64_t snapshot_id;
@@ -25,17 +26,17 @@ struct HistoryPiece {
     const auto number = [&](const char* name) {
       return entry.contains(name) && entry[name].is_number() ? entry[name].get<int64_t>() : 0;
     };
-    const std::string printed = entry.dump();
-    entries.push_back(
-        {number("snapshot-id"), number("sequence-number"), number("timestamp-ms"), text.size() + 1, printed.size()});
-    text.append(",").append(printed);
+    const std::string added = "," + entry.dump();
+    entries.push_back({number("snapshot-id"), number("sequence-number"), number("timestamp-ms"),
+                       printed.text.size() + 1, added.size() - 1});
+    printed.Append(added);
   }
 
   std::string_view TextOf(const Entry& entry) const {
-    return std::string_view(text).substr(entry.offset, entry.length);
+    return std::string_view(printed.text).substr(entry.offset, entry.length);
   }
 
-  std::string text;
+  SummedText printed;
   std::vector<Entry> entries;
 };
 
@@ -63,7 +64,7 @@ void AppendHistory(const json& whole, HistoryText& history) {
     Pieces& pieces = history.at(i);
     std::shared_ptr<HistoryPiece> last;  // Ours alone, so it may be changed.
     for (const json& entry : whole[kHistoryLists.at(i)]) {
-      if (pieces.empty() || pieces.back()->text.size() >= kPieceBytes) {
+      if (pieces.empty() || pieces.back()->printed.text.size() >= kPieceBytes) {
         pieces.push_back(last = std::make_shared<HistoryPiece>());
       } else if (!last) {
         pieces.back() = last = std::make_shared<HistoryPiece>(*pieces.back());
@@ -126,7 +127,7 @@ Document::Document(json stored, std::function<json()> restore) : Document(std::m
 const json& Document::operator*() const {
   if (!state_->history && !state_->restore) return state_->given;
   const std::lock_guard lock(state_->mutex);
-  if (!state_->parsed) state_->parsed.emplace(state_->restore ? state_->restore() : json::parse(Text()));
+  if (!state_->parsed) state_->parsed.emplace(state_->restore ? state_->restore() : json::parse(Text().text));
   return *state_->parsed;
 }
 
@@ -161,23 +162,29 @@ Document Document::FollowedBy(const json& next) const {
   return result;
 }
 
-std::string Document::Text() const {
-  if (!state_->history) return (**this).dump();
-  std::string text = table_fields().dump();
-  text.pop_back();                           // The closing brace.
-  size_t bytes = text.size() + kPieceBytes;  // With room for the lists' names and the checksum line.
+SummedText Document::Text() const {
+  SummedText result;
+  if (!state_->history) {
+    result.Append((**this).dump());
+    return result;
+  }
+  std::string fields = table_fields().dump();
+  fields.pop_back();                           // The closing brace.
+  size_t bytes = fields.size() + kPieceBytes;  // With room for the lists' names and the checksum line.
   for (const Pieces& pieces : *state_->history) {
-    for (const auto& piece : pieces) bytes += piece->text.size();
+    for (const auto& piece : pieces) bytes += piece->printed.text.size();
   }
-  text.reserve(bytes);
+  result.text.reserve(bytes);
+  result.Append(fields);
   for (size_t i = 0; i < kHistoryLists.size(); ++i) {
-    text.append(",\"").append(kHistoryLists.at(i)).append("\":[");
+    result.Append(std::format(",\"{}\":[", kHistoryLists.at(i)));
     const Pieces& pieces = state_->history->at(i);
-    for (const auto& piece : pieces) text.append(piece->text, piece == pieces.front() ? 1 : 0);
-    text += ']';
+    if (!pieces.empty()) result.Append(std::string_view(pieces.front()->printed.text).substr(1));  // Without its comma.
+    for (const auto& piece : pieces | std::views::drop(1)) result.Append(piece->printed);
+    result.Append("]");
   }
-  text += '}';
-  return text;
+  result.Append("}");
+  return result;
 }
 
 }  // namespace firn::iceberg

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "iceberg/metadata_text.h"
+
 namespace firn::iceberg {
 
 // An entry of "snapshots" or of "snapshot-log", as text, with the numbers by which it is looked for.
@@ -49,7 +51,7 @@ class Document {
   // The document `next`, with this document's history put before its own.
   Document FollowedBy(const nlohmann::json& next) const;
 
-  std::string Text() const;
+  SummedText Text() const;
 
  private:
   struct State;
