@@ -14,17 +14,18 @@ bool NeedsConversion() { return GetDatabaseEncoding() != PG_UTF8 && GetDatabaseE
 
 // Appends as much of `text` as can be converted, and returns the number of bytes that it has taken.
 size_t ConvertPrefix(std::string_view text, int from, int to, FmgrInfo& conversion, std::string& out) {
+  const char* const start = text.data();
   const int length = static_cast<int>(text.size());
   if (!OidIsValid(conversion.fn_oid)) {
     const size_t kept = NeedsConversion()
                             ? std::ranges::find_if(text, [](char c) { return IS_HIGHBIT_SET(c); }) - text.begin()
-                            : pg_encoding_verifymbstr(PG_UTF8, text.data(), length);
+                            : pg_encoding_verifymbstr(PG_UTF8, start, length);
     out += text.substr(0, kept);
     return kept;
   }
   std::string converted(text.size() * MAX_CONVERSION_GROWTH + 1, 0);
   const Datum taken =
-      FunctionCall6(&conversion, Int32GetDatum(from), Int32GetDatum(to), CStringGetDatum(text.data()),
+      FunctionCall6(&conversion, Int32GetDatum(from), Int32GetDatum(to), CStringGetDatum(start),
                     CStringGetDatum(converted.data()), Int32GetDatum(length), BoolGetDatum(/*noError=*/true));
   out += converted.c_str();
   return DatumGetInt32(taken);

@@ -34,6 +34,7 @@ void HeldRows::MakeRoom() {
   if (all_held_bytes <= kMostHeldBytes) return;
   std::shared_ptr<TemporaryFile> file = held_rows_file.lock();
   if (!file) held_rows_file = file = std::make_shared<TemporaryFile>();
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each notes its own place in the file.
   for (HeldRows* rows : all_held_rows) rows->Spill(file);
 }
 
