@@ -113,7 +113,7 @@ def watched(db, limit_mb, is_long):
             f" {seen.tiny_queries} tiny queries beside" + (", run by PostgreSQL" if seen.fell_back else "")
         )
         assert not seen.tiny_failures
-        assert may_fall_back or not seen.fell_back or os.environ.get("XX")
+        assert may_fall_back or not seen.fell_back
         assert seen.peak_mb <= limit_mb * 1.25 or not is_long
         assert db.value("SELECT pid FROM firn.engine") == engine
 
