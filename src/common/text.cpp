@@ -100,6 +100,13 @@ std::string_view Utf8Prefix(std::string_view text, size_t count) {
   return text;
 }
 
+std::string SomeOf(std::vector<std::string> names) {
+  constexpr size_t kMostNamed = 10;
+  const size_t more = names.size() - std::min(names.size(), kMostNamed);
+  names.resize(names.size() - more);
+  return Join(names, ", ") + (more > 0 ? ", and " + std::to_string(more) + " more" : "");
+}
+
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {

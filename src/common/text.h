@@ -15,6 +15,8 @@ std::string SqlIdentifier(std::string_view text);
 std::string Sentence(std::string_view text);
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+// The first ten names, and how many more there are, for a message.
+std::string SomeOf(std::vector<std::string> names);
 // Empty parts are kept.
 std::vector<std::string> Split(std::string_view text, char separator);
 

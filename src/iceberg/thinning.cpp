@@ -104,13 +104,11 @@ std::optional<ThinnedVersion> Thin(const TableMetadata& table) {
   const json& earlier = EarlierFileFor(table, files);
   const int64_t since = earlier.at("timestamp-ms");
   const HistoryEntries history = table.document.History();
-  json thinned = json::object();
-  for (const auto& [name, value] : fields.items()) {
-    const bool is_history = name == "snapshots" || name == "snapshot-log" || name == "metadata-log";
-    thinned[name] = is_history ? json::array() : value;
-  }
+  json thinned = {{"snapshots", json::array()}, {"snapshot-log", json::array()}};
   thinned["metadata-log"].push_back(files.back());
-  thinned["snapshots"] = thinned["snapshot-log"] = json::array();
+  for (const auto& [name, value] : fields.items()) {
+    if (!thinned.contains(name)) thinned[name] = value;
+  }
 
   int64_t saved_bytes = (std::ssize(files) - 1) * std::ssize(table.path);  // About.
   std::set<int64_t> named = NamedSnapshots(table);

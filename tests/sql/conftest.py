@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from firn_tools.cluster import ROOT, assert_no_engine_fault, running_cluster
-from harness import Database, Twins, assert_nothing_crashed
+from firn_tools.cluster import ROOT, assert_no_engine_fault
+from harness import Database, Twins, checked_cluster
 from optimizer_probe import OptimizerProbe
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -43,9 +43,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    with running_cluster(tmp_path_factory.mktemp("cluster"), SETTINGS) as started:
+    with checked_cluster(tmp_path_factory.mktemp("cluster"), SETTINGS) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 @pytest.fixture(scope="session")
@@ -55,9 +54,8 @@ def optimizer_probe(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def probed_cluster(tmp_path_factory, optimizer_probe):
-    with running_cluster(tmp_path_factory.mktemp("probed"), SETTINGS, optimizer_probe.environment) as started:
+    with checked_cluster(tmp_path_factory.mktemp("probed"), SETTINGS, optimizer_probe.environment) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from psycopg2.extensions import TRANSACTION_STATUS_ACTIVE
 from pyiceberg.catalog.sql import SqlCatalog
 from sqlalchemy import URL
 
-from firn_tools.cluster import Session
+from firn_tools.cluster import Session, running_cluster
 
 AS_PRINTED = psycopg2.extensions.new_type(tuple(psycopg2.extensions.string_types), "PRINTED", lambda text, _: text)
 DATA, POSITION_DELETES, EQUALITY_DELETES = 0, 1, 2
@@ -67,6 +67,14 @@ def frozen(pid):
 def assert_nothing_crashed(cluster):
     by_a_test = "firn-engine ended: child process was terminated by signal 9"
     assert "terminated by signal" not in cluster.log().replace(by_a_test, "")
+
+
+@contextmanager
+def checked_cluster(folder, settings, environment=None):
+    """A running cluster in which nothing may crash."""
+    with running_cluster(folder, settings, environment) as cluster:
+        yield cluster
+        assert_nothing_crashed(cluster)
 
 
 def in_parallel(*tasks):

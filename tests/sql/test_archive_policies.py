@@ -2,8 +2,7 @@
 
 import pytest
 
-from firn_tools.cluster import running_cluster
-from harness import fails, wait_until
+from harness import checked_cluster, fails, wait_until
 
 STATE = "SELECT last_run IS NOT NULL, next_run - last_run, last_error FROM firn.archive_policies"
 
@@ -11,9 +10,8 @@ STATE = "SELECT last_run IS NOT NULL, next_run - last_run, last_error FROM firn.
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     settings = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1"}
-    with running_cluster(tmp_path_factory.mktemp("policies"), settings) as started:
+    with checked_cluster(tmp_path_factory.mktemp("policies"), settings) as started:
         yield started
-        assert "terminated by signal" not in started.log()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from firn_tools.cluster import ROOT, running_cluster
-from harness import Database, Twins, assert_nothing_crashed, fails
+from harness import Database, Twins, checked_cluster, fails
 
 SETTINGS = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1d", "max_prepared_transactions": "2"}
 ROW_CHANGES = [
@@ -33,9 +33,8 @@ def library(tmp_path_factory):
 def cluster(library, tmp_path_factory):
     """The callback that is registered first runs last."""
     settings = SETTINGS | {"shared_preload_libraries": f"{library}, pg_firn"}
-    with running_cluster(tmp_path_factory.mktemp("late"), settings) as started:
+    with checked_cluster(tmp_path_factory.mktemp("late"), settings) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 def make_tables(twins):

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from firn_tools.cluster import running_cluster
-from harness import Database, assert_nothing_crashed, fails, in_any_order, wait_until
+from harness import Database, checked_cluster, fails, in_any_order, wait_until
 from manual import sql_of
 
 numbers = itertools.count()
@@ -29,9 +29,8 @@ def cluster(tmp_path_factory):
         "track_commit_timestamp": "on",
         "autovacuum": "off",
     }
-    with running_cluster(tmp_path_factory.mktemp("replication"), settings) as started:
+    with checked_cluster(tmp_path_factory.mktemp("replication"), settings) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from firn_tools.cluster import running_cluster
-from harness import assert_nothing_crashed, fails
+from harness import checked_cluster, fails
 
 PARTITIONS = 60
 
@@ -14,9 +13,8 @@ PARTITIONS = 60
 def cluster(tmp_path_factory):
     """So few descriptors that 60 partitions are more than it could have streams."""
     settings = {"fsync": "off", "autovacuum": "off", "max_files_per_process": "100"}
-    with running_cluster(tmp_path_factory.mktemp("partitions"), settings) as started:
+    with checked_cluster(tmp_path_factory.mktemp("partitions"), settings) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 def make_partitions(twins, numbers):

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from firn_tools.cluster import running_cluster
-from harness import assert_nothing_crashed, fails, in_any_order, wait_until
+from harness import checked_cluster, fails, in_any_order, wait_until
 
 MOVE = "CALL firn.archive_partitions('t', 'a', '2024-02-01', attach => true, give_up_after => '{}')"
 RESTORE = "SELECT firn.restore_partition('t', '2024-01-01', '2024-02-01')"
@@ -17,9 +16,8 @@ MOVER_WAITS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_dat
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     settings = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1", "deadlock_timeout": "400ms"}
-    with running_cluster(tmp_path_factory.mktemp("giving_way"), settings) as started:
+    with checked_cluster(tmp_path_factory.mktemp("giving_way"), settings) as started:
         yield started
-        assert_nothing_crashed(started)
 
 
 @pytest.fixture

@@ -3,8 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from firn_tools.cluster import running_cluster
-from harness import Database, local_path, wait_until
+from harness import Database, checked_cluster, local_path, wait_until
 
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1", "firn.max_snapshot_age": "0", "firn.file_retention": "0"}
 WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn maintenance worker'"
@@ -12,9 +11,8 @@ WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn m
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with running_cluster(tmp_path_factory.mktemp("worker"), {**SETTINGS, "deadlock_timeout": "50ms"}) as started:
+    with checked_cluster(tmp_path_factory.mktemp("worker"), {**SETTINGS, "deadlock_timeout": "50ms"}) as started:
         yield started
-        assert "terminated by signal" not in started.log()
 
 
 def fill(db, table, commits=6):

@@ -13,14 +13,6 @@ namespace {
 
 constexpr int kReadersWaitMs = 5000;
 constexpr long kReadersPollMs = 10;
-constexpr size_t kMostNamed = 10;
-
-std::string SomeOf(std::vector<std::string> names) {
-  const size_t more = names.size() - std::min(names.size(), kMostNamed);
-  names.resize(names.size() - more);
-  return Join(names, ", ") + (more > 0 ? std::format(", and {} more", more) : "");
-}
-
 // The one column of a query on PostgreSQL's views, which the caller's search path cannot redirect.
 std::vector<std::string> Describe(const std::string& sql) {
   std::vector<std::string> descriptions;
@@ -166,9 +158,8 @@ class Purge {
   void Report() const {
     const MaintenanceTotals& done = steps_.totals();
     const std::string summary = std::format(
-        "purged Iceberg table {}: rewrote {} data files without their {} deleted rows, expired {} snapshots, deleted "
-        "{} "
-        "files",
+        "purged Iceberg table {}: rewrote {} data files without their {} deleted rows, expired {} snapshots, "
+        "deleted {} files",
         steps_.qualified_name(), done.files_read, done.deleted_rows, done.expired_snapshots, done.deleted_files);
     Notice(summary);
     Log(summary);

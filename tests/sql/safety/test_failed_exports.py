@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from firn_tools.cluster import running_cluster
 from firn_tools.faulty_proxy import running_proxy
 from firn_tools.minio_server import running_minio
-from harness import assert_nothing_crashed, fails, wait_until
+from harness import checked_cluster, fails, wait_until
 from safety.gcs_mock import running_gcs
 
 # 130,000 rows are more than a row group, and more than one part of an upload to S3.
@@ -22,10 +21,9 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     with running_minio(folder / "minio", "lake") as minio, running_proxy(minio) as proxy, running_gcs() as gcs:
         environment = {**minio.environment, "AWS_ENDPOINT_URL": proxy.url, "STORAGE_EMULATOR_HOST": gcs.url}
-        with running_cluster(folder / "cluster", {"autovacuum": "off", "fsync": "off"}, environment) as started:
+        with checked_cluster(folder / "cluster", {"autovacuum": "off", "fsync": "off"}, environment) as started:
             started.minio, started.proxy, started.gcs = minio, proxy, gcs
             yield started
-            assert_nothing_crashed(started)
 
 
 def s3_objects(minio):

@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from firn_tools.cluster import process_memory, running_cluster
-from harness import Database, Twins, assert_nothing_crashed, fails, in_parallel, local_path
+from firn_tools.cluster import process_memory
+from harness import Database, Twins, checked_cluster, fails, in_parallel, local_path
 
 FALLBACK = "PostgreSQL runs a query for which the engine has too little memory"
 names = (f"memory{number}" for number in itertools.count())
@@ -39,9 +39,8 @@ def limit_mb(request):
 @pytest.fixture(scope="module")
 def small_cluster(tmp_path_factory, limit_mb):
     settings = {"fsync": "off", "autovacuum": "off", "firn.memory_limit": f"{limit_mb}MB"}
-    with running_cluster(tmp_path_factory.mktemp("memory"), settings) as cluster:
+    with checked_cluster(tmp_path_factory.mktemp("memory"), settings) as cluster:
         yield cluster
-        assert_nothing_crashed(cluster)
 
 
 @pytest.fixture

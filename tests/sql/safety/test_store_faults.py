@@ -8,10 +8,9 @@ from errno import ENOSPC
 
 import pytest
 
-from firn_tools.cluster import running_cluster
 from firn_tools.faulty_proxy import running_proxy
 from firn_tools.minio_server import PASSWORD, running_minio
-from harness import Database, assert_nothing_crashed, fails, wait_until
+from harness import Database, checked_cluster, fails, wait_until
 from safety.interposer import Interposer
 
 FAULTS = ["500", "503", "reset", "stall", "short body", "lost reply", "expired"]
@@ -27,11 +26,10 @@ def cluster(tmp_path_factory):
     interposer = Interposer(folder / "control")
     with running_minio(folder / "minio", "lake") as minio, running_proxy(minio) as proxy:
         environment = {**minio.environment, **interposer.environment, "AWS_ENDPOINT_URL": proxy.url}
-        with running_cluster(folder / "cluster", {**SETTINGS, "autovacuum": "off"}, environment) as started:
+        with checked_cluster(folder / "cluster", {**SETTINGS, "autovacuum": "off"}, environment) as started:
             started.minio, started.proxy, started.interposer = minio, proxy, interposer
             yield started
             assert PASSWORD not in started.log()
-            assert_nothing_crashed(started)
 
 
 @pytest.fixture

@@ -18,7 +18,6 @@ namespace firn {
 namespace {
 
 constexpr std::array kSetupSteps = {"extension", "engine", "location", "write", "read", "list", "delete"};
-constexpr size_t kMostNamedTables = 10;
 
 // The steps' rows, each after the one before.
 class SetupReport {
@@ -96,18 +95,17 @@ void CheckStore(const std::string& location, SetupReport& report) {
 std::optional<std::vector<Call::Value>> CheckOwnership() {
   if (RecoveryInProgress()) return std::nullopt;  // A standby deletes nothing anyway.
   const std::string owner = OwnerId();
-  std::vector<Oid> tables = AllIcebergTables();
-  std::erase_if(tables,
-                [&](Oid relid) { return FindDefinition(relid).value_or(Definition{.owner = owner}).owner == owner; });
-  if (tables.empty()) return std::nullopt;
   std::vector<std::string> names;
-  for (const Oid relid : tables | std::views::take(kMostNamedTables)) names.push_back(QualifiedName(relid));
-  if (tables.size() > names.size()) names.push_back(std::format("and {} more", tables.size() - names.size()));
+  for (const Oid relid : AllIcebergTables()) {
+    const std::optional<Definition> table = FindDefinition(relid);
+    if (table && table->owner != owner) names.push_back(QualifiedName(relid));
+  }
+  if (names.empty()) return std::nullopt;
   return std::vector<Call::Value>{
       std::string("ownership"), false,
       std::format("This database does not own {}, so it deletes none of their files. It is a copy, a restored backup, "
                   "a promoted standby or an upgrade of the one that made them.",
-                  Join(names, ", ")),
+                  SomeOf(names)),
       std::string(kNotOwnedHint) + " Otherwise run SELECT firn.adopt(copy => true)."};
 }
 
