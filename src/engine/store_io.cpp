@@ -35,6 +35,8 @@ void StoreIo::Write(const std::vector<iceberg::NewFile>& files) {
     const auto file = store_.Create(files[i].path);
     file->Write(files[i].bytes);
     file->Commit();
+    // Steady commits write hundreds of megabytes of metadata a second, which would push useful pages out.
+    if (!files[i].is_read_back) file->ReleaseCachedPages();
   });
 }
 

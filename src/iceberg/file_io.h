@@ -12,6 +12,7 @@ namespace firn::iceberg {
 struct NewFile {
   std::string path;
   std::string bytes;
+  bool is_read_back = true;  // False if the writer keeps what the file says.
 };
 
 // All the I/O that the table format needs. Implementations are shared between threads and throw Error.

@@ -36,7 +36,7 @@ auto ParseFile(const std::string& path, const auto& parse) {
 
 // Someone who can write in one table's folder could name another table's manifests there, and so read its rows. Our own
 // tables' manifests and manifest lists must therefore be inside their folder.
-void CheckOwnMetadata(const TableMetadata& table, const std::string& path) {
+void CheckOwnMetadata(const TableState& table, const std::string& path) {
   if (!table.relocation) table.CheckInFolder(path);
 }
 
@@ -64,6 +64,26 @@ std::string CacheKey(const ManifestFile& manifest) {
   return CacheKey(manifest.path, manifest.relocation) + "#" + std::to_string(manifest.first_row_id.value_or(-1));
 }
 
+size_t MemoryOf(const Schema& fields) {
+  size_t bytes = 0;
+  for (const Field& field : fields) {
+    bytes += sizeof(Field) + field.name.size() + field.doc.size() + MemoryOf(field.type.fields);
+    for (const Literal* value : {&field.initial_default, &field.write_default}) {
+      if (const auto* text = std::get_if<std::string>(value)) bytes += text->size();
+    }
+  }
+  return bytes;
+}
+
+// An estimate, which takes a name mapping to be as large as the schema.
+size_t MemoryOf(const TableState& table) {
+  size_t bytes =
+      sizeof(TableState) + 3 * table.path.size() + MemoryOf(table.schema) * (table.name_mapping.empty() ? 1 : 2);
+  for (const auto& [id, schema] : table.schemas) bytes += MemoryOf(schema);
+  for (const PartitionSpec& spec : table.specs) bytes += sizeof(spec) + spec.fields.size() * sizeof(PartitionField);
+  return bytes;
+}
+
 void Relocate(DataFile& file, const Relocation& relocation) {
   file.path = relocation.Resolve(file.path);
   file.size_may_be_wrong = true;
@@ -75,8 +95,9 @@ void Relocate(DataFile& file, const Relocation& relocation) {
 MetadataStore::MetadataStore(FileIo& io, size_t cache_bytes)
     : io_(io),
       tables_(cache_bytes / 4),
+      states_(cache_bytes / 8),
       lists_(cache_bytes * 3 / 32),
-      manifests_(cache_bytes * 5 / 8),
+      manifests_(cache_bytes / 2),
       ranges_(cache_bytes / 32) {}
 
 SharedMetadata MetadataStore::Table(const std::string& address) {
@@ -94,6 +115,13 @@ SharedMetadata MetadataStore::Table(const std::string& address) {
                 "It gives the table's location as " + Quoted(table.folder) + ".", "A table's location cannot change.");
   }
   return tables_.Put(path, std::move(table), text.size() * kParsedJsonExpansion);
+}
+
+SharedState MetadataStore::State(const std::string& address) {
+  if (!VersionAddress(address).kind.empty()) return Table(address);
+  if (SharedState cached = states_.Find(address)) return cached;
+  const SharedMetadata table = Table(address);
+  return states_.Put(address, *table, MemoryOf(*table));
 }
 
 std::string MetadataStore::ReadText(const std::string& path) {
@@ -147,7 +175,7 @@ SharedMetadata MetadataStore::ExternalTable(const std::string& path, const std::
   return tables_.Put(key, std::move(table), text.size() * kParsedJsonExpansion);
 }
 
-std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const TableMetadata& table) {
+std::shared_ptr<const std::vector<ManifestFile>> MetadataStore::Manifests(const TableState& table) {
   if (!table.current) return std::make_shared<const std::vector<ManifestFile>>();
   const auto resolve = [&](const std::string& path) {
     return table.relocation ? table.relocation->Resolve(path) : path;
@@ -220,12 +248,14 @@ std::vector<SharedFile> MetadataStore::Files(const ManifestFile& manifest) {
 }
 
 size_t MetadataStore::cached_bytes() {
-  return tables_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() + ranges_.used_bytes();
+  return tables_.used_bytes() + states_.used_bytes() + lists_.used_bytes() + manifests_.used_bytes() +
+         ranges_.used_bytes();
 }
 
 SharedMetadata MetadataStore::Save(TableMetadata table, std::vector<NewFile> dependencies) {
   const std::string path = table.path;
-  dependencies.push_back({path, ParseFile(path, [&] { return ToMetadataText(table.document.Text()); })});
+  dependencies.push_back(
+      {path, ParseFile(path, [&] { return ToMetadataText(table.document.Text()); }), /*is_read_back=*/false});
   io_.Write(dependencies);
   return tables_.Put(path, std::move(table), dependencies.back().bytes.size() * kParsedJsonExpansion);
 }

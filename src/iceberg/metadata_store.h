@@ -19,6 +19,7 @@
 namespace firn::iceberg {
 
 using SharedMetadata = std::shared_ptr<const TableMetadata>;
+using SharedState = std::shared_ptr<const TableState>;
 using SharedFile = std::shared_ptr<const DataFile>;
 
 // Reads, writes and caches metadata files. May be shared between threads. Errors name the file.
@@ -28,12 +29,14 @@ class MetadataStore {
 
   // One of our own tables. `address` is a VersionAddress.
   SharedMetadata Table(const std::string& address);
+  // The same, for a scan. The cache holds far more of these, so a query over many tables parses none of them again.
+  SharedState State(const std::string& address);
   // Another engine's table. That engine may replace a metadata.json under the same name, so the file is read every
   // time, and only its parsing is cached.
   SharedMetadata ExternalTable(const std::string& path, const Relocation& relocation);
   SharedMetadata ExternalTable(const std::string& path, const std::string& text, const Relocation& relocation);
   // The manifests of the current snapshot, oldest first.
-  std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableMetadata& table);
+  std::shared_ptr<const std::vector<ManifestFile>> Manifests(const TableState& table);
   std::vector<SharedFile> Files(const ManifestFile& manifest);
   // The range of one column over all files of a manifest. It is cached apart from the manifest, so that a scan can skip
   // a manifest that has been evicted. If it is not cached and `may_read` is false, the result allows any value.
@@ -56,6 +59,7 @@ class MetadataStore {
 
   FileIo& io_;
   LruCache<TableMetadata> tables_;
+  LruCache<TableState> states_;
   LruCache<std::vector<ManifestFile>> lists_;
   LruCache<std::vector<DataFile>> manifests_;
   LruCache<ValueRange> ranges_;

@@ -66,7 +66,7 @@ std::vector<SharedFile> DeleteIndex::For(const DataFile& data) const {
   return found;
 }
 
-ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner& pruner) {
+ScanPlan PlanScan(MetadataStore& store, const TableState& table, const Pruner& pruner) {
   ScanPlan plan;
   DeleteIndex index(table);
   const auto manifests = store.Manifests(table);
@@ -104,7 +104,7 @@ ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner
   return plan;
 }
 
-ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table) {
+ScanPlan PlanScan(MetadataStore& store, const TableState& table) {
   const Predicate everything;
   return PlanScan(store, table, Pruner(table.schema, everything));
 }

@@ -16,7 +16,7 @@ std::optional<std::string> ReferencedDataFile(const DataFile& deletes);
 // Finds the delete files that apply to a data file, by the specification's rules.
 class DeleteIndex {
  public:
-  explicit DeleteIndex(const TableMetadata& table) : table_(table) {}
+  explicit DeleteIndex(const TableState& table) : table_(table) {}
 
   // `deletes` and every data file asked about have a sequence number.
   void Add(const SharedFile& deletes);
@@ -25,7 +25,7 @@ class DeleteIndex {
  private:
   bool Applies(const DataFile& deletes, const DataFile& data) const;
 
-  const TableMetadata& table_;
+  const TableState& table_;
   std::unordered_map<std::string, std::vector<SharedFile>> by_target_;
   std::vector<SharedFile> others_;
 };
@@ -43,9 +43,9 @@ struct ScanPlan {
 };
 
 // The files of the current snapshot that may hold a row which `pruner`'s predicate matches.
-ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table, const Pruner& pruner);
+ScanPlan PlanScan(MetadataStore& store, const TableState& table, const Pruner& pruner);
 // All files of the current snapshot.
-ScanPlan PlanScan(MetadataStore& store, const TableMetadata& table);
+ScanPlan PlanScan(MetadataStore& store, const TableState& table);
 
 // DataFile::Key of each of a task's delete files, sorted.
 std::vector<std::string> DeleteKeys(const FileTask& task);

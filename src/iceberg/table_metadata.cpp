@@ -132,7 +132,7 @@ TableMetadata TableMetadata::Parse(std::string path, json document) {
 }
 
 TableMetadata TableMetadata::Parse(std::string path, Document document) {
-  TableMetadata table{std::move(path), std::move(document)};
+  TableMetadata table{{std::move(path)}, std::move(document)};
   const json& root = table.document.table_fields();
   table.format_version = root.at("format-version");
   if (table.format_version < 1 || table.format_version > 3) {
@@ -184,17 +184,17 @@ bool PartitionSpec::IsUnpartitioned() const {
   });
 }
 
-const PartitionSpec* TableMetadata::FindSpec(int32_t id) const {
+const PartitionSpec* TableState::FindSpec(int32_t id) const {
   const auto found = std::ranges::find(specs, id, &PartitionSpec::id);
   return found == specs.end() ? nullptr : &*found;
 }
 
-const PartitionSpec& TableMetadata::Spec(int32_t id) const {
+const PartitionSpec& TableState::Spec(int32_t id) const {
   if (const PartitionSpec* spec = FindSpec(id)) return *spec;
   throw DamagedFile(path, std::format("it has no partition spec {}", id));
 }
 
-const Schema& TableMetadata::SchemaWith(FieldId id) const {
+const Schema& TableState::SchemaWith(FieldId id) const {
   if (FindField(schema, id) != nullptr) return schema;
   for (const auto& [unused, older] : std::views::reverse(schemas)) {
     if (FindField(older, id) != nullptr) return older;
@@ -202,7 +202,7 @@ const Schema& TableMetadata::SchemaWith(FieldId id) const {
   throw DamagedFile(path, std::format("none of its schemas has field {}", id));
 }
 
-std::vector<Type> TableMetadata::PartitionTypes(const PartitionSpec& spec) const {
+std::vector<Type> TableState::PartitionTypes(const PartitionSpec& spec) const {
   std::vector<Type> types;
   types.reserve(spec.fields.size());
   for (const PartitionField& field : spec.fields) {
@@ -222,7 +222,7 @@ int64_t TableMetadata::NumberProperty(const std::string& name, int64_t otherwise
 
 int64_t TableMetadata::TargetFileBytes() const { return NumberProperty(kTargetFileSizeProperty, 512 << 20); }
 
-void TableMetadata::CheckInFolder(const std::string& file) const {
+void TableState::CheckInFolder(const std::string& file) const {
   if (IsInside(file, folder)) return;
   throw Error(sqlstate::kInsufficientPrivilege, "permission denied to name the location " + Quoted(file),
               "Metadata file " + Quoted(path) + " leads to it, but it is outside the table's folder.",

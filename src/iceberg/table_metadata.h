@@ -87,12 +87,8 @@ struct MappedField {
   std::vector<MappedField> fields;
 };
 
-// One metadata.json, parsed. A change edits a copy of `document`, so that what we do not model is kept.
-struct TableMetadata {
-  // Throws std::exception for a document that is not table metadata.
-  static TableMetadata Parse(std::string path, nlohmann::json document);
-  static TableMetadata Parse(std::string path, Document document);
-
+// All that a scan needs of one metadata.json. Unlike the file, it does not grow with the table's history.
+struct TableState {
   // Null when the table has no such spec.
   const PartitionSpec* FindSpec(int32_t id) const;
   const PartitionSpec& Spec(int32_t id) const;
@@ -102,12 +98,35 @@ struct TableMetadata {
   const Field& FieldInAnySchema(FieldId id) const { return *FindField(SchemaWith(id), id); }
   // The types of the values in a partition tuple of `spec`.
   std::vector<Type> PartitionTypes(const PartitionSpec& spec) const;
+  // Throws Error (42501) unless `file` is inside the table's folder.
+  void CheckInFolder(const std::string& file) const;
+
+  std::string path;
+  int32_t format_version = 2;
+  std::string uuid;
+  std::string folder;
+  int64_t last_sequence = 0;
+  int32_t schema_id = 0;
+  Schema schema;
+  std::map<int32_t, Schema> schemas;
+  int32_t default_spec_id = 0;
+  std::vector<PartitionSpec> specs;
+  SortOrder sort_order;
+  std::optional<Snapshot> current;
+  std::vector<MappedField> name_mapping;
+  std::shared_ptr<const Relocation> relocation;  // Set for another engine's table.
+};
+
+// One metadata.json, parsed. A change edits a copy of `document`, so that what we do not model is kept.
+struct TableMetadata : TableState {
+  // Throws std::exception for a document that is not table metadata.
+  static TableMetadata Parse(std::string path, nlohmann::json document);
+  static TableMetadata Parse(std::string path, Document document);
+
   std::string Property(const std::string& name, const std::string& otherwise) const;
   // `otherwise` also if the property is not a whole number.
   int64_t NumberProperty(const std::string& name, int64_t otherwise) const;
   int64_t TargetFileBytes() const;
-  // Throws Error (42501) unless `file` is inside the table's folder.
-  void CheckInFolder(const std::string& file) const;
 
   std::vector<Snapshot> Snapshots() const;
   std::optional<Snapshot> FindSnapshot(int64_t id) const;
@@ -120,23 +139,8 @@ struct TableMetadata {
   // This version with another of its snapshots as the current one.
   TableMetadata At(std::optional<Snapshot> snapshot) const;
 
-  std::string path;
   Document document;
-
-  int32_t format_version = 2;
-  std::string uuid;
-  std::string folder;
-  int64_t last_sequence = 0;
-  int32_t schema_id = 0;
-  Schema schema;
-  std::map<int32_t, Schema> schemas;
-  int32_t default_spec_id = 0;
-  std::vector<PartitionSpec> specs;
-  SortOrder sort_order;
-  std::optional<Snapshot> current;
   std::string branch = kMainBranch;  // The branch that a commit on top of `current` advances.
-  std::vector<MappedField> name_mapping;
-  std::shared_ptr<const Relocation> relocation;  // Set for another engine's table.
 };
 
 nlohmann::json PartitionFieldsToJson(const PartitionSpec& spec);

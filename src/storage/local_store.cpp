@@ -83,6 +83,7 @@ class LocalOutput : public OutputFile {
     SyncFolder(path_.parent_path());
     committed_ = true;
   }
+  void ReleaseCachedPages() override { posix_fadvise(handle_.get(), 0, 0, POSIX_FADV_DONTNEED); }
 
  private:
   path path_;

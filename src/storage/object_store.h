@@ -28,6 +28,8 @@ class OutputFile {
   virtual void Write(std::string_view bytes) = 0;
   // The file is durable on return. After a failure it may or may not exist.
   virtual void Commit() = 0;
+  // After Commit, a hint that the file will not be read soon, so the system need not keep it in memory.
+  virtual void ReleaseCachedPages() {}
 };
 
 struct ListedFile {

@@ -48,6 +48,20 @@ class Snapshots : public testing::Test {
                                     {});
 };
 
+TEST_F(Snapshots, AScanOfManyTablesReadsNoMetadataFileTwice) {
+  std::vector<std::string> versions;
+  for (int i = 0; i < 40; ++i) {
+    Commit({.added = {File("t/" + std::to_string(i), "a")}});
+    versions.push_back(table->path);
+  }
+  MetadataStore small(io, 1 << 20);  // Too small for all those documents.
+  for (const std::string& path : versions) small.State(path);
+  for (const std::string& path : versions) io.files.erase(path);
+  EXPECT_THROW(small.Table(versions[0]), std::exception);
+  for (size_t i = 0; i < versions.size(); ++i)
+    EXPECT_EQ(PlanScan(small, *small.State(versions[i])).tasks.size(), i + 1);
+}
+
 TEST_F(Snapshots, EqualityDeletesReachOlderFilesOfTheirPartitionOnly) {
   Commit({.added = {File("old-a", "A"), File("old-b", "B")}});
   Commit({.added = {File("same-a", "A"), File("deletes", "A", Content::kEqualityDeletes)}});

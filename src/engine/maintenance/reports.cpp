@@ -203,7 +203,7 @@ Rows Report(Job& job, const protocol::ReportRequest& request) {
   if (request.kind == kLakeFiles || request.kind == kLakeMetadata) {
     const auto table = request.refuses_outside_files
                            ? job.engine.metadata.Table(CanonicalUrl(request.address))
-                           : OpenTable(job.engine, {.external = protocol::TablePath{request.address}});
+                           : OpenExternalTable(job.engine, protocol::TablePath{request.address});
     return request.kind == kLakeFiles ? LakeFiles(job, *table) : Rows{{JsonbText(*table->document)}};
   }
   const auto table = job.engine.metadata.Table(request.address);

@@ -61,7 +61,7 @@ void ReadVectors(Job& job, Target& target) {
 
 void ReadPositionDeletes(Job& job, DeleteGroup& group) {
   if (group.files.empty()) return;
-  const iceberg::SharedMetadata& table = group.targets[0]->scan_file->table;
+  const iceberg::SharedState& table = group.targets[0]->scan_file->table;
   const auto relocation = table ? table->relocation : nullptr;
   std::unordered_map<std::string_view, size_t> targets;
   for (size_t i = 0; i < group.targets.size(); ++i) targets[group.targets[i]->scan_file->file->path] = i;
@@ -113,7 +113,7 @@ std::string KeySql(std::string_view scan, const std::vector<size_t>& path) {
   return guards.empty() ? sql : std::format("(CASE {}ELSE {} END)", guards, sql);
 }
 
-void JoinEqualityDeletes(Job& job, const iceberg::TableMetadata& table, const std::vector<FieldId>& ids,
+void JoinEqualityDeletes(Job& job, const iceberg::TableState& table, const std::vector<FieldId>& ids,
                          DeleteGroup& group) {
   iceberg::Schema keys;
   std::vector<std::string> conditions;
@@ -151,7 +151,7 @@ void ReadDeleteFiles(Job& job, const protocol::TableView& view, std::vector<Targ
   ReadPositionDeletes(job, by_position);
   for (auto& [ids, group] : by_equality) {
     const auto table =
-        view.newest_location.empty() ? OpenTable(job.engine, view) : job.engine.metadata.Table(view.newest_location);
+        view.newest_location.empty() ? OpenTable(job.engine, view) : job.engine.metadata.State(view.newest_location);
     JoinEqualityDeletes(job, *table, ids, group);
   }
 }

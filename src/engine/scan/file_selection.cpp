@@ -44,9 +44,9 @@ ScanFile InMemoryFile(const protocol::PendingRows& rows) {
 }
 
 // As the commit of adopted files will leave it.
-iceberg::SharedMetadata WithNameMapping(iceberg::TableMetadata table) {
+iceberg::SharedState WithNameMapping(iceberg::TableState table) {
   table.name_mapping = iceberg::ExtendedMapping(std::move(table.name_mapping), table.schema);
-  return std::make_shared<const iceberg::TableMetadata>(std::move(table));
+  return std::make_shared<const iceberg::TableState>(std::move(table));
 }
 
 // Moves the files in which every row matches from `files` to the report. A DELETE or count(*) need not read them.
@@ -75,7 +75,7 @@ ScanSource AddToReport(ScanSource source, protocol::ScanReport& report) {
 // Keeps the files that may show a row which `version` did not: new files, and those that have lost a delete file since.
 void KeepChanged(Engine& engine, const std::string& version, std::vector<ScanFile>& files) {
   std::unordered_map<std::string, std::vector<std::string>> known;
-  for (const iceberg::FileTask& task : iceberg::PlanScan(engine.metadata, *engine.metadata.Table(version)).tasks) {
+  for (const iceberg::FileTask& task : iceberg::PlanScan(engine.metadata, *engine.metadata.State(version)).tasks) {
     known[task.file->path] = iceberg::DeleteKeys(task);
   }
   std::erase_if(files, [&](const ScanFile& file) {
@@ -86,7 +86,7 @@ void KeepChanged(Engine& engine, const std::string& version, std::vector<ScanFil
   });
 }
 
-void TakeOriginalDefaults(iceberg::Schema& fields, const iceberg::TableMetadata& table) {
+void TakeOriginalDefaults(iceberg::Schema& fields, const iceberg::TableState& table) {
   for (iceberg::Field& field : fields) {
     TakeOriginalDefaults(field.type.fields, table);
     if (!std::holds_alternative<Int128>(field.initial_default)) continue;
@@ -107,7 +107,7 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
   std::unordered_set<std::string_view> seen_files;
   for (const std::string& version : versions) {
     const auto known = std::ssize(files);
-    const auto manifests = engine.metadata.Manifests(*engine.metadata.Table(version));
+    const auto manifests = engine.metadata.Manifests(*engine.metadata.State(version));
     for (const iceberg::ManifestFile& manifest : *manifests) {
       if (manifest.holds_deletes || !manifest.HasLiveFiles() || !seen_manifests.insert(manifest.path).second) continue;
       for (SharedFile& file : engine.metadata.Files(manifest)) {
@@ -131,7 +131,7 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
                                      int64_t& files_skipped) {
   if (view.metadata_location.empty() && !view.external) return {};
   const auto table = OpenTable(engine, view);
-  const auto newest = view.equality_deletes.empty() ? table : engine.metadata.Table(view.newest_location);
+  const auto newest = view.equality_deletes.empty() ? table : engine.metadata.State(view.newest_location);
   iceberg::DeleteIndex pending_deletes(*newest);
   for (const auto& deletes : view.equality_deletes) pending_deletes.Add(Borrow(deletes.file));
 
@@ -155,7 +155,7 @@ std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& 
 
 std::vector<ScanFile> OwnFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner) {
   if (view.files.empty() && view.rows.empty()) return {};
-  const auto table = engine.metadata.Table(view.newest_location);
+  const auto table = engine.metadata.State(view.newest_location);
   std::vector<ScanFile> files;
   files.reserve(view.files.size() + view.rows.size());
   const auto mapped =

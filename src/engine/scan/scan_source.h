@@ -23,9 +23,9 @@ struct ScanFile {
   std::optional<uint64_t> first_row;           // Its first row's number, if rows are numbered.
   std::vector<Deletes> deletes;
   std::shared_ptr<const PositionSet> deleted;  // What a scan leaves out; null for nothing.
-  bool all_rows_match = false;    // Partition values and bounds prove that every row passes the scan's predicate.
-  bool staged = false;            // Not a final data file: its rows are rewritten at commit. See protocol::PendingFile.
-  iceberg::SharedMetadata table;  // Of a committed or adopted file, which may need its name mapping and partition spec.
+  bool all_rows_match = false;  // Partition values and bounds prove that every row passes the scan's predicate.
+  bool staged = false;          // Not a final data file: its rows are rewritten at commit. See protocol::PendingFile.
+  iceberg::SharedState table;   // Of a committed or adopted file, which may need its name mapping and partition spec.
 
   std::vector<iceberg::MappedField> column_ids;  // Of a plain file, in the order of its columns.
 
