@@ -63,7 +63,25 @@ def test_nothing_is_computed_twice(twins, fall_back):
     twins.run("CREATE SEQUENCE q")
     fall_back("AGGREGATE", "SELECT sum(id) FROM (SELECT id FROM t UNION ALL SELECT nextval('q')::int FROM hot) x")
     fall_back("AGGREGATE", "SELECT count(*) FROM t WHERE id > (SELECT nextval('q'))")
-    assert twins.run("SELECT nextval('q')") == [("21",)]
+    for rows in ("hot WHERE nextval('q') > 0", "hot, nextval('q')", "hot a JOIN hot b USING (id, k) LIMIT nextval('q')"):
+        fall_back("AGGREGATE", f"SELECT sum(id) FROM t JOIN (SELECT k FROM {rows}) h USING (k)")
+    assert twins.run("SELECT nextval('q')") == [("42",)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "hot",
+        "(SELECT k FROM hot GROUP BY k ORDER BY k LIMIT 5)",
+        "(SELECT a.k FROM hot a JOIN hot b USING (id) WHERE b.id < 15)",
+        "(VALUES (1), (2), (3))",
+        "(SELECT generate_series AS k FROM generate_series(1, 4))",
+    ],
+)
+def test_heap_rows_that_were_sent_are_read_again(twins, fall_back, rows):
+    twins.run("CREATE INDEX ON hot (id)")
+    columns = " (k)" if "VALUES" in rows else ""
+    fall_back("AGGREGATE", f"SELECT k, count(*), sum(t.id) FROM t JOIN {rows} h{columns} USING (k) GROUP BY k")
 
 
 def test_cursors_and_rescans(twins, fall_back):

@@ -90,13 +90,13 @@ auto EngineScan::Timed(const auto& work) {
 
 protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
   using Reply = protocol::QueryRequest::Reply;
-  if (!plan_.inputs.empty() && !has_sent_inputs_) {
-    // The child plans may have effects, so a fallback must not run them a second time. Before they run, check that the
-    // engine can plan the query.
+  const auto inputs = Each<Plan>(reinterpret_cast<CustomScan*>(node_->ss.ps.plan)->custom_plans);
+  if (!may_have_had_effects_ && !std::ranges::all_of(inputs, MayRunTwice)) {
+    // No fallback is possible once these inputs have run, so first check that the engine can plan the query.
     protocol::QueryRequest trial = request;
     trial.explain = true;
     Timed([&] { return AskEngine(std::move(trial), {}); });
-    has_sent_inputs_ = true;
+    may_have_had_effects_ = true;
   }
   auto call = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
   for (size_t i = 0; i < plan_.inputs.size(); ++i) {
@@ -111,7 +111,7 @@ protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
 
 bool EngineScan::FallBack(const Error& error) {
   const bool has_original = OriginalOf(reinterpret_cast<CustomScan*>(node_->ss.ps.plan)) != nullptr;
-  if (!AllowsFallback(error) || !has_original || has_sent_inputs_) return false;
+  if (!AllowsFallback(error) || !has_original || may_have_had_effects_) return false;
   LogFallback(error);
   End();
   totals_.inserted = false;

@@ -67,7 +67,7 @@ class EngineScan : public RowHolder {
   std::function<Oid()> find_target_;
 
   bool started_ = false;
-  bool has_sent_inputs_ = false;
+  bool may_have_had_effects_ = false;  // Inputs have run that must not run again in a fallback.
   PlanState* fallback_ = nullptr;
   std::optional<ResultStream> stream_;
   protocol::Batch batch_;  // The last one received.

@@ -13,4 +13,7 @@ PlanState* StartFallback(CustomScanState* node, int executor_flags);
 // The next row of that plan, as a result of `node`. It raises PostgreSQL errors, and throws nothing.
 TupleTableSlot* NextOfFallback(CustomScanState* node, PlanState* fallback);
 
+// Whether a fallback may compute a node's input again after the node has read it. False when in doubt.
+bool MayRunTwice(Plan* input);
+
 }  // namespace firn

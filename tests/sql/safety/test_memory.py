@@ -174,6 +174,7 @@ def test_work_beyond_the_memory_limit_finishes(db, watched, limit_mb, is_long, w
     texts = Texts(times * (limit_mb << 20) // width, width, is_random)
     rows, in_order = texts.rows, texts.ids_in_order()
 
+    db.run("CREATE TABLE digits AS SELECT generate_series(0, 9) AS digit; ANALYZE digits")
     with watched("load"):
         db.run(f"CREATE TABLE t USING iceberg WITH (partition_by = 'bucket(16, id)') AS {texts.query()}")
     with watched("sort"):
@@ -186,6 +187,9 @@ def test_work_beyond_the_memory_limit_finishes(db, watched, limit_mb, is_long, w
     with watched("join", may_fall_back=True):
         join = "SELECT count(*), sum(a.id + b.id) FROM t a JOIN t b USING (s)"
         assert db.rows(pushed(db, join)) == [(rows, rows * (rows + 1))]
+    with watched("join with heap", may_fall_back=True):
+        join = "SELECT count(*) FROM t a JOIN t b USING (s) JOIN digits ON digit = (a.id + b.id) % 10"
+        assert db.rows(pushed(db, join)) == [(rows,)]
     with watched("join that returns its rows", may_fall_back=True):
         result = streamed(db, pushed(db, "SELECT a.id, b.s FROM t a JOIN t b USING (s)"))
         assert sum(i for i, s in result if s.startswith(hashlib.md5(b"%d" % i).hexdigest())) == sum(in_order)
