@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <duckdb/common/type_visitor.hpp>
+#include <duckdb/execution/operator/aggregate/physical_hash_aggregate.hpp>
 #include <duckdb/execution/operator/filter/physical_filter.hpp>
 #include <duckdb/execution/operator/join/physical_delim_join.hpp>
 #include <duckdb/execution/operator/projection/physical_projection.hpp>
@@ -75,6 +76,12 @@ size_t ValuesPerRow(const PhysicalOperator& step) {
   return count;
 }
 
+bool HasStatesOfVariableSize(const PhysicalOperator& step) {
+  if (step.type != PhysicalOperatorType::HASH_GROUP_BY) return false;
+  return std::ranges::any_of(step.Cast<duckdb::PhysicalHashAggregate>().grouped_aggregate_data.aggregate_return_types,
+                             HasVariableSize);
+}
+
 bool IsDelimJoin(const PhysicalOperator& step) {
   return step.type == PhysicalOperatorType::LEFT_DELIM_JOIN || step.type == PhysicalOperatorType::RIGHT_DELIM_JOIN;
 }
@@ -95,7 +102,8 @@ class PlanFitter {
     const bool is_hash_join = step.type == PhysicalOperatorType::HASH_JOIN;
     SlicerOptions for_child{.added_row_bytes = CopiedConstantBytes(step),
                             .feeds_sort = is_sort && !memory_.is_frugal,
-                            .feeds_probe = is_hash_join};
+                            .feeds_probe = is_hash_join,
+                            .feeds_states = HasStatesOfVariableSize(step)};
     size_t values = ValuesPerRow(step);
     for (auto& child : step.children) {
       values += ValuesPerRow(child);
@@ -114,9 +122,10 @@ class PlanFitter {
     PhysicalOperator& fitted =
         is_sort && memory_.is_frugal ? MakeFrugalSort(planner_, step.Cast<duckdb::PhysicalOrder>()) : step;
     const bool has_variable_size = std::ranges::any_of(step.types, HasVariableSize);
-    const bool needs_slicer = (FormsChunks(step) && (has_variable_size || memory_.is_frugal)) ||
-                              ((options.feeds_sort || options.feeds_probe) && has_variable_size) ||
-                              options.added_row_bytes > kWideConstantBytes;
+    const bool needs_slicer =
+        (FormsChunks(step) && (has_variable_size || memory_.is_frugal)) ||
+        ((options.feeds_sort || options.feeds_probe || options.feeds_states) && has_variable_size) ||
+        options.added_row_bytes > kWideConstantBytes;
     options.is_serial = memory_.is_frugal;
     return needs_slicer ? MakeSlicer(planner_, fitted, options) : fitted;
   }

@@ -1,5 +1,6 @@
 #include "engine/duck/memory_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/database.hpp>
@@ -89,6 +90,11 @@ void QueryMemory::Count(int64_t change) {
 
 bool QueryMemory::IsSmall(size_t more_bytes) const {
   return bytes_ + static_cast<int64_t>(more_bytes) <= kSmallQueryBytes;
+}
+
+bool QueryMemory::IsThrashing() const {
+  constexpr int64_t kMostReadsOfEachByte = 16;
+  return read_back_bytes_ > kMostReadsOfEachByte * std::max(bytes_.load(), pool.budget());
 }
 
 bool QueryMemory::MayRunOutInJoin() const {

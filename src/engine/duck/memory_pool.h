@@ -80,6 +80,11 @@ class QueryMemory : public duckdb::ClientContextState {
   bool IsSmall(size_t more_bytes = 0) const;
   bool WasEverLarge() const { return was_large_; }
 
+  // Each time that a grouping spills aggregates' states, it reads back the last 2,048 of each partition. With wide
+  // states that is all of them, and the time grows with the square of their size. This tells that it has come to that.
+  bool IsThrashing() const;
+  void NoteReadBack(int64_t bytes) { read_back_bytes_ += bytes; }
+
   // A hash join that spills returns rows while it still partitions its probe side, and pins up to 2,048 rows for each
   // partition and thread. So it may run out of memory long after its first row. This tells whether that is likely.
   bool MayRunOutInJoin() const;
@@ -105,6 +110,7 @@ class QueryMemory : public duckdb::ClientContextState {
   duckdb::ClientContext& context_;
   std::atomic<Stage> stage_;
   std::atomic<int64_t> bytes_ = 0;
+  std::atomic<int64_t> read_back_bytes_ = 0;
   std::atomic<int64_t> probe_row_bytes_ = 0;  // The most that was noted.
   std::atomic<bool> was_large_ = false;
 };

@@ -147,6 +147,7 @@ class QueryBuffers : public duckdb::BufferManager {
                                                      duckdb::unique_ptr<FileBuffer> /*reusable*/) override {
     auto buffer = NewBuffer(block.GetMemory().GetMemoryUsage());
     KeepingErrors([&] { evicted_.Take(block.BlockId(), *buffer); });
+    memory_->NoteReadBack(static_cast<int64_t>(buffer->AllocSize()));
     return buffer;
   }
   // The last thing that each block's destructor does, whether or not it was ever evicted.

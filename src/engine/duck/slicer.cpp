@@ -79,6 +79,8 @@ class PhysicalSlicer : public duckdb::CachingPhysicalOperator {
         if (output.size() > 0) return OperatorResultType::HAVE_MORE_OUTPUT;
       }
       if (options_.feeds_sort) CountForSort(totals, input.size(), bytes);
+      if (options_.feeds_states && totals.memory->IsThrashing())
+        throw duckdb::OutOfMemoryException("the aggregates' values are too wide to be spilled");
       if (options_.feeds_probe) totals.memory->NoteProbeRowBytes(static_cast<int64_t>(bytes / input.size()));
       if (bytes <= max_bytes) {
         output.Reference(input);

@@ -12,6 +12,7 @@ struct SlicerOptions {
   size_t added_row_bytes = 0;  // What the operator above adds to each row.
   bool feeds_sort = false;     // It fails the query as soon as IsTooLargeForDuckSort.
   bool feeds_probe = false;    // It tells QueryMemory how wide its rows are.
+  bool feeds_states = false;   // It feeds aggregates of variable size, and fails the query once it IsThrashing.
   bool is_serial = false;      // Its pipeline runs on one thread.
 };
 

@@ -196,6 +196,9 @@ def test_work_beyond_the_memory_limit_finishes(db, watched, limit_mb, is_long, w
     with watched("group"):
         groups = "SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM t GROUP BY s) g"
         assert db.rows(pushed(db, groups)) == [(rows, rows)]
+    with watched("group with a wide aggregate", may_fall_back=True):
+        groups = "SELECT sum(length(longest)) FROM (SELECT max(s) AS longest FROM t GROUP BY id) g"
+        assert db.value(pushed(db, groups)) == rows * width
     with watched("sorted load"):
         db.run("CREATE TABLE u USING iceberg WITH (sort_by = 's') AS TABLE t")
     assert stored_ids(db, "u") == in_order
@@ -299,7 +302,8 @@ def test_a_wide_value_may_be_in_any_number_of_rows(db, watched, is_long, times, 
         )
 
     for name, (sql, value) in WIDE_QUERIES.items():
-        with watched(f"{name}, returned", may_fall_back=name in LEFT_TO_POSTGRES):
+        thrashes = name == "aggregate" and times > 1
+        with watched(f"{name}, returned", may_fall_back=name in LEFT_TO_POSTGRES or thrashes):
             check(sql, value)
         if name != "join" and (times > 1 or not is_long):
             continue  # Storing is slow, and the same for all.
@@ -307,6 +311,18 @@ def test_a_wide_value_may_be_in_any_number_of_rows(db, watched, is_long, times, 
             db.run(f"CREATE TABLE stored (id, v) USING iceberg AS {sql}")
             check("SELECT * FROM stored", value)
         db.run("DROP TABLE stored")
+
+
+def test_a_grouping_that_would_spill_the_same_values_over_and_over_is_left_to_postgres(db, watched, is_long):
+    if not is_long:
+        pytest.skip("only in the long form")
+    rows = 6000
+    db.run(f"CREATE TABLE many USING iceberg AS SELECT generate_series(1, {rows}) AS id")
+    db.run(f"CREATE TABLE one USING iceberg AS SELECT {WIDE} AS w")
+    with watched("wide aggregates", may_fall_back=True, alone=True) as seen:
+        sql = pushed(db, f"SELECT sum(octet_length(v)) FROM ({WIDE_QUERIES['aggregate'][0]}) q (id, v)")
+        assert db.value(sql) == rows * 300_000
+    assert seen.fell_back and "too wide to be spilled" in db.cluster.log()
 
 
 def test_a_query_that_cannot_be_served_fails_alone(db, watched, limit_mb, tmp_path):
