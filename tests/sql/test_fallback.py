@@ -63,7 +63,11 @@ def test_nothing_is_computed_twice(twins, fall_back):
     twins.run("CREATE SEQUENCE q")
     fall_back("AGGREGATE", "SELECT sum(id) FROM (SELECT id FROM t UNION ALL SELECT nextval('q')::int FROM hot) x")
     fall_back("AGGREGATE", "SELECT count(*) FROM t WHERE id > (SELECT nextval('q'))")
-    for rows in ("hot WHERE nextval('q') > 0", "hot, nextval('q')", "hot a JOIN hot b USING (id, k) LIMIT nextval('q')"):
+    for rows in (
+        "hot WHERE nextval('q') > 0",
+        "hot, nextval('q')",
+        "hot a JOIN hot b USING (id, k) LIMIT nextval('q')",
+    ):
         fall_back("AGGREGATE", f"SELECT sum(id) FROM t JOIN (SELECT k FROM {rows}) h USING (k)")
     assert twins.run("SELECT nextval('q')") == [("42",)]
 
