@@ -31,6 +31,16 @@ struct Place {
   FIRN_FIELDS(file, position)
 };
 
+// Of every row, file after file.
+inline std::vector<Place> PlacesIn(const std::vector<iceberg::DataFile>& files) {
+  std::vector<Place> places;
+  for (const iceberg::DataFile& file : files) {
+    const FileId id = FileIdOf(file.path);
+    for (int64_t position = 0; position < file.record_count; ++position) places.push_back({id, position});
+  }
+  return places;
+}
+
 // The data files of TableView::numbered_versions, in the order of their row numbers.
 struct NumberFilesRequest {
   struct File {

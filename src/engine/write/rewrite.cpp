@@ -94,12 +94,10 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
 protocol::SortRowsRequest::Reply SortRows(Job& job, const protocol::SortRowsRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   std::vector<ScanFile> staged;
-  std::vector<protocol::Place> places;
-  for (const iceberg::DataFile& file : request.staged) {
+  staged.reserve(request.staged.size());
+  for (const iceberg::DataFile& file : request.staged)
     staged.push_back({.file = std::make_shared<const iceberg::DataFile>(file), .staged = true});
-    const protocol::FileId id = protocol::FileIdOf(file.path);
-    for (int64_t position = 0; position < file.record_count; ++position) places.push_back({id, position});
-  }
+  std::vector<protocol::Place> places = protocol::PlacesIn(request.staged);
   SharedMoves moves;
   auto files = RewriteFiles(job, *table, request.schema, table->DefaultSpec(), std::move(staged), &moves);
   std::ranges::transform(moves->Follow(places), places.begin(), [](const auto& moved) { return moved.value(); });

@@ -66,6 +66,13 @@ struct DataFile {
               file_sequence)
 };
 
+inline std::vector<std::string> PathsOf(const std::vector<DataFile>& files) {
+  std::vector<std::string> paths;
+  paths.reserve(files.size());
+  for (const DataFile& file : files) paths.push_back(file.path);
+  return paths;
+}
+
 // What one commit does to a table's files.
 struct FileChanges {
   bool remove_all = false;

@@ -56,9 +56,10 @@ bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command) {
   const SharedLayout layout = LayoutForBuffer(table);
   if (!layout) return false;
   CheckMayChangeRows(*layout);
-  const CheckedRow row = CheckRow(table, *layout, slot);
   BufferUse& use = UseBuffer(*layout);
-  if (use.Count(command, 1, row.bytes) || !FitsBuffer(row)) return false;
+  if (use.Count(command, 1, 0)) return false;
+  const CheckedRow row = CheckRow(table, *layout, slot);
+  if (use.Count(command, 0, row.bytes) || !FitsBuffer(row)) return false;
   AsHeap(Heap().tuple_insert, table, row.values, command, 0, BulkInsertState{});
   slot->tts_tid = row.values->tts_tid;
   slot->tts_tableOid = layout->relid;

@@ -182,6 +182,12 @@ std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& lay
               "Declare the cursor FOR UPDATE.");
 }
 
+// For a row that HasTrail.
+bool IsVersionSeenBy(Relation relation, const TableLayout& layout, ItemPointer tid, Snapshot snapshot) {
+  std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, layout, *tid, snapshot);
+  return seen && ItemPointerEquals(&*seen, tid);
+}
+
 bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot) {
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
@@ -189,8 +195,7 @@ bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot
     if (!row) return false;
     if (!IsMVCCSnapshot(snapshot)) return FetchAnyVersion(relation, layout, tid, slot);
     if (!HasTrail(*layout, tid)) return StoreInSlot(*layout, FetchForCursor(relation, layout, *row, snapshot), slot);
-    std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, *layout, *tid, snapshot);
-    return seen && ItemPointerEquals(&*seen, tid) && FetchAnyVersion(relation, layout, tid, slot);
+    return IsVersionSeenBy(relation, *layout, tid, snapshot) && FetchAnyVersion(relation, layout, tid, slot);
   });
 }
 
@@ -252,10 +257,9 @@ void AddRowCallbacks(TableAmRoutine& routine) {
   routine.tuple_satisfies_snapshot = [](Relation relation, TupleTableSlot* slot, Snapshot snapshot) {
     return Enter([&] {
       const SharedLayout layout = LayoutOf(relation);
-      if (!HasTrail(*layout, &slot->tts_tid))
-        return FetchVisibleRow(relation, layout, RowOf(&slot->tts_tid), snapshot).has_value();
-      std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, *layout, slot->tts_tid, snapshot);
-      return seen && ItemPointerEquals(&*seen, &slot->tts_tid);
+      ItemPointer tid = &slot->tts_tid;
+      return HasTrail(*layout, tid) ? IsVersionSeenBy(relation, *layout, tid, snapshot)
+                                    : FetchVisibleRow(relation, layout, RowOf(tid), snapshot).has_value();
     });
   };
 }

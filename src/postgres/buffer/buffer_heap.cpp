@@ -12,18 +12,6 @@ namespace {
 constexpr uint16 kAnchorFlag = 0x0800;
 static_assert((kAnchorFlag & (HEAP_NATTS_MASK | HEAP2_XACT_MASK)) == 0);
 
-HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset) {
-  Page page = BufferGetPage(buffer);
-  HeapTupleData tuple{.t_tableOid = RelationGetRelid(table)};
-  if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page)) return tuple;
-  ItemId item = PageGetItemId(page, offset);
-  if (!ItemIdIsNormal(item)) return tuple;
-  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
-  tuple.t_len = ItemIdGetLength(item);
-  ItemPointerSet(&tuple.t_self, BufferGetBlockNumber(buffer), offset);
-  return tuple;
-}
-
 // The tuples stay where they are for as long as the page is pinned. Call it through Pg.
 void FindVisible(Relation table, ::Buffer buffer, Snapshot snapshot, HeapScan kind, std::vector<HeapTupleData>& found) {
   heap_page_prune_opt(table, buffer);
@@ -87,6 +75,18 @@ BlockNumber HeapBlocks(Relation table) {
   return Pg([&] { return smgrnblocks(RelationGetSmgr(table), MAIN_FORKNUM); });
 }
 
+HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset) {
+  Page page = BufferGetPage(buffer);
+  HeapTupleData tuple{.t_tableOid = RelationGetRelid(table)};
+  if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page)) return tuple;
+  ItemId item = PageGetItemId(page, offset);
+  if (!ItemIdIsNormal(item)) return tuple;
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
+  tuple.t_len = ItemIdGetLength(item);
+  ItemPointerSet(&tuple.t_self, BufferGetBlockNumber(buffer), offset);
+  return tuple;
+}
+
 bool IsAnchor(const HeapTupleData& tuple) { return (tuple.t_data->t_infomask2 & kAnchorFlag) != 0; }
 
 HeapRow InsertAnchor(Relation table) {
@@ -115,6 +115,12 @@ void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::funct
     goes_on = std::ranges::all_of(tuples, [&](HeapTupleData& tuple) { return visit(&tuple); });
     ReleaseBuffer(buffer);  // After an error, the abort does that.
   }
+}
+
+int64_t CountBufferedRows(Relation table, Snapshot snapshot) {
+  int64_t rows = 0;
+  ScanHeap(table, snapshot, HeapScan::kRows, [&](HeapTuple) { return ++rows > 0; });
+  return rows;
 }
 
 bool HasBufferedRow(Relation table, Snapshot snapshot) { return SeesAny(table, snapshot, HeapScan::kRows); }

@@ -49,6 +49,9 @@ class Uncounted {
 
 BlockNumber HeapBlocks(Relation table);
 
+// Of a locked page. Its `t_data` is null if no tuple is stored there.
+HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset);
+
 bool IsAnchor(const HeapTupleData& tuple);
 HeapRow InsertAnchor(Relation table);
 
@@ -61,6 +64,7 @@ enum class HeapScan : uint8_t {
 // Visits what `snapshot` sees, in the order of the TIDs, until `visit` returns false. A tuple lasts only that long.
 void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit);
 
+int64_t CountBufferedRows(Relation table, Snapshot snapshot);
 bool HasBufferedRow(Relation table, Snapshot snapshot);
 // Whether any tuple is left, be it dead or not yet committed.
 bool HasAnyTuple(Relation table);

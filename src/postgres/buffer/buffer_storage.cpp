@@ -28,12 +28,8 @@ bool ZeroFreeSpace(Relation heap, BlockNumber block, TransactionId horizon) {
   Page page = BufferGetPage(buffer);
   bool is_clean = true;
   for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); ++offset) {
-    ItemId item = PageGetItemId(page, offset);
-    if (!ItemIdIsNormal(item)) continue;
-    HeapTupleData tuple{
-        ItemIdGetLength(item), {}, RelationGetRelid(heap), reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item))};
-    ItemPointerSet(&tuple.t_self, block, offset);
-    is_clean &= HeapTupleSatisfiesVacuum(&tuple, horizon, buffer) != HEAPTUPLE_DEAD;
+    HeapTupleData tuple = TupleAt(heap, buffer, offset);
+    if (tuple.t_data != nullptr) is_clean &= HeapTupleSatisfiesVacuum(&tuple, horizon, buffer) != HEAPTUPLE_DEAD;
   }
   if (!PageIsNew(page)) {
     const auto* header = reinterpret_cast<PageHeader>(page);

@@ -34,11 +34,7 @@ bool IsVisible(Relation table, HeapRow row, Snapshot snapshot) {
 
 // The place of each row that was streamed to the engine.
 std::vector<Place> PlacesOfWritten(const protocol::WriteRequest::Reply& written) {
-  std::vector<Place> end_to_end;
-  for (const iceberg::DataFile& file : written.files) {
-    const protocol::FileId id = protocol::FileIdOf(file.path);
-    for (int64_t position = 0; position < file.record_count; ++position) end_to_end.push_back({id, position});
-  }
+  const std::vector<Place> end_to_end = protocol::PlacesIn(written.files);
   std::vector<uint64_t> rows(end_to_end.size());
   std::iota(rows.begin(), rows.end(), 0);
   std::vector<Place> places;
@@ -133,8 +129,7 @@ std::vector<Place> Flush::Finish(WriteStream& stream, std::vector<iceberg::DataF
     files = written.files;
     return PlacesOfWritten(written);
   }
-  std::vector<std::string> staged;
-  std::ranges::transform(written.files, std::back_inserter(staged), &iceberg::DataFile::path);
+  std::vector<std::string> staged = PathsOf(written.files);
   const AtExit discard([&] { DiscardFiles(std::move(staged)); });
   auto sorted =
       AskEngine(protocol::SortRowsRequest{pointer_.metadata_location, layout_.schema(), written.files}, FileTag());

@@ -23,18 +23,26 @@ LOCKTAG LockTag(Oid relid, uint16 lock) {
   return tag;
 }
 
-// Takes the commit lock, unless that could mean waiting for an open transaction.
-bool LockUnlessEarlyCommit(Oid relid) {
-  if (Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock)) return true;
-  if (!TryLockOutEarlyCommits(relid)) return false;
-  LockForCommit(relid);
-  Pg(UnlockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
-  return true;
+void Take(Oid relid, uint16 lock, LOCKMODE mode) { Pg(LockDatabaseObject, RelationRelationId, relid, lock, mode); }
+
+bool TryToTake(Oid relid, uint16 lock, LOCKMODE mode) {
+  return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, lock, mode);
 }
 
 bool Take(Oid relid, uint16 lock, LOCKMODE mode, bool wait) {
-  if (!wait) return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, lock, mode);
-  Pg(LockDatabaseObject, RelationRelationId, relid, lock, mode);
+  if (!wait) return TryToTake(relid, lock, mode);
+  Take(relid, lock, mode);
+  return true;
+}
+
+void Release(Oid relid, uint16 lock, LOCKMODE mode) { Pg(UnlockDatabaseObject, RelationRelationId, relid, lock, mode); }
+
+// Takes the commit lock, unless that could mean waiting for an open transaction.
+bool LockUnlessEarlyCommit(Oid relid) {
+  if (TryToTake(relid, kCommitLock, ExclusiveLock)) return true;
+  if (!TryLockOutEarlyCommits(relid)) return false;
+  LockForCommit(relid);
+  Release(relid, kEarlyCommitLock, ShareLock);
   return true;
 }
 
@@ -51,13 +59,13 @@ bool HoldsSomeRowsLock(Oid relid) {
   return LockHeldByMe(&tag, RowExclusiveLock, /*orstronger=*/true);
 }
 
-void LockPlaces(Oid relid) { Pg(LockDatabaseObject, RelationRelationId, relid, kPlacesLock, ExclusiveLock); }
+void LockPlaces(Oid relid) { Take(relid, kPlacesLock, ExclusiveLock); }
 
 BriefPlacesLock::BriefPlacesLock(Oid relid, bool exclusive)
     : relid_(relid), mode_(exclusive ? ExclusiveLock : ShareLock) {
   // The wait is short, and is no wait for a row, so the user's lock_timeout must not make a flush fail their statement.
   const AtExit restore([setting = std::exchange(LockTimeout, 0)] { LockTimeout = setting; });
-  Pg(LockDatabaseObject, RelationRelationId, relid_, kPlacesLock, mode_);
+  Take(relid_, kPlacesLock, mode_);
 }
 
 BriefPlacesLock::~BriefPlacesLock() { UnlockDatabaseObject(RelationRelationId, relid_, kPlacesLock, mode_); }
@@ -67,7 +75,7 @@ bool HoldsRowsLock(Oid relid, bool exclusive) {
   return LockHeldByMe(&tag, exclusive ? ExclusiveLock : ShareLock, /*orstronger=*/true);
 }
 
-void LockForCommit(Oid relid) { Pg(LockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock); }
+void LockForCommit(Oid relid) { Take(relid, kCommitLock, ExclusiveLock); }
 
 void LockAllForCommit(const std::set<Oid>& tables) {
   if (tables.size() == 1) return LockForCommit(*tables.begin());
@@ -77,24 +85,19 @@ void LockAllForCommit(const std::set<Oid>& tables) {
       taken.push_back(*next++);
       continue;
     }
-    for (const Oid relid : std::exchange(taken, {}))
-      Pg(UnlockDatabaseObject, RelationRelationId, relid, kCommitLock, ExclusiveLock);
+    for (const Oid relid : std::exchange(taken, {})) Release(relid, kCommitLock, ExclusiveLock);
     WaitForEarlyCommits(*next);
     next = tables.begin();
   }
 }
 
-void AnnounceEarlyCommit(Oid relid) {
-  Pg(LockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, RowExclusiveLock);
-}
+void AnnounceEarlyCommit(Oid relid) { Take(relid, kEarlyCommitLock, RowExclusiveLock); }
 
-bool TryLockOutEarlyCommits(Oid relid) {
-  return Pg(ConditionalLockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
-}
+bool TryLockOutEarlyCommits(Oid relid) { return TryToTake(relid, kEarlyCommitLock, ShareLock); }
 
 void WaitForEarlyCommits(Oid relid) {
-  Pg(LockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
-  Pg(UnlockDatabaseObject, RelationRelationId, relid, kEarlyCommitLock, ShareLock);
+  Take(relid, kEarlyCommitLock, ShareLock);
+  Release(relid, kEarlyCommitLock, ShareLock);
 }
 
 bool HoldsCommitLock(Oid relid) {
@@ -103,7 +106,7 @@ bool HoldsCommitLock(Oid relid) {
 }
 
 void AsOnlyFlushRequest(Oid relid, const std::function<void()>& work) {
-  Pg(LockDatabaseObject, RelationRelationId, relid, kFlushRequestLock, ExclusiveLock);
+  Take(relid, kFlushRequestLock, ExclusiveLock);
   const AtExit unlock([&] { UnlockDatabaseObject(RelationRelationId, relid, kFlushRequestLock, ExclusiveLock); });
   work();
 }
@@ -117,13 +120,13 @@ bool RowsLockIsWanted(Oid relid) {
 
 bool RowsLockIsFree(Oid relid, bool for_all_rows) {
   const LOCKMODE mode = for_all_rows ? ExclusiveLock : RowExclusiveLock;
-  if (!Take(relid, kRowsLock, mode, /*wait=*/false)) return false;
-  Pg(UnlockDatabaseObject, RelationRelationId, relid, kRowsLock, mode);
+  if (!TryToTake(relid, kRowsLock, mode)) return false;
+  Release(relid, kRowsLock, mode);
   return true;
 }
 
 bool LockForCompaction(Oid relid, bool wait) { return Take(relid, kCompactionLock, ExclusiveLock, wait); }
 
-void LockMoves(Oid parent) { Pg(LockDatabaseObject, RelationRelationId, parent, kMovesLock, ExclusiveLock); }
+void LockMoves(Oid parent) { Take(parent, kMovesLock, ExclusiveLock); }
 
 }  // namespace firn

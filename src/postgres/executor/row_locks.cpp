@@ -77,10 +77,6 @@ bool NeedsNewSnapshot(Oid relid, Snapshot snapshot) {
                                 : seen->metadata_location != newest->metadata_location;
 }
 
-bool Lock(Oid relid, const RowsLockRequest& wanted, bool wait) {
-  return LocksSingleRows(relid) ? LockSomeRows(relid, wait) : LockRows(relid, wanted.exclusive, wait);
-}
-
 bool IsChild(const PlannedStmt* statement, Index index) {
   return std::ranges::any_of(Each<AppendRelInfo>(statement->appendRelations),
                              [&](const AppendRelInfo* link) { return link->child_relid == index; });
@@ -88,15 +84,18 @@ bool IsChild(const PlannedStmt* statement, Index index) {
 
 // Returns false if the statement has turned out to need no lock on the table.
 bool LockIfNeeded(const QueryDesc* query, Oid relid, const RowsLockRequest& wanted) {
+  const bool locks_single_rows = LocksSingleRows(relid);
+  const auto lock = [&](bool wait) {
+    return locks_single_rows ? LockSomeRows(relid, wait) : LockRows(relid, wanted.exclusive, wait);
+  };
   // Where it is free and keeps no small statement out, taking the lock is cheaper than looking.
-  if ((LocksSingleRows(relid) || HoldsRowsLock(relid, wanted.exclusive)) && Lock(relid, wanted, /*wait=*/false))
-    return true;
+  if ((locks_single_rows || HoldsRowsLock(relid, wanted.exclusive)) && lock(/*wait=*/false)) return true;
   const auto may_find_rows = [&](Index use) { return !IsChild(query->plannedstmt, use) || MayFindRows(query, use); };
   if (std::ranges::none_of(wanted.uses, may_find_rows)) return false;
-  if (Lock(relid, wanted, wanted.wait_policy == LockWaitBlock) || wanted.wait_policy == LockWaitSkip) return true;
+  if (lock(wanted.wait_policy == LockWaitBlock) || wanted.wait_policy == LockWaitSkip) return true;
   throw Error(sqlstate::kLockNotAvailable, "could not obtain lock on row in relation " + Quoted(NameOf(relid)),
-              LocksSingleRows(relid) ? "A large statement has locked all of its rows."
-                                     : "The rows of an Iceberg table with no write buffer are locked together.",
+              locks_single_rows ? "A large statement has locked all of its rows."
+                                : "The rows of an Iceberg table with no write buffer are locked together.",
               "Retry, or leave out NOWAIT.");
 }
 

@@ -109,8 +109,7 @@ FlushAttempt TryToFlush(Oid relid) {
   // With early commits kept out, whoever holds the commit lock is committing.
   if (!TryLockOutEarlyCommits(relid) || !LockWithin(kCommitLockWaitMs, [&] { LockForCommit(relid); }))
     return FlushAttempt::kCommitIsLocked;
-  // Those who wait for a worker with this flag do not cancel it. PostgreSQL clears it when the transaction ends.
-  if ((MyProc->statusFlags & PROC_IS_AUTOVACUUM) != 0) SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
+  KeepWaitersFromCancelling();
   FlushBuffer(table.get());
   return FlushAttempt::kDone;
 }
@@ -128,9 +127,7 @@ void SurveyBuffers() {
       const bool is_locked = !Pg(ConditionalLockRelationOid, relid, AccessShareLock);
       const OpenRelation table(is_locked ? InvalidOid : relid, NoLock);
       if (!is_locked && !(HasBuffer(table) && HoldsAnything(table.get()))) return;
-      BufferLoad load;
-      if (table)
-        ScanHeap(table.get(), GetActiveSnapshot(), HeapScan::kRows, [&](HeapTuple) { return ++load.rows > 0; });
+      const BufferLoad load{.rows = table ? CountBufferedRows(table.get(), GetActiveSnapshot()) : 0};
       is_left_out = !AddToBacklog(relid, TableOptions::Parse(options).flush_interval_ms, load);
     });
     if (is_left_out) Visit(relid);

@@ -57,8 +57,7 @@ bool LockRowsForMaintenance(Oid relid, bool all_rows, LockWaitLimit wait_limit) 
     if (removals() == before) return false;
     if (!LockWithin(kMovingQueueMs, take_lock)) return false;
   }
-  // PostgreSQL does not cancel an autovacuum that has this flag. It clears the flag when the transaction ends.
-  if ((MyProc->statusFlags & PROC_IS_AUTOVACUUM) != 0) SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
+  KeepWaitersFromCancelling();
   return true;
 }
 

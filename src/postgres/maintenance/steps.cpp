@@ -29,12 +29,6 @@ uint64_t OldestRunningTransaction() {
   return U64FromFullTransactionId(FullTransactionIdFromAllowableAt(ReadNextFullTransactionId(), oldest));
 }
 
-std::vector<std::string> PathsOf(const std::vector<iceberg::DataFile>& files) {
-  std::vector<std::string> paths;
-  std::ranges::transform(files, std::back_inserter(paths), &iceberg::DataFile::path);
-  return paths;
-}
-
 }  // namespace
 
 protocol::EndedWriters EndedWritersNow(std::string owner) {

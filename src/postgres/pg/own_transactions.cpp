@@ -77,6 +77,10 @@ void SetProcessFlag(uint8 flag, bool is_set) {
   LWLockRelease(ProcArrayLock);
 }
 
+void KeepWaitersFromCancelling() {
+  if ((MyProc->statusFlags & PROC_IS_AUTOVACUUM) != 0) SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
+}
+
 Error CaughtError() {
   try {
     throw;

@@ -50,7 +50,7 @@ Datum BufferStatus(const Call& call) {
   if (!Pg(ConditionalLockRelationOid, relid, AccessShareLock)) return call.ReturnRows({});
   int64_t rows = 0;
   if (const OpenRelation table(relid, NoLock); table && HasHeap(table.get()))
-    ScanHeap(table.get(), GetActiveSnapshot(), HeapScan::kRows, [&](HeapTuple) { return ++rows > 0; });
+    rows = CountBufferedRows(table.get(), GetActiveSnapshot());
   Pg(UnlockRelationOid, relid, AccessShareLock);
 
   std::vector<Call::Value> row = {rows, {}, {}};
