@@ -112,6 +112,34 @@ def test_it_takes_its_turn_among_updates_once_files_pile_up(db):
     assert summary(db, "t") == 1
 
 
+@pytest.fixture
+def slow_autovacuum(db):
+    db.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100")
+    db.run("ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1")
+    db.run("SELECT pg_reload_conf()")
+    yield
+    db.run("ALTER SYSTEM RESET ALL")
+    db.run("SELECT pg_reload_conf()")
+
+
+def test_it_waits_for_autovacuum_to_leave_a_table(db, slow_autovacuum):
+    db.run("CREATE TABLE t (body text) USING iceberg WITH (write_buffer = true)")
+    db.run("INSERT INTO t SELECT repeat('x', 800) FROM generate_series(1, 9000)")
+    autovacuum = "FROM pg_stat_activity WHERE datname = current_database() AND query ~ '^autovacuum: VACUUM.*\\.t$'"
+    wait_until(lambda: db.value(f"SELECT count(*) {autovacuum}") == 1)
+    for _ in range(6):
+        db.run("INSERT INTO t VALUES ('y')")
+        db.run("SELECT firn.flush('t')")
+    assert summary(db, "t") == 6
+
+    def compacts_once_autovacuum_ends():
+        db.run(f"SELECT pg_cancel_backend(pid) {autovacuum} AND ({WORKERS} AND wait_event = 'VacuumDelay') = 1")
+        return summary(db, "t") == 1
+
+    wait_until(compacts_once_autovacuum_ends)
+    assert "canceling autovacuum task" in db.cluster.log()
+
+
 def test_a_large_dropped_table_is_deleted_over_several_visits(db):
     db.run("CREATE TABLE t USING iceberg WITH (partition_by = 'id') AS SELECT generate_series(1, 1200) AS id")
     folder = db.table_folder("t")

@@ -26,19 +26,38 @@ bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
   return true;
 }
 
-// LockHasWaitersRelation cannot be asked about a weak lock, which may be in no shared table.
-bool HasLockWaiters(Oid relid) {
+// Whether `test` is true of anybody's lock on the table, held or awaited.
+bool AnyLockOn(Oid relid, const auto& test) {
   const OwnedContext scratch;
   const InContext scope(scratch.get());
   const LockData* all = Pg(GetLockStatusData);
+  return std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& lock) {
+    return lock.locktag.locktag_type == LOCKTAG_RELATION && lock.locktag.locktag_field1 == MyDatabaseId &&
+           lock.locktag.locktag_field2 == relid && test(lock);
+  });
+}
+
+// LockHasWaitersRelation cannot be asked about a weak lock, which may be in no shared table.
+bool HasLockWaiters(Oid relid) {
   return RowsLockIsWanted(relid) ||
-         std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& lock) {
-           return lock.waitLockMode != NoLock && lock.locktag.locktag_type == LOCKTAG_RELATION &&
-                  lock.locktag.locktag_field1 == MyDatabaseId && lock.locktag.locktag_field2 == relid;
-         });
+         AnyLockOn(relid, [](const LockInstanceData& lock) { return lock.waitLockMode != NoLock; });
+}
+
+bool UserKeepsVacuumOut(Oid relid) {
+  return AnyLockOn(relid, [](const LockInstanceData& lock) {
+    const bool conflicts =
+        lock.waitLockMode >= ShareUpdateExclusiveLock || lock.holdMask >= LOCKBIT_ON(ShareUpdateExclusiveLock);
+    return conflicts && (ProcessFlagsOf(lock.pid) & PROC_IS_AUTOVACUUM) == 0;
+  });
 }
 
 }  // namespace
+
+bool LockTableAfterAutovacuum(Oid relid) {
+  return Poll(
+      kBriefMs, [&] { return Pg(ConditionalLockRelationOid, relid, ShareUpdateExclusiveLock); },
+      [&] { return UserKeepsVacuumOut(relid); });
+}
 
 bool LockRowsForMaintenance(Oid relid, bool all_rows, LockWaitLimit wait_limit) {
   const auto lock = [&](bool wait) {

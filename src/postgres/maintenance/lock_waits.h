@@ -15,6 +15,10 @@ enum class LockWaitLimit : uint8_t {
   kEndless,  // VACUUM FULL waits until lock_timeout.
 };
 
+// Takes ShareUpdateExclusiveLock for the worker. It waits for no user, but briefly for autovacuum and the flush worker.
+// Autovacuum keeps the same beat as the worker, so on a busy table they can meet round after round.
+bool LockTableAfterAutovacuum(Oid relid);
+
 // Takes the rows lock, for all rows or for some. The transaction must hold no lock on the table. Under steady updates
 // the lock is never free, so even the worker queues for it. Backends that then wait for the worker do not cancel this
 // transaction, as they otherwise would.

@@ -58,7 +58,8 @@ bool MaintenanceSteps::Step(MaintenancePhase phase, const std::function<void()>&
 }
 
 bool MaintenanceSteps::LockTable() const {
-  if (wait_limit() == LockWaitLimit::kNoWait) return Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock);
+  if (mode_.is_worker) return LockTableAfterAutovacuum(relid_);
+  if (mode_.skips_locked) return Pg(ConditionalLockRelationOid, relid_, ShareUpdateExclusiveLock);
   Pg(LockRelationOid, relid_, ShareUpdateExclusiveLock);
   return true;
 }

@@ -77,6 +77,14 @@ void SetProcessFlag(uint8 flag, bool is_set) {
   LWLockRelease(ProcArrayLock);
 }
 
+uint8 ProcessFlagsOf(int pid) {
+  LWLockAcquire(ProcArrayLock, LW_SHARED);
+  const PGPROC* process = BackendPidGetProcWithLock(pid);
+  const uint8 flags = process != nullptr ? process->statusFlags : 0;
+  LWLockRelease(ProcArrayLock);
+  return flags;
+}
+
 void KeepWaitersFromCancelling() {
   if ((MyProc->statusFlags & PROC_IS_AUTOVACUUM) != 0) SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
 }

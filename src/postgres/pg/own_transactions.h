@@ -27,6 +27,8 @@ bool LockWithin(int milliseconds, const std::function<void()>& take_locks);
 
 // Tells other backends how to treat this one: see PROC_IS_AUTOVACUUM and its neighbours.
 void SetProcessFlag(uint8 flag, bool is_set);
+// None for a process that has ended.
+uint8 ProcessFlagsOf(int pid);
 
 // PostgreSQL cancels a worker that passes for autovacuum when somebody waits for its locks. After this it does not,
 // until the transaction ends.

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+#include "postgres/pg/own_transactions.h"
 #include "postgres/pg/support.h"
 
 extern "C" {
@@ -100,11 +101,7 @@ bool KeepsWritersOut(const LockInstance& lock) {
 }
 
 bool IsAutovacuumThatYields(int pid) {
-  LWLockAcquire(ProcArrayLock, LW_SHARED);
-  const PGPROC* process = BackendPidGetProcWithLock(pid);
-  const int flags = process != nullptr ? process->statusFlags : 0;
-  LWLockRelease(ProcArrayLock);
-  return (flags & (PROC_IS_AUTOVACUUM | PROC_VACUUM_FOR_WRAPAROUND)) == PROC_IS_AUTOVACUUM;
+  return (ProcessFlagsOf(pid) & (PROC_IS_AUTOVACUUM | PROC_VACUUM_FOR_WRAPAROUND)) == PROC_IS_AUTOVACUUM;
 }
 
 }  // namespace

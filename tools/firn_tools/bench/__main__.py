@@ -1,5 +1,6 @@
 import argparse
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -73,4 +74,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped, as after Ctrl-C.
     main()
