@@ -18,7 +18,8 @@ using Effort = protocol::CompactRequest::Effort;
 constexpr int64_t kOverdueFiles = 20;
 
 constexpr char kRowsAreLocked[] = "An open transaction has updated, deleted or locked its rows.";
-constexpr char kCommitIsOpen[] = "An open transaction has changed its history, or committed for another engine.";
+constexpr char kCommitIsOpen[] =
+    "A commit or a flush is slow, or an open transaction has changed its history or committed for another engine.";
 
 // Slots of pg_stat_get_progress_info that VACUUM leaves free. The view firn.maintenance_progress reads them.
 enum Progress : uint8_t { kPhase = 15, kFilesTotal = 16, kFilesDone = 17, kBytesTotal = 18, kBytesDone = 19 };

@@ -177,11 +177,18 @@ def test_a_damaged_object_is_named_and_not_cached(db):
 
 def test_buffered_transfers_keep_their_total_through_store_faults(db, cluster, is_long):
     bank, rng = Bank(db, seed=1), random.Random(0)
+
+    def wait_for_flushes(count):
+        """Any number of VACUUMs may be drawn in between, so the deadline is for one statement."""
+        goal = bank.done["flush"] + count
+        while bank.done["flush"] < goal:
+            before = bank.done["flush"] + bank.done["vacuum"]
+            wait_until(lambda before=before: bank.done["flush"] + bank.done["vacuum"] > before)
+
     with bank.running():
         for _ in range(30 if is_long else 1):
-            goal = bank.done["flush"] + 3
             with cluster.proxy.faults(lambda _: rng.choice([*FAULTS, "denied"]) if rng.random() < 0.03 else None):
-                wait_until(lambda goal=goal: bank.done["flush"] >= goal)
+                wait_for_flushes(3)
             bank.check_pyiceberg()
     bank.verify()
 

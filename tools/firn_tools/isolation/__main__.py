@@ -104,11 +104,14 @@ def main() -> int:
         running_cluster(Path(folder), SETTINGS, {"FIRN_IN_TESTS": "1"}) as cluster,
     ):
         for name in arguments.specs or SPECS:
-            spec = Spec.parse((suite.SPECS / f"{name}.spec").read_text()).about_table_rows()
-            expected = run(cluster, spec, "")
-            if len(expected) != len(spec.permutations):
-                sys.exit(f"{name} does not run on heap:\n{expected[-1]}")
+            whole = Spec.parse((suite.SPECS / f"{name}.spec").read_text())
+            on_heap = run(cluster, whole, "")
+            if len(on_heap) != len(whole.permutations):
+                sys.exit(f"{name} does not run on heap:\n{on_heap[-1]}")
             for form in arguments.form or FORMS:
+                spec = whole.fit_for(form)
+                pairs = zip(whole.permutations, on_heap, strict=True)
+                expected = [printed for steps, printed in pairs if steps in spec.permutations]
                 started = time.monotonic()
                 sides = [expected, run(cluster, in_form(spec, form), ON_ICEBERG)]
                 if form in FLUSHES_BETWEEN_STEPS:

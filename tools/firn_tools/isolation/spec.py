@@ -11,7 +11,9 @@ from firn_tools.regress.sql_text import NAME, pattern, split, top_level
 COMMENT_OR_BLOCK = re.compile(r"#[^\n]*|\{(?P<sql>[^}]*)\}")
 PERMUTATION = re.compile(r"^permutation\b", re.MULTILINE)
 PERMUTED_STEP = re.compile(r'("[^"]*"|\w+)\s*(\([^)]*\))?')
-STEP_ABOUT_STORAGE = re.compile(r"\bstep\s+(\w+)\s*\{[^}]*(?:'\(\d+,\d+\)'|UPDATE pg_class)")
+# What a step cannot do in some forms: a ctid that is spelt out finds no row in a file, and a change to pg_class blocks
+# any VACUUM FULL.
+UNFIT_STEPS = {r"'\(\d+,\d+\)'": {"files", "compacting"}, "UPDATE pg_class": {"compacting", "both"}}
 NEW_TABLE = pattern(rf"\s*create table ({NAME})")
 FLUSH_ALL = "SELECT firn.flush(oid) FROM pg_class WHERE 'write_buffer=true' = ANY (reloptions)"
 FLUSH_OR_PLAN = re.compile(r"^(flush|QUERY PLAN|explain_filter) *\n-+\n(.*\n)*?\(\d+ rows?\)\n\n", re.MULTILINE)
@@ -63,9 +65,9 @@ class Spec:
         permutations = [[each for step in steps for each in (step, *names)] for steps in self.permutations]
         return replace(self, rest=f"{self.rest}\n{session}", permutations=permutations)
 
-    def about_table_rows(self) -> "Spec":
-        """A ctid that is spelt out finds no row in a file, and a change to pg_class blocks any VACUUM FULL."""
-        unwanted = set(STEP_ABOUT_STORAGE.findall(self.rest))
+    def fit_for(self, form: str) -> "Spec":
+        unfit = [sql for sql, forms in UNFIT_STEPS.items() if form in forms]
+        unwanted = {name for sql in unfit for name in re.findall(rf"\bstep\s+(\w+)\s*\{{[^}}]*{sql}", self.rest)}
         kept = [steps for steps in self.permutations if unwanted.isdisjoint(map(str.strip, steps))]
         return replace(self, permutations=kept)
 
