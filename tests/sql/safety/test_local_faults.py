@@ -5,7 +5,7 @@ from errno import EIO, ENOSPC
 import pytest
 
 from firn_tools.cluster import running_cluster
-from harness import Database, fails
+from harness import BUFFERED, Database, fails
 from safety.interposer import Disk
 
 CHANGES = [
@@ -45,6 +45,22 @@ def test_files_and_folders_are_durable_before_the_commit_record(db, interposer):
                 steps.append("write metadata")
         assert "write metadata" in steps and steps[-2:] == ["write log", "sync log"], sql
     assert db.stored_files() <= disk.known
+
+
+@pytest.mark.parametrize("table", ["heap", "t"])
+def test_a_small_commit_waits_for_the_log_only_under_synchronous_commit(db, interposer, table):
+    db.run(f"CREATE TABLE heap AS TABLE t; ALTER TABLE t SET ({BUFFERED})")
+    backend = db.connection.get_backend_pid()
+    for change in ("INSERT INTO {} VALUES (-{})", "UPDATE {} SET a = 0 WHERE a = {}", "DELETE FROM {} WHERE a = 1{}"):
+        interposer.new_calls()
+        assert db.run(change.format(table, 1)) == 1
+        assert not [call for pid, call, path in interposer.new_calls() if pid == backend and "pg_wal" in path.parts]
+
+        db.run("BEGIN; SET LOCAL synchronous_commit = on")
+        assert db.run(change.format(table, 2)) == 1
+        before_commit = db.value("SELECT pg_current_wal_insert_lsn()")
+        db.run("COMMIT")
+        assert db.value("SELECT pg_current_wal_flush_lsn() > %s", before_commit)
 
 
 @pytest.mark.parametrize(("call", "errno", "code"), [("write", ENOSPC, "53100"), ("sync", EIO, "58030")])
