@@ -125,6 +125,18 @@ class Database(Session):
         admin.run(sql)
         admin.close()
 
+    @contextmanager
+    def server_settings(self, **settings):
+        for name, value in settings.items():
+            self.run(f"ALTER SYSTEM SET {name} = {value}")
+        self.run("SELECT pg_reload_conf()")
+        try:
+            yield
+        finally:
+            for name in settings:
+                self.run(f"ALTER SYSTEM RESET {name}")
+            self.run("SELECT pg_reload_conf()")
+
     def session(self):
         self.sessions.append(Session(f"{self.cluster.dsn} dbname={self.name} client_encoding=UTF8"))
         return self.sessions[-1]

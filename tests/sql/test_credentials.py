@@ -165,13 +165,8 @@ def test_the_worker_uses_the_mapping_of_the_servers_owner(db, minio):
     alice.run("SET ROLE alice; CREATE TABLE t (i int) USING iceberg")
     for i in range(20):
         alice.run("INSERT INTO t VALUES (%s)", i)
-    db.run("ALTER SYSTEM SET autovacuum = on")
-    try:
-        db.run("SELECT pg_reload_conf()")
+    with db.server_settings(autovacuum="on"):
         wait_until(lambda: alice.value("SELECT data_files FROM firn.tables") == 1)
-    finally:
-        db.run("ALTER SYSTEM RESET autovacuum")
-        db.run("SELECT pg_reload_conf()")
     assert alice.value("SELECT sum(i) FROM t") == 190
 
 

@@ -1,7 +1,6 @@
 """What others can do while the mover is at its long work: the vacuum, the copy, and a restore."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
@@ -64,18 +63,6 @@ def start(t, run, *arguments):
     wait_until(lambda: future.done() or t.value(MOVER_WAITS, "PgSleep"))
     assert not future.done(), future.result()
     return future
-
-
-@contextmanager
-def autovacuum_settings(t, **settings):
-    for name, value in settings.items():
-        t.run(f"ALTER SYSTEM SET {name} = {value}")
-    t.run("SELECT pg_reload_conf()")
-    try:
-        yield
-    finally:
-        t.run("ALTER SYSTEM RESET ALL")
-        t.run("SELECT pg_reload_conf()")
 
 
 def assert_rows_are_in(t, table):
@@ -190,7 +177,7 @@ def test_autovacuum_does_not_keep_the_mover_from_its_swap(t, busy):
     )
     t.run("INSERT INTO t VALUES (NULL, '2024-01-01'); SELECT pg_stat_force_next_flush()")
     rows = t.value("SELECT count(*) FROM old")
-    with autovacuum_settings(t, autovacuum="on"):
+    with t.server_settings(autovacuum="on"):
         wait_for_mover(t, "VacuumDelay")
         t.run(MOVE.format("30 s"))
     assert t.value("SELECT count(*) FROM a") == rows
@@ -223,7 +210,7 @@ def test_the_vacuum_runs_an_indexs_code_as_its_owner(t):
 
 def test_the_vacuum_keeps_autovacuums_pace_and_can_be_cancelled(t):
     fill(t)
-    with autovacuum_settings(t, autovacuum_vacuum_cost_delay=100, autovacuum_vacuum_cost_limit=1):
+    with t.server_settings(autovacuum_vacuum_cost_delay=100, autovacuum_vacuum_cost_limit=1):
         mover = t.session()
         wait_until(lambda: mover.value("SHOW autovacuum_vacuum_cost_limit") == "1")
         move = ThreadPoolExecutor(1).submit(fails, mover, MOVE.format("1 min"), "57014")

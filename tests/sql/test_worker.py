@@ -114,12 +114,8 @@ def test_it_takes_its_turn_among_updates_once_files_pile_up(db):
 
 @pytest.fixture
 def slow_autovacuum(db):
-    db.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100")
-    db.run("ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1")
-    db.run("SELECT pg_reload_conf()")
-    yield
-    db.run("ALTER SYSTEM RESET ALL")
-    db.run("SELECT pg_reload_conf()")
+    with db.server_settings(autovacuum_vacuum_cost_delay=100, autovacuum_vacuum_cost_limit=1):
+        yield
 
 
 def test_it_waits_for_autovacuum_to_leave_a_table(db, slow_autovacuum):

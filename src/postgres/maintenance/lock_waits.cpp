@@ -4,6 +4,7 @@
 
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/records.h"
+#include "postgres/pg/lock_instances.h"
 #include "postgres/pg/own_transactions.h"
 
 namespace firn {
@@ -28,23 +29,17 @@ bool Poll(int limit_ms, const auto& try_lock, const auto& gives_up) {
 
 // Whether `test` is true of anybody's lock on the table, held or awaited.
 bool AnyLockOn(Oid relid, const auto& test) {
-  const OwnedContext scratch;
-  const InContext scope(scratch.get());
-  const LockData* all = Pg(GetLockStatusData);
-  return std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& lock) {
-    return lock.locktag.locktag_type == LOCKTAG_RELATION && lock.locktag.locktag_field1 == MyDatabaseId &&
-           lock.locktag.locktag_field2 == relid && test(lock);
-  });
+  return LockInstances().Any([&](const LockInstance& lock) { return IsOnOneOf({&relid, 1}, lock) && test(lock); });
 }
 
 // LockHasWaitersRelation cannot be asked about a weak lock, which may be in no shared table.
 bool HasLockWaiters(Oid relid) {
   return RowsLockIsWanted(relid) ||
-         AnyLockOn(relid, [](const LockInstanceData& lock) { return lock.waitLockMode != NoLock; });
+         AnyLockOn(relid, [](const LockInstance& lock) { return lock.waitLockMode != NoLock; });
 }
 
 bool UserKeepsVacuumOut(Oid relid) {
-  return AnyLockOn(relid, [](const LockInstanceData& lock) {
+  return AnyLockOn(relid, [](const LockInstance& lock) {
     const bool conflicts =
         lock.waitLockMode >= ShareUpdateExclusiveLock || lock.holdMask >= LOCKBIT_ON(ShareUpdateExclusiveLock);
     return conflicts && (ProcessFlagsOf(lock.pid) & PROC_IS_AUTOVACUUM) == 0;

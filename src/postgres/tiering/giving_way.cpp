@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+#include "postgres/pg/lock_instances.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/support.h"
 
@@ -59,34 +60,6 @@ const LOCK* SharedEntryOf(Oid relid) {
   LOCALLOCK* held = nullptr;
   Pg([&] { LockAcquireExtended(&tag, ShareUpdateExclusiveLock, false, false, true, &held, false); });
   return held->lock;
-}
-
-// As in a row of pg_locks: the modes in which one process holds one lock, or waits for it.
-using LockInstance = LockInstanceData;
-
-// A copy of the server's lock table, as pg_locks reads it. LockHasWaiters would not do: it cannot be asked about a lock
-// that took the fast path.
-class LockInstances {
- public:
-  LockInstances() {
-    const InContext scope(memory_.get());
-    const LockData* status = Pg(GetLockStatusData);
-    all_ = {status->locks, static_cast<size_t>(status->nelements)};
-  }
-
-  std::span<const LockInstance> all() const { return all_; }
-  bool Any(const auto& test) const { return std::ranges::any_of(all_, test); }
-
- private:
-  OwnedContext memory_;
-  std::span<const LockInstance> all_;
-};
-
-bool IsOnTable(const LockInstance& lock) { return lock.locktag.locktag_type == LOCKTAG_RELATION; }
-
-bool IsOnOneOf(const std::vector<Oid>& tables, const LockInstance& lock) {
-  return IsOnTable(lock) && lock.locktag.locktag_field1 == MyDatabaseId &&
-         std::ranges::count(tables, lock.locktag.locktag_field2) > 0;
 }
 
 bool Blocks(const LockInstance& holder, const LockInstance& waiter) {
