@@ -17,6 +17,9 @@ using nlohmann::json;
 
 constexpr FieldId kBeforeFirstPartitionId = 999;
 constexpr char kIdentifierFields[] = "identifier-field-ids";
+// A property of our own: a JSON list of the properties that the table's indexes have set, and of kIdentifierFields if
+// its primary key has. It tells them from those of another engine, which must stay when an index is dropped.
+constexpr char kSetByIndexesProperty[] = "firn.set-by-indexes";
 
 // It goes by the JSON form of a type, since parsing turns fixed into binary.
 bool HasMapOrFixed(const json& type) {
@@ -155,6 +158,44 @@ void SetSortOrder(json& document, const TableDesign& design) {
   document["default-sort-order-id"] = Intern(document["sort-orders"], "order-id", {{"fields", std::move(fields)}});
 }
 
+// Small pages and strict filters, so that a lookup decodes little.
+std::map<std::string, std::string> PropertiesForIndexes(const TableDesign& design) {
+  std::map<std::string, std::string> properties;
+  if (!design.indexed_columns.empty()) properties = {{kPageRowLimitProperty, "2048"}, {kPageSizeProperty, "65536"}};
+  for (const FieldId id : design.indexed_columns) {
+    const Field& column = *FindField(design.schema, id);
+    if (!MayHaveBloomFilter(column.type)) continue;
+    properties[BloomFilterProperty(column.name)] = "true";
+    properties[BloomFilterRateProperty(column.name)] = "0.001";
+  }
+  return properties;
+}
+
+// `schema` is about to become the current one.
+void FollowIndexes(json& document, json& schema, const TableDesign& design) {
+  json& properties = document["properties"];
+  if (!properties.is_object()) properties = json::object();
+  for (const json& name :
+       json::parse(properties.value(kSetByIndexesProperty, "[]"), nullptr, /*allow_exceptions=*/false)) {
+    if (name.is_string()) (name == kIdentifierFields ? schema : properties).erase(name.get<std::string>());
+  }
+  properties.erase(kSetByIndexesProperty);
+  json names = json::array();
+  for (const auto& [name, value] : PropertiesForIndexes(design)) {
+    if (properties.emplace(name, value).second) names.push_back(name);
+  }
+  // The specification allows only required fields of primitive types, and no floats.
+  const auto may_identify = [&](FieldId id) {
+    const Field& column = *FindField(design.schema, id);
+    return column.required && !column.type.IsNested() && !column.type.IsFloating();
+  };
+  if (!design.primary_key.empty() && std::ranges::all_of(design.primary_key, may_identify)) {
+    schema[kIdentifierFields] = design.primary_key;
+    names.push_back(kIdentifierFields);
+  }
+  if (!names.empty()) properties[kSetByIndexesProperty] = names.dump();
+}
+
 void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& design) {
   CheckTerms("partition_by", design.partition_by, design.schema);
   CheckTerms("sort_by", design.sort_by, design.schema);
@@ -162,6 +203,7 @@ void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& 
   if (design.format_version >= 3 && !document.contains("next-row-id")) document["next-row-id"] = 0;
   document["last-column-id"] = std::max(document.value("last-column-id", 0), design.last_field_id);
   json schema = WithIdentifier(document, PublishedSchema(design, table.schema));
+  FollowIndexes(document, schema, design);
   document["current-schema-id"] = Intern(document["schemas"], "schema-id", std::move(schema));
   SetPartitioning(document, table.specs, design);
   SetSortOrder(document, design);

@@ -228,15 +228,7 @@ Match JudgeByPartition(const Predicate& leaf, const Field& field, const Partitio
 
 ValueRange ValueRangeOfFiles(const std::vector<DataFile>& files, const Field& field) {
   ValueRange all{false, false, false};
-  for (const DataFile& file : files) {
-    const ValueRange one = ValueRangeOf(file, field);
-    all.may_have_nulls |= one.may_have_nulls;
-    all.may_have_nans |= one.may_have_nans;
-    if (!one.may_have_values) continue;
-    if (!all.may_have_values || IsNull(one.lower) || Less(one.lower, all.lower)) all.lower = one.lower;
-    if (!all.may_have_values || IsNull(one.upper) || Less(all.upper, one.upper)) all.upper = one.upper;
-    all.may_have_values = true;
-  }
+  for (const DataFile& file : files) all.Add(ValueRangeOf(file, field));
   return all;
 }
 

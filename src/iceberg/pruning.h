@@ -4,20 +4,12 @@
 
 #include "iceberg/manifest.h"
 #include "iceberg/values/predicate.h"
+#include "iceberg/values/value_range.h"
 
 namespace firn::iceberg {
 
 // How many rows satisfy a predicate, as far as metadata can prove. kSome is the answer in doubt.
 enum class Match : uint8_t { kNone, kSome, kAll };
-
-// What a set of rows may hold in one column. The default allows any value.
-struct ValueRange {
-  bool may_have_nulls = true;
-  bool may_have_nans = true;
-  bool may_have_values = true;  // Other than NULL and NaN.
-  Literal lower;                // Bounds on those values, not always tight. NULL when unknown.
-  Literal upper;
-};
 
 // The range of `field` over all of `files`.
 ValueRange ValueRangeOfFiles(const std::vector<DataFile>& files, const Field& field);

@@ -25,12 +25,13 @@ struct EngineCounters {
 };
 
 // Raise it with any change to a message.
-inline constexpr uint16_t kProtocolVersion = 6;
+inline constexpr uint16_t kProtocolVersion = 7;
 
 // A connection carries one request at a time; messages.h says which frames belong to each. An error closes the
 // connection, and the backend closes it to cancel a request.
 // The engine sends kAccepted before it starts on any request but a DiscardRequest. If the engine dies before that, the
-// backend knows that nothing was done, and can send the request to the next engine.
+// backend knows that nothing was done, and can send the request to the next engine. For a LookupRequest, which
+// changes nothing and must be quick, kAccepted comes together with the reply.
 enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted };
 
 // After an upgrade without a restart, the loaded extension may meet a newer engine. Every release must keep this struct

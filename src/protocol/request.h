@@ -4,6 +4,7 @@
 
 #include "common/keyring.h"
 #include "protocol/external_messages.h"
+#include "protocol/lookup_messages.h"
 #include "protocol/maintenance_messages.h"
 #include "protocol/messages.h"
 
@@ -20,7 +21,7 @@ struct Request {
                DeleteTableRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
                NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest,
                MarkOwnerRequest, NumberFilesRequest, LocateRequest, SortRowsRequest, CatchUpRequest,
-               StartedCommitRequest>
+               StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

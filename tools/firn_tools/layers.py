@@ -8,7 +8,7 @@ from pathlib import Path
 # A folder may include only itself and those before it.
 ORDER = [
     *("pg", "settings", "types"),
-    *("catalog", "client", "table", "buffer", "transaction"),
+    *("catalog", "client", "table", "buffer", "transaction", "keys"),
     *("pushdown", "executor", "planner"),
     *("replication", "ddl", "access", "files", "external"),
     *("maintenance", "tiering"),

@@ -148,6 +148,7 @@ void DeleteFolder(Job& job, const std::string& folder) {
 void Evict(Job& job, const protocol::EvictRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   const std::set<std::string> reachable = iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/false);
+  job.engine.lookup_cache.Clear();
   job.engine.data_files.Evict([&](const std::string& url) {
     const bool may_be_its = IsInside(url, table->folder) || (request.had_outside_files && !iceberg::FileTag::Of(url));
     return may_be_its && !reachable.contains(CanonicalUrl(url));

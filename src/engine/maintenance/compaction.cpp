@@ -6,6 +6,7 @@
 
 #include "engine/parallel.h"
 #include "engine/scan/deleted_rows.h"
+#include "engine/write/file_settings.h"
 #include "engine/write/rewrite.h"
 #include "iceberg/commit.h"
 #include "iceberg/history.h"
@@ -70,12 +71,17 @@ class Compaction {
     return (rows - file.LiveRows()) * 100 >= rows * kDeletedPercent || file.deletes.size() >= kSharedDeleteFiles;
   }
 
+  bool IsSmall(const ScanFile& file) const {
+    return BytesOf(file) < table_.TargetFileBytes() / 4 * 3 &&
+           settings_.FilterBytes(file.file->record_count) < job_.engine.FilterBudget() / 4 * 3;
+  }
+
   // The size that a small file must not exceed to be merged; 0 if there are too few.
   int64_t MergeLimit(const Files& partition) const {
     std::vector<int64_t> sizes;
     int64_t total = 0;
     for (const ScanFile& file : partition) {
-      if (BytesOf(file) >= table_.TargetFileBytes() / 4 * 3) continue;
+      if (!IsSmall(file)) continue;
       sizes.push_back(BytesOf(file));
       total += BytesOf(file);
     }
@@ -93,7 +99,9 @@ class Compaction {
 
   Files Choose(Files partition) const {
     const int64_t limit = MergeLimit(partition);
-    std::erase_if(partition, [&](const ScanFile& file) { return BytesOf(file) > limit && !NeedsRewrite(file); });
+    std::erase_if(partition, [&](const ScanFile& file) {
+      return (BytesOf(file) > limit || !IsSmall(file)) && !NeedsRewrite(file);
+    });
     return partition;
   }
 
@@ -163,6 +171,7 @@ class Compaction {
   Job& job_;
   const protocol::CompactRequest& request_;
   const iceberg::TableMetadata& table_;
+  const FileSettings settings_ = FileSettings::Of(table_);
   std::vector<Files> groups_;
   std::set<std::string> taken_;
   protocol::CompactRequest::Reply reply_;

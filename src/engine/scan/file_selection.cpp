@@ -21,19 +21,6 @@ using iceberg::SharedFile;
 // A non-owning pointer to a file of the request, which outlives its scans.
 SharedFile Borrow(const DataFile& file) { return {SharedFile(), &file}; }
 
-void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files) {
-  const std::vector<ScanFile> numbered = NumberedFiles(engine, versions);
-  std::unordered_map<std::string_view, uint64_t> first_rows;
-  for (const ScanFile& file : numbered) first_rows[file.file->path] = file.Rows().first;
-  for (ScanFile& file : files) {
-    const auto found = first_rows.find(file.file->path);
-    // A file in no numbered version gets no row numbers: the transaction cannot have deleted from it, and needs no
-    // TIDs.
-    if (found != first_rows.end()) file.first_row = found->second;
-  }
-  std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.first_row.value_or(UINT64_MAX); });
-}
-
 ScanFile InMemoryFile(const protocol::PendingRows& rows) {
   auto content = std::make_shared<std::string>();
   DataFile file = WriteParquetToMemory(rows.schema, rows.batch, *content);
@@ -125,6 +112,19 @@ std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::strin
   }
   if (next > protocol::kFirstOwnRow) throw Error(sqlstate::kProgramLimitExceeded, "table has too many rows to number");
   return files;
+}
+
+void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files) {
+  const std::vector<ScanFile> numbered = NumberedFiles(engine, versions);
+  std::unordered_map<std::string_view, uint64_t> first_rows;
+  for (const ScanFile& file : numbered) first_rows[file.file->path] = file.Rows().first;
+  for (ScanFile& file : files) {
+    const auto found = first_rows.find(file.file->path);
+    // A file in no numbered version gets no row numbers: the transaction cannot have deleted from it, and needs no
+    // TIDs.
+    if (found != first_rows.end()) file.first_row = found->second;
+  }
+  std::ranges::stable_sort(files, {}, [](const ScanFile& file) { return file.first_row.value_or(UINT64_MAX); });
 }
 
 std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,

@@ -18,6 +18,9 @@ namespace firn::engine {
 // file keeps the numbers that it got in the first version that has it, so TIDs stay valid for the whole transaction.
 std::vector<ScanFile> NumberedFiles(Engine& engine, const std::vector<std::string>& versions);
 
+// Gives the committed ones among `files` those numbers, and sorts all by their numbers.
+void AssignRowNumbers(Engine& engine, const std::vector<std::string>& versions, std::vector<ScanFile>& files);
+
 // These two fill in each file's `deletes`, and leave `deleted` for ApplyDeletes.
 // The committed files have row numbers, and ascend by them, if the view has numbered versions.
 std::vector<ScanFile> CommittedFiles(Engine& engine, const protocol::TableView& view, const iceberg::Pruner& pruner,

@@ -36,6 +36,11 @@ void Channel::ReceiveBytes(void* out, size_t count) {
 }
 
 void Channel::SendBytes(std::string_view bytes) {
+  Buffer both = std::exchange(waiting_, {});
+  if (both.size() > 0) {
+    both.Append(bytes);
+    bytes = both.view();
+  }
   while (!bytes.empty())
     bytes.remove_prefix(Transferred(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL)));
 }

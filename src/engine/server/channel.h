@@ -14,11 +14,15 @@ class Channel {
   protocol::Frame Receive();
   void Send(protocol::FrameKind kind, const auto& payload) { SendBytes(protocol::EncodeFrame(kind, payload).view()); }
 
+  // A frame with no payload, which waits for the next one.
+  void SendWithNext(protocol::FrameKind kind) { waiting_ = protocol::EncodeFrame(kind, std::monostate{}); }
+
  private:
   void ReceiveBytes(void* out, size_t count);
   void SendBytes(std::string_view bytes);
 
   Descriptor socket_;
+  Buffer waiting_;
 };
 
 }  // namespace firn::engine

@@ -1,6 +1,7 @@
 #include "engine/server/row_requests.h"
 
 #include "engine/duck/query.h"
+#include "engine/lookup/lookup.h"
 #include "engine/scan/file_selection.h"
 #include "engine/write/stream_writer.h"
 
@@ -59,6 +60,15 @@ void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request) {
   const bool has_no_rows = request.only_scans && query.sources.at(0).files.empty();
   if (!has_no_rows) RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { SendRows(channel, batch); });
   channel.Send(FrameKind::kEnd, std::monostate{});
+}
+
+void AnswerLookup(Job& job, Channel& channel, protocol::LookupRequest request) {
+  bool has_replied = false;
+  LookUp(job, std::move(request), [&](const protocol::LookupRequest::Reply& part) {
+    if (!std::exchange(has_replied, true)) return channel.Send(FrameKind::kReply, part);
+    if (part.rows.rows > 0) channel.Send(FrameKind::kBatch, part.rows);
+    if (!part.has_more) channel.Send(FrameKind::kEnd, std::monostate{});
+  });
 }
 
 protocol::WriteRequest::Reply WriteStreamedRows(Job& job, Channel& channel, const protocol::WriteRequest& request) {

@@ -4,6 +4,7 @@
 
 #include "engine/job.h"
 #include "engine/server/channel.h"
+#include "protocol/lookup_messages.h"
 #include "protocol/messages.h"
 
 namespace firn::engine {
@@ -13,5 +14,7 @@ void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request);
 
 // Receives rows and writes them to files. The caller sends the reply.
 protocol::WriteRequest::Reply WriteStreamedRows(Job& job, Channel& channel, const protocol::WriteRequest& request);
+
+void AnswerLookup(Job& job, Channel& channel, protocol::LookupRequest request);
 
 }  // namespace firn::engine

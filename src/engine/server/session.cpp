@@ -9,6 +9,8 @@
 #include "engine/external/file_transfer.h"
 #include "engine/external/outside_commit.h"
 #include "engine/external/started_commits.h"
+#include "engine/lookup/digests.h"
+#include "engine/lookup/lookup.h"
 #include "engine/maintenance/catch_up.h"
 #include "engine/maintenance/clean_up.h"
 #include "engine/maintenance/compaction.h"
@@ -39,7 +41,8 @@ void PublishCounters(Engine& engine) {
   const std::lock_guard lock(mutex);
   const protocol::EngineCounters now{
       static_cast<int64_t>(engine.data_files.disk_bytes()),
-      static_cast<int64_t>(engine.metadata.cached_bytes() + engine.deleted_positions.used_bytes())};
+      static_cast<int64_t>(engine.metadata.cached_bytes() + engine.deleted_positions.used_bytes() +
+                           engine.lookup_cache.used_bytes())};
   if (now != published && pwrite(file.get(), &now, sizeof now, 0) == sizeof now) published = now;
 }
 
@@ -81,6 +84,14 @@ class RequestHandler {
   void operator()(const protocol::NumberVersionRequest& request) { Reply(NumberVersion(job_, request)); }
   void operator()(const protocol::ReportRequest& request) { Reply(Report(job_, request)); }
   void operator()(const protocol::ProbeStoreRequest& request) { Reply(ProbeStore(job_, request)); }
+
+  void operator()(protocol::LookupRequest& request) { AnswerLookup(job_, channel_, std::move(request)); }
+  void operator()(const protocol::BoundsRequest& request) { Reply(BoundsOf(job_, request)); }
+
+  void operator()(const protocol::DigestRequest& request) {
+    KeepDigest(job_, request);
+    Reply(std::monostate{});
+  }
 
   void operator()(const protocol::FolderRequest& request) {
     const protocol::FolderRequest::Reply contents = DescribeFolder(job_, request.folder);
@@ -129,8 +140,11 @@ void RunSession(Engine& engine, HangUpWatcher& watcher, Channel channel) noexcep
   try {
     while (true) {
       auto request = channel.Receive().As<protocol::Request>();
-      if (!std::holds_alternative<protocol::DiscardRequest>(request.body))
+      if (std::holds_alternative<protocol::LookupRequest>(request.body)) {
+        channel.SendWithNext(FrameKind::kAccepted);
+      } else if (!std::holds_alternative<protocol::DiscardRequest>(request.body)) {
         channel.Send(FrameKind::kAccepted, std::monostate{});
+      }
       engine.SetMemoryLimit(request.memory_limit_bytes);
       const storage::UsingKeyring credentials(&request.keyring);
       Job job(engine, request.file_tag, request.temp_file_limit_bytes);

@@ -15,6 +15,8 @@ namespace firn::engine {
 namespace {
 
 constexpr size_t kSampleRows = 2048;
+// If a key's values are in no order, a lookup searches all of them in the row group that its bloom filter leads to.
+constexpr size_t kSearchedRowGroupRows = kRowGroupRows / 4;
 constexpr size_t kMaxValueBytes = 256 << 20;
 
 parquet::Compression::type CodecNamed(const std::string& name) {
@@ -35,6 +37,15 @@ bool IsMostlyDistinct(const protocol::Column& column) {
     ++sampled;
   }
   return distinct.size() * 10 >= sampled * 9;
+}
+
+// Roughly, so that the bounds of its pages tell them apart.
+bool IsInOrder(const iceberg::Type& type, const protocol::Column& column) {
+  std::vector<iceberg::Literal> sample;
+  for (size_t row = 0; row < column.size(); row += kSampleRows) {
+    if (!column.IsNull(row)) sample.push_back(column.LiteralAt(type, row));
+  }
+  return std::ranges::is_sorted(sample) || std::ranges::is_sorted(sample, std::greater());
 }
 
 // Reading a value back takes several times its size in memory, so a huge one is refused when it is written.
@@ -61,8 +72,8 @@ class StringOutput : public storage::OutputFile {
 }  // namespace
 
 ParquetWriter::ParquetWriter(std::unique_ptr<storage::OutputFile> output, const iceberg::Schema& schema,
-                             std::string compression)
-    : schema_(schema), compression_(std::move(compression)), sink_(std::make_shared<OutputSink>(std::move(output))) {
+                             FileSettings settings)
+    : schema_(schema), settings_(std::move(settings)), sink_(std::make_shared<OutputSink>(std::move(output))) {
   for (const iceberg::Field& field : schema) metrics_.emplace_back(field);
 }
 
@@ -70,10 +81,18 @@ ParquetWriter::~ParquetWriter() { sink_->Abandon(); }
 
 void ParquetWriter::Open(const protocol::Batch& sample) {
   parquet::WriterProperties::Builder properties;
-  properties.compression(CodecNamed(compression_));
+  properties.compression(CodecNamed(settings_.compression));
+  if (settings_.page_rows > 0) properties.max_rows_per_page(settings_.page_rows);
+  if (settings_.page_bytes > 0) properties.data_pagesize(settings_.page_bytes);
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    if (settings_.bloom_filters.contains(schema_[i].id) && !IsInOrder(schema_[i].type, sample.columns[i]))
+      row_group_rows_ = kSearchedRowGroupRows;
+  }
   for (size_t i = 0; i < schema_.size(); ++i) {
     const iceberg::Type& type = schema_[i].type;
     if (!type.IsNested() && IsMostlyDistinct(sample.columns[i])) properties.disable_dictionary(schema_[i].name);
+    if (const auto filter = settings_.bloom_filters.find(schema_[i].id); filter != settings_.bloom_filters.end())
+      properties.enable_bloom_filter(schema_[i].name, {.ndv = row_group_rows_, .fpp = filter->second});
   }
   properties_ = properties.build();
   writer_ = parquet::ParquetFileWriter::Open(sink_, ToParquetSchema(schema_), properties_);
@@ -98,8 +117,13 @@ void ParquetWriter::ChooseUuidStatistics(const protocol::Batch& batch, size_t fi
   }
 }
 
-void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count) {
+void ParquetWriter::WriteRows(const protocol::Batch& batch, size_t first, size_t count) {
   if (!writer_) Open(batch);
+  const size_t most = settings_.bloom_filters.empty() ? count : row_group_rows_;
+  for (size_t done = 0; done < count; done += most) WriteRowGroup(batch, first + done, std::min(most, count - done));
+}
+
+void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, size_t count) {
   ChooseUuidStatistics(batch, first, count);
   file_.split_offsets.push_back(sink_->position());
   file_.record_count += static_cast<int64_t>(count);
@@ -113,7 +137,7 @@ void ParquetWriter::WriteRowGroup(const protocol::Batch& batch, size_t first, si
   sink_->Check();
 }
 
-int64_t ParquetWriter::bytes_written() const { return sink_->position(); }
+int64_t ParquetWriter::bytes_written() const { return sink_->position() + filter_bytes(); }
 
 iceberg::DataFile ParquetWriter::Finish() {
   if (!writer_) Open(protocol::Batch::For(schema_));
@@ -140,8 +164,8 @@ iceberg::DataFile ParquetWriter::Finish() {
 }
 
 iceberg::DataFile WriteParquetToMemory(const iceberg::Schema& schema, const protocol::Batch& batch, std::string& out) {
-  ParquetWriter writer(std::make_unique<StringOutput>(out), schema, "uncompressed");
-  writer.WriteRowGroup(batch, 0, batch.rows);
+  ParquetWriter writer(std::make_unique<StringOutput>(out), schema, {"uncompressed"});
+  writer.WriteRows(batch, 0, batch.rows);
   return writer.Finish();
 }
 

@@ -59,8 +59,9 @@ TableWriter::TableWriter(Job& job, const iceberg::TableMetadata& table, iceberg:
       schema_(std::move(schema)),
       options_(std::move(options)),
       target_file_bytes_(options_.single_file ? std::numeric_limits<int64_t>::max() : table.TargetFileBytes()),
-      compression_(options_.scratch ? "snappy" : table.Property(iceberg::kCompressionProperty, "zstd")),
+      settings_(FileSettings::Of(table)),
       spill_(job.spill_quota) {
+  if (options_.scratch) settings_.compression = "snappy";
   for (const iceberg::PartitionField& field : options_.spec.fields) {
     const auto source = std::ranges::find(schema_, field.source_id, &iceberg::Field::id);
     if (source == schema_.end()) throw InternalError("the rows to write lack a partition column");
@@ -172,19 +173,23 @@ Batch TableWriter::WriteRowGroups(Partition& partition, Batch rows, bool complet
       partition.path = namer_.DataPath(".parquet");
       job_.RecordNewFile(partition.path);
       partition.file =
-          std::make_unique<ParquetWriter>(job_.engine.data_files.Create(partition.path), schema_, compression_);
+          std::make_unique<ParquetWriter>(job_.engine.data_files.Create(partition.path), schema_, settings_);
       ++open_files_;
     }
     const size_t count = std::min<size_t>(group_rows, rows.rows - done);
-    partition.file->WriteRowGroup(rows, done, count);
+    filter_bytes_ -= partition.file->filter_bytes();
+    partition.file->WriteRows(rows, done, count);
+    filter_bytes_ += partition.file->filter_bytes();
     done += count;
-    if (partition.file->bytes_written() >= target_file_bytes_) CloseFile(partition);
+    const bool lacks_memory = !options_.single_file && filter_bytes_ >= job_.engine.FilterBudget();
+    if (partition.file->bytes_written() >= target_file_bytes_ || lacks_memory) CloseFile(partition);
   }
   return done == 0 ? std::move(rows) : rows.Slice(done, rows.rows - done);
 }
 
 void TableWriter::CloseFile(Partition& partition) {
   const std::unique_ptr<ParquetWriter> writer = std::move(partition.file);
+  filter_bytes_ -= writer->filter_bytes();
   iceberg::DataFile& file = partition.closed.emplace_back(writer->Finish());
   file.path = partition.path;
   file.spec_id = partition.values.size() == options_.spec.fields.size() ? options_.spec.id : iceberg::kNoSpecYet;
@@ -200,6 +205,7 @@ void TableWriter::StartOver() {
   partitions_.clear();
   by_key_.clear();
   buffered_bytes_ = 0;
+  filter_bytes_ = 0;
   open_files_ = 0;
   spill_.emplace(job_.spill_quota);
 }

@@ -66,7 +66,7 @@ class TableWriter {
   const iceberg::Schema schema_;
   const Options options_;
   const int64_t target_file_bytes_;
-  const std::string compression_;
+  FileSettings settings_;
   std::vector<size_t> source_columns_;  // Of the partition fields.
 
   std::vector<std::unique_ptr<Partition>> partitions_;
@@ -75,6 +75,7 @@ class TableWriter {
   std::vector<iceberg::Literal> values_;
   std::atomic<size_t> buffered_bytes_ = 0;  // Atomic, since Finish writes partitions on several threads.
   std::atomic<size_t> open_files_ = 0;
+  std::atomic<int64_t> filter_bytes_ = 0;  // Of the open files.
   std::optional<SpillFile> spill_;
 };
 

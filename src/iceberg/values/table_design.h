@@ -15,6 +15,20 @@ inline constexpr char kMaxSnapshotAgeProperty[] = "history.expire.max-snapshot-a
 inline constexpr char kMinSnapshotsProperty[] = "history.expire.min-snapshots-to-keep";
 inline constexpr char kNameMappingProperty[] = "schema.name-mapping.default";
 inline constexpr char kCommentProperty[] = "comment";
+inline constexpr char kPageRowLimitProperty[] = "write.parquet.page-row-limit";
+inline constexpr char kPageSizeProperty[] = "write.parquet.page-size-bytes";
+
+inline std::string BloomFilterProperty(const std::string& column) {
+  return "write.parquet.bloom-filter-enabled.column." + column;
+}
+inline std::string BloomFilterRateProperty(const std::string& column) {
+  return "write.parquet.bloom-filter-fpp.column." + column;
+}
+
+// Floats are left out, since equal ones may differ in their bits, and so in their hashes.
+inline bool MayHaveBloomFilter(const Type& type) {
+  return !type.IsNested() && !type.IsFloating() && type.kind != Kind::kBoolean;
+}
 
 // A property of our own, with a random value. It tells a branch from a dropped one of the same name.
 inline std::string BranchIdProperty(const std::string& branch) { return "firn.branch-id." + branch; }
@@ -35,8 +49,12 @@ struct TableDesign {
   std::map<std::string, std::optional<std::string>> properties;
   // Whether fields that are new in `schema` show their initial default to other engines.
   bool publish_initial_defaults = true;
+  // From the table's indexes, which other engines do not know. These are not read back from its metadata.
+  std::vector<FieldId> indexed_columns;
+  std::vector<FieldId> primary_key;
 
-  FIRN_FIELDS(format_version, schema, last_field_id, partition_by, sort_by, properties, publish_initial_defaults)
+  FIRN_FIELDS(format_version, schema, last_field_id, partition_by, sort_by, properties, publish_initial_defaults,
+              indexed_columns, primary_key)
 };
 
 }  // namespace firn::iceberg

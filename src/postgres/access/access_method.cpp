@@ -1,7 +1,6 @@
 #include "postgres/access/callbacks.h"
 
-#include "postgres/access/apply_worker.h"
-#include "postgres/ddl/placeholder_indexes.h"
+#include "postgres/access/wrapped_index.h"
 #include "postgres/pg/support.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/table/iceberg_table.h"
@@ -11,6 +10,10 @@ namespace {
 
 [[noreturn]] void RefuseParallelScan() {
   throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by parallel workers");
+}
+
+[[noreturn]] void RefuseBitmapScan() {
+  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by a bitmap");
 }
 
 [[noreturn]] void RefuseTidRange() {
@@ -31,8 +34,9 @@ TableAmRoutine MakeRoutine() {
   AddScanCallbacks(routine);
   AddRowCallbacks(routine);
   AddStorageCallbacks(routine);
-  AddPlaceholderCallbacks(routine);
-  AddApplyCallbacks(routine);
+  AddSlotCallbacks(routine);
+  AddIndexBuildCallbacks(routine);
+  AddIndexFetchCallbacks(routine);
 
   // The planner and the DDL hooks keep statements away from all of these.
   Refuse<RefuseTidRange>(routine.scan_set_tidrange);
@@ -40,8 +44,8 @@ TableAmRoutine MakeRoutine() {
   Refuse<RefuseParallelScan>(routine.parallelscan_estimate);
   Refuse<RefuseParallelScan>(routine.parallelscan_initialize);
   Refuse<RefuseParallelScan>(routine.parallelscan_reinitialize);
-  Refuse<RefuseIndex>(routine.index_delete_tuples);
-  ForEachBitmapCallback(routine, [](auto& callback) { Refuse<RefuseIndex>(callback); });
+
+  ForEachBitmapCallback(routine, [](auto& callback) { Refuse<RefuseBitmapScan>(callback); });
   Refuse<RefuseTableSample>(routine.scan_sample_next_block);
   Refuse<RefuseTableSample>(routine.scan_sample_next_tuple);
   return routine;

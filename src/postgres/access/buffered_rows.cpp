@@ -1,11 +1,18 @@
 #include "postgres/access/buffered_rows.h"
 
+#include "postgres/access/wrapped_index.h"
+#include "postgres/buffer/buffer_reads.h"
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/keys/index_key.h"
+#include "postgres/keys/key_changes.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/table/statement_context.h"
+#include "postgres/table/versions.h"
 #include "postgres/transaction/large_statements.h"
 #include "postgres/transaction/row_fetch.h"
+#include "postgres/transaction/row_places.h"
 #include "postgres/transaction/row_trail.h"
 #include "postgres/transaction/transaction.h"
 
@@ -45,24 +52,43 @@ void KeepFlushFromTimingOut(const RowAccess& row, ItemPointer tuple) {
     WaitForFlush(row);
 }
 
+// Gives the executor's slot the TID of the row that was stored, and for the indexes its values too.
+void ShowStoredRow(Relation table, TupleTableSlot* stored, TupleTableSlot* slot) {
+  const ItemPointerData tid = stored->tts_tid;
+  if (stored != slot && table->rd_rel->relhasindex) Pg(ExecCopySlot, slot, stored);
+  slot->tts_tid = tid;
+  slot->tts_tableOid = RelationGetRelid(table);
+}
+
 }  // namespace
 
-bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command) {
+bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command, std::optional<uint32> token) {
   const Oid relid = RelationGetRelid(table);
-  // A transaction that writes files anyway gains nothing by the buffer.
-  if (!HasHeap(table) || HasPendingChanges(relid, /*removals_only=*/false) || IsInParallelMode() ||
+  if (!HasHeap(table) || IsInParallelMode() ||
       (CurrentCreation() != nullptr && CurrentCreation()->table_to_fill == relid))
     return false;
+  // A transaction that writes files anyway gains nothing by the buffer, but for the check of a key.
+  if (HasPendingChanges(relid, /*removals_only=*/false) && !HasKey(table)) return false;
   const SharedLayout layout = LayoutForBuffer(table);
   if (!layout) return false;
   CheckMayChangeRows(*layout);
   BufferUse& use = UseBuffer(*layout);
-  if (use.Count(command, 1, 0)) return false;
+  const auto is_large = [&](int64_t rows, int64_t bytes) {
+    if (!use.Count(command, rows, bytes)) return false;
+    if (MayLeaveKeysUnchecked(table, command)) return true;
+    use.RestartCount();  // Another try comes after as many rows again.
+    return false;
+  };
+  if (is_large(1, 0)) return false;
   const CheckedRow row = CheckRow(table, *layout, slot);
-  if (use.Count(command, 0, row.bytes) || !FitsBuffer(row)) return false;
-  AsHeap(Heap().tuple_insert, table, row.values, command, 0, BulkInsertState{});
-  slot->tts_tid = row.values->tts_tid;
-  slot->tts_tableOid = layout->relid;
+  if (!FitsBuffer(row) && token && HasKey(table)) RefuseForBuffer(*layout, row);
+  if (is_large(0, row.bytes) || !FitsBuffer(row)) return false;
+  if (token) {
+    AsHeap(Heap().tuple_insert_speculative, table, row.values, command, 0, BulkInsertState{}, *token);
+  } else {
+    AsHeap(Heap().tuple_insert, table, row.values, command, 0, BulkInsertState{});
+  }
+  ShowStoredRow(table, row.values, slot);
   use.NoteRow(row.bytes);
   return true;
 }
@@ -85,23 +111,27 @@ TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, b
   return result;
 }
 
-TM_Result UpdateThroughBuffer(const TableLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
-                              LockTupleMode* lock_mode) {
-  RowTrail trail = TrailOf(layout, row);
-  const CheckedRow next = CheckRow(row.table, layout, slot);
-  if (!FitsBuffer(next)) RefuseForBuffer(layout, next);
+TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
+                              LockTupleMode* lock_mode, TU_UpdateIndexes* update_indexes) {
+  RowTrail trail = TrailOf(*layout, row);
+  const CheckedRow next = CheckRow(row.table, *layout, slot);
+  if (!FitsBuffer(next)) RefuseForBuffer(*layout, next);
+  const KeyChanges changes = KeyChanges::Of(row.table, layout, *row.tid, next.values);
   const auto update = [&](ItemPointer tuple) {
-    TU_UpdateIndexes for_placeholders{};
     KeepFlushFromTimingOut(row, tuple);
+    std::optional<UpdateOfAnchor> of_anchor;
+    if (trail.is_at_anchor() && row.table->rd_rel->relhasindex && !IndexesOf(row.table)->all.empty())
+      of_anchor.emplace(row.table, changes.referenced);
     return AsHeap(Heap().tuple_update, row.table, tuple, next.values, row.command, row.snapshot, InvalidSnapshot, wait,
-                  row.failure, lock_mode, &for_placeholders);
+                  row.failure, lock_mode, update_indexes);
   };
   const TM_Result result = trail.Follow(update, row.failure);
   if (result != TM_Ok) return result;
   trail.NoteRemoval(row.command);
-  UseBuffer(layout).NoteRow(next.bytes);
-  slot->tts_tid = next.values->tts_tid;
-  slot->tts_tableOid = layout.relid;
+  UseBuffer(*layout).NoteRow(next.bytes);
+  ShowStoredRow(row.table, next.values, slot);
+  WrapIndexes(row.table);
+  if (!changes.any) NoteKeepsKeys(slot);
   return result;
 }
 
@@ -127,6 +157,18 @@ TM_Result LockThroughBuffer(const TableLayout& layout, const RowAccess& row, Loc
   *row.tid = trail.version();
   if (result == TM_Ok) row.failure->ctid = trail.version();
   return result;
+}
+
+bool WasSeenBy(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot) {
+  const std::optional<uint64_t> row = ToRowNumber(tid);
+  if (!row) return true;  // From a scan that validates a constraint, which gives no TIDs.
+  if (IsBufferedRow(layout, tid)) return Inspect(table, tid, snapshot).value_or(TupleState{}).is_visible;
+  if (PendingFor(layout).RemovedBy(*row)) return false;
+  if (*row >= protocol::kFirstOwnRow || !IsMVCCSnapshot(snapshot) || !BranchOf(layout).empty()) return true;
+  const Place place = PlaceOfRow(layout, *row);
+  const std::string seen = VisibleLocation(layout, snapshot);
+  return !seen.empty() && VersionHasFile(layout.relid, seen, place.file) &&
+         !IsCopy(RowMarks(layout.relid, AccessShareLock), place, snapshot);
 }
 
 std::optional<ItemPointerData> VersionOfCursorRow(Relation table, const TableLayout& layout, ItemPointerData tid,

@@ -6,8 +6,9 @@
 
 namespace firn {
 
-// Returns false, having done nothing, if the row is to go straight to a file.
-bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command);
+// Returns false, having done nothing, if the row is to go straight to a file. `token` is for ON CONFLICT.
+bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command,
+                      std::optional<uint32> token = std::nullopt);
 
 // The arguments of the callbacks that lock, update or delete a row.
 struct RowAccess {
@@ -23,11 +24,15 @@ struct RowAccess {
 bool GoesThroughBuffer(const TableLayout& layout, const RowAccess& row, bool removes);
 
 TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, bool wait, bool changing_partition);
-TM_Result UpdateThroughBuffer(const TableLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
-                              LockTupleMode* lock_mode);
+TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
+                              LockTupleMode* lock_mode, TU_UpdateIndexes* update_indexes);
 // As heap does, it sets `row.tid` to the version that it has locked.
 TM_Result LockThroughBuffer(const TableLayout& layout, const RowAccess& row, LockTupleMode mode,
                             LockWaitPolicy wait_policy, uint8 flags);
+
+// Whether a snapshot saw a row that is known to exist now. If it saw the row in a place that it has left since, the
+// answer is false: it would go on seeing the row there after a change.
+bool WasSeenBy(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot);
 
 // For WHERE CURRENT OF: the version of a cursor's row that `snapshot` sees, if any.
 std::optional<ItemPointerData> VersionOfCursorRow(Relation table, const TableLayout& layout, ItemPointerData tid,

@@ -8,5 +8,7 @@ namespace firn {
 void AddScanCallbacks(TableAmRoutine& routine);
 void AddRowCallbacks(TableAmRoutine& routine);
 void AddStorageCallbacks(TableAmRoutine& routine);
+void AddSlotCallbacks(TableAmRoutine& routine);
+void AddIndexBuildCallbacks(TableAmRoutine& routine);
 
 }  // namespace firn

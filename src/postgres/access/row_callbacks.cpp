@@ -8,9 +8,14 @@
 #include "postgres/buffer/buffer_heap.h"
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/catalog/locks.h"
-#include "postgres/ddl/placeholder_indexes.h"
+
+#include "postgres/access/wrapped_index.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
+#include "postgres/keys/foreign_keys.h"
+#include "postgres/keys/index_key.h"
+#include "postgres/keys/key_changes.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/row_fetch.h"
@@ -29,6 +34,7 @@ bool TidIsUsedLater(Relation relation, CommandId command) {
 uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<int64_t> lineage,
                   bool number_is_kept) {
   const SharedLayout layout = LayoutOf(relation);
+  CheckBranchHasNoForeignKey(relation, *layout);
   const auto insert = [&](TupleTableSlot* values) {
     return PendingForWrite(*layout).Insert(layout, values, lineage, command,
                                            number_is_kept || TidIsUsedLater(relation, command));
@@ -45,18 +51,24 @@ uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, st
   return row;
 }
 
-void Insert(Relation relation, TupleTableSlot* slot, CommandId command) {
+void ExpectNewKeys(Relation relation, CommandId command) {
+  if (HasKey(relation)) ExpectUncheckedRows(relation, *LayoutOf(relation), command);
+}
+
+void Insert(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<uint32> token = std::nullopt) {
   if (OidIsValid(relation->rd_rel->relrewrite)) {
+    // Its indexes are built afterwards, which checks its keys.
     const OpenRelation target(relation->rd_rel->relrewrite, NoLock);
     if (TakeRewrittenRow(target.get(), slot)) WriteRow(target.get(), slot, command, std::nullopt, false);
     return;
   }
   SyncIfChanged(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
-  if (!InsertIntoBuffer(relation, slot, command)) {
+  if (!InsertIntoBuffer(relation, slot, command, token)) {
+    ExpectNewKeys(relation, command);
     WriteRow(relation, slot, command, std::nullopt, false);
     Pg(pgstat_count_heap_insert, relation, PgStat_Counter{1});
   }
-  KeepIndexesEmpty(relation);
+  WrapIndexes(relation);
 }
 
 uint64_t RowOf(ItemPointer tid) {
@@ -93,10 +105,18 @@ TM_Result Remove(const TableLayout& layout, ItemPointer tid, CommandId command, 
   return TM_Ok;
 }
 
-TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot /*crosscheck*/,
+// Above READ COMMITTED, a foreign key's action finds its rows under a new snapshot, and must fail if the transaction's
+// own snapshot lacks one.
+void Crosscheck(Relation relation, const TableLayout& layout, ItemPointer tid, Snapshot crosscheck) {
+  if (crosscheck == InvalidSnapshot || WasSeenBy(relation, layout, *tid, crosscheck)) return;
+  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update");
+}
+
+TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
                  bool wait, TM_FailureData* failure, bool changing_partition) {
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
+    Crosscheck(relation, *layout, tid, crosscheck);
     if (const RowAccess row{relation, tid, command, snapshot, failure};
         GoesThroughBuffer(*layout, row, /*removes=*/true))
       return DeleteThroughBuffer(*layout, row, wait, changing_partition);
@@ -107,19 +127,29 @@ TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot
 }
 
 TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, CommandId command, Snapshot snapshot,
-                 Snapshot /*crosscheck*/, bool wait, TM_FailureData* failure, LockTupleMode* lock_mode,
+                 Snapshot crosscheck, bool wait, TM_FailureData* failure, LockTupleMode* lock_mode,
                  TU_UpdateIndexes* update_indexes) {
   *lock_mode = LockTupleExclusive;
   *update_indexes = TU_None;
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
+    Crosscheck(relation, *layout, tid, crosscheck);
     if (const RowAccess row{relation, tid, command, snapshot, failure};
         GoesThroughBuffer(*layout, row, /*removes=*/true))
-      return UpdateThroughBuffer(*layout, row, slot, wait, lock_mode);
+      return UpdateThroughBuffer(layout, row, slot, wait, lock_mode, update_indexes);
     const uint64_t row = RowOf(tid);
     if (const TM_Result removal = Remove(*layout, tid, command, snapshot, failure); removal != TM_Ok) return removal;
-    const auto old = layout->has_lineage() ? FetchAnyRow(layout, row) : std::nullopt;
     const bool has_cursor = HasOpenCursor(layout->relid);
+    if (KeyChanges::Of(relation, layout, *tid, slot).any) {
+      if (!has_cursor && InsertIntoBuffer(relation, slot, command)) {
+        WrapIndexes(relation);
+        *update_indexes = TU_All;
+        Pg(pgstat_count_heap_delete, relation);
+        return TM_Ok;
+      }
+      ExpectNewKeys(relation, command);
+    }
+    const auto old = layout->has_lineage() ? FetchAnyRow(layout, row) : std::nullopt;
     const uint64_t successor =
         WriteRow(relation, slot, command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
     if (has_cursor) PendingFor(*layout).RecordSuccessor(row, successor);
@@ -182,12 +212,6 @@ std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& lay
               "Declare the cursor FOR UPDATE.");
 }
 
-// For a row that HasTrail.
-bool IsVersionSeenBy(Relation relation, const TableLayout& layout, ItemPointer tid, Snapshot snapshot) {
-  std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, layout, *tid, snapshot);
-  return seen && ItemPointerEquals(&*seen, tid);
-}
-
 bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot) {
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
@@ -195,7 +219,8 @@ bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot
     if (!row) return false;
     if (!IsMVCCSnapshot(snapshot)) return FetchAnyVersion(relation, layout, tid, slot);
     if (!HasTrail(*layout, tid)) return StoreInSlot(*layout, FetchForCursor(relation, layout, *row, snapshot), slot);
-    return IsVersionSeenBy(relation, *layout, tid, snapshot) && FetchAnyVersion(relation, layout, tid, slot);
+    std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, *layout, *tid, snapshot);
+    return seen && ItemPointerEquals(&*seen, tid) && FetchAnyVersion(relation, layout, tid, slot);
   });
 }
 
@@ -217,7 +242,9 @@ TM_Result Lock(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTable
     if (const RowAccess row{relation, tid, command, snapshot, failure};
         GoesThroughBuffer(*layout, row, /*removes=*/false)) {
       const TM_Result result = LockThroughBuffer(*layout, row, mode, wait_policy, flags);
-      return result != TM_Ok || FetchAnyVersion(relation, layout, tid, slot) ? result : TM_Invisible;
+      // ON CONFLICT asks a row that it cannot see who has made it.
+      const bool is_fetched = result == TM_Ok || result == TM_Invisible;
+      return !is_fetched || FetchAnyVersion(relation, layout, tid, slot) ? result : TM_Invisible;
     }
     const bool is_exclusive = mode == LockTupleNoKeyExclusive || mode == LockTupleExclusive;
     if (wait_policy == LockWaitSkip && !UsesBuffer(*layout) && !HoldsRowsLock(layout->relid, is_exclusive)) {
@@ -234,6 +261,13 @@ TM_Result Lock(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTable
 void AddRowCallbacks(TableAmRoutine& routine) {
   routine.tuple_insert = [](Relation relation, TupleTableSlot* slot, CommandId command, int, BulkInsertStateData*) {
     Enter([&] { Insert(relation, slot, command); });
+  };
+  routine.tuple_insert_speculative = [](Relation relation, TupleTableSlot* slot, CommandId command, int,
+                                        BulkInsertStateData*,
+                                        uint32 token) { Enter([&] { Insert(relation, slot, command, token); }); };
+  // Without a key there is no conflict, and the row may have gone to a file.
+  routine.tuple_complete_speculative = [](Relation relation, TupleTableSlot* slot, uint32 token, bool succeeded) {
+    if (IsHeapTid(relation, slot->tts_tid)) Heap().tuple_complete_speculative(relation, slot, token, succeeded);
   };
   routine.multi_insert = [](Relation relation, TupleTableSlot** slots, int count, CommandId command, int,
                             BulkInsertStateData*) {
@@ -255,12 +289,7 @@ void AddRowCallbacks(TableAmRoutine& routine) {
   routine.tuple_tid_valid = IsValidTid;
   routine.tuple_get_latest_tid = GetLatestTid;
   routine.tuple_satisfies_snapshot = [](Relation relation, TupleTableSlot* slot, Snapshot snapshot) {
-    return Enter([&] {
-      const SharedLayout layout = LayoutOf(relation);
-      ItemPointer tid = &slot->tts_tid;
-      return HasTrail(*layout, tid) ? IsVersionSeenBy(relation, *layout, tid, snapshot)
-                                    : FetchVisibleRow(relation, layout, RowOf(tid), snapshot).has_value();
-    });
+    return Enter([&] { return WasSeenBy(relation, *LayoutOf(relation), slot->tts_tid, snapshot); });
   };
 }
 

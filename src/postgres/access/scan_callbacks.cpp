@@ -88,7 +88,9 @@ class TableReader {
       if (!is_sampling_) {
         is_sampling_ = true;
         rows_ = CountRows();
-        Start(RequestForSample(), std::format(" USING SAMPLE reservoir({} ROWS)", SampleSize()));
+        // In the order of the files, from which ANALYZE works out each column's correlation.
+        Start(RequestForSample(), std::format(" USING SAMPLE reservoir({} ROWS) ORDER BY {}, file_row_number",
+                                              SampleSize(), protocol::kFileIndexSql));
       }
       return Next(slot);
     } catch (Error& error) {

@@ -100,6 +100,17 @@ HeapRow InsertAnchor(Relation table) {
   return HeapRow::Of(tuple);
 }
 
+// A whole row always counts as changed, and tableoid never does.
+UpdateOfAnchor::UpdateOfAnchor(Relation table, bool changes_key) : table_(table) {
+  Pg(RelationGetIndexAttrBitmap, table, INDEX_ATTR_BITMAP_KEY);
+  const InContext scope(CacheMemoryContext);
+  const auto replace = [](Bitmapset*& columns, int attnum) {
+    bms_free(std::exchange(columns, Pg(bms_make_singleton, attnum - FirstLowInvalidHeapAttributeNumber)));
+  };
+  replace(HotBlockingColumnsOf(table), InvalidAttrNumber);
+  replace(table->rd_keyattr, changes_key ? InvalidAttrNumber : TableOidAttributeNumber);
+}
+
 void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit) {
   std::vector<HeapTupleData> tuples;
   tuples.reserve(MaxHeapTuplesPerPage);
@@ -131,6 +142,21 @@ HeapTuple CopyTuple(Relation table, ItemPointerData tid) {
   HeapTuple copy = nullptr;
   WithTuple(table, tid, [&](HeapTupleData& tuple, ::Buffer) { copy = heap_copytuple(&tuple); });
   return copy;
+}
+
+HeapTuple SearchHotChain(Relation table, ItemPointer tid, Snapshot snapshot, bool is_first_call, bool* all_dead) {
+  return Pg([&] {
+    const ::Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
+    if (is_first_call) heap_page_prune_opt(table, buffer);
+    LockBuffer(buffer, BUFFER_LOCK_SHARE);
+    HeapTupleData tuple;
+    bool found = heap_hot_search_buffer(tid, table, buffer, snapshot, &tuple, all_dead, is_first_call);
+    // An anchor that was updated while the table had no index starts a chain.
+    if (found && IsAnchor(tuple)) found = heap_hot_search_buffer(tid, table, buffer, snapshot, &tuple, nullptr, false);
+    HeapTuple copy = found ? heap_copytuple(&tuple) : nullptr;
+    UnlockReleaseBuffer(buffer);
+    return copy;
+  });
 }
 
 std::optional<TupleState> Inspect(Relation table, ItemPointerData tid, Snapshot snapshot) {

@@ -20,6 +20,11 @@ inline bool HasHeap(Relation table) { return TransactionIdIsValid(table->rd_rel-
 // The same for any relation, or one that is gone.
 bool HasBuffer(const OpenRelation& table);
 
+// Whether the TID of a row is that of a tuple in the heap. Those of rows in files are far past its end.
+inline bool IsHeapTid(Relation table, const ItemPointerData& tid) {
+  return HasHeap(table) && ItemPointerGetBlockNumberNoCheck(&tid) < BlockNumber{1} << 30;
+}
+
 // Heap's code asks the access method for the fork's size, while everybody else must get the size of the files. So each
 // call of heap's code on an Iceberg table goes through AsHeap, in place of Pg.
 inline int heap_calls = 0;
@@ -55,6 +60,20 @@ HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset);
 bool IsAnchor(const HeapTupleData& tuple);
 HeapRow InsertAnchor(Relation table);
 
+// heap_update compares the old tuple's values with the new one's, to choose the lock and to spare the indexes. An
+// anchor has no values and no index entries. While this lives, heap takes all indexed columns for changed, and the key
+// for changed only with `changes_key`.
+class UpdateOfAnchor {
+ public:
+  UpdateOfAnchor(Relation table, bool changes_key);
+  UpdateOfAnchor(const UpdateOfAnchor&) = delete;
+  UpdateOfAnchor& operator=(const UpdateOfAnchor&) = delete;
+  ~UpdateOfAnchor() { ForgetIndexedColumnsOf(table_); }
+
+ private:
+  Relation table_;
+};
+
 enum class HeapScan : uint8_t {
   kQuery,   // Rows only. At SERIALIZABLE, others' changes are conflicts.
   kRows,    // Rows only.
@@ -71,6 +90,10 @@ bool HasAnyTuple(Relation table);
 
 // A copy of the tuple, whoever sees it, in the current memory context. Null if it has been pruned.
 HeapTuple CopyTuple(Relation table, ItemPointerData tid);
+
+// For an index entry: a copy of the next row in the HOT chain at `tid` that `snapshot` sees, or null. It sets `tid` to
+// that row's, and `all_dead`, if given, as heap's own fetch does. It reads no catalog.
+HeapTuple SearchHotChain(Relation table, ItemPointer tid, Snapshot snapshot, bool is_first_call, bool* all_dead);
 
 struct TupleState {
   HeapRow row;

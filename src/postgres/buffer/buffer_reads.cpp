@@ -71,6 +71,22 @@ std::vector<Place> TombstonesOf(Oid relid, Snapshot snapshot) {
   return places;
 }
 
+std::optional<RowMark> FindTombstone(const RowMarks& marks, Place place, Snapshot snapshot) {
+  const auto find_at = [&](Place origin) {
+    const std::vector<RowMark> found = marks.At(RowMark::Kind::kTombstone, origin, origin.position, snapshot);
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+  };
+  if (const std::optional<RowMark> tombstone = find_at(place)) return tombstone;
+  for (const RowMark& forward : marks.At(RowMark::Kind::kForward, place, place.position, snapshot)) {
+    if (const std::optional<RowMark> tombstone = find_at(forward.other)) return tombstone;
+  }
+  return std::nullopt;
+}
+
+bool IsCopy(const RowMarks& marks, Place place, Snapshot snapshot) {
+  return !marks.At(RowMark::Kind::kCopy, place, place.position, snapshot).empty();
+}
+
 void ForEachBufferedRow(Relation table, Snapshot snapshot, const std::function<bool(HeapTuple)>& visit) {
   const BufferUse* use = FindBufferUse(RelationGetRelid(table));
   if (use == nullptr || !use->hides_any()) return ScanHeap(table, snapshot, HeapScan::kQuery, visit);

@@ -19,6 +19,10 @@ std::vector<Place> TombstonesOf(Oid relid, Snapshot snapshot);
 // The tombstones' own places, and all to which compactions have moved those rows.
 std::vector<Place> WithForwards(const RowMarks& marks, const std::vector<RowMark>& tombstones, Snapshot snapshot);
 
+// The same for one place, without what BufferUse hides.
+std::optional<RowMark> FindTombstone(const RowMarks& marks, Place place, Snapshot snapshot);
+bool IsCopy(const RowMarks& marks, Place place, Snapshot snapshot);
+
 // Visits the buffered rows that a query sees, until `visit` returns false.
 void ForEachBufferedRow(Relation table, Snapshot snapshot, const std::function<bool(HeapTuple)>& visit);
 

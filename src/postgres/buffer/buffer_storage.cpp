@@ -42,6 +42,22 @@ bool ZeroFreeSpace(Relation heap, BlockNumber block, TransactionId horizon) {
   return is_clean;
 }
 
+// The caller holds a lock that keeps writers out. The table's rows are the same afterwards, so no key is checked.
+void RebuildIndexes(Relation table) {
+  for (const Oid id : EachOid(Pg(RelationGetIndexList, table))) {
+    const OpenRelation index(id, AccessExclusiveLock);
+    Pg(RelationSetNewRelfilenumber, index.get(), index->rd_rel->relpersistence);
+    IndexInfo* info = Pg(BuildIndexInfo, index.get());
+    info->ii_Unique = false;
+    Pg(index_build, table, index.get(), info, /*isreindex=*/true, /*parallel=*/false);
+  }
+}
+
+void ReplaceFiles(Relation table) {
+  Pg(RelationSetNewRelfilenumber, table, table->rd_rel->relpersistence);
+  RebuildIndexes(table);
+}
+
 bool Erase(Relation heap) {
   const TransactionId horizon = Pg(GetOldestNonRemovableTransactionId, heap);
   // With ages of 0, it freezes what it can, and for that waits for a pinned page.
@@ -91,15 +107,8 @@ void ResetMarks(const TableLayout& layout) {
 void ReplaceHeap(Relation table) {
   is_replacing_heap = true;
   const AtExit done([] { is_replacing_heap = false; });
-  Pg(RelationSetNewRelfilenumber, table, table->rd_rel->relpersistence);
-  const OpenRelation toast(table->rd_rel->reltoastrelid, AccessExclusiveLock);
-  if (!toast) return;
-  Pg(RelationSetNewRelfilenumber, toast.get(), toast->rd_rel->relpersistence);
-  for (const Oid id : EachOid(Pg(RelationGetIndexList, toast.get()))) {
-    const OpenRelation index(id, AccessExclusiveLock);
-    Pg(RelationSetNewRelfilenumber, index.get(), index->rd_rel->relpersistence);
-    Pg(index_build, toast.get(), index.get(), Pg(BuildIndexInfo, index.get()), /*isreindex=*/true, /*parallel=*/false);
-  }
+  ReplaceFiles(table);
+  if (const OpenRelation toast(table->rd_rel->reltoastrelid, AccessExclusiveLock); toast) ReplaceFiles(toast.get());
 }
 
 bool IsReplacingHeap() { return is_replacing_heap; }

@@ -15,7 +15,7 @@ void SetUpBuffer(Relation table);
 
 // The caller is replacing the heap by an empty one, and has kept what it needs of the rows and tombstones.
 void ResetMarks(const TableLayout& layout);
-// Gives the table and its TOAST table empty files. While it runs, IsReplacingHeap holds.
+// Gives the table, its TOAST table and their indexes empty files. While it runs, IsReplacingHeap holds.
 void ReplaceHeap(Relation table);
 bool IsReplacingHeap();
 

@@ -16,6 +16,7 @@ constexpr uint16 kMovesLock = 4;
 constexpr uint16 kPlacesLock = 5;
 constexpr uint16 kFlushRequestLock = 6;
 constexpr uint16 kCompactionLock = 7;
+constexpr uint16 kKeysLock = 8;
 
 LOCKTAG LockTag(Oid relid, uint16 lock) {
   LOCKTAG tag;
@@ -58,6 +59,10 @@ bool HoldsSomeRowsLock(Oid relid) {
   const LOCKTAG tag = LockTag(relid, kRowsLock);
   return LockHeldByMe(&tag, RowExclusiveLock, /*orstronger=*/true);
 }
+
+void LockSomeKeys(Oid relid) { Take(relid, kKeysLock, RowExclusiveLock); }
+
+bool LockAllKeys(Oid relid, bool wait) { return Take(relid, kKeysLock, ExclusiveLock, wait); }
 
 void LockPlaces(Oid relid) { Take(relid, kPlacesLock, ExclusiveLock); }
 

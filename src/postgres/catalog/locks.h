@@ -22,6 +22,11 @@ bool HoldsRowsLock(Oid relid, bool exclusive);
 bool LockSomeRows(Oid relid, bool wait);
 bool HoldsSomeRowsLock(Oid relid);
 
+// The keys lock is taken before a new key goes into a unique index. Who puts new keys straight into files takes it
+// exclusively, since nobody else can see those until the commit.
+void LockSomeKeys(Oid relid);
+bool LockAllKeys(Oid relid, bool wait);
+
 // Rows of a table with a write buffer keep their places, and get no new anchors, while the places lock is held. A flush
 // or a compaction takes it for its last step, and waits for nothing afterwards.
 void LockPlaces(Oid relid);

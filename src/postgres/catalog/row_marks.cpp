@@ -75,7 +75,8 @@ std::vector<RowMark> RowMarks::Find(std::span<ScanKeyData> keys, Snapshot snapsh
                        stored.other,
                        {stored.heap_tid, static_cast<TransactionId>(stored.heap_xmin)},
                        stored.count,
-                       tuple->t_self});
+                       tuple->t_self,
+                       snapshot->snapshot_type == SNAPSHOT_DIRTY ? snapshot->xmin : InvalidTransactionId});
     }
     systable_endscan(scan);
   });

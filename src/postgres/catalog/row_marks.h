@@ -47,7 +47,8 @@ struct RowMark {
   Place other;
   HeapRow row;
   int32 count = 0;
-  ItemPointerData self{};  // Where the mark itself is, once it has been read.
+  ItemPointerData self{};                               // Where the mark itself is, once it has been read.
+  TransactionId running_writer = InvalidTransactionId;  // Set by a dirty snapshot, if the mark is not committed yet.
 };
 
 // The marks of one table. Reading them takes no predicate lock: SERIALIZABLE tracks the table itself.

@@ -71,7 +71,7 @@ bool HoldsOneOf(const decltype(protocol::Request::body)& body) {
 
 WaitEvent WaitEventFor(const decltype(protocol::Request::body)& body) {
   using namespace protocol;  // NOLINT(google-build-using-namespace)
-  if (HoldsOneOf<QueryRequest, ReadFileRequest>(body)) return WaitEvent::kEngineQuery;
+  if (HoldsOneOf<QueryRequest, LookupRequest, ReadFileRequest>(body)) return WaitEvent::kEngineQuery;
   if (HoldsOneOf<WriteRequest, FinalFilesRequest, SortRowsRequest, ExportRequest>(body)) return WaitEvent::kEngineWrite;
   if (HoldsOneOf<CommitRequest, CreateTableRequest, AlterTableRequest, HistoryRequest, NumberVersionRequest>(body))
     return WaitEvent::kEngineCommit;

@@ -36,6 +36,9 @@ class EngineCall {
     Recycle();
     return reply;
   }
+  // Keeps the connection for another request. The last frame has been received.
+  void Recycle();
+
   // False at the end.
   bool ReceiveBatch(protocol::Batch& batch) { return ReceivePiece(batch); }
 
@@ -54,7 +57,6 @@ class EngineCall {
   void Wait(int event);
   [[noreturn]] void Lost();
   void HangUp();
-  void Recycle();
 
   const uint32_t wait_event_info_;
   Descriptor socket_;

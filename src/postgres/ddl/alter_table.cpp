@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "postgres/buffer/buffer_storage.h"
+#include "postgres/ddl/indexes.h"
 #include "postgres/ddl/promotion.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/privileges.h"
@@ -72,6 +73,12 @@ void ApplyOptions(OptionList& options, const AlterTableCmd* command) {
   }
 }
 
+void CheckNeedsNoBuffer(Oid relid) {
+  if (!NeedsBuffer(OpenRelation(relid, NoLock).get())) return;
+  throw Error(sqlstate::kNotInPrerequisiteState, "cannot turn off the write buffer of table " + TableName(relid),
+              "Its keys need the buffer.", "Drop its unique indexes and its primary, unique and foreign keys first.");
+}
+
 // Its rows reach the files when the transaction commits.
 void DropBuffer(Oid relid) {
   const OpenRelation table(relid, NoLock);
@@ -95,10 +102,13 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
   }
   statement->cmds = others;
   if (converts && Pg(get_rel_relkind, alteration.relid) == RELKIND_RELATION) AddDefaultOptions(after);
-  if (TableOptions::Parse(before).write_buffer && !TableOptions::Parse(after).write_buffer)
+  if (TableOptions::Parse(before).write_buffer && !TableOptions::Parse(after).write_buffer) {
+    CheckNeedsNoBuffer(alteration.relid);
     DropBuffer(alteration.relid);
+  }
 
   const auto location = TableOptions::Parse(after).location;
+  CheckHeapOptions(after);
   if (location == TableOptions::Parse(before).location) return;
   if (converts) {
     CheckMayWrite(location.value_or(""));

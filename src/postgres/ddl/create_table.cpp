@@ -87,6 +87,7 @@ TableCreation PrepareCreation(Node* statement) {
   options = NIL;
   if (with_query == nullptr || with_query->objtype != OBJECT_MATVIEW) AddDefaultOptions(creation.options);
   if (const auto location = TableOptions::Parse(creation.options).location) CheckMayWrite(*location);
+  CheckHeapOptions(creation.options);
   if (creation.has_query) creation.computed_numerics = ComputedNumerics(with_query);
   return creation;
 }

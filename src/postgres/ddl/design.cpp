@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "iceberg/values/schema_json.h"
+#include "postgres/ddl/indexes.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/types/encode.h"
@@ -99,6 +100,7 @@ iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
   iceberg::TableDesign design = layout.options.design;
   design.schema = layout.schema();
   design.last_field_id = static_cast<iceberg::FieldId>(layout.definition.attnums.size());
+  AddIndexesToDesign(relation, layout, design);
   design.properties[iceberg::kCommentProperty] = CommentOn(layout.relid, 0);
   for (size_t i = 0; i < layout.codecs.size(); ++i) {
     design.schema[i].doc = CommentOn(layout.relid, layout.codecs[i].number).value_or("");

@@ -11,16 +11,8 @@ namespace firn {
 
 bool FillsMaterializedView(const Node* statement) {
   const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
-  if (refresh != nullptr && refresh->concurrent && NamesIcebergTable(refresh->relation)) {
-    throw Error(
-        sqlstate::kFeatureNotSupported,
-        "cannot refresh Iceberg materialized view " + Quoted(ToUtf8(refresh->relation->relname)) + " concurrently",
-        "That needs a unique index.",
-        "Leave out CONCURRENTLY. Or keep the rows in an Iceberg table, whose readers wait for no DELETE or "
-        "INSERT.");
-  }
   const auto* create = FIRN_AS(CreateTableAsStmt, statement);
-  return refresh != nullptr || (create != nullptr && create->objtype == OBJECT_MATVIEW);
+  return (refresh != nullptr && !refresh->concurrent) || (create != nullptr && create->objtype == OBJECT_MATVIEW);
 }
 
 bool BeginViewRefresh(Oid relid) {

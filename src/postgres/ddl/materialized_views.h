@@ -7,7 +7,7 @@
 
 namespace firn {
 
-// Whether the statement creates or refreshes a materialized view. Throws Error for CONCURRENTLY on an Iceberg view.
+// Whether the statement creates or refreshes a materialized view. CONCURRENTLY does not count: it deletes and inserts.
 bool FillsMaterializedView(const Node* statement);
 
 // A transient relation was made for Iceberg relation `relid`. If the current statement fills it, this empties it and

@@ -11,7 +11,7 @@
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/design.h"
-#include "postgres/ddl/placeholder_indexes.h"
+#include "postgres/ddl/indexes.h"
 #include "postgres/ddl/unfilled.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/replication/publications.h"
@@ -32,19 +32,15 @@ struct Unsynced {
   std::map<Oid, bool> tables;
   std::map<Oid, bool> deferred;  // To the commit.
   std::set<Oid> row_types;
+  std::set<Oid> with_new_index;
 };
 
 Unsynced unsynced;
 
-void CheckSupported(Relation relation, bool is_new) {
-  const auto refuse = [](const std::string& message, const char* hint) {
-    throw Error(sqlstate::kFeatureNotSupported, message, {}, hint);
-  };
-  if (relation->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
-    refuse("an Iceberg table cannot be temporary or unlogged", "Use an ordinary Iceberg table, or USING heap.");
-  }
-  if (Pg(RelationGetFKeyList, relation) != NIL) RefuseForeignKey();
-  CheckIndexesArePlaceholders(relation, is_new);
+void CheckSupported(Relation relation) {
+  if (relation->rd_rel->relpersistence == RELPERSISTENCE_PERMANENT) return;
+  throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table cannot be temporary or unlogged", {},
+              "Use an ordinary Iceberg table, or USING heap.");
 }
 
 std::string LocationPrefix(const TableLayout& layout) {
@@ -56,7 +52,7 @@ std::string LocationPrefix(const TableLayout& layout) {
 }
 
 void Create(Relation relation) {
-  CheckSupported(relation, /*is_new=*/true);
+  CheckSupported(relation);
   CheckNotPublished(RelationGetRelid(relation));
   CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
@@ -85,7 +81,7 @@ bool PublishesInitialDefaults(const TableLayout& layout, const Definition& store
 }
 
 void Evolve(Relation relation, const Definition& stored, bool properties_changed) {
-  CheckSupported(relation, /*is_new=*/false);
+  CheckSupported(relation);
   LockStoredTypes(RelationGetDescr(relation));
   const Oid relid = RelationGetRelid(relation);
   const auto layout = DeriveCheckedLayout(relation, RelationGetDescr(relation));
@@ -129,6 +125,7 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
     return;
   }
 
+  TurnOnBufferForIndexes(relation.get(), unsynced.with_new_index.erase(relid) > 0);
   // A rewrite sets relfrozenxid and relminmxid. Without a write buffer, they would hold back datfrozenxid for good.
   const bool has_buffer = WantsBuffer(relid);
   if (!has_buffer && HasHeap(relation.get())) {
@@ -159,7 +156,8 @@ void MarkChanged(Oid relid, TableChange how) {
   if (how == TableChange::kRowType) {
     unsynced.row_types.insert(relid);
   } else {
-    unsynced.tables[relid] |= how == TableChange::kProperties;
+    unsynced.tables[relid] |= how != TableChange::kRelation;
+    if (how == TableChange::kNewIndex) unsynced.with_new_index.insert(relid);
   }
 }
 
@@ -197,6 +195,7 @@ void SyncIfChanged(Oid relid) {
 void RegisterConvertedTable(Oid relid) {
   Create(OpenRelation(relid, NoLock).get());
   unsynced.tables[relid] = false;
+  if (!Pg(get_rel_relispartition, relid)) unsynced.with_new_index.insert(relid);
   ForgetLayouts();
 }
 

@@ -13,7 +13,8 @@ namespace firn {
 
 enum class TableChange : uint8_t {
   kRelation,    // An Iceberg table that may have changed, or a table that has become or ceased to be one.
-  kProperties,  // The same, with options or comments that did change.
+  kProperties,  // The same, with options, comments or indexes that did change.
+  kNewIndex,    // The same, with an index for which it is to get a write buffer.
   kRowType,     // Any relation whose attributes changed: Iceberg tables may store its rows as composites.
 };
 

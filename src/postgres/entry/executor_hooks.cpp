@@ -5,6 +5,7 @@
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/row_probe.h"
 #include "postgres/executor/scan_node.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/tiering/moves.h"
@@ -22,6 +23,11 @@ bool ReturnsCtid(const PlannedStmt* statement) {
   };
   return std::ranges::any_of(ModifyTableNodes(statement),
                              [&](const ModifyTable* node) { return AnyNode(node->returningLists, is_ctid); });
+}
+
+bool HasOnConflict(const PlannedStmt* statement) {
+  return std::ranges::any_of(ModifyTableNodes(statement),
+                             [](const ModifyTable* node) { return node->onConflictAction != ONCONFLICT_NONE; });
 }
 
 // HasMetIceberg is not enough for a partitioned table: an Iceberg partition may first be opened when a row is routed to
@@ -60,7 +66,7 @@ void RunWithoutWorkers(QueryDesc* query) {
   Enter([&] {
     ForgetProbes();
     OfferDirectInsert(query);
-    if (statement->resultRelations != NIL && HasLockThatDoesNotWait(statement))
+    if (statement->resultRelations != NIL && (HasLockThatDoesNotWait(statement) || HasOnConflict(statement)))
       NoteLocksOnlySingleRows(query->estate->es_output_cid);
     if (statement->resultRelations != NIL && ReturnsCtid(statement)) NoteReturnsTids(query->estate->es_output_cid);
     // A function in a parallel worker could read an Iceberg table without this transaction's changes.
@@ -70,8 +76,11 @@ void RunWithoutWorkers(QueryDesc* query) {
 
 [[gnu::hot]] void OnFinish(QueryDesc* query) {
   (previous_finish != nullptr ? previous_finish : standard_ExecutorFinish)(query);
-  if (HasMetIceberg() && query->plannedstmt->resultRelations != NIL)
-    Enter([&] { FinishWrites(query->estate->es_output_cid); });
+  if (!HasMetIceberg() || query->plannedstmt->resultRelations == NIL) return;
+  Enter([&] {
+    FinishWrites(query->estate->es_output_cid);
+    CheckUncheckedRows(query->estate->es_output_cid);
+  });
 }
 
 }  // namespace

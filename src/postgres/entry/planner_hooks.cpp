@@ -3,6 +3,7 @@
 #include "postgres/pg/support.h"
 #include "postgres/planner/catalog_view.h"
 #include "postgres/planner/cursors.h"
+#include "postgres/planner/lookup_paths.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/planner/size_functions.h"
 #include "postgres/planner/time_travel.h"
@@ -57,11 +58,12 @@ uint64_t sorts_planned = 0;
 [[gnu::hot]] void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
   if (!HasMetIceberg() || !Enter([&] { return IsIceberg(relid); })) return;
-  // Its indexes are empty placeholders, which no plan may use and no parallel worker can help to build.
+  HideIndexScans(rel);
+  rel->rel_parallel_workers = 0;  // Nor can a parallel worker help to build an index.
+  // A read of the past is marked with TABLESAMPLE. Old rows may break the keys and NOT NULL constraints of today.
+  if (planner_rt_fetch(rel->relid, root)->tablesample == nullptr) return;
   rel->indexlist = NIL;
-  rel->rel_parallel_workers = 0;
-  // A read of the past is marked with TABLESAMPLE, and old rows may have NULL in a column that is NOT NULL now.
-  if (planner_rt_fetch(rel->relid, root)->tablesample != nullptr) ForgetNotNullColumns(rel);
+  ForgetNotNullColumns(rel);
 }
 
 [[gnu::hot]] void OnScanPaths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* table) {
@@ -76,26 +78,11 @@ uint64_t sorts_planned = 0;
   });
 }
 
-// PostgreSQL would only say that no unique index matches, and none can be made.
-void RefuseConflictKey(const Query* query) {
-  const OnConflictExpr* conflict = query->onConflict;
-  if ((conflict->arbiterElems == NIL && !OidIsValid(conflict->constraint)) ||
-      !IsIceberg(rt_fetch(query->resultRelation, query->rtable)->relid)) {
-    return;
-  }
-  throw Error(
-      sqlstate::kFeatureNotSupported, "ON CONFLICT with a key is not supported on Iceberg tables",
-      "They have no unique indexes to find a conflict with.",
-      "Use MERGE INTO target USING (VALUES (...)) AS new (key, value) ON target.key = new.key "
-      "WHEN MATCHED THEN UPDATE SET value = new.value WHEN NOT MATCHED THEN INSERT VALUES (new.key, new.value).");
-}
-
 [[gnu::hot]] void OnUpperPaths(PlannerInfo* root, UpperRelationKind step, RelOptInfo* input, RelOptInfo* output,
                                void* extra) {
   if (previous_upper_hook != nullptr) previous_upper_hook(root, step, input, output, extra);
   // min and max may become ORDER BY with LIMIT 1.
   if (root->parse->sortClause != NIL || root->minmax_aggs != NIL) ++sorts_planned;
-  if (root->parse->onConflict != nullptr) Enter([&] { RefuseConflictKey(root->parse); });
 }
 
 }  // namespace

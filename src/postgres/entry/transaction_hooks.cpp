@@ -1,6 +1,7 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/ddl/sync.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/transaction/transaction.h"
 
 extern "C" {
@@ -28,6 +29,7 @@ void PreCommit() {
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
     WithStatementTimeout([] {
       SyncChangedTables();
+      CheckUncheckedRows(FirstCommandId);
       CommitTables(DeferredTables(), SyncDeferredTables);
     });
     Pg(PopActiveSnapshot);
@@ -45,11 +47,13 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
       case XACT_EVENT_COMMIT:
       case XACT_EVENT_PARALLEL_COMMIT:
         ForgetChangedTables();
+        ForgetUncheckedRows(TopSubTransactionId);
         return EndTransaction(/*committed=*/true);
       case XACT_EVENT_ABORT:
       case XACT_EVENT_PARALLEL_ABORT:
       case XACT_EVENT_PREPARE:  // All that it wrote was rolled back.
         ForgetChangedTables();
+        ForgetUncheckedRows(TopSubTransactionId);
         return EndTransaction(/*committed=*/false);
       default:
         return;
@@ -59,7 +63,11 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
 
 void OnSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
                            void* /*argument*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB) Enter([&] { RollBackSubtransaction(subtransaction); });
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  Enter([&] {
+    RollBackSubtransaction(subtransaction);
+    ForgetUncheckedRows(subtransaction);
+  });
 }
 
 }  // namespace

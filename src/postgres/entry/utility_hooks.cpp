@@ -6,6 +6,7 @@
 #include "postgres/catalog/dropped_databases.h"
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/create_table.h"
+#include "postgres/ddl/indexes.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
@@ -14,6 +15,7 @@
 #include "postgres/external/follow_schema.h"
 #include "postgres/external/rest_table.h"
 #include "postgres/files/statements.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/maintenance/vacuum.h"
 #include "postgres/replication/statements.h"
 #include "postgres/table/composite_types.h"
@@ -22,21 +24,17 @@
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"
 
+extern "C" {
+#include "catalog/index.h"
+}
+
 namespace firn {
 namespace {
 
 ProcessUtility_hook_type previous_utility = nullptr;
 object_access_hook_type previous_object_access = nullptr;
 
-// This runs before any lock is taken, so it can miss a table. Later checks refuse the same things, with worse messages.
 void RefuseUnsupported(Node* statement) {
-  if (const auto* index = FIRN_AS(IndexStmt, statement); index != nullptr && NamesIcebergTable(index->relation)) {
-    // CONCURRENTLY would leave an invalid index behind.
-    const Oid table = FindRelation(index->relation);
-    if (index->unique || !Pg(get_rel_relispartition, table)) RefuseIndex();
-    Notice("an index on an Iceberg partition is only a placeholder for its parent's",
-           "It stays empty, and no query uses it.");
-  }
   if (const auto* alter = FIRN_AS(AlterEnumStmt, statement); alter != nullptr && alter->oldVal != nullptr) {
     RefuseRenamingStoredLabel(
         Pg(typenameTypeId, static_cast<ParseState*>(nullptr), Pg(makeTypeNameFromNameList, alter->typeName)));
@@ -50,6 +48,14 @@ void NoteComment(const CommentStmt* comment) {
   if (comment->objtype == OBJECT_COLUMN) name = Pg(list_copy_head, name, list_length(name) - 1);
   const Oid relid = FindRelation(Pg(makeRangeVarFromNameList, name));
   if (IsIceberg(relid)) MarkChanged(relid, TableChange::kProperties);
+}
+
+// DROP INDEX CONCURRENTLY reports the index in its first transaction, and drops it in its last.
+Oid TableOfConcurrentDrop(const Node* statement) {
+  const auto* drop = FIRN_AS(DropStmt, statement);
+  if (drop == nullptr || !drop->concurrent || drop->removeType != OBJECT_INDEX) return InvalidOid;
+  const Oid index = FindRelation(Pg(makeRangeVarFromNameList, static_cast<List*>(linitial(drop->objects))));
+  return Pg(IndexGetRelation, index, /*missing_ok=*/true);
 }
 
 // `run` has PostgreSQL execute the statement that it is given.
@@ -70,6 +76,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     planned->utilityStmt = statement;
   }
   RefuseUnsupported(planned->utilityStmt);
+  if (const auto* index = FIRN_AS(IndexStmt, planned->utilityStmt)) PrepareIndexCreation(index);
   // Our script moves two views into pg_catalog. pg_upgrade creates them there directly, which PostgreSQL would refuse.
   const AtExit restore([was_allowed = allowSystemTableMods] {
     if (IsBinaryUpgrade) allowSystemTableMods = was_allowed;
@@ -100,9 +107,14 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
     const auto* comment = FIRN_AS(CommentStmt, planned->utilityStmt);
     const bool copies = IsA(planned->utilityStmt, CopyStmt);
     const CommandId command = copies ? GetCurrentCommandId(false) : InvalidCommandId;
+    const Oid indexed = TableOfConcurrentDrop(planned->utilityStmt);
     run(planned, is_read_only);
     if (comment != nullptr) NoteComment(comment);
-    if (copies) FinishWrites(command);
+    if (IsIceberg(indexed)) MarkChanged(indexed, TableChange::kProperties);
+    if (copies) {
+      FinishWrites(command);
+      CheckUncheckedRows(command);
+    }
   }
   if (needs_replication_check) CheckReplicationAfter(planned->utilityStmt);
   if (!is_subcommand && !IsAlteringTable()) {
@@ -151,6 +163,8 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
     if (IsIceberg(relid)) UnregisterTable(relid);
+    if (const Oid table = Pg(IndexGetRelation, relid, /*missing_ok=*/true); IsIceberg(table))
+      MarkChanged(table, TableChange::kProperties);
     if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) ForgetTiering(relid);
     if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
       NoteDroppedTable(relid);
@@ -174,7 +188,7 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
     } else if (catalog == ConstraintRelationId) {
       const auto constraint = FindConstraint(object).value_or(FormData_pg_constraint{});
       table = constraint.conrelid;
-      if (constraint.contype == CONSTRAINT_FOREIGN && access == OAT_POST_CREATE && IsIceberg(table)) RefuseForeignKey();
+      if (constraint.contype == CONSTRAINT_PRIMARY && IsIceberg(table)) MarkChanged(table, TableChange::kProperties);
     }
     if (IsIceberg(table)) MarkChanged(table, TableChange::kRelation);
   });

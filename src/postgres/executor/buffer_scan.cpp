@@ -1,6 +1,7 @@
 #include "postgres/executor/buffer_scan.h"
 
 #include "postgres/buffer/buffer_reads.h"
+#include "postgres/buffer/buffer_use.h"
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/pushdown/engine_plan.h"
 #include "postgres/pushdown/plan_tree.h"
@@ -30,18 +31,29 @@ bool BufferScan::MeetsPushedConditions(TupleTableSlot* row) {
   return *conditions_ == nullptr || Pg(ExecQual, *conditions_, state->ps_ExprContext);
 }
 
+// SERIALIZABLE must see who is changing rows in files, and their anchors are in no index.
+bool BufferScan::MayUseIndex() const {
+  const BufferUse* use = FindBufferUse(layout_->relid);
+  return index_ != nullptr && !IsolationIsSerializable() && (use == nullptr || !use->hides_any());
+}
+
 size_t BufferScan::size() {
   if (rows_) return rows_->size();
   std::vector<ItemPointerData> rows;
   TupleTableSlot* slot = node_->ss.ss_ScanTupleSlot;
   ExprContext* context = node_->ss.ps.ps_ExprContext;
-  ForEachBufferedRow(node_->ss.ss_currentRelation, node_->ss.ps.state->es_snapshot, [&](HeapTuple tuple) {
+  const auto visit = [&](HeapTuple tuple) {
     ResetExprContext(context);
     const InContext scope(context->ecxt_per_tuple_memory);
     StoreBufferedRow(*layout_, tuple, slot);
     if (MeetsPushedConditions(slot)) rows.push_back(tuple->t_self);
     return true;
-  });
+  };
+  if (MayUseIndex()) {
+    index_->ForEachBufferedRow(visit);
+  } else {
+    ForEachBufferedRow(node_->ss.ss_currentRelation, node_->ss.ps.state->es_snapshot, visit);
+  }
   return rows_.emplace(std::move(rows)).size();
 }
 

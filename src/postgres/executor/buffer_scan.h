@@ -7,17 +7,21 @@
 #include <optional>
 #include <vector>
 
+#include "postgres/executor/index_conditions.h"
 #include "postgres/table/layout.h"
 
 namespace firn {
 
 class BufferScan {
  public:
-  // `node` scans one table.
-  BufferScan(CustomScanState* node, SharedLayout layout) : node_(node), layout_(std::move(layout)) {}
+  // `node` scans one table. `index` is set for a lookup, and must outlive this.
+  BufferScan(CustomScanState* node, SharedLayout layout, IndexConditions* index)
+      : node_(node), layout_(std::move(layout)), index_(index) {}
 
   bool MeetsPushedConditions(TupleTableSlot* row);
 
+  // Whether they are found through the index of a lookup.
+  bool MayUseIndex() const;
   // How many buffered rows meet them. The first call finds those.
   size_t size();
   // Puts one of them in the node's scan slot.
@@ -27,6 +31,7 @@ class BufferScan {
  private:
   CustomScanState* const node_;
   const SharedLayout layout_;
+  IndexConditions* const index_;
   std::optional<ExprState*> conditions_;
   std::optional<std::vector<ItemPointerData>> rows_;
 };

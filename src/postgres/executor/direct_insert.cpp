@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/buffer/buffer_use.h"
 #include "postgres/client/write_stream.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/pushdown/operand.h"
 #include "postgres/table/iceberg_table.h"
@@ -48,6 +49,11 @@ bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePla
   }
   const bool is_staged = !layout->options.design.sort_by.empty();
   CheckMayChangeRows(*layout);
+  if (is_insert) {
+    const CommandId command = node->ss.ps.state->es_output_cid;
+    if (!MayLeaveKeysUnchecked(table.get(), command)) return false;
+    ExpectUncheckedRows(table.get(), *layout, command);
+  }
   request.sql = std::format("SELECT {} FROM ({})", Join(columns, ", "), request.sql);
   request.write = {NewestPointer(relid).metadata_location, layout->schema(),
                    is_staged ? protocol::WriteRequest::Purpose::kStaging : protocol::WriteRequest::Purpose::kData};

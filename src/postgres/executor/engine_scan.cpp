@@ -11,6 +11,7 @@
 #include "postgres/executor/input_stream.h"
 #include "postgres/executor/row_probe.h"
 #include "postgres/executor/table_statistics.h"
+#include "postgres/keys/hashed_keys.h"
 #include "postgres/pushdown/engine_faults.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/transaction/large_statements.h"
@@ -55,7 +56,8 @@ EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flag
       parameters_(Pg(ExecInitExprList, reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_exprs, &node->ss.ps)),
       maker_(plan_.outputs, layouts_, CurrentMemoryContext),
       is_proven_empty_(IsProvenEmpty(node)) {
-  if (node->ss.ss_currentRelation != nullptr) table_.emplace(node, layouts_[0]);
+  if (plan_.lookup && (executor_flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) index_.emplace(node, plan_.lookup->index);
+  if (node->ss.ss_currentRelation != nullptr) table_.emplace(node, layouts_[0], index_ ? &*index_ : nullptr);
   if (plan_.rows.fetched_late || (executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND | EXEC_FLAG_MARK)) != 0) {
     store_.emplace(plan_.rows.full_rows ? std::optional(layouts_[0]->codecs.size()) : std::nullopt);
   }
@@ -197,9 +199,47 @@ void EngineScan::LookAhead() {
     ExpectLargeStatement(*layouts_[0], node_->ss.ps.state->es_output_cid);
 }
 
+void EngineScan::StartLookup() {
+  Relation table = node_->ss.ss_currentRelation;
+  const TableLayout& layout = *layouts_[0];
+  Snapshot snapshot = node_->ss.ps.state->es_snapshot;
+  IndexConditions& index = index_.value();
+  index.Evaluate();
+  started_ = true;
+  protocol::TableView view = ViewOfFiles(table, layout, snapshot, plan_.rows.numbered);
+  if (ReadsBuffer(0)) {
+    tombstones_.emplace(layout.relid, snapshot);
+    // A row in the buffer leaves none with its key for the files. An older snapshot may see one beside a row of our
+    // own.
+    const bool may_suffice = !IsolationUsesXactSnapshot() && table_.value().MayUseIndex() && index.AllowOneRowOnly();
+    slot_has_all_columns_ = may_suffice || IsolationIsSerializable();
+    if (slot_has_all_columns_ && table_.value().size() > 0 && may_suffice) return;
+  }
+  protocol::TableScan scan = std::move(BindPlan(plan_, layouts_, last_values_.value()).scans.at(0));
+  protocol::LookupRequest request{.view = std::move(view),
+                                  .columns = std::move(scan.columns),
+                                  .conditions = std::move(scan.predicate.operands),
+                                  .with_number = plan_.rows.numbered,
+                                  .with_lineage = plan_.rows.full_rows && layout.has_lineage()};
+  const std::optional<KeyValues> key = plan_.lookup.value().is_by_hash ? index.WholeKey() : std::nullopt;
+  LookupResult found = Timed([&] {
+    return key ? LookUpByHash(table, index.index(), *key, std::move(request))
+               : LookUp(layout.relid, std::move(request));
+  });
+  totals_.pages += found.reply.pages_read;
+
+  if (found.rest) stream_.emplace(std::move(found.rest));
+  batch_ = std::move(found.reply.rows);
+  if (batch_.rows > 0) TakeBatch();
+}
+
 bool EngineScan::Start() {
   EState* state = node_->ss.ps.state;
   last_values_ = Evaluate(/*for_explain=*/false);
+  if (plan_.lookup) {
+    StartLookup();
+    return true;
+  }
   protocol::QueryRequest request = Request(*last_values_);
   const Oid target = find_target_ && !IsInParallelMode() ? find_target_() : InvalidOid;
   totals_.inserted = OidIsValid(target) && PrepareDirectInsert(target, node_, plan_, maker_, request);
@@ -235,11 +275,17 @@ bool EngineScan::ReceiveBatch() {
     if (store_) store_->Finish();
     return false;
   }
+  TakeBatch();
+  return true;
+}
+
+void EngineScan::TakeBatch() {
+  if (tombstones_) tombstones_->Apply(batch_);
+  if (plan_.lookup) DropPlaces(batch_);
   maker_.Check(batch_);
   if (store_) store_->Append(batch_);
   received_ += batch_.rows;
   totals_.rows += batch_.rows;
-  return true;
 }
 
 TupleTableSlot* EngineScan::NextBufferedRow() {
@@ -260,7 +306,9 @@ TupleTableSlot* EngineScan::Next() {
   if (direction == BackwardScanDirection) --position_;
   position_ = std::max<int64_t>(position_, -1);
   if (position_ < 0) return ExecClearTuple(slot);
-  if (std::cmp_greater_equal(position_, received_) && !ReceiveBatch()) return NextBufferedRow();
+  while (std::cmp_greater_equal(position_, received_)) {
+    if (!ReceiveBatch()) return NextBufferedRow();
+  }
   if (std::exchange(slot_has_all_columns_, false)) std::memset(slot->tts_isnull, 1, slot->tts_tupleDescriptor->natts);
 
   uint64_t first = received_ - batch_.rows;
@@ -294,6 +342,11 @@ void EngineScan::End() {
   if (store_) store_->Clear();
 }
 
+void EngineScan::Close() {
+  End();
+  if (index_) index_->Close();
+}
+
 std::optional<FullRow> EngineScan::FindRow(uint64_t row) {
   if (!plan_.rows.full_rows) return std::nullopt;
   const size_t number_column = layouts_[0]->codecs.size();
@@ -306,6 +359,7 @@ std::optional<FullRow> EngineScan::FindRow(uint64_t row) {
 }
 
 protocol::QueryRequest::Reply EngineScan::Explain() {
+  if (plan_.lookup) return {};
   protocol::QueryRequest request = Request(last_values_ ? *last_values_ : Evaluate(/*for_explain=*/true));
   request.explain = true;
   protocol::QueryRequest::Reply reply;

@@ -10,6 +10,7 @@
 #include "postgres/executor/row_maker.h"
 #include "postgres/executor/row_store.h"
 #include "postgres/pushdown/parameters.h"
+#include "postgres/transaction/file_lookup.h"
 #include "postgres/transaction/row_fetch.h"
 
 namespace firn {
@@ -21,6 +22,7 @@ class EngineScan : public RowHolder {
   struct Totals {
     uint64_t rows = 0;
     double milliseconds = 0;  // Spent waiting for the engine.
+    int64_t pages = 0;        // That lookups have read.
     bool inserted = false;    // The rows went straight into a table.
   };
 
@@ -35,6 +37,7 @@ class EngineScan : public RowHolder {
 
   void Restart();
   void End();
+  void Close();
   void Mark() { mark_ = position_; }
   void Restore() { position_ = mark_; }
 
@@ -54,6 +57,7 @@ class EngineScan : public RowHolder {
   protocol::QueryRequest Request(const std::vector<ParameterValues>& values) const;
   // Sends the request. Returns false if the engine failed and the fallback plan has taken over.
   bool Start();
+  void StartLookup();
   // Returns once the first rows have come.
   protocol::QueryRequest::Reply Send(protocol::QueryRequest request);
   bool FallBack(const Error& error);
@@ -65,6 +69,7 @@ class EngineScan : public RowHolder {
   void DropReceivedRows();
   TupleTableSlot* NextBufferedRow();
   bool ReceiveBatch();
+  void TakeBatch();
   // Runs `work`, and adds its time to the totals.
   auto Timed(const auto& work);
 
@@ -74,7 +79,9 @@ class EngineScan : public RowHolder {
   const std::vector<SharedLayout> layouts_;
   List* parameters_;  // ExprStates.
   const RowMaker maker_;
-  std::optional<RowStore> store_;    // For a scan that is read again, or backward, or whose rows are fetched late.
+  std::optional<RowStore> store_;         // For a scan that is read again, or backward, or whose rows are fetched late.
+  std::optional<IndexConditions> index_;  // For a lookup, as is the next.
+  std::optional<TombstoneFilter> tombstones_;
   std::optional<BufferScan> table_;  // For a scan of one table.
   const bool is_proven_empty_;
   std::function<Oid()> find_target_;

@@ -7,6 +7,7 @@
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/records.h"
 #include "postgres/executor/row_probe.h"
+#include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/support.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/pushdown/plan_versions.h"
@@ -84,6 +85,8 @@ bool IsChild(const PlannedStmt* statement, Index index) {
 
 // Returns false if the statement has turned out to need no lock on the table.
 bool LockIfNeeded(const QueryDesc* query, Oid relid, const RowsLockRequest& wanted) {
+  if (const OpenRelation table(relid, AccessShareLock); table)
+    CheckBranchHasNoForeignKey(table.get(), *LayoutOf(table.get()));
   const bool locks_single_rows = LocksSingleRows(relid);
   const auto lock = [&](bool wait) {
     return locks_single_rows ? LockSomeRows(relid, wait) : LockRows(relid, wanted.exclusive, wait);

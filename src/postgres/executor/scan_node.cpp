@@ -44,7 +44,7 @@ TupleTableSlot* Execute(CustomScanState* node) {
 }
 
 void End(CustomScanState* node) {
-  Enter([&] { ScanOf(node).End(); });
+  Enter([&] { ScanOf(node).Close(); });
   for (PlanState* input : Each<PlanState>(node->custom_ps)) ExecEndNode(input);
   ExecEndNode(ScanOf(node).fallback());
 }
@@ -93,7 +93,12 @@ void ExplainEnginePlan(const std::vector<std::string>& plan, ExplainState* state
 void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
   Enter([&] {
     const protocol::QueryRequest::Reply reply = ScanOf(node).Explain();
-    Pg(ExplainPropertyText, "Engine", "DuckDB", state);
+    const std::optional<LookupSpec>& lookup = ScanOf(node).plan().lookup;
+    if (lookup) {
+      Pg(ExplainPropertyText, "Lookup", Pg(quote_identifier, Pg(get_rel_name, lookup->index)), state);
+    } else {
+      Pg(ExplainPropertyText, "Engine", "DuckDB", state);
+    }
     const auto count = [&](const char* label, int64_t value) {
       Pg([&] { ExplainPropertyInteger(label, nullptr, value, state); });
     };
@@ -106,6 +111,10 @@ void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
       count(scan.totals().inserted ? "Engine Rows Written" : "Engine Rows", static_cast<int64_t>(scan.totals().rows));
     if (state->analyze && state->timing)
       Pg(ExplainPropertyFloat, "Engine Time", "ms", scan.totals().milliseconds, 3, state);
+    if (lookup) {
+      if (state->analyze) count("Pages Read", scan.totals().pages);
+      return;
+    }
     if (state->verbose || state->analyze) {
       count("Data Files Scanned", total(&protocol::ScanReport::files_scanned));
       count("Data Files Skipped", total(&protocol::ScanReport::files_skipped));

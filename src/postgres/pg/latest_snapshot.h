@@ -6,7 +6,7 @@
 
 namespace firn {
 
-enum OwnChanges : uint8_t { kWithOwnChanges, kWithoutOwnChanges };
+enum OwnChanges : uint8_t { kWithOwnChanges, kWithoutOwnChanges, kWithRunningCommand };
 
 // A snapshot of what is committed now, registered for as long as this lives. After an error, the abort unregisters it.
 class LatestSnapshot {
@@ -14,6 +14,7 @@ class LatestSnapshot {
   explicit LatestSnapshot(OwnChanges own = kWithOwnChanges)
       : snapshot_(Pg([] { return RegisterSnapshot(GetLatestSnapshot()); })) {
     if (own == kWithoutOwnChanges) snapshot_->curcid = FirstCommandId;
+    if (own == kWithRunningCommand) snapshot_->curcid = InvalidCommandId;
   }
   LatestSnapshot(const LatestSnapshot&) = delete;
   LatestSnapshot& operator=(const LatestSnapshot&) = delete;

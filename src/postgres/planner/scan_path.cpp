@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "postgres/pg/support.h"
+#include "postgres/planner/lookup_paths.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/engine_plan.h"
 #include "postgres/pushdown/scan_methods.h"
 
 namespace firn {
 namespace {
-
-constexpr Cost kEngineStartupCost = 100;
-constexpr double kEngineRowCostShare = 0.05;  // What the engine spends on a row, as a share of cpu_tuple_cost.
 
 uint64_t scans_planned = 0;
 
@@ -56,7 +54,9 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   node->flags = path->flags;
   if (Expr* version = TimeTravelVersionOf(planner_rt_fetch(rel->relid, root)))
     node->custom_exprs = Pg(lappend, NIL, version);
-  node->custom_private = ToPrivate({.rows = RowUseOf(root, rel)});
+  EnginePlan plan = path->custom_private != NIL ? FromPrivate(path->custom_private) : EnginePlan{};
+  plan.rows = RowUseOf(root, rel);
+  node->custom_private = ToPrivate(plan);
   node->methods = &untranslated_scan_methods;
   ++scans_planned;
   return &node->scan.plan;
@@ -68,6 +68,19 @@ constexpr CustomPathMethods kPathMethods = {
                          List*) {
       return Enter([&] { return MakeScanPlan(root, rel, path, targets, restrictions); });
     }};
+
+CustomPath* NewPath(RelOptInfo* rel, ParamPathInfo* parameters) {
+  auto* custom = Pg([] { return makeNode(CustomPath); });
+  custom->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
+  custom->methods = &kPathMethods;
+  Path& path = custom->path;
+  path.pathtype = T_CustomScan;
+  path.parent = rel;
+  path.pathtarget = rel->reltarget;
+  path.param_info = parameters;
+  path.rows = parameters != nullptr ? parameters->ppi_rows : rel->rows;
+  return custom;
+}
 
 }  // namespace
 
@@ -85,19 +98,17 @@ void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel) {
     return;
   }
 
-  auto* custom = Pg([] { return makeNode(CustomPath); });
-  custom->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
-  custom->methods = &kPathMethods;
-  Path& path = custom->path;
-  path.pathtype = T_CustomScan;
-  path.parent = rel;
-  path.pathtarget = rel->reltarget;
-  path.param_info = Pg(get_baserel_parampathinfo, root, rel, rel->lateral_relids);
-  path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : rel->rows;
-  path.startup_cost = kEngineStartupCost;
-  path.total_cost = path.startup_cost + cpu_tuple_cost * (rel->tuples * kEngineRowCostShare + path.rows);
-  rel->pathlist = NIL;
-  Pg(add_path, rel, &path);
+  for (const LookupPath& lookup : FindLookupPaths(root, rel)) {
+    CustomPath* custom = NewPath(rel, lookup.parameters);
+    custom->custom_private = ToPrivate({.lookup = lookup.lookup});
+    custom->path.startup_cost = lookup.startup_cost;
+    custom->path.total_cost = lookup.total_cost;
+    Pg(add_path, rel, &custom->path);
+  }
+  Path& scan = NewPath(rel, Pg(get_baserel_parampathinfo, root, rel, rel->lateral_relids))->path;
+  scan.startup_cost = kEngineStartupCost;
+  scan.total_cost = scan.startup_cost + cpu_tuple_cost * (rel->tuples * kEngineRowCostShare + scan.rows);
+  Pg(add_path, rel, &scan);
 }
 
 }  // namespace firn

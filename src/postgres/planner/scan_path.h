@@ -4,7 +4,7 @@
 
 namespace firn {
 
-// Makes a custom scan the one way to read `rel`.
+// Makes custom scans the only ways to read `rel`: a scan by DuckDB, and any lookups.
 void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel);
 
 // How many such scans this backend has put into plans. If planning a query leaves it unchanged, there is nothing to

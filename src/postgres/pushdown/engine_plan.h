@@ -87,6 +87,16 @@ struct RowUse {
   FIRN_FIELDS(numbered, full_rows, fetched_late, is_cursor, deletes_matches, changes_matches)
 };
 
+// A scan of one table that sends a LookupRequest in place of SQL. PostgreSQL tests all of its conditions again.
+struct LookupSpec {
+  Oid index = InvalidOid;
+  bool is_by_hash = false;  // See IndexKey::IsHashed.
+  // If it may run more often than this, for the rows of a join or an outer query, DuckDB's one scan is quicker.
+  double most_loops = 0;
+
+  FIRN_FIELDS(index, is_by_hash, most_loops)
+};
+
 struct EnginePlan {
   // {N} stands for parameter N's values, {N*} for them as one list, and {N?} for whether there are any.
   // Empty until the plan is translated.
@@ -96,8 +106,9 @@ struct EnginePlan {
   std::vector<std::vector<ColumnSpec>> inputs;  // From the node's child plans.
   std::vector<ColumnSpec> outputs;
   RowUse rows;
+  std::optional<LookupSpec> lookup;
   std::string not_pushed_because;  // For EXPLAIN: the step that was left to PostgreSQL, and why.
-  FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, not_pushed_because)
+  FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, lookup, not_pushed_because)
 };
 
 // To and from a plan's custom_private, which must be made of nodes. `original` is the part of PostgreSQL's plan that

@@ -91,6 +91,7 @@ struct EngineQuery {
   // By paramid: the PARAM_EXEC Params that get their values inside the engine, such as the outer columns of a
   // correlated subquery or of a parameterized nested loop.
   std::map<int, Operand> bindings;
+  double outer_rows = 1;         // An estimate of how often those get new values.
   int last_number = 0;           // Of the aliases and residual inputs so far.
   int conditional_depth = 0;     // Above 0 inside what PostgreSQL might not evaluate, such as a CASE branch.
   int depth = 0;                 // Of the plan nodes and expressions that are being translated.

@@ -106,6 +106,7 @@ class JoinTranslation {
     std::optional<NotPushable> failure;
     outer_ = TranslateSide(query_, plan_->lefttree, needs[OUTER_VAR], failure);
     if (is_lateral_) query_.WrapInSubquery(outer_);
+    if (is_lateral_ && query_.bindings.empty()) query_.outer_rows = plan_->lefttree->plan_rows;
     for (const NestLoopParam* lookup : Each<NestLoopParam>(lookups))
       query_.bindings[lookup->paramno] = outer_.Value(lookup->paramval->varattno);
     inner_ = TranslateSide(query_, plan_->righttree, needs[INNER_VAR], failure);

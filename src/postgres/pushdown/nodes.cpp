@@ -181,6 +181,7 @@ QueryBlock TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
     if (!needed.contains(target->resno) && IsVolatileOrHasSubPlan(target->expr))
       throw NotPushable{"an unused column that PostgreSQL must compute"};
   }
+  query.outer_rows = std::max(query.outer_rows, plan->plan_rows);
   return Dispatch(query, plan, needed);
 }
 

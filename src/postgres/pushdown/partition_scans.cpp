@@ -14,7 +14,9 @@ CustomScan* PlainScanUnder(Plan* plan) {
   if (plan->initPlan != NIL) return nullptr;
   CustomScan* scan = AsUntranslatedScan(IsA(plan, Sort) ? plan->lefttree : plan);
   if (scan == nullptr || scan->scan.plan.initPlan != NIL || scan->custom_exprs != NIL) return nullptr;
-  const RowUse use = FromPrivate(scan->custom_private).rows;
+  const EnginePlan untranslated = FromPrivate(scan->custom_private);
+  if (untranslated.lookup && untranslated.lookup->most_loops >= 1) return nullptr;
+  const RowUse use = untranslated.rows;
   const bool has_subplans =
       Pg(contain_subplans, AsNode(scan->scan.plan.qual)) || Pg(contain_subplans, AsNode(scan->scan.plan.targetlist));
   return use.is_cursor || use.full_rows || has_subplans ? nullptr : scan;

@@ -1,6 +1,7 @@
 #include "postgres/pushdown/plan_nodes.h"
 
 #include "common/text.h"
+#include "iceberg/values/value_range.h"
 #include "postgres/pushdown/engine_faults.h"
 #include "postgres/pushdown/scan_methods.h"
 #include "postgres/table/row_codec.h"
@@ -144,6 +145,19 @@ Plan* SortAbove(Plan* child, const std::vector<OrderKey>& order, Outputs& output
   return PlaceAbove(&Pg([] { return makeNode(Result); })->plan, sorted, visible);
 }
 
+// Leaves in the scan's predicate the conditions that a lookup can use. Returns false, having done nothing, if it would
+// have none to go by.
+bool KeepKeyConditions(EnginePlan& plan, const TableLayout& layout) {
+  iceberg::Predicate& pruning = plan.scans[0].pruning;
+  const auto is_usable = [&](const iceberg::Predicate& condition) {
+    const std::optional<size_t> column = layout.Find(static_cast<AttrNumber>(condition.field));
+    return column && iceberg::IsKeyCondition(condition, layout.codecs[*column].type);
+  };
+  if (!plan.lookup.value().is_by_hash && std::ranges::none_of(pruning.operands, is_usable)) return false;
+  std::erase_if(pruning.operands, std::not_fn(is_usable));
+  return true;
+}
+
 Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string& not_pushed_because,
                 bool pushes_conditions) {
   auto* node = Pg([] { return makeNode(CustomScan); });
@@ -168,6 +182,12 @@ Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string&
     block.local_conds = untranslated->scan.plan.qual;
     query.plan.scans[0].pruning = {iceberg::Predicate::Op::kUnknown};
   }
+  std::optional<LookupSpec>& lookup = query.plan.lookup = FromPrivate(untranslated->custom_private).lookup;
+  if (lookup && (!pushes_conditions || !KeepKeyConditions(query.plan, *layout))) lookup.reset();
+  if (lookup) {
+    block.where.clear();
+    block.local_conds = untranslated->scan.plan.qual;
+  }
   Plan* original = block.where.empty() ? nullptr : &untranslated->scan.plan;
   node->scan.plan.qual = block.local_conds;
   for (Expr* condition : Each<Expr>(block.local_conds)) {
@@ -184,20 +204,28 @@ Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string&
       !layout->external && (used.contains(SelfItemPointerAttributeNumber) || rows.full_rows || rows.is_cursor);
 
   std::vector<std::string> columns;
+  if (lookup) {
+    query.plan.scans[0].attnums.clear();
+    rows.deletes_matches = false;
+  }
   for (const int attnum : stored) {
     const bool is_used = used.contains(attnum) || used.contains(InvalidAttrNumber);
     if (is_used)
       query.plan.outputs.push_back({.column = static_cast<int32>(columns.size()),
                                     .slot_index = attnum - 1,
                                     .origin = Origin{0, static_cast<AttrNumber>(attnum)}});
-    if (is_used || rows.full_rows) columns.push_back(table.Value(attnum).sql);
+    if (!is_used && !rows.full_rows) continue;
+    columns.push_back(table.Value(attnum).sql);
+    if (lookup) query.plan.scans[0].attnums.push_back(static_cast<AttrNumber>(attnum));
   }
   if (rows.numbered) {
     query.plan.outputs.push_back({.column = static_cast<int32>(columns.size())});
     columns.emplace_back(protocol::kRowNumberSql);
   }
   if (rows.full_rows && layout->has_lineage()) columns.emplace_back(protocol::kRowLineageSql);
-  query.plan.not_pushed_because = block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
+  if (!lookup)
+    query.plan.not_pushed_because =
+        block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
   FillCustomScan(node, query, columns, block.FromWhere(), original);
   return &node->scan.plan;
 }

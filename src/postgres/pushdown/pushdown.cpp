@@ -43,7 +43,8 @@ class Replacer {
     // These nodes stay PostgreSQL's: they only hold rows for their parent, or they change or lock rows.
     const bool is_wrapper =
         IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
-    const bool table_scan_suffices = untranslated != nullptr && !demands.is_whole && !HasSubPlans(plan);
+    const bool table_scan_suffices = untranslated != nullptr && ((!demands.is_whole && !HasSubPlans(plan)) ||
+                                                                 FromPrivate(untranslated->custom_private).lookup);
     if (!scans_only_ && !demands.scans_only && !is_wrapper && !table_scan_suffices) {
       try {
         if (TryPushDown(plan, demands)) return;

@@ -54,6 +54,9 @@ QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums)
 
 QueryBlock TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& needed) {
   Plan* plan = &scan->scan.plan;
+  const EnginePlan untranslated = FromPrivate(scan->custom_private);
+  const double loops = IsCorrelated(query, plan) ? query.outer_rows : 1;
+  if (untranslated.lookup && loops <= untranslated.lookup->most_loops) throw NotPushable{"a lookup finds its rows"};
   const auto varno = static_cast<int>(scan->scan.scanrelid);
   const size_t number = query.plan.scans.size();
   const QueryBlock table = OpenScan(query, scan, NeedsOf(plan, needed)[varno]);
@@ -63,7 +66,7 @@ QueryBlock TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& nee
   query.plan.scans[number].pruning = std::move(pruning);
   block.columns = expressions.Project(plan->targetlist, needed, block);
   // WHERE CURRENT OF looks for the table's scan node, so a cursor's scan must not become a Query Pushdown.
-  block.only_passes_rows = FromPrivate(scan->custom_private).rows.is_cursor;
+  block.only_passes_rows = untranslated.rows.is_cursor;
   return block;
 }
 

@@ -50,7 +50,7 @@ bool HasDefault(Oid relid, const FormData_pg_attribute& column) {
   return table && number != InvalidAttrNumber && Pg(build_column_default, table.get(), number) != nullptr;
 }
 
-// An Iceberg table has no primary key, so the apply worker finds the row to update or delete by comparing all of its
+// Without a key, the apply worker finds the row to update or delete by comparing all of its
 // columns with the publisher's old row. Throws Error if that comparison would fail, or never match.
 void CheckRowsCanBeFound(const Subscription& subscription, Destination destination,
                          const Publisher::PublishedTable& published) {
@@ -58,16 +58,19 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
     RefuseDestination(subscription, destination.iceberg, detail,
                       remedy + ", or publish no updates and deletes: WITH (publish = 'insert, truncate').");
   };
+  const OpenRelation table(destination.iceberg, AccessShareLock);
+  if (table && (OidIsValid(Pg(RelationGetReplicaIndex, table.get())) ||
+                OidIsValid(Pg(RelationGetPrimaryKeyIndex, table.get(), false))))
+    return;
   if (!published.has_whole_old_rows) {
-    refuse("The publisher sends only the key of an updated or deleted row, and Iceberg tables have no keys.",
-           "On the publisher, run ALTER TABLE " + QualifiedName(destination.listed) +
+    refuse("The publisher sends only the key of an updated or deleted row, and this table has none.",
+           "Give it the same primary key. Or on the publisher, run ALTER TABLE " + QualifiedName(destination.listed) +
                " REPLICA IDENTITY FULL, and the same for any partitions");
   }
   OptionList options = OptionList::Of(destination.iceberg);
   KeepIcebergOptions(options);
   if (TableOptions::Parse(options).clamp)
     refuse("Updates and deletes would not find a row with a clamped value.", "Reset out_of_range_values");
-  const OpenRelation table(destination.iceberg, AccessShareLock);
   for (int i = 0; table && i < table->rd_att->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(table->rd_att, i);
     if (column.attisdropped || column.attgenerated != 0) continue;
@@ -108,11 +111,12 @@ void CheckDestinations(Oid subscription_id, const std::vector<Destination>& dest
         if (published->changes_rows) CheckRowsCanBeFound(*subscription, destination, *published);
         continue;
       }
-      Tell(WARNING, Error(sqlstate::kConnectionFailure,
-                          "could not ask the publisher of subscription " + Quoted(ToUtf8(subscription->name)) +
-                              " about table " + QualifiedName(destination.listed),
-                          "Updates and deletes reach an Iceberg table only with REPLICA IDENTITY FULL there.",
-                          "ALTER SUBSCRIPTION ... REFRESH PUBLICATION checks again."));
+      Tell(WARNING,
+           Error(sqlstate::kConnectionFailure,
+                 "could not ask the publisher of subscription " + Quoted(ToUtf8(subscription->name)) + " about table " +
+                     QualifiedName(destination.listed),
+                 "Updates and deletes reach an Iceberg table with no key only with REPLICA IDENTITY FULL there.",
+                 "ALTER SUBSCRIPTION ... REFRESH PUBLICATION checks again."));
     }
   } catch (const Error&) {
     if (change == SubscriptionChange::kTablesAndSlot) publisher->DropSlot();

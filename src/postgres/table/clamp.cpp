@@ -58,7 +58,8 @@ TupleTableSlot* ClampRow(Relation relation, const TableLayout& layout, TupleTabl
     if (constraints != nullptr) ExecConstraints(table, clamped, state);
     if (relation->rd_rel->relispartition) ExecPartitionCheck(table, clamped, state, true);
     FreeExecutorState(state);
-    if (TTS_IS_VIRTUAL(slot)) ExecCopySlot(slot, clamped);  // So that RETURNING shows what is stored.
+    if (slot->tts_ops->get_heap_tuple == nullptr)
+      ExecCopySlot(slot, clamped);  // So that RETURNING shows what is stored.
   });
   return clamped;
 }

@@ -45,18 +45,6 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
               "Give a table that was made with USING iceberg.");
 }
 
-void RefuseIndex() {
-  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have indexes, primary keys or unique constraints",
-              "Nothing could enforce a key, and queries skip files by partition and column bounds instead.",
-              "Leave the key or index out (LIKE takes EXCLUDING INDEXES). Use partition_by or sort_by for speed, and "
-              "MERGE for upserts.");
-}
-
-void RefuseForeignKey() {
-  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot have foreign keys", {},
-              "Leave the key out, or check the rows with a trigger.");
-}
-
 void RefuseTableSample() {
   throw Error(sqlstate::kFeatureNotSupported, "TABLESAMPLE is not supported on Iceberg tables", {},
               "Filter with WHERE random() < fraction instead.");

@@ -20,8 +20,6 @@ bool NamesIcebergTable(const RangeVar* name);
 // Locks an Iceberg table that a function was given. Throws Error for anything else.
 void LockIcebergTable(Oid relid, LOCKMODE lock);
 
-[[noreturn]] void RefuseIndex();
-[[noreturn]] void RefuseForeignKey();
 [[noreturn]] void RefuseTableSample();
 
 }  // namespace firn

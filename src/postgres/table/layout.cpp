@@ -180,6 +180,11 @@ SharedLayout LayoutForBuffer(Relation relation) {
   return layout;
 }
 
+SharedLayout LayoutForRows(Relation relation) {
+  const SharedLayout layout = LayoutForBuffer(relation);
+  return layout ? layout : LayoutOf(relation);
+}
+
 void ForgetLayouts() { cached_layouts.clear(); }
 
 }  // namespace firn

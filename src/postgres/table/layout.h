@@ -50,6 +50,9 @@ void ForgetLayouts();
 // insert, so this one outlives the transaction. Only its columns and options are sure to be current.
 SharedLayout LayoutForBuffer(Relation relation);
 
+// That one if there is one, and otherwise LayoutOf.
+SharedLayout LayoutForRows(Relation relation);
+
 // A new column's value for existing rows. None if Iceberg cannot record it, which ddl/unfilled.h deals with.
 std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <map>
 
+#include <set>
 #include "common/text.h"
 #include "postgres/pg/support.h"
 #include "postgres/settings/settings.h"
@@ -104,6 +105,16 @@ constexpr std::array<Option, 11> kOptions = {{
     {"flush_interval", "an interval from '1 ms' to '1 year'", ReadFlushInterval},
 }};
 
+// PostgreSQL reads these itself, and they apply to the write buffer.
+bool IsHeapOption(std::string_view name) {
+  static const std::set<std::string_view> names = {"fillfactor", "toast_tuple_target", "parallel_workers",
+                                                   "log_autovacuum_min_duration"};
+  static constexpr std::array kFamilies = {"vacuum_", "autovacuum_vacuum_", "autovacuum_analyze_", "autovacuum_freeze_",
+                                           "autovacuum_multixact_"};
+  return names.contains(name) ||
+         std::ranges::any_of(kFamilies, [&](const char* start) { return name.starts_with(start); });
+}
+
 const Option* FindOption(std::string_view name) {
   const auto* found = std::ranges::find(kOptions, name, &Option::name);
   return found == kOptions.end() ? nullptr : found;
@@ -113,7 +124,7 @@ const Option* FindOption(std::string_view name) {
 
 void KeepIcebergOptions(OptionList& list) {
   for (const auto& [name, value] : std::vector(list.items())) {
-    if (FindOption(name) == nullptr) list.Remove(name);
+    if (FindOption(name) == nullptr && !IsHeapOption(name)) list.Remove(name);
   }
 }
 
@@ -130,13 +141,21 @@ void AddDefaultOptions(OptionList& list) {
 }
 
 void CheckOptionName(const std::string& name) {
-  if (FindOption(name) != nullptr) return;
+  if (FindOption(name) != nullptr || IsHeapOption(name)) return;
   std::vector<std::string> names;
   names.reserve(kOptions.size());
   for (const Option& option : kOptions) names.emplace_back(option.name);
-  const std::string hint = "The options are " + Join(names, ", ") + ".";
+  const std::string hint = "The options are " + Join(names, ", ") + ", and heap's own, such as fillfactor.";
   throw Error(sqlstate::kInvalidParameterValue, "unrecognized option " + Quoted(name) + " for an Iceberg table", {},
               hint);
+}
+
+void CheckHeapOptions(OptionList list) {
+  KeepHeapOptions(list);
+  List* definitions = list.ToDefinitions();
+  Pg([&] {
+    heap_reloptions(RELKIND_RELATION, transformRelOptions(0, definitions, nullptr, nullptr, true, false), true);
+  });
 }
 
 TableOptions TableOptions::Parse(const OptionList& list) {
@@ -146,6 +165,7 @@ TableOptions TableOptions::Parse(const OptionList& list) {
                                {iceberg::kMaxSnapshotAgeProperty, std::nullopt}};
   for (const auto& [name, value] : list.items()) {
     CheckOptionName(name);
+    if (IsHeapOption(name)) continue;
     const Option& option = *FindOption(name);
     if (option.read(value, options)) continue;
     throw InvalidOptionValue(name, value, option.valid_values);

@@ -22,6 +22,9 @@ void AddDefaultOptions(OptionList& list);
 // Throws Error unless an Iceberg table has an option of this name.
 void CheckOptionName(const std::string& name);
 
+// Raises heap's error for a bad value of one of its options. Call it after TableOptions::Parse.
+void CheckHeapOptions(OptionList list);
+
 struct TableOptions {
   // Throws Error for an unknown name or a bad value.
   static TableOptions Parse(const OptionList& list);

@@ -1,5 +1,7 @@
 #include "postgres/tiering/archive_rows.h"
 
+#include "postgres/keys/foreign_keys.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/row_codec.h"
@@ -15,6 +17,9 @@ ArchiveRows::ArchiveRows(Relation source, Relation archive)
       state_(Pg(CreateExecutorState)) {
   // To describe a failing row, ExecConstraints looks in the range table for the columns that the user may see.
   SetRangeTable(state_, layout_->relid);
+  CheckBreaksNoForeignKey(archive, "move rows to", /*adds_rows=*/true, /*removes_rows=*/false);
+  ExpectUncheckedRows(archive, *layout_, Pg(GetCurrentCommandId, true));
+  Pg(CommandCounterIncrement);
   Pg([&] {
     target_ = makeNode(ResultRelInfo);
     InitResultRelInfo(target_, archive, 1, nullptr, 0);

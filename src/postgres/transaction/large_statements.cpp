@@ -57,11 +57,20 @@ bool CoversFileOf(const TableLayout& layout, AllRowsLock& lock, uint64_t row) {
 // Under steady small writes the lock is never free, so this queues for it. That must not make anybody the victim of a
 // deadlock: it ends before the deadlock check of any who start to wait for our rows, and is left out if some already
 // do.
-bool TryToLockAllRows(Oid relid) {
-  if (LockRows(relid, /*exclusive=*/true, /*wait=*/false)) return true;
+bool TryToLock(const std::function<bool(bool)>& lock) {
+  if (lock(/*wait=*/false)) return true;
   if (IsWaitedFor(GetTopTransactionIdIfAny()) || IsWaitedFor(GetCurrentTransactionIdIfAny())) return false;
-  return LockWithin(std::clamp(DeadlockTimeout / 4, 1, kLongestWaitMs),
-                    [&] { LockRows(relid, /*exclusive=*/true, /*wait=*/true); });
+  try {
+    return LockWithin(std::clamp(DeadlockTimeout / 4, 1, kLongestWaitMs), [&] { lock(/*wait=*/true); });
+  } catch (const PostgresError& error) {
+    // PostgreSQL reports at once that another large statement is waiting for our share of the same lock.
+    if (error.data->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED) throw;
+    return false;
+  }
+}
+
+bool TryToLockAllRows(Oid relid) {
+  return TryToLock([&](bool wait) { return LockRows(relid, /*exclusive=*/true, wait); });
 }
 
 bool CoversRow(const TableLayout& layout, uint64_t row, CommandId command, Snapshot snapshot, int64_t rows) {

@@ -5,11 +5,13 @@
 // ones are a bitmap. That needs the lock on all rows. If others keep it from getting that, it stays small, and only
 // takes longer.
 
+#include <functional>
 #include "postgres/buffer/buffer_use.h"
 
 namespace firn {
 
-// Waits only briefly.
+// These wait only briefly. `lock` is told whether to wait, and returns whether it has the lock.
+bool TryToLock(const std::function<bool(bool)>& lock);
 bool TryToLockAllRows(Oid relid);
 
 // Whether `command` has become large and holds the lock on all rows, and the row needs nothing else: no transaction

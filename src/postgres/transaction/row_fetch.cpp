@@ -28,6 +28,11 @@ struct Block {
 std::vector<RowHolder*> holders;
 std::vector<Block> blocks;  // Most recently used first.
 
+Block& Remember(Block block) {
+  if (blocks.size() == kCachedBlocks) blocks.pop_back();
+  return *blocks.insert(blocks.begin(), std::move(block));
+}
+
 // Reads on from `window.first`, since rows are mostly asked for in order.
 Block& Load(const SharedLayout& layout, protocol::TableView view, RowRange window, bool include_deleted) {
   protocol::QueryRequest request = FullRowQuery(*layout, std::move(view), /*numbered=*/true);
@@ -40,8 +45,7 @@ Block& Load(const SharedLayout& layout, protocol::TableView view, RowRange windo
     bytes += batch.ByteSize();
     block.batches.push_back(std::move(batch));
   }
-  if (blocks.size() == kCachedBlocks) blocks.pop_back();
-  return *blocks.insert(blocks.begin(), std::move(block));
+  return Remember(std::move(block));
 }
 
 }  // namespace
@@ -83,6 +87,8 @@ std::optional<FullRow> FetchVisibleRow(Relation relation, const SharedLayout& la
   return Load(layout, ViewOf(relation, *layout, snapshot, /*numbered=*/true), {row, row + 1}, /*include_deleted=*/false)
       .Find(row);
 }
+
+void RememberRows(const SharedLayout& layout, protocol::Batch rows) { Remember({layout, {std::move(rows)}}); }
 
 bool HasOpenCursor(Oid relid) {
   return std::ranges::any_of(holders,

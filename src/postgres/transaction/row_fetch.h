@@ -31,6 +31,9 @@ std::optional<FullRow> FetchAnyRow(const SharedLayout& layout, uint64_t row);
 // The row, if `snapshot` sees it.
 std::optional<FullRow> FetchVisibleRow(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot);
 
+// Keeps FullRows that no scan holds, since they are about to be fetched.
+void RememberRows(const SharedLayout& layout, protocol::Batch rows);
+
 // Whether WHERE CURRENT OF may come with a row of this table.
 bool HasOpenCursor(Oid relid);
 // The oldest among those cursors' snapshots and `statement`.

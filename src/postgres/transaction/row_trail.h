@@ -30,6 +30,9 @@ class RowTrail {
   // Goes on to the version that `later` sees, and takes no lock. Returns false if it sees none.
   bool FindVersionSeenBy(Snapshot later);
 
+  // Whether the tuple of the present attempt is an anchor.
+  bool is_at_anchor() const { return anchor_.has_value(); }
+
   // The last version passed. Its TID leads to its values, which an anchor lacks.
   ItemPointerData version() const { return version_; }
 

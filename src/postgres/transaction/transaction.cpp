@@ -69,9 +69,6 @@ constexpr int64_t kTinyCommitRows = 100;
               "List pg_firn first in shared_preload_libraries, so that its callback runs last.");
 }
 
-// ALTER TABLE checks and converts the rows of main, whatever firn.branch says.
-std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
-
 TableEntry& EntryFor(const TableLayout& layout, const std::string& branch) {
   const auto [first, end] = state.tables.equal_range(layout.relid);
   for (auto entry = first; entry != end; ++entry) {
@@ -166,30 +163,44 @@ std::string Publish(TableCommit commit) {
   return PublishSnapshot(relation.get(), std::move(commit.snapshot));
 }
 
-protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
-                         bool numbered) {
+// `snapshot` is null for all of the transaction's changes.
+protocol::TableView ViewAt(const TableLayout& layout, const MetadataPointer& pointer, Snapshot snapshot,
+                           const std::string& branch, bool numbered) {
   // After our pre-commit callback the pending changes are also in the newest version, and would be seen twice.
   if (IsPastPreCommit() && HasPendingChanges(layout.relid, /*removals_only=*/false))
     RefuseAfterPreCommit("read", layout);
+  const std::string base = OnBranch(pointer.metadata_location, branch);
+  protocol::TableView view{base};
+  if (numbered || state.tables.contains(layout.relid))
+    view = EntryFor(layout, branch)
+               .pending.ViewBefore(snapshot != nullptr ? snapshot->curcid : InvalidCommandId, base, numbered);
+  view.refuses_outside_files = pointer.refuses_outside_files();
+  return view;
+}
+
+void Pin(Snapshot snapshot) {
+  if (state.pinned == nullptr && !IsPastPreCommit())
+    state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
+}
+
+protocol::TableView View(Relation relation, const TableLayout& layout, Snapshot snapshot, const std::string& branch,
+                         bool numbered, bool with_tombstones = true) {
   const bool is_mvcc = snapshot != nullptr && IsMVCCSnapshot(snapshot);
   if (is_mvcc) Pg(PredicateLockRelation, relation, snapshot);
   // As in heap, every snapshot sees a materialized view's latest refresh.
   const bool is_versioned = is_mvcc && relation->rd_rel->relkind != RELKIND_MATVIEW;
   const MetadataPointer pointer = VisiblePointer(layout, is_versioned ? snapshot : nullptr).value_or(MetadataPointer{});
-  const std::string base = OnBranch(pointer.metadata_location, branch);
-  if (numbered && is_mvcc && state.pinned == nullptr && !IsPastPreCommit())
-    state.pinned = Pg(RegisterSnapshotOnOwner, snapshot, TopTransactionResourceOwner);
-  protocol::TableView view{base};
-  if (numbered || state.tables.contains(layout.relid))
-    view = EntryFor(layout, branch).pending.ViewBefore(is_mvcc ? snapshot->curcid : InvalidCommandId, base, numbered);
-  view.refuses_outside_files = pointer.refuses_outside_files();
-  if (!is_versioned || base.empty() || !branch.empty()) return view;
+  if (numbered && is_mvcc) Pin(snapshot);
+  protocol::TableView view = ViewAt(layout, pointer, is_mvcc ? snapshot : nullptr, branch, numbered);
+  if (!is_versioned || pointer.metadata_location.empty() || !branch.empty()) return view;
   CheckNoResetSince(layout.relid, snapshot);
-  if (layout.options.write_buffer) view.tombstones = TombstonesOf(layout.relid, snapshot);
+  if (with_tombstones && layout.options.write_buffer) view.tombstones = TombstonesOf(layout.relid, snapshot);
   return view;
 }
 
 }  // namespace
+
+std::string BranchOf(const TableLayout& layout) { return IsAlteringTable() ? "" : layout.branch; }
 
 bool HasUsedIcebergTables() { return !state.tables.empty() || HasEarlyVersions(); }
 
@@ -284,6 +295,16 @@ PendingTable& PendingForWrite(const TableLayout& layout) {
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
   if (layout.external) return {.external = layout.external->version.version};
   return View(relation, layout, snapshot, BranchOf(layout), numbered);
+}
+
+protocol::TableView ViewOfFiles(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered) {
+  return View(relation, layout, snapshot, BranchOf(layout), numbered, /*with_tombstones=*/false);
+}
+
+protocol::TableView NewestViewOfFiles(Relation relation, const MetadataPointer& newest, bool numbered) {
+  if (numbered && ActiveSnapshotSet()) Pin(GetActiveSnapshot());
+  const bool has_entry = numbered || state.tables.contains(RelationGetRelid(relation));
+  return ViewAt(*(has_entry ? LayoutOf(relation) : LayoutForRows(relation)), newest, nullptr, "", numbered);
 }
 
 protocol::TableView ViewOfBranch(Relation relation, const TableLayout& layout, Snapshot snapshot,

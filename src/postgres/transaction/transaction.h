@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "postgres/catalog/records.h"
 #include "postgres/table/versions.h"
 #include "postgres/transaction/pending_table.h"
 
@@ -25,6 +26,10 @@ void FinishPreCommit();
 void FinishPrePrepare(bool has_altered_tables);
 void EndTransaction(bool committed);
 void RollBackSubtransaction(SubTransactionId subtransaction);
+
+// The branch that the connection reads and writes, or empty for main. ALTER TABLE checks and converts the rows of main,
+// whatever firn.branch says.
+std::string BranchOf(const TableLayout& layout);
 
 // Lives until the transaction ends.
 PendingTable& PendingFor(const TableLayout& layout);
@@ -51,6 +56,10 @@ void CheckBranchExists(const TableLayout& layout);
 // numbers that TIDs stand for.
 protocol::TableView ViewOf(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);
 
+// The same without the tombstones, for a lookup.
+protocol::TableView ViewOfFiles(Relation relation, const TableLayout& layout, Snapshot snapshot, bool numbered);
+// That for the newest version of main, with all of the transaction's changes. SERIALIZABLE counts it as no read.
+protocol::TableView NewestViewOfFiles(Relation relation, const MetadataPointer& newest, bool numbered);
 // The same for a branch other than the connection's, or for main if `branch` is empty. Its rows get no numbers.
 protocol::TableView ViewOfBranch(Relation relation, const TableLayout& layout, Snapshot snapshot,
                                  const std::string& branch);
@@ -86,7 +95,7 @@ void FinishWrites(CommandId command);
 void NoteReturnsTids(CommandId command);
 bool ReturnsTids(CommandId command);
 
-// Whether `command` has NOWAIT or SKIP LOCKED, and so must never lock all rows.
+// Whether `command` has NOWAIT, SKIP LOCKED or ON CONFLICT, and so must never lock all rows or keys.
 void NoteLocksOnlySingleRows(CommandId command);
 bool LocksOnlySingleRows(CommandId command);
 

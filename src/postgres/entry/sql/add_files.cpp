@@ -3,6 +3,8 @@
 #include "postgres/catalog/owner.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/files/file_rows.h"
+#include "postgres/keys/foreign_keys.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/error_place.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
@@ -26,6 +28,9 @@ Datum AddFiles(const Call& call) {
   Pg(PreventCommandIfReadOnly, "firn.add_files()");
   if (HasPendingChanges(relid, /*removals_only=*/true)) RefuseAfterChanges(relid);
   const SharedLayout layout = LayoutOf(relid);
+  const OpenRelation table(relid, NoLock);
+  if (layout->branch.empty())
+    CheckBreaksNoForeignKey(table.get(), "add files to", /*adds_rows=*/true, /*removes_rows=*/false);
   PendingTable& pending = PendingForWrite(*layout);
   const std::string base = OnBranch(NewestPointer(relid).metadata_location, layout->branch);
   protocol::AddFilesRequest request{base, std::move(urls)};
@@ -34,15 +39,18 @@ Datum AddFiles(const Call& call) {
   if (added.files.empty()) return Int64GetDatum(0);
 
   DiscardOnAbort(added.draft.new_files);
-  CheckNewRows(OpenRelation(relid, NoLock).get(), OnBranch(added.draft.metadata_location, layout->branch), base);
+  CheckNewRows(table.get(), OnBranch(added.draft.metadata_location, layout->branch), base);
   DiscardFiles(added.draft.new_files);
   int64_t rows = 0;
   for (const iceberg::DataFile& file : added.files) rows += file.record_count;
   // The files wait for the commit like inserted rows, so that no lock is held which another insert needs.
-  Pg(CheckForSerializableConflictIn, OpenRelation(relid, NoLock).get(), ItemPointer{}, InvalidBlockNumber);
+  Pg(CheckForSerializableConflictIn, table.get(), ItemPointer{}, InvalidBlockNumber);
   Pg(CommandCounterIncrement);
-  PendingForWrite(*layout).Adopt(std::move(added.files), Pg(GetCurrentCommandId, true));
+  const CommandId command = Pg(GetCurrentCommandId, true);
+  ExpectUncheckedRows(table.get(), *layout, command);
+  PendingForWrite(*layout).Adopt(std::move(added.files), command);
   Pg(CommandCounterIncrement);
+  CheckUncheckedRows(command);
   return Int64GetDatum(rows);
 }
 

@@ -6,6 +6,7 @@
 #include "postgres/catalog/locks.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/entry/sql/change_feed.h"
+#include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/row_receiver.h"
 #include "postgres/pg/sql.h"
@@ -20,7 +21,7 @@ namespace {
 
 // What a write that goes round UPDATE and DELETE would ignore, or null.
 const char* BypassedFeatureOf(Relation target) {
-  if (target->trigdesc != nullptr) return "triggers";
+  if (target->trigdesc != nullptr) return "triggers, foreign keys or deferrable keys";
   if (target->rd_rel->relrowsecurity) return "row security";
   if (target->rd_rules != nullptr) return "rules";
   if (target->rd_rel->relhassubclass) return "child tables";
@@ -97,9 +98,14 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   KeyReceiver keys(feed, *layout, ViewOf(target.get(), *layout, snapshot, /*numbered=*/false).metadata_location);
   PendingTable& pending = PendingForWrite(*layout);
   const uint64_t own_rows_end = pending.inserted().next_row();
+  // The new rows come before the deletes of those that they replace, so keys are checked only after both.
+  const CommandId command = Pg(GetCurrentCommandId, true);
+  ExpectUncheckedRows(target.get(), *layout, command);
+  Pg(CommandCounterIncrement);
   ExecuteSql(feed.Sql(), keys.destination());
   pending.AddEqualityDeletes(keys.Finish(), own_rows_end, Pg(GetCurrentCommandId, true));
   Pg(CommandCounterIncrement);
+  CheckUncheckedRows(command);
   return keys.key_count();
 }
 

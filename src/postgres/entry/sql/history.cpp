@@ -3,8 +3,11 @@
 #include "common/numbers.h"
 #include "iceberg/values/version_address.h"
 #include "postgres/buffer/flush_request.h"
+#include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/keys/duplicates.h"
+#include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
@@ -28,6 +31,13 @@ Datum ChangeHistory(const Call& call) {
   const bool creates_ref = kAction == Action::kCreateTag || kAction == Action::kCreateBranch;
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
   CheckHasOnlyAdopted(relid);
+  const OpenRelation table(relid, NoLock);
+  const bool moves_main =
+      kAction == Action::kRollBack ? LayoutOf(relid)->branch.empty() : moves_rows && call.Text(1) == "main";
+  if (moves_main)
+    CheckBreaksNoForeignKey(table.get(), kAction == Action::kRollBack ? "roll back" : "fast-forward",
+                            /*adds_rows=*/true, /*removes_rows=*/true);
+  if (moves_rows && HasKey(table.get())) LockAllKeys(relid, /*wait=*/true);
   // A worker's flush locks no rows. But nothing may be left in the buffer when main moves, and a transaction that keeps
   // its snapshot would not see that flush.
   if (moves_rows || (creates_ref && call.IsNull(2) && (IsolationUsesXactSnapshot() || !RequestFlush(relid))))
@@ -50,8 +60,10 @@ Datum ChangeHistory(const Call& call) {
 
   const protocol::TableVersion version = AskEngine(request, FileTag());
   DiscardOnAbort(version.new_files);
-  if (moves_rows || (kAction == Action::kCreateBranch && !call.IsNull(2))) commit.CheckRows(version, request.name);
+  const bool revives_rows = moves_rows || (kAction == Action::kCreateBranch && !call.IsNull(2));
+  if (revives_rows) commit.CheckRows(version, request.name);
   commit.Publish(version, moves_rows);
+  if (revives_rows) CheckKeysSince(table.get(), commit.base(), request.name == "main" ? "" : request.name);
   return 0;
 }
 

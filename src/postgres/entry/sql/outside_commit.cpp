@@ -7,9 +7,12 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/follow_design.h"
 #include "postgres/ddl/materialized_views.h"
+#include "postgres/keys/duplicates.h"
+#include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/refs.h"
 #include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/large_statements.h"
 #include "postgres/transaction/row_check.h"
@@ -44,6 +47,14 @@ bool ConflictsWithBuffer(Oid relid, const std::string& before, const std::string
                              &protocol::LocateRequest::Row::live);
 }
 
+void CheckKeysOfAllBranches(Oid relid, const std::string& before, const std::string& after) {
+  const OpenRelation table(relid, NoLock);
+  CheckKeysSince(table.get(), before, "");
+  for (const TableRef& ref : RefsOf(after)) {
+    if (ref.is_branch) CheckKeysSince(table.get(), before, ref.name);
+  }
+}
+
 // False if the table is no longer at `before`, which tells the other engine to try again.
 bool Commit(Oid relid, const std::string& before, const std::string& after) {
   ForgetHandedOut(relid);
@@ -61,13 +72,20 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   Pg(UnlockRelationOid, relid, AccessShareLock);
   LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
   if (NewestPointer(relid).metadata_location != before) return false;
+  const bool changes_rows = change.adds_rows || change.removes_rows;
+  const bool checks_keys = [&] {
+    const OpenRelation table(relid, NoLock);
+    CheckBreaksNoForeignKey(table.get(), "let another engine change", change.adds_rows, change.removes_rows);
+    return HasKey(table.get()) && (changes_rows || change.changes_table);
+  }();
   // Reading the rows may take long, and needs no lock that others wait for.
   const auto check_rows = [&] {
     const OpenRelation table(relid, NoLock);
-    if (follows || change.adds_rows || change.removes_rows) CheckNewRows(table.get(), after, before);
+    if (follows || changes_rows) CheckNewRows(table.get(), after, before);
     CheckNewBranchRows(table.get(), after, before);
   };
   if (!follows) check_rows();
+  if (checks_keys) LockAllKeys(relid, /*wait=*/true);
   // Queueing behind one locked row would hold up the writers of all others.
   if (change.removes_rows && LayoutOf(relid)->options.write_buffer && !TryToLockAllRows(relid)) return false;
   using enum EarlyCommit::Scope;
@@ -78,6 +96,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
     check_rows();
   }
   commit.Publish(change.version, change.removes_rows);
+  if (checks_keys) CheckKeysOfAllBranches(relid, before, after);
   return true;
 }
 

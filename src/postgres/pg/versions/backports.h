@@ -47,6 +47,7 @@ namespace firn {
 using RelFileLocator = RelFileNode;
 using TU_UpdateIndexes = bool;
 constexpr bool TU_None = false;
+constexpr bool TU_All = true;
 constexpr int VACOPT_PROCESS_MAIN = 0;
 constexpr int EXEC_FLAG_EXPLAIN_GENERIC = 0;
 constexpr auto JOIN_RIGHT_ANTI = static_cast<JoinType>(JOIN_UNIQUE_INNER + 1);  // No plan has it.
@@ -78,6 +79,11 @@ inline RangeType* make_range(TypeCacheEntry* type, RangeBound* lower, RangeBound
   return ::make_range(type, lower, upper, empty);
 }
 
+inline bool tuplesort_getdatum(Tuplesortstate* sort, bool forward, bool /*copy*/, Datum* value, bool* is_null,
+                               Datum* abbreviated) {
+  return ::tuplesort_getdatum(sort, forward, value, is_null, abbreviated);
+}
+
 inline void VacuumUpdateCosts() { VacuumCostActive = VacuumCostDelay > 0; }
 
 inline void pgstat_count_heap_update(Relation relation, bool is_hot, bool /*is_on_new_page*/) {
@@ -98,6 +104,7 @@ namespace firn {
 constexpr auto AT_SetExpression = static_cast<AlterTableType>(AT_ReAddStatistics + 1);  // No statement has it.
 
 Oid get_rel_relam(Oid relid);
+inline double estimate_array_length(PlannerInfo* /*root*/, Node* array) { return ::estimate_array_length(array); }
 pg_wchar unicode_lowercase_simple(pg_wchar point);
 
 inline uint32 WaitEventExtensionNew(const char* /*name*/) { return PG_WAIT_EXTENSION; }
@@ -132,6 +139,11 @@ void ExplainIndentText(ExplainState* state);
 ForeignPath* create_foreignscan_path(PlannerInfo* root, RelOptInfo* rel, PathTarget* target, double rows,
                                      int disabled_nodes, Cost startup, Cost total, List* order, Relids required_outer,
                                      Path* outer_path, List* restrictions, List* own);
+
+inline IndexScanDesc index_beginscan(Relation table, Relation index, Snapshot snapshot, void* /*instrumentation*/,
+                                     int keys, int orders) {
+  return ::index_beginscan(table, index, snapshot, keys, orders);
+}
 
 inline void ExecutorRun(QueryDesc* query, ScanDirection direction, uint64 count) {
   ::ExecutorRun(query, direction, count, /*execute_once=*/true);

@@ -77,6 +77,16 @@ void SetRangeTable(EState* state, Oid relid) {
   });
 }
 
+void AskXminForOwnRows([[maybe_unused]] TupleTableSlotOps& operations) {
+#if PG_VERSION_NUM >= 170000
+  operations.is_current_xact_tuple = [](TupleTableSlot* slot) {
+    bool is_null = false;
+    return TransactionIdIsCurrentTransactionId(
+        DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &is_null)));
+  };
+#endif
+}
+
 void CountSequentialScan(Relation relation, int64_t rows) {
   Pg([&] { pgstat_count_heap_scan(relation); });
   if (relation->pgstat_info == nullptr) return;  // track_counts is off.

@@ -26,6 +26,9 @@ void CheckInsertPermission(ParseState* parser, ParseNamespaceItem* table, Bitmap
 // Gives the executor a range table of just this table.
 void SetRangeTable(EState* state, Oid relid);
 
+// Has these slots tell by their xmin whether a row is of the current transaction.
+void AskXminForOwnRows(TupleTableSlotOps& operations);
+
 // For pg_stat_all_tables: one sequential scan, which read that many rows.
 void CountSequentialScan(Relation relation, int64_t rows);
 

@@ -1,0 +1,64 @@
+#include "postgres/keys/unchecked_rows.h"
+
+#include <algorithm>
+
+#include "postgres/catalog/locks.h"
+#include "postgres/keys/duplicates.h"
+#include "postgres/table/iceberg_table.h"
+#include "postgres/transaction/large_statements.h"
+#include "postgres/transaction/transaction.h"
+
+namespace firn {
+namespace {
+
+struct UncheckedRows {
+  Oid relid;
+  std::string branch;
+  Author first_author;
+};
+
+std::vector<UncheckedRows> unchecked;
+
+bool HasUncheckedRows(Oid relid, const std::string& branch) {
+  return std::ranges::any_of(unchecked,
+                             [&](const UncheckedRows& rows) { return rows.relid == relid && rows.branch == branch; });
+}
+
+}  // namespace
+
+// A deferred check fetches its row by the index, and ON CONFLICT must know which command made a row.
+bool MayLeaveKeysUnchecked(Relation table, CommandId command) {
+  if (!table->rd_rel->relhasindex) return true;
+  const auto indexes = IndexesOf(table);
+  if (!indexes->has_key) return true;
+  const Oid relid = RelationGetRelid(table);
+  return !indexes->has_deferrable_key && !LocksOnlySingleRows(command) &&
+         (WillCheckKeys(relid) || TryToLock([&](bool wait) { return LockAllKeys(relid, wait); }));
+}
+
+void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command) {
+  if (!HasKey(table)) return;
+  std::string branch = BranchOf(layout);
+  if (HasUncheckedRows(layout.relid, branch)) return;
+  LockAllKeys(layout.relid, /*wait=*/true);
+  unchecked.push_back({layout.relid, std::move(branch), Author::Now(command)});
+}
+
+bool WillCheckKeys(Oid relid) { return HasUncheckedRows(relid, ""); }
+
+void CheckUncheckedRows(CommandId command) {
+  const auto is_due = [&](const UncheckedRows& rows) { return rows.first_author.command >= command; };
+  if (std::ranges::none_of(unchecked, is_due)) return;
+  for (const UncheckedRows& rows : std::vector(unchecked)) {
+    const OpenRelation table(is_due(rows) ? rows.relid : InvalidOid, AccessShareLock);
+    if (table && IsIceberg(table.get())) CheckKeys(table.get(), {rows.branch, CheckedRows::Among::kOwn});
+  }
+  std::erase_if(unchecked, is_due);
+}
+
+void ForgetUncheckedRows(SubTransactionId subtransaction) {
+  std::erase_if(unchecked,
+                [&](const UncheckedRows& rows) { return rows.first_author.subtransaction >= subtransaction; });
+}
+
+}  // namespace firn
