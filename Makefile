@@ -69,9 +69,10 @@ test-tpc: build
 test-regress: build
 	$(PYTHON) -m firn_tools.regress $(ARGS)
 
-# Its specs on row locks, on tables with a write buffer.
+# Its specs on row locks and keys, on tables with a write buffer.
 test-isolation: build
 	$(PYTHON) -m firn_tools.isolation $(ARGS)
+	$(if $(ARGS),,$(PYTHON) -m firn_tools.isolation --keyless)
 
 test-sanitized:
 	@scripts/sanitize memory 20000

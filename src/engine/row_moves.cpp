@@ -108,6 +108,18 @@ uint64_t RowMoves::Follow(protocol::FileId source, const PositionSet& positions,
   return count;
 }
 
+std::optional<protocol::Place> RowMoves::OriginOf(protocol::Place place) const {
+  const auto target = std::ranges::find(targets_, place.file, [](const auto& entry) { return entry.second; });
+  if (target == targets_.end()) return std::nullopt;
+  const uint64_t number =
+      std::ranges::find(ordinals_, order_.InputPositionOf(target->first + place.position) + 1) - ordinals_.begin();
+  ReleasePages();
+  for (const auto& [file, rows] : sources_) {
+    if (rows.Contains(number)) return protocol::Place{file, static_cast<int64_t>(number - rows.first)};
+  }
+  return std::nullopt;
+}
+
 void RecentMoves::Add(uint64_t transaction, SharedMoves moves) {
   const std::lock_guard lock(mutex_);
   moves_.emplace_back(transaction, std::move(moves));

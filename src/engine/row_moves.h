@@ -40,6 +40,9 @@ class RowMoves {
   // Adds the new places of these rows of `source` to `targets`, and returns how many have one.
   uint64_t Follow(protocol::FileId source, const PositionSet& positions, PositionsByFile& targets) const;
 
+  // Where a row came from. Nothing if the rewrite did not write that file. It takes time for every row of the sources.
+  std::optional<protocol::Place> OriginOf(protocol::Place place) const;
+
  private:
   void ReleasePages() const;
 

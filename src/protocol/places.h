@@ -71,6 +71,15 @@ struct LocateRequest {
   FIRN_FIELDS(metadata_location, refuses_outside_files, places, compaction)
 };
 
+// The places from which recent compactions have brought a row to this one, the last first.
+struct TraceRequest {
+  using Reply = std::vector<Place>;
+
+  Place place;
+
+  FIRN_FIELDS(place)
+};
+
 // Rewrites staging files as data files in the table's sort order.
 struct SortRowsRequest {
   struct Reply {

@@ -21,7 +21,7 @@ struct Request {
                DeleteTableRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
                NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest,
                MarkOwnerRequest, NumberFilesRequest, LocateRequest, SortRowsRequest, CatchUpRequest,
-               StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest>
+               StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest, TraceRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

@@ -26,9 +26,27 @@ void RowOrder::Add(size_t partition, size_t rows) {
   }
 }
 
+std::vector<uint64_t> RowOrder::FirstWrittenPositions() const {
+  std::vector<uint64_t> firsts(partition_rows_.size());
+  std::exclusive_scan(partition_rows_.begin(), partition_rows_.end(), firsts.begin(), uint64_t{0});
+  return firsts;
+}
+
+uint64_t RowOrder::InputPositionOf(uint64_t written) const {
+  std::vector<uint64_t> next_place = FirstWrittenPositions();
+  uint64_t first = 0;
+  for (const uint32_t run : runs_) {
+    const uint64_t count = run & kLongestRun;
+    uint64_t& place = next_place[run >> kCountBits];
+    if (written >= place && written < place + count) return first + written - place;
+    first += count;
+    place += count;
+  }
+  throw InternalError("a row was never written");
+}
+
 std::vector<uint64_t> RowOrder::WrittenPositionsOf(const std::vector<uint64_t>& rows) const {
-  std::vector<uint64_t> next_place(partition_rows_.size());
-  std::exclusive_scan(partition_rows_.begin(), partition_rows_.end(), next_place.begin(), uint64_t{0});
+  std::vector<uint64_t> next_place = FirstWrittenPositions();
   std::vector<uint64_t> places;
   uint64_t first = 0;
   for (auto run = runs_.begin(); places.size() < rows.size(); ++run) {

@@ -18,7 +18,13 @@ class RowOrder {
   // Maps positions in the input, which must ascend, to positions in the written files taken end to end.
   std::vector<uint64_t> WrittenPositionsOf(const std::vector<uint64_t>& rows) const;
 
+  // The inverse, for one row.
+  uint64_t InputPositionOf(uint64_t written) const;
+
  private:
+  // Of each partition.
+  std::vector<uint64_t> FirstWrittenPositions() const;
+
   std::vector<uint32_t> runs_;  // Each has a partition in its high bits, and a number of rows in its low bits.
   std::vector<uint64_t> partition_rows_;
 

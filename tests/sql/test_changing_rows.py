@@ -3,7 +3,7 @@
 import pytest
 
 from harness import fails, in_parallel
-from versions import MAJOR, needs, since
+from versions import MAJOR, needs
 
 BOTH_ROWS = "old.*, new.*" if MAJOR >= 18 else "t.*"
 
@@ -79,8 +79,8 @@ def test_a_customer_feed_is_merged(twins):
 
 
 def test_on_conflict(t):
-    for target in ("(id) DO NOTHING", "(id) DO UPDATE SET a = 1", *since(18, "ON CONSTRAINT t_id_not_null DO NOTHING")):
-        assert "MERGE INTO" in fails(t.ice, f"INSERT INTO t VALUES (1) ON CONFLICT {target}", "0A000").message_hint
+    for target in ("(id) DO NOTHING", "(id) DO UPDATE SET a = 1"):
+        t.fail(f"INSERT INTO t VALUES (1) ON CONFLICT {target}", "42P10")
     assert t.run("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING") == 1
 
 

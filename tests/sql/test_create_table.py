@@ -63,7 +63,7 @@ def test_copy_in_both_directions(db):
 @pytest.mark.parametrize(
     ("statement", "code"),
     [
-        ("t (a int) USING iceberg WITH (fillfactor = 50)", "22023"),
+        ("t (a int) USING iceberg WITH (user_catalog_table)", "22023"),
         ("t (a int) USING iceberg WITH (compression = 'rar')", "22023"),
         ("t (a int) USING iceberg WITH (format_version = 1)", "22023"),
         ("t (a int) USING iceberg WITH (target_file_size = '9999999999999GB')", "22023"),
@@ -81,11 +81,7 @@ def test_copy_in_both_directions(db):
         ("t (a int) USING iceberg WITH (location = 'relative/path')", "22023"),
         ("t (a int) USING iceberg WITH (location = 'ftp://host/x')", "0A000"),
         ("t (a int) USING iceberg WITH (location = '/dev/null/x')", "58030"),
-        ("t (a int PRIMARY KEY) USING iceberg", "0A000"),
-        ("t (a int UNIQUE) USING iceberg", "0A000"),
         ("t (a int, EXCLUDE (a WITH =)) USING iceberg", "0A000"),
-        ("t (a int REFERENCES h) USING iceberg", "0A000"),
-        ("t (LIKE h INCLUDING ALL) USING iceberg", "0A000"),
         ("t () USING iceberg", "0A000"),
         ("t (_row_id int) USING iceberg WITH (format_version = 3)", "42701"),
         ('t (i interval, "i.days" int) USING iceberg', "42701"),
@@ -93,19 +89,15 @@ def test_copy_in_both_directions(db):
     ],
 )
 def test_a_bad_table_is_refused_with_a_hint_and_leaves_nothing(db, statement, code):
-    db.run("CREATE TABLE h (a int PRIMARY KEY)")
     assert fails(db, f"CREATE TABLE {statement}", code).message_hint
     assert db.rows("SELECT to_regclass('t'), (SELECT count(*) FROM iceberg_tables)") == [(None, 0)]
     assert not db.stored_files()
 
 
 def test_what_is_not_supported_says_so(db):
-    db.run("CREATE TABLE h (a int PRIMARY KEY); CREATE TABLE t USING iceberg AS SELECT 1 AS a")
+    db.run("CREATE TABLE t USING iceberg AS SELECT 1 AS a")
     for statement in [
-        "CREATE INDEX ON t (a)",
-        "CREATE INDEX CONCURRENTLY ON t (a)",
-        "ALTER TABLE t ADD PRIMARY KEY (a)",
-        "ALTER TABLE t ADD FOREIGN KEY (a) REFERENCES h",
+        "ALTER TABLE t ADD EXCLUDE (a WITH =)",
         "ALTER TABLE t SET UNLOGGED",
         "ALTER TABLE t DROP a",
         "CREATE UNLOGGED TABLE u (a int) USING iceberg",
@@ -207,7 +199,7 @@ def test_a_partitioned_parent_mixes_heap_and_iceberg(twins):
     twins.run("UPDATE p SET a = 200 - a WHERE a BETWEEN 95 AND 103 RETURNING *", "DELETE FROM p WHERE a % 7 = 0")
     twins.run("ALTER TABLE p ADD c int DEFAULT 3", "ALTER TABLE p ALTER c TYPE bigint", "TABLE p", "TABLE cold")
     twins.run(FORCE_PARALLEL, "SELECT b, sum(c) FROM p GROUP BY b")
-    fails(twins.ice, "CREATE UNIQUE INDEX ON p (a)", "0A000")
+    twins.fail("CREATE UNIQUE INDEX ON p (a)", "23505")
     fails(twins.ice, "ALTER TABLE p ALTER c TYPE text", "0A000")
     twins.db.assert_pyiceberg_agrees("ice.cold")
 

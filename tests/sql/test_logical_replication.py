@@ -192,6 +192,40 @@ def test_a_subscription_copies_and_applies_every_kind_of_change(link, options):
     assert "lacks a row" not in link.log()
 
 
+@pytest.mark.parametrize("identity", ["DEFAULT", "FULL", "USING INDEX t_code_key"])
+def test_a_keyed_table_follows_its_publisher_by_key(link, identity):
+    columns = "id int PRIMARY KEY, code text NOT NULL UNIQUE, doc json, n numeric"
+    link.source.run(
+        f"""CREATE TABLE t ({columns}); ALTER TABLE t REPLICA IDENTITY {identity}; CREATE PUBLICATION pub FOR TABLE t;
+            INSERT INTO t SELECT i, 'c' || i, '[]', i * 0.50 FROM generate_series(1, 12000) i"""
+    )
+    link.target.run(f"CREATE TABLE t ({columns}) USING iceberg WITH (flush_interval = '5 ms')")
+    link.target.run(f"ALTER TABLE t REPLICA IDENTITY {identity.replace('FULL', 'DEFAULT')}")
+    link.target.run(link.subscribe)
+    link.assert_same("t")
+    local = link.target.session()
+    local.run("BEGIN; SELECT FROM t WHERE id = 11999 FOR UPDATE")  # The worker needs no lock on all rows.
+    link.assert_same(
+        "t",
+        "UPDATE t SET n = 7 WHERE id % 100 = 1",
+        "UPDATE t SET id = -id, code = upper(code) WHERE id % 1000 = 1; DELETE FROM t WHERE id % 100 = 2",
+        "INSERT INTO t VALUES (2, 'c2'); UPDATE t SET n = 1 WHERE id = 2; DELETE FROM t WHERE id = -1",
+        *(f"UPDATE t SET n = {n} WHERE id = 3" for n in range(200)),
+    )
+    assert "conflict detected" not in link.log()
+
+
+def test_an_index_that_is_no_key_finds_whole_rows(link):
+    link.source.run(
+        "CREATE TABLE t (a int, b int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION pub FOR TABLE t"
+    )
+    link.target.run("CREATE TABLE t (a int, b int) USING iceberg; CREATE INDEX ON t (a)")
+    link.target.run(link.subscribe)
+    link.assert_same("t", "INSERT INTO t SELECT nullif(i % 3, 0), i % 4 FROM generate_series(1, 24) i")
+    link.target.flush("t")
+    link.assert_same("t", "UPDATE t SET b = 9 WHERE b = 1", "DELETE FROM t WHERE a IS NULL AND b > 1")
+
+
 def test_the_manuals_example(link):
     publish, subscribe = sql_of("docs/replication.md")
     link.source.run(f"DROP EXTENSION pg_firn; {publish} INSERT INTO orders VALUES (1, '2025-01-01', 2.50)")

@@ -86,8 +86,6 @@ def test_only_a_refresh_changes_the_rows(m, tmp_path):
         "UPDATE iceberg_tables SET metadata_location = previous_metadata_location",
     ]:
         fails(m, statement, "42809")
-    assert "CONCURRENTLY" in fails(m, "REFRESH MATERIALIZED VIEW CONCURRENTLY m", "0A000").message_hint
-    fails(m, "CREATE UNIQUE INDEX ON m (k)", "0A000")
     fails(m, "SELECT firn.create_branch('m', 'b'); SET LOCAL firn.branch = b; REFRESH MATERIALIZED VIEW m", "55000")
     for statement in ("VACUUM FULL", "VACUUM FULL m", "VACUUM ANALYZE m", "SELECT firn.adopt('m', copy => true)"):
         m.run(statement)

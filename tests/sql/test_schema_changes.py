@@ -259,9 +259,6 @@ def test_set_access_method_both_ways(db):
     db.run("INSERT INTO t SELECT 1, string_agg(b, '') FROM t")  # Too large for a heap page.
     db.run("ALTER TABLE t ADD c int DEFAULT 4; CREATE VIEW v AS TABLE t; GRANT SELECT ON v, t TO pg_monitor")
     expected = db.rows("TABLE v ORDER BY a")
-    db.run("CREATE INDEX i ON t (a)")
-    fails(db, "ALTER TABLE t SET ACCESS METHOD iceberg", "0A000")
-    db.run("DROP INDEX i")
     db.run("BEGIN; ALTER TABLE t SET ACCESS METHOD iceberg; ROLLBACK")
     db.wait_for_stored_files(set())
 

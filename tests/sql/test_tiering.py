@@ -162,7 +162,7 @@ def test_recent_time_needs_no_engine(t):
     fails(t, "EXECUTE u('2024-01-01', 3)", "55P03")
 
 
-def test_indexes_on_the_archive_are_placeholders(t, new_database):
+def test_indexes_on_an_archive_with_no_buffer_stay_empty(t, new_database):
     t.run(ARCHIVE, "2024-04-01", True)
     t.run("CREATE INDEX ON t USING hash (v); CREATE INDEX ON t USING brin (at); CREATE INDEX ON t (lower(v))")
     sizes = "SELECT pg_relation_size(indexrelid) FROM pg_index WHERE indrelid = 'a'::regclass AND indisvalid ORDER BY 1"
@@ -179,8 +179,7 @@ def test_indexes_on_the_archive_are_placeholders(t, new_database):
     ]:
         t.run(statement)
         assert t.column("SELECT v FROM t WHERE id = -7") == ["w7"]
-    for statement in ["CREATE UNIQUE INDEX ON t (id, at)", "ALTER TABLE t ADD PRIMARY KEY (id, at)"]:
-        fails(t, statement, "0A000")
+    assert t.rows("SELECT * FROM firn.buffer_status('a')") == []
 
     copy = new_database()
     dump = subprocess.check_output(["pg_dump", "-Fc", t.connection.dsn])

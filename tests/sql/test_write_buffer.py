@@ -427,21 +427,19 @@ def test_apply_changes_reaches_buffered_rows(twins):
 
 def test_purge_leaves_no_byte_of_a_deleted_row_in_the_heap_or_in_files(db):
     db.run(f"CREATE TABLE t (id int, secret text) USING iceberg WITH ({BUFFERED}, compression = 'none')")
-    db.run("ALTER TABLE t ALTER secret SET STORAGE EXTERNAL")
+    db.run("ALTER TABLE t ALTER secret SET STORAGE EXTERNAL; CREATE INDEX k ON t (left(secret, 8))")
     db.run("INSERT INTO t VALUES (1, 'erase-me'), (2, 'kept')")
     db.flush("t")
     db.run("INSERT INTO t VALUES (3, 'erase-me'), (4, repeat('erase-me', 2000)), (5, 'kept')")
     db.run("DELETE FROM t WHERE secret <> 'kept'")
     db.run("CHECKPOINT")
-    paths = db.column(
-        "SELECT pg_relation_filepath(unnest(ARRAY[oid, reltoastrelid])) FROM pg_class WHERE relname = 't'"
-    )
+    paths = "SELECT pg_relation_filepath(unnest(ARRAY[oid, reltoastrelid, 'k'::regclass])) FROM pg_class WHERE relname = 't'"
 
     def traces():
-        files = [*db.stored_files(), *(db.cluster.folder / "data" / path for path in paths)]
+        files = [*db.stored_files(), *(db.cluster.folder / "data" / path for path in db.column(paths))]
         return sum(b"erase-me" in file.read_bytes() for file in files)
 
-    assert traces() >= 3
+    assert traces() >= 4
     db.run("CALL firn.purge('t')")
     assert traces() == 0 and db.iceberg_rows("t") == [(2, "kept"), (5, "kept")]
 

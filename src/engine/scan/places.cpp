@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <ranges>
 #include "engine/scan/deleted_rows.h"
 #include "engine/scan/file_selection.h"
 
@@ -43,6 +44,16 @@ std::map<protocol::FileId, ScanFile> FilesById(Job& job, const std::string& addr
   std::map<protocol::FileId, ScanFile> by_id;
   for (const ScanFile& file : files) by_id.emplace(protocol::FileIdOf(file.file->path), file);
   return by_id;
+}
+
+protocol::TraceRequest::Reply Trace(Job& job, const protocol::TraceRequest& request) {
+  std::vector<protocol::Place> origins;
+  const std::vector<SharedMoves> all = job.engine.moves.All();
+  for (const SharedMoves& moves : std::views::reverse(all)) {
+    if (const auto origin = moves->OriginOf(origins.empty() ? request.place : origins.back()))
+      origins.push_back(*origin);
+  }
+  return origins;
 }
 
 protocol::LocateRequest::Reply Locate(Job& job, const protocol::LocateRequest& request) {

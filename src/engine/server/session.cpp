@@ -70,6 +70,7 @@ class RequestHandler {
   void operator()(protocol::CatchUpRequest& request) { Reply(CatchUp(job_, std::move(request))); }
   void operator()(const protocol::NumberFilesRequest& request) { Reply(NumberFiles(job_, request)); }
   void operator()(const protocol::LocateRequest& request) { Reply(Locate(job_, request)); }
+  void operator()(const protocol::TraceRequest& request) { Reply(Trace(job_, request)); }
   void operator()(const protocol::SortRowsRequest& request) { Reply(SortRows(job_, request)); }
   void operator()(const protocol::StartedCommitRequest& request) { Reply(HasStartedCommit(job_, request)); }
   void operator()(const protocol::PlanExpiryRequest& request) { Reply(PlanExpiry(job_, request)); }

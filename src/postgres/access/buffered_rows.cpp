@@ -1,7 +1,7 @@
 #include "postgres/access/buffered_rows.h"
 
 #include "postgres/access/wrapped_index.h"
-#include "postgres/buffer/buffer_reads.h"
+
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/catalog/locks.h"
 #include "postgres/keys/index_key.h"
@@ -9,7 +9,7 @@
 #include "postgres/keys/unchecked_rows.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/table/statement_context.h"
-#include "postgres/table/versions.h"
+
 #include "postgres/transaction/large_statements.h"
 #include "postgres/transaction/row_fetch.h"
 #include "postgres/transaction/row_places.h"
@@ -164,11 +164,15 @@ bool WasSeenBy(Relation table, const TableLayout& layout, ItemPointerData tid, S
   if (!row) return true;  // From a scan that validates a constraint, which gives no TIDs.
   if (IsBufferedRow(layout, tid)) return Inspect(table, tid, snapshot).value_or(TupleState{}).is_visible;
   if (PendingFor(layout).RemovedBy(*row)) return false;
-  if (*row >= protocol::kFirstOwnRow || !IsMVCCSnapshot(snapshot) || !BranchOf(layout).empty()) return true;
-  const Place place = PlaceOfRow(layout, *row);
-  const std::string seen = VisibleLocation(layout, snapshot);
-  return !seen.empty() && VersionHasFile(layout.relid, seen, place.file) &&
-         !IsCopy(RowMarks(layout.relid, AccessShareLock), place, snapshot);
+  if (*row >= protocol::kFirstOwnRow || !IsMVCCSnapshot(snapshot) || !UsesBuffer(layout)) return true;
+  return TraceBack(table, layout, PlaceOfRow(layout, *row), snapshot).has_value();
+}
+
+void HideFromOwnSnapshot(const TableLayout& layout, const RowAccess& row) {
+  const uint64_t number = ToRowNumber(*row.tid).value();
+  if (!UsesBuffer(layout) || IsBufferedRow(layout, *row.tid) || number >= protocol::kFirstOwnRow) return;
+  if (const auto copies = TraceBack(row.table, layout, PlaceOfRow(layout, number), Pg(GetTransactionSnapshot)))
+    UseBuffer(layout).Hide(*copies, row.command);
 }
 
 std::optional<ItemPointerData> VersionOfCursorRow(Relation table, const TableLayout& layout, ItemPointerData tid,

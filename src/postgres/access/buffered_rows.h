@@ -30,9 +30,12 @@ TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, 
 TM_Result LockThroughBuffer(const TableLayout& layout, const RowAccess& row, LockTupleMode mode,
                             LockWaitPolicy wait_policy, uint8 flags);
 
-// Whether a snapshot saw a row that is known to exist now. If it saw the row in a place that it has left since, the
-// answer is false: it would go on seeing the row there after a change.
+// Whether a snapshot sees a version of a row that was found under a later one, be it in another place.
 bool WasSeenBy(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot);
+
+// Above READ COMMITTED, after such a row was updated or deleted. The transaction's snapshot must not go on seeing it in
+// that other place.
+void HideFromOwnSnapshot(const TableLayout& layout, const RowAccess& row);
 
 // For WHERE CURRENT OF: the version of a cursor's row that `snapshot` sees, if any.
 std::optional<ItemPointerData> VersionOfCursorRow(Relation table, const TableLayout& layout, ItemPointerData tid,

@@ -105,25 +105,51 @@ TM_Result Remove(const TableLayout& layout, ItemPointer tid, CommandId command, 
   return TM_Ok;
 }
 
-// Above READ COMMITTED, a foreign key's action finds its rows under a new snapshot, and must fail if the transaction's
-// own snapshot lacks one.
-void Crosscheck(Relation relation, const TableLayout& layout, ItemPointer tid, Snapshot crosscheck) {
-  if (crosscheck == InvalidSnapshot || WasSeenBy(relation, layout, *tid, crosscheck)) return;
-  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update");
+// Above READ COMMITTED, ON CONFLICT and a foreign key's action find their rows under a later snapshot than the
+// transaction's. The action must fail if that one lacks a row: the executor checks the same for ON CONFLICT.
+TM_Result ChangeRow(const TableLayout& layout, const RowAccess& row, Snapshot crosscheck, const auto& change) {
+  if (crosscheck != InvalidSnapshot && !WasSeenBy(row.table, layout, *row.tid, crosscheck))
+    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update");
+  const TM_Result result = change();
+  if (result == TM_Ok && IsolationUsesXactSnapshot() &&
+      (crosscheck != InvalidSnapshot || LocksOnlySingleRows(row.command)))
+    HideFromOwnSnapshot(layout, row);
+  return result;
 }
 
 TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
                  bool wait, TM_FailureData* failure, bool changing_partition) {
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
-    Crosscheck(relation, *layout, tid, crosscheck);
-    if (const RowAccess row{relation, tid, command, snapshot, failure};
-        GoesThroughBuffer(*layout, row, /*removes=*/true))
-      return DeleteThroughBuffer(*layout, row, wait, changing_partition);
-    const TM_Result result = Remove(*layout, tid, command, snapshot, failure);
-    if (result == TM_Ok) Pg(pgstat_count_heap_delete, relation);
-    return result;
+    const RowAccess row{relation, tid, command, snapshot, failure};
+    return ChangeRow(*layout, row, crosscheck, [&] {
+      if (GoesThroughBuffer(*layout, row, /*removes=*/true))
+        return DeleteThroughBuffer(*layout, row, wait, changing_partition);
+      const TM_Result result = Remove(*layout, tid, command, snapshot, failure);
+      if (result == TM_Ok) Pg(pgstat_count_heap_delete, relation);
+      return result;
+    });
   });
+}
+
+// For a row that Remove has taken from a file. Returns whether its new version is in the buffer, to have its key
+// checked.
+bool WriteSuccessor(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot) {
+  const bool has_cursor = HasOpenCursor(layout->relid);
+  if (KeyChanges::Of(row.table, layout, *row.tid, slot).any) {
+    if (!has_cursor && InsertIntoBuffer(row.table, slot, row.command)) {
+      WrapIndexes(row.table);
+      Pg(pgstat_count_heap_delete, row.table);
+      return true;
+    }
+    ExpectNewKeys(row.table, row.command);
+  }
+  const auto old = layout->has_lineage() ? FetchAnyRow(layout, RowOf(row.tid)) : std::nullopt;
+  const uint64_t successor =
+      WriteRow(row.table, slot, row.command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
+  if (has_cursor) PendingFor(*layout).RecordSuccessor(RowOf(row.tid), successor);
+  Pg(pgstat_count_heap_update, row.table, false, false);
+  return false;
 }
 
 TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, CommandId command, Snapshot snapshot,
@@ -133,28 +159,15 @@ TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, Comma
   *update_indexes = TU_None;
   return Enter([&] {
     const SharedLayout layout = LayoutOf(relation);
-    Crosscheck(relation, *layout, tid, crosscheck);
-    if (const RowAccess row{relation, tid, command, snapshot, failure};
-        GoesThroughBuffer(*layout, row, /*removes=*/true))
-      return UpdateThroughBuffer(layout, row, slot, wait, lock_mode, update_indexes);
-    const uint64_t row = RowOf(tid);
-    if (const TM_Result removal = Remove(*layout, tid, command, snapshot, failure); removal != TM_Ok) return removal;
-    const bool has_cursor = HasOpenCursor(layout->relid);
-    if (KeyChanges::Of(relation, layout, *tid, slot).any) {
-      if (!has_cursor && InsertIntoBuffer(relation, slot, command)) {
-        WrapIndexes(relation);
-        *update_indexes = TU_All;
-        Pg(pgstat_count_heap_delete, relation);
-        return TM_Ok;
-      }
-      ExpectNewKeys(relation, command);
-    }
-    const auto old = layout->has_lineage() ? FetchAnyRow(layout, row) : std::nullopt;
-    const uint64_t successor =
-        WriteRow(relation, slot, command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
-    if (has_cursor) PendingFor(*layout).RecordSuccessor(row, successor);
-    Pg(pgstat_count_heap_update, relation, false, false);
-    return TM_Ok;
+    ItemPointerData old = *tid;  // It may be the slot's own.
+    const RowAccess row{relation, &old, command, snapshot, failure};
+    return ChangeRow(*layout, row, crosscheck, [&] {
+      if (GoesThroughBuffer(*layout, row, /*removes=*/true))
+        return UpdateThroughBuffer(layout, row, slot, wait, lock_mode, update_indexes);
+      const TM_Result result = Remove(*layout, &old, command, snapshot, failure);
+      if (result == TM_Ok && WriteSuccessor(layout, row, slot)) *update_indexes = TU_All;
+      return result;
+    });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "postgres/buffer/buffer_heap.h"
 #include "postgres/buffer/buffer_use.h"
+#include "postgres/pg/own_transactions.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/table/as_owner.h"
 
@@ -17,6 +18,8 @@ namespace {
 // Cutting the file takes an exclusive lock, which cancels readers on standbys. But every scan reads all its pages, so a
 // heap that has grown far beyond what it needs between two flushes is cut all the same.
 constexpr BlockNumber kBlocksWorthCutting = (128 << 20) / BLCKSZ;
+
+constexpr int kIndexLockWaitMs = 200;
 
 bool is_replacing_heap = false;
 
@@ -47,7 +50,8 @@ void RebuildIndexes(Relation table) {
   for (const Oid id : EachOid(Pg(RelationGetIndexList, table))) {
     const OpenRelation index(id, AccessExclusiveLock);
     Pg(RelationSetNewRelfilenumber, index.get(), index->rd_rel->relpersistence);
-    IndexInfo* info = Pg(BuildIndexInfo, index.get());
+    IndexInfo* info = nullptr;
+    AsOwner(RelationGetRelid(table), [&] { info = Pg(BuildIndexInfo, index.get()); });
     info->ii_Unique = false;
     Pg(index_build, table, index.get(), info, /*isreindex=*/true, /*parallel=*/false);
   }
@@ -74,6 +78,18 @@ bool Erase(Relation heap) {
   }
   Pg(FlushRelationBuffers, heap);
   return is_clean;
+}
+
+// An index keeps the keys of removed entries, in its free space and as the bounds of its pages.
+bool EraseIndexEntries(Relation table) {
+  List* indexes = Pg(RelationGetIndexList, table);
+  const auto lock = [&] {
+    Pg(LockRelation, table, ShareLock);
+    for (const Oid index : EachOid(indexes)) Pg(LockRelationOid, index, AccessExclusiveLock);
+  };
+  if (indexes != NIL && !LockWithin(kIndexLockWaitMs, lock)) return false;
+  RebuildIndexes(table);
+  return true;
 }
 
 }  // namespace
@@ -130,7 +146,7 @@ bool EraseDeadTuples(Relation table) {
   bool is_clean = false;
   AsOwner(RelationGetRelid(table), [&] { is_clean = Erase(table); });
   const OpenRelation toast(table->rd_rel->reltoastrelid, ShareUpdateExclusiveLock);
-  return (!toast || Erase(toast.get())) && is_clean;
+  return (!toast || Erase(toast.get())) && is_clean && EraseIndexEntries(table);
 }
 
 }  // namespace firn

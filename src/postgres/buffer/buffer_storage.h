@@ -22,8 +22,9 @@ bool IsReplacingHeap();
 // Heap's VACUUM, for the access method's callback.
 void VacuumHeap(Relation table, VacuumParams parameters, BufferAccessStrategy strategy);
 
-// Removes the dead tuples of the heap and its TOAST table, and overwrites their bytes. Returns false if some could not
-// be removed, since a scan had their page pinned. The caller holds ShareUpdateExclusiveLock.
+// Removes the dead tuples of the heap and its TOAST table, overwrites their bytes, and rebuilds the indexes.
+// Returns false if a scan had a page pinned, or another transaction has an index in use. The caller holds
+// ShareUpdateExclusiveLock.
 bool EraseDeadTuples(Relation table);
 
 }  // namespace firn

@@ -212,6 +212,17 @@ std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple) {
   return std::nullopt;
 }
 
+std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot) {
+  for (const RowMark& run : RowMarks(RelationGetRelid(table), AccessShareLock).All(kFlushed, SnapshotSelf)) {
+    const int64_t index = copy.position - run.other.position;
+    if (run.other.file != copy.file || index < 0 || index >= run.count) continue;
+    const std::optional<TupleState> tuple =
+        Inspect(table, HeapRow{run.place.position - run.count + 1 + index}.tid(), snapshot);
+    if (tuple && tuple->is_visible && std::cmp_equal(tuple->remover, run.place.file)) return tuple->row;
+  }
+  return std::nullopt;
+}
+
 void FollowCompaction(Oid relid, const std::vector<std::string>& removed_files, const MetadataPointer& compacted) {
   LockPlaces(relid);
   std::set<protocol::FileId> removed;

@@ -63,6 +63,9 @@ class Flush {
 // Where a flush has put the tuple that it removed, or a place in no file for an anchor. Nothing if no flush removed it.
 std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple);
 
+// The inverse: the heap row that a flush has removed, and whose copy it left there, if `snapshot` still sees that row.
+std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot);
+
 // Gives the marks of the rows that this transaction's compaction has moved their new places. The caller holds the
 // commit lock, and `compacted` is the new version.
 void FollowCompaction(Oid relid, const std::vector<std::string>& removed_files, const MetadataPointer& compacted);

@@ -1,11 +1,16 @@
 #include "postgres/ddl/materialized_views.h"
 
 #include "common/text.h"
+#include "postgres/pg/pg_class.h"
 #include "postgres/pg/support.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/statement_context.h"
 #include "postgres/transaction/transaction.h"
+
+extern "C" {
+#include "catalog/toasting.h"
+}
 
 namespace firn {
 
@@ -13,6 +18,19 @@ bool FillsMaterializedView(const Node* statement) {
   const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
   const auto* create = FIRN_AS(CreateTableAsStmt, statement);
   return (refresh != nullptr && !refresh->concurrent) || (create != nullptr && create->objtype == OBJECT_MATVIEW);
+}
+
+bool ComparesMaterializedView(const Node* statement) {
+  const auto* refresh = FIRN_AS(RefreshMatViewStmt, statement);
+  return refresh != nullptr && refresh->concurrent;
+}
+
+void StoreInHeap(Oid new_rows) {
+  Pg(CommandCounterIncrement);
+  SetPgClassColumn(new_rows, Anum_pg_class_relam, ObjectIdGetDatum(HEAP_TABLE_AM_OID));
+  SetPgClassColumn(new_rows, Anum_pg_class_relfrozenxid, TransactionIdGetDatum(RecentXmin));
+  SetPgClassColumn(new_rows, Anum_pg_class_relminmxid, MultiXactIdGetDatum(Pg(GetOldestMultiXactId)));
+  Pg(NewRelationCreateToastTable, new_rows, Datum{0});
 }
 
 bool BeginViewRefresh(Oid relid) {

@@ -10,6 +10,10 @@ namespace firn {
 // Whether the statement creates or refreshes a materialized view. CONCURRENTLY does not count: it deletes and inserts.
 bool FillsMaterializedView(const Node* statement);
 
+// REFRESH CONCURRENTLY compares the view with a temporary table of its new rows, which gets the view's access method.
+bool ComparesMaterializedView(const Node* statement);
+void StoreInHeap(Oid new_rows);
+
 // A transient relation was made for Iceberg relation `relid`. If the current statement fills it, this empties it and
 // returns true. VACUUM FULL makes a transient relation too.
 bool BeginViewRefresh(Oid relid);

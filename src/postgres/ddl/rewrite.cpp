@@ -84,6 +84,7 @@ TableRewrite& NoteRewrite(Oid relid, TableRewrite rewrite) {
 void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
+  if (CurrentStatement().compares_view) return StoreInHeap(transient);
   MarkChanged(relid, TableChange::kRelation);
   if (BeginViewRefresh(relid)) return;
   TableAlteration* alteration = CurrentAlteration();

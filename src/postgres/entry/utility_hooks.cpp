@@ -84,6 +84,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   if (IsBinaryUpgrade && IsA(planned->utilityStmt, ViewStmt)) allowSystemTableMods = true;
   StatementContext context;
   context.fills_view = FillsMaterializedView(planned->utilityStmt);
+  context.compares_view = ComparesMaterializedView(planned->utilityStmt);
   const bool needs_replication_check = NeedsReplicationCheck(planned->utilityStmt);
   std::optional<FileLoad> load;
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));

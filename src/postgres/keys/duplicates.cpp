@@ -8,6 +8,7 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/keys/unique_insert.h"
 #include "postgres/pg/latest_snapshot.h"
+#include "postgres/table/as_owner.h"
 #include "postgres/table/versions.h"
 #include "postgres/transaction/transaction.h"
 
@@ -100,21 +101,21 @@ class DuplicateSearch {
     protocol::Batch batch;
     if (is_narrowed && !StartQuery(Request(Suspects() + " LIMIT 1"))->ReceiveBatch(batch)) return;
 
-    KeyMaker maker(table_, index_, layout_, key_.attnums);
+    std::string sql = std::format("SELECT {}TRUE FROM {}('0') r", ListOfColumns(), protocol::kScanFunction);
+    if (is_narrowed) sql += std::format(" SEMI JOIN ({}) s ON {}", Suspects(), HaveSameKey("s"));
+    const auto call = has_files ? StartQuery(Request(sql)) : nullptr;  // With the caller's credentials.
     KeySorter sorter(table_, index_, key_);
-    if (has_files) {
-      std::string sql = std::format("SELECT {}TRUE FROM {}('0') r", ListOfColumns(), protocol::kScanFunction);
-      if (is_narrowed) sql += std::format(" SEMI JOIN ({}) s ON {}", Suspects(), HaveSameKey("s"));
-      for (const auto call = StartQuery(Request(sql)); call->ReceiveBatch(batch);) {
+    AsOwner(layout_->relid, [&] {
+      KeyMaker maker(table_, index_, layout_, key_.attnums);
+      while (call && call->ReceiveBatch(batch)) {
         for (size_t row = 0; row < batch.rows; ++row) sorter.Add(maker.Of(batch, row));
       }
-    }
-    if (has_buffer && !is_narrowed) {
+      if (!has_buffer || is_narrowed) return;
       ForEachBufferedRow(table_, snapshot_, [&](HeapTuple tuple) {
         sorter.Add(maker.Of(tuple));
         return true;
       });
-    }
+    });
     sorter.Finish(refuse);
   }
 

@@ -63,8 +63,12 @@ IndexKey::Column DescribeColumn(Relation table, Relation index, int number) {
 std::vector<AttrNumber> ColumnsNeededBy(Relation table, Relation index) {
   Bitmapset* used = nullptr;
   Pg([&] {
-    pull_varattnos(AsNode(RelationGetIndexExpressions(index)), 1, &used);
-    pull_varattnos(AsNode(RelationGetIndexPredicate(index)), 1, &used);
+    // As they are stored, since the relcache's functions for them would run the owner's code to fold constants.
+    for (const AttrNumber part : std::array<AttrNumber, 2>{Anum_pg_index_indexprs, Anum_pg_index_indpred}) {
+      bool is_null = false;
+      const Datum stored = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, part, &is_null);
+      if (!is_null) pull_varattnos(AsNode(stringToNode(TextDatumGetCString(stored))), 1, &used);
+    }
     for (int i = 0; i < index->rd_index->indnkeyatts; ++i) {
       const AttrNumber attnum = index->rd_index->indkey.values[i];
       if (attnum > 0) used = bms_add_member(used, attnum - FirstLowInvalidHeapAttributeNumber);

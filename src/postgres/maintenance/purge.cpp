@@ -119,7 +119,7 @@ class Purge {
     steps_.Step(MaintenancePhase::kDeleting, [&] {
       const OpenRelation table(relid_, NoLock);
       for (int attempt = 0; HasHeap(table.get()) && !EraseDeadTuples(table.get()); ++attempt) {
-        if (attempt == kEraseAttempts) StopFor({}, "Scans keep its write buffer from being cleaned.");
+        if (attempt == kEraseAttempts) StopFor({}, "Other transactions keep its write buffer from being cleaned.");
         Sleep(kReadersPollMs, WaitEvent::kPurgeDelay);
       }
     });

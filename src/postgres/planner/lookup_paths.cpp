@@ -82,7 +82,7 @@ double OrderlinessOf(Oid relid, const IndexOptInfo& index, int column) {
       free_attstatsslot(&slot);
     }
     ReleaseSysCache(statistics);
-    return correlation * correlation;
+    return std::min(std::abs(correlation) * 2, 1.0);  // A few files out of turn lower it much, and do no harm.
   });
 }
 

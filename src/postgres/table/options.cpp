@@ -145,9 +145,9 @@ void CheckOptionName(const std::string& name) {
   std::vector<std::string> names;
   names.reserve(kOptions.size());
   for (const Option& option : kOptions) names.emplace_back(option.name);
-  const std::string hint = "The options are " + Join(names, ", ") + ", and heap's own, such as fillfactor.";
-  throw Error(sqlstate::kInvalidParameterValue, "unrecognized option " + Quoted(name) + " for an Iceberg table", {},
-              hint);
+  const std::string hint = "The options are " + Join(names, ", ") + ".";
+  throw Error(sqlstate::kInvalidParameterValue, "unrecognized option " + Quoted(name) + " for an Iceberg table",
+              "Heap's own options, such as fillfactor, are accepted too.", hint);
 }
 
 void CheckHeapOptions(OptionList list) {

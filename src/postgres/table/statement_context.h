@@ -57,6 +57,7 @@ struct StatementContext {
   std::map<Oid, TableRewrite> rewrites;  // The outermost ALTER TABLE holds them all.
   bool fills_view = false;               // It creates or refreshes a materialized view...
   Oid view_to_fill = InvalidOid;         // ...which is this Iceberg view, once that has been emptied.
+  bool compares_view = false;            // It is a REFRESH CONCURRENTLY.
   bool validates = false;                // It scans tables to check them. See ddl/validation.h.
   std::string validated_branch;          // In the server's encoding, since nothing can be converted after an error.
   bool follows_external_schema = false;  // It brings a foreign table's columns up to date, by further statements.

@@ -1,8 +1,11 @@
 #include "postgres/transaction/row_trail.h"
 
+#include "postgres/buffer/buffer_reads.h"
 #include "postgres/buffer/flush.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/client/engine_call.h"
 #include "postgres/table/row_codec.h"
+#include "postgres/table/versions.h"
 #include "postgres/transaction/row_places.h"
 #include "postgres/transaction/transaction.h"
 
@@ -17,6 +20,23 @@ namespace {
 }
 
 }  // namespace
+
+std::optional<EarlierCopies> TraceBack(Relation table, const TableLayout& layout, Place place, Snapshot older) {
+  const std::string seen = VisibleLocation(layout, older);
+  if (seen.empty()) return std::nullopt;
+  const auto is_seen_at = [&](Place copy) {
+    return VersionHasFile(layout.relid, seen, copy.file) &&
+           !IsCopy(RowMarks(layout.relid, AccessShareLock), copy, older);
+  };
+  if (is_seen_at(place)) return EarlierCopies{};
+  std::vector<Place> copies = AskEngine(protocol::TraceRequest{place}, {});
+  copies.insert(copies.begin(), place);
+  for (const Place& copy : copies) {
+    if (is_seen_at(copy)) return EarlierCopies{.places = {copy}};
+    if (const std::optional<HeapRow> original = FindOriginal(table, copy, older)) return EarlierCopies{{*original}};
+  }
+  return std::nullopt;
+}
 
 RowTrail::RowTrail(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot)
     : table_(table), layout_(layout), snapshot_(snapshot), version_(tid) {

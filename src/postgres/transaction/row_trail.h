@@ -16,6 +16,10 @@
 
 namespace firn {
 
+// The way back, for a row that was found under a later snapshot: where `older` sees that same version. Both lists are
+// empty if that is at `place` itself. Nothing if it does not see it, or if the engine has forgotten the way.
+std::optional<EarlierCopies> TraceBack(Relation table, const TableLayout& layout, Place place, Snapshot older);
+
 class RowTrail {
  public:
   // `tid` is of a heap row or a committed row in a file, and was read under `snapshot`.

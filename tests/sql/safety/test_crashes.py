@@ -14,6 +14,7 @@ from firn_tools.cluster import running_cluster
 from harness import Database, wait_until
 from safety.bank import Bank
 from safety.interposer import BACKEND, ENGINE, WORKER, Disk
+from safety.shop import Shop
 from safety.workload import Workload
 
 SETTINGS = {
@@ -177,3 +178,14 @@ def test_no_kill_changes_the_total_of_buffered_accounts(tmp_path, interposer, is
         torture = Torture(cluster, interposer, seed=part, workload=Bank)
         torture.run(plans)
         torture.finish({"transfer", "read", "flush", "vacuum"}, "accounts", "ledger")
+
+
+@pytest.mark.parametrize("part", range(2))
+def test_no_race_or_kill_leaves_a_duplicate_or_an_orphan(tmp_path, interposer, is_long, part):
+    plans = BUFFER_PLANS * 6 if is_long else BUFFER_PLANS[part::6]
+    with running_cluster(tmp_path / "cluster", SETTINGS, interposer.environment) as cluster:
+        torture = Torture(cluster, interposer, seed=part, workload=Shop)
+        torture.run(plans)
+        with torture.workload.running():
+            wait_until(lambda: torture.workload.done["upsert"] > 300)
+        torture.finish({"insert", "upsert", "order", "delete", "read", "flush", "vacuum"}, "customers", "orders")

@@ -4,7 +4,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from firn_tools.bench import bounds, chart, growth, maintenance, overheads, queries, tables, tiering, write_buffer
+from firn_tools.bench import bounds, chart, growth, keys, maintenance, overheads, queries, tables, tiering, write_buffer
 from firn_tools.bench.base import SETTINGS, Bench
 from firn_tools.cluster import ROOT, running_cluster
 from firn_tools.minio_server import running_minio
@@ -37,6 +37,11 @@ REPORTS = [
     write_buffer.buffered_large_statements,
     write_buffer.updates_beside_an_archive,
     write_buffer.buffered_steady_writes,
+    keys.lookups,
+    keys.keyed_inserts,
+    keys.keyed_tpcb,
+    keys.keyed_load,
+    keys.keyed_subscriber,
     growth.growth,
     bounds.metadata_growth,
     bounds.many_partitions,

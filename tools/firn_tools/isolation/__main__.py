@@ -12,8 +12,8 @@ from firn_tools.cluster import Cluster, running_cluster
 from firn_tools.isolation.spec import FLUSHES_BETWEEN_STEPS, FORMS, Spec, in_form, results, with_notices_sorted
 from firn_tools.regress import suite
 
-# Those about row locks and rechecks, but for the ones that say nothing without their keys.
-SPECS = [
+# Those about row locks and rechecks. They run with their keys, and without.
+LOCK_SPECS = [
     "aborted-keyrevoke",
     "delete-abort-savept",
     "delete-abort-savept-2",
@@ -55,6 +55,32 @@ SPECS = [
     "update-conflict-out",
     "subxid-overflow",
 ]
+KEY_SPECS = [
+    "drop-index-concurrently-1",
+    "fk-contention",
+    "fk-deadlock",
+    "fk-deadlock2",
+    "fk-partitioned-1",
+    "fk-partitioned-2",
+    "fk-snapshot",
+    "insert-conflict-do-nothing",
+    "insert-conflict-do-nothing-2",
+    "insert-conflict-do-update",
+    "insert-conflict-do-update-2",
+    "insert-conflict-do-update-3",
+    "insert-conflict-do-update-4",
+    "merge-insert-update",
+    "multiple-cic",
+    "partition-key-update-3",
+    "read-write-unique",
+    "read-write-unique-2",
+    "read-write-unique-3",
+    "read-write-unique-4",
+    "referential-integrity",
+    "reindex-concurrently",
+    "ri-trigger",
+    "tuplelock-partition",
+]
 SETTINGS = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1d"}
 ON_ICEBERG = "-c default_table_access_method=iceberg -c firn.write_buffer=on"
 
@@ -93,7 +119,10 @@ def count_differences(name: str, expected: list[str], actual: list[str]) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make test-isolation")
-    parser.add_argument("specs", nargs="*", metavar="SPEC", help="such as nowait-2; those about row locks by default")
+    parser.add_argument(
+        "specs", nargs="*", metavar="SPEC", help="such as nowait-2; those about locks and keys by default"
+    )
+    parser.add_argument("--keyless", action="store_true", help="take keys and indexes out")
     parser.add_argument("--form", action="append", choices=FORMS, help="all if none is given")
     arguments = parser.parse_args()
     suite.provide()
@@ -103,8 +132,8 @@ def main() -> int:
         tempfile.TemporaryDirectory(prefix="isolation.") as folder,
         running_cluster(Path(folder), SETTINGS, {"FIRN_IN_TESTS": "1"}) as cluster,
     ):
-        for name in arguments.specs or SPECS:
-            whole = Spec.parse((suite.SPECS / f"{name}.spec").read_text())
+        for name in arguments.specs or (LOCK_SPECS if arguments.keyless else LOCK_SPECS + KEY_SPECS):
+            whole = Spec.parse((suite.SPECS / f"{name}.spec").read_text(), arguments.keyless)
             on_heap = run(cluster, whole, "")
             if len(on_heap) != len(whole.permutations):
                 sys.exit(f"{name} does not run on heap:\n{on_heap[-1]}")

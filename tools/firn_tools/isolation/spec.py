@@ -17,9 +17,6 @@ UNFIT_STEPS = {r"'\(\d+,\d+\)'": {"files", "compacting"}, "UPDATE pg_class": {"c
 NEW_TABLE = pattern(rf"\s*create table ({NAME})")
 FLUSH_ALL = "SELECT firn.flush(oid) FROM pg_class WHERE 'write_buffer=true' = ANY (reloptions)"
 FLUSH_OR_PLAN = re.compile(r"^(flush|QUERY PLAN|explain_filter) *\n-+\n(.*\n)*?\(\d+ rows?\)\n\n", re.MULTILINE)
-NO_KEY = re.compile(
-    r"ERROR:  (there is no unique .* ON CONFLICT specification|ON CONFLICT with a key is not supported.*)"
-)
 ADDED = "firn_added"  # Starts the name of each session and step of ours.
 
 
@@ -31,14 +28,13 @@ class Spec:
     tables: list[str]  # That the setup makes, and that hold rows.
 
     @staticmethod
-    def parse(text: str) -> "Spec":
-        """Takes the keys and indexes out."""
+    def parse(text: str, strips_keys: bool) -> "Spec":
         blocks: list[str] = []
 
         def put_aside(found: re.Match[str]) -> str:
             if found["sql"] is None:
                 return ""
-            blocks.append(";".join(map(without_keys, split(found["sql"], ";"))))
+            blocks.append(";".join(map(without_keys, split(found["sql"], ";"))) if strips_keys else found["sql"])
             return f"{{{len(blocks) - 1}}}"
 
         def with_blocks(outline: str) -> str:
@@ -106,7 +102,6 @@ def results(output: str) -> list[str]:
     output = re.sub(rf"^step {ADDED}_\d: [^<\n]*\n", "", output, flags=re.MULTILINE)
     output = re.sub(rf" {ADDED}_\d", "", output)
     output = FLUSH_OR_PLAN.sub("", output)
-    output = NO_KEY.sub("ERROR:  ON CONFLICT needs a key", output)
     output = re.sub(r"\(\d+,\d+\) *(?=\|)|(?<=ctid) +", "", output)  # The value of a ctid column.
     return [_with_rows_sorted(part) for part in output.split("\nstarting permutation: ")[1:]]
 

@@ -30,8 +30,8 @@ FORMS = {
         Form("alternate", alternates=True),
         Form("icu", locale="LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"),
         Form("keyless", strips_keys=True),
-        Form("buffered", strips_keys=True, buffers=True),
-        Form("flushed", strips_keys=True, buffers=True, flushes=True),
+        Form("buffered", buffers=True),
+        Form("flushed", buffers=True, flushes=True),
     ]
 }
 
@@ -64,7 +64,7 @@ def _permanent(sql: str) -> str:
 
 
 def without_keys(sql: str) -> str:
-    """Takes out keys, indexes and heap's storage options, for which Iceberg refuses a whole table."""
+    """Takes out keys and indexes, which give a table a write buffer, and heap's storage options."""
     outline = top_level(sql)
     if ABOUT_AN_INDEX.match(outline):
         return ""
