@@ -33,6 +33,10 @@ class Buffer {
     size_ += count;
     return start;
   }
+  void Reserve(size_t count) {
+    if (count > capacity_ - size_) Grow(count);
+  }
+
   void Append(std::string_view bytes) {
     if (!bytes.empty()) std::memcpy(Extend(bytes.size()), bytes.data(), bytes.size());
   }

@@ -72,6 +72,27 @@ Frame ReceiveFrame(const auto& receive) {
   return frame;
 }
 
+// Receives a little more than is asked for, so that a small frame and those behind it take one system call.
+class ReceiveBuffer {
+ public:
+  // `receive_some(out, count)` gets at least one byte, or throws.
+  void Read(void* out, size_t count, const auto& receive_some) {
+    for (char* next = static_cast<char*>(out); count > 0;) {
+      if (rest_.empty() && count < bytes_.size()) rest_ = {bytes_.data(), receive_some(bytes_.data(), bytes_.size())};
+      const size_t got = rest_.empty() ? receive_some(next, count) : rest_.copy(next, count);
+      rest_.remove_prefix(std::min(got, rest_.size()));
+      next += got;
+      count -= got;
+    }
+  }
+
+  void Clear() { rest_ = {}; }
+
+ private:
+  std::vector<char> bytes_ = std::vector<char>(2048);
+  std::string_view rest_;
+};
+
 // A header and `payload`, ready to send.
 Buffer EncodeFrame(FrameKind kind, const auto& payload) {
   Buffer bytes;

@@ -264,7 +264,7 @@ def test_set_access_method_both_ways(db):
 
     db.run("ALTER TABLE t SET ACCESS METHOD iceberg, SET (partition_by = 'bucket(2, a)')")
     assert db.rows("SELECT reloptions, relfrozenxid::text FROM pg_class WHERE relname = 't'") == [
-        (["partition_by=bucket(2, a)"], "0")
+        (["fillfactor=50", "partition_by=bucket(2, a)"], "0")
     ]
     assert len(db.files("t")) == 2 and sorted(db.iceberg_rows("t")) == expected
     db.run("BEGIN; DELETE FROM t WHERE a = 2; ALTER TABLE t SET ACCESS METHOD heap")

@@ -10,10 +10,11 @@ constexpr int64_t kBlockBytes = 32;
 constexpr std::array<uint32_t, 8> kSalts = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
                                             0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
 
-// A lookup that tests more blocks than this is wide. It would be quicker with the leaf's filters in memory.
-constexpr size_t kFewBlocks = 4;
-// Loading those costs about as much as this many wide lookups. So if the cache keeps losing them, little is wasted.
-constexpr uint32_t kWideProbesPerLoad = 16;
+// For more values than this, one read of a whole filter is quicker.
+constexpr size_t kFewValues = 4;
+// Loading a leaf's filters costs about as much as this many lookups that read a block of each. So they are loaded only
+// that often, and little is wasted if the cache keeps losing them.
+constexpr uint32_t kLookupsPerLoad = 16;
 
 struct Filters {
   size_t ByteSize() const { return bytes; }
@@ -35,10 +36,10 @@ bool BlockMayHave(const char* block, uint64_t hash) {
 }
 
 // Null if they are better left in the file.
-std::shared_ptr<const Filters> FiltersInMemory(PagedFile& file, Leaf leaf, const LeafSummary& summary, size_t blocks) {
+std::shared_ptr<const Filters> FiltersInMemory(PagedFile& file, Leaf leaf, const LeafSummary& summary) {
   const std::string key = file.KeyOf('f', leaf);
   if (auto cached = file.cache().Find<Filters>(key)) return cached;
-  if (blocks <= kFewBlocks || ++*summary.wide_probes % kWideProbesPerLoad != 0) return nullptr;
+  if (++*summary.filter_misses % kLookupsPerLoad != 0) return nullptr;
   Filters filters;
   for (const LeafSummary::Group& group : summary.groups) filters.bytes += group.filter.size;
   if (!file.cache().Admits(filters.bytes)) return nullptr;
@@ -54,11 +55,15 @@ void KeepGroupsThatMayHave(PagedFile& file, Leaf leaf, const LeafSummary& summar
   std::vector<uint64_t> hashes;
   hashes.reserve(values.size());
   for (const iceberg::Literal& value : values) hashes.push_back(BloomHash(*file.schema().Column(leaf.index), value));
-  const auto filters = FiltersInMemory(file, leaf, summary, groups.size() * hashes.size());
+  const auto filters = FiltersInMemory(file, leaf, summary);
+  if (filters && hashes.size() == 1) {
+    for (const size_t group : groups)
+      __builtin_prefetch(filters->groups[group].data() + BlockOffset(hashes[0], summary.groups[group].filter.size));
+  }
   std::erase_if(groups, [&](size_t group) {
     const ByteRange filter = summary.groups[group].filter;
     if (filter.size == 0) return false;
-    const std::string whole = !filters && hashes.size() > kFewBlocks ? file.Read(filter) : "";
+    const std::string whole = !filters && hashes.size() > kFewValues ? file.Read(filter) : "";
     const std::string& bits = filters ? filters->groups[group] : whole;
     return std::ranges::none_of(hashes, [&](uint64_t hash) {
       const int64_t offset = BlockOffset(hash, filter.size);

@@ -3,6 +3,7 @@
 #include <parquet/exception.h>
 #include <parquet/xxhasher.h>
 
+#include <numeric>
 #include "common/numbers.h"
 
 namespace firn::engine {
@@ -40,6 +41,10 @@ void ReadEntries(parquet::ColumnReader& reader, LeafPage& page, const auto& appe
                                                                    repetitions.data(), values.get(), &read);
     if (read != std::count(definitions.begin(), definitions.begin() + entries, defined))
       throw parquet::ParquetException("a page has too few values");
+    if constexpr (std::is_same_v<Reader, parquet::ByteArrayReader>) {
+      page.values.data.Reserve(std::transform_reduce(values.get(), values.get() + read, size_t{0}, std::plus(),
+                                                     [](auto value) { return value.len; }));
+    }
     for (int64_t entry = 0, next = 0; entry < entries; ++entry) {
       if (definitions[entry] == defined) {
         append(values[next++]);
@@ -122,13 +127,16 @@ uint64_t BloomHash(const parquet::ColumnDescriptor& leaf, const iceberg::Literal
 }
 
 size_t LeafPage::ByteSize() const {
-  return values.ByteSize() * 5 / 4 + (definitions.capacity() + repetitions.capacity()) * sizeof(int16_t) +
+  return values.ByteSize() * 9 / 8 + (definitions.capacity() + repetitions.capacity()) * sizeof(int16_t) +
          row_starts.capacity() * sizeof(uint32_t);
 }
 
-LeafPage DecodePage(parquet::ColumnReader& reader, const iceberg::Type& type) {
+LeafPage DecodePage(parquet::ColumnReader& reader, const iceberg::Type& type, size_t rows) {
   LeafPage page{protocol::Column::For(type)};
   protocol::Column& column = page.values;
+  rows = std::min<size_t>(rows, kEntriesAtOnce);
+  column.nulls.Reserve(rows);
+  (column.width > 0 ? column.data : column.ends).Reserve(rows * (column.width > 0 ? column.width : sizeof(uint64_t)));
   const auto append = [&](auto value) { column.Append(value); };
   switch (reader.type()) {
     case Physical::BOOLEAN:

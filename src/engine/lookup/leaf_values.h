@@ -32,7 +32,7 @@ struct LeafPage {
   std::vector<uint32_t> row_starts;  // The first entry of each row, likewise.
 };
 
-// Reads all that is left of `reader`.
-LeafPage DecodePage(parquet::ColumnReader& reader, const iceberg::Type& type);
+// Reads all that is left of `reader`, which should be that many rows.
+LeafPage DecodePage(parquet::ColumnReader& reader, const iceberg::Type& type, size_t rows);
 
 }  // namespace firn::engine

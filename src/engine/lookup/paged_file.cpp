@@ -168,7 +168,7 @@ std::shared_ptr<const LeafPage> PagedFile::Page(Leaf leaf, const ChunkPages& chu
     const auto reader = parquet::ColumnReader::Make(
         &column, parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(bytes), chunk.entries, chunk.codec,
                                            parquet::default_reader_properties(), column));
-    LeafPage decoded = DecodePage(*reader, *leaf.type);
+    LeafPage decoded = DecodePage(*reader, *leaf.type, wanted.rows.size());
     if (decoded.rows() != wanted.rows.size()) throw parquet::ParquetException("a page has the wrong number of rows");
     return decoded;
   });

@@ -34,8 +34,8 @@ struct LeafSummary {
   size_t ByteSize() const { return groups.size() * (sizeof(Group) + 64); }
 
   std::vector<Group> groups;
-  // The lookups that have read many of the filters from the file.
-  std::shared_ptr<std::atomic<uint32_t>> wide_probes = std::make_shared<std::atomic<uint32_t>>();
+  // How many lookups have not found the filters in memory.
+  std::shared_ptr<std::atomic<uint32_t>> filter_misses = std::make_shared<std::atomic<uint32_t>>();
 };
 
 // The data pages of one leaf in one row group. Without a page index, they count as one.

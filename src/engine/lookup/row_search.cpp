@@ -82,6 +82,8 @@ std::vector<size_t> GroupsThatMayMatch(PagedFile& file, const std::vector<LeafCo
     const LeafSummary& summary = *summaries.emplace_back(file.Summary(condition.leaf));
     std::erase_if(groups, [&](size_t group) { return !MayMeet(summary.groups[group].values, *condition.test); });
   }
+  // If bounds leave one of many, the rows are in order, and its page index leads to the one page.
+  if (groups.size() == 1 && file.row_groups().size() > 1) return groups;
   for (size_t i = 0; i < conditions.size(); ++i) {
     if (conditions[i].test->op == Op::kIn)
       KeepGroupsThatMayHave(file, conditions[i].leaf, *summaries[i], conditions[i].test->values, groups);

@@ -25,14 +25,12 @@ Channel::Channel(Descriptor socket) : socket_(std::move(socket)) {
 protocol::Frame Channel::Receive() {
   return protocol::ReceiveFrame([&](void* out, size_t count) {
     CheckMayAllocate(count, /*copies=*/3);  // As received, as decoded, and where it goes from there.
-    ReceiveBytes(out, count);
+    received_.Read(out, count, [&](char* some, size_t most) {
+      size_t got = 0;
+      while (got == 0) got = Transferred(recv(socket_.get(), some, most, 0));
+      return got;
+    });
   });
-}
-
-void Channel::ReceiveBytes(void* out, size_t count) {
-  for (size_t done = 0; done < count;) {
-    done += Transferred(recv(socket_.get(), static_cast<char*>(out) + done, count - done, MSG_WAITALL));
-  }
 }
 
 void Channel::SendBytes(std::string_view bytes) {

@@ -18,10 +18,10 @@ class Channel {
   void SendWithNext(protocol::FrameKind kind) { waiting_ = protocol::EncodeFrame(kind, std::monostate{}); }
 
  private:
-  void ReceiveBytes(void* out, size_t count);
   void SendBytes(std::string_view bytes);
 
   Descriptor socket_;
+  protocol::ReceiveBuffer received_;
   Buffer waiting_;
 };
 

@@ -68,7 +68,9 @@ bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command, s
       (CurrentCreation() != nullptr && CurrentCreation()->table_to_fill == relid))
     return false;
   // A transaction that writes files anyway gains nothing by the buffer, but for the check of a key.
-  if (HasPendingChanges(relid, /*removals_only=*/false) && !HasKey(table)) return false;
+  if (HasKey(table) ? WillCheckKeys(relid) && MayLeaveKeysUnchecked(table, command)
+                    : HasPendingChanges(relid, /*removals_only=*/false))
+    return false;
   const SharedLayout layout = LayoutForBuffer(table);
   if (!layout) return false;
   CheckMayChangeRows(*layout);
@@ -120,7 +122,7 @@ TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, 
   const auto update = [&](ItemPointer tuple) {
     KeepFlushFromTimingOut(row, tuple);
     std::optional<UpdateOfAnchor> of_anchor;
-    if (trail.is_at_anchor() && row.table->rd_rel->relhasindex && !IndexesOf(row.table)->all.empty())
+    if (trail.is_at_anchor() && row.table->rd_rel->relhasindex && !PeekAtIndexesOf(row.table).all.empty())
       of_anchor.emplace(row.table, changes.referenced);
     return AsHeap(Heap().tuple_update, row.table, tuple, next.values, row.command, row.snapshot, InvalidSnapshot, wait,
                   row.failure, lock_mode, update_indexes);

@@ -31,9 +31,8 @@ bool TidIsUsedLater(Relation relation, CommandId command) {
          ReturnsTids(command);
 }
 
-uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<int64_t> lineage,
-                  bool number_is_kept) {
-  const SharedLayout layout = LayoutOf(relation);
+uint64_t WriteRow(Relation relation, const SharedLayout& layout, TupleTableSlot* slot, CommandId command,
+                  std::optional<int64_t> lineage, bool number_is_kept) {
   CheckBranchHasNoForeignKey(relation, *layout);
   const auto insert = [&](TupleTableSlot* values) {
     return PendingForWrite(*layout).Insert(layout, values, lineage, command,
@@ -51,21 +50,19 @@ uint64_t WriteRow(Relation relation, TupleTableSlot* slot, CommandId command, st
   return row;
 }
 
-void ExpectNewKeys(Relation relation, CommandId command) {
-  if (HasKey(relation)) ExpectUncheckedRows(relation, *LayoutOf(relation), command);
-}
-
 void Insert(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<uint32> token = std::nullopt) {
   if (OidIsValid(relation->rd_rel->relrewrite)) {
     // Its indexes are built afterwards, which checks its keys.
     const OpenRelation target(relation->rd_rel->relrewrite, NoLock);
-    if (TakeRewrittenRow(target.get(), slot)) WriteRow(target.get(), slot, command, std::nullopt, false);
+    if (TakeRewrittenRow(target.get(), slot))
+      WriteRow(target.get(), LayoutOf(target.get()), slot, command, std::nullopt, false);
     return;
   }
   SyncIfChanged(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
   if (!InsertIntoBuffer(relation, slot, command, token)) {
-    ExpectNewKeys(relation, command);
-    WriteRow(relation, slot, command, std::nullopt, false);
+    const SharedLayout layout = LayoutOf(relation);
+    ExpectUncheckedRows(relation, *layout, command);
+    WriteRow(relation, layout, slot, command, std::nullopt, false);
     Pg(pgstat_count_heap_insert, relation, PgStat_Counter{1});
   }
   WrapIndexes(relation);
@@ -142,11 +139,11 @@ bool WriteSuccessor(const SharedLayout& layout, const RowAccess& row, TupleTable
       Pg(pgstat_count_heap_delete, row.table);
       return true;
     }
-    ExpectNewKeys(row.table, row.command);
+    ExpectUncheckedRows(row.table, *layout, row.command);
   }
   const auto old = layout->has_lineage() ? FetchAnyRow(layout, RowOf(row.tid)) : std::nullopt;
   const uint64_t successor =
-      WriteRow(row.table, slot, row.command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
+      WriteRow(row.table, layout, slot, row.command, old ? old->Lineage(*layout) : std::nullopt, has_cursor);
   if (has_cursor) PendingFor(*layout).RecordSuccessor(RowOf(row.tid), successor);
   Pg(pgstat_count_heap_update, row.table, false, false);
   return false;

@@ -177,7 +177,7 @@ bool FetchByEntry(IndexFetchTableData* base, ItemPointer tid, Snapshot snapshot,
 
 void WrapIndexes(Relation table) {
   row_with_kept_keys.first = InvalidOid;
-  if (!table->rd_rel->relhasindex) return;
+  if (!table->rd_rel->relhasindex || PeekAtIndexesOf(table).are_wrapped) return;
   // If an invalidation comes meanwhile, the cache has other TableIndexes afterwards.
   for (auto indexes = IndexesOf(table); !indexes->are_wrapped; indexes = IndexesOf(table)) {
     for (const IndexKey& key : indexes->all) {

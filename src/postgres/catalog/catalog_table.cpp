@@ -1,4 +1,5 @@
 #include "postgres/catalog/catalog_table.h"
+#include "postgres/pg/versions/heap.h"
 
 namespace firn {
 namespace {
@@ -54,11 +55,31 @@ HeapTuple CatalogTable::FindTuple(Oid relid, Snapshot snapshot) const {
   });
 }
 
-std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot) const {
+std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot, RowVersion* version) const {
   const OwnedContext scratch;
   const InContext scope(scratch.get());
   HeapTuple tuple = FindTuple(relid, snapshot);
-  return tuple == nullptr ? std::nullopt : std::optional(ToRow(tuple));
+  if (tuple == nullptr) return std::nullopt;
+  // A snapshot may see a version of this transaction's beside an older one, and must then get the older.
+  const TransactionId xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+  if (version != nullptr)
+    *version = {relation_->rd_rel->relfilenode, tuple->t_self,
+                TransactionIdIsCurrentTransactionId(xmin) ? InvalidTransactionId : xmin};
+  return ToRow(tuple);
+}
+
+bool CatalogTable::Shows(const RowVersion& version, Snapshot snapshot) const {
+  if (!exists() || !TransactionIdIsValid(version.xmin) || version.file != relation_->rd_rel->relfilenode) return false;
+  return Pg([&] {
+    // VACUUM may have cut its page off.
+    if (ItemPointerGetBlockNumber(&version.tid) >= RelationGetNumberOfBlocks(relation_.get())) return false;
+    HeapTupleData tuple{.t_self = version.tid};
+    ::Buffer buffer = InvalidBuffer;
+    if (!heap_fetch(relation_.get(), snapshot, &tuple, &buffer, /*keep_buf=*/false)) return false;
+    const bool is_same = HeapTupleHeaderGetRawXmin(tuple.t_data) == version.xmin;
+    ReleaseBuffer(buffer);
+    return is_same;
+  });
 }
 
 void CatalogTable::Scan(const std::optional<std::string>& key,

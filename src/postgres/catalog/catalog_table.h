@@ -18,13 +18,21 @@ class CatalogTable {
   using Cell = std::variant<std::monostate, int64_t, std::string, std::vector<int16_t>>;
   using Row = std::vector<Cell>;
 
+  struct RowVersion {
+    Oid file = InvalidOid;
+    ItemPointerData tid{};
+    TransactionId xmin = InvalidTransactionId;
+  };
+
   CatalogTable(const char* name, LOCKMODE lock);
 
   // False where the extension is not installed, or is being dropped.
   bool exists() const { return static_cast<bool>(relation_); }
 
   // A null `snapshot` means the newest committed state, with this transaction's changes.
-  std::optional<Row> Find(Oid relid, Snapshot snapshot) const;
+  std::optional<Row> Find(Oid relid, Snapshot snapshot, RowVersion* version = nullptr) const;
+  // Whether Find would give that same version now, which is much quicker to tell. `snapshot` is not null.
+  bool Shows(const RowVersion& version, Snapshot snapshot) const;
 
   // Visits the committed rows, or those with `key` in their first column in the order of the table's index, until
   // `visit` returns false. The tuple lasts only that long.

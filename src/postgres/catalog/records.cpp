@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "iceberg/values/schema_json.h"
 #include "iceberg/values/version_address.h"
 #include "postgres/catalog/catalog_table.h"
@@ -17,6 +18,17 @@ constexpr char kPointers[] = "table_pointers";
 constexpr char kMaintenance[] = "table_maintenance";
 
 using Row = CatalogTable::Row;
+
+// A small statement reads its table's pointer several times, and each transaction its schema.
+constexpr size_t kMostCachedTables = 256;
+std::map<Oid, std::pair<CatalogTable::RowVersion, MetadataPointer>> last_pointers;
+std::map<std::string, iceberg::Schema> parsed_schemas;
+
+const iceberg::Schema& ParsedSchema(const std::string& text) {
+  if (const auto known = parsed_schemas.find(text); known != parsed_schemas.end()) return known->second;
+  if (parsed_schemas.size() >= kMostCachedTables) parsed_schemas.clear();
+  return parsed_schemas[text] = iceberg::SchemaFromText(text);
+}
 
 Row ToRow(Oid relid, const Definition& definition) {
   return {
@@ -34,7 +46,7 @@ MetadataPointer Required(Oid relid, std::optional<MetadataPointer> pointer) {
 std::optional<Definition> FindDefinition(Oid relid) {
   const auto row = CatalogTable(kDefinitions, AccessShareLock).Find(relid, nullptr);
   if (!row) return std::nullopt;
-  return Definition{TextAt(*row, 1), TextAt(*row, 2), TextAt(*row, 3), iceberg::SchemaFromText(TextAt(*row, 4)),
+  return Definition{TextAt(*row, 1), TextAt(*row, 2), TextAt(*row, 3), ParsedSchema(TextAt(*row, 4)),
                     std::get<std::vector<int16_t>>(row->at(5))};
 }
 
@@ -43,9 +55,17 @@ void ReplaceDefinition(Oid relid, const Definition& definition) {
 }
 
 std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot) {
-  const auto row = CatalogTable(kPointers, AccessShareLock).Find(relid, snapshot);
+  const CatalogTable pointers(kPointers, AccessShareLock);
+  const auto known = last_pointers.find(relid);
+  if (known != last_pointers.end() && snapshot != nullptr && pointers.Shows(known->second.first, snapshot))
+    return known->second.second;
+  CatalogTable::RowVersion version;
+  const auto row = pointers.Find(relid, snapshot, &version);
   if (!row) return std::nullopt;
-  return MetadataPointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5), NumberAt(*row, 6)};
+  MetadataPointer pointer{TextAt(*row, 1), NumberAt(*row, 3), NumberAt(*row, 4), NumberAt(*row, 5), NumberAt(*row, 6)};
+  if (last_pointers.size() >= kMostCachedTables) last_pointers.clear();
+  last_pointers[relid] = {version, pointer};
+  return pointer;
 }
 
 MetadataPointer NewestPointer(Oid relid) {

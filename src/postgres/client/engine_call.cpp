@@ -21,6 +21,7 @@ constexpr int kMostTries = kMaxIdleConnections + 3;
 constexpr int kStartupWaitMs = 15'000;
 constexpr int kConnectRetryMs = 5;
 constexpr int kDiscardWaitMs = 300;
+constexpr int kBriefWaitMs = 10;
 constexpr int kSendBufferBytes = 4 << 20;
 
 std::vector<Descriptor> idle_connections;
@@ -119,6 +120,7 @@ EngineCall::~EngineCall() { HangUp(); }
 void EngineCall::HangUp() {
   if (socket_) ReleaseExternalFD();
   socket_ = Descriptor();
+  received_.Clear();
 }
 
 void EngineCall::Recycle() {
@@ -159,21 +161,24 @@ void EngineCall::Send(const Buffer& frame) {
   }
 }
 
-void EngineCall::ReceiveBytes(void* out, size_t count) {
-  for (size_t done = 0; done < count;) {
-    const ssize_t got = recv(socket_.get(), static_cast<char*>(out) + done, count - done, 0);
-    if (got > 0) {
-      done += got;
-    } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
-      Wait(WL_SOCKET_READABLE);
-    } else {
-      Lost();
-    }
+size_t EngineCall::ReceiveSome(char* out, size_t count) {
+  // Most answers come at once, and a wait on the latch too takes five system calls. A signal ends this one as well.
+  if (InterruptPending) Wait(WL_SOCKET_READABLE);
+  pgstat_report_wait_start(wait_event_info_);
+  IsReadable(socket_, kBriefWaitMs);
+  pgstat_report_wait_end();
+  while (true) {
+    const ssize_t got = recv(socket_.get(), out, count, 0);
+    if (got > 0) return got;
+    if (got == 0 || (errno != EAGAIN && errno != EINTR)) Lost();
+    Wait(WL_SOCKET_READABLE);
   }
 }
 
 protocol::Frame EngineCall::Receive() {
-  protocol::Frame frame = protocol::ReceiveFrame([&](void* out, size_t count) { ReceiveBytes(out, count); });
+  protocol::Frame frame = protocol::ReceiveFrame([&](void* out, size_t count) {
+    received_.Read(out, count, [&](char* some, size_t most) { return ReceiveSome(some, most); });
+  });
   if (frame.kind != FrameKind::kError) return frame;
   HangUp();
   throw frame.As<Error>();

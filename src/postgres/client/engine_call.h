@@ -53,13 +53,14 @@ class EngineCall {
   void Send(const Buffer& frame);
   protocol::Frame Receive();
   std::optional<protocol::Frame> ReceiveUnlessEnd();
-  void ReceiveBytes(void* out, size_t count);
+  size_t ReceiveSome(char* out, size_t count);
   void Wait(int event);
   [[noreturn]] void Lost();
   void HangUp();
 
   const uint32_t wait_event_info_;
   Descriptor socket_;
+  protocol::ReceiveBuffer received_;
 };
 
 template <class Request>

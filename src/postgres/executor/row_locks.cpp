@@ -72,7 +72,7 @@ bool LocksSingleRows(Oid relid) { return UsesBuffer(*LayoutOf(OpenRelation(relid
 // With a write buffer, only a change that went round it needs a new snapshot. Rows are followed through any other.
 bool NeedsNewSnapshot(Oid relid, Snapshot snapshot) {
   const auto seen = FindPointer(relid, snapshot);
-  const auto newest = FindPointer(relid, nullptr);
+  const auto newest = seen ? NewestPointer(relid) : FindPointer(relid, nullptr);
   if (!newest || !seen) return newest.has_value();
   return LocksSingleRows(relid) ? seen->removals != newest->removals
                                 : seen->metadata_location != newest->metadata_location;
@@ -128,7 +128,8 @@ void RenewSnapshot(QueryDesc* query) {
 bool TookSnapshotBeforeLocks(const QueryDesc* query) {
   const CommandDest destination = query->dest != nullptr ? query->dest->mydest : DestNone;
   return destination == DestCopyOut || destination == DestTransientRel ||
-         (ActivePortal != nullptr && !ActivePortal->visible && ActivePortal->sourceText == query->sourceText);
+         (ActivePortal != nullptr && !ActivePortal->visible && ActivePortal->name[0] != 0 &&
+          ActivePortal->sourceText == query->sourceText);
 }
 
 void RenewSnapshotAfterReset(QueryDesc* query) {

@@ -24,7 +24,7 @@ bool HasLockThatDoesNotWait(const PlannedStmt* statement);
 std::vector<const ModifyTable*> ModifyTableNodes(const PlannedStmt* statement);
 
 // A plain query takes its snapshot after it has locked its tables. COPY, REFRESH MATERIALIZED VIEW and EXECUTE take
-// theirs before. EXECUTE is recognized by its portal, which pg_cursors does not show.
+// theirs before. EXECUTE is recognized by its portal, which has a name but which pg_cursors does not show.
 bool TookSnapshotBeforeLocks(const QueryDesc* query);
 
 // At READ COMMITTED, gives such a query a new snapshot if it has waited for DDL that emptied a write buffer.

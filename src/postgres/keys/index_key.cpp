@@ -17,8 +17,12 @@ namespace {
 std::unordered_map<Oid, std::shared_ptr<const TableIndexes>> cached_indexes;
 uint64_t index_invalidations = 0;
 
+Oid last_indexed_table = InvalidOid;
+std::shared_ptr<const TableIndexes> last_indexes;
+
 void ForgetIndexesOf(Datum /*argument*/, Oid relid) {
   ++index_invalidations;
+  last_indexed_table = InvalidOid;
   std::erase_if(cached_indexes, [&](const auto& entry) {
     return !OidIsValid(relid) || entry.first == relid ||
            std::ranges::count(entry.second->all, relid, &IndexKey::id) > 0;
@@ -128,6 +132,13 @@ std::shared_ptr<const TableIndexes> IndexesOf(Relation table) {
   auto indexes = std::make_shared<const TableIndexes>(DescribeIndexes(table));
   if (index_invalidations == before) cached_indexes[relid] = indexes;
   return indexes;
+}
+
+const TableIndexes& PeekAtIndexesOf(Relation table) {
+  if (last_indexed_table == RelationGetRelid(table)) return *last_indexes;
+  last_indexes = IndexesOf(table);
+  last_indexed_table = cached_indexes.contains(RelationGetRelid(table)) ? RelationGetRelid(table) : InvalidOid;
+  return *last_indexes;
 }
 
 bool KeyValues::IsDistinctFromAll(const IndexKey& key) const {

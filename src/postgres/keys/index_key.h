@@ -44,7 +44,9 @@ struct TableIndexes {
 
 // It is cached until PostgreSQL invalidates the table or one of its indexes.
 std::shared_ptr<const TableIndexes> IndexesOf(Relation table);
-inline bool HasKey(Relation table) { return table->rd_rel->relhasindex && IndexesOf(table)->has_key; }
+// The same for each row of a load. It is valid only until the next call.
+const TableIndexes& PeekAtIndexesOf(Relation table);
+inline bool HasKey(Relation table) { return table->rd_rel->relhasindex && PeekAtIndexesOf(table).has_key; }
 
 // The values of an index's columns for one row.
 struct KeyValues {

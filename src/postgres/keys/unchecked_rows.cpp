@@ -19,7 +19,7 @@ struct UncheckedRows {
 
 std::vector<UncheckedRows> unchecked;
 
-bool HasUncheckedRows(Oid relid, const std::string& branch) {
+bool HasUncheckedRows(Oid relid, std::string_view branch) {
   return std::ranges::any_of(unchecked,
                              [&](const UncheckedRows& rows) { return rows.relid == relid && rows.branch == branch; });
 }
@@ -28,16 +28,15 @@ bool HasUncheckedRows(Oid relid, const std::string& branch) {
 
 // A deferred check fetches its row by the index, and ON CONFLICT must know which command made a row.
 bool MayLeaveKeysUnchecked(Relation table, CommandId command) {
-  if (!table->rd_rel->relhasindex) return true;
-  const auto indexes = IndexesOf(table);
-  if (!indexes->has_key) return true;
+  if (!HasKey(table)) return true;
   const Oid relid = RelationGetRelid(table);
-  return !indexes->has_deferrable_key && !LocksOnlySingleRows(command) &&
+  return !PeekAtIndexesOf(table).has_deferrable_key && !LocksOnlySingleRows(command) &&
          (WillCheckKeys(relid) || TryToLock([&](bool wait) { return LockAllKeys(relid, wait); }));
 }
 
 void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command) {
   if (!HasKey(table)) return;
+  if (layout.branch.empty() && WillCheckKeys(layout.relid)) return;
   std::string branch = BranchOf(layout);
   if (HasUncheckedRows(layout.relid, branch)) return;
   LockAllKeys(layout.relid, /*wait=*/true);
