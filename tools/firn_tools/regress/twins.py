@@ -77,7 +77,7 @@ class Twins:
         expected = None
         if actual.error and _heap_may_succeed(statement, actual.error):
             expected = self._run_and_undo(statement, heap, actual.status)
-            if expected is None and actual.error.is_ours:
+            if expected is None and actual.error.is_ours and actual.error.sqlstate != statement.sqlstate:
                 # A refused COMMIT, say. Heap must not commit either, and is taken to have had no objection.
                 heap.run("ROLLBACK")
                 expected = Reply()
