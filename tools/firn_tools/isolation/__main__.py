@@ -81,6 +81,8 @@ KEY_SPECS = [
     "ri-trigger",
     "tuplelock-partition",
 ]
+# With its key, heap tracks single rows at SERIALIZABLE, and spares a transaction that fails here.
+ALWAYS_KEYLESS = {"read-only-anomaly-2"}
 SETTINGS = {"fsync": "off", "autovacuum": "off", "autovacuum_naptime": "1d"}
 ON_ICEBERG = "-c default_table_access_method=iceberg -c firn.write_buffer=on"
 
@@ -133,7 +135,7 @@ def main() -> int:
         running_cluster(Path(folder), SETTINGS, {"FIRN_IN_TESTS": "1"}) as cluster,
     ):
         for name in arguments.specs or (LOCK_SPECS if arguments.keyless else LOCK_SPECS + KEY_SPECS):
-            whole = Spec.parse((suite.SPECS / f"{name}.spec").read_text(), arguments.keyless)
+            whole = Spec.parse((suite.SPECS / f"{name}.spec").read_text(), arguments.keyless or name in ALWAYS_KEYLESS)
             on_heap = run(cluster, whole, "")
             if len(on_heap) != len(whole.permutations):
                 sys.exit(f"{name} does not run on heap:\n{on_heap[-1]}")

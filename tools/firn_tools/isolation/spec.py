@@ -15,7 +15,11 @@ PERMUTED_STEP = re.compile(r'("[^"]*"|\w+)\s*(\([^)]*\))?')
 # any VACUUM FULL.
 UNFIT_STEPS = {r"'\(\d+,\d+\)'": {"files", "compacting"}, "UPDATE pg_class": {"compacting", "both"}}
 NEW_TABLE = pattern(rf"\s*create table ({NAME})")
-FLUSH_ALL = "SELECT firn.flush(oid) FROM pg_class WHERE 'write_buffer=true' = ANY (reloptions)"
+# It passes over a table that DDL has closed to writers, since that transaction ends only in a later step.
+FLUSH_ALL = (
+    "SELECT firn.flush(oid) FROM pg_class WHERE 'write_buffer=true' = ANY (reloptions) AND oid NOT IN (SELECT relation"
+    " FROM pg_locks WHERE locktype = 'relation' AND mode ~ '^(Share|ShareRowExclusive|(Access)?Exclusive)Lock')"
+)
 FLUSH_OR_PLAN = re.compile(r"^(flush|QUERY PLAN|explain_filter) *\n-+\n(.*\n)*?\(\d+ rows?\)\n\n", re.MULTILINE)
 ADDED = "firn_added"  # Starts the name of each session and step of ours.
 
@@ -100,6 +104,7 @@ FLUSHES_BETWEEN_STEPS = {"flushing", "both"}
 def results(output: str) -> list[str]:
     """What each permutation has printed, less what may differ. Our own steps stay only if they waited or failed."""
     output = re.sub(rf"^step {ADDED}_\d: [^<\n]*\n", "", output, flags=re.MULTILINE)
+    output = re.sub(rf"^{ADDED}: WARNING:  skipping vacuum of .*\n", "", output, flags=re.MULTILINE)
     output = re.sub(rf" {ADDED}_\d", "", output)
     output = FLUSH_OR_PLAN.sub("", output)
     output = re.sub(r"\(\d+,\d+\) *(?=\|)|(?<=ctid) +", "", output)  # The value of a ctid column.
