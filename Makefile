@@ -32,7 +32,7 @@ test-all: test test-sanitized test-peers test-clients test-spark test-tpc test-r
 
 # What differs most between versions of PostgreSQL.
 SHORT := setup credentials releases create_table changing_rows transactions schema_changes heap_and_iceberg pushdown
-SHORT += materialized_views logical_replication write_buffer row_locks
+SHORT += materialized_views logical_replication write_buffer row_locks keys foreign_keys lookups
 test-short: build
 	$(ENV) pytest -n 2 $(SHORT:%=tests/sql/test_%.py) $(ARGS)
 

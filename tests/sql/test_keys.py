@@ -27,6 +27,7 @@ KEYS = {
     "interval": ("a interval, b text", "(a)", "('1 day', 'x'), ('2 days', 'x')", ["('24:00', 'y')"]),
     "jsonb": ("a jsonb, b text", "(a)", "('1.0', 'x'), ('[1]', 'x')", ["('1', 'y')"]),
     "no hash": ("a tsvector, b text", "(a)", "('a b', 'x'), ('a', 'x')", ["('b a', 'y')"]),
+    "compared as padded": ("a int, b varchar", "(b bpchar_ops)", "(1, 'x'), (2, 'y')", ["(3, 'x ')"]),
     "padded": ("a bpchar, b char(3)", "(a, b)", "('x', 'y'), ('y', 'y')", ["('x ', 'y ')"]),
 }  # fmt: skip
 
@@ -155,6 +156,34 @@ def test_a_row_that_compaction_has_moved_keeps_its_key_or_its_deletion(in_files)
     fails(in_files, "INSERT INTO t VALUES (2, 1)", "23505")
 
 
+@pytest.mark.parametrize(
+    ("columns", "key", "change", "row"),
+    [
+        ("k pair", "k", "ALTER TYPE pair ADD ATTRIBUTE b int", "ROW({})::pair"),
+        ("k pair[]", "k", "ALTER TYPE pair ADD ATTRIBUTE b int", "ARRAY[ROW({})::pair]"),
+        ("k int", "(t)", "ALTER TABLE t ADD b int", "{}"),
+    ],
+)
+def test_a_composite_key_holds_after_its_type_has_grown(db, columns, key, change, row):
+    db.run(f"CREATE TYPE pair AS (a int); CREATE TABLE t ({columns}) USING iceberg; CREATE UNIQUE INDEX ON t ({key})")
+    db.run(f"INSERT INTO t VALUES ({row.format(1)})")
+    db.flush("t")
+    db.run(f"INSERT INTO t VALUES ({row.format(2)})")
+    db.run(change)
+    fails(db, f"INSERT INTO t VALUES ({row.format('1, NULL')})", "23505")
+
+
+def test_a_deferred_key_waits_also_in_a_large_update_beside_a_cursor(twins):
+    twins.create("t", "id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int")
+    twins.run(f"INSERT INTO t SELECT i, i FROM generate_series(1, {LARGE}) i")
+    to_files(twins)
+    twins.run(
+        f"""BEGIN; DECLARE c CURSOR FOR SELECT * FROM t;
+        UPDATE t SET id = id + 1 WHERE n < {LARGE}; UPDATE t SET id = id + 1 WHERE n = {LARGE}; COMMIT"""
+    )
+    assert twins.db.rows("SELECT min(id), count(DISTINCT id) FROM ice.t") == [(2, LARGE)]
+
+
 def test_a_clamped_value_is_the_key(db):
     db.run("CREATE TABLE t (d date PRIMARY KEY) USING iceberg WITH (out_of_range_values = 'clamp')")
     db.run("INSERT INTO t VALUES ('infinity')")
@@ -265,6 +294,16 @@ def test_on_conflict_finds_rows_that_its_transaction_has_loaded(twins):
         assert_same_error(twins, f"INSERT INTO t VALUES ({key})")
         twins.run("ROLLBACK TO s")
     twins.run("COMMIT", "TABLE t")
+
+
+def test_an_upsert_knows_its_own_update_of_a_row_that_its_transaction_has_loaded(twins):
+    twins.create("t", "id int PRIMARY KEY, n int")
+    upsert = "INSERT INTO t VALUES {} ON CONFLICT (id) DO UPDATE SET n = t.n + 1 RETURNING n, xmax = 0"
+    for session in (twins.heap, twins.ice):
+        session.run(f"BEGIN; INSERT INTO t SELECT generate_series(1, {LARGE}), 0")
+        assert session.rows(upsert.format(f"({LARGE}, 0), (0, 0)")) == [("1", "f"), ("0", "t")]
+        fails(session, upsert.format(f"({LARGE - 1}, 0), ({LARGE - 1}, 0)"), "21000")
+        session.run("ROLLBACK")
 
 
 def test_an_upsert_waits_for_a_writer_and_takes_its_version(keyed):
@@ -424,6 +463,33 @@ def test_a_large_load_is_checked(keyed, duplicate):
     keyed.run("UPDATE t SET id = -id", "TABLE t")
 
 
+def test_a_statement_inside_a_load_gets_its_own_error_and_sees_no_duplicate(twins):
+    twins.create("t", "id int PRIMARY KEY")
+    twins.run(
+        """CREATE FUNCTION repeat_key() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO t VALUES (new.id - 1); RETURN new; EXCEPTION WHEN unique_violation THEN RETURN new; END $$;
+        CREATE TRIGGER repeat_key BEFORE INSERT ON t FOR EACH ROW WHEN (new.id = 11000) EXECUTE FUNCTION repeat_key()"""
+    )
+    twins.run(f"INSERT INTO t SELECT generate_series(1, {LARGE})")
+    assert twins.db.value("SELECT count(*) FROM ice.t") == LARGE
+    twins.run(
+        """CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            DELETE FROM t WHERE id = 1; RETURN NULL; END $$;
+        CREATE TRIGGER tidy AFTER INSERT ON t EXECUTE FUNCTION tidy()"""
+    )
+    assert_same_error(twins, f"INSERT INTO t SELECT generate_series(-{LARGE}, 1)")
+
+
+@pytest.mark.parametrize(("end", "count"), [("COMMIT", LARGE + 20), ("ROLLBACK", 20)])
+def test_a_load_waits_for_the_deletion_of_its_key(keyed, end, count):
+    keyed.other.run("BEGIN; DELETE FROM t WHERE id = 1")
+    load = f"INSERT INTO ice.t SELECT generate_series(1 - {LARGE}, 1)"
+    waiting = keyed.db.start_blocked(keyed.ice, load)
+    keyed.other.run(end)
+    assert waiting.result() == LARGE + 1 if end == "COMMIT" else waiting.exception().pgcode == "23505"
+    assert keyed.db.value("SELECT count(*) FROM ice.t") == count
+
+
 def test_a_load_is_checked_against_a_computed_key(twins):
     twins.create("t", "s text")
     twins.run("CREATE UNIQUE INDEX ON t (lower(s))", f"INSERT INTO t SELECT 'a' || generate_series(1, {LARGE})")
@@ -534,3 +600,16 @@ def test_an_archives_own_key_is_checked(db):
     )
     fails(db, "CALL firn.archive_partitions('p', 'archive', '2021-01-01')", "23505")
     assert db.value("SELECT count(*) FROM p") == 1
+
+
+def test_a_restore_leaves_no_orphan(db):
+    db.run(
+        """CREATE TABLE t (id int) PARTITION BY RANGE (id); CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
+        CREATE TABLE archive (id int PRIMARY KEY DEFERRABLE, UNIQUE (id)) USING iceberg; INSERT INTO t VALUES (1)"""
+    )
+    db.run("CALL firn.archive_partitions('t', 'archive', before => 10, attach => false)")
+    db.run("CREATE TABLE notes (id int REFERENCES archive (id) ON DELETE CASCADE); INSERT INTO notes VALUES (1)")
+    restore = "SELECT firn.restore_partition('t', 0, 10, 'archive')"
+    assert "foreign key" in fails(db, restore, "0A000").message_primary
+    db.run(f"DROP TABLE notes; {restore}")
+    assert db.rows("SELECT (SELECT id FROM t), count(*) FROM archive") == [(1, 0)]

@@ -68,7 +68,7 @@ bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command, s
       (CurrentCreation() != nullptr && CurrentCreation()->table_to_fill == relid))
     return false;
   // A transaction that writes files anyway gains nothing by the buffer, but for the check of a key.
-  if (HasKey(table) ? WillCheckKeys(relid) && MayLeaveKeysUnchecked(table, command)
+  if (HasKey(table) ? WillCheckKeys(relid, command) && MayLeaveKeysUnchecked(table, command)
                     : HasPendingChanges(relid, /*removals_only=*/false))
     return false;
   const SharedLayout layout = LayoutForBuffer(table);
@@ -95,11 +95,20 @@ bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command, s
   return true;
 }
 
+void KeepLockOnSuccessor(const RowAccess& row, ItemPointerData successor) {
+  RowAccess later = row;
+  ++later.command;  // Heap lets no command lock a tuple of its own making.
+  LockTuple(later, &successor, LockTupleKeyShare, LockWaitBlock, 0);
+}
+
 bool GoesThroughBuffer(const TableLayout& layout, const RowAccess& row, bool removes) {
   if (!UsesBuffer(layout)) return false;
   if (IsBufferedRow(layout, *row.tid)) return true;
   const uint64_t number = ToRowNumber(*row.tid).value();
-  return number < protocol::kFirstOwnRow && !CoversRow(layout, number, row.command, ReadUnder(row), removes ? 1 : 0);
+  if (number >= protocol::kFirstOwnRow) return false;
+  if (!CoversRow(layout, number, row.command, ReadUnder(row), removes ? 1 : 0)) return true;
+  // For a cursor to follow it, the new version would go to a file, where the check of its key cannot be deferred.
+  return HasKey(row.table) && PeekAtIndexesOf(row.table).has_deferrable_key && HasOpenCursor(layout.relid);
 }
 
 TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, bool wait, bool changing_partition) {

@@ -19,6 +19,10 @@ struct RowAccess {
   TM_FailureData* failure;
 };
 
+// For a row from a file whose new version was inserted into the buffer. On heap that version inherits the lock of an
+// upsert, and applications go by its xmax to tell an update from an insert.
+void KeepLockOnSuccessor(const RowAccess& row, ItemPointerData successor);
+
 // Whether the following functions are to be used for the row. Otherwise it is the transaction's own row in a file, or
 // the lock on all rows covers it. With `removes`, it counts towards a large statement.
 bool GoesThroughBuffer(const TableLayout& layout, const RowAccess& row, bool removes);

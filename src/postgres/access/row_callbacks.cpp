@@ -129,12 +129,14 @@ TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot
   });
 }
 
-// For a row that Remove has taken from a file. Returns whether its new version is in the buffer, to have its key
-// checked.
+// For a row that Remove has taken from a file. Returns whether its new version is in the buffer: to have its key
+// checked, or so that ON CONFLICT can tell which command made it.
 bool WriteSuccessor(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot) {
   const bool has_cursor = HasOpenCursor(layout->relid);
-  if (KeyChanges::Of(row.table, layout, *row.tid, slot).any) {
+  const bool is_upsert = HasKey(row.table) && LocksOnlySingleRows(row.command);
+  if (is_upsert || KeyChanges::Of(row.table, layout, *row.tid, slot).any) {
     if (!has_cursor && InsertIntoBuffer(row.table, slot, row.command)) {
+      if (is_upsert) KeepLockOnSuccessor(row, slot->tts_tid);
       WrapIndexes(row.table);
       Pg(pgstat_count_heap_delete, row.table);
       return true;

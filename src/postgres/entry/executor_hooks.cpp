@@ -75,8 +75,11 @@ void RunWithoutWorkers(QueryDesc* query) {
 }
 
 [[gnu::hot]] void OnFinish(QueryDesc* query) {
+  const bool writes = query->plannedstmt->resultRelations != NIL;
+  // AFTER triggers must see no duplicate. The check comes once more, for what is left of a data-modifying WITH.
+  if (writes && HasMetIceberg()) Enter([&] { CheckUncheckedRows(query->estate->es_output_cid); });
   (previous_finish != nullptr ? previous_finish : standard_ExecutorFinish)(query);
-  if (!HasMetIceberg() || query->plannedstmt->resultRelations == NIL) return;
+  if (!writes || !HasMetIceberg()) return;
   Enter([&] {
     FinishWrites(query->estate->es_output_cid);
     CheckUncheckedRows(query->estate->es_output_cid);

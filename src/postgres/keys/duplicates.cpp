@@ -190,11 +190,17 @@ void FindDuplicateKey(Relation table, Relation index, const CheckedRows& rows,
 
 void CheckKeys(Relation table, const CheckedRows& rows) {
   const auto indexes = IndexesOf(table);
+  // A moved pointer comes with the commit lock, under which nobody may wait for a row.
+  const bool may_wait = rows.among == CheckedRows::Among::kOwn && rows.branch.empty() && HasHeap(table);
   for (const IndexKey& key : indexes->all) {
     if (!key.is_unique || !key.is_ready) continue;
     const OpenRelation index(key.id, AccessShareLock);
-    FindDuplicateKey(table, index.get(), rows,
-                     [&](const KeyValues& values) { RefuseDuplicateKey(table, index.get(), values); });
+    for (bool has_waited = true; std::exchange(has_waited, false);) {
+      FindDuplicateKey(table, index.get(), rows, [&](const KeyValues& values) {
+        has_waited = has_waited || (may_wait && WaitForRemoverOfKey(table, index.get(), values));
+        if (!has_waited) RefuseDuplicateKey(table, index.get(), values);
+      });
+    }
   }
 }
 

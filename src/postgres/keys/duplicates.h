@@ -22,7 +22,7 @@ struct CheckedRows {
   std::string before;
 };
 
-// Calls `refuse`, which raises an error, with a key that two rows have.
+// Calls `refuse` with each key that two rows have, until that raises an error.
 void FindDuplicateKey(Relation table, Relation index, const CheckedRows& rows,
                       const std::function<void(const KeyValues&)>& refuse);
 

@@ -41,9 +41,27 @@ class KeyHasher {
   OwnedContext scratch_;
 };
 
+// The hash of a composite value changes with the type's attributes, and PostgreSQL rebuilds no index for that.
+std::string ShapeOf(Oid type) {
+  type = Pg(getBaseType, type);
+  for (const auto find_part : {get_element_type, get_multirange_range, get_range_subtype}) {
+    if (const Oid part = Pg(find_part, type); OidIsValid(part)) return ShapeOf(part);
+  }
+  if (Pg(get_typtype, type) != TYPTYPE_COMPOSITE) return "/";
+  TupleDesc row = Pg(lookup_rowtype_tupdesc_copy, type, int32{-1});
+  std::string shape = "(";
+  for (int i = 0; i < row->natts; ++i)
+    shape += TupleDescAttr(row, i)->attisdropped ? "-" : ShapeOf(TupleDescAttr(row, i)->atttypid);
+  FreeTupleDesc(row);
+  return shape + ")";
+}
+
 // REINDEX gives the index a new file, and so new digests, as it must after a change to a function or a collation.
 std::string DigestName(Relation index) {
-  return std::format("{}/{}/{}", MyDatabaseId, RelationGetRelid(index), index->rd_rel->relfilenode);
+  std::string name = std::format("{}/{}/{}", MyDatabaseId, RelationGetRelid(index), index->rd_rel->relfilenode);
+  for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); ++i)
+    name += ShapeOf(TupleDescAttr(RelationGetDescr(index), i)->atttypid);
+  return name;
 }
 
 Buffer HashesOfFile(Relation table, Relation index, const IndexKey& key, protocol::TableView view,

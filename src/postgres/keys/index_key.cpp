@@ -42,6 +42,7 @@ bool EqualsByStoredForm(Relation index, int column, const Codec& codec, RegProce
   if (!StoresOneSpelling(codec)) return false;
   if (equals == F_NUMERIC_EQ) return true;
   const Oid type = index->rd_opcintype[column];
+  if (type == BPCHAROID && codec.base_type != BPCHAROID) return false;  // It ignores the spaces at a text's end.
   const Oid equal_image = Pg(get_opfamily_proc, index->rd_opfamily[column], type, type, int16{BTEQUALIMAGE_PROC});
   return OidIsValid(equal_image) &&
          DatumGetBool(Pg(OidFunctionCall1Coll, equal_image, index->rd_indcollation[column], ObjectIdGetDatum(type)));

@@ -15,13 +15,15 @@ struct UncheckedRows {
   Oid relid;
   std::string branch;
   Author first_author;
+  bool covers_later;
 };
 
 std::vector<UncheckedRows> unchecked;
 
-bool HasUncheckedRows(Oid relid, std::string_view branch) {
-  return std::ranges::any_of(unchecked,
-                             [&](const UncheckedRows& rows) { return rows.relid == relid && rows.branch == branch; });
+bool HasUncheckedRows(Oid relid, std::string_view branch, CommandId command) {
+  return std::ranges::any_of(unchecked, [&](const UncheckedRows& rows) {
+    return rows.relid == relid && rows.branch == branch && (rows.covers_later || rows.first_author.command >= command);
+  });
 }
 
 }  // namespace
@@ -31,19 +33,19 @@ bool MayLeaveKeysUnchecked(Relation table, CommandId command) {
   if (!HasKey(table)) return true;
   const Oid relid = RelationGetRelid(table);
   return !PeekAtIndexesOf(table).has_deferrable_key && !LocksOnlySingleRows(command) &&
-         (WillCheckKeys(relid) || TryToLock([&](bool wait) { return LockAllKeys(relid, wait); }));
+         (WillCheckKeys(relid, command) || TryToLock([&](bool wait) { return LockAllKeys(relid, wait); }));
 }
 
-void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command) {
+void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command, bool covers_later) {
   if (!HasKey(table)) return;
-  if (layout.branch.empty() && WillCheckKeys(layout.relid)) return;
+  if (layout.branch.empty() && WillCheckKeys(layout.relid, command)) return;
   std::string branch = BranchOf(layout);
-  if (HasUncheckedRows(layout.relid, branch)) return;
+  if (HasUncheckedRows(layout.relid, branch, command)) return;
   LockAllKeys(layout.relid, /*wait=*/true);
-  unchecked.push_back({layout.relid, std::move(branch), Author::Now(command)});
+  unchecked.push_back({layout.relid, std::move(branch), Author::Now(command), covers_later});
 }
 
-bool WillCheckKeys(Oid relid) { return HasUncheckedRows(relid, ""); }
+bool WillCheckKeys(Oid relid, CommandId command) { return HasUncheckedRows(relid, "", command); }
 
 void CheckUncheckedRows(CommandId command) {
   const auto is_due = [&](const UncheckedRows& rows) { return rows.first_author.command >= command; };

@@ -11,10 +11,12 @@ namespace firn {
 bool MayLeaveKeysUnchecked(Relation table, CommandId command);
 
 // Call it before `command` puts rows into files of the connection's branch. It does nothing for a table with no key.
-void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command);
+// With `covers_later`, the check of the statements inside it waits for its end too.
+void ExpectUncheckedRows(Relation table, const TableLayout& layout, CommandId command, bool covers_later = false);
 
-// Whether such a check of main is to come, which covers the buffered rows too.
-bool WillCheckKeys(Oid relid);
+// Whether such a check of main comes when `command` ends. It covers the buffered rows too. A statement that runs inside
+// that one, as in a trigger, must get its own errors.
+bool WillCheckKeys(Oid relid, CommandId command);
 
 // Checks the rows of `command` and later ones.
 void CheckUncheckedRows(CommandId command);

@@ -28,7 +28,8 @@ bool InsertUniqueEntry(Relation table, Relation index, const KeyValues& entry, I
   const Oid relid = RelationGetRelid(table);
   const auto indexes = IndexesOf(table);
   const IndexKey& key = indexes->Find(RelationGetRelid(index));
-  if (entry.IsDistinctFromAll(key) || (check == UNIQUE_CHECK_YES && WillCheckKeys(relid))) return insert();
+  if (entry.IsDistinctFromAll(key) || (check == UNIQUE_CHECK_YES && WillCheckKeys(relid, GetCurrentCommandId(false))))
+    return insert();
   LockSomeKeys(relid);
   std::vector<ScanKeyData> keys = ScanKeysFor(key, entry);
   std::optional<bool> is_unique;  // Set once the entry is in.
@@ -44,6 +45,27 @@ bool InsertUniqueEntry(Relation table, Relation index, const KeyValues& entry, I
     is_unique = insert();
     if (match || search.IsCurrent()) return *is_unique && !match;
   }
+}
+
+bool WaitForRemoverOfKey(Relation table, Relation index, const KeyValues& entry) {
+  const Oid relid = RelationGetRelid(table);
+  // A large statement leaves no trace on the rows that it removes, but holds this up.
+  if (!HoldsSomeRowsLock(relid)) return LockSomeRows(relid, /*wait=*/true);
+  std::vector<ScanKeyData> keys = ScanKeysFor(IndexesOf(table)->Find(RelationGetRelid(index)), entry);
+  const int count = static_cast<int>(keys.size());
+  return Pg([&] {
+    SnapshotData dirty{};
+    InitDirtySnapshot(dirty);
+    TupleTableSlot* row = table_slot_create(table, nullptr);
+    IndexScanDesc scan = index_beginscan(table, index, &dirty, nullptr, count, 0);
+    index_rescan(scan, keys.data(), count, nullptr, 0);
+    TransactionId remover = InvalidTransactionId;
+    while (!TransactionIdIsValid(remover) && index_getnext_slot(scan, ForwardScanDirection, row)) remover = dirty.xmax;
+    index_endscan(scan);
+    ExecDropSingleTupleTableSlot(row);
+    if (TransactionIdIsValid(remover)) XactLockTableWait(remover, nullptr, nullptr, XLTW_None);
+    return TransactionIdIsValid(remover);
+  });
 }
 
 void RefuseDuplicateKey(Relation table, Relation index, KeyValues key) {

@@ -12,6 +12,9 @@ namespace firn {
 bool InsertUniqueEntry(Relation table, Relation index, const KeyValues& entry, IndexUniqueCheck check,
                        const std::function<bool()>& insert);
 
+// For a key that two rows have. Returns whether it has waited for a transaction that may have removed one of them.
+bool WaitForRemoverOfKey(Relation table, Relation index, const KeyValues& entry);
+
 // Raises heap's error for a new row whose key exists.
 [[noreturn]] void RefuseDuplicateKey(Relation table, Relation index, KeyValues key);
 

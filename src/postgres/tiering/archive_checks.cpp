@@ -88,7 +88,7 @@ void CheckHasNoKeyConstraint(Oid parent) {
   if (key.empty()) return;
   throw Error(sqlstate::kFeatureNotSupported,
               "an attached archive cannot uphold key " + Quoted(key) + " of table " + TableName(parent),
-              "Iceberg tables have no unique, exclusion or foreign keys.",
+              "A move does not carry the keys of a partitioned table over to its archive.",
               "Archive with attach => false, or drop the key from the parent and put it on each heap partition.");
 }
 

@@ -4,6 +4,7 @@
 #include "postgres/buffer/flush_request.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
@@ -79,8 +80,11 @@ std::string StoredColumns(Oid parent) {
 uint64_t DeleteWithoutTriggers(Oid archive, const std::string& range) {
   const OpenRelation table(archive, NoLock);
   std::vector<std::pair<std::string, char>> triggers;
-  for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i)
-    triggers.emplace_back(table->trigdesc->triggers[i].tgname, table->trigdesc->triggers[i].tgenabled);
+  CheckBreaksNoForeignKey(table.get(), "move rows out of", /*adds_rows=*/false, /*removes_rows=*/true);
+  for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {
+    const Trigger& trigger = table->trigdesc->triggers[i];
+    if (!trigger.tgisinternal) triggers.emplace_back(trigger.tgname, trigger.tgenabled);
+  }
   const auto switch_triggers = [&](bool on) {
     for (const auto& [name, fires] : triggers) {
       Pg(EnableDisableTrigger, table.get(), name.c_str(), Oid{InvalidOid}, on ? fires : char{TRIGGER_DISABLED},

@@ -100,7 +100,7 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   const uint64_t own_rows_end = pending.inserted().next_row();
   // The new rows come before the deletes of those that they replace, so keys are checked only after both.
   const CommandId command = Pg(GetCurrentCommandId, true);
-  ExpectUncheckedRows(target.get(), *layout, command);
+  ExpectUncheckedRows(target.get(), *layout, command, /*covers_later=*/true);
   Pg(CommandCounterIncrement);
   ExecuteSql(feed.Sql(), keys.destination());
   pending.AddEqualityDeletes(keys.Finish(), own_rows_end, Pg(GetCurrentCommandId, true));
