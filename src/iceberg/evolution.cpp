@@ -158,7 +158,8 @@ void SetSortOrder(json& document, const TableDesign& design) {
   document["default-sort-order-id"] = Intern(document["sort-orders"], "order-id", {{"fields", std::move(fields)}});
 }
 
-// Small pages and strict filters, so that a lookup decodes little.
+// Small pages and strict filters, so that a lookup decodes little. A random key is tested against every row group, so
+// a large table multiplies the rate of false positives by thousands.
 std::map<std::string, std::string> PropertiesForIndexes(const TableDesign& design) {
   std::map<std::string, std::string> properties;
   if (!design.indexed_columns.empty()) properties = {{kPageRowLimitProperty, "2048"}, {kPageSizeProperty, "65536"}};
@@ -166,7 +167,7 @@ std::map<std::string, std::string> PropertiesForIndexes(const TableDesign& desig
     const Field& column = *FindField(design.schema, id);
     if (!MayHaveBloomFilter(column.type)) continue;
     properties[BloomFilterProperty(column.name)] = "true";
-    properties[BloomFilterRateProperty(column.name)] = "0.001";
+    properties[BloomFilterRateProperty(column.name)] = "0.0001";
   }
   return properties;
 }

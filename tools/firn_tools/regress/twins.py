@@ -17,6 +17,7 @@ COMMITS = pattern(r"(^|;)\s*(commit|end|prepare transaction)\b")
 MAY_WRITE = pattern(r"\b(insert|update|delete|merge|copy|commit|end|execute|call|do)\b")
 UNFLUSHED = "SELECT relid::regclass FROM firn.table_pointers, firn.buffer_status(relid) WHERE buffer_age IS NOT NULL"
 NOT_SUPPORTED = "0A000"
+UNIQUE_VIOLATION = "23505"
 LOCK_NOT_AVAILABLE = "55P03"
 NEEDS_ITS_OWN_TRANSACTION = ("25001", "2D000")  # Such as VACUUM, or a procedure that commits.
 
@@ -77,7 +78,7 @@ class Twins:
         expected = None
         if actual.error and _heap_may_succeed(statement, actual.error):
             expected = self._run_and_undo(statement, heap, actual.status)
-            if expected is None and actual.error.is_ours and actual.error.sqlstate != statement.sqlstate:
+            if expected is None and actual.error.is_ours:
                 # A refused COMMIT, say. Heap must not commit either, and is taken to have had no objection.
                 heap.run("ROLLBACK")
                 expected = Reply()
@@ -111,4 +112,5 @@ def _flush_and_compact(flusher: Connection) -> None:
 
 def _heap_may_succeed(statement: Statement, error: Report) -> bool:
     """Otherwise it is an error that the suite means to get, and which a transaction around it might change."""
-    return error.is_ours or error.sqlstate == NOT_SUPPORTED or error.sqlstate != statement.sqlstate
+    may_be_refusal = error.is_ours and error.sqlstate != UNIQUE_VIOLATION
+    return may_be_refusal or error.sqlstate == NOT_SUPPORTED or error.sqlstate != statement.sqlstate
