@@ -17,7 +17,8 @@ CASELESS = "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2
 # Columns, the index, rows that fit, and rows that repeat a key of those.
 KEYS = {
     "several columns": ("a int, b text", "(a, b)", "(1, 'x'), (1, 'y'), (1, NULL), (1, NULL)", ["(1, 'y')"]),
-    "nulls not distinct": ("a int, b text", "(a, b) NULLS NOT DISTINCT", "(1, NULL), (NULL, NULL)", ["(1, NULL)", "(NULL, NULL)"]),
+    "nulls not distinct": ("a int, b text", "(a, b) NULLS NOT DISTINCT", "(1, NULL), (NULL, NULL)",
+                           ["(1, NULL)", "(NULL, NULL)"]),
     "partial": ("a int, b text", "(a) WHERE b <> 'old'", "(1, 'old'), (1, 'old'), (1, 'new')", ["(1, 'newer')"]),
     "expression": ("a int, b text", "(a, lower(b))", "(1, 'Ab'), (2, 'AB'), (1, NULL), (1, NULL)", ["(1, 'aB')"]),
     "nondeterministic": ("a int, b text COLLATE caseless", "(b)", "(1, 'Straße'), (2, 'x')", ["(3, 'STRAßE')"]),
@@ -552,7 +553,7 @@ def test_applied_changes_are_checked(in_files):
 
 def test_other_engines_commits_are_checked(in_files):
     for ids in [(9, 1), (9, 9)]:
-        with pytest.raises(Exception, match="duplicate key value|has been updated by another process"):
+        with pytest.raises(Exception, match=r"duplicate key value|has been updated by another process"):
             in_files.iceberg("t").append(rows_of(*ids))
     commit = in_files.outside_commit("t", lambda table: table.append(rows_of(4)))
     in_files.run("INSERT INTO t VALUES (4, 0)")

@@ -433,7 +433,8 @@ def test_purge_leaves_no_byte_of_a_deleted_row_in_the_heap_or_in_files(db):
     db.run("INSERT INTO t VALUES (3, 'erase-me'), (4, repeat('erase-me', 2000)), (5, 'kept')")
     db.run("DELETE FROM t WHERE secret <> 'kept'")
     db.run("CHECKPOINT")
-    paths = "SELECT pg_relation_filepath(unnest(ARRAY[oid, reltoastrelid, 'k'::regclass])) FROM pg_class WHERE relname = 't'"
+    paths = """SELECT pg_relation_filepath(unnest(ARRAY[oid, reltoastrelid, 'k'::regclass]))
+               FROM pg_class WHERE relname = 't'"""
 
     def traces():
         files = [*db.stored_files(), *(db.cluster.folder / "data" / path for path in db.column(paths))]

@@ -1,4 +1,5 @@
-"""Racing inserts, upserts and deletes of the same few keys, in tables with a foreign key, beside flushes and compactions."""
+"""Racing inserts, upserts and deletes of the same few keys, in tables with a foreign key, beside flushes and
+compactions."""
 
 import random
 from collections import Counter
@@ -15,7 +16,8 @@ FAULTS = """SELECT 'id', id + 0 FROM customers GROUP BY id + 0 HAVING count(*) >
   UNION ALL SELECT 'email', 0 FROM customers GROUP BY upper(email) HAVING count(*) > 1
   UNION ALL SELECT 'order', id + 0 FROM orders GROUP BY id + 0 HAVING count(*) > 1
   UNION ALL SELECT 'orphan', id FROM orders o WHERE customer + 0 NOT IN (SELECT id FROM customers)
-  UNION ALL SELECT 'lost upsert', id FROM customers c WHERE visits <> (SELECT count(*) FROM visits WHERE customer = c.id)"""
+  UNION ALL SELECT 'lost upsert', id FROM customers c
+    WHERE visits <> (SELECT count(*) FROM visits WHERE customer = c.id)"""
 
 
 class Shop:
@@ -24,7 +26,8 @@ class Shop:
         options = f"flush_interval = '30 ms', format_version = {2 + seed % 2}"
         order = ", sort_by = 'email', partition_by = 'bucket(2, id)'" if seed % 2 else ""
         db.run(
-            f"""CREATE TABLE customers (id int PRIMARY KEY, email text, visits int) USING iceberg WITH ({options}{order});
+            f"""CREATE TABLE customers (id int PRIMARY KEY, email text, visits int)
+                    USING iceberg WITH ({options}{order});
                 CREATE UNIQUE INDEX ON customers (lower(email));
                 CREATE TABLE orders (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED,
                     customer int REFERENCES customers ON DELETE CASCADE) USING iceberg WITH ({options});
