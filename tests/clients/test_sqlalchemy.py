@@ -1,7 +1,5 @@
 """SQLAlchemy's reflection, and pandas on top of it, with both of psycopg's generations."""
 
-from typing import ClassVar
-
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -38,18 +36,22 @@ def test_reflection_sees_what_it_sees_of_heap(db, engine):
     assert db.iceberg_rows("t", selected_fields=("id", "name", "mood")) == [(1, "none", "low"), (2, "none", "high")]
 
 
-def test_a_mapped_class_asks_for_iceberg_and_names_its_key_to_the_mapper(db, engine):
+def test_a_mapped_class_asks_for_iceberg_and_has_a_primary_key(db, engine):
     class Item(orm.declarative_base()):
         __table__ = sa.Table(
-            "t", sa.MetaData(), sa.Column("id", sa.Integer), sa.Column("name", sa.Text), postgresql_using="iceberg"
+            "t",
+            sa.MetaData(),
+            sa.Column("id", sa.Integer, primary_key=True),
+            sa.Column("name", sa.Text, index=True),
+            postgresql_using="iceberg",
         )
-        __mapper_args__: ClassVar = {"primary_key": [__table__.c.id]}
 
     with orm.Session(engine) as session:
         session.execute(sa.text("SET LOCAL default_table_access_method = heap"))
         Item.__table__.create(session.connection())
         session.add_all(Item(id=i, name="new") for i in (1, 2, 3))
         session.commit()
+        db.flush("t")
         session.get(Item, 2).name = "changed"
         session.delete(session.get(Item, 3))
         session.commit()
@@ -75,7 +77,7 @@ def test_a_data_frame_comes_back_as_it_went(db, engine, method):
     assert db.row_counts("frame") == [1000, 2000]
 
 
-def test_a_data_frames_index_is_refused_with_the_remedy(db, engine):
-    with pytest.raises(sa.exc.NotSupportedError, match="Leave the key or index out"):
-        pd.DataFrame({"a": [1]}).to_sql("frame", engine)
-    assert db.value("SELECT to_regclass('frame')") is None
+def test_a_data_frames_index_becomes_an_indexed_column(db, engine):
+    pd.DataFrame({"a": [7]}).to_sql("frame", engine)
+    assert [index["column_names"] for index in sa.inspect(engine).get_indexes("frame")] == [["index"]]
+    assert db.iceberg_rows("frame") == [(0, 7)]

@@ -7,10 +7,10 @@ models:
       meta:
         iceberg: {format_version: 3}
     columns:
-      - {name: month, data_type: date, constraints: [{type: not_null}]}
+      - {name: month, data_type: date, constraints: [{type: primary_key}]}
       - {name: orders, data_type: bigint}
       - {name: revenue, data_type: "numeric(18,2)"}
   - name: orders
     columns:
       - name: id
-        data_tests: [unique, not_null] # An Iceberg table has no primary key to do this.
+        data_tests: [unique, not_null]

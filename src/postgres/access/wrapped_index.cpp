@@ -19,7 +19,10 @@ namespace {
 // A B-tree asks for rows while it has a page locked, and only to learn whether they are live. No catalog may be read.
 bool is_inside_insert = false;
 
-std::pair<Oid, ItemPointerData> row_with_kept_keys;
+struct {
+  Oid table;
+  ItemPointerData tid;
+} row_with_kept_keys;
 
 // It jumps on an error.
 const IndexAmRoutine& OwnRoutineOf(Relation index) {
@@ -41,8 +44,8 @@ bool InsertEntry(Relation index, Datum* values, bool* nulls, ItemPointer tid, Re
       return Pg(own_insert, index, values, nulls, tid, table, check, is_unchanged, info);
     };
     // A deferrable key may have been a duplicate before, and its check is then due for the new version.
-    const bool keeps_key = check == UNIQUE_CHECK_YES && row_with_kept_keys.first == RelationGetRelid(table) &&
-                           ItemPointerEquals(&row_with_kept_keys.second, tid);
+    const bool keeps_key = check == UNIQUE_CHECK_YES && row_with_kept_keys.table == RelationGetRelid(table) &&
+                           ItemPointerEquals(&row_with_kept_keys.tid, tid);
     if (check == UNIQUE_CHECK_NO || keeps_key) return insert();
     KeyValues entry;
     std::copy_n(values, IndexRelationGetNumberOfAttributes(index), entry.values.begin());
@@ -176,7 +179,7 @@ bool FetchByEntry(IndexFetchTableData* base, ItemPointer tid, Snapshot snapshot,
 }  // namespace
 
 void WrapIndexes(Relation table) {
-  row_with_kept_keys.first = InvalidOid;
+  row_with_kept_keys.table = InvalidOid;
   if (!table->rd_rel->relhasindex || PeekAtIndexesOf(table).are_wrapped) return;
   // If an invalidation comes meanwhile, the cache has other TableIndexes afterwards.
   for (auto indexes = IndexesOf(table); !indexes->are_wrapped; indexes = IndexesOf(table)) {

@@ -143,6 +143,7 @@ class DuplicateSearch {
 
   std::string HaveSameKey(const char* alias) const {
     std::vector<std::string> tests;
+    tests.reserve(plain_.size());
     for (const std::string& column : plain_)
       tests.push_back(
           std::format("r.{0} {1} {2}.{0}", column, key_.nulls_are_equal ? "IS NOT DISTINCT FROM" : "=", alias));

@@ -73,8 +73,9 @@ double OrderlinessOf(Oid relid, const IndexOptInfo& index, int column) {
   return Pg([&] {
     const Oid type = index.opcintype[column];
     double correlation = type == UUIDOID || type == TEXTOID || type == BYTEAOID ? 0 : 1;
-    HeapTuple statistics = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid),
-                                           Int16GetDatum(index.indexkeys[column]), BoolGetDatum(false));
+    HeapTuple statistics =
+        SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid),
+                        Int16GetDatum(static_cast<AttrNumber>(index.indexkeys[column])), BoolGetDatum(false));
     if (statistics == nullptr) return correlation;
     AttStatsSlot slot;
     if (get_attstatsslot(&slot, statistics, STATISTIC_KIND_CORRELATION, InvalidOid, ATTSTATSSLOT_NUMBERS)) {
