@@ -34,7 +34,7 @@ def test_spark_finds_rows_through_our_filters(db, spark):
 def test_we_find_rows_through_sparks_filters(db, spark):
     samples = create(db)
     spark.sql("CALL postgres.system.rewrite_data_files('public.t', options => map('rewrite-all', 'true'))")
-    path = spark.table(f"{T}.files").first().file_path.removeprefix("file:")
+    path = spark.table(f"{T}.files").select("file_path").first().file_path.removeprefix("file:")
     chunks = pq.read_metadata(path).row_group(0)
     assert all(chunks.column(i).to_dict()["bloom_filter_offset"] for i in range(chunks.num_columns))
     db.run("ANALYZE t")

@@ -10,6 +10,7 @@ from sqlalchemy import Integer, MetaData, Table, create_engine
 from sqlalchemy.dialects.postgresql import insert
 
 from harness import fails, in_parallel
+from versions import HAS_ICU
 
 LARGE = 12_000
 CASELESS = "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
@@ -72,7 +73,10 @@ def options_of(db, table):
 @pytest.mark.parametrize("kind", KEYS)
 def test_a_key_holds_over_the_buffer_files_and_loads(twins, kind):
     columns, key, rows, duplicates = KEYS[kind]
-    twins.db.run(CASELESS)
+    if kind == "nondeterministic":
+        if not HAS_ICU:
+            pytest.skip("this build of PostgreSQL has no ICU")
+        twins.db.run(CASELESS)
     twins.create("t", f"{columns}, filler int")
     twins.run(f"CREATE UNIQUE INDEX k ON t {key}", f"INSERT INTO t (a, b) VALUES {rows}")
     for _ in range(2):

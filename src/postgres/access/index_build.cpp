@@ -61,7 +61,9 @@ void ForEachEntry(Relation table, Relation index, IndexInfo* info, Snapshot snap
         if (tuple.t_data == nullptr || IsAnchor(tuple) || !NeedsEntry(&tuple, buffer, snapshot, horizon, info))
           continue;
         if (!OffsetNumberIsValid(roots[offset - 1])) elog(ERROR, "a heap-only tuple in block %u has no parent", block);
-        ItemPointerSet(&tuples.emplace_back(heap_copytuple(&tuple)).root, block, roots[offset - 1]);
+        ItemPointerData root;
+        ItemPointerSet(&root, block, roots[offset - 1]);
+        tuples.push_back({heap_copytuple(&tuple), root});
       }
       MemoryContextSwitchTo(outer);
       UnlockReleaseBuffer(buffer);

@@ -2,11 +2,13 @@
 
 #include "common/text.h"
 #include "postgres/pg/sql.h"
+#include "postgres/pg/versions/tables.h"
 #include "postgres/planner/own_functions.h"
 #include "postgres/table/iceberg_table.h"
 
 extern "C" {
 #include "access/tsmapi.h"
+#include "catalog/pg_constraint.h"
 #include "rewrite/rewriteManip.h"
 }
 
@@ -53,8 +55,11 @@ void Expand(RangeTblEntry* entry, FuncExpr* call) {
     rt_fetch(1, query->rtable)->tablesample = clause;
     query->hasSubLinks |= checkExprHasSubLink(AsNode(arguments));
   });
+  Oid key = InvalidOid;
   entry->rtekind = RTE_SUBQUERY;
   entry->subquery = query;
+  // Old rows may break today's primary key, which the planner must not see through the subquery.
+  entry->security_barrier = kGroupByTrustsPrimaryKey && Pg(get_primary_key_attnos, relid, false, &key) != nullptr;
   entry->functions = NIL;
 }
 

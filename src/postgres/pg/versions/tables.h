@@ -6,6 +6,10 @@
 
 namespace firn {
 
+// The planner drops columns from GROUP BY that a key makes redundant. Later versions go by the indexes that our hook
+// has left it, and earlier ones by the catalog.
+constexpr bool kGroupByTrustsPrimaryKey = PG_VERSION_NUM < 180000;
+
 // Whether the column is NOT NULL, and the existing rows have been checked for it.
 bool IsProvenNotNull(TupleDesc attributes, int index);
 
