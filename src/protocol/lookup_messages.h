@@ -51,14 +51,13 @@ struct DigestRequest {
   FIRN_FIELDS(index, file, hashes)
 };
 
-// What a column may hold in all the files of a version.
+// What each of these columns may hold in all the files of a version.
 struct BoundsRequest {
-  using Reply = iceberg::ValueRange;
+  using Reply = std::vector<iceberg::ValueRange>;
 
   std::string metadata_location;
-  iceberg::Field column;
-
-  FIRN_FIELDS(metadata_location, column)
+  iceberg::Schema columns;
+  FIRN_FIELDS(metadata_location, columns)
 };
 
 }  // namespace firn::protocol

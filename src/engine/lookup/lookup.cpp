@@ -206,13 +206,14 @@ void LookUp(Job& job, protocol::LookupRequest request, const std::function<void(
   Lookup(job, std::move(request), send).Run();
 }
 
-iceberg::ValueRange BoundsOf(Job& job, const protocol::BoundsRequest& request) {
+std::vector<iceberg::ValueRange> BoundsOf(Job& job, const protocol::BoundsRequest& request) {
   iceberg::MetadataStore& store = job.engine.metadata;
-  iceberg::ValueRange all{false, false, false};
+  std::vector<iceberg::ValueRange> all(request.columns.size(), {false, false, false});
   const auto manifests = store.Manifests(*store.State(request.metadata_location));
   for (const iceberg::ManifestFile& manifest : *manifests) {
-    if (!manifest.holds_deletes && manifest.HasLiveFiles())
-      all.Add(store.ValueRangeOf(manifest, request.column, /*may_read=*/true));
+    if (manifest.holds_deletes || !manifest.HasLiveFiles()) continue;
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i].Add(store.ValueRangeOf(manifest, request.columns[i], /*may_read=*/true));
   }
   return all;
 }

@@ -13,6 +13,6 @@ namespace firn::engine {
 void LookUp(Job& job, protocol::LookupRequest request,
             const std::function<void(const protocol::LookupRequest::Reply&)>& send);
 
-iceberg::ValueRange BoundsOf(Job& job, const protocol::BoundsRequest& request);
+std::vector<iceberg::ValueRange> BoundsOf(Job& job, const protocol::BoundsRequest& request);
 
 }  // namespace firn::engine

@@ -1,5 +1,6 @@
 #include "postgres/access/callbacks.h"
 
+#include "postgres/access/heap_scans.h"
 #include "postgres/access/wrapped_index.h"
 #include "postgres/pg/support.h"
 #include "postgres/pg/versions/tables.h"
@@ -10,14 +11,6 @@ namespace {
 
 [[noreturn]] void RefuseParallelScan() {
   throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by parallel workers");
-}
-
-[[noreturn]] void RefuseBitmapScan() {
-  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by a bitmap");
-}
-
-[[noreturn]] void RefuseTidRange() {
-  throw Error(sqlstate::kFeatureNotSupported, "Iceberg tables cannot be scanned by a range of ctid");
 }
 
 // Makes `callback`, whatever its signature, call `Refusal`.
@@ -32,6 +25,7 @@ void Refuse(Result (*&callback)(Arguments...)) {
 TableAmRoutine MakeRoutine() {
   TableAmRoutine routine{T_TableAmRoutine};
   AddScanCallbacks(routine);
+  AddHeapScanCallbacks(routine);
   AddRowCallbacks(routine);
   AddStorageCallbacks(routine);
   AddSlotCallbacks(routine);
@@ -39,13 +33,11 @@ TableAmRoutine MakeRoutine() {
   AddIndexFetchCallbacks(routine);
 
   // The planner and the DDL hooks keep statements away from all of these.
-  Refuse<RefuseTidRange>(routine.scan_set_tidrange);
-  Refuse<RefuseTidRange>(routine.scan_getnextslot_tidrange);
+
   Refuse<RefuseParallelScan>(routine.parallelscan_estimate);
   Refuse<RefuseParallelScan>(routine.parallelscan_initialize);
   Refuse<RefuseParallelScan>(routine.parallelscan_reinitialize);
 
-  ForEachBitmapCallback(routine, [](auto& callback) { Refuse<RefuseBitmapScan>(callback); });
   Refuse<RefuseTableSample>(routine.scan_sample_next_block);
   Refuse<RefuseTableSample>(routine.scan_sample_next_tuple);
   return routine;

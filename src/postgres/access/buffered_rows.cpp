@@ -10,6 +10,7 @@
 #include "postgres/table/row_codec.h"
 #include "postgres/table/statement_context.h"
 
+#include "postgres/buffer/moved_rows.h"
 #include "postgres/transaction/large_statements.h"
 #include "postgres/transaction/row_fetch.h"
 #include "postgres/transaction/row_places.h"
@@ -52,6 +53,25 @@ void KeepFlushFromTimingOut(const RowAccess& row, ItemPointer tuple) {
     WaitForFlush(row);
 }
 
+bool IsOwnRowInFile(const TableLayout& layout, const ItemPointerData& tid) {
+  return !IsBufferedRow(layout, tid) && ToRowNumber(tid).value() >= protocol::kFirstOwnRow;
+}
+
+bool PrefersFiles(Relation table, CommandId command) {
+  const Oid relid = RelationGetRelid(table);
+  if (IsInParallelMode() || (CurrentCreation() != nullptr && CurrentCreation()->table_to_fill == relid)) return true;
+  // A transaction that writes files anyway gains nothing by the buffer, but for the check of a key.
+  return HasKey(table) ? WillCheckKeys(relid, command) && MayLeaveKeysUnchecked(table, command)
+                       : HasPendingChanges(relid, /*removals_only=*/false);
+}
+
+// A row that this transaction has put into a file, as a rewrite does, gets an anchor just for its change.
+ItemPointerData AnchorOwnRow(const RowAccess& row) {
+  const OwnedContext scratch;
+  const InContext scope(scratch.get());
+  return InsertAnchor(row.table, ValuesOfRow(row.table, *row.tid), /*outlasts_abort=*/false).tid();
+}
+
 // Gives the executor's slot the TID of the row that was stored, and for the indexes its values too.
 void ShowStoredRow(Relation table, TupleTableSlot* stored, TupleTableSlot* slot) {
   const ItemPointerData tid = stored->tts_tid;
@@ -63,27 +83,22 @@ void ShowStoredRow(Relation table, TupleTableSlot* stored, TupleTableSlot* slot)
 }  // namespace
 
 bool InsertIntoBuffer(Relation table, TupleTableSlot* slot, CommandId command, std::optional<uint32> token) {
-  const Oid relid = RelationGetRelid(table);
-  if (!HasHeap(table) || IsInParallelMode() ||
-      (CurrentCreation() != nullptr && CurrentCreation()->table_to_fill == relid))
-    return false;
-  // A transaction that writes files anyway gains nothing by the buffer, but for the check of a key.
-  if (HasKey(table) ? WillCheckKeys(relid, command) && MayLeaveKeysUnchecked(table, command)
-                    : HasPendingChanges(relid, /*removals_only=*/false))
-    return false;
-  const SharedLayout layout = LayoutForBuffer(table);
-  if (!layout) return false;
+  if (!HasHeap(table)) return false;
+  const SharedLayout layout = LayoutForRows(table);
+  if (!UsesBuffer(*layout) || !layout->missing_branch.empty() || !layout->is_registered()) return false;
+  const bool has_choice = !AlwaysUsesBuffer(table, *layout);
+  if (has_choice && PrefersFiles(table, command)) return false;
   CheckMayChangeRows(*layout);
   BufferUse& use = UseBuffer(*layout);
   const auto is_large = [&](int64_t rows, int64_t bytes) {
-    if (!use.Count(command, rows, bytes)) return false;
+    if (!has_choice || !use.Count(command, rows, bytes)) return false;
     if (MayLeaveKeysUnchecked(table, command)) return true;
     use.RestartCount();  // Another try comes after as many rows again.
     return false;
   };
   if (is_large(1, 0)) return false;
   const CheckedRow row = CheckRow(table, *layout, slot);
-  if (!FitsBuffer(row) && token && HasKey(table)) RefuseForBuffer(*layout, row);
+  if (!FitsBuffer(row) && (!has_choice || (token && HasKey(table)))) RefuseForBuffer(*layout, row);
   if (is_large(0, row.bytes) || !FitsBuffer(row)) return false;
   if (token) {
     AsHeap(Heap().tuple_insert_speculative, table, row.values, command, 0, BulkInsertState{}, *token);
@@ -122,28 +137,40 @@ TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, b
   return result;
 }
 
+void DeleteOwnRowThroughBuffer(const RowAccess& row) {
+  ItemPointerData anchor = AnchorOwnRow(row);
+  AsHeap(heap_delete, row.table, &anchor, row.command, InvalidSnapshot, /*wait=*/true, row.failure,
+         /*changingPart=*/false);
+}
+
 TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
                               LockTupleMode* lock_mode, TU_UpdateIndexes* update_indexes) {
-  RowTrail trail = TrailOf(*layout, row);
   const CheckedRow next = CheckRow(row.table, *layout, slot);
   if (!FitsBuffer(next)) RefuseForBuffer(*layout, next);
   const KeyChanges changes = KeyChanges::Of(row.table, layout, *row.tid, next.values);
-  const auto update = [&](ItemPointer tuple) {
+  const auto update = [&](ItemPointer tuple, bool is_anchor) {
     KeepFlushFromTimingOut(row, tuple);
     std::optional<UpdateOfAnchor> of_anchor;
-    if (trail.is_at_anchor() && row.table->rd_rel->relhasindex && !PeekAtIndexesOf(row.table).all.empty())
+    if (is_anchor && row.table->rd_rel->relhasindex && !PeekAtIndexesOf(row.table).all.empty())
       of_anchor.emplace(row.table, changes.referenced);
     return AsHeap(Heap().tuple_update, row.table, tuple, next.values, row.command, row.snapshot, InvalidSnapshot, wait,
                   row.failure, lock_mode, update_indexes);
   };
-  const TM_Result result = trail.Follow(update, row.failure);
-  if (result != TM_Ok) return result;
-  trail.NoteRemoval(row.command);
+  if (IsOwnRowInFile(*layout, *row.tid)) {
+    ItemPointerData anchor = AnchorOwnRow(row);
+    if (update(&anchor, /*is_anchor=*/true) != TM_Ok) throw InternalError("a new anchor could not be updated");
+  } else {
+    RowTrail trail = TrailOf(*layout, row);
+    const TM_Result result =
+        trail.Follow([&](ItemPointer tuple) { return update(tuple, trail.is_at_anchor()); }, row.failure);
+    if (result != TM_Ok) return result;
+    trail.NoteRemoval(row.command);
+  }
   UseBuffer(*layout).NoteRow(next.bytes);
   ShowStoredRow(row.table, next.values, slot);
   WrapIndexes(row.table);
   if (!changes.any) NoteKeepsKeys(slot);
-  return result;
+  return TM_Ok;
 }
 
 TM_Result LockThroughBuffer(const TableLayout& layout, const RowAccess& row, LockTupleMode mode,
@@ -173,16 +200,20 @@ TM_Result LockThroughBuffer(const TableLayout& layout, const RowAccess& row, Loc
 bool WasSeenBy(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot) {
   const std::optional<uint64_t> row = ToRowNumber(tid);
   if (!row) return true;  // From a scan that validates a constraint, which gives no TIDs.
-  if (IsBufferedRow(layout, tid)) return Inspect(table, tid, snapshot).value_or(TupleState{}).is_visible;
+  if (IsBufferedRow(layout, tid)) {
+    return Inspect(table, tid, snapshot).value_or(TupleState{}).is_visible ||
+           (layout.is_tiered() && IsMVCCSnapshot(snapshot) && TraceBack(table, layout, PlaceInHeap(tid), snapshot));
+  }
   if (PendingFor(layout).RemovedBy(*row)) return false;
   if (*row >= protocol::kFirstOwnRow || !IsMVCCSnapshot(snapshot) || !UsesBuffer(layout)) return true;
   return TraceBack(table, layout, PlaceOfRow(layout, *row), snapshot).has_value();
 }
 
 void HideFromOwnSnapshot(const TableLayout& layout, const RowAccess& row) {
-  const uint64_t number = ToRowNumber(*row.tid).value();
-  if (!UsesBuffer(layout) || IsBufferedRow(layout, *row.tid) || number >= protocol::kFirstOwnRow) return;
-  if (const auto copies = TraceBack(row.table, layout, PlaceOfRow(layout, number), Pg(GetTransactionSnapshot)))
+  const bool is_buffered = IsBufferedRow(layout, *row.tid);
+  if (!UsesBuffer(layout) || IsOwnRowInFile(layout, *row.tid) || (is_buffered && !layout.is_tiered())) return;
+  const Place place = is_buffered ? PlaceInHeap(*row.tid) : PlaceOfRow(layout, ToRowNumber(*row.tid).value());
+  if (const auto copies = TraceBack(row.table, layout, place, Pg(GetTransactionSnapshot)))
     UseBuffer(layout).Hide(*copies, row.command);
 }
 

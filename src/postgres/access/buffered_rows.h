@@ -28,6 +28,9 @@ void KeepLockOnSuccessor(const RowAccess& row, ItemPointerData successor);
 bool GoesThroughBuffer(const TableLayout& layout, const RowAccess& row, bool removes);
 
 TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, bool wait, bool changing_partition);
+// Where AlwaysUsesBuffer holds, these two also serve for the transaction's own row in a file, once that is removed
+// there.
+void DeleteOwnRowThroughBuffer(const RowAccess& row);
 TM_Result UpdateThroughBuffer(const SharedLayout& layout, const RowAccess& row, TupleTableSlot* slot, bool wait,
                               LockTupleMode* lock_mode, TU_UpdateIndexes* update_indexes);
 // As heap does, it sets `row.tid` to the version that it has locked.

@@ -12,6 +12,7 @@
 #include "postgres/keys/duplicates.h"
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/table/refs.h"
+#include "postgres/table/statement_context.h"
 
 extern "C" {
 #include "catalog/index.h"
@@ -85,7 +86,7 @@ void CheckIsUnique(Relation table, Relation index) {
           errtableconstraint(table, name));
     });
   };
-  if (!LayoutOf(table)->is_registered()) return;
+  if (!LayoutOf(table)->is_registered() || FindStatement(&StatementContext::rebuilds_valid_index) != nullptr) return;
   FindDuplicateKey(table, index, {}, refuse);
   for (const TableRef& ref : RefsOf(NewestPointer(RelationGetRelid(table)).metadata_location)) {
     if (!ref.is_branch) continue;

@@ -16,6 +16,7 @@
 #include "postgres/keys/index_key.h"
 #include "postgres/keys/key_changes.h"
 #include "postgres/keys/unchecked_rows.h"
+#include "postgres/pg/sql.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/row_fetch.h"
@@ -50,22 +51,46 @@ uint64_t WriteRow(Relation relation, const SharedLayout& layout, TupleTableSlot*
   return row;
 }
 
-void Insert(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<uint32> token = std::nullopt) {
-  if (OidIsValid(relation->rd_rel->relrewrite)) {
-    // Its indexes are built afterwards, which checks its keys.
-    const OpenRelation target(relation->rd_rel->relrewrite, NoLock);
-    if (TakeRewrittenRow(target.get(), slot))
+// For a write that is about to go round the heap.
+void CheckNotPublished(Relation relation, const TableLayout& layout) {
+  if (!IsPublished(relation) || !BranchOf(layout).empty() || !layout.missing_branch.empty()) return;
+  throw Error(sqlstate::kNotInPrerequisiteState, "published table " + TableName(layout.relid) + " has no write buffer",
+              "Subscribers would miss the change.",
+              "Run ALTER TABLE " + QualifiedName(relation) + " SET (write_buffer = true).");
+}
+
+// Its indexes are built afterwards, which checks its keys.
+void InsertRewritten(Relation transient, TupleTableSlot* slot, CommandId command) {
+  const OpenRelation target(transient->rd_rel->relrewrite, NoLock);
+  const RewrittenRow kind = TakeRewrittenRow(target.get(), slot);
+  if (kind == RewrittenRow::kIsKeptInFile) return;
+  try {
+    if (kind == RewrittenRow::kGoesToFile) {
       WriteRow(target.get(), LayoutOf(target.get()), slot, command, std::nullopt, false);
-    return;
+      return;
+    }
+  } catch (const UnstorableRow&) {
+    if (!LayoutOf(target.get())->is_tiered()) throw;
   }
+  AsHeap(Heap().tuple_insert, transient, slot, command, TABLE_INSERT_SKIP_FSM, BulkInsertState{});
+}
+
+void Insert(Relation relation, TupleTableSlot* slot, CommandId command, std::optional<uint32> token = std::nullopt) {
+  if (OidIsValid(relation->rd_rel->relrewrite)) return InsertRewritten(relation, slot, command);
   SyncIfChanged(RelationGetRelid(relation));  // An event trigger may write to a table that is still being made.
   if (!InsertIntoBuffer(relation, slot, command, token)) {
     const SharedLayout layout = LayoutOf(relation);
+    CheckNotPublished(relation, *layout);
     ExpectUncheckedRows(relation, *layout, command);
     WriteRow(relation, layout, slot, command, std::nullopt, false);
     Pg(pgstat_count_heap_insert, relation, PgStat_Counter{1});
   }
   WrapIndexes(relation);
+}
+
+// A transaction that touches only heap rows need not derive a layout of its own.
+SharedLayout LayoutForRow(Relation relation, const ItemPointerData& tid) {
+  return IsHeapTid(relation, tid) ? LayoutForRows(relation) : LayoutOf(relation);
 }
 
 uint64_t RowOf(ItemPointer tid) {
@@ -117,13 +142,19 @@ TM_Result ChangeRow(const TableLayout& layout, const RowAccess& row, Snapshot cr
 TM_Result Delete(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
                  bool wait, TM_FailureData* failure, bool changing_partition) {
   return Enter([&] {
-    const SharedLayout layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutForRow(relation, *tid);
     const RowAccess row{relation, tid, command, snapshot, failure};
     return ChangeRow(*layout, row, crosscheck, [&] {
       if (GoesThroughBuffer(*layout, row, /*removes=*/true))
         return DeleteThroughBuffer(*layout, row, wait, changing_partition);
       const TM_Result result = Remove(*layout, tid, command, snapshot, failure);
-      if (result == TM_Ok) Pg(pgstat_count_heap_delete, relation);
+      if (result != TM_Ok) return result;
+      if (AlwaysUsesBuffer(relation, *layout)) {
+        DeleteOwnRowThroughBuffer(row);
+      } else {
+        CheckNotPublished(relation, *layout);
+        Pg(pgstat_count_heap_delete, relation);
+      }
       return result;
     });
   });
@@ -157,14 +188,18 @@ TM_Result Update(Relation relation, ItemPointer tid, TupleTableSlot* slot, Comma
   *lock_mode = LockTupleExclusive;
   *update_indexes = TU_None;
   return Enter([&] {
-    const SharedLayout layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutForRow(relation, *tid);
     ItemPointerData old = *tid;  // It may be the slot's own.
     const RowAccess row{relation, &old, command, snapshot, failure};
     return ChangeRow(*layout, row, crosscheck, [&] {
       if (GoesThroughBuffer(*layout, row, /*removes=*/true))
         return UpdateThroughBuffer(layout, row, slot, wait, lock_mode, update_indexes);
       const TM_Result result = Remove(*layout, &old, command, snapshot, failure);
-      if (result == TM_Ok && WriteSuccessor(layout, row, slot)) *update_indexes = TU_All;
+      if (result != TM_Ok) return result;
+      if (AlwaysUsesBuffer(relation, *layout))
+        return UpdateThroughBuffer(layout, row, slot, wait, lock_mode, update_indexes);
+      CheckNotPublished(relation, *layout);
+      if (WriteSuccessor(layout, row, slot)) *update_indexes = TU_All;
       return result;
     });
   });
@@ -204,17 +239,21 @@ bool HasTrail(const TableLayout& layout, ItemPointer tid) {
                                 (RowOf(tid) < protocol::kFirstOwnRow && !PendingFor(layout).RemovedBy(RowOf(tid))));
 }
 
+// Set from GetLatestTid, which only WHERE CURRENT OF calls, to the Fetch that follows it.
+bool is_following_cursor = false;
+
 void GetLatestTid(TableScanDesc scan, ItemPointer tid) {
   Enter([&] {
     const SharedLayout layout = LayoutOf(scan->rs_rd);
     CheckCursorsAreOnBranch(*layout);
+    is_following_cursor = true;
     *tid = HasTrail(*layout, tid)
                ? VersionOfCursorRow(scan->rs_rd, *layout, *tid, scan->rs_snapshot).value_or(*tid)
                : ToTid(*layout, PendingFor(*layout).LatestVersion(RowOf(tid), scan->rs_snapshot->curcid));
   });
 }
 
-// Only WHERE CURRENT OF fetches a row under an MVCC snapshot. Its cursor may be older than the statement, so another
+// WHERE CURRENT OF fetches a row under an MVCC snapshot. Its cursor may be older than the statement, so another
 // transaction may have deleted or compacted the row since.
 std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& layout, uint64_t row, Snapshot snapshot) {
   std::optional<FullRow> found = FetchVisibleRow(relation, layout, row, snapshot);
@@ -226,17 +265,19 @@ std::optional<FullRow> FetchForCursor(Relation relation, const SharedLayout& lay
 
 bool Fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot) {
   return Enter([&] {
-    const SharedLayout layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutForRow(relation, *tid);
     const auto row = ToRowNumber(*tid);
     if (!row) return false;
     if (!IsMVCCSnapshot(snapshot)) return FetchAnyVersion(relation, layout, tid, slot);
+    // Any other scan by TID is of a tiered table's heap, and the plan has a second scan for its files.
+    if (!std::exchange(is_following_cursor, false) && !IsBufferedRow(*layout, *tid)) return false;
     if (!HasTrail(*layout, tid)) return StoreInSlot(*layout, FetchForCursor(relation, layout, *row, snapshot), slot);
     std::optional<ItemPointerData> seen = VersionOfCursorRow(relation, *layout, *tid, snapshot);
     return seen && ItemPointerEquals(&*seen, tid) && FetchAnyVersion(relation, layout, tid, slot);
   });
 }
 
-// Only WHERE CURRENT OF scans by TID. The TID is invalid if the cursor's scan was not planned to return TIDs.
+// For WHERE CURRENT OF, the TID is invalid if the cursor's scan was not planned to return TIDs.
 bool IsValidTid(TableScanDesc scan, ItemPointer tid) {
   if (!ItemPointerIsValid(tid)) {
     ereport(ERROR, errcode(ERRCODE_INVALID_CURSOR_STATE),
@@ -249,7 +290,7 @@ bool IsValidTid(TableScanDesc scan, ItemPointer tid) {
 TM_Result Lock(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot, CommandId command,
                LockTupleMode mode, LockWaitPolicy wait_policy, uint8 flags, TM_FailureData* failure) {
   return Enter([&] {
-    const SharedLayout layout = LayoutOf(relation);
+    const SharedLayout layout = LayoutForRow(relation, *tid);
     failure->traversed = false;
     if (const RowAccess row{relation, tid, command, snapshot, failure};
         GoesThroughBuffer(*layout, row, /*removes=*/false)) {

@@ -2,11 +2,13 @@
 
 #include <deque>
 
+#include <random>
 #include "common/text.h"
 #include "postgres/access/apply_worker.h"
 #include "postgres/access/callbacks.h"
 #include "postgres/buffer/buffer_reads.h"
 #include "postgres/buffer/buffered_values.h"
+#include "postgres/ddl/file_rewrite.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/unfilled.h"
 #include "postgres/ddl/validation.h"
@@ -43,6 +45,8 @@ class TableReader {
       layout_ = is_current ? LayoutOf(relation_) : DeriveLayout(relation_, slot->tts_tupleDescriptor);
       if (IsAlteringTable()) CheckInitialDefaults(*layout_, slot->tts_tupleDescriptor);
       if (TakeBufferForRewrite(*layout_)) GiveUpBuffer(relation_, slot->tts_tupleDescriptor);
+      if (TakeFilesForRewrite(layout_->relid)) GiveUpFiles(*layout_);
+      if (IsAlteringTable()) unfilled_ = ColumnsToFill(*layout_, slot->tts_tupleDescriptor);
       ChooseBranches();
     }
     while (next_ == batch_.rows) {
@@ -60,6 +64,7 @@ class TableReader {
     MemoryContextReset(row_memory_.get());
     const InContext scope(row_memory_.get());
     FullRow{&batch_, next_++}.Store(*layout_, slot);
+    FillColumns(unfilled_, slot);
     return true;
   }
 
@@ -88,9 +93,10 @@ class TableReader {
       if (!is_sampling_) {
         is_sampling_ = true;
         rows_ = CountRows();
+        const int file_rows = layout_->is_tiered() ? SampleHeap() : SampleSize();
         // In the order of the files, from which ANALYZE works out each column's correlation.
         Start(RequestForSample(), std::format(" USING SAMPLE reservoir({} ROWS) ORDER BY {}, file_row_number",
-                                              SampleSize(), protocol::kFileIndexSql));
+                                              file_rows, protocol::kFileIndexSql));
       }
       return Next(slot);
     } catch (Error& error) {
@@ -123,7 +129,7 @@ class TableReader {
 
   bool StartNextBranch() {
     if (is_validating_) NoteValidatedBranch(branches_.empty() ? "" : branches_.front());
-    if (branches_.empty() || RewriteNeedsNoRow(layout_->relid)) return false;
+    if (branches_.empty() || (RewriteNeedsNoRow(layout_->relid) && !layout_->is_tiered())) return false;
     const std::string branch = branches_.front();
     branches_.erase(branches_.begin());
     protocol::QueryRequest request = Request(branch);
@@ -136,13 +142,15 @@ class TableReader {
     if (!branch.empty() || !layout_->options.write_buffer) return true;
     ForEachBufferedRow(relation_, snapshot_, [&](HeapTuple tuple) {
       buffered_.push_back(tuple->t_self);
-      return !RewriteNeedsOneRowOnly(layout_->relid);
+      return layout_->is_tiered() || !RewriteNeedsOneRowOnly(layout_->relid);
     });
     return true;
   }
 
   bool NextBufferedRow(TupleTableSlot* slot) {
     if (buffered_.empty()) return false;
+    if (TableRewrite* rewrite = layout_->is_tiered() ? FindRewrite(layout_->relid) : nullptr)
+      rewrite->reads_heap = true;
     MemoryContextReset(row_memory_.get());
     const InContext scope(row_memory_.get());
     StoreBufferedRow(*layout_, CopyTuple(relation_, buffered_.front()), slot);
@@ -150,10 +158,30 @@ class TableReader {
     return true;
   }
 
+  // Takes the heap's share of the sample from evenly spaced pages, and adds its rows to those counted. Returns the
+  // files' share.
+  int SampleHeap() {
+    const BlockNumber blocks = HeapBlocks(relation_);
+    const BlockNumber stride = blocks / SampleSize() + 1;
+    std::vector<ItemPointerData> seen;
+    for (BlockNumber block = 0; block < blocks; block += stride) {
+      const auto note = [&](HeapTuple tuple) {
+        seen.push_back(tuple->t_self);
+        return true;
+      };
+      ScanHeap(relation_, snapshot_, HeapScan::kRows, note, block, block + 1);
+    }
+    const double heap_rows = static_cast<double>(seen.size()) * stride;
+    rows_ += heap_rows;
+    const int share = static_cast<int>(SampleSize() * heap_rows / std::max(rows_, 1.0));
+    std::ranges::sample(seen, std::back_inserter(buffered_), share, std::mt19937(blocks));
+    return std::max(SampleSize() - share - 1, 1);  // ANALYZE would sort a full sample by TIDs, which files' rows lack.
+  }
+
   // A buffer that is too large for the engine is sampled by its first rows.
   protocol::QueryRequest RequestForSample() {
     protocol::QueryRequest request = Request("");
-    if (!layout_->options.write_buffer) return request;
+    if (!layout_->options.write_buffer || layout_->is_tiered()) return request;
     std::vector<AttrNumber> attnums;
     std::ranges::transform(layout_->codecs, std::back_inserter(attnums), &Codec::number);
     int64_t budget = BufferedRowsBudget();
@@ -175,7 +203,7 @@ class TableReader {
   double CountRows() {
     protocol::QueryRequest request = Request("");
     int64_t buffered = 0;
-    if (layout_->options.write_buffer)
+    if (layout_->options.write_buffer && !layout_->is_tiered())
       ForEachBufferedRow(relation_, snapshot_, [&](HeapTuple) { return ++buffered > 0; });
     request.sql = std::format("SELECT count(*) FROM {}('0')", protocol::kScanFunction);
     const auto call = StartQuery(std::move(request));
@@ -198,6 +226,7 @@ class TableReader {
   std::unique_ptr<EngineCall> call_;
   protocol::Batch batch_;
   size_t next_ = 0;
+  std::vector<AttrNumber> unfilled_;      // New columns whose default the files cannot give.
   std::deque<ItemPointerData> buffered_;  // They follow the rows of the files.
   OwnedContext row_memory_;
 };

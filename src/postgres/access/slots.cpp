@@ -50,7 +50,8 @@ const TupleTableSlotOps* SlotsWithSystemColumns() {
 
 void AddSlotCallbacks(TableAmRoutine& routine) {
   routine.slot_callbacks = [](Relation table) {
-    const bool needs_xmin = table->rd_rel->relhasindex || table->rd_rel->relhastriggers || IsLogicalWorker();
+    const bool needs_xmin =
+        HasHeap(table) || table->rd_rel->relhasindex || table->rd_rel->relhastriggers || IsLogicalWorker();
     return needs_xmin ? SlotsWithSystemColumns() : &TTSOpsVirtual;
   };
 }

@@ -3,7 +3,9 @@
 #include "postgres/access/callbacks.h"
 #include "postgres/buffer/backlog.h"
 #include "postgres/buffer/buffer_heap.h"
+#include "postgres/buffer/buffer_reads.h"
 #include "postgres/buffer/buffer_storage.h"
+#include "postgres/pg/latest_snapshot.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/emptying.h"
 #include "postgres/transaction/transaction.h"
@@ -58,12 +60,22 @@ BlockNumber BlocksFor(const MetadataPointer& size) {
 
 uint64 SizeInBytes(Relation relation, ForkNumber fork) {
   if (heap_calls > 0) return table_block_relation_size(relation, fork);
+  // A BRIN index goes by it.
+  if (Enter([&] { return IsTiered(relation); }))
+    return std::max<uint64>(table_block_relation_size(relation, fork), BLCKSZ);
   if (fork != MAIN_FORKNUM && fork != InvalidForkNumber) return 0;
   return Enter([&] { return uint64{BlocksFor(EstimateSize(relation))} * BLCKSZ; });
 }
 
-void EstimateForPlanner(Relation relation, int32* /*widths*/, BlockNumber* pages, double* tuples, double* all_visible) {
+void EstimateForPlanner(Relation relation, int32* widths, BlockNumber* pages, double* tuples, double* all_visible) {
   Enter([&] {
+    if (IsTiered(relation)) {
+      const auto archived = static_cast<float4>(NewestPointer(RelationGetRelid(relation)).rows);
+      const HeapRowsOnly estimate(relation, archived);
+      AsHeap(Heap().relation_estimate_size, relation, widths, pages, tuples, all_visible);
+      *tuples += archived;
+      return;
+    }
     const MetadataPointer size = EstimateSize(relation);
     *pages = BlocksFor(size);
     *tuples = static_cast<double>(size.rows);
@@ -71,16 +83,37 @@ void EstimateForPlanner(Relation relation, int32* /*widths*/, BlockNumber* pages
   });
 }
 
-// VACUUM FULL and CLUSTER swap the file for an empty one. The rows in data files belong to the table, not to that file.
-void KeepRows(Relation old_table, Relation /*new_table*/, Relation /*index*/, bool /*use_sort*/,
-              TransactionId /*oldest*/, TransactionId* frozen_xid, MultiXactId* min_multi, double* tuples,
-              double* /*vacuumed*/, double* /*dead*/) {
+// Heap's own copy would turn anchors into rows. This keeps no old versions, so older snapshots get an error.
+double CopyHeapRows(Relation from, Relation to) {
+  const LatestSnapshot now;
+  const TupleSlot slot(RelationGetDescr(from));
+  const CommandId command = Pg(GetCurrentCommandId, true);
+  double rows = 0;
+  ForEachBufferedRow(from, now.get(), [&](HeapTuple tuple) {
+    TupleTableSlot* values = slot.Holding(tuple);
+    Pg(slot_getallattrs, values);
+    for (int i = 0; i < values->tts_nvalid; ++i)
+      values->tts_isnull[i] |= TupleDescAttr(RelationGetDescr(from), i)->attisdropped;
+    HeapTuple copy = Pg(heap_form_tuple, RelationGetDescr(to), values->tts_values, values->tts_isnull);
+    AsHeap(heap_insert, to, copy, command, HEAP_INSERT_SKIP_FSM | HEAP_INSERT_NO_LOGICAL, BulkInsertState{});
+    heap_freetuple(copy);
+    ++rows;
+    return true;
+  });
+  return rows;
+}
+
+// VACUUM FULL and CLUSTER swap the file for a new one. The rows in data files belong to the table, not to that file.
+void KeepRows(Relation old_table, Relation new_table, Relation /*index*/, bool /*use_sort*/, TransactionId /*oldest*/,
+              TransactionId* frozen_xid, MultiXactId* min_multi, double* tuples, double* /*vacuumed*/,
+              double* /*dead*/) {
   if (!HasHeap(old_table)) {
     *frozen_xid = InvalidTransactionId;
     *min_multi = InvalidMultiXactId;
   }
   Enter([&] {
     *tuples = static_cast<double>(EstimateSize(old_table).rows);
+    if (IsTiered(old_table)) *tuples += CopyHeapRows(old_table, new_table);
     if (HasHeap(old_table) && HeapBlocks(old_table) > 0) GiveUpBuffer(old_table, RelationGetDescr(old_table));
   });
 }
@@ -88,6 +121,7 @@ void KeepRows(Relation old_table, Relation /*new_table*/, Relation /*index*/, bo
 void Vacuum(Relation relation, VacuumParams* parameters, BufferAccessStrategy strategy) {
   Enter([&] {
     if (HasHeap(relation)) VacuumHeap(relation, *parameters, strategy);
+    if (IsTiered(relation)) return;
     // No dead tuples are left for autovacuum to come back to.
     const int64_t rows = EstimateSize(relation).rows;
     Pg([&] { pgstat_report_vacuum(RelationGetRelid(relation), false, rows, 0, GetCurrentTimestamp()); });

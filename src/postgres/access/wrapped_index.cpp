@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "postgres/access/apply_worker.h"
+#include "postgres/access/heap_scans.h"
 #include "postgres/buffer/buffer_heap.h"
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/keys/key_search.h"
@@ -106,7 +107,7 @@ class DirtyScan {
 };
 
 struct IndexFetch {
-  IndexFetchTableData base;
+  IndexFetchHeapData heap;
   MemoryContext memory;  // Owns `dirty_scan`. Null until that is needed.
   DirtyScan* dirty_scan;
 };
@@ -131,14 +132,15 @@ bool NextEntry(IndexScanDesc scan, ScanDirection direction) {
 IndexFetchTableData* BeginFetch(Relation table) {
   if (!is_inside_insert) Enter([&] { WrapIndexes(table); });
   auto* fetch = static_cast<IndexFetch*>(palloc0(sizeof(IndexFetch)));
-  fetch->base.rel = table;
-  return &fetch->base;
+  fetch->heap.xs_base.rel = table;
+  return &fetch->heap.xs_base;
 }
 
 void ResetFetch(IndexFetchTableData* base) {
   IndexFetch& fetch = FetchOf(base);
   if (fetch.memory != nullptr) MemoryContextDelete(fetch.memory);
-  fetch = {fetch.base};
+  Heap().index_fetch_reset(base);
+  fetch = {fetch.heap};
 }
 
 // The check of a deferred key fetches its row, and only then opens the index. Waiting for that lock could reset the
@@ -151,6 +153,7 @@ void PrepareDeferredCheck(Relation table) {
 
 bool FetchByEntry(IndexFetchTableData* base, ItemPointer tid, Snapshot snapshot, TupleTableSlot* slot, bool* call_again,
                   bool* all_dead) {
+  if (IsMVCCSnapshot(snapshot)) return FetchHeapRow(base, tid, snapshot, slot, call_again, all_dead);
   return Enter([&] {
     Relation table = base->rel;
     if (const DirtyScan* scan = FetchOf(base).dirty_scan; scan != nullptr && scan->match) {
@@ -164,7 +167,7 @@ bool FetchByEntry(IndexFetchTableData* base, ItemPointer tid, Snapshot snapshot,
       return true;
     }
     HeapTuple tuple = SearchHotChain(table, tid, snapshot, /*is_first_call=*/!*call_again, all_dead);
-    *call_again = tuple != nullptr && !IsMVCCSnapshot(snapshot);
+    *call_again = tuple != nullptr;
     if (tuple == nullptr) return false;
     if (!is_inside_insert) {
       StoreBufferedRow(*LayoutForRows(table), tuple, slot);

@@ -5,7 +5,8 @@
 // index are replaced, in its relcache entry:
 //
 //   aminsert    makes no entry for a row in a file, and checks a new key against the files too.
-//   amgettuple  also returns matches from the files, under a dirty snapshot. No plan scans the index.
+//   amgettuple  also returns matches from the files, under a dirty snapshot. A plan that scans the index has
+//               a second scan for the files.
 
 #include "postgres/pg/server.h"
 

@@ -89,15 +89,17 @@ HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset) {
 
 bool IsAnchor(const HeapTupleData& tuple) { return (tuple.t_data->t_infomask2 & kAnchorFlag) != 0; }
 
-HeapRow InsertAnchor(Relation table) {
+HeapRow InsertAnchor(Relation table, HeapTuple values, bool outlasts_abort) {
   alignas(MAXIMUM_ALIGNOF) std::array<char, MAXALIGN(SizeofHeapTupleHeader)> header{};
-  HeapTupleData tuple{.t_len = header.size(), .t_data = reinterpret_cast<HeapTupleHeader>(header.data())};
-  ItemPointerSetInvalid(&tuple.t_data->t_ctid);
-  tuple.t_data->t_hoff = header.size();
-  tuple.t_data->t_infomask2 = kAnchorFlag;
+  HeapTupleData bare{.t_len = header.size(), .t_data = reinterpret_cast<HeapTupleHeader>(header.data())};
+  bare.t_data->t_hoff = header.size();
+  HeapTuple tuple = values != nullptr ? values : &bare;
+  ItemPointerSetInvalid(&tuple->t_data->t_ctid);
+  tuple->t_data->t_infomask2 |= kAnchorFlag;
   const Uncounted uncounted(table);
-  AsHeap(heap_insert, table, &tuple, FirstCommandId, HEAP_INSERT_FROZEN | HEAP_INSERT_NO_LOGICAL, BulkInsertState{});
-  return HeapRow::Of(tuple);
+  AsHeap(heap_insert, table, tuple, FirstCommandId, HEAP_INSERT_NO_LOGICAL | (outlasts_abort ? HEAP_INSERT_FROZEN : 0),
+         BulkInsertState{});
+  return HeapRow::Of(*tuple);
 }
 
 // A whole row always counts as changed, and tableoid never does.
@@ -111,11 +113,13 @@ UpdateOfAnchor::UpdateOfAnchor(Relation table, bool changes_key) : table_(table)
   replace(table->rd_keyattr, changes_key ? InvalidAttrNumber : TableOidAttributeNumber);
 }
 
-void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit) {
+void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit,
+              BlockNumber first, BlockNumber end) {
   std::vector<HeapTupleData> tuples;
   tuples.reserve(MaxHeapTuplesPerPage);
   bool goes_on = true;
-  for (BlockNumber block = 0, end = HeapBlocks(table); block < end && goes_on; ++block) {
+  end = std::min(end, HeapBlocks(table));
+  for (BlockNumber block = first; block < end && goes_on; ++block) {
     CheckForInterrupts();
     tuples.clear();
     const ::Buffer buffer = Pg([&] {
@@ -162,8 +166,8 @@ HeapTuple SearchHotChain(Relation table, ItemPointer tid, Snapshot snapshot, boo
 std::optional<TupleState> Inspect(Relation table, ItemPointerData tid, Snapshot snapshot) {
   std::optional<TupleState> state;
   WithTuple(table, tid, [&](HeapTupleData& tuple, ::Buffer buffer) {
-    state = {HeapRow::Of(tuple), IsAnchor(tuple), HeapTupleSatisfiesVisibility(&tuple, snapshot, buffer),
-             RemoverOf(tuple.t_data)};
+    state = {HeapRow::Of(tuple), IsAnchor(tuple), HeapTupleHeaderGetNatts(tuple.t_data) > 0,
+             HeapTupleSatisfiesVisibility(&tuple, snapshot, buffer), RemoverOf(tuple.t_data)};
     ItemPointer next = &tuple.t_data->t_ctid;
     if (TransactionIdIsValid(state->remover) && !ItemPointerIndicatesMovedPartitions(next) &&
         !ItemPointerEquals(next, &tid))
@@ -177,10 +181,22 @@ std::optional<TupleState> Inspect(Relation table, HeapRow row, Snapshot snapshot
   return state && state->row == row ? state : std::nullopt;
 }
 
+void NoteConflictWithRemover(Relation table, ItemPointerData tid, Snapshot snapshot) {
+  WithTuple(table, tid, [&](HeapTupleData& tuple, ::Buffer buffer) {
+    const TransactionId remover = RemoverOf(tuple.t_data);
+    if (!TransactionIdIsValid(remover) || XidInMVCCSnapshot(remover, snapshot))
+      HeapCheckForSerializableConflictOut(/*visible=*/true, table, &tuple, buffer, snapshot);
+  });
+}
+
 bool TryToDelete(Relation table, HeapRow row, CommandId command, bool wait) {
   ItemPointerData tid = row.tid();
   TM_FailureData failure;
   const Uncounted uncounted(table);
+  // With no replica identity, the WAL does not say which row it was, and pgoutput leaves the change out.
+  const AtExit restore([&, identity = std::exchange(table->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING)] {
+    table->rd_rel->relreplident = identity;
+  });
   return AsHeap(heap_delete, table, &tid, command, InvalidSnapshot, wait, &failure, /*changingPart=*/false) == TM_Ok;
 }
 

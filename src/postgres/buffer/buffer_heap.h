@@ -3,8 +3,9 @@
 // A table's write buffer is its own main fork, used through heap's code. So buffered rows have heap's WAL, visibility
 // and tuple locks.
 //
-// Beside rows it holds anchors. An anchor is a tuple with no values that stands for a row in a file: locking, updating
-// or deleting the anchor does that to the row. Every snapshot sees it, and no scan returns it.
+// Beside rows it holds anchors. An anchor is a tuple that stands for a row in a file: locking, updating or deleting the
+// anchor does that to the row. Every snapshot sees it, and no scan returns it. It has no values, unless the table is
+// published: the WAL must then say which row has changed.
 
 #include <functional>
 #include <optional>
@@ -58,11 +59,12 @@ BlockNumber HeapBlocks(Relation table);
 HeapTupleData TupleAt(Relation table, ::Buffer buffer, OffsetNumber offset);
 
 bool IsAnchor(const HeapTupleData& tuple);
-HeapRow InsertAnchor(Relation table);
+// `values` may be null. Unless it `outlasts_abort`, only this transaction can use the anchor.
+HeapRow InsertAnchor(Relation table, HeapTuple values, bool outlasts_abort = true);
 
 // heap_update compares the old tuple's values with the new one's, to choose the lock and to spare the indexes. An
-// anchor has no values and no index entries. While this lives, heap takes all indexed columns for changed, and the key
-// for changed only with `changes_key`.
+// anchor may have no values, and has no index entries. While this lives, heap takes all indexed columns for changed,
+// and the key for changed only with `changes_key`.
 class UpdateOfAnchor {
  public:
   UpdateOfAnchor(Relation table, bool changes_key);
@@ -81,7 +83,8 @@ enum class HeapScan : uint8_t {
 };
 
 // Visits what `snapshot` sees, in the order of the TIDs, until `visit` returns false. A tuple lasts only that long.
-void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit);
+void ScanHeap(Relation table, Snapshot snapshot, HeapScan kind, const std::function<bool(HeapTuple)>& visit,
+              BlockNumber first = 0, BlockNumber end = InvalidBlockNumber);
 
 int64_t CountBufferedRows(Relation table, Snapshot snapshot);
 bool HasBufferedRow(Relation table, Snapshot snapshot);
@@ -98,6 +101,7 @@ HeapTuple SearchHotChain(Relation table, ItemPointer tid, Snapshot snapshot, boo
 struct TupleState {
   HeapRow row;
   bool is_anchor = false;
+  bool has_values = false;
   bool is_visible = false;
   TransactionId remover = InvalidTransactionId;  // That has deleted or updated it: committed, or this transaction.
   std::optional<ItemPointerData> successor;      // The version that `remover` has made in this table.
@@ -108,7 +112,11 @@ std::optional<TupleState> Inspect(Relation table, ItemPointerData tid, Snapshot 
 // The same, and also if another tuple has taken the row's TID.
 std::optional<TupleState> Inspect(Relation table, HeapRow row, Snapshot snapshot);
 
-// Deletes a tuple for a flush. Returns false if somebody has changed it, or without `wait` has locked it.
+// For SERIALIZABLE: the reader under `snapshot` has not seen what another transaction is doing to this tuple.
+void NoteConflictWithRemover(Relation table, ItemPointerData tid, Snapshot snapshot);
+
+// Deletes a tuple whose row only moves, so subscribers get nothing. Returns false if somebody has changed it, or
+// without `wait` has locked it.
 bool TryToDelete(Relation table, HeapRow row, CommandId command, bool wait);
 
 // Reads heap tuples, as a slot.

@@ -87,12 +87,14 @@ bool IsCopy(const RowMarks& marks, Place place, Snapshot snapshot) {
   return !marks.At(RowMark::Kind::kCopy, place, place.position, snapshot).empty();
 }
 
-void ForEachBufferedRow(Relation table, Snapshot snapshot, const std::function<bool(HeapTuple)>& visit) {
+bool IsHidden(Relation table, const HeapTupleData& tuple, Snapshot snapshot) {
   const BufferUse* use = FindBufferUse(RelationGetRelid(table));
-  if (use == nullptr || !use->hides_any()) return ScanHeap(table, snapshot, HeapScan::kQuery, visit);
-  const std::set<HeapRow> hidden = use->HiddenRows(snapshot->curcid);
+  return use != nullptr && use->Hides(HeapRow::Of(tuple), snapshot->curcid);
+}
+
+void ForEachBufferedRow(Relation table, Snapshot snapshot, const std::function<bool(HeapTuple)>& visit) {
   ScanHeap(table, snapshot, HeapScan::kQuery,
-           [&](HeapTuple tuple) { return hidden.contains(HeapRow::Of(*tuple)) || visit(tuple); });
+           [&](HeapTuple tuple) { return IsHidden(table, *tuple, snapshot) || visit(tuple); });
 }
 
 bool AddBufferedRows(Relation table, const TableLayout& layout, Snapshot snapshot,

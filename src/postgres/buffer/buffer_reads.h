@@ -23,6 +23,9 @@ std::vector<Place> WithForwards(const RowMarks& marks, const std::vector<RowMark
 std::optional<RowMark> FindTombstone(const RowMarks& marks, Place place, Snapshot snapshot);
 bool IsCopy(const RowMarks& marks, Place place, Snapshot snapshot);
 
+// Whether the transaction has removed a later copy of this heap row. See BufferUse::Hide.
+bool IsHidden(Relation table, const HeapTupleData& tuple, Snapshot snapshot);
+
 // Visits the buffered rows that a query sees, until `visit` returns false.
 void ForEachBufferedRow(Relation table, Snapshot snapshot, const std::function<bool(HeapTuple)>& visit);
 

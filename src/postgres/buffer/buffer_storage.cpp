@@ -2,6 +2,7 @@
 
 #include "postgres/buffer/buffer_heap.h"
 #include "postgres/buffer/buffer_use.h"
+#include "postgres/catalog/records.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/table/as_owner.h"
@@ -130,15 +131,20 @@ void ReplaceHeap(Relation table) {
 bool IsReplacingHeap() { return is_replacing_heap; }
 
 void VacuumHeap(Relation table, VacuumParams parameters, BufferAccessStrategy strategy) {
-  if (HeapBlocks(table) < kBlocksWorthCutting) parameters.truncate = VACOPTVALUE_DISABLED;
+  const bool is_tiered = IsTiered(table);
+  if (!is_tiered && HeapBlocks(table) < kBlocksWorthCutting) parameters.truncate = VACOPTVALUE_DISABLED;
   parameters.nworkers = -1;
-  const BlockNumber pages = table->rd_rel->relpages;
-  const float4 rows = table->rd_rel->reltuples;
+  const FormData_pg_class before = *table->rd_rel;
+  const auto archived = static_cast<float4>(is_tiered ? NewestPointer(RelationGetRelid(table)).rows : 0);
+  const HeapRowsOnly estimate(table, archived);
   AsHeap(Heap().relation_vacuum, table, &parameters, strategy);
   // Heap's VACUUM has stored its own size as the table's.
+  const FormData_pg_class after = StoredClassOf(RelationGetRelid(table));
+  const BlockNumber pages = is_tiered ? after.relpages : before.relpages;
+  const float4 rows = is_tiered ? std::max<float4>(after.reltuples, 0) + archived : before.reltuples;
   Pg([&] {
-    vac_update_relstats(table, pages, rows, 0, 0, table->rd_rel->relhasindex, InvalidTransactionId, InvalidMultiXactId,
-                        nullptr, nullptr, /*in_outer_xact=*/true);
+    vac_update_relstats(table, pages, rows, is_tiered ? after.relallvisible : 0, 0, after.relhasindex,
+                        InvalidTransactionId, InvalidMultiXactId, nullptr, nullptr, /*in_outer_xact=*/true);
   });
 }
 

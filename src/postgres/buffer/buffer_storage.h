@@ -19,6 +19,26 @@ void ResetMarks(const TableLayout& layout);
 void ReplaceHeap(Relation table);
 bool IsReplacingHeap();
 
+// pg_class counts all rows of a table that is tiered in place, but only its heap's pages. While this lives, the
+// relcache leaves the archived rows out, so that heap's code can work out how many a page holds.
+class HeapRowsOnly {
+ public:
+  HeapRowsOnly(Relation table, float4 archived)
+      : table_(table), all_(table->rd_rel->reltuples), own_(all_ > archived ? all_ - archived : -1) {
+    if (archived > 0) table_->rd_rel->reltuples = own_;
+  }
+  HeapRowsOnly(const HeapRowsOnly&) = delete;
+  HeapRowsOnly& operator=(const HeapRowsOnly&) = delete;
+  ~HeapRowsOnly() {
+    if (table_->rd_rel->reltuples == own_) table_->rd_rel->reltuples = all_;
+  }
+
+ private:
+  Relation table_;
+  float4 all_;
+  float4 own_;
+};
+
 // Heap's VACUUM, for the access method's callback.
 void VacuumHeap(Relation table, VacuumParams parameters, BufferAccessStrategy strategy);
 

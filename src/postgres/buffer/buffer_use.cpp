@@ -42,14 +42,12 @@ void BufferUse::NoteRemoval() {
 void BufferUse::Hide(const EarlierCopies& copies, CommandId command) {
   if (!copies.rows.empty() || !copies.places.empty())
     hidden_.push_back({copies, command, GetCurrentSubTransactionId()});
+  for (const HeapRow& row : copies.rows) hidden_rows_.emplace(row, command);
 }
 
-std::set<HeapRow> BufferUse::HiddenRows(CommandId command) const {
-  std::set<HeapRow> rows;
-  for (const Hidden& hidden : hidden_) {
-    if (hidden.command < command) rows.insert(hidden.copies.rows.begin(), hidden.copies.rows.end());
-  }
-  return rows;
+bool BufferUse::Hides(HeapRow row, CommandId command) const {
+  const auto found = hidden_rows_.find(row);
+  return found != hidden_rows_.end() && found->second < command;
 }
 
 std::vector<Place> BufferUse::HiddenPlaces(CommandId command) const {
@@ -62,7 +60,9 @@ std::vector<Place> BufferUse::HiddenPlaces(CommandId command) const {
 
 // Subtransaction ids rise, so those begun inside it have higher ones.
 void BufferUse::RollBackTo(SubTransactionId subtransaction) {
-  while (!hidden_.empty() && hidden_.back().subtransaction >= subtransaction) hidden_.pop_back();
+  for (; !hidden_.empty() && hidden_.back().subtransaction >= subtransaction; hidden_.pop_back()) {
+    for (const HeapRow& row : hidden_.back().copies.rows) hidden_rows_.erase(row);
+  }
   if (first_change_ >= subtransaction) first_change_ = InvalidSubTransactionId;
   if (new_heap_since_ >= subtransaction) new_heap_since_ = InvalidSubTransactionId;
   counted_command_ = InvalidCommandId;
@@ -72,12 +72,17 @@ void BufferUse::RollBackTo(SubTransactionId subtransaction) {
 void BufferUse::End(Oid relid, bool committed) const noexcept {
   const bool has_emptied = committed && flushed_;
   if (has_emptied) NoteFlush(relid, *flushed_);
-  AddToBacklog(relid, flush_interval_ms, has_emptied ? BufferLoad{} : load);
+  if (!keeps_rows) {
+    AddToBacklog(relid, flush_interval_ms, has_emptied ? BufferLoad{} : load);
+  } else if (has_marks) {
+    AddToBacklog(relid, flush_interval_ms, {.tombstones = has_emptied ? 0 : load.tombstones});
+  }
 }
 
 BufferUse& UseBuffer(const TableLayout& layout) {
   BufferUse& use = buffer_uses[layout.relid];
   use.flush_interval_ms = layout.options.flush_interval_ms;
+  use.keeps_rows = layout.is_tiered();
   return use;
 }
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include <map>
 #include "postgres/buffer/backlog.h"
 #include "postgres/catalog/row_marks.h"
 #include "postgres/table/layout.h"
@@ -46,8 +47,8 @@ class BufferUse {
   // `command` has removed the row. The transaction's snapshot may still show one of these copies, which nobody else's
   // does that sees the removal. So hiding them is this transaction's own affair.
   void Hide(const EarlierCopies& copies, CommandId command);
-  // Those of the commands before `command`.
-  std::set<HeapRow> HiddenRows(CommandId command) const;
+  // By the commands before `command`.
+  bool Hides(HeapRow row, CommandId command) const;
   std::vector<Place> HiddenPlaces(CommandId command) const;
   bool hides_any() const { return !hidden_.empty(); }
 
@@ -61,6 +62,8 @@ class BufferUse {
   BufferLoad load;
   std::optional<AllRowsLock> all_rows;  // Of the command that was counted last.
   bool has_flushed = false;
+  bool keeps_rows = false;  // The table is tiered in place, so only its marks wait for a flush.
+  bool has_marks = false;   // It has made some.
 
  private:
   struct Hidden {
@@ -76,6 +79,7 @@ class BufferUse {
   SubTransactionId first_change_ = InvalidSubTransactionId;
   SubTransactionId new_heap_since_ = InvalidSubTransactionId;
   std::vector<Hidden> hidden_;
+  std::map<HeapRow, CommandId> hidden_rows_;  // The heap rows among those.
   std::optional<BacklogEntry> flushed_;
 };
 

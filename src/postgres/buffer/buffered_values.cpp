@@ -57,6 +57,7 @@ TupleTableSlot* AsFileWouldReturn(const TableLayout& layout, const protocol::Bat
 }  // namespace
 
 CheckedRow CheckRow(Relation table, const TableLayout& layout, TupleTableSlot* slot) {
+  if (layout.is_tiered()) return {slot};
   try {
     const protocol::Batch& row = Encoded(layout, slot, /*clamp=*/false);
     const bool changes = std::ranges::any_of(layout.codecs, ChangesInFile);
@@ -66,6 +67,18 @@ CheckedRow CheckRow(Relation table, const TableLayout& layout, TupleTableSlot* s
   }
   TupleTableSlot* clamped = ClampRow(table, layout, slot);
   return {clamped, static_cast<int64_t>(Encoded(layout, clamped, /*clamp=*/false).ByteSize())};
+}
+
+bool TryAppendRow(const TableLayout& layout, TupleTableSlot* slot, protocol::Batch& batch) {
+  const size_t before = batch.ByteSize();
+  try {
+    AppendRow(layout, slot, std::nullopt, batch);
+  } catch (const UnstorableRow&) {
+    return false;
+  }
+  const bool fits = std::cmp_less_equal(batch.ByteSize() - before, MostRowBytes());
+  if (!fits) batch.Truncate(batch.rows - 1);
+  return fits;
 }
 
 bool FitsBuffer(const CheckedRow& row) { return row.bytes <= MostRowBytes(); }
@@ -89,7 +102,9 @@ void StoreBufferedRow(const TableLayout& layout, HeapTuple tuple, TupleTableSlot
   const auto may_change = [&](const Codec& codec) {
     return codec.number > stored && !slot->tts_isnull[codec.number - 1];
   };
-  if (stored == slot->tts_tupleDescriptor->natts || std::ranges::none_of(layout.codecs, may_change)) return;
+  if (stored == slot->tts_tupleDescriptor->natts || layout.is_tiered() ||
+      std::ranges::none_of(layout.codecs, may_change))
+    return;
   const protocol::Batch& row = Encoded(layout, slot, kClampsDefaults);
   Pg([&] { ReadBack(layout, row, may_change, slot); });
 }

@@ -19,6 +19,10 @@ struct CheckedRow {
 // Throws Error for a value that Iceberg cannot hold, unless the table clamps those.
 CheckedRow CheckRow(Relation table, const TableLayout& layout, TupleTableSlot* slot);
 
+// A table that is tiered in place takes any row, and is checked here instead, when the row is due to move. Returns
+// false, with the batch as it was, if Iceberg cannot hold the row or the engine might lack the memory for it.
+bool TryAppendRow(const TableLayout& layout, TupleTableSlot* slot, protocol::Batch& batch);
+
 // False if a flush might lack the memory for the row.
 bool FitsBuffer(const CheckedRow& row);
 [[noreturn]] void RefuseForBuffer(const TableLayout& layout, const CheckedRow& row);

@@ -7,12 +7,17 @@
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
+#include "postgres/pg/latest_snapshot.h"
 #include "postgres/table/row_codec.h"
 
 namespace firn {
 namespace {
 
 using enum RowMark::Kind;
+
+constexpr size_t kMostStepRows = 100'000;
+constexpr int64_t kMostStepBytes = 64 << 20;
+constexpr BlockNumber kMostStepBlocks = (256 << 20) / BLCKSZ;
 
 protocol::LocateRequest::Reply LocateMarked(const std::vector<RowMark>& marks, const MetadataPointer& pointer,
                                             std::optional<uint64_t> compaction = std::nullopt) {
@@ -49,6 +54,8 @@ bool HasUnflushedChanges(Relation table, Snapshot snapshot) {
   if (!marks.All(kTombstone, snapshot).empty()) return true;
   std::set<HeapRow> copied;
   for (const RowMark& copy : marks.All(kCopy, snapshot)) copied.insert(copy.row);
+  if (IsTiered(table))
+    return !std::ranges::all_of(copied, [&](HeapRow row) { return IsVisible(table, row, snapshot); });
   bool has_new_row = false;
   ScanHeap(table, snapshot, HeapScan::kRows, [&](HeapTuple tuple) {
     has_new_row = copied.erase(HeapRow::Of(*tuple)) == 0;
@@ -64,7 +71,8 @@ Flush::Flush(Relation table, const TableLayout& layout, Snapshot snapshot, const
       pointer_(pointer),
       marks_(layout.relid, RowExclusiveLock),
       may_wait_(HoldsRowsLock(layout.relid, /*exclusive=*/true) ||
-                Pg(CheckRelationLockedByMe, table, AccessExclusiveLock, false)) {
+                Pg(CheckRelationLockedByMe, table, AccessExclusiveLock, false)),
+      moved_(marks_) {
   ReadMarks();
 }
 
@@ -92,7 +100,17 @@ void Flush::ReadMarks() {
   }
 }
 
-std::vector<iceberg::DataFile> Flush::WriteRows() {
+// Whoever wants one of the step's rows waits while they are being removed, so a step is bounded.
+void Flush::ScanDueRows(DueRows& due, const int64_t& bytes, const std::function<bool(HeapTuple)>& visit) const {
+  const BlockNumber blocks = HeapBlocks(table_);
+  const BlockNumber end = std::min(blocks, due.next_block + kMostStepBlocks);
+  for (; due.next_block < end && copied_.size() < kMostStepRows && bytes < kMostStepBytes; ++due.next_block)
+    ScanHeap(table_, snapshot_, HeapScan::kTuples, visit, due.next_block, due.next_block + 1);
+  if (due.next_block >= blocks) due.next_block = InvalidBlockNumber;
+}
+
+std::vector<iceberg::DataFile> Flush::WriteRows(DueRows* due) {
+  if (layout_.is_tiered() && due == nullptr) return {};
   std::set<HeapRow> copied_earlier;
   for (const CopiedRow& copied : copied_) copied_earlier.insert(copied.row);
   using Purpose = protocol::WriteRequest::Purpose;
@@ -103,18 +121,32 @@ std::vector<iceberg::DataFile> Flush::WriteRows() {
       .reports_order = true};
   std::optional<WriteStream> stream;
   const TupleSlot slot(RelationGetDescr(table_));
-  ScanHeap(table_, snapshot_, HeapScan::kTuples, [&](HeapTuple tuple) {
+  int64_t bytes = 0;
+  const auto copy = [&](HeapTuple tuple) {
     const HeapRow row = HeapRow::Of(*tuple);
-    if (IsAnchor(*tuple)) {
-      anchors_.insert(row);
-    } else if (!copied_earlier.contains(row)) {
-      if (!stream) stream.emplace(request);
-      AppendRow(layout_, slot.Holding(tuple), std::nullopt, stream->batch(), kClampsDefaults);
-      stream->SendIfFull();
-      copied_.push_back({row});
+    if (IsAnchor(*tuple)) anchors_.insert(row);
+    if (IsAnchor(*tuple) || copied_earlier.contains(row)) return true;
+    TupleTableSlot* values = slot.Holding(tuple);
+    if (due != nullptr && !due->is_due(values)) return true;
+    if (!stream) stream.emplace(request);
+    if (due == nullptr) {
+      AppendRow(layout_, values, std::nullopt, stream->batch(), kClampsDefaults);
+    } else {
+      const size_t before = stream->batch().ByteSize();
+      if (!TryAppendRow(layout_, values, stream->batch())) return true;
+      bytes += static_cast<int64_t>(stream->batch().ByteSize() - before);
+      ++due->moved;
     }
+    stream->SendIfFull();
+    copied_.push_back({row});
     return true;
-  });
+  };
+  if (due == nullptr) {
+    ScanHeap(table_, snapshot_, HeapScan::kTuples, copy);
+  } else {
+    ScanDueRows(*due, bytes, copy);
+  }
+
   std::vector<iceberg::DataFile> files;
   if (!stream) return files;
   const std::vector<Place> places = Finish(*stream, files);
@@ -125,7 +157,7 @@ std::vector<iceberg::DataFile> Flush::WriteRows() {
 
 std::vector<Place> Flush::Finish(WriteStream& stream, std::vector<iceberg::DataFile>& files) const {
   auto written = stream.Finish<protocol::WriteRequest::Reply>();
-  if (layout_.options.design.sort_by.empty()) {
+  if (layout_.options.design.sort_by.empty() || written.files.empty()) {
     files = written.files;
     return PlacesOfWritten(written);
   }
@@ -143,7 +175,7 @@ void Flush::RemoveFromHeap() {
   RemoveOldRuns(command);
   RemoveRows(command);
   RemoveAnchors(command);
-  WriteRun(command);
+  moved_.Finish(command);
   for (const RowMark& mark : applied_) marks_.Remove(mark, command);
   Pg(CommandCounterIncrement);
 }
@@ -152,7 +184,7 @@ void Flush::RemoveRows(CommandId command) {
   for (const CopiedRow& copied : copied_) {
     CheckForInterrupts();
     if (TryToDelete(table_, copied.row, command, may_wait_)) {
-      NoteRemoved(copied.row, copied.place, command);
+      moved_.Note(copied.row, copied.place, command);
       if (copied.mark) marks_.Remove(*copied.mark, command);
     } else if (!copied.mark) {
       marks_.Add({.kind = kCopy, .place = copied.place, .row = copied.row}, command);
@@ -169,28 +201,12 @@ void Flush::RemoveAnchors(CommandId command) {
   std::erase_if(anchors_, [&](const HeapRow& anchor) {
     CheckForInterrupts();
     const bool is_removed = TryToDelete(table_, anchor, command, may_wait_);
-    if (is_removed) NoteRemoved(anchor, {}, command);
+    if (is_removed) moved_.Note(anchor, {}, command);
     return is_removed;
   });
   for (const RowMark& mark : marks) {
     if (!anchors_.contains(mark.row)) marks_.Remove(mark, command);
   }
-}
-
-// Neighbours in a page mostly stay neighbours in a file, and then share a mark.
-void Flush::NoteRemoved(HeapRow row, Place copy, CommandId command) {
-  if (run_ && row.number == run_->place.position + 1 && copy.file == run_->other.file &&
-      (copy.file == 0 || copy.position == run_->other.position + run_->count)) {
-    ++run_->place.position;
-    ++run_->count;
-    return;
-  }
-  WriteRun(command);
-  run_ = {.kind = kFlushed, .place = {Pg(GetCurrentTransactionId), row.number}, .other = copy, .count = 1};
-}
-
-void Flush::WriteRun(CommandId command) {
-  if (const std::optional<RowMark> run = std::exchange(run_, std::nullopt)) marks_.Add(*run, command);
 }
 
 // Only a snapshot from before a flush can lead to a row that it removed.
@@ -201,26 +217,24 @@ void Flush::RemoveOldRuns(CommandId command) {
   }
 }
 
-std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple) {
-  if (!TransactionIdIsValid(tuple.remover) || tuple.successor) return std::nullopt;
-  const int64_t number = tuple.row.number;
-  const RowMarks marks(relid, AccessShareLock);
-  for (const RowMark& run : marks.At(kFlushed, {tuple.remover, number}, number + MaxOffsetNumber, SnapshotSelf)) {
-    const int64_t index = number - (run.place.position - run.count + 1);
-    if (index >= 0) return Place{run.other.file, run.other.position + index};
+void RemoveUnusedAnchors(Relation table) {
+  const Oid relid = RelationGetRelid(table);
+  const BriefPlacesLock lock(relid, /*exclusive=*/true);
+  RowMarks marks(relid, RowExclusiveLock);
+  MovedRows moved(marks);
+  const LatestSnapshot now;
+  const CommandId command = Pg(GetCurrentCommandId, true);
+  std::set<HeapRow> removed;
+  for (const RowMark& mark : AnchorMarks(marks, now.get())) {
+    if (!removed.contains(mark.row)) {
+      if (!IsVisible(table, mark.row, now.get()) || !TryToDelete(table, mark.row, command, /*wait=*/false)) continue;
+      removed.insert(mark.row);
+      moved.Note(mark.row, {}, command);
+    }
+    marks.Remove(mark, command);
   }
-  return std::nullopt;
-}
-
-std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot) {
-  for (const RowMark& run : RowMarks(RelationGetRelid(table), AccessShareLock).All(kFlushed, SnapshotSelf)) {
-    const int64_t index = copy.position - run.other.position;
-    if (run.other.file != copy.file || index < 0 || index >= run.count) continue;
-    const std::optional<TupleState> tuple =
-        Inspect(table, HeapRow{run.place.position - run.count + 1 + index}.tid(), snapshot);
-    if (tuple && tuple->is_visible && std::cmp_equal(tuple->remover, run.place.file)) return tuple->row;
-  }
-  return std::nullopt;
+  moved.Finish(command);
+  Pg(CommandCounterIncrement);
 }
 
 void FollowCompaction(Oid relid, const std::vector<std::string>& removed_files, const MetadataPointer& compacted) {

@@ -9,10 +9,19 @@
 #include <vector>
 
 #include "postgres/buffer/buffer_heap.h"
+#include "postgres/buffer/moved_rows.h"
 #include "postgres/client/write_stream.h"
 #include "postgres/table/layout.h"
 
 namespace firn {
+
+// A table that is tiered in place keeps its heap rows in a flush. Only a flush that is given one of these takes some:
+// it is one step of a pass over the heap.
+struct DueRows {
+  std::function<bool(TupleTableSlot*)> is_due;
+  BlockNumber next_block = 0;  // The step advances it, to InvalidBlockNumber once the pass is complete.
+  int64_t moved = 0;
+};
 
 // Whether the snapshot sees changes that the table's files lack.
 bool HasUnflushedChanges(Relation table, Snapshot snapshot);
@@ -24,7 +33,7 @@ class Flush {
   Flush(Relation table, const TableLayout& layout, Snapshot snapshot, const MetadataPointer& pointer);
 
   // The files are durable, and the caller's to discard.
-  std::vector<iceberg::DataFile> WriteRows();
+  std::vector<iceberg::DataFile> WriteRows(DueRows* due);
   // The rows to delete from the table's files, sorted.
   const std::vector<Place>& tombstones() const { return tombstones_; }
 
@@ -39,11 +48,10 @@ class Flush {
   };
 
   void ReadMarks();
+  void ScanDueRows(DueRows& due, const int64_t& bytes, const std::function<bool(HeapTuple)>& visit) const;
   std::vector<Place> Finish(WriteStream& stream, std::vector<iceberg::DataFile>& files) const;
   void RemoveRows(CommandId command);
   void RemoveAnchors(CommandId command);
-  void NoteRemoved(HeapRow row, Place copy, CommandId command);
-  void WriteRun(CommandId command);
   void RemoveOldRuns(CommandId command);
 
   Relation table_;
@@ -57,14 +65,11 @@ class Flush {
   std::vector<RowMark> applied_;  // The marks behind those.
   std::vector<CopiedRow> copied_;
   std::set<HeapRow> anchors_;
-  std::optional<RowMark> run_;  // Removed rows whose kFlushed mark is yet to be written.
+  MovedRows moved_;
 };
 
-// Where a flush has put the tuple that it removed, or a place in no file for an anchor. Nothing if no flush removed it.
-std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple);
-
-// The inverse: the heap row that a flush has removed, and whose copy it left there, if `snapshot` still sees that row.
-std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot);
+// Removes the anchors on which nobody has a lock, and their marks. The caller keeps all writers out.
+void RemoveUnusedAnchors(Relation table);
 
 // Gives the marks of the rows that this transaction's compaction has moved their new places. The caller holds the
 // commit lock, and `compacted` is the new version.

@@ -12,9 +12,9 @@ namespace {
 constexpr int kWorkerWaitMs = 10'000;
 constexpr long kFlushPollMs = 5;
 
-FlushOutcome AskFlushWorker(Oid relid) {
+FlushOutcome AskFlushWorker(Oid relid, const char* function) {
   for (long waited = 0; waited < kWorkerWaitMs; waited += kFlushPollMs) {
-    if (const auto answer = AskWorker("pg_firn flush worker", "firn_flush_request_main", MyDatabaseId, relid,
+    if (const auto answer = AskWorker("pg_firn flush worker", function, MyDatabaseId, relid,
                                       "could not flush Iceberg table " + TableName(relid)))
       return protocol::Decode<FlushOutcome>(*answer);
     Sleep(kFlushPollMs, WaitEvent::kFlushDelay);
@@ -26,14 +26,20 @@ FlushOutcome AskFlushWorker(Oid relid) {
 // Unlike its wait for the worker, the caller's waits for locks are seen by the deadlock detector. So the worker gives
 // up on a lock that an open transaction may keep, and the caller waits for that one. Returns nothing to be called
 // again.
-std::optional<bool> FlushOnce(Relation table, bool keeps_table_locked) {
+std::optional<bool> FlushOnce(Relation table, bool keeps_table_locked, bool moves_rows) {
   const Oid relid = RelationGetRelid(table);
   std::optional<FlushOutcome> outcome;
   const auto is_needed = [&] { return HasUnflushedChanges(table, LatestSnapshot(kWithoutOwnChanges).get()); };
-  if (!is_needed()) return true;
+  if (!moves_rows && !is_needed()) return true;
   if (Pg(CheckRelationLockedByMe, table, AccessExclusiveLock, false) || HoldsCommitLock(relid)) return false;
   WaitForEarlyCommits(relid);
-  AsOnlyFlushRequest(relid, [&] { outcome = is_needed() ? AskFlushWorker(relid) : FlushOutcome{}; });
+  if (moves_rows) {
+    outcome =
+        AskFlushWorker(relid, "firn_move_request_main");  // It may take long, and other flushes go between its steps.
+  } else {
+    AsOnlyFlushRequest(
+        relid, [&] { outcome = is_needed() ? AskFlushWorker(relid, "firn_flush_request_main") : FlushOutcome{}; });
+  }
   if (const std::optional<Error>& error = outcome->failure) {
     throw Error(error->code, "could not flush Iceberg table " + TableName(relid) + ": " + error->message,
                 error->detail.empty() ? "Its rows are safe in the write buffer." : error->detail, error->hint);
@@ -43,9 +49,7 @@ std::optional<bool> FlushOnce(Relation table, bool keeps_table_locked) {
   return outcome->attempt == FlushAttempt::kDone ? std::optional(true) : std::nullopt;
 }
 
-}  // namespace
-
-bool RequestFlush(Oid relid) {
+bool Request(Oid relid, bool moves_rows) {
   if (RecoveryInProgress()) return true;
   while (true) {
     LOCKTAG tag;
@@ -55,12 +59,18 @@ bool RequestFlush(Oid relid) {
     {
       const OpenRelation table(relid, AccessShareLock);
       if (!table) return true;
-      if (HasBuffer(table)) is_flushed = FlushOnce(table.get(), was_locked);
+      if (HasBuffer(table)) is_flushed = FlushOnce(table.get(), was_locked, moves_rows && IsTiered(table.get()));
     }
     Pg(UnlockRelationOid, relid, AccessShareLock);
     if (is_flushed) return *is_flushed;
     Sleep(kFlushPollMs, WaitEvent::kFlushDelay);
   }
 }
+
+}  // namespace
+
+bool RequestFlush(Oid relid) { return Request(relid, /*moves_rows=*/false); }
+
+bool RequestMove(Oid relid) { return Request(relid, /*moves_rows=*/true); }
 
 }  // namespace firn

@@ -14,6 +14,8 @@ namespace firn {
 // fails. Returns false, and waits for nothing, if a lock of this transaction's would block it. On a standby it does
 // nothing.
 bool RequestFlush(Oid relid);
+// The same, and a table that is tiered in place also gives up the rows that its policy finds due.
+bool RequestMove(Oid relid);
 
 enum class FlushAttempt : uint8_t { kDone, kTableIsLocked, kCommitIsLocked };
 

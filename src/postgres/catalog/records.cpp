@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <map>
+#include <utility>
 #include "iceberg/values/schema_json.h"
 #include "iceberg/values/version_address.h"
 #include "postgres/catalog/catalog_table.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr char kDefinitions[] = "table_definitions";
 constexpr char kPointers[] = "table_pointers";
 constexpr char kMaintenance[] = "table_maintenance";
+constexpr char kBounds[] = "table_bounds";
 
 using Row = CatalogTable::Row;
 
@@ -23,6 +25,8 @@ using Row = CatalogTable::Row;
 constexpr size_t kMostCachedTables = 256;
 std::map<Oid, std::pair<CatalogTable::RowVersion, MetadataPointer>> last_pointers;
 std::map<std::string, iceberg::Schema> parsed_schemas;
+
+std::set<Oid> moved_pointers;
 
 const iceberg::Schema& ParsedSchema(const std::string& text) {
   if (const auto known = parsed_schemas.find(text); known != parsed_schemas.end()) return known->second;
@@ -100,6 +104,21 @@ void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::Table
     QueueFiles(FindDefinition(relid).value().uuid, version.unlogged_files, /*skips_queued=*/false);
   // Other engines act on a pointer as soon as they see it, so a crash must not take it back.
   ForceSyncCommit();
+  moved_pointers.insert(relid);
+}
+
+std::set<Oid> TakeMovedPointers() { return std::exchange(moved_pointers, {}); }
+
+std::string FindStoredBounds(Oid relid, const std::string& metadata_location) {
+  const auto row = CatalogTable(kBounds, AccessShareLock).Find(relid, nullptr);
+  return row && TextAt(*row, 1) == metadata_location ? TextAt(*row, 2) : "";
+}
+
+void ReplaceStoredBounds(Oid relid, const std::string& metadata_location, const std::string& bounds) {
+  CatalogTable table(kBounds, RowExclusiveLock);
+  if (!table.exists()) return;  // Until the extension has been updated to 0.3.
+  const Row row = {int64_t{relid}, metadata_location, bounds};
+  table.Find(relid, SnapshotSelf) ? table.Replace(relid, row) : table.Insert(row);
 }
 
 std::vector<Oid> AllIcebergTables() {
@@ -148,6 +167,7 @@ void UnregisterTable(Oid relid) {
   QueueDroppedTable({definition->uuid, definition->folder, definition->owner, pointer->metadata_location});
   RowMarks(relid, RowExclusiveLock).RemoveAll();
   CatalogTable(kMaintenance, RowExclusiveLock).Delete(relid);
+  CatalogTable(kBounds, RowExclusiveLock).Delete(relid);
   CatalogTable(kDefinitions, RowExclusiveLock).Delete(relid);
   CatalogTable(kPointers, RowExclusiveLock).Delete(relid);
 }

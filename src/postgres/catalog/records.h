@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "iceberg/values/schema.h"
 #include "postgres/pg/server.h"
 #include "protocol/messages.h"
@@ -49,6 +50,13 @@ std::optional<std::string> NewestLocation(Oid relid, bool is_previous);
 // Takes the table's commit lock, and returns the pointer that cannot move while it is held.
 MetadataPointer LockPointer(Oid relid);
 void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::TableVersion& version, bool removed_rows);
+
+// The tables whose pointers this transaction has moved, maybe in a subtransaction that was rolled back.
+std::set<Oid> TakeMovedPointers();
+
+// See transaction/file_bounds.h. Empty unless those of that version are stored.
+std::string FindStoredBounds(Oid relid, const std::string& metadata_location);
+void ReplaceStoredBounds(Oid relid, const std::string& metadata_location, const std::string& bounds);
 
 std::vector<Oid> AllIcebergTables();
 

@@ -37,7 +37,7 @@ struct RowMark {
     kForward = 3,    // The same, after a compaction has moved the row here. Its tombstone will name `other`.
     kCopy = 4,       // The row at `place` is a copy of `row`, which a flush could not remove. Only `row` counts.
     // A flush has removed `count` heap rows, and their copies start at `other`, or are nowhere for anchors. `place`
-    // holds the flush's transaction id, and the number of the last of their TIDs.
+    // holds the flush's transaction id, and the number of the last of their TIDs. See buffer/moved_rows.h.
     kFlushed = 5,
     kReset = 6,  // The heap was replaced by an empty one, so older snapshots would miss rows.
   };

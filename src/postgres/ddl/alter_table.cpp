@@ -4,10 +4,12 @@
 
 #include "common/text.h"
 #include "postgres/buffer/buffer_storage.h"
+#include "postgres/ddl/file_rewrite.h"
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/promotion.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/privileges.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/options.h"
 #include "postgres/transaction/emptying.h"
@@ -21,7 +23,8 @@ bool ChangesOptions(const AlterTableCmd* command) {
 }
 
 bool NeedsPreparation(const AlterTableCmd* command) {
-  return ChangesOptions(command) || command->subtype == AT_AlterColumnType || command->subtype == AT_SetAccessMethod;
+  return ChangesOptions(command) || command->subtype == AT_AlterColumnType || command->subtype == AT_SetExpression ||
+         command->subtype == AT_SetAccessMethod;
 }
 
 // Whether PostgreSQL may have to check every existing row for this subcommand. True if in doubt.
@@ -73,7 +76,18 @@ void ApplyOptions(OptionList& options, const AlterTableCmd* command) {
   }
 }
 
+void CheckKeepsTiering(const TableOptions& before, const TableOptions& after) {
+  if (before.is_tiered() == after.is_tiered()) return;
+  throw Error(sqlstate::kFeatureNotSupported, "ALTER TABLE cannot add or remove the option time_column",
+              "It marks a table that is tiered in place.", "Use firn.add_archive_policy, or CALL firn.restore_table.");
+}
+
 void CheckNeedsNoBuffer(Oid relid) {
+  if (const auto publication = FindPublicationOf(relid)) {
+    throw Error(sqlstate::kNotInPrerequisiteState, "cannot turn off the write buffer of table " + TableName(relid),
+                "Publication " + Quoted(*publication) + " needs the buffer.",
+                "Take the table out of the publication first.");
+  }
   if (!NeedsBuffer(OpenRelation(relid, NoLock).get())) return;
   throw Error(sqlstate::kNotInPrerequisiteState, "cannot turn off the write buffer of table " + TableName(relid),
               "Its keys need the buffer.", "Drop its unique indexes and its primary, unique and foreign keys first.");
@@ -102,6 +116,7 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
   }
   statement->cmds = others;
   if (converts && Pg(get_rel_relkind, alteration.relid) == RELKIND_RELATION) AddDefaultOptions(after);
+  CheckKeepsTiering(TableOptions::Parse(before), TableOptions::Parse(after));
   if (TableOptions::Parse(before).write_buffer && !TableOptions::Parse(after).write_buffer) {
     CheckNeedsNoBuffer(alteration.relid);
     DropBuffer(alteration.relid);
@@ -116,6 +131,26 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
   }
   throw Error(sqlstate::kFeatureNotSupported, "cannot change the location of an Iceberg table", {},
               "Create a table at the new location, and copy the rows with INSERT ... SELECT.");
+}
+
+// Returns whether the command changes the column's stored values.
+bool NoteColumnChange(TableAlteration& alteration, Oid table, const AlterTableCmd* command) {
+  const AttrNumber attnum = Pg(get_attnum, table, command->name);
+  if (command->subtype == AT_SetExpression) {
+    if (!LayoutOf(table)->Find(attnum) || !MayRewriteFiles(table)) return false;
+  } else if (const TypeChange change = CheckTypeChange(table, command); change != TypeChange::kChangesValues) {
+    alteration.checks_rows |= change == TypeChange::kChecksValues;
+    return false;
+  }
+  alteration.changed_columns[table].insert(attnum);
+  return true;
+}
+
+void CheckWasRewritten(Oid relid) {
+  if (FindRewrite(relid) != nullptr) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              "cannot make this change to a generated column of Iceberg table " + TableName(relid),
+              "PostgreSQL has not computed its values again.", "Drop the column, and add it with the new type.");
 }
 
 void CheckCommands(TableAlteration& alteration, AlterTableStmt* statement, const std::function<Node*()>& editable) {
@@ -134,22 +169,29 @@ void CheckCommands(TableAlteration& alteration, AlterTableStmt* statement, const
     const char* method = command->name != nullptr ? command->name : default_table_access_method;
     will_be_iceberg = IsIcebergAccessMethod(Pg(get_table_am_oid, method, false));
   }
-  for (const AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
-    if (command->subtype != AT_AlterColumnType) continue;
+  for (int i = 0; i < list_length(statement->cmds); ++i) {
+    const auto* command = static_cast<AlterTableCmd*>(list_nth(statement->cmds, i));
+    if (command->subtype != AT_AlterColumnType && command->subtype != AT_SetExpression) continue;
+    bool must_rewrite = false;
     for (const Oid table : EachOid(Pg(find_all_inheritors, relid, lock, static_cast<List**>(nullptr)))) {
-      if (!IsIceberg(table) || (table == relid && !will_be_iceberg)) continue;
-      alteration.checks_rows |= CheckPromotion(table, command);
+      if (IsIceberg(table) && (table != relid || will_be_iceberg))
+        must_rewrite |= NoteColumnChange(alteration, table, command);
     }
+    // A generated column takes no USING.
+    if (must_rewrite && Pg(get_attgenerated, relid, Pg(get_attnum, relid, command->name)) == 0)
+      ForceRewrite(static_cast<AlterTableCmd*>(list_nth(reinterpret_cast<AlterTableStmt*>(editable())->cmds, i)));
   }
 
   const bool sets_options = std::ranges::any_of(Each<AlterTableCmd>(statement->cmds), ChangesOptions);
   if (will_be_iceberg && (sets_options || !is_iceberg)) {
     TakeOptions(alteration, reinterpret_cast<AlterTableStmt*>(editable()), !is_iceberg);
   } else if (is_iceberg && !will_be_iceberg) {
-    if (WantsBuffer(relid)) DropBuffer(relid);
-    OptionList options = OptionList::Of(relid);
+    OptionList& options = alteration.options.emplace(OptionList::Of(relid));
     KeepHeapOptions(options);
-    options.Store(relid);
+    // The rewrite reads a tiered table's heap, for which that needs its options until the end.
+    if (IsTiered(relid)) return;
+    if (WantsBuffer(relid)) DropBuffer(relid);
+    StoreOptions(alteration);
   }
 }
 
@@ -161,6 +203,7 @@ TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>&
   for (const AlterTableCmd* command : Each<AlterTableCmd>(alter->cmds)) {
     alteration.checks_rows |= MayCheckRows(command);
     alteration.recomputes_column |= command->subtype == AT_SetExpression;
+    alteration.adds_column |= command->subtype == AT_AddColumn;
   }
   if ((alter->objtype == OBJECT_TABLE || alter->objtype == OBJECT_MATVIEW) && !XactReadOnly &&
       std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), NeedsPreparation)) {
@@ -176,8 +219,17 @@ void StoreOptions(TableAlteration& alteration) {
   MarkChanged(alteration.relid, TableChange::kProperties);
 }
 
-void FinishAlteration(StatementContext& statement) {
-  if (statement.alteration) StoreOptions(*statement.alteration);
+void FinishAlteration(StatementContext& statement, const Node* finished) {
+  TableAlteration& alteration = statement.alteration.value();
+  StoreOptions(alteration);
+  for (const auto& [relid, columns] : alteration.changed_columns) CheckWasRewritten(relid);
+  if (alteration.adds_column && HasUnsyncedTables()) {
+    Pg(CommandCounterIncrement);
+    const Oid root = FindRelation(reinterpret_cast<const AlterTableStmt*>(finished)->relation);
+    for (const Oid relid : EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr)))) {
+      if (IsIceberg(relid) && FindRewrite(relid) == nullptr) FillNewColumns(relid);
+    }
+  }
   statement.alteration.reset();
   // Only `rewrites` knows the initial defaults of the rewritten tables, so write their metadata before clearing it.
   for (const auto& [relid, rewrite] : statement.rewrites) {

@@ -6,7 +6,8 @@
 
 namespace firn {
 
-// Call before PostgreSQL runs an ALTER TABLE, of any table. Refuses type changes that would rewrite Iceberg data files.
+// Call before PostgreSQL runs an ALTER TABLE, of any table. Refuses type changes that would rewrite Iceberg data files,
+// unless that is allowed.
 // PostgreSQL would reject an Iceberg table's options, so the subcommands that set them are taken out of the statement.
 // `editable` returns the statement in a form that may be changed.
 TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>& editable);
@@ -15,6 +16,6 @@ TableAlteration PrepareAlteration(Node* statement, const std::function<Node*()>&
 void StoreOptions(TableAlteration& alteration);
 
 // After PostgreSQL has run the statement.
-void FinishAlteration(StatementContext& statement);
+void FinishAlteration(StatementContext& statement, const Node* finished);
 
 }  // namespace firn

@@ -1,5 +1,6 @@
 #include "postgres/ddl/create_table.h"
 
+#include <utility>
 #include "common/text.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/pg_class.h"
@@ -83,8 +84,13 @@ TableCreation PrepareCreation(Node* statement) {
   CreateTableAsStmt* with_query = AsCreateTableAs(statement);
   List*& options =
       with_query != nullptr ? with_query->into->options : reinterpret_cast<CreateStmt*>(statement)->options;
-  TableCreation creation{.options = OptionList::From(options), .has_query = with_query != nullptr};
-  options = NIL;
+  // Those of the write buffer's TOAST table are left to PostgreSQL.
+  List* ours = NIL;
+  for (DefElem* option : Each<DefElem>(std::exchange(options, NIL))) {
+    List*& list = option->defnamespace != nullptr && std::strcmp(option->defnamespace, "toast") == 0 ? options : ours;
+    list = Pg(lappend, list, option);
+  }
+  TableCreation creation{.options = OptionList::From(ours), .has_query = with_query != nullptr};
   if (with_query == nullptr || with_query->objtype != OBJECT_MATVIEW) AddDefaultOptions(creation.options);
   if (const auto location = TableOptions::Parse(creation.options).location) CheckMayWrite(*location);
   CheckHeapOptions(creation.options);

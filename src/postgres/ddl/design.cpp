@@ -7,6 +7,7 @@
 #include "postgres/ddl/indexes.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/statement_context.h"
 #include "postgres/types/encode.h"
 
 namespace firn {
@@ -66,12 +67,13 @@ void CheckPathsAreUnique(const iceberg::Schema& fields, const std::string& prefi
 
 // Gives each term's column its name in `after`, found by field id. Returns whether a name changed.
 bool RenameTerms(const std::string& option, iceberg::ColumnTerms& terms, const iceberg::Schema& before,
-                 const iceberg::Schema& after) {
+                 const iceberg::Schema& after, const std::set<iceberg::FieldId>& retired) {
   bool changed = false;
   for (iceberg::ColumnTerm& term : terms) {
     const iceberg::Field* old = iceberg::FindColumn(before, term.column);
     if (old == nullptr) continue;
     const iceberg::Field* now = iceberg::FindField(after, old->id);
+    if (now == nullptr && retired.contains(old->id)) continue;
     if (now == nullptr) {
       throw Error(
           sqlstate::kFeatureNotSupported, "cannot drop column " + Quoted(old->name) + ", which is used in " + option,
@@ -88,11 +90,24 @@ bool RenameTerms(const std::string& option, iceberg::ColumnTerms& terms, const i
 
 }  // namespace
 
+void CheckTimeColumn(Relation table, const std::string& name) {
+  const Oid relid = RelationGetRelid(table);
+  const AttrNumber attnum = Pg(get_attnum, relid, ToServerText(name));
+  const bool is_stored = attnum > 0 && Pg(get_attgenerated, relid, attnum) != ATTRIBUTE_GENERATED_VIRTUAL;
+  const Oid type = is_stored ? Pg(getBaseType, Pg(get_atttype, relid, attnum)) : InvalidOid;
+  if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID) return;
+  throw Error(is_stored ? sqlstate::kDatatypeMismatch : sqlstate::kUndefinedColumn,
+              "table " + TableName(relid) + " needs a stored date or timestamp column " + Quoted(name),
+              "It is the time_column, by which its rows move to Iceberg.",
+              "Name such a column. To drop it, first choose another with ALTER TABLE ... SET (time_column = ...).");
+}
+
 iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
   if (layout.codecs.empty()) {
     throw Error(sqlstate::kFeatureNotSupported, "an Iceberg table needs at least one stored column", {},
                 "Parquet cannot hold rows without columns. Add a column first.");
   }
+  if (layout.is_tiered()) CheckTimeColumn(relation, layout.options.time_column);
   std::set<std::string> paths;
   if (layout.has_lineage()) paths = {iceberg::RowLineageField().name, iceberg::LastUpdatedSequenceField().name};
   CheckPathsAreUnique(layout.schema(), "", paths);
@@ -102,7 +117,7 @@ iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
   design.last_field_id = static_cast<iceberg::FieldId>(layout.definition.attnums.size());
   AddIndexesToDesign(relation, layout, design);
   design.properties[iceberg::kCommentProperty] = CommentOn(layout.relid, 0);
-  for (size_t i = 0; i < layout.codecs.size(); ++i) {
+  for (size_t i = 0; i < layout.column_count(); ++i) {
     design.schema[i].doc = CommentOn(layout.relid, layout.codecs[i].number).value_or("");
     design.schema[i].write_default = WriteDefault(relation, layout, layout.codecs[i]);
   }
@@ -110,13 +125,22 @@ iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {
 }
 
 void FollowRenamedColumns(TableLayout& layout, const iceberg::Schema& before) {
+  const TableRewrite* rewrite = FindRewrite(layout.relid);
+  const std::set<iceberg::FieldId> retired =
+      rewrite != nullptr ? rewrite->retired_fields : std::set<iceberg::FieldId>();
+  const auto store = [&](const char* option, const std::string& value) {
+    OptionList options = OptionList::Of(layout.relid);
+    options.Set(option, value);
+    options.Store(layout.relid);
+  };
+  const iceberg::Field* time = layout.is_tiered() ? iceberg::FindColumn(before, layout.options.time_column) : nullptr;
+  if (const iceberg::Field* now = time != nullptr ? iceberg::FindField(layout.schema(), time->id) : nullptr;
+      now != nullptr && now->name != time->name)
+    store(kTimeColumnOption, layout.options.time_column = now->name);
   iceberg::TableDesign& design = layout.options.design;
   for (auto [option, terms] :
        {std::pair("partition_by", &design.partition_by), std::pair("sort_by", &design.sort_by)}) {
-    if (!RenameTerms(option, *terms, before, layout.schema())) continue;
-    OptionList options = OptionList::Of(layout.relid);
-    options.Set(option, iceberg::FormatTerms(*terms));
-    options.Store(layout.relid);
+    if (RenameTerms(option, *terms, before, layout.schema(), retired)) store(option, iceberg::FormatTerms(*terms));
   }
 }
 

@@ -9,8 +9,11 @@ namespace firn {
 // Throws Error if Iceberg cannot have such a table.
 iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout);
 
-// The options `partition_by` and `sort_by` name columns. If any were renamed since the schema `before`, this updates
-// the options, in `layout` and in the catalog. Throws Error if a column that they name was dropped.
+// Throws Error unless the table can be tiered in place by this column.
+void CheckTimeColumn(Relation table, const std::string& name);
+
+// The options `partition_by`, `sort_by` and `time_column` name columns. If any were renamed since the schema `before`,
+// this updates the options, in `layout` and in the catalog. Throws Error if a column that they name was dropped.
 void FollowRenamedColumns(TableLayout& layout, const iceberg::Schema& before);
 
 }  // namespace firn

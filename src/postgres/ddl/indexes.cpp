@@ -5,6 +5,7 @@
 #include "postgres/buffer/buffer_storage.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/keys/index_key.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 
 namespace firn {
@@ -49,7 +50,8 @@ void OnIndexBuild(Relation table, Relation index) {
 }
 
 bool NeedsBuffer(Relation table) {
-  return table->rd_rel->relkind == RELKIND_RELATION && (HasKey(table) || Pg(RelationGetFKeyList, table) != NIL);
+  return table->rd_rel->relkind == RELKIND_RELATION &&
+         (HasKey(table) || Pg(RelationGetFKeyList, table) != NIL || FindPublicationOf(RelationGetRelid(table)));
 }
 
 void TurnOnBufferForIndexes(Relation table, bool has_new_index) {

@@ -14,7 +14,7 @@ void PrepareIndexCreation(const IndexStmt* statement);
 // When an index of an Iceberg table is built or rebuilt. Throws Error for an exclusion constraint.
 void OnIndexBuild(Relation table, Relation index);
 
-// Whether the table has a unique index or a foreign key, and so must have a write buffer.
+// Whether the table has a unique index or a foreign key, or is published, and so must have a write buffer.
 bool NeedsBuffer(Relation table);
 
 // Turns the option on, if the table needs that, or if it has a new index and the option is not set.

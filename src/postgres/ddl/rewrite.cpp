@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "postgres/ddl/alter_table.h"
+#include "postgres/ddl/file_rewrite.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/ddl/unfilled.h"
@@ -20,7 +21,7 @@ namespace {
 [[noreturn]] void RefuseComputedValues(const TableLayout& layout, const std::string& detail) {
   throw Error(sqlstate::kFeatureNotSupported,
               "cannot compute a value for each existing row of Iceberg table " + TableName(layout.relid), detail,
-              kRewriteRecipe);
+              RewriteHint(layout.relid));
 }
 
 bool DiffersByRow(Relation table, AttrNumber attnum) {
@@ -57,17 +58,52 @@ InitialDefaults DefaultsFromRow(Relation table, TupleTableSlot* slot) {
   Pg(slot_getallattrs, slot);
   InitialDefaults defaults;
   for (size_t i = 0; i < layout->codecs.size(); ++i) {
-    const AttrNumber attnum = layout->codecs[i].number;
+    const AttrNumber attnum = AttributeOf(layout->codecs[i]);
     if (std::cmp_less_equal(layout->schema()[i].id, known_ids)) continue;
     if (DiffersByRow(table, attnum)) {
       RefuseComputedValues(*layout, "Column " + Quoted(layout->schema()[i].name) +
                                         " is serial, identity or generated, or has a volatile default.");
     }
-    defaults[attnum] = slot->tts_isnull[attnum - 1] ? iceberg::Literal{}
-                                                    : CheckedInitialDefault(*layout, i, slot->tts_values[attnum - 1]);
+    defaults[layout->codecs[i].number] = slot->tts_isnull[attnum - 1]
+                                             ? iceberg::Literal{}
+                                             : CheckedInitialDefault(*layout, i, slot->tts_values[attnum - 1]);
   }
   return defaults;
 }
+
+// Whether existing rows may get a value in a new column that no initial-default can stand for.
+bool HasColumnToCompute(Relation table, const TableLayout& layout) {
+  const size_t known_ids = FindDefinition(layout.relid).value_or(Definition{}).attnums.size();
+  for (size_t i = 0; i < layout.column_count(); ++i) {
+    const Codec& codec = layout.codecs[i];
+    if (std::cmp_less_equal(layout.schema()[i].id, known_ids)) continue;
+    if (DiffersByRow(table, codec.number) || Pg(build_column_default, table, int{codec.number}) != nullptr) return true;
+  }
+  return false;
+}
+
+// Returns false, having done nothing, if the rewrite is to keep the files.
+bool BeginFileRewrite(Oid relid, const TableAlteration& alteration) {
+  const OpenRelation table(relid, NoLock);
+  const auto layout = DeriveLayout(table.get(), RelationGetDescr(table.get()));
+  const auto changed = alteration.changed_columns.find(relid);
+  if (changed == alteration.changed_columns.end() &&
+      !(MayRewriteFiles(relid) && HasColumnToCompute(table.get(), *layout)))
+    return false;
+  CheckOnlyMainHasRows(*layout);
+  TableRewrite rewrite{.rewrites_files = true};
+  const Definition stored = FindDefinition(relid).value_or(Definition{});
+  for (const iceberg::Field& field : stored.schema) {
+    const auto attnum = static_cast<AttrNumber>(stored.attnums.at(field.id - 1) % kScaleFieldOffset);
+    if (changed != alteration.changed_columns.end() && changed->second.contains(attnum))
+      rewrite.retired_fields.insert(field.id);
+  }
+  NoteRewrite(relid, std::move(rewrite));
+  ForgetLayouts();
+  return true;
+}
+
+}  // namespace
 
 // An ALTER TABLE may run inside another, and the table is complete only when the outermost ends. So that one keeps the
 // note.
@@ -79,8 +115,6 @@ TableRewrite& NoteRewrite(Oid relid, TableRewrite rewrite) {
   return outermost->rewrites.insert_or_assign(relid, std::move(rewrite)).first->second;
 }
 
-}  // namespace
-
 void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   const bool from_iceberg = IsIceberg(relid);
   if (!from_iceberg && !to_iceberg) return;
@@ -89,6 +123,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   if (BeginViewRefresh(relid)) return;
   TableAlteration* alteration = CurrentAlteration();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
+  if (from_iceberg && to_iceberg && BeginFileRewrite(relid, *alteration)) return;
   TableRewrite& rewrite = NoteRewrite(
       relid, {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column});
   if (!from_iceberg) {
@@ -117,6 +152,11 @@ bool TakeBufferForRewrite(const TableLayout& layout) {
          !std::exchange(rewrite->has_taken_buffer, true);
 }
 
+bool TakeFilesForRewrite(Oid relid) {
+  TableRewrite* rewrite = FindRewrite(relid);
+  return rewrite != nullptr && rewrite->rewrites_files && !std::exchange(rewrite->has_taken_buffer, true);
+}
+
 bool RewriteCopiesRows(Oid relid) {
   const TableRewrite* rewrite = FindRewrite(relid);
   return rewrite != nullptr && !rewrite->keeps_files;
@@ -129,16 +169,16 @@ bool RewriteFoundNoRow(Oid relid) {
 
 bool RewriteRecomputedNoRow(Oid relid) { return RewriteFoundNoRow(relid) && FindRewrite(relid)->recomputes_column; }
 
-bool TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
-  if (CurrentStatement().view_to_fill == RelationGetRelid(table)) return true;
+RewrittenRow TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
+  if (CurrentStatement().view_to_fill == RelationGetRelid(table)) return RewrittenRow::kGoesToFile;
   TableRewrite* rewrite = FindRewrite(RelationGetRelid(table));
   if (rewrite == nullptr) throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");
-  if (!rewrite->keeps_files) return true;
-  if (!rewrite->has_seen_row) {
+  if (rewrite->keeps_files && !rewrite->has_seen_row) {
     rewrite->has_seen_row = true;
     rewrite->defaults = DefaultsFromRow(table, slot);
   }
-  return false;
+  if (rewrite->reads_heap) return RewrittenRow::kGoesToHeap;
+  return rewrite->keeps_files ? RewrittenRow::kIsKeptInFile : RewrittenRow::kGoesToFile;
 }
 
 }  // namespace firn

@@ -53,7 +53,7 @@ std::string LocationPrefix(const TableLayout& layout) {
 
 void Create(Relation relation) {
   CheckSupported(relation);
-  CheckNotPublished(RelationGetRelid(relation));
+  CheckPublicationsAtCommit();
   CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));

@@ -1,7 +1,9 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/buffer/buffer_use.h"
+#include "postgres/buffer/moved_rows.h"
 #include "postgres/ddl/materialized_views.h"
+#include "postgres/executor/gate_nodes.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/executor/row_probe.h"
 #include "postgres/executor/scan_node.h"
@@ -38,6 +40,18 @@ bool MayInvolveIceberg(const PlannedStmt* statement) {
          });
 }
 
+// The executor has opened the tables that the plan uses. One that is only inserted into is not read.
+void NoteReadsOfTieredTables(const QueryDesc* query) {
+  const auto* change = FIRN_AS(ModifyTable, query->plannedstmt->planTree);
+  const bool only_inserts =
+      change != nullptr && change->operation == CMD_INSERT && change->onConflictAction == ONCONFLICT_NONE;
+  for (Index i = 0; i < query->estate->es_range_table_size; ++i) {
+    Relation table = query->estate->es_relations[i];
+    if (table != nullptr && IsTiered(table) && !(only_inserts && change->nominalRelation == i + 1))
+      NoteSerializableRead(table, query->snapshot);
+  }
+}
+
 // Outside parallel mode, a Gather node runs its plan in this process. The statement may be in the plan cache, so the
 // query gets a copy. Setting already_executed would do the same, but is an error in minor versions before February
 // 2025.
@@ -66,6 +80,7 @@ void RunWithoutWorkers(QueryDesc* query) {
   Enter([&] {
     ForgetProbes();
     OfferDirectInsert(query);
+    if (IsolationIsSerializable() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) NoteReadsOfTieredTables(query);
     if (statement->resultRelations != NIL && (HasLockThatDoesNotWait(statement) || HasOnConflict(statement)))
       NoteLocksOnlySingleRows(query->estate->es_output_cid);
     if (statement->resultRelations != NIL && ReturnsCtid(statement)) NoteReturnsTids(query->estate->es_output_cid);
@@ -90,6 +105,7 @@ void RunWithoutWorkers(QueryDesc* query) {
 
 void InstallExecutorHooks() {
   RegisterScanNodes();
+  RegisterGateNodes();
   previous_start = std::exchange(ExecutorStart_hook, OnStart);
   previous_finish = std::exchange(ExecutorFinish_hook, OnFinish);
 }

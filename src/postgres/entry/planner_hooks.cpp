@@ -6,10 +6,12 @@
 #include "postgres/planner/lookup_paths.h"
 #include "postgres/planner/scan_path.h"
 #include "postgres/planner/size_functions.h"
+#include "postgres/planner/tiered_paths.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/layout.h"
 
 namespace firn {
 namespace {
@@ -20,6 +22,7 @@ set_rel_pathlist_hook_type previous_scan_hook = nullptr;
 create_upper_paths_hook_type previous_upper_hook = nullptr;
 
 uint64_t sorts_planned = 0;
+int planned_options = 0;  // Of the innermost statement that is being planned.
 
 // What is marked hot is placed together, so that a statement on heap tables touches few pages of our code.
 
@@ -42,11 +45,13 @@ uint64_t sorts_planned = 0;
   bool reads_history = false;
   Rewrite(AsNode(query), &reads_history);
   const uint64_t scans_before = ScansPlanned();
+  const int outer_options = std::exchange(planned_options, options);
   const uint64_t sorts_before = sorts_planned;
   const auto plan = [&] {
     return (previous_planner != nullptr ? previous_planner : standard_planner)(query, text, options, parameters);
   };
   PlannedStmt* planned = reads_history ? Enter([&] { return PlanWithTimeTravel(plan); }) : plan();
+  planned_options = outer_options;
   if (ScansPlanned() == scans_before) return planned;
   Enter([&] {
     MarkCursorScans(planned, options);
@@ -58,7 +63,7 @@ uint64_t sorts_planned = 0;
 [[gnu::hot]] void OnRelationInfo(PlannerInfo* root, Oid relid, bool is_parent, RelOptInfo* rel) {
   if (previous_info_hook != nullptr) previous_info_hook(root, relid, is_parent, rel);
   if (!HasMetIceberg() || !Enter([&] { return IsIceberg(relid); })) return;
-  HideIndexScans(rel);
+  if (!Enter([&] { return IsTiered(OpenRelation(relid, NoLock).get()); })) HideIndexScans(rel);
   rel->rel_parallel_workers = 0;  // Nor can a parallel worker help to build an index.
   // A read of the past is marked with TABLESAMPLE. Old rows may break the keys and NOT NULL constraints of today.
   if (planner_rt_fetch(rel->relid, root)->tablesample == nullptr) return;
@@ -74,7 +79,11 @@ uint64_t sorts_planned = 0;
   Enter([&] {
     if (!IsIceberg(table->relid)) return;
     TimeTravelVersionOf(table);
+    if (ScansHeapApart(root, rel, (planned_options & CURSOR_OPT_FAST_PLAN) != 0))
+      return AppendArchiveToPaths(root, rel);
+    HideIndexScans(rel);
     ReplaceScanPaths(root, rel);
+    AddPathForNewestFirst(root, rel);
   });
 }
 

@@ -1,10 +1,14 @@
 #include "postgres/entry/hooks.h"
 
+#include "postgres/catalog/locks.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/keys/unchecked_rows.h"
+#include "postgres/tiering/moves.h"
+#include "postgres/transaction/file_bounds.h"
 #include "postgres/transaction/transaction.h"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "utils/timeout.h"
 }
 
@@ -24,6 +28,22 @@ void WithStatementTimeout(const auto& work) {
   CheckForInterrupts();
 }
 
+// Any other table would pay for this in each commit, and gain little.
+void StoreBoundsOfArchives() {
+  for (const Oid relid : TakeMovedPointers()) {
+    // Without the lock, the subtransaction that moved the pointer was rolled back.
+    if (!HoldsCommitLock(relid) || !IsIceberg(relid)) continue;
+    const OpenRelation table(relid, AccessShareLock);
+    const bool is_archive = table->rd_rel->relispartition &&
+                            LastArchiveOf(Pg(get_partition_parent, relid, /*even_if_detached=*/true)) == relid;
+    if (!is_archive && !IsTiered(relid)) continue;
+    Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+
+    StoreBounds(*DeriveLayout(table.get(), RelationGetDescr(table.get())));
+    Pg(PopActiveSnapshot);
+  }
+}
+
 void PreCommit() {
   if (HasUsedIcebergTables() || HasUnsyncedTables()) {
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
@@ -34,6 +54,7 @@ void PreCommit() {
     });
     Pg(PopActiveSnapshot);
   }
+  StoreBoundsOfArchives();
   FinishPreCommit();
 }
 
@@ -53,6 +74,7 @@ void OnTransactionEvent(XactEvent event, void* /*argument*/) {
       case XACT_EVENT_PARALLEL_ABORT:
       case XACT_EVENT_PREPARE:  // All that it wrote was rolled back.
         ForgetChangedTables();
+        TakeMovedPointers();
         ForgetUncheckedRows(TopSubTransactionId);
         return EndTransaction(/*committed=*/false);
       default:

@@ -8,6 +8,7 @@
 #include "postgres/ddl/create_table.h"
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/materialized_views.h"
+#include "postgres/ddl/publishing.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/ddl/validation.h"
@@ -17,6 +18,7 @@
 #include "postgres/files/statements.h"
 #include "postgres/keys/unchecked_rows.h"
 #include "postgres/maintenance/vacuum.h"
+#include "postgres/replication/publications.h"
 #include "postgres/replication/statements.h"
 #include "postgres/table/composite_types.h"
 #include "postgres/table/dependents.h"
@@ -86,6 +88,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   context.fills_view = FillsMaterializedView(planned->utilityStmt);
   context.compares_view = ComparesMaterializedView(planned->utilityStmt);
   const bool needs_replication_check = NeedsReplicationCheck(planned->utilityStmt);
+  const std::set<Oid> published = needs_replication_check ? PublishedIcebergTables() : std::set<Oid>();
   std::optional<FileLoad> load;
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 
@@ -96,7 +99,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   } else if (IsA(planned->utilityStmt, AlterTableStmt)) {
     context.alteration = PrepareAlteration(planned->utilityStmt, editable);
     run(planned, is_read_only);
-    FinishAlteration(context);
+    FinishAlteration(context, planned->utilityStmt);
     FollowExternalSchema(planned->utilityStmt);
   } else if (IsA(planned->utilityStmt, VacuumStmt)) {
     RunVacuum(reinterpret_cast<VacuumStmt*>(editable()), [&] { run(planned, is_read_only); });
@@ -117,7 +120,10 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
       CheckUncheckedRows(command);
     }
   }
-  if (needs_replication_check) CheckReplicationAfter(planned->utilityStmt);
+  if (needs_replication_check) {
+    CheckReplicationAfter(planned->utilityStmt);
+    PrepareNewlyPublished(published);
+  }
   if (!is_subcommand && !IsAlteringTable()) {
     SyncChangedTables();
     DropUnusedCompositeTypes();
@@ -166,7 +172,7 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
     if (IsIceberg(relid)) UnregisterTable(relid);
     if (const Oid table = Pg(IndexGetRelation, relid, /*missing_ok=*/true); IsIceberg(table))
       MarkChanged(table, TableChange::kProperties);
-    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) ForgetTiering(relid);
+    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE || IsIceberg(relid)) ForgetTiering(relid);
     if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
       NoteDroppedTable(relid);
     return ForgetLayouts();

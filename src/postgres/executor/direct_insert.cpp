@@ -26,7 +26,7 @@ bool PrepareDirectInsert(Oid relid, const CustomScanState* node, const EnginePla
                          protocol::QueryRequest& request) {
   const OpenRelation table(relid, NoLock);
   const SharedLayout layout = LayoutOf(table.get());
-  if (node->ss.ps.plan->qual != NIL || !layout->is_registered()) return false;
+  if (node->ss.ps.plan->qual != NIL || !layout->is_registered() || AlwaysUsesBuffer(table.get(), *layout)) return false;
   // The choice is made before any row is known, so it goes by the planner's estimate.
   const bool is_insert = node->ss.ps.state->es_plannedstmt->commandType == CMD_INSERT;
   if (is_insert && UsesBuffer(*layout) && node->ss.ps.plan->plan_rows <= kLargeStatementRows) return false;

@@ -14,6 +14,7 @@
 #include "postgres/keys/hashed_keys.h"
 #include "postgres/pushdown/engine_faults.h"
 #include "postgres/pushdown/plan_versions.h"
+#include "postgres/transaction/file_bounds.h"
 #include "postgres/transaction/large_statements.h"
 #include "postgres/transaction/transaction.h"
 #include "postgres/types/epoch.h"
@@ -62,6 +63,9 @@ EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flag
     store_.emplace(plan_.rows.full_rows ? std::optional(layouts_[0]->codecs.size()) : std::nullopt);
   }
   TupleTableSlot* slot = node->ss.ss_ScanTupleSlot;
+  // The table's slots are virtual too, but know a row's xmin.
+  if (plan_.rows.has_xids)
+    const_cast<const TupleTableSlotOps*&>(slot->tts_ops) = Pg(table_slot_callbacks, node->ss.ss_currentRelation);
   std::memset(slot->tts_isnull, 1, slot->tts_tupleDescriptor->natts);
 }
 
@@ -107,7 +111,7 @@ protocol::QueryRequest EngineScan::Request(const std::vector<ParameterValues>& v
 }
 
 bool EngineScan::ReadsBuffer(size_t scan) const {
-  return !plan_.scans[scan].version_parameter && UsesBuffer(*layouts_[scan]);
+  return !plan_.scans[scan].version_parameter && !plan_.scans[scan].files_only && UsesBuffer(*layouts_[scan]);
 }
 
 void EngineScan::AddBufferedRowsTo(protocol::QueryRequest& request) const {
@@ -207,8 +211,8 @@ void EngineScan::StartLookup() {
   index.Evaluate();
   started_ = true;
   protocol::TableView view = ViewOfFiles(table, layout, snapshot, plan_.rows.numbered);
+  if (UsesBuffer(layout)) tombstones_.emplace(layout.relid, snapshot);
   if (ReadsBuffer(0)) {
-    tombstones_.emplace(layout.relid, snapshot);
     // A row in the buffer leaves none with its key for the files. An older snapshot may see one beside a row of our
     // own.
     const bool may_suffice = !IsolationUsesXactSnapshot() && table_.value().MayUseIndex() && index.AllowOneRowOnly();
@@ -233,6 +237,24 @@ void EngineScan::StartLookup() {
   if (batch_.rows > 0) TakeBatch();
 }
 
+// If no archive can have a row for the node, only heap's rows are left, and PostgreSQL runs it alone.
+bool EngineScan::IsRuledOut(const protocol::QueryRequest& request) const {
+  if (IsolationIsSerializable() && !plan_.scans.empty() && ReadsBuffer(0)) return false;  // Start notes that read.
+  // A plan with parameters from outer rows may run again with other values, and a fallback is for good.
+  const auto* node = reinterpret_cast<CustomScan*>(node_->ss.ps.plan);
+  if (plan_.scans.empty() ||
+      (!table_ && (OriginalOf(node) == nullptr || may_have_had_effects_ || !bms_is_empty(node->scan.plan.extParam))))
+    return false;
+  for (size_t i = 0; i < plan_.scans.size(); ++i) {
+    const ScanSpec& scan = plan_.scans[i];
+    const bool may_be_archive = layouts_[i]->is_tiered() || Pg(get_rel_relispartition, scan.relid);
+    if (!may_be_archive || scan.part_of || scan.version_parameter ||
+        !StoredBoundsRuleOut(scan.relid, request.scans[i], layouts_[i]->schema()))
+      return false;
+  }
+  return true;
+}
+
 bool EngineScan::Start() {
   EState* state = node_->ss.ps.state;
   last_values_ = Evaluate(/*for_explain=*/false);
@@ -241,6 +263,12 @@ bool EngineScan::Start() {
     return true;
   }
   protocol::QueryRequest request = Request(*last_values_);
+  if (IsRuledOut(request)) {
+    started_ = table_.has_value();
+    if (started_) return true;
+    fallback_ = StartFallback(node_, executor_flags_);
+    return false;
+  }
   const Oid target = find_target_ && !IsInParallelMode() ? find_target_() : InvalidOid;
   totals_.inserted = OidIsValid(target) && PrepareDirectInsert(target, node_, plan_, maker_, request);
   protocol::QueryRequest::Reply reply;

@@ -30,7 +30,8 @@ class EngineScan : public RowHolder {
 
   // The next row in the executor's direction, in the node's scan slot, which is empty at the end.
   TupleTableSlot* Next();
-  // Set once Next has given no row because of a fault of the engine's. The node's rows then come from this plan.
+  // Set once Next has given no row because of a fault of the engine's, or since that has no work. The node's rows then
+  // come from this plan.
   PlanState* fallback() const { return fallback_; }
   // For EvalPlanQual: whether the engine would have returned this version of a row.
   bool Recheck(TupleTableSlot* row) { return !table_ || table_->MeetsPushedConditions(row); }
@@ -58,6 +59,7 @@ class EngineScan : public RowHolder {
   // Sends the request. Returns false if the engine failed and the fallback plan has taken over.
   bool Start();
   void StartLookup();
+  bool IsRuledOut(const protocol::QueryRequest& request) const;
   // Returns once the first rows have come.
   protocol::QueryRequest::Reply Send(protocol::QueryRequest request);
   bool FallBack(const Error& error);

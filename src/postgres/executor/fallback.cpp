@@ -30,6 +30,7 @@ std::optional<std::vector<const void*>> OtherExpressionsOf(Plan* plan) {
   if (const auto* scan = FIRN_AS(IndexScan, plan)) return Found{scan->indexqualorig, scan->indexorderbyorig};
   if (const auto* scan = FIRN_AS(IndexOnlyScan, plan)) return Found{scan->indexqual, scan->indexorderby};
   if (const auto* scan = FIRN_AS(BitmapHeapScan, plan)) return Found{scan->bitmapqualorig};
+  if (const auto* scan = FIRN_AS(TidRangeScan, plan)) return Found{scan->tidrangequals};
   if (const auto* scan = FIRN_AS(ValuesScan, plan)) return Found{scan->values_lists};
   if (const auto* scan = FIRN_AS(FunctionScan, plan)) return Found{scan->functions};
   if (const auto* join = FIRN_AS(NestLoop, plan)) return Found{join->join.joinqual};

@@ -67,7 +67,7 @@ std::map<Oid, RowsLockRequest> TablesToLock(const QueryDesc* query) {
   return tables;
 }
 
-bool LocksSingleRows(Oid relid) { return UsesBuffer(*LayoutOf(OpenRelation(relid, AccessShareLock).get())); }
+bool LocksSingleRows(Oid relid) { return UsesBuffer(*LayoutForRows(OpenRelation(relid, AccessShareLock).get())); }
 
 // With a write buffer, only a change that went round it needs a new snapshot. Rows are followed through any other.
 bool NeedsNewSnapshot(Oid relid, Snapshot snapshot) {
@@ -86,7 +86,7 @@ bool IsChild(const PlannedStmt* statement, Index index) {
 // Returns false if the statement has turned out to need no lock on the table.
 bool LockIfNeeded(const QueryDesc* query, Oid relid, const RowsLockRequest& wanted) {
   if (const OpenRelation table(relid, AccessShareLock); table)
-    CheckBranchHasNoForeignKey(table.get(), *LayoutOf(table.get()));
+    CheckBranchHasNoForeignKey(table.get(), *LayoutForRows(table.get()));
   const bool locks_single_rows = LocksSingleRows(relid);
   const auto lock = [&](bool wait) {
     return locks_single_rows ? LockSomeRows(relid, wait) : LockRows(relid, wanted.exclusive, wait);

@@ -30,7 +30,9 @@ void RowMaker::Store(const protocol::Batch& batch, size_t row, TupleTableSlot* s
   ExecClearTuple(slot);
   for (const auto& [output, codec] : outputs_) {
     const protocol::Column& column = batch.columns[output.column];
-    if (codec) {
+    if (codec && IsScaleField(codec->number)) {
+      DecodeField(*codec, column, row, slot);
+    } else if (codec) {
       slot->tts_values[output.slot_index] = DecodeValue(*codec, column, row, slot->tts_isnull[output.slot_index]);
     } else {
       slot->tts_tid = ToTid(*first_table_, column.At<uint64_t>(row));

@@ -120,8 +120,9 @@ class DuplicateSearch {
   }
 
  private:
-  // False if they are too many. The backend then sorts all rows.
+  // False if they are too many, or may be rows that Iceberg cannot hold. The backend then sorts all rows.
   bool SendsBufferedRows() {
+    if (layout_->is_tiered()) return false;
     protocol::TableView view = all_.view;
     int64_t budget = BufferedRowsBudget() / 3;
     if (!AddBufferedRows(table_, *layout_, snapshot_, key_.attnums, budget, view)) return false;

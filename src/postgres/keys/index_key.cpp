@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "postgres/buffer/buffered_values.h"
+#include "postgres/table/row_codec.h"
 #include "postgres/types/decode.h"
 
 extern "C" {
@@ -85,6 +86,15 @@ std::vector<AttrNumber> ColumnsNeededBy(Relation table, Relation index) {
     const FormData_pg_attribute& attribute = *TupleDescAttr(RelationGetDescr(table), i);
     if (attribute.attisdropped || attribute.attgenerated == ATTRIBUTE_GENERATED_VIRTUAL) continue;
     if (is_used(attribute.attnum) || is_used(InvalidAttrNumber)) attnums.push_back(attribute.attnum);
+  }
+  // An expression may depend on a numeric's scale.
+  if (heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, nullptr) &&
+      heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr))
+    return attnums;
+  if (!IsTiered(RelationGetRelid(table))) return attnums;
+  const auto layout = DeriveLayout(table, RelationGetDescr(table));
+  for (const AttrNumber attnum : std::vector(attnums)) {
+    if (layout->Find(ScaleFieldOf(attnum))) attnums.push_back(ScaleFieldOf(attnum));
   }
   return attnums;
 }
@@ -172,11 +182,8 @@ const KeyValues* KeyMaker::Of(const protocol::Batch& rows, size_t row) {
   TupleTableSlot* values = ExecClearTuple(slot());
   std::memset(values->tts_isnull, 1, values->tts_tupleDescriptor->natts);
   Pg([&] {
-    for (size_t i = 0; i < attnums_.size(); ++i) {
-      const Codec& codec = layout_->codecs[layout_->Find(attnums_[i]).value()];
-      values->tts_values[codec.number - 1] =
-          DecodeValue(codec, rows.columns[i], row, values->tts_isnull[codec.number - 1]);
-    }
+    for (size_t i = 0; i < attnums_.size(); ++i)
+      DecodeField(layout_->codecs[layout_->Find(attnums_[i]).value()], rows.columns[i], row, values);
   });
   ExecStoreVirtualTuple(values)->tts_tableOid = layout_->relid;
   return OfSlot();

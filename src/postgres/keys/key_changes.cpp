@@ -22,13 +22,19 @@ KeyChanges KeyChanges::Of(Relation table, const SharedLayout& layout, ItemPointe
   const InContext scope(scratch->get());
   HeapTuple buffered = is_buffered ? CopyTuple(table, old) : nullptr;
   if (!in_file && buffered == nullptr) return {true, true};
+  TupleTableSlot* decoded =
+      in_file ? Pg(MakeSingleTupleTableSlot, Pg(CreateTupleDescCopy, RelationGetDescr(table)), &TTSOpsVirtual)
+              : nullptr;
 
   const auto differs = [&](AttrNumber attnum) {
-    const size_t column = layout->Find(attnum).value();
-    bool was_null = false;
+    if (IsScaleField(attnum)) return false;
+    for (const AttrNumber field : {attnum, ScaleFieldOf(attnum)}) {
+      if (const std::optional<size_t> column = in_file ? layout->Find(field) : std::nullopt)
+        DecodeField(layout->codecs[*column], in_file->batch->columns[*column], in_file->index, decoded);
+    }
+    bool was_null = in_file && decoded->tts_isnull[attnum - 1];
     const Datum before =
-        in_file ? DecodeValue(layout->codecs[column], in_file->batch->columns[column], in_file->index, was_null)
-                : heap_getattr(buffered, attnum, RelationGetDescr(table), &was_null);
+        in_file ? decoded->tts_values[attnum - 1] : heap_getattr(buffered, attnum, RelationGetDescr(table), &was_null);
     if (was_null || next->tts_isnull[attnum - 1]) return was_null != next->tts_isnull[attnum - 1];
     const FormData_pg_attribute& attribute = *TupleDescAttr(RelationGetDescr(table), attnum - 1);
     return !datum_image_eq(before, next->tts_values[attnum - 1], attribute.attbyval, attribute.attlen);

@@ -5,6 +5,7 @@
 #include "postgres/buffer/backlog.h"
 #include "postgres/buffer/flush.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/maintenance/heap_vacuum.h"
 #include "postgres/pg/databases.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/transaction/emptying.h"
@@ -15,13 +16,13 @@ namespace {
 
 constexpr int kCommitLockWaitMs = 2000;
 constexpr int kHorizonWaitMs = 100;
-constexpr long kHorizonPollMs = 5;
 
 bool HoldsAnything(Relation table) {
   const RowMarks marks(RelationGetRelid(table), AccessShareLock);
   using enum RowMark::Kind;
-  return HasAnyTuple(table) || std::ranges::any_of(std::array{kTombstone, kAnchor, kForward, kCopy, kFlushed},
-                                                   [&](auto kind) { return !marks.All(kind, SnapshotSelf).empty(); });
+  return (!IsTiered(table) && HasAnyTuple(table)) ||
+         std::ranges::any_of(std::array{kTombstone, kAnchor, kForward, kCopy, kFlushed},
+                             [&](auto kind) { return !marks.All(kind, SnapshotSelf).empty(); });
 }
 
 FlushOutcome FlushInOwnTransaction(Oid relid) {
@@ -36,36 +37,6 @@ FlushOutcome FlushInOwnTransaction(Oid relid) {
     NoteFailedFlush(relid, outcome.failure->message);
   }
   return outcome;
-}
-
-// The rows that a flush has removed are dead once the statements that ran beside it have ended.
-void WaitBrieflyForOlderSnapshots() {
-  const TransactionId flushed = XidFromFullTransactionId(ReadNextFullTransactionId());
-  for (long waited = 0; waited < kHorizonWaitMs; waited += kHorizonPollMs) {
-    if (!TransactionIdPrecedes(Pg(GetOldestNonRemovableTransactionId, Relation{}), flushed)) return;
-    Sleep(kHorizonPollMs, WaitEvent::kFlushDelay);
-  }
-}
-
-// Autovacuum may be off, and does not count what flushes remove.
-void VacuumBuffer(Oid relid) {
-  const OwnedContext memory;
-  PortalContext = memory.get();  // VACUUM keeps there what must outlast its transactions.
-  const AtExit forget([] { PortalContext = nullptr; });
-  Pg(StartTransactionCommand);
-  const Oid marks = RelationGetRelid(CatalogTable("row_marks", AccessShareLock).relation());
-  Pg([&] {
-    PushActiveSnapshot(GetTransactionSnapshot());
-    MemoryContext transaction = MemoryContextSwitchTo(PortalContext);
-    auto* statement = makeNode(VacuumStmt);
-    statement->is_vacuumcmd = true;
-    statement->options = lappend(NIL, makeDefElem(pstrdup("skip_locked"), nullptr, -1));
-    for (const Oid table : {relid, marks})
-      statement->rels = lappend(statement->rels, makeVacuumRelation(nullptr, table, NIL));
-    MemoryContextSwitchTo(transaction);
-    ExecVacuum(make_parsestate(nullptr), statement, /*isTopLevel=*/true);
-    CommitTransactionCommand();
-  });
 }
 
 void Visit(Oid relid) {
@@ -92,16 +63,21 @@ void Visit(Oid relid) {
     });
     return result;
   };
-  if (test([](Relation) { return true; }) == true) {
-    WaitBrieflyForOlderSnapshots();
-    VacuumBuffer(relid);
-  }
+  // Autovacuum may be off, and does not count what flushes remove. A tiered table's heap is left to it and to the
+  // policy.
+  std::vector<Oid> to_vacuum;
+  test([&](Relation table) {
+    if (!IsTiered(table)) to_vacuum.push_back(relid);
+    to_vacuum.push_back(RelationGetRelid(CatalogTable("row_marks", AccessShareLock).relation()));
+    return true;
+  });
+  if (!to_vacuum.empty()) VacuumAfterRemovals(to_vacuum, kHorizonWaitMs);
   NoteVisit(relid, before, /*is_empty=*/test(HoldsAnything) == false);
 }
 
 }  // namespace
 
-FlushAttempt TryToFlush(Oid relid) {
+FlushAttempt TryToFlush(Oid relid, DueRows* due) {
   // Only DDL conflicts with it, so that no LOCK TABLE of a reader's keeps the rows from other engines.
   if (!Pg(ConditionalLockRelationOid, relid, AccessShareLock)) return FlushAttempt::kTableIsLocked;
   const OpenRelation table(relid, NoLock);
@@ -110,7 +86,7 @@ FlushAttempt TryToFlush(Oid relid) {
   if (!TryLockOutEarlyCommits(relid) || !LockWithin(kCommitLockWaitMs, [&] { LockForCommit(relid); }))
     return FlushAttempt::kCommitIsLocked;
   KeepWaitersFromCancelling();
-  FlushBuffer(table.get());
+  FlushBuffer(table.get(), due);
   return FlushAttempt::kDone;
 }
 
@@ -127,7 +103,8 @@ void SurveyBuffers() {
       const bool is_locked = !Pg(ConditionalLockRelationOid, relid, AccessShareLock);
       const OpenRelation table(is_locked ? InvalidOid : relid, NoLock);
       if (!is_locked && !(HasBuffer(table) && HoldsAnything(table.get()))) return;
-      const BufferLoad load{.rows = table ? CountBufferedRows(table.get(), GetActiveSnapshot()) : 0};
+      const BufferLoad load{
+          .rows = table && !IsTiered(table.get()) ? CountBufferedRows(table.get(), GetActiveSnapshot()) : 0};
       is_left_out = !AddToBacklog(relid, TableOptions::Parse(options).flush_interval_ms, load);
     });
     if (is_left_out) Visit(relid);

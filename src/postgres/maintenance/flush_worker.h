@@ -2,6 +2,7 @@
 
 // What the flush workers do. Each flush is a transaction of its own.
 
+#include "postgres/buffer/flush.h"
 #include "postgres/buffer/flush_request.h"
 
 namespace firn {
@@ -17,6 +18,6 @@ void VisitDueBuffers();
 void AnswerFlushRequest(Datum segment);
 
 // A flush as the whole of a transaction. It waits for no lock that an open transaction may keep.
-FlushAttempt TryToFlush(Oid relid);
+FlushAttempt TryToFlush(Oid relid, DueRows* due = nullptr);
 
 }  // namespace firn

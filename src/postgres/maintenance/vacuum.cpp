@@ -4,6 +4,7 @@
 
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
+#include "postgres/maintenance/heap_vacuum.h"
 #include "postgres/maintenance/table_maintenance.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/privileges.h"
@@ -77,6 +78,7 @@ void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode,
   std::optional<Error> failure;
   for (const Oid relid : tables) {
     try {
+      GiveBackHeapSpace(relid);
       MaintainTable(relid, mode);
     } catch (const Error& error) {
       if (error.code == sqlstate::kQueryCanceled || IsTransactionOrTransactionBlock()) throw;

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "postgres/pg/message_encoding.h"
+#include "postgres/pg/support.h"
 
 namespace firn {
 
@@ -43,6 +44,24 @@ void InOwnTransaction(const std::function<void()>& work) {
     CommitTransactionCommand();
   });
   if (failure) std::rethrow_exception(failure);
+}
+
+void AsTopLevelStatement(const std::function<void()>& run) {
+  const OwnedContext memory;  // The statement keeps there what must outlast its transactions.
+  const AtExit restore([outer = std::exchange(PortalContext, memory.get())] { PortalContext = outer; });
+  Pg([] {
+    StartTransactionCommand();
+    PushActiveSnapshot(GetTransactionSnapshot());
+  });
+  {
+    const AtExit leave([] { MemoryContextSwitchTo(TopMemoryContext); });
+    MemoryContextSwitchTo(memory.get());
+    run();
+  }
+  Pg([] {
+    if (ActiveSnapshotSet()) PopActiveSnapshot();
+    CommitTransactionCommand();
+  });
 }
 
 void InNextTransaction(const std::function<void()>& work) {

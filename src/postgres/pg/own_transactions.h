@@ -19,6 +19,9 @@ void InOwnTransaction(const std::function<void()>& work);
 // commits too, as with COMMIT in any procedure. It leaves a new transaction open, which has no snapshot yet.
 void InNextTransaction(const std::function<void()>& work);
 
+// For a statement such as VACUUM, which commits as it goes. No transaction is open before or after, unless it throws.
+void AsTopLevelStatement(const std::function<void()>& run);
+
 // Runs `work`, and undoes it if it throws.
 void InSubtransaction(const std::function<void()>& work);
 

@@ -24,6 +24,21 @@ void SetPgClassColumn(Oid relid, int column, std::optional<Datum> value) {
             value);
 }
 
+FormData_pg_class StoredClassOf(Oid relid) {
+  const OpenRelation catalog(RelationRelationId, AccessShareLock);
+  return Pg([&] {
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+    SysScanDesc scan = systable_beginscan(catalog.get(), ClassOidIndexId, true, nullptr, 1, &key);
+    HeapTuple tuple = systable_getnext(scan);
+    if (tuple == nullptr) elog(ERROR, "cache lookup failed for relation %u", relid);
+    FormData_pg_class row{};
+    std::memcpy(&row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+    systable_endscan(scan);
+    return row;
+  });
+}
+
 void SetColumnTypmod(Oid relid, AttrNumber attnum, int32 typmod) {
   SetColumn(AttributeRelationId, Pg(SearchSysCacheCopyAttNum, relid, attnum), Anum_pg_attribute_atttypmod,
             Int32GetDatum(typmod));

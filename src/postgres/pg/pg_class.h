@@ -11,4 +11,7 @@ namespace firn {
 void SetPgClassColumn(Oid relid, int column, std::optional<Datum> value);
 void SetColumnTypmod(Oid relid, AttrNumber attnum, int32 typmod);
 
+// The fixed part of a relation's row as it is on its page. The caches may lag behind VACUUM's updates in place.
+FormData_pg_class StoredClassOf(Oid relid);
+
 }  // namespace firn

@@ -115,11 +115,11 @@ std::optional<LookupPath> AsLookup(PlannerInfo* root, RelOptInfo* rel, const Ind
       is_by_hash ? 1 : OrderlinessOf(planner_rt_fetch(rel->relid, root)->relid, index, usable.first_column);
   const Cost total = kLookupRequestCost + CostOfFinding(*rel, usable, rows, orderliness) +
                      rows * (cpu_tuple_cost + rel->baserestrictcost.per_tuple);
-  const Cost scan = kEngineStartupCost + rel->tuples * cpu_tuple_cost * kEngineRowCostShare;
+
   // Statistics know nothing of the newest rows, so a range of times may be far longer than it seems.
   const bool is_surely_short =
       !usable.has_range || (key.is_unique && key.columns.size() == 1 && list_length(usable.clauses) > 1);
-  return LookupPath{{index.indexoid, is_by_hash, is_surely_short ? scan / total : 0},
+  return LookupPath{{index.indexoid, is_by_hash, is_surely_short ? CostOfEngineScan(*rel) / total : 0},
                     path.path.param_info,
                     kLookupRequestCost,
                     total};
@@ -133,6 +133,18 @@ void HideIndexScans(RelOptInfo* rel) {
     index->sortopfamily = nullptr;
     index->hypothetical = true;  // Or the planner would read its least and greatest entry, for the column's.
   }
+}
+
+std::vector<LookupPath> LookupsLike(PlannerInfo* root, RelOptInfo* rel, const std::vector<const IndexPath*>& paths) {
+  std::vector<LookupPath> lookups;
+  if (paths.empty() || !enable_indexscan) return lookups;
+  const auto indexes = IndexesOf(OpenRelation(planner_rt_fetch(rel->relid, root)->relid, NoLock).get());
+  for (const IndexPath* path : paths) {
+    if (path->indexinfo->relam != BTREE_AM_OID) continue;
+    if (const auto lookup = AsLookup(root, rel, *path, indexes->Find(path->indexinfo->indexoid)))
+      lookups.push_back(*lookup);
+  }
+  return lookups;
 }
 
 // PostgreSQL matches conditions and joins to each index. Given all at once, it would drop paths by heap's costs.

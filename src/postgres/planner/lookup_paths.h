@@ -1,7 +1,7 @@
 #pragma once
 
-// An index of an Iceberg table lacks the rows in files, so no plan may scan it. But the conditions that it would serve
-// are those for which the files have filters and small pages, and make a lookup.
+// An index of an Iceberg table lacks the rows in files, so no plan may take it for complete. But the conditions that it
+// would serve are those for which the files have filters and small pages, and make a lookup.
 
 #include <vector>
 
@@ -12,6 +12,10 @@ namespace firn {
 // What the planner takes for one request to DuckDB, and for each row that it reads, as a share of cpu_tuple_cost.
 inline constexpr Cost kEngineStartupCost = 100;
 inline constexpr double kEngineRowCostShare = 0.05;
+
+inline Cost CostOfEngineScan(const RelOptInfo& rel) {
+  return kEngineStartupCost + rel.tuples * cpu_tuple_cost * kEngineRowCostShare;
+}
 
 struct LookupPath {
   LookupSpec lookup;
@@ -26,5 +30,7 @@ void HideIndexScans(RelOptInfo* rel);
 
 // It empties the relation's list of paths.
 std::vector<LookupPath> FindLookupPaths(PlannerInfo* root, RelOptInfo* rel);
+// The lookups by the conditions of these paths.
+std::vector<LookupPath> LookupsLike(PlannerInfo* root, RelOptInfo* rel, const std::vector<const IndexPath*>& paths);
 
 }  // namespace firn

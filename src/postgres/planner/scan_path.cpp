@@ -7,6 +7,7 @@
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/engine_plan.h"
 #include "postgres/pushdown/scan_methods.h"
+#include "postgres/table/layout.h"
 
 namespace firn {
 namespace {
@@ -28,20 +29,23 @@ bool HasTriggers(PlannerInfo* root, Index index) {
 }
 
 // Whether the statement will fetch this table's rows by TID, and whether it may read on before it does.
-RowUse RowUseOf(PlannerInfo* root, RelOptInfo* rel) {
-  RowUse use;
+RowUse RowUseOf(PlannerInfo* root, RelOptInfo* rel, bool files_only) {
+  RowUse use{.files_only = files_only};
   const Query* query = root->parse;
   const bool is_alone = bms_num_members(root->all_baserels) == 1;
   if (IsLocked(root, rel)) use.full_rows = use.fetched_late = true;
   if (!IsTarget(root, rel)) return use;
   const bool has_triggers = HasTriggers(root, rel->relid) || HasTriggers(root, query->resultRelation);
-  const bool needs_only_tids = query->commandType == CMD_DELETE && query->returningList == NIL && !has_triggers;
+  const OpenRelation table(planner_rt_fetch(rel->relid, root)->relid, NoLock);
+  const bool needs_only_tids =
+      query->commandType == CMD_DELETE && query->returningList == NIL && !has_triggers && !IsPublished(table.get());
   use.full_rows |= !needs_only_tids;
   use.fetched_late |= use.full_rows && (has_triggers || !is_alone || query->commandType == CMD_MERGE);
   use.changes_matches = is_alone && query->commandType != CMD_MERGE;
   // With a data-modifying CTE, two writers could delete the same row, and it would be counted twice.
-  use.deletes_matches = needs_only_tids && is_alone && root->query_level == 1 && !query->hasModifyingCTE &&
-                        root->rowMarks == NIL && !Pg(contain_volatile_functions, AsNode(query->jointree));
+  use.deletes_matches = needs_only_tids && !IsTiered(table.get()) && is_alone && root->query_level == 1 &&
+                        !query->hasModifyingCTE && root->rowMarks == NIL &&
+                        !Pg(contain_volatile_functions, AsNode(query->jointree));
   return use;
 }
 
@@ -55,7 +59,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   if (Expr* version = TimeTravelVersionOf(planner_rt_fetch(rel->relid, root)))
     node->custom_exprs = Pg(lappend, NIL, version);
   EnginePlan plan = path->custom_private != NIL ? FromPrivate(path->custom_private) : EnginePlan{};
-  plan.rows = RowUseOf(root, rel);
+  plan.rows = RowUseOf(root, rel, plan.rows.files_only);
   node->custom_private = ToPrivate(plan);
   node->methods = &untranslated_scan_methods;
   ++scans_planned;
@@ -69,46 +73,47 @@ constexpr CustomPathMethods kPathMethods = {
       return Enter([&] { return MakeScanPlan(root, rel, path, targets, restrictions); });
     }};
 
-CustomPath* NewPath(RelOptInfo* rel, ParamPathInfo* parameters) {
+}  // namespace
+
+uint64_t ScansPlanned() { return scans_planned; }
+
+Path* NewScanPath(RelOptInfo* rel, ParamPathInfo* parameters, const LookupPath* lookup, bool files_only) {
   auto* custom = Pg([] { return makeNode(CustomPath); });
   custom->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
   custom->methods = &kPathMethods;
+  if (lookup != nullptr || files_only)
+    custom->custom_private = ToPrivate({.rows = {.files_only = files_only},
+                                        .lookup = lookup != nullptr ? std::optional(lookup->lookup) : std::nullopt});
   Path& path = custom->path;
   path.pathtype = T_CustomScan;
   path.parent = rel;
   path.pathtarget = rel->reltarget;
   path.param_info = parameters;
   path.rows = parameters != nullptr ? parameters->ppi_rows : rel->rows;
-  return custom;
+  path.startup_cost = lookup != nullptr ? lookup->startup_cost : kEngineStartupCost;
+  path.total_cost = lookup != nullptr ? lookup->total_cost : CostOfEngineScan(*rel) + cpu_tuple_cost * path.rows;
+  return &path;
 }
 
-}  // namespace
-
-uint64_t ScansPlanned() { return scans_planned; }
-
-void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel) {
-  // Parallel workers cannot see this transaction's pending changes.
+// They cannot see this transaction's pending changes.
+void KeepFromParallelWorkers(RelOptInfo* rel) {
   rel->consider_parallel = false;
   rel->partial_pathlist = NIL;
   for (Path* path : Each<Path>(rel->pathlist)) path->parallel_safe = false;
-  // Only PostgreSQL's own TID scan can run WHERE CURRENT OF.
-  if (rel->fdwroutine == nullptr &&
-      std::ranges::any_of(Each<RestrictInfo>(rel->baserestrictinfo),
-                          [](const RestrictInfo* restriction) { return IsA(restriction->clause, CurrentOfExpr); })) {
-    return;
-  }
+}
 
-  for (const LookupPath& lookup : FindLookupPaths(root, rel)) {
-    CustomPath* custom = NewPath(rel, lookup.parameters);
-    custom->custom_private = ToPrivate({.lookup = lookup.lookup});
-    custom->path.startup_cost = lookup.startup_cost;
-    custom->path.total_cost = lookup.total_cost;
-    Pg(add_path, rel, &custom->path);
-  }
-  Path& scan = NewPath(rel, Pg(get_baserel_parampathinfo, root, rel, rel->lateral_relids))->path;
-  scan.startup_cost = kEngineStartupCost;
-  scan.total_cost = scan.startup_cost + cpu_tuple_cost * (rel->tuples * kEngineRowCostShare + scan.rows);
-  Pg(add_path, rel, &scan);
+bool IsCurrentOfScan(const RelOptInfo* rel) {
+  return std::ranges::any_of(Each<RestrictInfo>(rel->baserestrictinfo),
+                             [](const RestrictInfo* restriction) { return IsA(restriction->clause, CurrentOfExpr); });
+}
+
+void ReplaceScanPaths(PlannerInfo* root, RelOptInfo* rel) {
+  KeepFromParallelWorkers(rel);
+  if (rel->fdwroutine == nullptr && IsCurrentOfScan(rel)) return;  // Only PostgreSQL's own TID scan can run it.
+  for (const LookupPath& lookup : FindLookupPaths(root, rel))
+    Pg(add_path, rel, NewScanPath(rel, lookup.parameters, &lookup, /*files_only=*/false));
+  Pg(add_path, rel,
+     NewScanPath(rel, Pg(get_baserel_parampathinfo, root, rel, rel->lateral_relids), nullptr, /*files_only=*/false));
 }
 
 }  // namespace firn

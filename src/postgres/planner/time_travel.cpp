@@ -5,6 +5,7 @@
 #include "postgres/pg/versions/tables.h"
 #include "postgres/planner/own_functions.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/options.h"
 
 extern "C" {
 #include "access/tsmapi.h"
@@ -42,6 +43,7 @@ void Expand(RangeTblEntry* entry, FuncExpr* call) {
                 "Write it as NULL::table_name.");
   }
   LockIcebergTable(relid, AccessShareLock);
+  CheckNotTiered(relid, "read the history of");
   Query* query = ReadTable(relid);
   const Oid suffix = FindFirnFunction("version_suffix", {TEXTOID, INT8OID, TIMESTAMPTZOID});
   const Oid handler = FindFirnFunction("version_handler", {INTERNALOID});

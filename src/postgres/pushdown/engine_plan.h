@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/buffer.h"
 #include "iceberg/values/predicate.h"
 #include "postgres/pg/server.h"
 
@@ -71,7 +72,8 @@ struct ScanSpec {
   std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has TimeTravelVersionOf's value.
   bool is_only_counted = false;  // For count(*): a file in which every row matches is counted from the metadata.
   std::optional<int32> part_of;  // See protocol::TableScan. Then only the first two members are set.
-  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted, part_of)
+  bool files_only = false;       // See RowUse.
+  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted, part_of, files_only)
 };
 
 // What PostgreSQL's executor needs of the rows of a scan of one table.
@@ -84,7 +86,9 @@ struct RowUse {
   // then dropped without being read.
   bool deletes_matches = false;
   bool changes_matches = false;  // An UPDATE or DELETE of every row that the scan returns.
-  FIRN_FIELDS(numbered, full_rows, fetched_late, is_cursor, deletes_matches, changes_matches)
+  bool files_only = false;       // The table is tiered in place, and another node scans its heap.
+  bool has_xids = false;         // xmin or its kin is read.
+  FIRN_FIELDS(numbered, full_rows, fetched_late, is_cursor, deletes_matches, changes_matches, files_only, has_xids)
 };
 
 // A scan of one table that sends a LookupRequest in place of SQL. PostgreSQL tests all of its conditions again.
@@ -116,6 +120,9 @@ struct EnginePlan {
 List* ToPrivate(const EnginePlan& plan, Plan* original = nullptr);
 EnginePlan FromPrivate(List* custom_private);
 Plan* OriginalOf(const CustomScan* node);
+// The same for a node that holds something else.
+List* ToPrivate(const firn::Buffer& bytes, Plan* original);
+std::string_view BytesOfPrivate(List* custom_private);
 
 // How many items ToPrivate makes. More may follow them.
 inline constexpr int kPrivateItems = 2;

@@ -200,7 +200,7 @@ QueryBlock StreamFromPostgres(EngineQuery& query, Plan* plan, const Needed& need
   RequireStreamableTimes(query.statement, plan);
   const std::string alias = query.NewAlias();
   QueryBlock block{.from = std::format("{}({}) {}", protocol::kInputFunction, query.streams.size(), alias),
-                   .has_unknown_order = !IsA(plan, SeqScan) && !IsA(plan, BitmapHeapScan),
+                   .has_unknown_order = !IsPlainHeapScan(plan) && !IsA(plan, BitmapHeapScan),
                    .streamed_rows = std::max(plan->plan_rows, 1.0),
                    .only_passes_rows = true};
   std::vector<ColumnSpec> columns;

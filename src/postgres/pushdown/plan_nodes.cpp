@@ -38,13 +38,16 @@ std::optional<std::string> RowNumberTest(Expr* clause) {
                      ToRowNumber(*DatumGetItemPointer(tid->constvalue)).value_or(protocol::kRowNumberLimit));
 }
 
-void RefuseTransactionColumns(const std::set<int>& used) {
+// Returns whether any is used. The application of a table that is tiered in place may do that.
+bool CheckTransactionColumns(const TableLayout& layout, const std::set<int>& used) {
   for (const int attnum : {MinTransactionIdAttributeNumber, MinCommandIdAttributeNumber,
                            MaxTransactionIdAttributeNumber, MaxCommandIdAttributeNumber}) {
     if (!used.contains(attnum)) continue;
+    if (layout.is_tiered()) return true;
     throw Error(sqlstate::kFeatureNotSupported, "rows of Iceberg tables have no xmin, xmax, cmin or cmax", {},
                 "Iceberg keeps no transaction ids; leave the column out.");
   }
+  return false;
 }
 
 // See ColumnSpec::is_storable.
@@ -196,27 +199,31 @@ Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string&
 
   Needs needs = NeedsOf(&node->scan.plan, AllColumns(&node->scan.plan));
   const std::set<int>& used = needs[varno];
-  RefuseTransactionColumns(used);
+
   query.plan.rows = FromPrivate(untranslated->custom_private).rows;
   RowUse& rows = query.plan.rows;
   if (layout->external) rows = {};  // A foreign table's rows have no TIDs.
-  rows.numbered =
-      !layout->external && (used.contains(SelfItemPointerAttributeNumber) || rows.full_rows || rows.is_cursor);
+  rows.has_xids = CheckTransactionColumns(*layout, used);
+  rows.numbered = !layout->external &&
+                  (used.contains(SelfItemPointerAttributeNumber) || rows.has_xids || rows.full_rows || rows.is_cursor);
 
   std::vector<std::string> columns;
   if (lookup) {
     query.plan.scans[0].attnums.clear();
     rows.deletes_matches = false;
   }
-  for (const int attnum : stored) {
-    const bool is_used = used.contains(attnum) || used.contains(InvalidAttrNumber);
+  for (size_t i = 0; i < layout->codecs.size(); ++i) {
+    const AttrNumber attnum = layout->codecs[i].number;
+    const bool is_used = used.contains(AttributeOf(layout->codecs[i])) || used.contains(InvalidAttrNumber);
     if (is_used)
       query.plan.outputs.push_back({.column = static_cast<int32>(columns.size()),
-                                    .slot_index = attnum - 1,
-                                    .origin = Origin{0, static_cast<AttrNumber>(attnum)}});
+                                    .slot_index = AttributeOf(layout->codecs[i]) - 1,
+                                    .origin = Origin{0, attnum}});
     if (!is_used && !rows.full_rows) continue;
-    columns.push_back(table.Value(attnum).sql);
-    if (lookup) query.plan.scans[0].attnums.push_back(static_cast<AttrNumber>(attnum));
+    // As it is stored, which for a column with a scale field is not its value in the engine.
+    columns.push_back(layout->Find(ScaleFieldOf(attnum)) ? SqlIdentifier(EngineName(*layout, i))
+                                                         : table.Value(attnum).sql);
+    if (lookup) query.plan.scans[0].attnums.push_back(attnum);
   }
   if (rows.numbered) {
     query.plan.outputs.push_back({.column = static_cast<int32>(columns.size())});

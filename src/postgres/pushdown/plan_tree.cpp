@@ -26,7 +26,7 @@ bool CannotFail(List* expressions) {
 // Conservative: true only for a few simple kinds of node.
 bool CannotFail(Plan* plan) {
   const auto* result = FIRN_AS(Result, plan);
-  const bool is_plain = AsUntranslatedScan(plan) != nullptr || IsA(plan, SeqScan) || IsA(plan, Agg) ||
+  const bool is_plain = AsUntranslatedScan(plan) != nullptr || IsPlainHeapScan(plan) || IsA(plan, Agg) ||
                         IsA(plan, Append) || (result != nullptr && result->resconstantqual == nullptr);
   return is_plain && CannotFail(plan->targetlist) && CannotFail(plan->qual) &&
          std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return CannotFail(*child); });

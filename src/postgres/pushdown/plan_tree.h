@@ -23,6 +23,8 @@ Plan* SubplanOf(const PlannedStmt* statement, int plan_id);
 bool ReadsIceberg(const PlannedStmt* statement, Plan* plan);
 
 bool HasOneRowAtMost(const Plan* plan);
+// Whether it reads all of a heap, which for a table that is tiered in place is a scan of a range of TIDs.
+inline bool IsPlainHeapScan(const Plan* plan) { return IsA(plan, SeqScan) || IsA(plan, TidRangeScan); }
 
 // The paramids of the InitPlans that may fail or have effects. PostgreSQL runs an InitPlan only when its value is first
 // needed, so these must not be evaluated ahead.

@@ -118,10 +118,12 @@ void AllowLateStart(Plan* plan, EState* state) {
   state->es_unpruned_relids = Pg(bms_add_members, state->es_unpruned_relids, family);
 }
 
-void KeepOpen(EState* state, Index range_table_index) {
-  if (bms_is_member(static_cast<int>(range_table_index), state->es_unpruned_relids))
-    Pg(ExecGetRangeTableRelation, state, range_table_index, false);
+Relation KeepOpen(EState* state, Index range_table_index) {
+  if (!bms_is_member(static_cast<int>(range_table_index), state->es_unpruned_relids)) return nullptr;
+  return Pg(ExecGetRangeTableRelation, state, range_table_index, false);
 }
+
+bool IsDescending(const PathKey* key) { return key->pk_cmptype == COMPARE_GT; }
 
 #else  // Before 18, each Append has its own PartitionPruneInfo, and a SetOp reads both inputs through one Append.
 
@@ -212,7 +214,11 @@ Bitmapset* UnprunedRelations(PlannedStmt* statement, const QueryDesc* query, int
 
 void AllowLateStart(Plan* /*plan*/, EState* /*state*/) {}
 
-void KeepOpen(EState* state, Index range_table_index) { Pg(ExecGetRangeTableRelation, state, range_table_index); }
+Relation KeepOpen(EState* state, Index range_table_index) {
+  return Pg(ExecGetRangeTableRelation, state, range_table_index);
+}
+
+bool IsDescending(const PathKey* key) { return key->pk_strategy == BTGreaterStrategyNumber; }
 
 #endif
 

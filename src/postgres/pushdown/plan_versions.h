@@ -12,6 +12,8 @@ namespace firn {
 // Makes the planner forget which of the table's columns are NOT NULL.
 void ForgetNotNullColumns(RelOptInfo* rel);
 
+bool IsDescending(const PathKey* key);
+
 // Whether it is the OLD or NEW entry that a view's stored query has before PostgreSQL 16. No plan reads these.
 bool IsRulePlaceholder(const RangeTblEntry* entry);
 
@@ -52,7 +54,7 @@ void AllowLateStart(Plan* plan, EState* state);
 // A SELECT that runs `plan`, a copy of a part of `statement`. One that `stands_alone` is a scan with no subquery.
 PlannedStmt* ReaderOf(const PlannedStmt* statement, Plan* plan, bool stands_alone);
 
-// Has the executor keep a table open to the end of the query, unless it has pruned it.
-void KeepOpen(EState* state, Index range_table_index);
+// Has the executor keep a table open to the end of the query, and returns it. Null if it has pruned it.
+Relation KeepOpen(EState* state, Index range_table_index);
 
 }  // namespace firn

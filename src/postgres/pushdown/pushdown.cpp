@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "postgres/pushdown/archive_gate.h"
 #include "postgres/pushdown/plan_nodes.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/scan_methods.h"
@@ -21,13 +22,26 @@ std::string StepName(const Plan* plan) {
   return names.contains(nodeTag(plan)) ? names.at(nodeTag(plan)) : "Output";
 }
 
+constexpr double kMostRowsOfEarlyStop = 10'000;
+
 // What the nodes above a plan ask of it.
 struct Demands {
   bool keeps_order = false;  // They may depend on the order of its rows.
   bool scans_only = false;   // They lock or change single rows, so each table must keep a scan node of its own.
   bool is_whole = false;     // It is the whole of a query, or all that an INSERT inserts.
   std::string not_pushed_because;
+  bool stops_early = false;      // A Limit will take only its first rows, which PostgreSQL finds by an index.
+  const Limit* limit = nullptr;  // If that is right above, but for steps that keep every row.
 };
+
+// A lookup stays a node of its own. To find that out by a translation that fails would take longer than the query.
+bool OnlyLooksUp(Plan* plan) {
+  if (const CustomScan* scan = AsUntranslatedScan(plan)) {
+    const std::optional<LookupSpec> lookup = FromPrivate(scan->custom_private).lookup;
+    return lookup && lookup->most_loops >= 1 && bms_is_empty(plan->extParam);
+  }
+  return !IsA(plan, CteScan) && std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return OnlyLooksUp(*child); });
+}
 
 // Walks a plan from the top, and replaces the first node on each branch that translates with all that is under it.
 class Replacer {
@@ -45,7 +59,10 @@ class Replacer {
         IsA(plan, Hash) || IsA(plan, Material) || IsA(plan, Memoize) || IsA(plan, ModifyTable) || IsA(plan, LockRows);
     const bool table_scan_suffices = untranslated != nullptr && ((!demands.is_whole && !HasSubPlans(plan)) ||
                                                                  FromPrivate(untranslated->custom_private).lookup);
-    if (!scans_only_ && !demands.scans_only && !is_wrapper && !table_scan_suffices) {
+    if (IsA(plan, Limit) && plan->plan_rows <= kMostRowsOfEarlyStop)
+      demands.stops_early = ReadsHeapInOrder(empty_query_.statement, plan->lefttree);
+    if (!scans_only_ && !demands.scans_only && !demands.stops_early && !is_wrapper && !table_scan_suffices &&
+        !OnlyLooksUp(plan)) {
       try {
         if (TryPushDown(plan, demands)) return;
       } catch (const NotPushable& refusal) {
@@ -56,7 +73,17 @@ class Replacer {
       plan = MakeTableScan(empty_query_, untranslated, demands.not_pushed_because);
       return;
     }
-    for (Plan** child : ChildrenOf(plan)) Replace(*child, DemandsOnChildren(plan, demands));
+    Plan* parent = plan;
+    Demands on_children = DemandsOnChildren(parent, demands);
+    if (AppendsArchive(empty_query_.statement, parent)) {
+      if (demands.limit != nullptr) PassLimitDown(demands.limit, parent);
+      plan = AddGates(empty_query_.statement, parent, scans_only_ || demands.scans_only);
+      on_children.stops_early = false;
+    }
+    for (Plan** child : ChildrenOf(parent)) {
+      Replace(*child, on_children);
+      on_children.stops_early = false;  // Only a join's outer side does.
+    }
   }
 
  private:
@@ -87,6 +114,8 @@ class Replacer {
     demands.is_whole = change != nullptr && change->operation == CMD_INSERT;
     if (IsA(plan, LockRows) || (change != nullptr && !demands.is_whole)) demands.scans_only = true;
     if (IsA(plan, SubqueryScan)) demands.scans_only = false;
+    const bool keeps_rows = (IsA(plan, Result) || IsA(plan, SubqueryScan)) && plan->qual == NIL;
+    if (!keeps_rows) demands.limit = FIRN_AS(Limit, plan);
     return demands;
   }
 
@@ -164,6 +193,13 @@ Plan* FallbackPlan(PlannedStmt* statement, const CustomScan* node) {
   if (node->methods == &table_scan_methods)
     return MakeUnfilteredTableScan({.statement = statement}, AsUntranslatedScan(plan));
   Replacer(statement, /*has_order_by=*/false, /*scans_only=*/true).Replace(plan, {});
+  return plan;
+}
+
+Plan* BranchBehindGate(PlannedStmt* statement, const CustomScan* gate, bool scans_only) {
+  auto* plan = static_cast<Plan*>(Pg(copyObjectImpl, OriginalOf(gate)));
+  const bool is_sorted = AsUntranslatedScan(plan) == nullptr;
+  Replacer(statement, is_sorted, scans_only).Replace(plan, {.keeps_order = is_sorted});
   return plan;
 }
 

@@ -22,6 +22,9 @@ void PushDown(PlannedStmt* statement, bool has_order_by);
 // down; for an Iceberg Scan, not even its conditions. OriginalOf(node) must not be null.
 Plan* FallbackPlan(PlannedStmt* statement, const CustomScan* node);
 
+// The translated branch of a gate (archive_gate.h).
+Plan* BranchBehindGate(PlannedStmt* statement, const CustomScan* gate, bool scans_only);
+
 // A Query Pushdown over heap and Iceberg partitions would send the heap rows through the engine even after initial
 // pruning has removed every Iceberg partition. So PushDown keeps a second plan, in which only the scans are pushed
 // down, and this gives it to `query` in that case. Call it before the executor starts.

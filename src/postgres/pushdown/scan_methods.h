@@ -11,7 +11,13 @@ inline constexpr char kQueryPushdownName[] = "Query Pushdown";
 
 inline CustomScanMethods table_scan_methods = {kTableScanName};
 inline CustomScanMethods query_pushdown_methods = {kQueryPushdownName};
-// A scan as PostgreSQL plans it. PushDown replaces it by one of the two above, so it never runs.
+// See archive_gate.h.
+inline constexpr char kArchiveGateName[] = "Archive Bounds";
+inline constexpr char kBoundFilterName[] = "Merge by Bounds";
+inline CustomScanMethods archive_gate_methods = {kArchiveGateName};
+inline CustomScanMethods bound_filter_methods = {kBoundFilterName};
+
+// A scan as PostgreSQL plans it. PushDown replaces it by one of the first two, so it never runs.
 inline CustomScanMethods untranslated_scan_methods = {"Untranslated Iceberg Scan"};
 
 }  // namespace firn

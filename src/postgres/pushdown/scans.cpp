@@ -6,6 +6,16 @@
 
 namespace firn {
 
+namespace {
+
+Operand WithScale(const Operand& decimal, const std::string& scale) {
+  Operand numeric = Operand::Of(std::format("pg_round({}, {})", ToNumeric(decimal).sql, scale), NUMERICOID);
+  numeric.explain_expr = decimal.explain_expr;
+  return numeric;
+}
+
+}  // namespace
+
 QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums) {
   const Index index = scan->scan.scanrelid;
   const SharedLayout layout = LayoutOf(rt_fetch(index, query.statement->rtable)->relid);
@@ -15,6 +25,7 @@ QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums)
                    .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
 
   ScanSpec spec{layout->relid, index};
+  spec.files_only = FromPrivate(scan->custom_private).rows.files_only;
   // Only a scan for firn.as_of has an expression: that of the version to read.
   if (scan->custom_exprs != NIL) {
     auto* version = static_cast<Expr*>(linitial(scan->custom_exprs));
@@ -42,6 +53,10 @@ QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums)
     value.explain_expr = &Pg(makeVar, static_cast<int>(index), codec.number, codec.declared_type, -1,
                              Pg(get_typcollation, codec.declared_type), Index{0})
                               ->xpr;
+    if (const auto scale = layout->Find(ScaleFieldOf(attnum))) {
+      if (!attnums.contains(ScaleFieldOf(attnum))) spec.attnums.push_back(ScaleFieldOf(attnum));
+      value = WithScale(value, alias + "." + SqlIdentifier(EngineName(*layout, *scale)));
+    }
     if (codec.storage != Storage::kBool) continue;
     // A boolean column may be a condition by itself, which prunes files as `column = true` does.
     int truth = 0;
@@ -57,6 +72,9 @@ QueryBlock TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& nee
   const EnginePlan untranslated = FromPrivate(scan->custom_private);
   const double loops = IsCorrelated(query, plan) ? query.outer_rows : 1;
   if (untranslated.lookup && loops <= untranslated.lookup->most_loops) throw NotPushable{"a lookup finds its rows"};
+  if (!untranslated.rows.files_only &&
+      LayoutOf(rt_fetch(scan->scan.scanrelid, query.statement->rtable)->relid)->is_tiered())
+    throw NotPushable{"heap rows that Iceberg may not hold"};
   const auto varno = static_cast<int>(scan->scan.scanrelid);
   const size_t number = query.plan.scans.size();
   const QueryBlock table = OpenScan(query, scan, NeedsOf(plan, needed)[varno]);

@@ -115,7 +115,7 @@ QueryBlock TranslateAppend(EngineQuery& query, Plan* plan, Needed needed) {
       arms.push_back(TranslatePlan(query, *child, needed));
       has_ordered_arm |= !arms.back().order.empty() || arms.back().has_unknown_order;
     } else {
-      has_ordered_arm |= !IsA(*child, SeqScan) && query.has_order_by && !IsA(*child, Result);
+      has_ordered_arm |= !IsPlainHeapScan(*child) && query.has_order_by && !IsA(*child, Result);
       if (!has_heap_arm) arms.push_back(StreamFromPostgres(query, HeapPart(query, plan), needed));
       has_heap_arm = true;
     }

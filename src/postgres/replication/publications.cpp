@@ -4,6 +4,7 @@
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
 #include "postgres/pg/support.h"
+#include "postgres/table/options.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -44,6 +45,13 @@ void CheckOwnTablesNotPublished() {
               "tables in another schema.");
 }
 
+void CheckHasBuffer(Oid relid) {
+  if (OptionList::Of(relid).IsOn(kWriteBufferOption, false) || Pg(get_rel_name, relid) == nullptr) return;
+  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent change of a publication",
+              "Iceberg table " + TableName(relid) + " would be published without a write buffer.",
+              "Retry the transaction.");
+}
+
 void OnPublicationEvent(XactEvent event, void* /*argument*/) {
   if (!needs_check_at_commit) return;
   needs_check_at_commit = false;
@@ -53,6 +61,7 @@ void OnPublicationEvent(XactEvent event, void* /*argument*/) {
     Pg(InvalidateCatalogSnapshot);
     Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });  // Catalog rows may be toasted.
     CheckPublications();
+    if (!IsBinaryUpgrade) std::ranges::for_each(PublishedIcebergTables(), CheckHasBuffer);
     Pg(PopActiveSnapshot);
     needs_check_at_commit = false;  // CheckPublications has set it again.
   });
@@ -77,25 +86,31 @@ std::optional<std::string> FindPublicationOf(Oid relid) {
   }));
 }
 
-void CheckNotPublished(Oid relid) {
-  needs_check_at_commit = true;
+std::set<Oid> PublishedIcebergTables() {
+  std::set<Oid> tables;
+  if (!IsExtensionInstalled() || !HasAnyPublication()) return tables;
+  for (const Oid relid : AllIcebergTables()) {
+    if (FindPublicationOf(relid)) tables.insert(relid);
+  }
+  return tables;
+}
+
+void CheckNotPublished(Oid relid, const char* action) {
   const auto publication = FindPublicationOf(relid);
-  const char* name = publication ? Pg(get_rel_name, relid) : nullptr;
-  if (name == nullptr) return;
+  if (!publication) return;
   throw Error(sqlstate::kFeatureNotSupported,
-              std::format("Iceberg table {} cannot be in publication {}", Quoted(ToUtf8(name)), Quoted(*publication)),
-              "Its changes are not in the write-ahead log, so subscribers would miss them.",
-              "Keep it out of published schemas and partitioned tables, or use a heap table. Another server can read "
-              "it as a foreign table.");
+              std::format("cannot {} table {} of publication {}", action, TableName(relid), Quoted(*publication)),
+              "The change would not be in the write-ahead log, so subscribers would miss it.",
+              "Use INSERT, UPDATE, DELETE or MERGE in PostgreSQL, or take the table out of the publication.");
 }
 
 void CheckPublications() {
-  needs_check_at_commit = true;
+  CheckPublicationsAtCommit();
   Pg(CommandCounterIncrement);
-  if (!IsExtensionInstalled() || !HasAnyPublication()) return;
-  CheckOwnTablesNotPublished();
-  std::ranges::for_each(AllIcebergTables(), CheckNotPublished);
+  if (IsExtensionInstalled() && HasAnyPublication()) CheckOwnTablesNotPublished();
 }
+
+void CheckPublicationsAtCommit() { needs_check_at_commit = true; }
 
 void InstallPublicationCallback() { RegisterXactCallback(OnPublicationEvent, nullptr); }
 

@@ -1,13 +1,14 @@
 #pragma once
 
-// An Iceberg table's changes are not in the WAL, so a publication would list it and send none of them. pg_firn's own
-// tables are in the WAL, but their rows are about this database's files. So no publication may cover either kind.
-
 #include <optional>
+#include <set>
 #include <string>
 
 #include "postgres/pg/server.h"
 
+// A publication sends what is in the WAL of a table's heap. So an Iceberg table in one must have a write buffer, and
+// nothing may change its rows by going round that. pg_firn's own tables are about this database's files, and no
+// publication may cover them.
 namespace firn {
 
 // The table, and the partitioned tables above it.
@@ -16,15 +17,17 @@ List* WithAncestors(Oid relid);
 // The name of a publication that covers the table: itself, or through a parent or a schema.
 std::optional<std::string> FindPublicationOf(Oid relid);
 
-// Throws Error if a publication covers this table, which is or is about to be an Iceberg table.
-void CheckNotPublished(Oid relid);
+std::set<Oid> PublishedIcebergTables();
 
-// The same for all Iceberg tables, and for pg_firn's own.
+// For a change to main that goes round the heap. `action` is what the user asked for, such as "add files to".
+void CheckNotPublished(Oid relid, const char* action);
+
+// Throws Error if a publication covers pg_firn's own tables.
 void CheckPublications();
 
-// Two concurrent transactions may each pass these checks: one publishes a schema while the other puts an Iceberg table
-// in it. So a transaction that made either check calls CheckPublications again before it commits, under a lock that
-// admits one at a time.
+// One transaction may publish a schema while another puts an Iceberg table in it, and neither gives that a buffer. So
+// each such transaction looks again before it commits, under a lock that admits one at a time.
+void CheckPublicationsAtCommit();
 void InstallPublicationCallback();
 
 }  // namespace firn

@@ -8,8 +8,9 @@ namespace firn {
 // transaction, and so free its own parse tree.
 bool NeedsReplicationCheck(const Node* statement);
 
-// After PostgreSQL has run such a statement: throws Error if that brought an Iceberg table into a publication, or
-// into a subscription that cannot apply changes to it. A new Iceberg table is checked when it is registered.
+// After PostgreSQL has run such a statement: throws Error if that brought pg_firn's own tables into a publication, or
+// an Iceberg table into a subscription that cannot apply changes to it. A new Iceberg table is checked when it is
+// registered.
 void CheckReplicationAfter(const Node* statement);
 
 }  // namespace firn

@@ -25,6 +25,7 @@ int retention_seconds = kDefaultRetentionSeconds;
 char* branch = nullptr;
 bool enable_pushdown = true;
 bool write_buffer = false;
+bool allow_rewrite = false;
 
 // Scripts that were written for pg_lake set three of these under its names.
 constexpr char kPrefixAlias[] = "pg_lake_iceberg.default_location_prefix";
@@ -83,6 +84,8 @@ void DefineSettings(void (*on_branch_change)(const char* name, void* extra)) {
       PGC_USERSET, GUC_EXPLAIN, nullptr, [](bool, void*) { ResetPlanCache(); }, nullptr);
   DefineCustomBoolVariable("firn.write_buffer", "Gives new Iceberg tables a write buffer, unless they say otherwise.",
                            nullptr, &write_buffer, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("firn.allow_rewrite", "Lets ALTER TABLE rewrite all data files of an Iceberg table.",
+                           nullptr, &allow_rewrite, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   DefinePgLakeSettings();
   MarkGUCPrefixReserved("firn");
 }
@@ -110,6 +113,8 @@ int FileRetentionSeconds() { return retention_seconds; }
 std::string BranchSetting() { return std::strcmp(branch, "main") == 0 ? "" : ToUtf8(branch); }
 
 bool NewTablesGetWriteBuffer() { return write_buffer; }
+
+bool IsRewriteAllowed() { return allow_rewrite; }
 
 bool IsPushdownEnabled() { return enable_pushdown; }
 

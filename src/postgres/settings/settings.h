@@ -15,6 +15,7 @@ std::string DefaultLocationPrefix();
 int CopyOnWritePercent();
 int MaxSnapshotAgeSeconds();
 int FileRetentionSeconds();
+bool IsRewriteAllowed();
 bool IsPushdownEnabled();
 bool NewTablesGetWriteBuffer();
 // Empty for main.

@@ -45,6 +45,13 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
               "Give a table that was made with USING iceberg.");
 }
 
+bool IsPublished(Relation table) {
+  PublicationDesc built;
+  if (table->rd_pubdesc == nullptr) Pg(RelationBuildPublicationDesc, table, &built);
+  const PublicationActions& sent = (table->rd_pubdesc != nullptr ? *table->rd_pubdesc : built).pubactions;
+  return sent.pubinsert || sent.pubupdate || sent.pubdelete || sent.pubtruncate;
+}
+
 void RefuseTableSample() {
   throw Error(sqlstate::kFeatureNotSupported, "TABLESAMPLE is not supported on Iceberg tables", {},
               "Filter with WHERE random() < fraction instead.");

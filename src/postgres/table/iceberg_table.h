@@ -20,6 +20,9 @@ bool NamesIcebergTable(const RangeVar* name);
 // Locks an Iceberg table that a function was given. Throws Error for anything else.
 void LockIcebergTable(Oid relid, LOCKMODE lock);
 
+// Whether a publication sends changes of the table, be it through a parent. The relcache remembers it.
+bool IsPublished(Relation table);
+
 [[noreturn]] void RefuseTableSample();
 
 }  // namespace firn

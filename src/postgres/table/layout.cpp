@@ -13,13 +13,10 @@
 #include "postgres/table/refs.h"
 #include "postgres/table/statement_context.h"
 #include "postgres/table/versions.h"
+#include "postgres/types/decimal.h"
 #include "postgres/types/encode.h"
 
 namespace firn {
-
-const char kRewriteRecipe[] =
-    "In one transaction: ADD COLUMN a plain new column, fill it with UPDATE, DROP COLUMN the old one if there is one, "
-    "and RENAME COLUMN the new one.";
 
 namespace {
 
@@ -63,11 +60,12 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
   for (size_t i = 0; i < layout.codecs.size(); ++i) {
     iceberg::Field& field = layout.definition.schema[i];
     if (std::cmp_less_equal(field.id, known_ids)) continue;
-    const AttrNumber attnum = layout.codecs[i].number;
+    const Codec& codec = layout.codecs[i];
+    if (rewrite != nullptr && rewrite->rewrites_files) continue;  // Every row gets a value of its own.
     bool is_null = false;
-    const Datum value = Pg(getmissingattr, attributes, int{attnum}, &is_null);
-    if (rewrite != nullptr && rewrite->defaults.contains(attnum)) {
-      field.initial_default = rewrite->defaults.at(attnum);
+    const Datum value = Pg(getmissingattr, attributes, int{AttributeOf(codec)}, &is_null);
+    if (rewrite != nullptr && rewrite->defaults.contains(codec.number)) {
+      field.initial_default = rewrite->defaults.at(codec.number);
     } else if (!is_null) {
       field.initial_default = ToInitialDefault(layout, i, value).value_or(iceberg::Literal{});
     }
@@ -100,10 +98,31 @@ void FollowBranch(Relation relation, CachedLayout& cached) {
   cached.location = location;
 }
 
+// A numeric inside an array or a composite has no scale field, so one with trailing zeros cannot be stored.
+void DemandExactScale(std::vector<Codec>& members) {
+  for (Codec& member : members) {
+    member.keeps_scale = true;
+    DemandExactScale(member.members);
+  }
+}
+
+void AddScaleFields(TableLayout& layout, iceberg::Schema& schema) {
+  for (size_t i = 0, columns = schema.size(); i < columns; ++i) {
+    DemandExactScale(layout.codecs[i].members);
+    if (layout.codecs[i].storage != Storage::kUnconstrainedNumeric) continue;
+    std::string name = schema[i].name + "__scale";
+    while (iceberg::FindColumn(schema, name) != nullptr) name += '_';
+    Codec scale = Codec::For(INT4OID, -1, layout.memory.get());
+    scale.number = ScaleFieldOf(layout.codecs[i].number);
+    schema.push_back({.name = name, .type = scale.type});
+    layout.codecs.push_back(std::move(scale));
+  }
+}
+
 SharedLayout NewLayout(Relation relation) {
   if (relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE) return DeriveExternalLayout(relation);
   auto layout = DeriveLayout(relation, RelationGetDescr(relation));
-  layout->missing_branch = BranchSetting();
+  if (!layout->is_tiered()) layout->missing_branch = BranchSetting();  // It has main alone.
   return layout;
 }
 
@@ -115,8 +134,13 @@ std::optional<size_t> TableLayout::Find(AttrNumber attnum) const {
   return found - codecs.begin();
 }
 
+size_t TableLayout::column_count() const {
+  return std::ranges::upper_bound(codecs, kScaleFieldOffset, {}, &Codec::number) - codecs.begin();
+}
+
 std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value) {
   const Codec& codec = layout.codecs[column];
+  if (IsScaleField(codec.number)) return int64_t{Pg(DisplayScaleOf, value)};
   if (codec.type.IsNested()) return std::nullopt;
   try {
     iceberg::Literal literal = ToLiteral(codec, value, layout.options.clamp);
@@ -145,9 +169,15 @@ std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attribute
     schema.push_back({.name = NameOf(attribute), .type = codec.type, .required = IsProvenNotNull(attributes, i)});
   }
 
+  if (layout->is_tiered()) AddScaleFields(*layout, schema);
+
   layout->definition = FindDefinition(layout->relid).value_or(Definition{});
   Definition& definition = layout->definition;
   const size_t known_ids = definition.attnums.size();
+  if (const TableRewrite* rewrite = FindRewrite(layout->relid);
+      rewrite != nullptr && attributes == RelationGetDescr(relation))
+    std::erase_if(definition.schema,
+                  [&](const iceberg::Field& field) { return rewrite->retired_fields.contains(field.id); });
   AssignIds(schema, layout->codecs, definition.schema, definition.attnums);
   definition.schema = std::move(schema);
   if (layout->is_registered()) SetInitialDefaults(*layout, attributes, known_ids);

@@ -7,16 +7,29 @@
 
 #include "postgres/catalog/records.h"
 #include "postgres/table/foreign_table.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/options.h"
 #include "postgres/types/codec.h"
 
 namespace firn {
+
+// An Iceberg decimal has one scale for all rows, so 10.50 in a numeric with no precision would come back as 10.5. A
+// table that is tiered in place therefore has a further field for such a column, with each value's scale. These fields
+// come after all columns, and are numbered as if they were attributes far past the last that PostgreSQL allows.
+inline constexpr AttrNumber kScaleFieldOffset = 2000;
+inline bool IsScaleField(int number) { return number > kScaleFieldOffset; }
+inline AttrNumber ScaleFieldOf(int attnum) { return static_cast<AttrNumber>(attnum + kScaleFieldOffset); }
+// The attribute whose value, or whose scale, a field holds.
+inline AttrNumber AttributeOf(const Codec& field) { return static_cast<AttrNumber>(field.number % kScaleFieldOffset); }
 
 // A table's attributes as Iceberg fields. Dropped and virtual columns have none.
 struct TableLayout {
   // The column of `attnum`, or none.
   std::optional<size_t> Find(AttrNumber attnum) const;
   const iceberg::Schema& schema() const { return definition.schema; }
+  // How many of the fields are columns, and not scale fields.
+  size_t column_count() const;
+  bool is_tiered() const { return options.is_tiered(); }
   bool has_lineage() const { return options.design.format_version >= 3; }
   // A table is registered at the end of the statement that creates it.
   bool is_registered() const { return !definition.uuid.empty(); }
@@ -56,7 +69,9 @@ SharedLayout LayoutForRows(Relation relation);
 // A new column's value for existing rows. None if Iceberg cannot record it, which ddl/unfilled.h deals with.
 std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
 
-// The hint for a change that would rewrite data files.
-extern const char kRewriteRecipe[];
+// Whether an open table is tiered in place.
+inline bool IsTiered(Relation table) {
+  return IsIceberg(table) && TransactionIdIsValid(table->rd_rel->relfrozenxid) && LayoutForRows(table)->is_tiered();
+}
 
 }  // namespace firn

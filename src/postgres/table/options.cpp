@@ -69,7 +69,7 @@ bool ReadFlushInterval(const std::string& value, TableOptions& options) {
   return true;
 }
 
-constexpr std::array<Option, 11> kOptions = {{
+constexpr std::array<Option, 12> kOptions = {{
     {"location", "an absolute path or a URL",
      [](const std::string& value, TableOptions& options) {
        options.location = value;
@@ -103,12 +103,17 @@ constexpr std::array<Option, 11> kOptions = {{
     {kWriteBufferOption, "true or false",
      [](const std::string& value, TableOptions& options) { return parse_bool(value.c_str(), &options.write_buffer); }},
     {"flush_interval", "an interval from '1 ms' to '1 year'", ReadFlushInterval},
+    {kTimeColumnOption, "the name of a date or timestamp column",
+     [](const std::string& value, TableOptions& options) {
+       options.time_column = value;
+       return !value.empty();
+     }},
 }};
 
 // PostgreSQL reads these itself, and they apply to the write buffer.
 bool IsHeapOption(std::string_view name) {
   static const std::set<std::string_view> names = {"fillfactor", "toast_tuple_target", "parallel_workers",
-                                                   "log_autovacuum_min_duration"};
+                                                   "log_autovacuum_min_duration", "user_catalog_table"};
   static constexpr std::array kFamilies = {"vacuum_", "autovacuum_vacuum_", "autovacuum_analyze_", "autovacuum_freeze_",
                                            "autovacuum_multixact_"};
   return names.contains(name) ||
@@ -136,8 +141,8 @@ void KeepHeapOptions(OptionList& list) {
 
 void AddDefaultOptions(OptionList& list) {
   // pg_upgrade must make each table as it was.
-  if (NewTablesGetWriteBuffer() && !IsBinaryUpgrade && list.Find(kWriteBufferOption) == nullptr)
-    list.Set(kWriteBufferOption, "true");
+  const bool gets_buffer = list.Find(kTimeColumnOption) != nullptr || (NewTablesGetWriteBuffer() && !IsBinaryUpgrade);
+  if (gets_buffer && list.Find(kWriteBufferOption) == nullptr) list.Set(kWriteBufferOption, "true");
 }
 
 void CheckOptionName(const std::string& name) {
@@ -158,6 +163,16 @@ void CheckHeapOptions(OptionList list) {
   });
 }
 
+bool IsTiered(Oid relid) { return OptionList::Of(relid).Find(kTimeColumnOption) != nullptr; }
+
+void CheckNotTiered(Oid relid, const char* action) {
+  if (!IsTiered(relid)) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              std::format("cannot {} table {}, which is tiered in place", action, TableName(relid)),
+              "Its Iceberg versions hold only the rows that had been archived by then.",
+              "Use SQL on the table itself.");
+}
+
 TableOptions TableOptions::Parse(const OptionList& list) {
   TableOptions options;
   options.design.properties = {{iceberg::kTargetFileSizeProperty, std::nullopt},
@@ -169,6 +184,12 @@ TableOptions TableOptions::Parse(const OptionList& list) {
     const Option& option = *FindOption(name);
     if (option.read(value, options)) continue;
     throw InvalidOptionValue(name, value, option.valid_values);
+  }
+  if (options.is_tiered() && (!options.write_buffer || options.clamp)) {
+    throw Error(sqlstate::kInvalidParameterValue,
+                "a table that is tiered in place needs its write buffer, and clamps no value",
+                "That buffer is its heap, which also keeps the rows that Iceberg cannot hold.",
+                "Leave write_buffer and out_of_range_values as they are.");
   }
   return options;
 }

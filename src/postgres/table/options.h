@@ -11,6 +11,7 @@
 namespace firn {
 
 inline constexpr char kWriteBufferOption[] = "write_buffer";
+inline constexpr char kTimeColumnOption[] = "time_column";
 
 // Keeps the options that Iceberg tables have, or those that heap tables have too.
 void KeepIcebergOptions(OptionList& list);
@@ -25,15 +26,25 @@ void CheckOptionName(const std::string& name);
 // Raises heap's error for a bad value of one of its options. Call it after TableOptions::Parse.
 void CheckHeapOptions(OptionList list);
 
+// Whether the table is tiered in place, also if it is not registered yet.
+bool IsTiered(Oid relid);
+// Such a table's versions hold only its archived rows. `action` is what the user asked for, such as "roll back".
+void CheckNotTiered(Oid relid, const char* action);
+
 struct TableOptions {
   // Throws Error for an unknown name or a bad value.
   static TableOptions Parse(const OptionList& list);
+
+  // Whether the table is tiered in place: its write buffer is its old heap, and keeps a row until a policy finds it
+  // due.
+  bool is_tiered() const { return !time_column.empty(); }
 
   std::optional<std::string> location;
   bool clamp = false;
   bool autovacuum = true;
   bool write_buffer = false;
   int64_t flush_interval_ms = 60'000;
+  std::string time_column;
   std::optional<int64_t> max_snapshot_age;
   iceberg::TableDesign design;  // Without a schema.
 };

@@ -1,6 +1,7 @@
 #include "postgres/table/row_codec.h"
 
 #include "common/text.h"
+#include "postgres/types/decimal.h"
 #include "postgres/types/decode.h"
 #include "postgres/types/encode.h"
 
@@ -14,15 +15,19 @@ constexpr BlockNumber kFileBlockBit = protocol::kRowNumberLimit >> kOffsetBits;
 void EncodeColumns(const TableLayout& layout, TupleTableSlot* slot, protocol::Batch& batch, bool clamp,
                    size_t& column) {
   static MemoryContext scratch = AllocSetContextCreate(TopMemoryContext, "pg_firn row", ALLOCSET_DEFAULT_SIZES);
-  if (!layout.codecs.empty()) slot_getsomeattrs(slot, layout.codecs.back().number);
+  if (!layout.codecs.empty())
+    slot_getsomeattrs(slot, std::min<int>(layout.codecs.back().number, slot->tts_tupleDescriptor->natts));
   MemoryContextReset(scratch);
   MemoryContextSwitchTo(scratch);
   for (; column < layout.codecs.size(); ++column) {
     const Codec& codec = layout.codecs[column];
-    if (slot->tts_isnull[codec.number - 1]) {
+    const int attribute = AttributeOf(codec) - 1;
+    if (slot->tts_isnull[attribute]) {
       batch.columns[column].AppendNull();
+    } else if (IsScaleField(codec.number)) {
+      batch.columns[column].Append<int32_t>(DisplayScaleOf(slot->tts_values[attribute]));
     } else {
-      EncodeValue(codec, slot->tts_values[codec.number - 1], clamp, batch.columns[column]);
+      EncodeValue(codec, slot->tts_values[attribute], clamp, batch.columns[column]);
     }
   }
 }
@@ -68,15 +73,20 @@ void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<in
   }
 }
 
+void DecodeField(const Codec& field, const protocol::Column& column, size_t row, TupleTableSlot* slot) {
+  Datum& value = slot->tts_values[AttributeOf(field) - 1];
+  if (!IsScaleField(field.number)) {
+    value = DecodeValue(field, column, row, slot->tts_isnull[field.number - 1]);
+  } else if (!column.IsNull(row) && !slot->tts_isnull[AttributeOf(field) - 1]) {
+    value = DirectFunctionCall2(numeric_round, value, Int32GetDatum(column.At<int32_t>(row)));
+  }
+}
+
 void FullRow::Store(const TableLayout& layout, TupleTableSlot* slot) const {
   Pg([&] {
     ExecClearTuple(slot);
     std::memset(slot->tts_isnull, 1, slot->tts_tupleDescriptor->natts);
-    for (size_t i = 0; i < layout.codecs.size(); ++i) {
-      const int attribute = layout.codecs[i].number - 1;
-      slot->tts_values[attribute] =
-          DecodeValue(layout.codecs[i], batch->columns[i], index, slot->tts_isnull[attribute]);
-    }
+    for (size_t i = 0; i < layout.codecs.size(); ++i) DecodeField(layout.codecs[i], batch->columns[i], index, slot);
     ExecStoreVirtualTuple(slot);
   });
   slot->tts_tableOid = layout.relid;

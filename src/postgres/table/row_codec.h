@@ -28,6 +28,9 @@ struct UnstorableRow : Error {
 void AppendRow(const TableLayout& layout, TupleTableSlot* slot, std::optional<int64_t> lineage, protocol::Batch& batch,
                bool clamp = false);
 
+// Sets a field's attribute in a slot that is being filled. A scale field comes after its column. Call it through Pg.
+void DecodeField(const Codec& field, const protocol::Column& column, size_t row, TupleTableSlot* slot);
+
 // A row of a batch whose columns are the table's, then the row number, then in version 3 the lineage.
 struct FullRow {
   // Fills a virtual slot with values in the current memory context.

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "iceberg/values/schema.h"
 #include "postgres/pg/option_list.h"
 
@@ -29,6 +30,9 @@ struct TableAlteration {
   std::optional<OptionList> options;  // Those that an Iceberg table is to get, until they are stored.
   bool checks_rows = false;
   bool recomputes_column = false;
+  bool adds_column = false;
+  // By Iceberg table: the columns whose stored values it changes.
+  std::map<Oid, std::set<AttrNumber>> changed_columns;
 };
 
 // What existing rows hold in the new columns of a table.
@@ -36,7 +40,11 @@ using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
 
 // A table that ALTER TABLE rewrites, and that is an Iceberg table before or afterwards. See ddl/rewrite.h.
 struct TableRewrite {
-  bool keeps_files = false;  // It is one both before and afterwards.
+  // For one that is an Iceberg table both before and afterwards, either is set.
+  bool keeps_files = false;
+  bool rewrites_files = false;
+  std::set<iceberg::FieldId> retired_fields;  // Of the changed columns, which get new ids.
+  bool reads_heap = false;                    // The scan has got past the files, to the heap of a tiered table.
   bool recomputes_column = false;
   bool computes_values = false;  // It keeps its files, and a column is new or recomputed.
   bool has_seen_row = false;
@@ -61,6 +69,7 @@ struct StatementContext {
   bool validates = false;                // It scans tables to check them. See ddl/validation.h.
   std::string validated_branch;          // In the server's encoding, since nothing can be converted after an error.
   bool follows_external_schema = false;  // It brings a foreign table's columns up to date, by further statements.
+  bool rebuilds_valid_index = false;     // Its keys need no check.
   bool vacuums_database = false;         // It is a VACUUM or ANALYZE that names no table.
 };
 

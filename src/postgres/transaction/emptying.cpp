@@ -72,9 +72,9 @@ void InsertAsPending(Relation table, const SharedLayout& layout, TupleDesc attri
 
 }  // namespace
 
-void FlushBuffer(Relation table) {
+void FlushBuffer(Relation table, DueRows* due) {
   const LatestSnapshot now;
-  PublishSnapshot(table, {.flush = NewSnapshot::WithBuffer{now.get()}});
+  PublishSnapshot(table, {.flush = NewSnapshot::WithBuffer{now.get(), {}, due}});
 }
 
 void FlushInTransaction(Oid relid) {
@@ -121,7 +121,7 @@ void GiveUpBuffer(Relation table, TupleDesc attributes) {
     if (row && VersionHasFile(layout->relid, NewestPointer(layout->relid).metadata_location, place.file))
       pending.Remove(*row, Pg(GetCurrentCommandId, true));
   }
-  InsertAsPending(table, layout, attributes, now.get(), [](HeapRow) {});
+  if (!layout->is_tiered()) InsertAsPending(table, layout, attributes, now.get(), [](HeapRow) {});
   ResetMarks(*layout);
 }
 

@@ -4,27 +4,12 @@
 
 #include "postgres/buffer/buffer_reads.h"
 #include "postgres/buffer/buffer_use.h"
+#include "postgres/transaction/file_bounds.h"
 
 namespace firn {
 namespace {
 
-constexpr size_t kMostCachedBounds = 1024;
 constexpr size_t kMostRowsTestedSingly = 100;
-
-struct VersionBounds {
-  std::string metadata_location;
-  iceberg::ValueRange range;
-};
-
-std::map<std::pair<Oid, iceberg::FieldId>, VersionBounds> cached_bounds;
-
-const iceberg::ValueRange& BoundsOf(Oid relid, const std::string& location, const iceberg::Field& column) {
-  if (cached_bounds.size() >= kMostCachedBounds) cached_bounds.clear();
-  VersionBounds& bounds = cached_bounds[{relid, column.id}];
-  if (bounds.metadata_location != location)
-    bounds = {location, AskEngine(protocol::BoundsRequest{location, column}, {})};
-  return bounds.range;
-}
 
 bool MayFindRows(Oid relid, const protocol::LookupRequest& request) {
   const auto is_met_by_none = [](const iceberg::Predicate& condition) { return !MayMeet({}, condition); };

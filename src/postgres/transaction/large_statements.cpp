@@ -24,7 +24,8 @@ AllRowsLock* LockOfLargeStatement(const TableLayout& layout, CommandId command, 
   if (!use.Count(command, rows, 0)) return nullptr;
   if (use.all_rows) return &*use.all_rows;
   // Another try comes after as many rows again.
-  if (LocksOnlySingleRows(command) || !TryToLockAllRows(layout.relid)) {
+  if (LocksOnlySingleRows(command) || AlwaysUsesBuffer(OpenRelation(layout.relid, NoLock).get(), layout) ||
+      !TryToLockAllRows(layout.relid)) {
     use.RestartCount();
     return nullptr;
   }

@@ -43,7 +43,7 @@ std::string PublishSnapshot(Relation table, NewSnapshot next) {
     flush.emplace(table, *layout, next.flush->snapshot, pointer);
     // The buffer has the first rows of a large insert, and a scan should return a load in its order.
     const auto own_files = std::ssize(next.files.added);
-    AddNewFiles(flush->WriteRows(), next.files);
+    AddNewFiles(flush->WriteRows(next.flush->due), next.files);
     std::ranges::rotate(next.files.added, next.files.added.begin() + own_files);
     next.flush->removals.tombstones = flush->tombstones();
     AddRemovals(*layout, pointer, std::move(next.flush->removals), next.files);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "postgres/buffer/flush.h"
 #include "postgres/table/layout.h"
 
 namespace firn {
@@ -21,6 +22,7 @@ struct NewSnapshot {
   struct WithBuffer {
     Snapshot snapshot;
     protocol::TableView removals;
+    DueRows* due = nullptr;
   };
   std::optional<WithBuffer> flush;
 };

@@ -6,6 +6,7 @@
 #include "postgres/client/engine_call.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/table/versions.h"
+#include "postgres/transaction/row_fetch.h"
 #include "postgres/transaction/row_places.h"
 #include "postgres/transaction/transaction.h"
 
@@ -19,23 +20,46 @@ namespace {
       "Retry the transaction.");
 }
 
+// Publishing a table removes its old anchors, unless another transaction published it at the same time. The next flush
+// does.
+void CheckAnchorHasValues(Relation table, HeapRow anchor) {
+  const std::optional<TupleState> tuple = Inspect(table, anchor, SnapshotAny);
+  if (!tuple || tuple->has_values || TransactionIdIsValid(tuple->remover)) return;
+  throw Error(
+      sqlstate::kSerializationFailure, "could not serialize access due to a concurrent change of a publication",
+      "A row of Iceberg table " + TableName(RelationGetRelid(table)) + " was locked before the table was published.",
+      "Retry the transaction after the table's next flush.");
+}
+
 }  // namespace
 
 std::optional<EarlierCopies> TraceBack(Relation table, const TableLayout& layout, Place place, Snapshot older) {
   const std::string seen = VisibleLocation(layout, older);
-  if (seen.empty()) return std::nullopt;
   const auto is_seen_at = [&](Place copy) {
-    return VersionHasFile(layout.relid, seen, copy.file) &&
+    return !seen.empty() && VersionHasFile(layout.relid, seen, copy.file) &&
            !IsCopy(RowMarks(layout.relid, AccessShareLock), copy, older);
   };
-  if (is_seen_at(place)) return EarlierCopies{};
-  std::vector<Place> copies = AskEngine(protocol::TraceRequest{place}, {});
+  std::vector<Place> copies;
+  if (!IsInHeap(place)) {
+    if (is_seen_at(place)) return EarlierCopies{};
+    copies = AskEngine(protocol::TraceRequest{place}, {});
+  }
   copies.insert(copies.begin(), place);
   for (const Place& copy : copies) {
-    if (is_seen_at(copy)) return EarlierCopies{.places = {copy}};
+    if (!IsInHeap(copy) && is_seen_at(copy)) return EarlierCopies{.places = {copy}};
     if (const std::optional<HeapRow> original = FindOriginal(table, copy, older)) return EarlierCopies{{*original}};
   }
   return std::nullopt;
+}
+
+HeapTuple ValuesOfRow(Relation table, ItemPointerData tid) {
+  const SharedLayout layout = LayoutOf(table);
+  if (IsBufferedRow(*layout, tid)) return CopyTuple(table, tid);
+  const std::optional<FullRow> row = FetchAnyRow(layout, ToRowNumber(tid).value());
+  if (!row) RefuseLostRow(layout->relid);
+  TupleTableSlot* slot = Pg(MakeSingleTupleTableSlot, Pg(CreateTupleDescCopy, RelationGetDescr(table)), &TTSOpsVirtual);
+  row->Store(*layout, slot);
+  return Pg(heap_form_tuple, RelationGetDescr(table), slot->tts_values, slot->tts_isnull);
 }
 
 RowTrail::RowTrail(Relation table, const TableLayout& layout, ItemPointerData tid, Snapshot snapshot)
@@ -62,8 +86,9 @@ std::optional<RowTrail::Anchor> RowTrail::FindAnchor(const std::vector<Place>& c
   return std::nullopt;
 }
 
-RowTrail::Anchor RowTrail::MakeAnchor(Place place) const {
-  const RowMark mark{.kind = RowMark::Kind::kAnchor, .place = place, .row = InsertAnchor(table_)};
+RowTrail::Anchor RowTrail::MakeAnchor(Place place, HeapTuple values) const {
+  UseBuffer(layout_).has_marks = true;
+  const RowMark mark{.kind = RowMark::Kind::kAnchor, .place = place, .row = InsertAnchor(table_, values)};
   RowMarks marks(layout_.relid, RowExclusiveLock);
   // A heap that this transaction has made goes if it aborts, and the mark must go with it. Nobody else has it in use.
   if (UseBuffer(layout_).has_new_heap() || table_->rd_createSubid != InvalidSubTransactionId) {
@@ -78,6 +103,9 @@ RowTrail::Anchor RowTrail::ProvideAnchor() {
   const Oid relid = layout_.relid;
   const Place place = place_.value();
   const int64_t seen_removals = FindPointer(relid, snapshot_).value_or(MetadataPointer{}).removals;
+  const OwnedContext scratch;
+  const InContext scope(scratch.get());
+  HeapTuple values = IsPublished(table_) ? ValuesOfRow(table_, version_) : nullptr;
   while (true) {
     const MetadataPointer newest = NewestPointer(relid);
     // What goes round the buffer deletes rows without touching their anchors.
@@ -94,8 +122,11 @@ RowTrail::Anchor RowTrail::ProvideAnchor() {
     if (!anchor) {
       if (NewestPointer(relid).metadata_location != newest.metadata_location) continue;
       if (!found.live) RefuseLostRow(relid);
-      anchor = MakeAnchor(*found.live);
+      anchor = MakeAnchor(*found.live, values);
+    } else if (values != nullptr) {
+      CheckAnchorHasValues(table_, anchor->row);
     }
+    anchored_places_ = found.copies;
     std::ranges::remove_copy(found.copies, std::back_inserter(passed_.places), anchor->origin);
     return *anchor;
   }
@@ -104,11 +135,17 @@ RowTrail::Anchor RowTrail::ProvideAnchor() {
 bool RowTrail::FollowFlush(const TupleState& tuple) {
   const std::optional<Place> copy = FindFlushed(layout_.relid, tuple);
   if (!copy) return false;
-  if (tuple.is_anchor) {
-    removed_anchors_.insert(tuple.row);
-  } else {
+  if (!tuple.is_anchor) {
     passed_.rows.push_back(tuple.row);
     place_ = copy;
+  } else if (IsInHeap(*copy)) {
+    std::ranges::copy(anchored_places_, std::back_inserter(passed_.places));
+  } else {
+    removed_anchors_.insert(tuple.row);
+  }
+  if (IsInHeap(*copy)) {
+    version_ = HeapRow{copy->position}.tid();
+    place_.reset();
   }
   return true;
 }
@@ -160,6 +197,7 @@ void RowTrail::NoteRemoval(CommandId command) const {
   if (!anchor_) return;
   RowMarks(layout_.relid, RowExclusiveLock).Add({RowMark::Kind::kTombstone, anchor_->origin}, command);
   ++use.load.tombstones;
+  use.has_marks = true;
 }
 
 bool RowTrail::FindVersionSeenBy(Snapshot later) {

@@ -3,9 +3,9 @@
 // In a table with a write buffer, every lock and change goes to a heap tuple: the row itself, or the anchor of a row in
 // a file. So waits, lock modes and the chain of a row's versions are heap's own.
 //
-// But rows move without changing. A flush takes them from the heap to a file, and a compaction from file to file, also
-// while a statement is between reading a row and locking it. Heap would report such a row as deleted, and an update
-// would be lost. A RowTrail follows it instead.
+// But rows move without changing. A flush takes them from the heap to a file, a compaction from file to file, and
+// tiering to another place in the heap, also while a statement is between reading a row and locking it. Heap would
+// report such a row as deleted, and an update would be lost. A RowTrail follows it instead.
 
 #include <functional>
 #include <optional>
@@ -19,6 +19,9 @@ namespace firn {
 // The way back, for a row that was found under a later snapshot: where `older` sees that same version. Both lists are
 // empty if that is at `place` itself. Nothing if it does not see it, or if the engine has forgotten the way.
 std::optional<EarlierCopies> TraceBack(Relation table, const TableLayout& layout, Place place, Snapshot older);
+
+// A new tuple with the values of a row, be it in the heap or in a file.
+HeapTuple ValuesOfRow(Relation table, ItemPointerData tid);
 
 class RowTrail {
  public:
@@ -47,9 +50,9 @@ class RowTrail {
   };
 
   std::optional<Anchor> FindAnchor(const std::vector<Place>& copies) const;
-  Anchor MakeAnchor(Place place) const;
+  Anchor MakeAnchor(Place place, HeapTuple values) const;
   Anchor ProvideAnchor();
-  // If a flush has removed that tuple, goes on to the row's place in a file, and returns true.
+  // If that tuple was removed because its row has moved, goes on to the new place, and returns true.
   bool FollowFlush(const TupleState& tuple);
   std::optional<TupleState> EndOfChain(ItemPointerData tid) const;
   bool WasRemovedDirectly(TM_FailureData* failure) const;
@@ -60,7 +63,8 @@ class RowTrail {
   ItemPointerData version_;
   std::optional<Place> place_;  // Set while the row is in a file.
   std::optional<Anchor> anchor_;
-  std::set<HeapRow> removed_anchors_;  // By flushes, as unused.
+  std::vector<Place> anchored_places_;  // Those that `anchor_` stands for.
+  std::set<HeapRow> removed_anchors_;   // By flushes, as unused.
   EarlierCopies passed_;
 };
 

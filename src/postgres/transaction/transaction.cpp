@@ -266,6 +266,10 @@ void FlushAtCommit(const TableLayout& layout) { EntryFor(layout, "").must_flush 
 
 bool UsesBuffer(const TableLayout& layout) { return layout.options.write_buffer && BranchOf(layout).empty(); }
 
+bool AlwaysUsesBuffer(Relation table, const TableLayout& layout) {
+  return layout.is_tiered() || (IsPublished(table) && UsesBuffer(layout));
+}
+
 void CheckBranchExists(const TableLayout& layout) {
   if (layout.missing_branch.empty() || IsAlteringTable()) return;
   throw Error(sqlstate::kUndefinedObject,
@@ -323,7 +327,8 @@ std::optional<std::string> FindRefWithRows(const TableLayout& layout, bool with_
   };
   const MetadataPointer pointer = NewestPointer(layout.relid);
   const auto has_buffered_rows = [&] {
-    return layout.options.write_buffer && HasBufferedRow(OpenRelation(layout.relid, NoLock).get(), SnapshotSelf);
+    return layout.options.write_buffer && !layout.is_tiered() &&
+           HasBufferedRow(OpenRelation(layout.relid, NoLock).get(), SnapshotSelf);
   };
   if (with_main && (has_rows("", pointer.rows > 0) || has_buffered_rows())) return "branch " + Quoted("main");
   for (const TableRef& ref : RefsOf(pointer.metadata_location)) {

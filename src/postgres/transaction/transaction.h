@@ -40,6 +40,9 @@ void FlushAtCommit(const TableLayout& layout);
 
 // Whether the connection reads and writes through the table's write buffer. Only main has one.
 bool UsesBuffer(const TableLayout& layout);
+// Whether even a large statement does. Subscribers get only what passes through the heap, and the application of a
+// table that is tiered in place must not wait for a lock on all rows.
+bool AlwaysUsesBuffer(Relation table, const TableLayout& layout);
 
 // PostgreSQL calls pre-commit and pre-prepare callbacks in the reverse order of their registration, so another
 // extension's may run statements after ours has had its only chance to store the transaction's changes.

@@ -24,6 +24,8 @@ struct ScaledNumeric {
 
 ScaledNumeric ScaleNumeric(Datum numeric, int precision, int scale);
 
+inline int DisplayScaleOf(Datum numeric) { return ScaleNumeric(numeric, 1, 0).display_scale; }
+
 // `unscaled` / 10^`scale`. It shows `scale` decimals, or with `trim` no trailing zeros.
 Datum MakeNumeric(Int128 unscaled, int scale, bool trim);
 

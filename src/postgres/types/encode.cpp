@@ -42,8 +42,19 @@ int64_t EncodeTimestamp(Timestamp timestamp, bool clamp) {
   return timestamp < 0 ? kFirstClampedDay * kMicrosPerDay : (kLastClampedDay + 1) * kMicrosPerDay - 1;
 }
 
+bool HasTrailingZero(const ScaledNumeric& number, int scale) {
+  return number.display_scale > scale ||
+         (number.display_scale > 0 && number.magnitude / PowerOfTen(scale - number.display_scale) % 10 == 0);
+}
+
 Int128 EncodeDecimal(const Codec& codec, Datum value, bool clamp) {
   const ScaledNumeric scaled = ScaleNumeric(value, codec.type.precision, codec.type.scale);
+  if (codec.keeps_scale && codec.storage == Storage::kUnconstrainedNumeric &&
+      HasTrailingZero(scaled, codec.type.scale)) {
+    throw UnstorableValue{sqlstate::kNumericOutOfRange,
+                          "A numeric in an array or a composite would lose its trailing zeros.",
+                          "Declare its precision and scale."};
+  }
   if (scaled.size == ScaledNumeric::Size::kFits && !scaled.inexact) return scaled.Signed(scaled.magnitude);
   if (scaled.size == ScaledNumeric::Size::kNan) {
     throw UnstorableValue{sqlstate::kNumericOutOfRange, "Iceberg's decimals have no NaN.",

@@ -8,6 +8,7 @@
 #include "postgres/pg/error_place.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/row_check.h"
 #include "postgres/transaction/transaction.h"
@@ -29,8 +30,11 @@ Datum AddFiles(const Call& call) {
   if (HasPendingChanges(relid, /*removals_only=*/true)) RefuseAfterChanges(relid);
   const SharedLayout layout = LayoutOf(relid);
   const OpenRelation table(relid, NoLock);
-  if (layout->branch.empty())
+  CheckNotTiered(relid, "add files to");
+  if (layout->branch.empty()) {
+    CheckNotPublished(relid, "add files to");
     CheckBreaksNoForeignKey(table.get(), "add files to", /*adds_rows=*/true, /*removes_rows=*/false);
+  }
   PendingTable& pending = PendingForWrite(*layout);
   const std::string base = OnBranch(NewestPointer(relid).metadata_location, layout->branch);
   protocol::AddFilesRequest request{base, std::move(urls)};

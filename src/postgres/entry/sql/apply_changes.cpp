@@ -11,6 +11,7 @@
 #include "postgres/pg/row_receiver.h"
 #include "postgres/pg/sql.h"
 #include "postgres/pg/sql_function.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/transaction/emptying.h"
@@ -85,6 +86,8 @@ int64_t ApplyChanges(Oid target_id, Oid source_id, const ChangeFeed::Names& name
   if (!target || !source) throw Error(sqlstate::kUndefinedObject, "a table given to firn.apply_changes does not exist");
   CheckTarget(target.get());
   const SharedLayout layout = LayoutOf(target.get());
+  CheckNotTiered(target_id, "apply changes to");
+  if (layout->branch.empty()) CheckNotPublished(target_id, "apply changes to");
   const ChangeFeed feed(target.get(), *layout, source.get(), names);
 
   LockRows(target_id, /*exclusive=*/true, /*wait=*/true);

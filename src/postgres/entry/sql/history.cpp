@@ -10,6 +10,7 @@
 #include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql_function.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/early_commit.h"
 #include "postgres/transaction/emptying.h"
@@ -34,10 +35,16 @@ Datum ChangeHistory(const Call& call) {
   const OpenRelation table(relid, NoLock);
   const bool moves_main =
       kAction == Action::kRollBack ? LayoutOf(relid)->branch.empty() : moves_rows && call.Text(1) == "main";
-  if (moves_main)
-    CheckBreaksNoForeignKey(table.get(), kAction == Action::kRollBack ? "roll back" : "fast-forward",
-                            /*adds_rows=*/true, /*removes_rows=*/true);
-  if (moves_rows && HasKey(table.get())) LockAllKeys(relid, /*wait=*/true);
+  const char* action = kAction == Action::kRollBack ? "roll back" : moves_rows ? "fast-forward" : "make a branch of";
+  if (moves_rows || kAction == Action::kCreateBranch) CheckNotTiered(relid, action);
+  if (moves_main) {
+    CheckNotPublished(relid, action);
+    CheckBreaksNoForeignKey(table.get(), action, /*adds_rows=*/true, /*removes_rows=*/true);
+  }
+  if (moves_rows && HasKey(table.get())) {
+    LockRows(relid, /*exclusive=*/true, /*wait=*/true);  // Before the keys, as an UPDATE does.
+    LockAllKeys(relid, /*wait=*/true);
+  }
   // A worker's flush locks no rows. But nothing may be left in the buffer when main moves, and a transaction that keeps
   // its snapshot would not see that flush.
   if (moves_rows || (creates_ref && call.IsNull(2) && (IsolationUsesXactSnapshot() || !RequestFlush(relid))))

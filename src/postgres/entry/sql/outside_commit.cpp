@@ -11,6 +11,7 @@
 #include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/privileges.h"
+#include "postgres/replication/publications.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/refs.h"
 #include "postgres/transaction/early_commit.h"
@@ -19,6 +20,8 @@
 
 namespace firn {
 namespace {
+
+constexpr char kAction[] = "let another engine change";
 
 enum Column : uint8_t { kCatalog = 1, kNamespace, kName, kLocation };
 
@@ -62,6 +65,7 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   CheckNoRowSecurity(relid);
   LockIcebergTable(relid, AccessShareLock);
   CheckNotMaterializedView(relid);
+  CheckNotTiered(relid, kAction);
   if (NewestPointer(relid).metadata_location != before) return false;
   const auto change = AskEngine(
       protocol::InspectCommitRequest{before, after, MayReadLocalFiles(GetUserId()), MayReadUrls(GetUserId())}, {});
@@ -73,9 +77,10 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
   LockIcebergTable(relid, follows ? AccessExclusiveLock : RowExclusiveLock);
   if (NewestPointer(relid).metadata_location != before) return false;
   const bool changes_rows = change.adds_rows || change.removes_rows;
+  if (changes_rows) CheckNotPublished(relid, kAction);
   const bool checks_keys = [&] {
     const OpenRelation table(relid, NoLock);
-    CheckBreaksNoForeignKey(table.get(), "let another engine change", change.adds_rows, change.removes_rows);
+    CheckBreaksNoForeignKey(table.get(), kAction, change.adds_rows, change.removes_rows);
     return HasKey(table.get()) && (changes_rows || change.changes_table);
   }();
   // Reading the rows may take long, and needs no lock that others wait for.
@@ -85,9 +90,12 @@ bool Commit(Oid relid, const std::string& before, const std::string& after) {
     CheckNewBranchRows(table.get(), after, before);
   };
   if (!follows) check_rows();
-  if (checks_keys) LockAllKeys(relid, /*wait=*/true);
   // Queueing behind one locked row would hold up the writers of all others.
   if (change.removes_rows && LayoutOf(relid)->options.write_buffer && !TryToLockAllRows(relid)) return false;
+  if (checks_keys) {
+    if (change.changes_table) LockSomeRows(relid, /*wait=*/true);  // Before the keys, as an UPDATE does.
+    LockAllKeys(relid, /*wait=*/true);
+  }
   using enum EarlyCommit::Scope;
   const EarlyCommit commit(relid, change.removes_rows ? kRemovesRows : change.changes_table ? kKeepsRows : kAddsRows);
   if (commit.base() != before || (change.removes_rows && ConflictsWithBuffer(relid, before, after))) return false;

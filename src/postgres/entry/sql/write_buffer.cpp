@@ -21,7 +21,7 @@ Datum FlushFunction(const Call& call) {
   for (const Oid table : EachOid(Pg(find_all_inheritors, root, NoLock, static_cast<List**>(nullptr)))) {
     if (!IsIceberg(table)) continue;
     has_iceberg_table = true;
-    if (RequestFlush(table)) continue;
+    if (RequestMove(table)) continue;
     throw Error(sqlstate::kObjectInUse, "cannot flush Iceberg table " + TableName(table) + " in this transaction",
                 "It has altered the table or its history, or DDL is waiting for it.", "Commit first.");
   }
@@ -50,7 +50,9 @@ Datum BufferStatus(const Call& call) {
   if (!Pg(ConditionalLockRelationOid, relid, AccessShareLock)) return call.ReturnRows({});
   int64_t rows = 0;
   if (const OpenRelation table(relid, NoLock); table && HasHeap(table.get()))
-    rows = CountBufferedRows(table.get(), GetActiveSnapshot());
+    rows = IsTiered(table.get())
+               ? 0
+               : CountBufferedRows(table.get(), GetActiveSnapshot());  // None of those waits for a flush.
   Pg(UnlockRelationOid, relid, AccessShareLock);
 
   std::vector<Call::Value> row = {rows, {}, {}};

@@ -43,11 +43,18 @@ double TakeSampledBlocks(ReadStream* stream);
 inline double TakeSampledBlocks(BlockNumber /*block*/, BufferAccessStrategy /*strategy*/) { return 1; }
 #endif
 
-void ForEachBitmapCallback(TableAmRoutine& routine, const auto& visit) {
+// Has `routine` begin a bitmap scan's next page as heap does, where that is a callback of its own.
+inline void UseHeapsBitmapPages([[maybe_unused]] TableAmRoutine& routine) {
 #if PG_VERSION_NUM < 180000
-  visit(routine.scan_bitmap_next_block);
+  routine.scan_bitmap_next_block = GetHeapamTableAmRoutine()->scan_bitmap_next_block;
 #endif
-  visit(routine.scan_bitmap_next_tuple);
 }
+
+// The flag without which a bitmap scan may skip a page, and return rows of NULLs for it.
+#if PG_VERSION_NUM >= 170000 && PG_VERSION_NUM < 180000
+constexpr uint32 kBitmapScanNeedsTuples = SO_NEED_TUPLES;
+#else
+constexpr uint32 kBitmapScanNeedsTuples = 0;
+#endif
 
 }  // namespace firn
