@@ -180,6 +180,12 @@ class Database(Session):
     def dump(self):
         return subprocess.check_output(["pg_dump", self.connection.dsn], text=True)
 
+    def update_own_table(self, table, change, *parameters):
+        """UPDATE firn.TABLE SET ..., which PostgreSQL refuses: it is a plain table only within this transaction."""
+        kind = f"UPDATE pg_class SET (relkind, relhasrules) = ({{}}) WHERE oid = 'firn.{table}'::regclass"
+        as_table, as_view = kind.format("'r', false"), kind.format("'m', true")
+        self.run(f"{as_table}; UPDATE firn.{table} SET {change}; {as_view}", *parameters)
+
     def notices(self):
         taken = "".join(self.connection.notices)
         self.connection.notices.clear()
@@ -242,7 +248,7 @@ class Database(Session):
         before = self.iceberg(table).metadata_location
         change(self.iceberg(table))
         after = self.iceberg(table).metadata_location
-        self.run("UPDATE firn.table_pointers SET metadata_location = %s WHERE relid = %s::regclass", before, table)
+        self.update_own_table("table_pointers", "metadata_location = %s WHERE relid = %s::regclass", before, table)
         return f"""UPDATE iceberg_tables SET metadata_location = '{after}'
                    WHERE table_name = '{table}' AND metadata_location = '{before}'"""
 

@@ -1,5 +1,7 @@
 """Archiving by the worker."""
 
+import subprocess
+
 import pytest
 
 from harness import checked_cluster, fails, wait_until
@@ -52,13 +54,14 @@ def test_a_policy_makes_the_archive_moves_and_expires(t):
     wait_for_run(t)
     assert homes(t) == {"t0": 10, "t_archive": 35}
     t.run("DROP TABLE t")
-    assert t.rows("TABLE firn.archive_policy_definitions") == []
+    assert t.rows("TABLE firn.archive_policy_records") == []
 
 
 def test_a_failure_shows_and_the_next_run_goes_on(t):
     t.run("""UPDATE t SET n = 'NaN' WHERE n = 35; ALTER TABLE t ADD UNIQUE ("At")""")
     t.run("SELECT firn.add_archive_policy('t', '15 days', run_every => '1 ms')")
-    assert "separate table" in t.notices()
+    notices = t.notices()
+    assert "separate table" in notices and "WARNING" in notices and "attach => true" in notices
     assert 'Partition "t30" was not moved' in wait_for_run(t)[2]
     assert list(sorted(homes(t))) == ["t0", "t10", "t20", "t30"]
     t.run("UPDATE t SET n = 35 WHERE n = 'NaN'")
@@ -76,9 +79,35 @@ def test_a_policy_survives_a_dump(t, new_database):
     assert wait_for_run(copy)[2] is None and homes(copy) == homes(t)
 
 
-def test_a_restored_policy_waits_for_the_end_of_the_restore(t):
+@pytest.mark.parametrize("version", ["0.2", "0.3"])
+def test_every_form_of_dump_brings_the_policies_back(db, new_database, version):
+    db.run(
+        f"""DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}';
+            CREATE TABLE a (at date) PARTITION BY RANGE (at); CREATE TABLE b (LIKE a) PARTITION BY RANGE (at);
+            SELECT firn.add_archive_policy('a', '1 day');
+            SELECT firn.add_archive_policy('b', '2 days', '1 year', NULL, false)"""
+    )
+    policies = "SELECT r::text FROM firn.archive_policy_records r ORDER BY 1"
+    expected = ['(a,a_archive,"1 day",,t,01:00:00)', '(b,b_archive,"2 days","1 year",f,01:00:00)']
+
+    def dump(source, *options):
+        return subprocess.check_output(["pg_dump", *options, source.connection.dsn], text=True)
+
+    copy = new_database()
+    copy.psql(input=db.dump())
+    assert copy.column(policies) == expected and copy.rows("TABLE firn.archive_policy_definitions") == []
+    for options in (["--inserts"], ["--column-inserts", "--rows-per-insert=2"], ["--disable-triggers"]):
+        copy.run("SELECT firn.remove_archive_policy(parent) FROM firn.archive_policies")
+        copy.psql(input=dump(db, "--data-only", *options))
+        assert copy.column(policies) == expected
+    assert dump(copy).count("public.a\tpublic.a_archive") == 1
+
+
+@pytest.mark.parametrize("triggers", ["ENABLE", "DISABLE"])
+def test_a_restored_policy_waits_for_the_end_of_the_restore(t, triggers):
     t.run("CREATE TABLE a (LIKE t) USING iceberg; CREATE TABLE later (at date) PARTITION BY RANGE (at)")
     restorer = t.session()
+    restorer.run(f"ALTER TABLE firn.archive_policy_definitions {triggers} TRIGGER ALL")
     restorer.run("INSERT INTO firn.archive_policy_definitions VALUES ('t', 'a', '25 days', NULL, true, '1 day')")
     t.run("SELECT firn.add_archive_policy('later', '1 day', run_every => '1 ms')")
     ran = "SELECT parent::text FROM firn.archive_policies WHERE last_run IS NOT NULL ORDER BY 1"
@@ -98,14 +127,38 @@ def test_only_the_owner_has_a_say_and_nonsense_is_refused(t):
         "'t', '-1 day'": "22023",
         "'t', '1 year', '1 day'": "22023",
         "'t', '1 year', archive => 't0'": "42809",
+        "'t', '1 year', time_column => 'n'": "22023",
+        "'t0', '1 year', time_column => 'At'": "42809",
     }.items():
         fails(t, f"SELECT firn.add_archive_policy({arguments})", code)
-    t.run("SELECT firn.add_archive_policy('t', '1 year')")
+    for intervals in ("'-1 day', NULL, true, '1 day'", "'1 day', '0', true, '1 day'", "'0', NULL, true, '1000 years'"):
+        fails(t, f"INSERT INTO firn.archive_policy_definitions VALUES ('t', 't0', {intervals})", "22023")
+    t.run("SELECT firn.add_archive_policy('t', '1 year', time_column => 'At', sort_by => 'n')")
+    assert "WARNING" not in t.notices()
+    assert "sort_by=n" in t.value("SELECT reloptions FROM pg_class WHERE oid = 't_archive'::regclass")
+    fails(t, "INSERT INTO firn.archive_policy_definitions VALUES ('t', 't0', '0', NULL, true, '1 day')", "23505")
     t.run(f"RESET ROLE; CREATE ROLE {t.name}_other; SET ROLE {t.name}_other")
     assert t.rows(STATE) == []
     fails(t, "SELECT firn.remove_archive_policy('t')", "42501")
     fails(t, "SELECT firn.add_archive_policy('by_id', '1 day')", "42501")
     fails(t, "INSERT INTO firn.archive_policy_definitions VALUES ('by_id', 't', '0', NULL, true, '1 day')", "42501")
+
+
+def test_an_archive_that_is_attached_already_needs_no_warning(t):
+    t.run("CREATE TABLE a (LIKE t) USING iceberg")
+    t.run("CALL firn.archive_partitions('t', 'a', current_date - 35, attach => true)")
+    t.notices()
+    t.run("SELECT firn.add_archive_policy('t', '1 year', attach => false)")
+    assert "WARNING" not in t.notices()
+
+
+def test_of_two_removals_at_once_the_second_finds_no_policy(t):
+    t.run("SELECT firn.add_archive_policy('t', '1 year')")
+    first = t.session()
+    first.run("BEGIN; SELECT firn.remove_archive_policy('t')")
+    second = t.start_blocked(t.session(), "SELECT firn.remove_archive_policy('t')")
+    first.run("COMMIT")
+    assert second.exception().pgcode == "42704"
 
 
 def test_an_error_with_an_accent_is_recorded_in_any_encoding_and_stops_no_other_policy(new_database):

@@ -28,6 +28,7 @@ def cluster(tmp_path_factory):
         "logical_decoding_work_mem": "64kB",
         "track_commit_timestamp": "on",
         "autovacuum": "off",
+        "autovacuum_naptime": "1",
     }
     with checked_cluster(tmp_path_factory.mktemp("replication"), settings) as started:
         yield started
@@ -92,9 +93,6 @@ def link(db, second_cluster):
         ("", "CREATE PUBLICATION pub FOR TABLE t"),
         ("", "CREATE PUBLICATION pub FOR TABLES IN SCHEMA public"),
         ("", "CREATE PUBLICATION pub FOR ALL TABLES"),
-        ("DROP TABLE t", "CREATE PUBLICATION pub FOR ALL TABLES"),
-        ("", "CREATE PUBLICATION pub FOR TABLES IN SCHEMA firn"),
-        ("", "CREATE PUBLICATION pub FOR TABLE firn.table_pointers"),
         ("CREATE PUBLICATION pub", "ALTER PUBLICATION pub ADD TABLE t"),
         ("CREATE PUBLICATION pub", "ALTER PUBLICATION pub SET TABLES IN SCHEMA s, public"),
         ("ALTER TABLE t INHERIT h", "CREATE PUBLICATION pub FOR TABLE h"),
@@ -113,7 +111,6 @@ def link(db, second_cluster):
         ("CREATE PUBLICATION pub FOR TABLES IN SCHEMA s", "ALTER TABLE t SET SCHEMA s"),
         ("CREATE PUBLICATION pub FOR TABLES IN SCHEMA s; ALTER TABLE p1 SET ACCESS METHOD iceberg",
          "ALTER TABLE p SET SCHEMA s"),
-        ("DROP EXTENSION pg_firn CASCADE; CREATE PUBLICATION pub FOR ALL TABLES", "CREATE EXTENSION pg_firn"),
         ("CREATE PUBLICATION pub FOR TABLE p", "CALL firn.archive_partitions('p', 't', 100, attach => true)"),
         ("CREATE PUBLICATION pub FOR TABLE p", "SELECT firn.restore_partition('p', -9, 0, archive => 't')"),
     ],
@@ -157,6 +154,55 @@ def test_heap_tables_replicate_beside_iceberg_tables_and_through_archiving(link)
     link.catch_up()
     assert link.source.value("SELECT count(*) FROM cold.a") == 103
     assert link.target.column("SELECT id FROM p ORDER BY 1") == [*range(251), 300]
+
+
+# The extension's own tables
+
+
+@pytest.mark.parametrize("first", ["extension", "publication"])
+def test_for_all_tables_leaves_our_own_tables_out(link, first):
+    source, target = link.source, link.target
+    publish = "CREATE PUBLICATION pub FOR ALL TABLES"
+    source.run(publish if first == "extension" else f"DROP EXTENSION pg_firn; {publish}")
+    tables = "CREATE TABLE h (id int PRIMARY KEY); CREATE TABLE p (at date) PARTITION BY RANGE (at)"
+    source.run(tables)
+    source.run("SELECT pg_create_logical_replication_slot('unread', 'pgoutput')")
+    source.run("CREATE EXTENSION IF NOT EXISTS pg_firn")
+    target.run(f"DROP EXTENSION pg_firn; {tables}")
+    target.run(link.subscribe)
+
+    source.run("INSERT INTO h VALUES (1), (2)")
+    source.run("CREATE MATERIALIZED VIEW m USING iceberg AS TABLE h")
+    source.run("REFRESH MATERIALIZED VIEW m; DROP MATERIALIZED VIEW m")
+    # The row stays in the table that dumps use, as after pg_restore --disable-triggers.
+    source.run(
+        """ALTER TABLE firn.archive_policy_definitions DISABLE TRIGGER ALL;
+           INSERT INTO firn.archive_policy_definitions VALUES ('p', 'h', '1 day', NULL, false, '1 hour');
+           SELECT pg_advisory_unlock_all()"""
+    )
+    wait_until(lambda: source.value("SELECT last_run FROM firn.archive_policies"))
+    source.run("SELECT firn.remove_archive_policy('p'); DELETE FROM h WHERE id = 1")
+
+    stream = source.column(
+        """SELECT data FROM pg_logical_slot_get_binary_changes('unread', NULL, NULL,
+                                                               'proto_version', '1', 'publication_names', 'pub')"""
+    )
+    source.run("SELECT pg_drop_replication_slot('unread')")
+    messages = [bytes(message) for message in stream]
+    assert {tuple(each[5:].split(b"\0")[:2]) for each in messages if each[:1] == b"R"} == {(b"public", b"h")}
+    assert [each[:1] for each in messages if each[:1] in b"IUDT"] == [b"I", b"I", b"D"]
+    assert source.column("SELECT tablename FROM pg_publication_tables") == ["h"]
+    link.assert_same("h")
+
+
+def test_our_own_tables_are_refused_until_the_extension_is_updated(db):
+    db.run("DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '0.2'")
+    for what in ("ALL TABLES", "TABLES IN SCHEMA firn", "TABLE firn.table_pointers"):
+        assert "ALTER EXTENSION pg_firn UPDATE" in fails(db, f"CREATE PUBLICATION pub FOR {what}", "0A000").message_hint
+    db.run("ALTER EXTENSION pg_firn UPDATE")
+    db.run("CREATE PUBLICATION every FOR ALL TABLES; CREATE PUBLICATION ours FOR TABLES IN SCHEMA firn")
+    fails(db, "CREATE PUBLICATION pub FOR TABLE firn.table_pointers", "22023")
+    assert db.rows("TABLE pg_publication_tables") == []
 
 
 # An Iceberg table on the subscriber

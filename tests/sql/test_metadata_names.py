@@ -43,7 +43,7 @@ def append_with_pyiceberg(db, number):
 
 def rename_current(db, name):
     renamed = current(db).rename(current(db).with_name(name))
-    db.run("UPDATE firn.table_pointers SET metadata_location = %s", f"file://{renamed}")
+    db.update_own_table("table_pointers", "metadata_location = %s", f"file://{renamed}")
 
 
 def test_the_recipe_finds_every_row_after_a_commit_by_pyiceberg(db, new_database):
@@ -79,7 +79,7 @@ def test_they_recover_too_when_the_log_has_forgotten_the_highest(db):
     db.run("INSERT INTO orders VALUES (1)")
     forgetful = current(db).with_name("00000-0123456789abcdef-700-0123456789abcdef0123.metadata.json")
     forgetful.write_text(json.dumps(json.loads(current(db).read_text()) | {"metadata-log": []}))
-    db.run("UPDATE firn.table_pointers SET metadata_location = %s", f"file://{forgetful}")
+    db.update_own_table("table_pointers", "metadata_location = %s", f"file://{forgetful}")
     db.run("INSERT INTO orders VALUES (2)")
     assert_current_is_highest(db)
 

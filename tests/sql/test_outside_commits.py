@@ -205,7 +205,7 @@ def test_a_commit_waits_for_an_update_and_then_fails(db, t):
     before = location(db)
     db.iceberg("t").delete("id = 2")
     after = location(db)
-    db.run("UPDATE firn.table_pointers SET metadata_location = %s", before)  # The commit is yet to be made.
+    db.update_own_table("table_pointers", "metadata_location = %s", before)  # The commit is yet to be made.
     writer, outside = db.session(), db.session()
     writer.run("BEGIN; UPDATE t SET id = 10 WHERE id = 1")
     commit = db.start_blocked(outside, f"UPDATE iceberg_tables SET metadata_location = '{after}'")
@@ -256,7 +256,7 @@ def test_each_change_needs_its_privilege(db, t):
     for needed, change in changes.items():
         change()
         commit = f"BEGIN; SET LOCAL ROLE {role}; UPDATE iceberg_tables SET metadata_location = '{location(db)}'"
-        db.run("UPDATE firn.table_pointers SET metadata_location = %s", start)
+        db.update_own_table("table_pointers", "metadata_location = %s", start)
         for held in ("INSERT", "DELETE", "UPDATE"):
             db.run(f"REVOKE INSERT, UPDATE, DELETE ON t FROM {role}; GRANT {held} ON t TO {role}")
             if held == needed:
@@ -314,7 +314,7 @@ def test_old_rows_get_the_defaults_that_pyiceberg_writes(db):
 def test_a_default_that_release_0_2_misread_is_right_again(db, rewrite):
     db.run("CREATE TABLE t USING iceberg AS SELECT 1 AS id")
     db.iceberg("t").update_schema().add_column("n", DecimalType(18, 9), default_value=Decimal("5.00E-7")).commit()
-    db.run("UPDATE firn.table_definitions SET iceberg_schema = replace(iceberg_schema, '0.000000500', '5.000000000')")
+    db.update_own_table("table_definitions", "iceberg_schema = replace(iceberg_schema, '0.000000500', '5.000000000')")
     assert "5.000000000" in db.value("SELECT iceberg_schema FROM firn.table_definitions")
     db.reconnect()
     for statement in ("ALTER TABLE t RENAME n TO m", rewrite):

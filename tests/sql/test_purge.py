@@ -204,7 +204,7 @@ def test_it_needs_a_grant_and_the_table_and_its_own_transactions(db):
 
 def test_a_copy_of_the_database_may_not_purge(db):
     fill(db)
-    db.run("UPDATE firn.table_definitions SET owner = '0123456789abcdef'")
+    db.update_own_table("table_definitions", "owner = '0123456789abcdef'")
     assert "firn.adopt" in fails(db, "CALL firn.purge('t')", "55000").message_hint
 
 

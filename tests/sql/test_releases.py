@@ -18,7 +18,7 @@ MEMBERS = """
     SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text::name),
            (SELECT pg_get_functiondef(oid) || coalesce(proacl::text, '') FROM pg_proc
             WHERE oid = objid AND classid = tableoid),
-           (SELECT concat(relacl, reloptions, pg_get_viewdef(oid),
+           (SELECT concat(relkind, relacl, reloptions, pg_get_viewdef(oid),
                           ARRAY(SELECT (attname, attnum, atttypid::regtype, attnotnull)::text FROM pg_attribute
                                 WHERE attrelid = objid AND attnum > 0 ORDER BY attnum),
                           ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = objid ORDER BY 1),
@@ -73,6 +73,58 @@ def test_an_update_from_each_earlier_version(db, version):
     releases.run_recipe(db.connection.dsn)
     update_and_go_on(db)
     assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'") == CURRENT
+
+
+def test_an_update_keeps_older_snapshots_views_and_grants(db):
+    db.run(
+        f"""DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '0.2';
+            CREATE TABLE t USING iceberg AS SELECT 1 AS i;
+            CREATE VIEW mine AS SELECT row_count FROM firn.table_pointers;
+            CREATE ROLE {db.name}; GRANT EXECUTE ON FUNCTION firn.add_archive_policy TO {db.name};
+            REVOKE EXECUTE ON FUNCTION firn.add_archive_policy FROM PUBLIC"""
+    )
+    acl = "SELECT unnest(proacl)::text FROM pg_proc WHERE oid = 'firn.add_archive_policy'::regproc ORDER BY 1"
+    grants, reader = db.column(acl), db.session()
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.run("INSERT INTO t VALUES (2)")
+
+    # The update waits for a transaction that has used one of our tables, and lets it go on to the others.
+    busy = db.session()
+    busy.run("BEGIN; TABLE firn.table_definitions")
+    fails(db, "SET lock_timeout = '10ms'; ALTER EXTENSION pg_firn UPDATE", "55P03")
+    update = db.start_blocked(db.session(), "ALTER EXTENSION pg_firn UPDATE")
+    busy.run("TABLE t; COMMIT")
+    update.result()
+    assert reader.column("TABLE t") == reader.column("TABLE mine") == [1] and db.column("TABLE mine") == [2]
+    assert db.column(acl) == grants and f"sort_by text) TO {db.name};" in db.dump()
+
+
+def test_no_maintenance_of_our_own_tables_loses_a_row(db):
+    db.run(
+        """CREATE TABLE t USING iceberg AS SELECT 1 AS i; CREATE TABLE p (at date) PARTITION BY RANGE (at);
+           SELECT firn.add_archive_policy('p', '1 day')"""
+    )
+    own = db.column("SELECT 'firn.' || matviewname FROM pg_matviews")
+    assert len(own) == 9
+    for table in own:
+        for form in (table, f"{table} WITH NO DATA", f"CONCURRENTLY {table}"):
+            db.run(f"REFRESH MATERIALIZED VIEW {form}")
+            assert "skipping" in db.notices()
+        for command in ("VACUUM (FULL, ANALYZE)", "REINDEX TABLE", "REINDEX TABLE CONCURRENTLY"):
+            db.run(f"{command} {table}")
+
+    # A concurrent rebuild that is cancelled leaves an empty index, which after the next one is the first of two.
+    writer = db.session()
+    writer.run("BEGIN; CREATE TABLE other (i int) USING iceberg")
+    db.run("SET lock_timeout = '10ms'")
+    fails(db, "REINDEX INDEX CONCURRENTLY firn.table_pointers_key", "55P03")
+    writer.run("COMMIT")
+    db.run("RESET lock_timeout")
+    db.run("REINDEX INDEX CONCURRENTLY firn.table_pointers_key")
+    db.run("INSERT INTO t VALUES (2)")
+    assert db.session().value("SELECT sum(i) FROM t") == 3
+    assert db.value("SELECT count(*) FROM firn.archive_policies") == 1
+    db.run("DROP EXTENSION pg_firn CASCADE; CREATE EXTENSION pg_firn")
 
 
 def test_each_release_has_kept_a_cluster():

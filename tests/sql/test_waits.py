@@ -135,8 +135,9 @@ def test_two_outside_schema_changes_take_turns(db, add_files):
         """Another engine's new metadata file, with its commit undone."""
         db.iceberg("a").update_schema().add_column(column, IntegerType()).commit()
         after = db.value("SELECT metadata_location FROM iceberg_tables WHERE table_name = 'a'")
-        db.run(f"ALTER TABLE a DROP {column}; UPDATE firn.table_definitions SET attnums = '{{1}}'")
-        db.run("UPDATE firn.table_pointers SET metadata_location = %s WHERE relid = 'a'::regclass", before)
+        db.run(f"ALTER TABLE a DROP {column}")
+        db.update_own_table("table_definitions", "attnums = '{1}'")
+        db.update_own_table("table_pointers", "metadata_location = %s WHERE relid = 'a'::regclass", before)
         return f"""UPDATE iceberg_tables SET metadata_location = '{after}'
                    WHERE table_name = 'a' AND metadata_location = '{before}'"""
 

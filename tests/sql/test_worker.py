@@ -74,7 +74,7 @@ def test_it_yields_to_a_lock_and_to_drop_database(cluster):
     # The worker gets as far as recording its commit, and waits there with its locks.
     blocker = db.session()
     waiting = f"{WORKERS} AND wait_event_type = 'Lock'"
-    blocker.run("BEGIN; LOCK firn.table_pointers IN SHARE MODE")
+    blocker.run("BEGIN; CREATE INDEX ON firn.table_pointers (relid)")  # For its SHARE lock: LOCK TABLE refuses it.
     db.run("UPDATE pg_class SET reloptions = NULL WHERE relname = 't'")
     wait_until(lambda: db.value(waiting) == 1)
     db.run("BEGIN; LOCK t; COMMIT")

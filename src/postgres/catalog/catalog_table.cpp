@@ -12,6 +12,23 @@ Oid FindCatalogTable(const char* name) {
   });
 }
 
+// The index that starts with the table's first column, or InvalidOid. Call it inside Pg.
+Oid KeyIndexOf(Relation table) {
+  if (table->rd_indexvalid && list_length(table->rd_indexlist) == 1) return linitial_oid(table->rd_indexlist);
+  // REINDEX CONCURRENTLY adds a second index, which lacks rows until it is valid, and stays so if that fails.
+  List* indexes = RelationGetIndexList(table);
+  Oid found = InvalidOid;
+  for (const Oid index : EachOid(indexes)) {
+    HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+    if (tuple == nullptr) continue;
+    const auto* form = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
+    if (!OidIsValid(found) && form->indisvalid && form->indkey.values[0] == 1) found = index;
+    ReleaseSysCache(tuple);
+  }
+  list_free(indexes);
+  return found;
+}
+
 CatalogTable::Cell ToCell(Oid type, Datum value) {
   if (type == TEXTOID) return TextOf(value);
   if (type != INT2ARRAYOID) return type == OIDOID ? DatumGetObjectId(value) : DatumGetInt64(value);
@@ -31,7 +48,9 @@ Datum ToDatum(const CatalogTable::Cell& cell) {
 
 }  // namespace
 
-bool IsExtensionInstalled() { return OidIsValid(FindCatalogTable("table_pointers")); }
+bool IsExtensionInstalled() { return HasCatalogTable("table_pointers"); }
+
+bool HasCatalogTable(const char* name) { return OidIsValid(FindCatalogTable(name)); }
 
 CatalogTable::CatalogTable(const char* name, LOCKMODE lock) : relation_(FindCatalogTable(name), lock) {}
 
@@ -40,7 +59,7 @@ HeapTuple CatalogTable::FindTuple(Oid relid, Snapshot snapshot) const {
   return Pg([&] {
     ScanKeyData key;
     ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-    const Oid index = RelationGetPrimaryKeyIndex(relation_.get(), false);
+    const Oid index = KeyIndexOf(relation_.get());
     SysScanDesc scan = systable_beginscan(relation_.get(), index, OidIsValid(index), snapshot, 1, &key);
     HeapTuple found = nullptr;
     // Replace updates the newest version, even if our snapshot is too old to see it. That snapshot then sees both our
@@ -88,9 +107,9 @@ void CatalogTable::Scan(const std::optional<std::string>& key,
   ScanKeyData condition;
   if (key)
     Pg(ScanKeyInit, &condition, AttrNumber{1}, StrategyNumber{BTEqualStrategyNumber}, F_TEXTEQ, ToTextDatum(*key));
-  const Oid index = key ? linitial_oid(Pg(RelationGetIndexList, relation_.get())) : InvalidOid;
+  const Oid index = key ? Pg(KeyIndexOf, relation_.get()) : InvalidOid;
   SysScanDesc scan =
-      Pg(systable_beginscan, relation_.get(), index, key.has_value(), Snapshot{}, key ? 1 : 0, &condition);
+      Pg(systable_beginscan, relation_.get(), index, OidIsValid(index), Snapshot{}, key ? 1 : 0, &condition);
   const OwnedContext scratch;
   while (HeapTuple tuple = Pg(systable_getnext, scan)) {
     CheckForInterrupts();
@@ -133,8 +152,26 @@ void CatalogTable::Insert(const Row& row) {
 void CatalogTable::Replace(Oid relid, const Row& row) {
   HeapTuple newest = FindTuple(relid, SnapshotSelf);
   if (newest == nullptr) throw InternalError(std::format("pg_firn has no record of relation {}", relid));
-  Pg(CatalogTupleUpdate, relation_.get(), &newest->t_self, FormTuple(row));
+  Replace(newest->t_self, row);
+}
+
+void CatalogTable::Replace(ItemPointerData tid, const Row& row) {
+  Pg(CatalogTupleUpdate, relation_.get(), &tid, FormTuple(row));
   Pg(CommandCounterIncrement);
+}
+
+bool CatalogTable::LockRow(Oid relid, LockTupleMode mode, LockWaitPolicy wait) const {
+  HeapTuple tuple = FindTuple(relid, nullptr);
+  if (tuple == nullptr) return false;
+  return Pg([&] {
+    HeapTupleData locked{.t_self = tuple->t_self};
+    ::Buffer buffer = InvalidBuffer;
+    TM_FailureData failure;
+    const TM_Result result = heap_lock_tuple(relation_.get(), &locked, GetCurrentCommandId(true), mode, wait,
+                                             /*follow_updates=*/false, &buffer, &failure);
+    ReleaseBuffer(buffer);
+    return result == TM_Ok;
+  });
 }
 
 void CatalogTable::Delete(Oid relid) {

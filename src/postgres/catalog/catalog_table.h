@@ -12,6 +12,7 @@ namespace firn {
 
 // One of the extension's own tables, used through heap calls: no privilege is checked, and no SQL is run,
 // since an UPDATE would raise 40001 at REPEATABLE READ. Rows are found by the relation id in their first column.
+// From version 0.3 on SQL could not write them at all: see unpublishable.h.
 class CatalogTable {
  public:
   // int64_t stands for oid, bigint and timestamptz.
@@ -44,7 +45,12 @@ class CatalogTable {
   // the row; the caller holds a lock that keeps others from changing it.
   void Insert(const Row& row);
   void Replace(Oid relid, const Row& row);
+  void Replace(ItemPointerData tid, const Row& row);
   void Delete(Oid relid);
+
+  // Takes a row lock, as SELECT FOR SHARE or FOR UPDATE does. False if there is no such row, if another transaction
+  // has changed it meanwhile, or if `wait` says to skip it.
+  bool LockRow(Oid relid, LockTupleMode mode, LockWaitPolicy wait) const;
 
  private:
   HeapTuple FindTuple(Oid relid, Snapshot snapshot) const;
@@ -61,5 +67,7 @@ inline int64_t NumberAt(const CatalogTable::Row& row, size_t column) { return st
 
 // The library is loaded in every database, but only some have the extension.
 bool IsExtensionInstalled();
+// A database may have an earlier version of it.
+bool HasCatalogTable(const char* name);
 
 }  // namespace firn

@@ -97,6 +97,14 @@ std::vector<DroppedTable> AllDroppedTables() {
   return tables;
 }
 
+void ReassignDroppedTables(const std::string& from, const std::string& to) {
+  CatalogTable dropped(kDropped, ShareUpdateExclusiveLock);  // Waits for whoever has called LockDroppedTable.
+  dropped.Scan({}, [&](const Row& row, HeapTuple tuple) {
+    if (ToDroppedTable(row).owner == from) dropped.Replace(tuple->t_self, {row[0], row[1], to, row[3], row[4]});
+    return true;
+  });
+}
+
 bool LockDroppedTable(const std::string& table_uuid) {
   const CatalogTable dropped(kDropped, RowExclusiveLock);
   if (!Pg(ConditionalLockRelation, dropped.relation(), ShareUpdateExclusiveLock)) return false;

@@ -41,6 +41,8 @@ struct DroppedTable {
 void QueueDroppedTable(const DroppedTable& table);
 std::vector<DroppedTable> DeletableDroppedTables(const DeletionHorizon& horizon);
 std::vector<DroppedTable> AllDroppedTables();
+// Gives those of one owner (owner.h) to another.
+void ReassignDroppedTables(const std::string& from, const std::string& to);
 // Keeps other connections from deleting its files too. False if one is doing that, or has.
 bool LockDroppedTable(const std::string& table_uuid);
 void ForgetDroppedTable(const std::string& table_uuid);

@@ -4,6 +4,7 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/catalog/dropped_databases.h"
+#include "postgres/catalog/unpublishable.h"
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/create_table.h"
 #include "postgres/ddl/indexes.h"
@@ -134,6 +135,7 @@ void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, Proces
     return next(planned, text, is_read_only, context, parameters, environment, destination, completion);
   }
   Enter([&] {
+    if (SkipRefreshOfOwnTable(planned->utilityStmt)) return;
     if (IsFileCopy(planned->utilityStmt)) {
       const uint64_t rows = RunFileCopy(reinterpret_cast<CopyStmt*>(planned->utilityStmt), text, environment);
       if (completion != nullptr) SetQueryCompletion(completion, CMDTAG_COPY, rows);

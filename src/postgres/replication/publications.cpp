@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/records.h"
+#include "postgres/catalog/unpublishable.h"
 #include "postgres/pg/support.h"
 
 extern "C" {
@@ -31,6 +32,7 @@ bool HasAnyPublication() {
 }
 
 void CheckOwnTablesNotPublished() {
+  if (AreOwnTablesUnpublishable()) return;
   const Oid schema = Pg(get_namespace_oid, "firn", false);
   auto publication = FirstPublication(Pg(GetAllTablesPublications));
   for (const Oid relid : EachOid(Pg(GetSchemaPublicationRelations, schema, PUBLICATION_PART_ROOT))) {
@@ -40,8 +42,7 @@ void CheckOwnTablesNotPublished() {
   throw Error(sqlstate::kFeatureNotSupported,
               "publication " + Quoted(*publication) + " cannot cover the tables of extension pg_firn",
               "Subscribers would get this database's records of Iceberg tables, and none of those tables' changes.",
-              "Instead of FOR ALL TABLES, publish heap tables with FOR TABLE or FOR TABLES IN SCHEMA, and keep Iceberg "
-              "tables in another schema.");
+              "Run ALTER EXTENSION pg_firn UPDATE. From version 0.3 on, publications leave its tables out.");
 }
 
 void OnPublicationEvent(XactEvent event, void* /*argument*/) {

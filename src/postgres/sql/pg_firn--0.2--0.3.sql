@@ -90,3 +90,232 @@ FROM firn.table_pointers p
 JOIN pg_class c ON c.oid = p.relid
 JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE has_table_privilege(p.relid, 'SELECT');
+
+-- No publication may cover the extension's tables, so they become materialized views, in place. See docs/storage.md.
+
+-- Transactions lock these tables in no fixed order, so waiting for one while holding another could make a deadlock that
+-- kills an application's transaction. Wait only for the first, and start again with any that is not free then.
+DO $$
+DECLARE
+  every text[] := '{table_pointers, table_definitions, table_maintenance, deletion_queue, dropped_tables,
+                    partition_moves, archive_policy_definitions, archive_policy_runs}';
+  awaited text := every[1];
+  tried text;
+BEGIN
+  LOOP
+    BEGIN
+      tried := NULL;
+      EXECUTE format('LOCK firn.%I', awaited);
+      FOREACH tried IN ARRAY every LOOP
+        EXECUTE format('LOCK firn.%I NOWAIT', tried);
+      END LOOP;
+      RETURN;
+    EXCEPTION WHEN lock_not_available THEN
+      IF tried IS NULL THEN RAISE; END IF;  -- The user's lock_timeout.
+      awaited := tried;
+    END;
+  END LOOP;
+END $$;
+
+ALTER TABLE firn.archive_policy_definitions RENAME TO archive_policy_records;
+REVOKE INSERT, DELETE ON firn.archive_policy_records FROM PUBLIC;
+UPDATE pg_extension SET extconfig = NULL, extcondition = NULL WHERE extname = 'pg_firn';
+DROP TRIGGER check_owner ON firn.archive_policy_records;
+DROP TRIGGER forget_runs ON firn.archive_policy_records;
+DROP FUNCTION firn.check_policy_owner, firn.forget_policy_runs;
+
+CREATE FUNCTION firn.turn_into_materialized_view(t regclass, query text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_turn_into_materialized_view';
+
+-- pg_upgrade makes each anew by CREATE MATERIALIZED VIEW, so it may have nothing that this statement cannot give it.
+DO $$
+DECLARE
+  own record;
+  part record;
+BEGIN
+  FOR own IN SELECT oid::regclass AS t, relname FROM pg_class WHERE relnamespace = 'firn'::regnamespace AND relkind = 'r'
+             AND oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'
+                         AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'pg_firn'))
+             ORDER BY relname DESC LOOP
+    FOR part IN SELECT conname, contype, attname FROM pg_constraint
+                LEFT JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
+                WHERE conrelid = own.t AND contype IN ('p', 'c') LOOP
+      EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', own.t, part.conname);
+      IF part.contype = 'p' THEN
+        EXECUTE format('CREATE UNIQUE INDEX %I ON %s (%I)', own.relname || '_key', own.t, part.attname);
+      END IF;
+    END LOOP;
+    FOR part IN SELECT attname FROM pg_attribute WHERE attrelid = own.t AND attnum > 0 AND attnotnull LOOP
+      EXECUTE format('ALTER TABLE %s ALTER %I DROP NOT NULL', own.t, part.attname);
+    END LOOP;
+    PERFORM firn.turn_into_materialized_view(own.t, format('SELECT %s WHERE false', string_agg(
+      format('NULL::%s %s AS %I', atttypid::regtype, 'COLLATE ' || nullif(attcollation, 0)::regcollation, attname),
+      ', ' ORDER BY attnum)))
+    FROM pg_attribute WHERE attrelid = own.t AND attnum > 0;
+  END LOOP;
+END $$;
+DROP FUNCTION firn.turn_into_materialized_view;
+
+-- Policies. These two check that the caller owns the parent.
+
+CREATE FUNCTION firn.store_archive_policy(parent regclass, archive regclass, older_than interval, keep_for interval,
+                                          attach boolean, run_every interval) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_store_archive_policy';
+
+CREATE FUNCTION firn.delete_archive_policy(parent regclass) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'firn_delete_archive_policy';
+
+-- pg_dump keeps an extension's rows only if they are in a plain table, and on a standby only if that is logged. So
+-- policies pass through this table, out and in. Its OID is what keeps it out of publications. It cannot hold them
+-- itself, since pg_upgrade leaves the rows of such a table behind.
+CREATE FUNCTION firn.create_table_with_reserved_oid(name text, model regclass) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_create_table_with_reserved_oid';
+SELECT firn.create_table_with_reserved_oid('archive_policy_definitions', 'firn.archive_policy_records');
+DROP FUNCTION firn.create_table_with_reserved_oid;
+ALTER TABLE firn.archive_policy_definitions SET (vacuum_truncate = off);
+
+SELECT pg_extension_config_dump('firn.archive_policy_definitions',
+  'WHERE false UNION ALL SELECT * FROM firn.archive_policy_records '
+  'WHERE archive::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+-- Anyone may write their own tables' rows, so that anyone can restore their own dump.
+GRANT SELECT, INSERT ON firn.archive_policy_definitions TO PUBLIC;
+
+CREATE FUNCTION firn.receive_archive_policy(parent regclass, archive regclass, older_than interval, keep_for interval,
+                                            attach boolean, run_every interval) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM firn.store_archive_policy(parent, archive, older_than, keep_for, attach, run_every);
+  -- The worker leaves a policy alone while this lock is held, or it would archive the partitions of a dump before their
+  -- rows have come.
+  PERFORM pg_advisory_lock_shared(1718186606, parent::oid::int);
+  RETURN true;
+END $$;
+
+CREATE FUNCTION firn.pass_policy_on() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM firn.receive_archive_policy(NEW.parent, NEW.archive, NEW.older_than, NEW.keep_for, NEW.attach, NEW.run_every);
+  RETURN NULL;
+END $$;
+CREATE TRIGGER pass_on BEFORE INSERT ON firn.archive_policy_definitions
+FOR EACH ROW EXECUTE FUNCTION firn.pass_policy_on();
+
+-- A restore may disable triggers. The row then reaches the constraint, and stays here too, where nothing reads it.
+ALTER TABLE firn.archive_policy_definitions ENABLE ALWAYS TRIGGER pass_on,
+  ADD CONSTRAINT pass_on_without_triggers
+  CHECK (firn.receive_archive_policy(parent, archive, older_than, keep_for, attach, run_every));
+
+CREATE OR REPLACE FUNCTION firn.remove_archive_policy(parent regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF firn.delete_archive_policy(parent) IS NOT TRUE THEN
+    RAISE undefined_object USING MESSAGE = format('table %s has no archive policy', parent),
+      HINT = 'The view firn.archive_policies lists them.';
+  END IF;
+END $$;
+
+-- The column by whose ranges of time a table is partitioned. NULL if there is none.
+CREATE FUNCTION firn.time_partition_column(parent regclass) RETURNS name
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+  SELECT a.attname FROM pg_partitioned_table p
+  JOIN pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
+  JOIN pg_type t ON t.oid = a.atttypid AND t.typcategory = 'D'
+  WHERE p.partrelid = parent AND p.partstrat = 'r'
+$$;
+
+-- The archive of a partitioned table whose policy names none: the attached one, or PARENT_archive, made if need be.
+CREATE FUNCTION firn.default_archive(parent regclass) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+  source record;
+  name text;
+  archive regclass;
+BEGIN
+  SELECT relnamespace::regnamespace AS schema, relname, relowner::regrole AS owner INTO source
+  FROM pg_class WHERE oid = parent;
+  name := source.relname;
+  WHILE octet_length(name) > 55 LOOP name := left(name, -1); END LOOP;
+  name := format('%s.%I', source.schema, name || '_archive');
+  archive := coalesce((SELECT c.oid::regclass FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
+                       JOIN pg_am m ON m.oid = c.relam AND m.amhandler = 'firn.iceberg_handler'::regproc
+                       WHERE i.inhparent = parent AND c.relkind = 'r' LIMIT 1),
+                      to_regclass(name));
+  IF archive IS NULL THEN
+    EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING GENERATED) USING iceberg WITH (partition_by = %L)',
+                   name, parent, format('month(%I)', firn.time_partition_column(parent)));
+    EXECUTE format('ALTER TABLE %s OWNER TO %s', name, source.owner);
+    archive := name;
+  END IF;
+  RETURN archive;
+END $$;
+
+ALTER FUNCTION firn.add_archive_policy RENAME TO add_archive_policy_0_2;
+
+CREATE FUNCTION firn.add_archive_policy(parent regclass, older_than interval, keep_for interval DEFAULT NULL,
+                                        archive regclass DEFAULT NULL, attach boolean DEFAULT NULL,
+                                        run_every interval DEFAULT '1 hour', time_column text DEFAULT NULL,
+                                        sort_by text DEFAULT NULL) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+  partition_column text := firn.time_partition_column(parent);
+  stays_in_parent boolean;
+BEGIN
+  PERFORM firn.check_owner(parent);
+  IF (older_than >= '0' AND isfinite(older_than) AND coalesce(keep_for >= older_than, true)
+      AND run_every > '0' AND run_every < '1000 years') IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'the intervals of the archive policy do not fit together',
+      HINT = 'Give a positive older_than and run_every, and a keep_for that is at least older_than.';
+  END IF;
+  IF EXISTS (SELECT FROM firn.archive_policy_records r WHERE r.parent = parent) THEN
+    RAISE duplicate_object USING MESSAGE = format('table %s has an archive policy', parent),
+      HINT = 'End that one with firn.remove_archive_policy first.';
+  END IF;
+
+  IF partition_column IS NULL THEN
+    RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by a range of time', parent),
+      HINT = 'For an integer key, schedule CALL firn.archive_partitions yourself.';
+  END IF;
+  IF time_column <> partition_column THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = format('table %s is partitioned by column "%s", not by "%s"', parent, partition_column, time_column),
+      HINT = 'Leave time_column out: whole partitions are archived.';
+  END IF;
+  archive := coalesce(archive, firn.default_archive(parent));
+  attach := coalesce(attach, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = parent AND (indisunique OR indisexclusion))
+                             AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = parent AND contype = 'f'));
+  CALL firn.archive_partitions(parent, archive, '-infinity', attach, dry_run => true);
+  IF sort_by IS NOT NULL THEN
+    EXECUTE format('ALTER TABLE %s SET (sort_by = %L)', archive, sort_by);
+  END IF;
+  PERFORM firn.store_archive_policy(parent, archive, older_than, keep_for, attach, run_every);
+
+  stays_in_parent := attach OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = parent AND inhrelid = archive);
+  RAISE NOTICE 'old partitions of % will move to %, %', parent, archive,
+    CASE WHEN stays_in_parent THEN 'which becomes one of its partitions' ELSE 'which stays a separate table' END;
+  IF NOT stays_in_parent THEN
+    RAISE WARNING 'queries on % will not see the rows that are archived', parent USING
+      HINT = 'To keep them under that name, remove the policy and add it again with attach => true.';
+  END IF;
+  RETURN archive;
+END $$;
+COMMENT ON FUNCTION firn.add_archive_policy IS 'has the worker archive old partitions, and returns the archive';
+
+-- The new function gets the grants of the old one.
+DO $$
+DECLARE
+  acl aclitem[] := (SELECT proacl FROM pg_proc WHERE oid = 'firn.add_archive_policy_0_2'::regproc);
+  item record;
+BEGIN
+  IF acl IS NULL THEN RETURN; END IF;
+  REVOKE ALL ON FUNCTION firn.add_archive_policy FROM PUBLIC;
+  FOR item IN SELECT * FROM aclexplode(nullif(acl, '{}')) LOOP
+    EXECUTE format('GRANT EXECUTE ON FUNCTION firn.add_archive_policy TO %s %s',
+                   CASE item.grantee WHEN 0 THEN 'PUBLIC' ELSE item.grantee::regrole::text END,
+                   CASE WHEN item.is_grantable THEN 'WITH GRANT OPTION' END);
+  END LOOP;
+  -- PostgreSQL takes a script's grants for the extension's own, and pg_dump would leave them out.
+  DELETE FROM pg_init_privs WHERE classoid = 'pg_proc'::regclass AND objoid = 'firn.add_archive_policy'::regproc;
+END $$;
+DROP FUNCTION firn.add_archive_policy_0_2;

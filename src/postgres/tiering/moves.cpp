@@ -1,6 +1,7 @@
 #include "postgres/tiering/moves.h"
 
 #include "postgres/catalog/catalog_table.h"
+#include "postgres/catalog/policy_records.h"
 #include "postgres/executor/row_locks.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/tiering/range_partitions.h"
@@ -72,7 +73,8 @@ bool CheckNoMoveSinceSnapshot(QueryDesc* query) {
 }
 
 void ForgetTiering(Oid parent) {
-  for (const char* name : {kMoves, "archive_policy_definitions", "archive_policy_runs"}) {
+  RemovePolicy(parent);
+  for (const char* name : {kMoves, "archive_policy_runs"}) {
     if (CatalogTable table(name, RowExclusiveLock); table.exists()) table.Delete(parent);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "postgres/catalog/catalog_table.h"
+#include "postgres/catalog/policy_records.h"
 #include "postgres/pg/message_encoding.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/privileges.h"
@@ -35,7 +36,7 @@ std::vector<Policy> PoliciesFrom(const std::string& source) {
   return policies;
 }
 
-// A policy restored from a dump must not run before its table's rows are loaded. The constraint waits_for_restore
+// A policy restored from a dump must not run before its table's rows are loaded. firn.receive_archive_policy
 // makes the restoring connection hold this advisory lock until it ends.
 std::vector<Policy> DuePolicies() {
   if (!IsExtensionInstalled()) return {};
@@ -44,15 +45,17 @@ std::vector<Policy> DuePolicies() {
       "ORDER BY next_run");
 }
 
-void CheckInForce(const Policy& policy, const char* locking = "") {
-  const auto found =
-      PoliciesFrom(std::format("firn.archive_policy_definitions WHERE parent = {}::oid {}", policy.parent, locking));
+void CheckInForce(const Policy& policy) {
+  const auto found = PoliciesFrom(std::format("firn.{} WHERE parent = {}::oid", PolicyTableName(), policy.parent));
   if (found != std::vector{policy}) throw PolicyEnded{};
 }
 
 // Locks the policy's row, so that removing the policy waits for this transaction. If a removal has locked the row
 // first, the policy counts as removed: we may hold the swap's locks, and must not wait.
-void HoldInForce(const Policy& policy) { CheckInForce(policy, "FOR SHARE SKIP LOCKED"); }
+void HoldInForce(const Policy& policy) {
+  if (!TryToHoldPolicy(policy.parent)) throw PolicyEnded{};
+  CheckInForce(policy);
+}
 
 int64_t Ago(const RangeKey& key, const std::string& span) {
   const char* text = ToServerText(span);

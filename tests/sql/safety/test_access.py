@@ -158,8 +158,9 @@ def test_metadata_that_a_role_controls_leads_to_no_other_table(db, user):
         ))  # fmt: skip
     assert user.value("SELECT count(*) FROM mine") == 2  # A superuser made that commit.
     with_file = json.loads(path.with_name(table.metadata_location.rpartition("/")[2]).read_text())
-    db.run(
-        "UPDATE firn.table_pointers SET metadata_location = %s, outside_commits = 0 WHERE relid = 'mine'::regclass",
+    db.update_own_table(
+        "table_pointers",
+        "metadata_location = %s, outside_commits = 0 WHERE relid = 'mine'::regclass",
         current,
     )
     other_list = db.iceberg("t").current_snapshot().manifest_list

@@ -108,8 +108,12 @@ def test_a_dump_keeps_rows_options_and_archives_and_shares_no_file(db, new_datab
 
 def test_a_standby_answers_and_takes_writes_after_promotion(site):
     db = site.db
+    db.run("CREATE TABLE tiers (at date) PARTITION BY RANGE (at); SELECT firn.add_archive_policy('tiers', '1 day')")
     site.base_backup("--write-recovery-conf")
     standby = site.start_copy(hot_standby_feedback="on", wal_receiver_status_interval="1")
+    assert "public.tiers\tpublic.tiers_archive\t1 day" in standby.dump()
+    db.run("DROP TABLE tiers, tiers_archive")
+    wait_until(lambda: standby.value("SELECT count(*) FROM firn.tables") == 1)
     assert standby.rows(ROWS) == site.rows
     assert standby.value("SELECT rows FROM firn.tables") == 99
     fails(standby, "INSERT INTO t VALUES (0)", "25006")
@@ -190,7 +194,7 @@ def test_vacuuming_our_own_tables_does_not_hold_up_a_standby(site):
     db.run("INSERT INTO t VALUES (1000)")
     wait_until(lambda: reader.value("SELECT max(id) FROM t") == 1000)
     assert standby.value("SELECT data_bytes > 0 FROM firn.storage")
-    own = "SELECT reloptions FROM pg_class WHERE relnamespace = 'firn'::regnamespace AND relkind = 'r'"
+    own = "SELECT reloptions FROM pg_class WHERE relnamespace = 'firn'::regnamespace AND relkind IN ('r', 'm')"
     assert all("vacuum_truncate=off" in options for options in db.column(own))
 
 
@@ -286,6 +290,9 @@ def test_pg_upgrade_keeps_the_tables(site):
     upgraded.run("ALTER TABLE t RESET (write_buffer)")
     assert upgraded.value("SELECT count(p) FROM firn.as_of(NULL::t, 'before')") == 99
     assert upgraded.value("SELECT count(*) FROM firn.archive_policies") == 1
+    assert "public.tiers\tpublic.tiers_archive\t1 day" in upgraded.dump()
+    upgraded.run("CREATE PUBLICATION ours FOR TABLES IN SCHEMA firn")
+    assert upgraded.rows("TABLE pg_publication_tables") == []
     upgraded.run("ALTER TABLE t ADD extra int")
     assert_takes_over(upgraded)
 

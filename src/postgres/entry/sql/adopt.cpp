@@ -3,10 +3,10 @@
 #include <set>
 
 #include "common/text.h"
+#include "postgres/catalog/deletion_queue.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/privileges.h"
-#include "postgres/pg/sql.h"
 #include "postgres/pg/sql_function.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/transaction/emptying.h"
@@ -55,10 +55,7 @@ void GiveOwnFiles(Oid relid) {
 
 // Takes over the dropped tables of the database that the user says is gone. Those of a still earlier database stay,
 // since that one may be running and have the table.
-void AdoptDroppedTables(const std::string& owner) {
-  ExecuteSql(std::format("UPDATE firn.dropped_tables SET owner = {} WHERE owner OPERATOR(pg_catalog.=) {}",
-                         SqlLiteral(OwnerId()), SqlLiteral(owner)));
-}
+void AdoptDroppedTables(const std::string& owner) { ReassignDroppedTables(owner, OwnerId()); }
 
 Datum Adopt(const Call& call) {
   Pg(PreventCommandIfReadOnly, "firn.adopt()");
