@@ -236,13 +236,13 @@ def test_the_reference_has_every_function_with_its_arguments_and_columns(db):
 def test_the_reference_has_every_view_with_its_columns_and_every_table(db):
     relations = db.rows(
         f"""SELECT oid::regclass::text, relkind, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid)
-            FROM pg_class c WHERE oid {OURS} AND relkind IN ('r', 'v')""",
+            FROM pg_class c WHERE oid {OURS} AND relkind IN ('r', 'm', 'v')""",
         "pg_class",
     )
     assert len(relations) >= 15
     for name, kind, columns in relations:
         row = row_for(name, "docs/functions.md" if kind == "v" else "docs/storage.md")
-        assert kind == "r" or all(f"`{column}`" in row for column in columns), name
+        assert kind != "v" or all(f"`{column}`" in row for column in columns), name
 
 
 def test_the_manual_names_nothing_that_is_not_there(db):
