@@ -137,8 +137,9 @@ def test_it_waits_for_autovacuum_to_leave_a_table(db, slow_autovacuum):
 
 
 def test_a_large_dropped_table_is_deleted_over_several_visits(db):
+    db.run(f"ALTER DATABASE {db.name} SET log_min_messages = debug1")  # Early: a worker reads it when it connects.
     db.run("CREATE TABLE t USING iceberg WITH (partition_by = 'id') AS SELECT generate_series(1, 1200) AS id")
     folder = db.table_folder("t")
-    db.run(f"ALTER DATABASE {db.name} SET log_min_messages = debug1; DROP TABLE t")
+    db.run("DROP TABLE t")
     wait_until(lambda: db.value("SELECT count(*) FROM firn.dropped_tables") == 0)
     assert f'deleted 1000 files of a dropped table in "file://{folder}"' in db.cluster.log() and not folder.exists()
