@@ -74,7 +74,7 @@ def test_it_yields_to_a_lock_and_to_drop_database(cluster):
     # The worker gets as far as recording its commit, and waits there with its locks.
     blocker = db.session()
     waiting = f"{WORKERS} AND wait_event_type = 'Lock'"
-    blocker.run("BEGIN; LOCK firn.table_pointers IN SHARE MODE")
+    blocker.run("BEGIN; CREATE INDEX ON firn.table_pointers (relid)")  # For its SHARE lock: LOCK TABLE refuses it.
     db.run("UPDATE pg_class SET reloptions = NULL WHERE relname = 't'")
     wait_until(lambda: db.value(waiting) == 1)
     db.run("BEGIN; LOCK t; COMMIT")
@@ -137,8 +137,9 @@ def test_it_waits_for_autovacuum_to_leave_a_table(db, slow_autovacuum):
 
 
 def test_a_large_dropped_table_is_deleted_over_several_visits(db):
+    db.run(f"ALTER DATABASE {db.name} SET log_min_messages = debug1")  # Early: a worker reads it when it connects.
     db.run("CREATE TABLE t USING iceberg WITH (partition_by = 'id') AS SELECT generate_series(1, 1200) AS id")
     folder = db.table_folder("t")
-    db.run(f"ALTER DATABASE {db.name} SET log_min_messages = debug1; DROP TABLE t")
+    db.run("DROP TABLE t")
     wait_until(lambda: db.value("SELECT count(*) FROM firn.dropped_tables") == 0)
     assert f'deleted 1000 files of a dropped table in "file://{folder}"' in db.cluster.log() and not folder.exists()
