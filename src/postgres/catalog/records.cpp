@@ -9,6 +9,7 @@
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/deletion_queue.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/catalog/policy_records.h"
 #include "postgres/catalog/row_marks.h"
 
 namespace firn {
@@ -168,6 +169,7 @@ void UnregisterTable(Oid relid) {
   RowMarks(relid, RowExclusiveLock).RemoveAll();
   CatalogTable(kMaintenance, RowExclusiveLock).Delete(relid);
   CatalogTable(kBounds, RowExclusiveLock).Delete(relid);
+  RemovePolicy(relid);  // If it was tiered in place.
   CatalogTable(kDefinitions, RowExclusiveLock).Delete(relid);
   CatalogTable(kPointers, RowExclusiveLock).Delete(relid);
 }

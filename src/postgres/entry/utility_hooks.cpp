@@ -174,7 +174,7 @@ void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
     if (IsIceberg(relid)) UnregisterTable(relid);
     if (const Oid table = Pg(IndexGetRelation, relid, /*missing_ok=*/true); IsIceberg(table))
       MarkChanged(table, TableChange::kProperties);
-    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE || IsIceberg(relid)) ForgetTiering(relid);
+    if (Pg(get_rel_relkind, relid) == RELKIND_PARTITIONED_TABLE) ForgetTiering(relid);
     if (const char kind = Pg(get_rel_relkind, relid); kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE)
       NoteDroppedTable(relid);
     return ForgetLayouts();

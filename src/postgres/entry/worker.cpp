@@ -116,6 +116,11 @@ PGDLLEXPORT void firn_flush_request_main(Datum segment) {
   firn::Enter([&] { firn::AnswerFlushRequest(segment); });
 }
 
+PGDLLEXPORT void firn_move_request_main(Datum segment) {
+  firn::SetUpSignals();
+  firn::Enter([&] { firn::AnswerMoveRequest(segment); });
+}
+
 PGDLLEXPORT void firn_folders_main(Datum segment) {
   firn::SetUpSignals();
   firn::Enter([&] { firn::SendFoldersInUse(segment); });

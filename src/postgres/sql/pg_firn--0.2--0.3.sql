@@ -60,6 +60,13 @@ CREATE TABLE firn.row_marks (
 ) USING heap WITH (vacuum_truncate = off);
 CREATE INDEX ON firn.row_marks (relid, kind, file, position);
 
+-- What each column may hold in the files of an archive's newest version. See docs/storage.md.
+CREATE TABLE firn.table_bounds (
+  relid oid PRIMARY KEY,
+  metadata_location text NOT NULL,
+  bounds text NOT NULL
+) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
+
 CREATE FUNCTION firn.flush(t regclass) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'firn_flush';
 COMMENT ON FUNCTION firn.flush IS 'moves the committed rows of a write buffer to the table''s files';
 
@@ -250,6 +257,27 @@ BEGIN
   RETURN archive;
 END $$;
 
+-- Tiering in place. Such a table is its own archive.
+
+CREATE FUNCTION firn.tier_in_place(t regclass, time_column text, sort_by text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_tier_in_place';
+
+CREATE PROCEDURE firn.restore_table(t regclass) LANGUAGE c AS 'MODULE_PATHNAME', 'firn_restore_table';
+COMMENT ON PROCEDURE firn.restore_table IS 'ends a table''s tiering in place, and brings all its rows back to heap';
+
+CREATE FUNCTION firn.tiering_status(t regclass)
+RETURNS TABLE (heap_bytes bigint, due_rows bigint, unarchivable_rows bigint, reason text)
+LANGUAGE c STABLE ROWS 1 AS 'MODULE_PATHNAME', 'firn_tiering_status';
+
+CREATE VIEW firn.tiered_tables WITH (security_barrier) AS
+SELECT t.relid::regclass AS table_name, t.time_column, t.row_count AS archived_rows, t.byte_count AS archived_bytes, s.*
+FROM (SELECT p.relid, p.row_count, p.byte_count, o.option_value AS time_column
+      FROM firn.table_pointers p JOIN pg_class c ON c.oid = p.relid, pg_options_to_table(c.reloptions) o
+      WHERE o.option_name = 'time_column' AND has_table_privilege(p.relid, 'SELECT') AND NOT row_security_active(p.relid)
+      OFFSET 0) t
+LEFT JOIN LATERAL firn.tiering_status(t.relid) s ON true;
+GRANT SELECT ON firn.tiered_tables TO PUBLIC;
+
 ALTER FUNCTION firn.add_archive_policy RENAME TO add_archive_policy_0_2;
 
 CREATE FUNCTION firn.add_archive_policy(parent regclass, older_than interval, keep_for interval DEFAULT NULL,
@@ -271,6 +299,23 @@ BEGIN
   IF EXISTS (SELECT FROM firn.archive_policy_records r WHERE r.parent = parent) THEN
     RAISE duplicate_object USING MESSAGE = format('table %s has an archive policy', parent),
       HINT = 'End that one with firn.remove_archive_policy first.';
+  END IF;
+
+  IF (SELECT relkind FROM pg_class WHERE oid = parent) = 'r' THEN
+    time_column := coalesce(time_column, (SELECT option_value FROM pg_class c, pg_options_to_table(c.reloptions)
+                                          WHERE c.oid = parent AND option_name = 'time_column'));
+    IF time_column IS NULL THEN
+      RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by a range of time', parent),
+        HINT = 'To tier it in place, name the column that says how old a row is, with time_column => ...';
+    END IF;
+    IF archive <> parent OR NOT attach THEN
+      RAISE invalid_parameter_value USING MESSAGE = format('table %s has no partitions, and is its own archive', parent),
+        HINT = 'Leave out archive and attach.';
+    END IF;
+    PERFORM firn.tier_in_place(parent, time_column, sort_by);
+    PERFORM firn.store_archive_policy(parent, parent, older_than, keep_for, true, run_every);
+    RAISE NOTICE 'old rows of % will move to Iceberg, and stay rows of the table', parent;
+    RETURN parent;
   END IF;
 
   IF partition_column IS NULL THEN
@@ -300,7 +345,7 @@ BEGIN
   END IF;
   RETURN archive;
 END $$;
-COMMENT ON FUNCTION firn.add_archive_policy IS 'has the worker archive old partitions, and returns the archive';
+COMMENT ON FUNCTION firn.add_archive_policy IS 'has the worker archive old partitions or rows, and returns the archive';
 
 -- The new function gets the grants of the old one.
 DO $$

@@ -3,18 +3,32 @@
 #include "common/text.h"
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/policy_records.h"
+#include "postgres/maintenance/heap_vacuum.h"
+#include "postgres/pg/databases.h"
 #include "postgres/pg/message_encoding.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/layout.h"
 #include "postgres/tiering/archive_run.h"
+#include "postgres/tiering/bloated_indexes.h"
+#include "postgres/tiering/due_rows.h"
 #include "postgres/tiering/range_partitions.h"
+#include "protocol/wire.h"
+
+extern "C" {
+#include "postmaster/autovacuum.h"
+}
 
 namespace firn {
 namespace {
 
 constexpr int64_t kLockWaitMicros = USECS_PER_MINUTE;  // The worker serves no other table or database meanwhile.
+
+constexpr long kRestPerWork = 4;
+constexpr long kLockedPauseMs = 200;
+constexpr int kHorizonWaitMs = 1000;
 
 struct Policy {
   Oid parent;
@@ -68,7 +82,62 @@ int64_t Ago(const RangeKey& key, const std::string& span) {
       TIMESTAMPTZOID);
 }
 
+// The application shares the machine, so after each step the worker rests for several times as long.
+void Rest(long worked_ms) { Sleep(worked_ms * kRestPerWork, WaitEvent::kArchiveDelay); }
+
+void MoveDueRowsOf(const Policy& policy) {
+  const auto cutoff = [&](Relation table) {
+    HoldInForce(policy);
+    return Ago(TimeKeyOf(table), policy.older_than);
+  };
+  int64_t rows = 0;
+  for (const TimestampTz deadline = GetCurrentTimestamp() + kLockWaitMicros;;
+       Sleep(kLockedPauseMs, WaitEvent::kArchiveDelay)) {
+    const Pass pass = MoveDueRows(policy.parent, cutoff, Rest);
+    rows += pass.rows;
+    if (pass.attempt == FlushAttempt::kDone) break;
+    if (GetCurrentTimestamp() > deadline)
+      throw Error(sqlstate::kLockNotAvailable, "could not lock the table", {},
+                  "End the transaction that has the lock, which pg_locks shows.");
+  }
+  InOwnTransaction([&] {
+    if (rows > 0) Log(std::format("moved {} rows of table {} to Iceberg", rows, TableName(policy.parent)));
+  });
+}
+
+void DeleteExpiredRowsOf(const Policy& policy) {
+  for (bool has_more = true; has_more;) {
+    const TimestampTz start = GetCurrentTimestamp();
+    InOwnTransaction([&] {
+      const OpenRelation table(policy.parent, RowExclusiveLock);
+      HoldInForce(policy);
+      if (!table || !IsTiered(table.get())) throw PolicyEnded{};
+      AsOwner(policy.parent,
+              [&] { has_more = DeleteExpiredRows(table.get(), Ago(TimeKeyOf(table.get()), policy.keep_for)); });
+    });
+    if (has_more) Rest(TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
+  }
+}
+
+// Its vacuums go at autovacuum's pace, since at full speed their WAL holds up every writer.
+void GiveBackSpaceOf(const Policy& policy) {
+  const AtExit restore([delay = VacuumCostDelay] { VacuumCostDelay = delay; });
+  if (autovacuum_vac_cost_delay >= 0) VacuumCostDelay = autovacuum_vac_cost_delay;
+  VacuumAfterRemovals({policy.parent}, kHorizonWaitMs);
+  GiveBackHeapSpace(policy.parent, Rest);
+  RebuildBloatedIndexes(policy.parent);
+}
+
+void RunInPlace(const Policy& policy) {
+  const AtExit restore(
+      [setting = std::exchange(LockTimeout, static_cast<int>(kLockWaitMicros / 1000))] { LockTimeout = setting; });
+  MoveDueRowsOf(policy);
+  if (!policy.keep_for.empty()) DeleteExpiredRowsOf(policy);
+  GiveBackSpaceOf(policy);
+}
+
 void Run(const Policy& policy) {
+  if (policy.archive == policy.parent) return RunInPlace(policy);
   const InTransaction in_transaction = [&](const std::function<void()>& work) {
     InOwnTransaction([&] {
       AsOwner(policy.parent, work);
@@ -119,6 +188,27 @@ void RunAndRecord(const Policy& policy) {
 }
 
 }  // namespace
+
+std::optional<int64_t> CutoffOfPolicy(Relation table) {
+  const auto found = PoliciesFrom(std::format("firn.{} WHERE parent::oid OPERATOR(pg_catalog.=) {}::oid",
+                                              PolicyTableName(), RelationGetRelid(table)));
+  return found.empty() ? std::nullopt : std::optional(Ago(TimeKeyOf(table), found[0].older_than));
+}
+
+void AnswerMoveRequest(Datum segment) {
+  AnswerBackend(segment, [](Oid relid) {
+    UseWorkersSettings();
+    const auto cutoff = [&](Relation table) { return TryToHoldPolicy(relid) ? CutoffOfPolicy(table) : std::nullopt; };
+    FlushOutcome outcome;
+    try {
+      outcome.attempt = MoveDueRows(relid, cutoff, [](long) {}).attempt;
+    } catch (...) {
+      outcome.failure = CaughtError();
+      Pg(AbortOutOfAnyTransaction);
+    }
+    return std::string(protocol::Encode(outcome).view());
+  });
+}
 
 void RunArchivePolicies() {
   std::vector<Policy> policies;
