@@ -213,8 +213,10 @@ void HideFromOwnSnapshot(const TableLayout& layout, const RowAccess& row) {
   const bool is_buffered = IsBufferedRow(layout, *row.tid);
   if (!UsesBuffer(layout) || IsOwnRowInFile(layout, *row.tid) || (is_buffered && !layout.is_tiered())) return;
   const Place place = is_buffered ? PlaceInHeap(*row.tid) : PlaceOfRow(layout, ToRowNumber(*row.tid).value());
-  if (const auto copies = TraceBack(row.table, layout, place, Pg(GetTransactionSnapshot)))
-    UseBuffer(layout).Hide(*copies, row.command);
+  Snapshot snapshot = Pg(GetTransactionSnapshot);
+  // This command has removed it, so a snapshot of the transaction's that saw it still does.
+  if (is_buffered && Inspect(row.table, *row.tid, snapshot).value_or(TupleState{}).is_visible) return;
+  if (const auto copies = TraceBack(row.table, layout, place, snapshot)) UseBuffer(layout).Hide(*copies, row.command);
 }
 
 std::optional<ItemPointerData> VersionOfCursorRow(Relation table, const TableLayout& layout, ItemPointerData tid,

@@ -41,14 +41,17 @@ std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple) {
   return std::nullopt;
 }
 
-std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot) {
+std::optional<TupleState> FindOriginal(Relation table, Place copy, Snapshot snapshot) {
+  // A TID is used again, so a tuple came by a move only if that transaction made it.
+  const std::optional<TupleState> moved =
+      IsInHeap(copy) ? Inspect(table, HeapRow{copy.position}.tid(), snapshot) : std::nullopt;
   for (const RowMark& run :
        RowMarks(RelationGetRelid(table), AccessShareLock).All(RowMark::Kind::kFlushed, SnapshotSelf)) {
     const int64_t index = copy.position - run.other.position;
     if (run.other.file != copy.file || index < 0 || index >= run.count) continue;
+    if (IsInHeap(copy) && !(moved && std::cmp_equal(moved->row.xmin, run.place.file))) continue;
     const std::optional<TupleState> tuple = Inspect(table, TidInRun(run, index), snapshot);
-    if (tuple && tuple->is_visible && !tuple->is_anchor && std::cmp_equal(tuple->remover, run.place.file))
-      return tuple->row;
+    if (tuple && std::cmp_equal(tuple->remover, run.place.file)) return tuple;
   }
   return std::nullopt;
 }

@@ -31,8 +31,8 @@ class MovedRows {
 
 // Where the row of a removed tuple went, or a place in no file for an unused anchor. Nothing if it was really removed.
 std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple);
-// The inverse: the heap row that has moved to `copy`, if `snapshot` still sees that row.
-std::optional<HeapRow> FindOriginal(Relation table, Place copy, Snapshot snapshot);
+// The inverse: the removed tuple whose row has moved to `copy`, be it an anchor, unless it has been pruned.
+std::optional<TupleState> FindOriginal(Relation table, Place copy, Snapshot snapshot);
 
 // For a SERIALIZABLE read of a table that is tiered in place. Heap's scans find the transactions that are changing its
 // rows, but not those that change a row in a file, or one that has moved since `snapshot`. This does.

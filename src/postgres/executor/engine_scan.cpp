@@ -263,7 +263,9 @@ bool EngineScan::Start() {
     return true;
   }
   protocol::QueryRequest request = Request(*last_values_);
-  if (IsRuledOut(request)) {
+  const bool is_ruled_out = IsRuledOut(request);
+  totals_.is_ruled_out = is_ruled_out && last_reports_.empty();
+  if (is_ruled_out) {
     started_ = table_.has_value();
     if (started_) return true;
     fallback_ = StartFallback(node_, executor_flags_);

@@ -21,9 +21,10 @@ class EngineScan : public RowHolder {
  public:
   struct Totals {
     uint64_t rows = 0;
-    double milliseconds = 0;  // Spent waiting for the engine.
-    int64_t pages = 0;        // That lookups have read.
-    bool inserted = false;    // The rows went straight into a table.
+    double milliseconds = 0;    // Spent waiting for the engine.
+    int64_t pages = 0;          // That lookups have read.
+    bool is_ruled_out = false;  // Each time that it ran, so that the engine was never asked.
+    bool inserted = false;      // The rows went straight into a table.
   };
 
   EngineScan(CustomScanState* node, EnginePlan plan, int executor_flags);

@@ -92,6 +92,8 @@ void ExplainEnginePlan(const std::vector<std::string>& plan, ExplainState* state
 
 void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
   Enter([&] {
+    if (ScanOf(node).totals().is_ruled_out)
+      return Pg(ExplainPropertyText, "Engine", "not asked, since the bounds rule all files out", state);
     const protocol::QueryRequest::Reply reply = ScanOf(node).Explain();
     const std::optional<LookupSpec>& lookup = ScanOf(node).plan().lookup;
     if (lookup) {

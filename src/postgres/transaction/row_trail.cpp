@@ -20,6 +20,12 @@ namespace {
       "Retry the transaction.");
 }
 
+std::optional<Place> PlaceOfAnchor(Oid relid, HeapRow anchor, Snapshot snapshot) {
+  const std::vector<RowMark> marks = RowMarks(relid, AccessShareLock).All(RowMark::Kind::kAnchor, snapshot);
+  const auto found = std::ranges::find(marks, anchor, &RowMark::row);
+  return found == marks.end() ? std::nullopt : std::optional(found->place);
+}
+
 // Publishing a table removes its old anchors, unless another transaction published it at the same time. The next flush
 // does.
 void CheckAnchorHasValues(Relation table, HeapRow anchor) {
@@ -39,15 +45,20 @@ std::optional<EarlierCopies> TraceBack(Relation table, const TableLayout& layout
     return !seen.empty() && VersionHasFile(layout.relid, seen, copy.file) &&
            !IsCopy(RowMarks(layout.relid, AccessShareLock), copy, older);
   };
-  std::vector<Place> copies;
-  if (!IsInHeap(place)) {
-    if (is_seen_at(place)) return EarlierCopies{};
-    copies = AskEngine(protocol::TraceRequest{place}, {});
-  }
-  copies.insert(copies.begin(), place);
-  for (const Place& copy : copies) {
-    if (!IsInHeap(copy) && is_seen_at(copy)) return EarlierCopies{.places = {copy}};
-    if (const std::optional<HeapRow> original = FindOriginal(table, copy, older)) return EarlierCopies{{*original}};
+  if (!IsInHeap(place) && is_seen_at(place)) return EarlierCopies{};
+  // Each round goes back by one move out of a heap tuple, and by any compactions since that.
+  for (std::optional<Place> next = place; next;) {
+    CheckForInterrupts();
+    std::vector<Place> copies = IsInHeap(*next) ? std::vector<Place>() : AskEngine(protocol::TraceRequest{*next}, {});
+    copies.insert(copies.begin(), *std::exchange(next, std::nullopt));
+    for (const Place& copy : copies) {
+      if (!IsInHeap(copy) && is_seen_at(copy)) return EarlierCopies{.places = {copy}};
+      const std::optional<TupleState> original = FindOriginal(table, copy, older);
+      if (!original) continue;
+      if (original->is_visible && !original->is_anchor) return EarlierCopies{{original->row}};
+      next = original->is_anchor ? PlaceOfAnchor(layout.relid, original->row, older) : PlaceInHeap(original->row.tid());
+      break;
+    }
   }
   return std::nullopt;
 }
