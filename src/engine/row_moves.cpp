@@ -108,6 +108,20 @@ uint64_t RowMoves::Follow(protocol::FileId source, const PositionSet& positions,
   return count;
 }
 
+void RowMoves::ListPositions(const std::function<void(std::span<const uint64_t>)>& take) const {
+  for (uint64_t first = 0; first < written_; first += kRowsBetweenReleases) {
+    std::vector<std::pair<uint64_t, size_t>> copied(std::min(kRowsBetweenReleases, written_ - first));
+    for (size_t i = 0; i < copied.size(); ++i) copied[i] = {ordinals_[first + i] - 1, i};
+    ReleasePages();
+    std::ranges::sort(copied);
+    const auto ordinals = std::views::keys(copied);
+    const std::vector<uint64_t> written = order_.WrittenPositionsOf({ordinals.begin(), ordinals.end()});
+    std::vector<uint64_t> positions(copied.size());
+    for (size_t i = 0; i < copied.size(); ++i) positions[copied[i].second] = written[i];
+    take(positions);
+  }
+}
+
 std::optional<protocol::Place> RowMoves::OriginOf(protocol::Place place) const {
   const auto target = std::ranges::find(targets_, place.file, [](const auto& entry) { return entry.second; });
   if (target == targets_.end()) return std::nullopt;

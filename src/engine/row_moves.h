@@ -4,6 +4,7 @@
 // went lets those changes follow. Only transactions that are open meanwhile need the record, so it is not durable: if
 // the engine restarts, they fail with 40001.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -39,6 +40,10 @@ class RowMoves {
   std::vector<std::optional<protocol::Place>> Follow(std::span<const protocol::Place> places) const;
   // Adds the new places of these rows of `source` to `targets`, and returns how many have one.
   uint64_t Follow(protocol::FileId source, const PositionSet& positions, PositionsByFile& targets) const;
+
+  // For a rewrite that copied every row. Calls `take` with their positions in the written files, taken end to end: in
+  // the order of the sources, and a limited number at a time.
+  void ListPositions(const std::function<void(std::span<const uint64_t>)>& take) const;
 
   // Where a row came from. Nothing if the rewrite did not write that file. It takes time for every row of the sources.
   std::optional<protocol::Place> OriginOf(protocol::Place place) const;

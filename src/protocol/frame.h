@@ -25,7 +25,7 @@ struct EngineCounters {
 };
 
 // Raise it with any change to a message.
-inline constexpr uint16_t kProtocolVersion = 7;
+inline constexpr uint16_t kProtocolVersion = 8;
 
 // A connection carries one request at a time; messages.h says which frames belong to each. An error closes the
 // connection, and the backend closes it to cancel a request.

@@ -91,7 +91,10 @@ struct SortRowsRequest {
   std::string metadata_location;
   iceberg::Schema schema;
   std::vector<iceberg::DataFile> staged;
-  FIRN_FIELDS(metadata_location, schema, staged)
+  // For more rows than memory has room for. `places` stays empty, and Bytes frames and End follow the Reply. They hold
+  // a uint64_t for each row, in the same order: its position in `files`, taken end to end.
+  bool streams_positions = false;
+  FIRN_FIELDS(metadata_location, schema, staged, streams_positions)
 };
 
 }  // namespace firn::protocol

@@ -71,7 +71,6 @@ class RequestHandler {
   void operator()(const protocol::NumberFilesRequest& request) { Reply(NumberFiles(job_, request)); }
   void operator()(const protocol::LocateRequest& request) { Reply(Locate(job_, request)); }
   void operator()(const protocol::TraceRequest& request) { Reply(Trace(job_, request)); }
-  void operator()(const protocol::SortRowsRequest& request) { Reply(SortRows(job_, request)); }
   void operator()(const protocol::StartedCommitRequest& request) { Reply(HasStartedCommit(job_, request)); }
   void operator()(const protocol::PlanExpiryRequest& request) { Reply(PlanExpiry(job_, request)); }
   void operator()(const protocol::ExpireRequest& request) { Reply(Expire(job_, request)); }
@@ -111,6 +110,18 @@ class RequestHandler {
 
   void operator()(const protocol::ReadFileRequest& request) {
     ReadFile(job_, request.url, [&](const Buffer& piece) { channel_.Send(FrameKind::kBytes, piece); });
+    channel_.Send(FrameKind::kEnd, std::monostate{});
+  }
+
+  void operator()(const protocol::SortRowsRequest& request) {
+    SharedMoves moves;
+    Reply(SortRows(job_, request, moves));
+    if (!request.streams_positions) return;
+    moves->ListPositions([&](std::span<const uint64_t> positions) {
+      Buffer piece;
+      for (const uint64_t position : positions) piece.AppendValue(position);
+      channel_.Send(FrameKind::kBytes, piece);
+    });
     channel_.Send(FrameKind::kEnd, std::monostate{});
   }
 

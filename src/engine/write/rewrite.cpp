@@ -91,15 +91,15 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
   return result;
 }
 
-protocol::SortRowsRequest::Reply SortRows(Job& job, const protocol::SortRowsRequest& request) {
+protocol::SortRowsRequest::Reply SortRows(Job& job, const protocol::SortRowsRequest& request, SharedMoves& moves) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
   std::vector<ScanFile> staged;
   staged.reserve(request.staged.size());
   for (const iceberg::DataFile& file : request.staged)
     staged.push_back({.file = std::make_shared<const iceberg::DataFile>(file), .staged = true});
-  std::vector<protocol::Place> places = protocol::PlacesIn(request.staged);
-  SharedMoves moves;
   auto files = RewriteFiles(job, *table, request.schema, table->DefaultSpec(), std::move(staged), &moves);
+  if (request.streams_positions) return {std::move(files), {}};
+  std::vector<protocol::Place> places = protocol::PlacesIn(request.staged);
   std::ranges::transform(moves->Follow(places), places.begin(), [](const auto& moved) { return moved.value(); });
   return {std::move(files), std::move(places)};
 }

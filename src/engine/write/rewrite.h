@@ -15,7 +15,8 @@ std::vector<iceberg::DataFile> RewriteFiles(Job& job, const iceberg::TableMetada
                                             const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
                                             std::vector<ScanFile> files, SharedMoves* moves = nullptr);
 
-protocol::SortRowsRequest::Reply SortRows(Job& job, const protocol::SortRowsRequest& request);
+// Sets `moves` to where each row went.
+protocol::SortRowsRequest::Reply SortRows(Job& job, const protocol::SortRowsRequest& request, SharedMoves& moves);
 
 // One file that lists all deleted rows of `file`: position deletes, or in version 3 a deletion vector.
 iceberg::DataFile WriteDeletes(Job& job, const iceberg::TableMetadata& table, const ScanFile& file);

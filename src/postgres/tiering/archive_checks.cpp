@@ -10,6 +10,11 @@
 #include "postgres/replication/subscriptions.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/layout.h"
+#include "postgres/tiering/references.h"
+
+extern "C" {
+#include "catalog/pg_rewrite.h"
+}
 
 namespace firn {
 namespace {
@@ -26,19 +31,6 @@ std::map<std::string, const FormData_pg_attribute*> ColumnsOf(Relation table) {
 std::string Describe(const FormData_pg_attribute* column) {
   return TypeNameOf(column->atttypid, column->atttypmod) +
          (column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ? " (virtual)" : "");
-}
-
-std::string FirstValue(const std::string& query) {
-  const auto rows = QueryRows(query);
-  return rows.empty() ? "" : rows[0][0];
-}
-
-// A foreign key's name, or empty. `side` is conrelid for one of the table's own, confrelid for one that refers to it.
-std::string ForeignKeyOf(Oid table, const char* side) {
-  return FirstValue(
-      std::format("SELECT conname FROM pg_catalog.pg_constraint WHERE contype OPERATOR(pg_catalog.=) 'f' AND {} "
-                  "OPERATOR(pg_catalog.=) '{}'",
-                  side, table));
 }
 
 void CheckMayBeAttached(Oid parent) {
@@ -68,59 +60,102 @@ void CheckChangesReachArchive(Oid parent, Oid archive, bool attaches) {
     refuse(*subscription, "It would not find them in a separate archive.", "Archive with attach => true.");
 }
 
-void CheckCollations(Relation parent, Relation archive) {
-  const auto own = ColumnsOf(archive);
-  for (const auto& [name, column] : ColumnsOf(parent)) {
-    if (column->attcollation == own.at(name)->attcollation) continue;
-    throw Error(sqlstate::kCollationMismatch,
-                "column " + Quoted(name) + " has another collation in archive " + TableName(RelationGetRelid(archive)),
-                {}, "Give it the parent's with ALTER TABLE, or archive with attach => false.");
+// What ATTACH PARTITION requires of a column, beyond its type.
+void CheckColumnMayBeAttached(const FormData_pg_attribute& parents, const FormData_pg_attribute& own) {
+  const std::string name = Quoted(NameOf(own));
+  const std::string archive = TableName(own.attrelid);
+  if (parents.attcollation != own.attcollation) {
+    throw Error(sqlstate::kCollationMismatch, "column " + name + " has another collation in archive " + archive, {},
+                "Give it the parent's with ALTER TABLE, or archive with attach => false.");
+  }
+  if (parents.attnotnull && !own.attnotnull) {
+    throw Error(sqlstate::kDatatypeMismatch, "column " + name + " must be NOT NULL in archive " + archive, {},
+                "Use ALTER TABLE ... SET NOT NULL, or archive with attach => false.");
   }
 }
 
-void CheckHasNoKeyConstraint(Oid parent) {
-  std::string key = ForeignKeyOf(parent, "conrelid");
-  const OpenRelation table(parent, NoLock);
-  for (const Oid index : EachOid(Pg(RelationGetIndexList, table.get()))) {
-    const OpenRelation opened(index, AccessShareLock);
-    if (opened->rd_index->indisunique || opened->rd_index->indisexclusion) key = NameOf(opened.get());
+void CheckIsNoExclusion(Oid parent, Oid index) {
+  if (const OpenRelation opened(index, AccessShareLock); !opened || !opened->rd_index->indisexclusion) return;
+  throw Error(
+      sqlstate::kFeatureNotSupported,
+      "an attached archive cannot uphold exclusion constraint " + Quoted(NameOf(index)) + " of table " +
+          TableName(parent),
+      "Iceberg tables cannot have exclusion constraints.",
+      "Archive with attach => false, or drop the constraint from the parent and put it on each heap partition.");
+}
+
+// One for each column that differs in name or type.
+std::vector<Error> ColumnDifferences(Relation source, Relation archive) {
+  std::vector<Error> found;
+  const auto differ = [&](const std::string& name, const std::string& how) {
+    found.emplace_back(sqlstate::kDatatypeMismatch,
+                       std::format("column {} differs between table {} and archive {}", Quoted(name),
+                                   TableName(RelationGetRelid(source)), TableName(RelationGetRelid(archive))),
+                       how, "Give both the same columns with ALTER TABLE.");
+  };
+  auto unmatched = ColumnsOf(source);
+  for (const auto& [name, column] : ColumnsOf(archive)) {
+    const auto entry = unmatched.extract(name);
+    if (!entry) {
+      differ(name, "Only the archive has it.");
+    } else if (entry.mapped()->atttypid != column->atttypid || Describe(entry.mapped()) != Describe(column)) {
+      differ(name, "It is " + Describe(entry.mapped()) + " in the table, and " + Describe(column) + " in the archive.");
+    }
   }
-  if (key.empty()) return;
-  throw Error(sqlstate::kFeatureNotSupported,
-              "an attached archive cannot uphold key " + Quoted(key) + " of table " + TableName(parent),
-              "A move does not carry the keys of a partitioned table over to its archive.",
-              "Archive with attach => false, or drop the key from the parent and put it on each heap partition.");
+  for (const auto& [name, column] : unmatched) differ(name, "The archive lacks it.");
+  return found;
+}
+
+void CheckIsArchive(Oid parent, Oid archive) {
+  const OpenRelation table(archive, AccessShareLock);
+  if (!table || !IsIceberg(table.get())) {
+    throw Error(sqlstate::kWrongObjectType,
+                table ? TableName(archive) + " is not an Iceberg table" : "the archive does not exist", {},
+                "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(parent) + ") USING iceberg.");
+  }
+  CheckOwner(archive);
+  CheckNotMaterializedView(archive);
+}
+
+void CheckIsOnMain(Relation archive) {
+  if (const SharedLayout layout = LayoutOf(archive); layout->branch.empty() && layout->missing_branch.empty()) return;
+  throw Error(sqlstate::kNotInPrerequisiteState, "cannot move partitions while firn.branch is set",
+              "Everyone else would miss their rows.", "RESET firn.branch.");
+}
+
+void CheckIsOldestOrSeparate(const RangePartitions& partitions, Oid archive) {
+  if (!Pg(get_rel_relispartition, archive) || (!partitions.ranges.empty() && partitions.ranges[0].relid == archive))
+    return;
+  throw Error(
+      sqlstate::kNotInPrerequisiteState,
+      "archive " + TableName(archive) + " is a partition, but not the oldest of table " + TableName(partitions.parent),
+      {}, "Detach it first.");
+}
+
+// DROP TABLE would fail for these, but only after the copy.
+void FindViewsOf(Oid partition, Obstacles& obstacles) {
+  constexpr char kDependentObjectsStillExist[] = "2BP01";
+  const std::string query = std::format(
+      "SELECT DISTINCT ev_class FROM pg_catalog.pg_depend, pg_catalog.pg_rewrite r WHERE classid {0} '{1}' AND "
+      "objid {0} r.oid AND refclassid {0} '{2}' AND refobjid {0} '{3}' AND ev_type {0} '1' ORDER BY 1",
+      "OPERATOR(pg_catalog.=)", RewriteRelationId, RelationRelationId, partition);
+  for (const auto& row : QueryRows(query)) {
+    obstacles.Check([&] {
+      throw Error(kDependentObjectsStillExist,
+                  "view " + TableName(atooid(row[0].c_str())) + " depends on partition " + TableName(partition),
+                  "A move drops the partition.", "Have the view read the partitioned table instead, or drop it.");
+    });
+  }
 }
 
 }  // namespace
 
 std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
-  const auto differ = [&](const std::string& name, const std::string& how) {
-    return Error(sqlstate::kDatatypeMismatch,
-                 std::format("column {} differs between table {} and archive {}", Quoted(name),
-                             TableName(RelationGetRelid(source)), TableName(RelationGetRelid(archive))),
-                 how, "Give both the same columns with ALTER TABLE.");
-  };
-  auto unmatched = ColumnsOf(source);
+  if (const auto differences = ColumnDifferences(source, archive); !differences.empty()) throw Error(differences[0]);
+  const auto sources = ColumnsOf(source);
   std::vector<AttrNumber> numbers(archive->rd_att->natts);
-  for (const auto& [name, column] : ColumnsOf(archive)) {
-    const auto entry = unmatched.extract(name);
-    if (!entry) throw differ(name, "Only the archive has it.");
-    if (entry.mapped()->atttypid != column->atttypid || Describe(entry.mapped()) != Describe(column))
-      throw differ(name,
-                   "It is " + Describe(entry.mapped()) + " in the table, and " + Describe(column) + " in the archive.");
-    numbers[column->attnum - 1] = entry.mapped()->attnum;
-  }
-  if (!unmatched.empty()) throw differ(unmatched.begin()->first, "The archive lacks it.");
+  for (const auto& [name, column] : ColumnsOf(archive)) numbers[column->attnum - 1] = sources.at(name)->attnum;
   return numbers;
-}
-
-void CheckNotReferenced(Oid table) {
-  const std::string key = ForeignKeyOf(table, "confrelid");
-  if (key.empty()) return;
-  throw Error(sqlstate::kFeatureNotSupported, "foreign key " + Quoted(key) + " refers to table " + TableName(table),
-              "It could not refer to archived rows.",
-              "Drop the foreign key, or check the rows with a trigger instead.");
 }
 
 void CheckSource(Oid leaf) {
@@ -130,35 +165,54 @@ void CheckSource(Oid leaf) {
               "Detach it, or move it with INSERT ... SELECT and DROP TABLE in one transaction.");
 }
 
-void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches) {
+bool FindArchiveObstacles(const RangePartitions& partitions, Oid archive, MoveKind kind, Obstacles& obstacles) {
   CheckOwner(partitions.parent);
-  const OpenRelation table(archive, AccessShareLock);
-  if (!table || !IsIceberg(table.get())) {
-    throw Error(
-        sqlstate::kWrongObjectType,
-        table ? TableName(archive) + " is not an Iceberg table" : "the archive does not exist", {},
-        "Make the archive with CREATE TABLE name (LIKE " + QualifiedName(partitions.parent) + ") USING iceberg.");
-  }
-  CheckOwner(archive);
-  CheckNotMaterializedView(archive);
-  if (const SharedLayout layout = LayoutOf(table.get()); !layout->branch.empty() || !layout->missing_branch.empty()) {
-    throw Error(sqlstate::kNotInPrerequisiteState, "cannot move partitions while firn.branch is set",
-                "Everyone else would miss their rows.", "RESET firn.branch.");
-  }
-  if (table->rd_rel->relispartition && (partitions.ranges.empty() || partitions.ranges[0].relid != archive)) {
-    throw Error(sqlstate::kNotInPrerequisiteState,
-                "archive " + TableName(archive) + " is a partition, but not the oldest of table " +
-                    TableName(partitions.parent),
-                {}, "Detach it first.");
-  }
   const OpenRelation parent(partitions.parent, NoLock);
-  MatchColumns(parent.get(), table.get());
-  CheckNotReferenced(partitions.parent);
-  CheckChangesReachArchive(partitions.parent, archive, attaches);
-  if (!attaches) return;
-  CheckHasNoKeyConstraint(partitions.parent);
-  CheckCollations(parent.get(), table.get());
-  CheckMayBeAttached(partitions.parent);
+  const bool attaches = kind == MoveKind::kAttached;
+  bool is_archive = false;
+  obstacles.Check([&] {
+    CheckIsArchive(partitions.parent, archive);
+    is_archive = true;
+  });
+  const OpenRelation table(is_archive ? archive : InvalidOid, NoLock);
+  std::vector<Error> differences;
+  if (table) {
+    obstacles.Check([&] { CheckIsOnMain(table.get()); });
+    obstacles.Check([&] { CheckIsOldestOrSeparate(partitions, archive); });
+    differences = ColumnDifferences(parent.get(), table.get());
+    for (const Error& difference : differences) obstacles.Check([&] { throw Error(difference); });
+  }
+  if (kind == MoveKind::kToSeparate) obstacles.Check([&] { CheckNotReferenced(partitions.parent); });
+  obstacles.Check([&] { CheckChangesReachArchive(partitions.parent, archive, attaches); });
+  if (attaches) {
+    for (const Oid index : EachOid(Pg(RelationGetIndexList, parent.get())))
+      obstacles.Check([&] { CheckIsNoExclusion(partitions.parent, index); });
+    const auto parents = ColumnsOf(parent.get());
+    for (const auto& own : table ? ColumnsOf(table.get()) : decltype(parents){}) {
+      const auto found = parents.find(own.first);
+      if (found != parents.end() && found->second->atttypid == own.second->atttypid)
+        obstacles.Check([&] { CheckColumnMayBeAttached(*found->second, *own.second); });
+    }
+    obstacles.Check([&] { CheckMayBeAttached(partitions.parent); });
+  }
+  return is_archive && differences.empty();
+}
+
+void CheckArchive(const RangePartitions& partitions, Oid archive, MoveKind kind) {
+  Obstacles obstacles;
+  FindArchiveObstacles(partitions, archive, kind, obstacles);
+  obstacles.ThrowIfAny();
+}
+
+void FindPartitionObstacles(Oid partition, Oid archive, Obstacles& obstacles) {
+  for (const Oid leaf : LeavesOf(partition, AccessShareLock)) {
+    obstacles.Check([&] { CheckSource(leaf); });
+    obstacles.Check([&] { CheckSatisfiesForeignKeys(leaf, archive); });
+  }
+  for (const Oid member : TreeOf(partition, NoLock)) {
+    obstacles.Check([&] { CheckNotReferencedByName(member); });
+    FindViewsOf(member, obstacles);
+  }
 }
 
 }  // namespace firn

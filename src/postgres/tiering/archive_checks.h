@@ -2,18 +2,28 @@
 
 #include <vector>
 
+#include "postgres/tiering/obstacles.h"
 #include "postgres/tiering/range_partitions.h"
 
 namespace firn {
 
-// Throws Error unless the user may move the parent's rows to the archive, and the archive can take their place.
-void CheckArchive(const RangePartitions& partitions, Oid archive, bool attaches);
+enum class MoveKind : uint8_t {
+  kAttached,  // To or from an archive that is a partition, or is to become one.
+  kToSeparate,
+  kFromSeparate,
+};
+
+// Records why the user may not move the parent's rows, or the archive cannot take their place. Returns whether the
+// archive is at least an Iceberg table of the user's, with the right columns.
+bool FindArchiveObstacles(const RangePartitions& partitions, Oid archive, MoveKind kind, Obstacles& obstacles);
+// Throws them.
+void CheckArchive(const RangePartitions& partitions, Oid archive, MoveKind kind);
+
+// Records why this partition cannot be moved to the archive and dropped.
+void FindPartitionObstacles(Oid partition, Oid archive, Obstacles& obstacles);
 
 // Throws Error unless the user may move the rows out of this heap table.
 void CheckSource(Oid leaf);
-
-// Throws Error if a foreign key refers to the table.
-void CheckNotReferenced(Oid table);
 
 // Matches columns by name. For each attribute of the archive, returns the source's attnum, or 0 for a dropped one.
 // Throws Error if the names or types differ.

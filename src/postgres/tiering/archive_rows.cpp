@@ -1,24 +1,24 @@
 #include "postgres/tiering/archive_rows.h"
 
-#include "postgres/keys/foreign_keys.h"
 #include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/tiering/archive_checks.h"
+#include "postgres/tiering/references.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
 
-ArchiveRows::ArchiveRows(Relation source, Relation archive)
+ArchiveRows::ArchiveRows(Relation source, Relation archive, KeyCheck keys)
     : archive_(archive),
       layout_(LayoutOf(archive)),
       numbers_(MatchColumns(source, archive)),
       state_(Pg(CreateExecutorState)) {
   // To describe a failing row, ExecConstraints looks in the range table for the columns that the user may see.
   SetRangeTable(state_, layout_->relid);
-  CheckBreaksNoForeignKey(archive, "move rows to", /*adds_rows=*/true, /*removes_rows=*/false);
-  ExpectUncheckedRows(archive, *layout_, Pg(GetCurrentCommandId, true));
+  CheckSatisfiesForeignKeys(RelationGetRelid(source), layout_->relid);
+  if (keys == KeyCheck::kNeeded) ExpectUncheckedRows(archive, *layout_, Pg(GetCurrentCommandId, true));
   Pg(CommandCounterIncrement);
   Pg([&] {
     target_ = makeNode(ResultRelInfo);
@@ -34,9 +34,7 @@ ArchiveRows::~ArchiveRows() {
   FreeExecutorState(state_);
 }
 
-// Calls `write` with the archive's form of the source row. If Iceberg cannot store one of its values and the archive
-// clamps such values, calls it again with the clamped row.
-auto ArchiveRows::Write(const auto& write) {
+void ArchiveRows::Convert() {
   Pg([&] {
     ResetPerTupleExprContext(state_);
     slot_getallattrs(source_slot_);
@@ -46,8 +44,12 @@ auto ArchiveRows::Write(const auto& write) {
       archive_slot_->tts_values[i] = archive_slot_->tts_isnull[i] ? 0 : source_slot_->tts_values[numbers_[i] - 1];
     }
     ExecStoreVirtualTuple(archive_slot_);
-    if (archive_->rd_att->constr != nullptr) ExecConstraints(target_, archive_slot_, state_);
   });
+}
+
+// Calls `write` with the converted row. If Iceberg cannot store one of its values and the archive clamps such values,
+// calls it again with the clamped row.
+auto ArchiveRows::Store(const auto& write) {
   const InContext scope(GetPerTupleMemoryContext(state_));
   try {
     return write(archive_slot_);
@@ -55,6 +57,24 @@ auto ArchiveRows::Write(const auto& write) {
     if (!layout_->options.clamp) throw;
   }
   return write(ClampRow(archive_, *layout_, archive_slot_));
+}
+
+auto ArchiveRows::Write(const auto& write) {
+  Convert();
+  if (archive_->rd_att->constr != nullptr) Pg(ExecConstraints, target_, archive_slot_, state_);
+  return Store(write);
+}
+
+std::optional<Error> ArchiveRows::FindUnstorable() {
+  if (!scratch_) scratch_ = protocol::Batch::For(WrittenSchema(*layout_));
+  scratch_->Truncate(0);
+  Convert();
+  try {
+    Store([&](TupleTableSlot* row) { AppendRow(*layout_, row, std::nullopt, *scratch_); });
+  } catch (const UnstorableRow& error) {
+    return Error(error);
+  }
+  return std::nullopt;
 }
 
 void ArchiveRows::AppendTo(protocol::Batch& batch) {

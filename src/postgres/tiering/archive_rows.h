@@ -7,11 +7,14 @@
 
 namespace firn {
 
+// Whether moved rows could duplicate a key of the archive. The check reads them all, when the transaction commits.
+enum class KeyCheck : uint8_t { kNeeded, kNotNeeded };
+
 // Writes a heap table's rows to the archive without the executor, so that no trigger or row security policy applies.
 // The archive's constraints are still checked, and may call its owner's functions: write inside AsOwner of the archive.
 class ArchiveRows {
  public:
-  ArchiveRows(Relation source, Relation archive);
+  ArchiveRows(Relation source, Relation archive, KeyCheck keys = KeyCheck::kNeeded);
   ArchiveRows(const ArchiveRows&) = delete;
   ArchiveRows& operator=(const ArchiveRows&) = delete;
   ~ArchiveRows();
@@ -24,9 +27,14 @@ class ArchiveRows {
   void AppendTo(protocol::Batch& batch);
   uint64_t Insert();
 
+  // For a dry run. If Iceberg cannot store the row in `slot()`, returns why. Writes nothing.
+  std::optional<Error> FindUnstorable();
+
   const TableLayout& layout() const { return *layout_; }
 
  private:
+  void Convert();
+  auto Store(const auto& write);
   auto Write(const auto& write);
 
   Relation archive_;
@@ -36,6 +44,7 @@ class ArchiveRows {
   ResultRelInfo* target_;
   TupleTableSlot* source_slot_;
   TupleTableSlot* archive_slot_;
+  std::optional<protocol::Batch> scratch_;
   int exceptions_ = std::uncaught_exceptions();
 };
 

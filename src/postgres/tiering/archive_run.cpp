@@ -4,16 +4,20 @@
 
 #include "common/text.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/keys/index_key.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
-#include "postgres/tiering/archive_checks.h"
+#include "postgres/table/as_owner.h"
+#include "postgres/tiering/archive_indexes.h"
 #include "postgres/tiering/attach_archive.h"
 #include "postgres/tiering/common_owner.h"
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/heap_copy.h"
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/tiering/references.h"
+#include "postgres/tiering/survey.h"
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/tiering/visibility_map.h"
 
@@ -24,42 +28,6 @@ constexpr int64_t kFewChanges = 1000;
 constexpr int kMostRounds = 10;
 constexpr int kMostInterruptions = 10;
 constexpr int kCheckEveryMilliseconds = 50;
-
-// The parent's partitions as they are now, and what the run has yet to move.
-struct Survey {
-  explicit Survey(const ArchiveRun& run) : partitions(RangePartitions::Of(run.parent)) {
-    const RangePartition* own = partitions.Find(run.archive);
-    is_attached = own != nullptr;
-    attaches = run.attaches || is_attached;
-    archived_to = is_attached ? own->to : partitions.key.Least();
-    late_to = run.before;
-    CheckArchive(partitions, run.archive, attaches);
-    for (const RangePartition& range : partitions.ranges) {
-      if (range.relid == run.archive) continue;
-      if (range.to <= run.before && range.to != std::numeric_limits<int64_t>::max()) {
-        due.push_back(range);
-      } else if (attaches) {
-        late_to = std::min(late_to, range.from);
-      }
-    }
-  }
-
-  RangePartitions partitions;
-  std::vector<RangePartition> due;  // The partitions that end by the cutoff, oldest first.
-  bool is_attached = false;
-  bool attaches = false;
-  int64_t archived_to = 0;  // The attached archive's upper bound.
-  // Rows of the default partition before this are late. It is the cutoff, or the start of the first partition that
-  // remains if that is earlier and the archive is to be attached: their ranges must not overlap.
-  int64_t late_to = 0;
-};
-
-int64_t BytesOf(const std::vector<Oid>& leaves) {
-  int64_t bytes = 0;
-  for (const Oid leaf : leaves)
-    bytes += DatumGetInt64(Pg([&] { return DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(leaf)); }));
-  return bytes;
-}
 
 Error LockWaitExpired() {
   return {sqlstate::kLockNotAvailable,
@@ -109,6 +77,8 @@ class Archiver {
         Prepare(survey.emplace(run_));
         if (!survey->due.empty()) leaves = LeavesOf(survey->due[0].relid, AccessShareLock);
       });
+      if (lacks_foreign_keys_) InNewTransaction([&] { GiveForeignKeys(*survey); });
+      if (survey->attaches_first_time()) InNewTransaction([&] { ValidateForeignKeys(); });
       for (const Oid leaf : leaves) InNewTransaction([&] { Vacuum(leaf); });
       InNewTransaction([&] {
         if (survey->due.empty()) {
@@ -153,15 +123,44 @@ class Archiver {
   }
 
   void Prepare(const Survey& survey) {
-    if (survey.due.empty() && survey.is_attached) late_rows_ = CountLateRows(survey.partitions, survey.late_to);
-    for (const RangePartition& range : survey.due)
-      std::ranges::for_each(LeavesOf(range.relid, AccessShareLock), CheckSource);
-    if (!survey.attaches || survey.is_attached) return;
+    Obstacles obstacles;
+    FindArchiveObstacles(survey.partitions, run_.archive, survey.kind(), obstacles);
+    for (const RangePartition& range : survey.due) FindPartitionObstacles(range.relid, run_.archive, obstacles);
+    obstacles.ThrowIfAny();
+    if (survey.due.empty() && (survey.is_attached || HasSeparateForeignKey(survey)))
+      late_rows_ = CountLateRows(survey.partitions, survey.late_to);
+    if (survey.attaches_first_time()) PrepareAttachment(survey);
+    lacks_foreign_keys_ = survey.attaches_first_time() && !MissingForeignKeys(run_.parent, run_.archive).empty();
+    has_only_parents_keys_ = survey.attaches && HasOnlyParentsKeys(run_.parent, run_.archive);
+  }
+
+  void PrepareAttachment(const Survey& survey) {
     AsCommonOwner(run_.parent, run_.archive, [&] {
       CheckDefaultPartitionsOwner(survey.partitions);
-      CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.due.empty() ? survey.late_to : survey.due[0].to);
+      CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.next_bound());
       CopyValidChecks(run_.parent, run_.archive);
     });
+    if (!LacksParentsIndexes(run_.parent, run_.archive)) return;
+    Pg(LockRelationOid, run_.archive, AccessExclusiveLock);
+    Work([&] { CopyIndexes(run_.parent, run_.archive); });
+  }
+
+  // Adding a foreign key keeps writers out of the referenced table, so it gets a swap and a transaction of its own.
+  void GiveForeignKeys(const Survey& survey) const {
+    LockArchive(survey);
+    LockAndCompare(survey, LocksFor(survey, InvalidOid), [] {});
+    AsCommonOwner(run_.parent, run_.archive, [&] { CopyForeignKeys(run_.parent, run_.archive); });
+  }
+
+  void ValidateForeignKeys() {
+    for (const ForeignKey& key : ForeignKeysToValidate(run_.parent, run_.archive)) {
+      LockFirst(run_.archive, ShareUpdateExclusiveLock);
+      Work([&] {
+        RunUntilLockIsWanted({run_.archive}, [&] {
+          AsCommonOwner(run_.parent, run_.archive, [&] { ValidateForeignKey(run_.archive, key); });
+        });
+      });
+    }
   }
 
   void Vacuum(Oid leaf) {
@@ -201,11 +200,41 @@ class Archiver {
     // PostgreSQL spares one with this flag.
     SetProcessFlag(PROC_VACUUM_FOR_WRAPAROUND, true);
     const Survey now(run_);
+    CheckArchive(now.partitions, run_.archive, now.kind());
     const bool has_same_work = before.due.empty() ? now.due.empty() && now.late_to == before.late_to
                                                   : !now.due.empty() && now.due[0] == before.due[0];
     const bool is_same = now.attaches == before.attaches && now.archived_to == before.archived_to &&
                          now.partitions.default_partition == before.partitions.default_partition && has_same_work;
     if (!is_same) throw StartAgain{};
+    if (has_only_parents_keys_ && !HasOnlyParentsKeys(run_.parent, run_.archive)) throw StartAgain{};
+  }
+
+  // `partition`, if there is one, is to be dropped.
+  SwapLocks LocksFor(const Survey& survey, Oid partition) const {
+    SwapLocks swap(run_.parent, partition, run_.archive, survey.attaches);
+    if (survey.attaches_first_time() || HasSeparateForeignKey(survey)) swap.AddKeyTables();
+    return swap;
+  }
+
+  // A DELETE on the referenced table then looks for referring rows in the parent and in the archive, by one query each.
+  // Rows that moved between the two would be missed, so the swap must lock that table.
+  bool HasSeparateForeignKey(const Survey& survey) const {
+    return !survey.attaches && !ForeignKeysOf(run_.archive).empty();
+  }
+
+  // For rows that are about to move from [from, to). The parent's keys hold among its rows, and include the partition
+  // column, so only a row of the archive in that range could collide. An attached archive has none.
+  KeyCheck KeyCheckFor(const Survey& survey, int64_t from, int64_t to) const {
+    if (!has_only_parents_keys_) return KeyCheck::kNeeded;
+    if (survey.is_attached || !HasKey(OpenRelation(run_.archive, NoLock).get())) return KeyCheck::kNotNeeded;
+    LockAllKeys(run_.archive, /*wait=*/true);  // So that it gets none before it is attached.
+    bool overlaps = false;
+    AsOwner(run_.archive, [&] { overlaps = HasRowsBetween(survey.partitions.key, run_.archive, from, to); });
+    return overlaps ? KeyCheck::kNeeded : KeyCheck::kNotNeeded;
+  }
+
+  KeyCheck KeyCheckForLateRows(const Survey& survey) const {
+    return KeyCheckFor(survey, survey.partitions.key.Least(), survey.next_bound());
   }
 
   void MovePartition(const Survey& survey) {
@@ -213,7 +242,13 @@ class Archiver {
     LockArchive(survey);
     const std::vector<Oid> leaves = LeavesOf(partition.relid, ShareUpdateExclusiveLock);
     if (TreeOf(partition.relid, RowExclusiveLock).empty()) throw StartAgain{};
-    const SwapLocks swap(run_.parent, partition.relid, run_.archive, survey.attaches);
+    const SwapLocks swap = LocksFor(survey, partition.relid);
+    const KeyCheck keys = KeyCheckFor(survey, partition.from, partition.to);
+    const KeyCheck late_keys = KeyCheckForLateRows(survey);
+    std::vector<Oid> watched = leaves;
+    if (survey.attaches) watched.push_back(run_.archive);
+    const HeapCopy::Pauses pauses{[&] { GiveWayNowAndThen(swap); },
+                                  [&](const std::function<void()>& step) { RunUntilLockIsWanted(watched, step); }};
 
     const std::string name = TableName(partition.relid);
     const int64_t heap_bytes = BytesOf(leaves);
@@ -229,7 +264,7 @@ class Archiver {
       Work([&] {
         for (const Oid leaf : leaves) {
           CheckSource(leaf);
-          copies.emplace_back(leaf, run_.archive, [&] { GiveWayNowAndThen(swap); });
+          copies.emplace_back(leaf, run_.archive, keys, pauses);
         }
         for (int round = 0; round < kMostRounds && catch_up() > kFewChanges; ++round) GiveWayNowAndThen(swap);
       });
@@ -245,22 +280,28 @@ class Archiver {
     }
 
     const auto publication = FindPublicationOf(partition.relid);
+    if (survey.attaches) DropReferencesTo(partition.relid);
     ExecuteSql("DROP TABLE " + QualifiedName(partition.relid));
     reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows,
                                    heap_bytes, file_bytes));
     if (publication) reports_.push_back("subscribers of publication " + Quoted(*publication) + " keep those rows");
-    if (survey.attaches) ExtendArchive(survey, partition.to);
+    if (survey.attaches) ExtendArchive(survey, partition.to, late_keys);
     RecordMove(run_.parent, run_.archive);
   }
 
   // The default partition may hold no row in another partition's range, so the late rows move first.
-  void ExtendArchive(const Survey& survey, int64_t to) {
-    MoveLate(survey, to);
+  void ExtendArchive(const Survey& survey, int64_t to, KeyCheck late_keys) {
+    // The parent may have gained a key since the archive got its copies, and ATTACH PARTITION would check it now.
+    if (!survey.is_attached &&
+        (LacksParentsIndexes(run_.parent, run_.archive) || !MissingForeignKeys(run_.parent, run_.archive).empty() ||
+         !ForeignKeysToValidate(run_.parent, run_.archive).empty()))
+      throw StartAgain{};
+    MoveLate(survey, to, late_keys);
     AttachArchive(run_.parent, run_.archive, to);
   }
 
-  void MoveLate(const Survey& survey, int64_t to) {
-    if (const int64_t rows = MoveLateRows(survey.partitions, to, run_.archive); rows > 0)
+  void MoveLate(const Survey& survey, int64_t to, KeyCheck keys) {
+    if (const int64_t rows = MoveLateRows(survey.partitions, to, run_.archive, keys); rows > 0)
       reports_.push_back(
           std::format("archived {} late rows of partition {}", rows, TableName(survey.partitions.default_partition)));
   }
@@ -268,13 +309,18 @@ class Archiver {
   void MoveRemainingRows(const Survey& survey) {
     if (!survey.attaches) {
       LockArchive(survey);
-      MoveLate(survey, survey.late_to);
+      if (HasSeparateForeignKey(survey)) {
+        if (late_rows_ == 0) return;
+        LockAndCompare(survey, LocksFor(survey, InvalidOid), [] {});
+      }
+      MoveLate(survey, survey.late_to, KeyCheck::kNeeded);
       return;
     }
     if (survey.late_to <= survey.archived_to || (survey.is_attached && late_rows_ == 0)) return;
     LockArchive(survey);
-    LockAndCompare(survey, SwapLocks(run_.parent, InvalidOid, run_.archive, /*changes_bound=*/true), [] {});
-    ExtendArchive(survey, survey.late_to);
+    const KeyCheck keys = KeyCheckForLateRows(survey);
+    LockAndCompare(survey, LocksFor(survey, InvalidOid), [] {});
+    ExtendArchive(survey, survey.late_to, keys);
     RecordMove(run_.parent, run_.archive);
   }
 
@@ -284,7 +330,10 @@ class Archiver {
   TimestampTz last_check_ = 0;
   bool has_worked_ = false;  // This attempt got as far as vacuuming or copying.
   bool has_moved_ = false;
+  // What Prepare found.
   int64_t late_rows_ = 0;
+  bool lacks_foreign_keys_ = false;
+  bool has_only_parents_keys_ = false;
   std::vector<std::string> reports_;
 };
 
@@ -300,24 +349,6 @@ void WithLockWaitLimit(const ArchiveRun& run, const std::function<void()>& work)
   } catch (const StartAgain&) {
     throw LockWaitExpired();
   }
-}
-
-bool ListPartitionsToArchive(const ArchiveRun& run) {
-  const Survey survey(run);
-  for (const RangePartition& range : survey.due) {
-    const std::vector<Oid> leaves = LeavesOf(range.relid, AccessShareLock);
-    int64_t rows = 0;
-    for (const Oid leaf : leaves) {
-      CheckSource(leaf);
-      rows += CountRows(leaf, [](TupleTableSlot*) { return true; });
-    }
-    Notice(std::format("would archive partition {}: {} rows, {} bytes", TableName(range.relid), rows, BytesOf(leaves)));
-  }
-  const int64_t late = CountLateRows(survey.partitions, survey.late_to);
-  if (late > 0)
-    Notice(std::format("would archive {} late rows of partition {}", late,
-                       TableName(survey.partitions.default_partition)));
-  return late > 0 || !survey.due.empty();
 }
 
 }  // namespace firn

@@ -8,6 +8,9 @@
 //   3. The swap: under exclusive locks (swap_locks.h) it catches up once more, drops the partition, and extends an
 //      attached archive over its range (attach_archive.h).
 //
+// Before its first attachment, the archive gets the parent's indexes and foreign keys (archive_indexes.h,
+// references.h).
+//
 // Steps 2 and 3 are one transaction. If the mover holds others up before the swap, it aborts and starts the partition
 // again (giving_way.h). docs/tiering.md has the user's view.
 
@@ -32,7 +35,8 @@ bool ArchivePartitions(const ArchiveRun& run, const InTransaction& in_transactio
 // For work before or after a run. Like the run, it throws 55P03 if it waits longer than `lock_wait_micros` for a lock.
 void WithLockWaitLimit(const ArchiveRun& run, const std::function<void()>& work);
 
-// The dry run: reports what a run would move, in NOTICEs. Returns whether there is anything.
+// The dry run: reports what a run would move, in NOTICEs, and returns whether there is anything. Gives a WARNING for
+// each partition with a value that Iceberg cannot store. Throws an Error that lists all other obstacles.
 bool ListPartitionsToArchive(const ArchiveRun& run);
 
 }  // namespace firn

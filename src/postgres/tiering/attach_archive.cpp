@@ -66,6 +66,13 @@ void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to) {
               "Move those rows to the parent, or archive with attach => false.");
 }
 
+bool HasRowsBetween(const RangeKey& key, Oid archive, int64_t from, int64_t to) {
+  const auto all_rows = DemandAllRows();
+  return !QueryRows(std::format("SELECT FROM ONLY {} WHERE {} AND {} LIMIT 1", QualifiedName(archive),
+                                key.Compare(">=", from), key.Compare("<", to)))
+              .empty();
+}
+
 void AttachArchive(Oid parent, Oid archive, int64_t to) {
   const RangePartitions partitions = RangePartitions::Of(parent);
   if (partitions.Find(archive) != nullptr) {

@@ -15,4 +15,7 @@ void CopyValidChecks(Oid parent, Oid archive);
 // Throws Error if the archive has a row whose partition column is NULL, or not before `to`.
 void CheckArchiveEndsBy(const RangeKey& key, Oid archive, int64_t to);
 
+// Whether a row of the archive has its partition column in [from, to). Call it as a role that owns the archive.
+bool HasRowsBetween(const RangeKey& key, Oid archive, int64_t from, int64_t to);
+
 }  // namespace firn

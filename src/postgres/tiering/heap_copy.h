@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "postgres/pg/temporary_file.h"
 #include "postgres/tiering/archive_rows.h"
 #include "postgres/tiering/heap_scan.h"
 #include "protocol/row_order.h"
@@ -19,8 +20,14 @@ namespace firn {
 // which are few after MarkPagesVisible, and compares their TIDs under the first snapshot and the latest.
 class HeapCopy {
  public:
-  // Copies the rows, and calls `meanwhile` now and then. The caller holds ShareUpdateExclusiveLock on `heap`.
-  HeapCopy(Oid heap, Oid archive, const std::function<void()>& meanwhile);
+  // How the caller gives way to others during the copy.
+  struct Pauses {
+    std::function<void()> meanwhile;                             // Called now and then.
+    std::function<void(const std::function<void()>&)> run_long;  // Runs a step that cannot call `meanwhile`.
+  };
+
+  // Copies the rows. The caller holds ShareUpdateExclusiveLock on `heap`.
+  HeapCopy(Oid heap, Oid archive, KeyCheck keys, const Pauses& pauses);
 
   // Applies what has been committed since. Returns the number of changes.
   int64_t CatchUp();
@@ -31,7 +38,11 @@ class HeapCopy {
  private:
   using Tid = std::pair<BlockNumber, OffsetNumber>;
 
-  void CopyAll(const std::function<void()>& meanwhile);
+  void CopyAll(const Pauses& pauses);
+  void Sort(const std::string& metadata_location, const std::vector<iceberg::DataFile>& staged);
+  void AddFiles(std::vector<iceberg::DataFile> files);
+  // From ascending indexes in scan order to positions in the first copy's files.
+  std::vector<uint64_t> PositionsOf(std::vector<uint64_t> rows) const;
   // Inserts the page's new rows into the archive, and lists its deleted rows: in `gone_first` those of the first copy,
   // by their index in scan order, and in `gone_later` those that CatchUp inserted, by their row number in the archive.
   void ComparePage(BlockNumber page, std::vector<uint64_t>& gone_first, std::vector<uint64_t>& gone_later);
@@ -44,9 +55,10 @@ class HeapCopy {
 
   std::vector<uint64_t> rows_before_page_;  // For each page, how many rows the first copy had read before it.
   protocol::RowOrder order_;                // From an index in scan order to a position in the first copy's files.
-  uint64_t first_number_ = 0;               // The archive's row number for the first of those positions.
-  std::set<Tid> removed_;                   // Rows of the first copy that have since been deleted from the archive.
-  std::map<Tid, uint64_t> added_;           // Rows that CatchUp inserted, with their row numbers in the archive.
+  std::optional<TemporaryFile> sorted_;  // Instead of `order_` after a sort, which scatters them: 8 bytes for each row.
+  uint64_t first_number_ = 0;            // The archive's row number for the first of those positions.
+  std::set<Tid> removed_;                // Rows of the first copy that have since been deleted from the archive.
+  std::map<Tid, uint64_t> added_;        // Rows that CatchUp inserted, with their row numbers in the archive.
 
   int64_t rows_ = 0;
   int64_t file_bytes_ = 0;

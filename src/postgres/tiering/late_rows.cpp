@@ -1,9 +1,14 @@
 #include "postgres/tiering/late_rows.h"
 
+#include "postgres/keys/index_key.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/tiering/archive_checks.h"
-#include "postgres/tiering/archive_rows.h"
 #include "postgres/tiering/heap_scan.h"
+#include "postgres/tiering/references.h"
+
+extern "C" {
+#include "catalog/partition.h"
+}
 
 namespace firn {
 namespace {
@@ -24,6 +29,12 @@ bool TryDelete(Relation heap, ItemPointerData tid, Snapshot snapshot) {
          }) == TM_Ok;
 }
 
+// The leaf, and the tables between it and the parent.
+void CheckNoneReferencedByName(Oid leaf, Oid parent) {
+  for (Oid table = leaf; table != parent; table = Pg(get_partition_parent, table, false))
+    CheckNotReferencedByName(table);
+}
+
 }  // namespace
 
 int64_t CountLateRows(const RangePartitions& partitions, int64_t to) {
@@ -35,15 +46,17 @@ int64_t CountLateRows(const RangePartitions& partitions, int64_t to) {
   return rows;
 }
 
-int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive) {
+int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys) {
   const OpenRelation target(archive, RowExclusiveLock);
   int64_t moved = 0;
   for (const Oid leaf : LeavesOf(partitions.default_partition, RowExclusiveLock)) {
     CheckSource(leaf);
-    const OpenRelation heap(leaf, NoLock);
-    ArchiveRows rows(heap.get(), target.get());
-    const LatestSnapshot snapshot;
     const auto is_late = IsLate(leaf, partitions.key, to);
+    // Once expected, the check would read the rows of the partition that this transaction moves, too.
+    if (keys == KeyCheck::kNeeded && HasKey(target.get()) && CountRows(leaf, is_late) == 0) continue;
+    const OpenRelation heap(leaf, NoLock);
+    ArchiveRows rows(heap.get(), target.get(), keys);
+    const LatestSnapshot snapshot;
     const int64_t moved_before = moved;
     AsOwner(archive, [&] {
       ScanPages(heap.get(), snapshot, rows.slot(), [&] {
@@ -53,11 +66,20 @@ int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive)
       });
     });
     if (moved == moved_before) continue;
-    CheckNotReferenced(leaf);
+    CheckNoneReferencedByName(leaf, partitions.parent);
     Pg(CheckCmdReplicaIdentity, heap.get(), CMD_DELETE);  // Subscribers get these as deletes.
   }
   Pg(CommandCounterIncrement);
   return moved;
+}
+
+void CheckLateRows(const RangePartitions& partitions, int64_t to, Oid archive) {
+  for (const Oid leaf : LeavesOf(partitions.default_partition, AccessShareLock)) {
+    CheckSource(leaf);
+    if (CountRows(leaf, IsLate(leaf, partitions.key, to)) == 0) continue;
+    CheckNoneReferencedByName(leaf, partitions.parent);
+    CheckSatisfiesForeignKeys(leaf, archive);
+  }
 }
 
 }  // namespace firn

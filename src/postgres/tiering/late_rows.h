@@ -1,5 +1,6 @@
 #pragma once
 
+#include "postgres/tiering/archive_rows.h"
 #include "postgres/tiering/range_partitions.h"
 
 namespace firn {
@@ -9,6 +10,9 @@ namespace firn {
 int64_t CountLateRows(const RangePartitions& partitions, int64_t to);
 
 // Returns how many it moved. Skips a row that another transaction is changing, since waiting for it could deadlock.
-int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive);
+int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys);
+
+// Throws Error if a foreign key keeps the late rows from moving.
+void CheckLateRows(const RangePartitions& partitions, int64_t to, Oid archive);
 
 }  // namespace firn

@@ -4,8 +4,8 @@
 #include "postgres/buffer/flush_request.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
-#include "postgres/keys/foreign_keys.h"
 #include "postgres/pg/own_transactions.h"
+#include "postgres/pg/pg_class.h"
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/table/layout.h"
@@ -14,6 +14,7 @@
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/tiering/references.h"
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/transaction/emptying.h"
 #include "postgres/types/decode.h"
@@ -75,26 +76,23 @@ std::string StoredColumns(Oid parent) {
   return Join(names, ", ");
 }
 
-// A move fires no trigger, so the archive's triggers are disabled for the DELETE. The caller holds AccessExclusiveLock,
-// so no other transaction writes while they are.
+// A deferred check passes over a row that has been deleted, so the row would reach the new partition unchecked.
+void CheckNoPendingTriggers(Oid archive) {
+  if (!Pg(AfterTriggerPendingOnRel, archive)) return;
+  throw Error(sqlstate::kObjectInUse,
+              "cannot move rows out of table " + TableName(archive) + " because it has pending trigger events", {},
+              "Commit first, or run SET CONSTRAINTS ALL IMMEDIATE.");
+}
+
+// A move fires no trigger, least of all a foreign key's, which would cascade. So for the DELETE, pg_class says that the
+// archive has none. Unlike disabling them, that also lets it drop whole files unread. The caller holds
+// AccessExclusiveLock, so no other transaction writes meanwhile.
 uint64_t DeleteWithoutTriggers(Oid archive, const std::string& range) {
-  const OpenRelation table(archive, NoLock);
-  std::vector<std::pair<std::string, char>> triggers;
-  CheckBreaksNoForeignKey(table.get(), "move rows out of", /*adds_rows=*/false, /*removes_rows=*/true);
-  for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {
-    const Trigger& trigger = table->trigdesc->triggers[i];
-    if (!trigger.tgisinternal) triggers.emplace_back(trigger.tgname, trigger.tgenabled);
-  }
-  const auto switch_triggers = [&](bool on) {
-    for (const auto& [name, fires] : triggers) {
-      Pg(EnableDisableTrigger, table.get(), name.c_str(), Oid{InvalidOid}, on ? fires : char{TRIGGER_DISABLED},
-         /*skip_system=*/true, /*recurse=*/false, AccessExclusiveLock);
-    }
-    Pg(CommandCounterIncrement);
-  };
-  switch_triggers(false);
+  CheckNotReferencedByName(archive);
+  const bool has_triggers = OpenRelation(archive, NoLock)->rd_rel->relhastriggers;
+  if (has_triggers) SetPgClassColumn(archive, Anum_pg_class_relhastriggers, BoolGetDatum(false));
   const uint64_t rows = ExecuteSql(std::format("DELETE FROM ONLY {} WHERE {}", QualifiedName(archive), range));
-  switch_triggers(true);
+  if (has_triggers) SetPgClassColumn(archive, Anum_pg_class_relhastriggers, BoolGetDatum(true));
   return rows;
 }
 
@@ -163,15 +161,19 @@ class Restorer {
     Notice(std::format("restored partition {}: {} rows", Quoted(name_), rows_));
     Log(std::format("moved rows of table {} from archive {}: restored partition {}: {} rows", QualifiedName(parent_),
                     QualifiedName(archive_), Quoted(name_), rows_));
-    return Pg(get_relname_relid, ToServerText(name_), Pg(get_rel_namespace, parent_));
+    return NewPartition();
   }
 
  private:
+  Oid NewPartition() const { return Pg(get_relname_relid, ToServerText(name_), Pg(get_rel_namespace, parent_)); }
+
   void Prepare() {
     const RangePartitions partitions = RangePartitions::Of(parent_);
     CheckNotPublished(parent_);
     const bool is_attached = partitions.Find(archive_) != nullptr;
-    CheckArchive(partitions, archive_, is_attached);
+    CheckArchive(partitions, archive_, is_attached ? MoveKind::kAttached : MoveKind::kFromSeparate);
+    CheckNotReferencedByName(archive_);
+    CheckNoPendingTriggers(archive_);
     CheckRange(partitions, archive_, from_, to_);
     if (!is_attached) CheckNoLateRows(partitions, from_, to_);
 
@@ -198,7 +200,7 @@ class Restorer {
 
   void Lock() const {
     SwapLocks swap(parent_, InvalidOid, archive_, /*changes_bound=*/true);
-    swap.AddReferencedTables();
+    swap.AddKeyTables();
     swap.Take(GetCurrentTimestamp() + kRestoreLockWaitMicros, [&] {
       if (!MustGiveWay(swap.tables())) return;
       if (gives_way_) throw StartAgain{};
@@ -229,6 +231,7 @@ class Restorer {
     const RangePartitions partitions = RangePartitions::Of(parent_);
     CheckDefaultPartitionsOwner(partitions);
     if (partitions.Find(archive_) != nullptr) SetArchiveBound(partitions, archive_, from_);
+    CarryOverForeignKeys(parent_, archive_, NewPartition());
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
                            table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
     ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoredBoundConstraint));

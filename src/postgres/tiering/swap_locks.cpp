@@ -8,6 +8,7 @@
 #include "postgres/pg/sql.h"
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/range_partitions.h"
+#include "postgres/tiering/references.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr int kFirstWaitMilliseconds = 50;
 
 // Besides the tables that it drops, DROP TABLE locks their TOAST tables, and each table on which one of their foreign
-// keys has triggers.
+// keys has triggers. DropReferencesTo locks the tables that refer to them.
 std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
   std::vector<std::string> ids;
   std::ranges::transform(tree, std::back_inserter(ids), [](Oid member) { return std::to_string(member); });
@@ -29,6 +30,7 @@ std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
       "OPERATOR(pg_catalog.=) ANY ('{" + Join(ids, ",") + "}')");
   std::vector<Oid> tables = tree;
   for (const auto& row : QueryRows(query)) tables.push_back(atooid(row[0].c_str()));
+  for (const Oid member : tree) std::ranges::copy(TablesReferringTo(member), std::back_inserter(tables));
   std::erase(tables, InvalidOid);
   return tables;
 }
@@ -45,13 +47,21 @@ SwapLocks::SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound)
   if (changes_bound) tables_.push_back(archive);
 }
 
-void SwapLocks::AddReferencedTables() {
-  const OpenRelation parent(parent_, NoLock);
-  for (const auto* key : Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, parent.get()))) {
-    if (std::ranges::count(tables_, key->confrelid) > 0) continue;
-    tables_.push_back(key->confrelid);
-    readable_.push_back(key->confrelid);
+void SwapLocks::Add(Oid table, bool stays_readable) {
+  if (!stays_readable) std::erase(readable_, table);
+  if (std::ranges::count(tables_, table) > 0) return;
+  tables_.push_back(table);
+  if (stays_readable) readable_.push_back(table);
+}
+
+void SwapLocks::AddKeyTables() {
+  for (const Oid owner : {parent_, archive_}) {
+    for (const ForeignKey& key : ForeignKeysOf(owner)) {
+      for (const Oid table : EachOid(Pg(find_all_inheritors, key.referenced, NoLock, static_cast<List**>(nullptr))))
+        Add(table, /*stays_readable=*/owner == parent_);
+    }
   }
+  for (const Oid table : TablesReferringTo(parent_)) Add(table, /*stays_readable=*/true);
 }
 
 bool SwapLocks::TryFor(int longest) const {
@@ -80,7 +90,7 @@ void SwapLocks::Take(TimestampTz deadline, const std::function<void()>& meanwhil
   for (int wait = std::min(kFirstWaitMilliseconds, longest); !TryFor(wait); wait = std::min(wait * 3 / 2, longest)) {
     if (GetCurrentTimestamp() > deadline) {
       throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent_) + " to swap a partition",
-                  "Other transactions kept using it, or a table that a foreign key refers to. The "
+                  "Other transactions kept using it, or a table that a foreign key links it to. The "
                   "partition is still in place.",
                   "End the long transactions, or raise give_up_after.");
     }

@@ -15,9 +15,10 @@ class SwapLocks {
   // `partition`, if there is one, is to be dropped. The caller has it locked against DDL.
   SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound);
 
-  // A partition that is attached gets the parent's foreign keys, which locks the tables that they refer to. This adds
-  // those tables. The caller has the parent locked.
-  void AddReferencedTables();
+  // Adds the tables at the other end of the parent's foreign keys, in both directions. They get triggers when a
+  // partition is attached, and lose those of a foreign key that the partition brings along, as it does if the archive
+  // has that key.
+  void AddKeyTables();
 
   const std::vector<Oid>& tables() const { return tables_; }
 
@@ -26,6 +27,7 @@ class SwapLocks {
   void Take(TimestampTz deadline, const std::function<void()>& meanwhile) const;
 
  private:
+  void Add(Oid table, bool stays_readable);
   bool TryFor(int longest) const;
 
   Oid parent_;

@@ -90,9 +90,11 @@ inline void pgstat_count_heap_update(Relation relation, bool is_hot, bool /*is_o
   ::pgstat_count_heap_update(relation, is_hot);
 }
 
-inline void EnableDisableTrigger(Relation relation, const char* name, Oid /*parent*/, char fires, bool skip_system,
-                                 bool /*recurse*/, LOCKMODE lock) {
-  EnableDisableTriggerNew(relation, name, fires, skip_system, false, lock);
+inline ObjectAddress DefineIndex(Oid table, IndexStmt* statement, Oid index, Oid parent_index, Oid parent_constraint,
+                                 int /*partitions*/, bool is_alter_table, bool checks_rights, bool checks_use,
+                                 bool skips_build, bool is_quiet) {
+  return ::DefineIndex(table, statement, index, parent_index, parent_constraint, is_alter_table, checks_rights,
+                       checks_use, skips_build, is_quiet);
 }
 
 }  // namespace firn
