@@ -171,6 +171,39 @@ def test_the_swap_lets_others_through_while_it_waits_for_a_linked_table(shop):
     assert_same_rows(shop)
 
 
+def test_an_owner_needs_no_right_to_the_referring_tables(shop):
+    role = f"{shop.db.name}_owner"
+    shop.ice.run(f"CREATE ROLE {role}; GRANT USAGE ON SCHEMA ice TO {role}")
+    for table in ["a", *shop.ice.column("SELECT relid FROM pg_partition_tree('orders')")]:
+        shop.ice.run(f"ALTER TABLE {table} OWNER TO {role}")
+    shop.ice.run(f"SET ROLE {role}")
+    grant = fails(shop.ice, MOVE.format("30, dry_run => true"), "42501").message_hint
+    assert fails(shop.ice, MOVE.format(30), "42501").message_hint == grant
+    shop.db.run(grant.removesuffix("."))
+    shop.ice.run(MOVE.format(30))
+    shop.db.run(f"GRANT CREATE ON SCHEMA ice TO {role}")
+    shop.ice.run("SELECT firn.restore_partition('orders', 20, 30); RESET ROLE")
+    assert_same_rows(shop)
+
+
+def test_a_snapshot_from_before_a_move_leaves_no_orphan(shop):
+    inserter, deleter = shop.db.session(), shop.db.session()
+    for session in (inserter, deleter):
+        session.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    shop.ice.run(MOVE.format(30))
+    inserter.run("INSERT INTO ice.items VALUES (105, 10); INSERT INTO heap.items VALUES (105, 10); COMMIT")
+    fails(deleter, "DELETE FROM ice.customers WHERE id = 4", "40001")
+    deleter.run("ROLLBACK")
+    assert_same_rows(shop)
+
+
+def test_a_dump_keeps_the_keys(shop, new_database):
+    shop.ice.run(MOVE.format(30))
+    copy = new_database()
+    copy.psql(input=shop.db.dump())
+    assert_keys_hold(Twins(copy), [151])
+
+
 def test_an_application_with_keys_notices_no_move(shop, seed):
     done = threading.Event()
 

@@ -12,10 +12,6 @@
 #include "postgres/table/layout.h"
 #include "postgres/tiering/references.h"
 
-extern "C" {
-#include "catalog/pg_rewrite.h"
-}
-
 namespace firn {
 namespace {
 
@@ -132,22 +128,6 @@ void CheckIsOldestOrSeparate(const RangePartitions& partitions, Oid archive) {
       {}, "Detach it first.");
 }
 
-// DROP TABLE would fail for these, but only after the copy.
-void FindViewsOf(Oid partition, Obstacles& obstacles) {
-  constexpr char kDependentObjectsStillExist[] = "2BP01";
-  const std::string query = std::format(
-      "SELECT DISTINCT ev_class FROM pg_catalog.pg_depend, pg_catalog.pg_rewrite r WHERE classid {0} '{1}' AND "
-      "objid {0} r.oid AND refclassid {0} '{2}' AND refobjid {0} '{3}' AND ev_type {0} '1' ORDER BY 1",
-      "OPERATOR(pg_catalog.=)", RewriteRelationId, RelationRelationId, partition);
-  for (const auto& row : QueryRows(query)) {
-    obstacles.Check([&] {
-      throw Error(kDependentObjectsStillExist,
-                  "view " + TableName(atooid(row[0].c_str())) + " depends on partition " + TableName(partition),
-                  "A move drops the partition.", "Have the view read the partitioned table instead, or drop it.");
-    });
-  }
-}
-
 }  // namespace
 
 std::vector<AttrNumber> MatchColumns(Relation source, Relation archive) {
@@ -209,10 +189,7 @@ void FindPartitionObstacles(Oid partition, Oid archive, Obstacles& obstacles) {
     obstacles.Check([&] { CheckSource(leaf); });
     obstacles.Check([&] { CheckSatisfiesForeignKeys(leaf, archive); });
   }
-  for (const Oid member : TreeOf(partition, NoLock)) {
-    obstacles.Check([&] { CheckNotReferencedByName(member); });
-    FindViewsOf(member, obstacles);
-  }
+  for (const Oid member : TreeOf(partition, NoLock)) obstacles.Check([&] { CheckNotReferencedByName(member); });
 }
 
 }  // namespace firn

@@ -125,7 +125,9 @@ class Archiver {
   void Prepare(const Survey& survey) {
     Obstacles obstacles;
     FindArchiveObstacles(survey.partitions, run_.archive, survey.kind(), obstacles);
-    for (const RangePartition& range : survey.due) FindPartitionObstacles(range.relid, run_.archive, obstacles);
+    // Only the first step looks at them all, or a run would take time for the square of their number.
+    for (const RangePartition& range : survey.due | std::views::take(has_moved_ ? 1 : std::ssize(survey.due)))
+      FindPartitionObstacles(range.relid, run_.archive, obstacles);
     obstacles.ThrowIfAny();
     if (survey.due.empty() && (survey.is_attached || HasSeparateForeignKey(survey)))
       late_rows_ = CountLateRows(survey.partitions, survey.late_to);
@@ -138,6 +140,7 @@ class Archiver {
     AsCommonOwner(run_.parent, run_.archive, [&] {
       CheckDefaultPartitionsOwner(survey.partitions);
       CheckArchiveEndsBy(survey.partitions.key, run_.archive, survey.next_bound());
+      CheckMayCopy(MissingForeignKeys(run_.parent, run_.archive));
       CopyValidChecks(run_.parent, run_.archive);
     });
     if (!LacksParentsIndexes(run_.parent, run_.archive)) return;

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "postgres/pg/own_transactions.h"
+#include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
 #include "postgres/table/dependents.h"
 #include "postgres/table/layout.h"
@@ -137,6 +138,18 @@ std::vector<ForeignKey> MissingForeignKeys(Oid parent, Oid archive) {
   return missing;
 }
 
+void CheckMayCopy(const std::vector<ForeignKey>& keys) {
+  for (const ForeignKey& key : keys) {
+    if (HasPrivilege(key.referenced, ACL_REFERENCES) ||
+        Pg(pg_attribute_aclcheck_all, key.referenced, GetUserId(), AclMode{ACL_REFERENCES}, ACLMASK_ANY) == ACLCHECK_OK)
+      continue;
+    const std::string role = SqlIdentifier(ToUtf8(Pg(GetUserNameFromId, GetUserId(), false)));
+    throw Error(sqlstate::kInsufficientPrivilege, "permission denied to copy foreign key " + Quoted(key.name),
+                "The table that gets the rows needs a copy of it.",
+                "GRANT REFERENCES ON " + QualifiedName(key.referenced) + " TO " + role + ".");
+  }
+}
+
 void CopyForeignKeys(Oid parent, Oid archive) {
   for (const ForeignKey& key : MissingForeignKeys(parent, archive)) AddNotValid(archive, key);
 }
@@ -161,11 +174,16 @@ void ValidateForeignKey(Oid archive, const ForeignKey& key) {
   }
 }
 
-void CarryOverForeignKeys(Oid parent, Oid archive, Oid restored) {
+std::vector<ForeignKey> SharedForeignKeys(Oid parent, Oid archive) {
   const std::vector<ForeignKey> satisfied = ForeignKeysOf(archive);
-  for (const ForeignKey& key : ForeignKeysOf(parent)) {
-    if (AnyImplies(satisfied, key)) AddNotValid(restored, key);
-  }
+  std::vector<ForeignKey> keys = ForeignKeysOf(parent);
+  std::erase_if(keys, [&](const ForeignKey& key) { return !AnyImplies(satisfied, key); });
+  return keys;
+}
+
+void CarryOverForeignKeys(Oid parent, Oid archive, Oid restored) {
+  const std::vector<ForeignKey> satisfied = SharedForeignKeys(parent, archive);
+  for (const ForeignKey& key : satisfied) AddNotValid(restored, key);
   for (const ForeignKey& key : ForeignKeysToValidate(parent, restored)) {
     if (AnyImplies(satisfied, {.definition = key.definition, .is_valid = true})) MarkValid(key.id);
   }

@@ -39,7 +39,9 @@ void CheckSatisfiesForeignKeys(Oid source, Oid archive);
 // The parent's foreign keys that an archive must get before its first attachment. One that refers to the parent itself
 // is left to ATTACH PARTITION if the archive has rows, since those may refer to each other.
 std::vector<ForeignKey> MissingForeignKeys(Oid parent, Oid archive);
-// Adds those as NOT VALID. The caller holds SwapLocks with AddKeyTables. Call it in AsCommonOwner.
+// Unlike ATTACH PARTITION, a copy needs the REFERENCES privilege. Throws Error if the current user lacks it.
+void CheckMayCopy(const std::vector<ForeignKey>& keys);
+// Adds the missing ones as NOT VALID. The caller holds SwapLocks with AddKeyTables. Call it in AsCommonOwner.
 void CopyForeignKeys(Oid parent, Oid archive);
 
 // The table's copies that are not valid yet, though the parent's are.
@@ -47,8 +49,10 @@ std::vector<ForeignKey> ForeignKeysToValidate(Oid parent, Oid table);
 // Reads the archive, but blocks no writer. Call it in AsCommonOwner.
 void ValidateForeignKey(Oid archive, const ForeignKey& key);
 
-// For a new table that holds rows of the archive and no others. Gives it each foreign key of the parent that the
-// archive has too, and reads no row. The caller holds the swap's locks. Call it in AsCommonOwner.
+// The parent's foreign keys that the archive's rows are known to satisfy: all of them, if it is attached.
+std::vector<ForeignKey> SharedForeignKeys(Oid parent, Oid archive);
+// Gives those to a new table that holds only rows of the archive, and reads no row. The caller holds the swap's locks.
+// Call it in AsCommonOwner.
 void CarryOverForeignKeys(Oid parent, Oid archive, Oid restored);
 
 // A foreign key that refers to a partitioned table has a sub-constraint for each partition. This drops those of a

@@ -145,6 +145,7 @@ class Restorer {
     RequestFlush(archive_);
     const std::string copied_version = NewestPointer(archive_).metadata_location;
     AsCommonOwner(parent_, archive_, [&] {
+      CheckMayCopy(SharedForeignKeys(parent_, archive_));
       CreatePartition();
       if (gives_way_) {
         RunUntilLockIsWanted({parent_, archive_}, [&] { Copy(); });
