@@ -175,3 +175,28 @@ def test_an_error_with_an_accent_is_recorded_in_any_encoding_and_stops_no_other_
     errors = dict(db.rows("SELECT parent::text, last_error FROM firn.archive_policies"))
     assert '"gêne" depends on table public."été_old"' in errors['"été"'] and errors["later"] is None
     assert db.value("SELECT to_regclass('later_old')") is None
+
+
+def test_a_policy_in_place_moves_expires_and_gives_all_space_back(db):
+    db.run(f"CREATE ROLE {db.name}; GRANT CREATE ON SCHEMA public TO {db.name}; SET ROLE {db.name}")
+    db.run(
+        """CREATE FUNCTION as_owner(v text) RETURNS text IMMUTABLE
+           RETURN CASE WHEN current_user = current_database() THEN v END;
+           CREATE TABLE t (id int PRIMARY KEY, "At" date, v text);
+           INSERT INTO t SELECT i, current_date - (30000 - i) / 500, md5(i::text) FROM generate_series(1, 30000) i;
+           CREATE INDEX t_v ON t (as_owner(v));
+           CREATE TABLE rest (LIKE t INCLUDING ALL); INSERT INTO rest SELECT * FROM t WHERE "At" >= current_date - 3"""
+    )
+    fails(db, 'CREATE UNIQUE INDEX CONCURRENTLY t_v_ccnew ON t ("At")', "23505")  # As an interrupted rebuild leaves it.
+    db.run("SELECT firn.add_archive_policy('t', '3 days', keep_for => '50 days', time_column => 'At')")
+    assert wait_for_run(db)[2] is None
+    assert db.rows('SELECT count(*), current_date - min("At") FROM t') == [(51 * 500, 50)]
+    assert db.value("SELECT count(*) FROM rest") == 2000
+    assert db.value("SELECT heap_bytes FROM firn.tiered_tables") <= db.value("SELECT pg_relation_size('rest')") + 8192
+    assert db.value("SELECT pg_indexes_size('t') <= pg_indexes_size('rest') * 1.2")
+    assert db.column("SELECT indisvalid FROM pg_index WHERE indrelid = 't'::regclass") == [True, True]
+    assert db.column("SELECT id FROM t WHERE as_owner(v) = md5('29999')") == [29999]
+    db.flush("t")
+    assert len(db.iceberg_rows("t")) == 51 * 500 - 2000
+    db.run("DROP TABLE t")
+    assert db.rows("TABLE firn.archive_policy_records") == []

@@ -193,11 +193,8 @@ bool TryToDelete(Relation table, HeapRow row, CommandId command, bool wait) {
   ItemPointerData tid = row.tid();
   TM_FailureData failure;
   const Uncounted uncounted(table);
-  // With no replica identity, the WAL does not say which row it was, and pgoutput leaves the change out.
-  const AtExit restore([&, identity = std::exchange(table->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING)] {
-    table->rd_rel->relreplident = identity;
-  });
-  return AsHeap(heap_delete, table, &tid, command, InvalidSnapshot, wait, &failure, /*changingPart=*/false) == TM_Ok;
+  const UnpublishedDeletes unpublished(table);
+return AsHeap(heap_delete, table, &tid, command, InvalidSnapshot, wait, &failure, /*changingPart=*/false) == TM_Ok;
 }
 
 TupleSlot::TupleSlot(TupleDesc attributes) {

@@ -12,6 +12,7 @@
 
 #include "postgres/catalog/row_marks.h"
 #include "postgres/pg/versions/heap.h"
+#include <utility>
 
 namespace firn {
 
@@ -51,6 +52,19 @@ class Uncounted {
   Relation table_;
   PgStat_TableStatus* counters_;
   bool was_enabled_;
+};
+
+// While this lives, the WAL does not say which rows are deleted from the table, so pgoutput leaves those changes out.
+class UnpublishedDeletes {
+ public:
+  explicit UnpublishedDeletes(Relation table) : table_(table), identity_(std::exchange(table->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING)) {}
+  UnpublishedDeletes(const UnpublishedDeletes&) = delete;
+  UnpublishedDeletes& operator=(const UnpublishedDeletes&) = delete;
+  ~UnpublishedDeletes() { table_->rd_rel->relreplident = identity_; }
+
+ private:
+  Relation table_;
+  char identity_;
 };
 
 BlockNumber HeapBlocks(Relation table);

@@ -74,18 +74,20 @@ List* WithAncestors(Oid relid) {
   return Pg([&] { return lcons_oid(relid, get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL); });
 }
 
-std::optional<std::string> FindPublicationOf(Oid relid) {
-  if (Pg(get_rel_relkind, relid) == RELKIND_MATVIEW) return std::nullopt;
-  const List* family = WithAncestors(relid);
-  return FirstPublication(Pg([&] {
-    List* found = GetAllTablesPublications();
+List* PublicationsOf(Oid relid) {
+ if (Pg(get_rel_relkind, relid) == RELKIND_MATVIEW) return NIL;
+ const List* family = WithAncestors(relid);
+ return Pg([&] {
+List* found = GetAllTablesPublications();
     for (const Oid member : EachOid(family)) {
       found = list_concat(found, GetRelationPublications(member));
       found = list_concat(found, GetSchemaPublications(get_rel_namespace(member)));
     }
     return found;
-  }));
+ });
 }
+
+std::optional<std::string> FindPublicationOf(Oid relid) { return FirstPublication(PublicationsOf(relid)); }
 
 std::set<Oid> PublishedIcebergTables() {
   std::set<Oid> tables;

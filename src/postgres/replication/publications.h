@@ -14,7 +14,9 @@ namespace firn {
 // The table, and the partitioned tables above it.
 List* WithAncestors(Oid relid);
 
-// The name of a publication that covers the table: itself, or through a parent or a schema.
+// The publications that cover the table: itself, or through a parent or a schema.
+List* PublicationsOf(Oid relid);
+// The name of one of them.
 std::optional<std::string> FindPublicationOf(Oid relid);
 
 std::set<Oid> PublishedIcebergTables();

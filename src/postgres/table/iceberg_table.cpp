@@ -46,7 +46,8 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
 }
 
 bool IsPublished(Relation table) {
-  PublicationDesc built;
+  if (is_moving_rows) return false;
+ PublicationDesc built;
   if (table->rd_pubdesc == nullptr) Pg(RelationBuildPublicationDesc, table, &built);
   const PublicationActions& sent = (table->rd_pubdesc != nullptr ? *table->rd_pubdesc : built).pubactions;
   return sent.pubinsert || sent.pubupdate || sent.pubdelete || sent.pubtruncate;

@@ -22,6 +22,8 @@ void LockIcebergTable(Oid relid, LOCKMODE lock);
 
 // Whether a publication sends changes of the table, be it through a parent. The relcache remembers it.
 bool IsPublished(Relation table);
+// While this is set, rows are being deleted only because they move, and no table counts as published.
+inline bool is_moving_rows = false;
 
 [[noreturn]] void RefuseTableSample();
 

@@ -11,6 +11,7 @@
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/layout.h"
 #include "postgres/tiering/references.h"
+#include "postgres/tiering/published.h"
 
 namespace firn {
 namespace {
@@ -27,15 +28,6 @@ std::map<std::string, const FormData_pg_attribute*> ColumnsOf(Relation table) {
 std::string Describe(const FormData_pg_attribute* column) {
   return TypeNameOf(column->atttypid, column->atttypmod) +
          (column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ? " (virtual)" : "");
-}
-
-void CheckMayBeAttached(Oid parent) {
-  const auto publication = FindPublicationOf(parent);
-  if (!publication) return;
-  throw Error(sqlstate::kFeatureNotSupported,
-              "cannot attach an archive to table " + TableName(parent) + " of publication " + Quoted(*publication),
-              "Subscribers would miss changes to archived rows.",
-              "Archive with attach => false, or take the table out of the publication.");
 }
 
 // On a subscriber, the publisher goes on sending changes to rows that have been archived here. The apply worker finds
@@ -173,8 +165,8 @@ bool FindArchiveObstacles(const RangePartitions& partitions, Oid archive, MoveKi
       if (found != parents.end() && found->second->atttypid == own.second->atttypid)
         obstacles.Check([&] { CheckColumnMayBeAttached(*found->second, *own.second); });
     }
-    obstacles.Check([&] { CheckMayBeAttached(partitions.parent); });
-  }
+    }
+ if (table) obstacles.Check([&] { CheckMoveIsUnseen(partitions.parent, archive, attaches); });
   return is_archive && differences.empty();
 }
 

@@ -282,7 +282,7 @@ class Archiver {
       throw;
     }
 
-    const auto publication = FindPublicationOf(partition.relid);
+    const auto publication = survey.attaches ? std::nullopt : FindPublicationOf(partition.relid);
     if (survey.attaches) DropReferencesTo(partition.relid);
     ExecuteSql("DROP TABLE " + QualifiedName(partition.relid));
     reports_.push_back(std::format("archived partition {}: {} rows, {} bytes in heap, {} bytes in Iceberg", name, rows,
@@ -304,7 +304,7 @@ class Archiver {
   }
 
   void MoveLate(const Survey& survey, int64_t to, KeyCheck keys) {
-    if (const int64_t rows = MoveLateRows(survey.partitions, to, run_.archive, keys); rows > 0)
+    if (const int64_t rows = MoveLateRows(survey.partitions, to, run_.archive, keys, survey.attaches); rows > 0)
       reports_.push_back(
           std::format("archived {} late rows of partition {}", rows, TableName(survey.partitions.default_partition)));
   }

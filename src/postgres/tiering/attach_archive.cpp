@@ -8,6 +8,7 @@
 #include "postgres/table/as_owner.h"
 #include "postgres/table/refs.h"
 #include "postgres/tiering/common_owner.h"
+#include "postgres/tiering/published.h"
 
 extern "C" {
 #include "catalog/heap.h"
@@ -89,7 +90,8 @@ void AttachArchive(Oid parent, Oid archive, int64_t to) {
     const bool has_constraint = AddBoundConstraint(key, archive, to);
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
                            QualifiedName(archive), SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
-    if (has_constraint)
+    CopyReplicaIdentity(parent, archive);
+ if (has_constraint)
       ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kArchiveBoundConstraint));
   });
 }

@@ -5,6 +5,7 @@
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/heap_scan.h"
 #include "postgres/tiering/references.h"
+#include "postgres/buffer/buffer_heap.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -21,7 +22,9 @@ auto IsLate(Oid leaf, const RangeKey& key, int64_t to) {
   };
 }
 
-bool TryDelete(Relation heap, ItemPointerData tid, Snapshot snapshot) {
+bool TryDelete(Relation heap, ItemPointerData tid, Snapshot snapshot, bool is_unpublished) {
+ std::optional<UnpublishedDeletes> unpublished;
+ if (is_unpublished) unpublished.emplace(heap);
   TM_FailureData failure;
   return Pg([&] {
            return table_tuple_delete(heap, &tid, GetCurrentCommandId(true), snapshot, InvalidSnapshot, /*wait=*/false,
@@ -46,7 +49,7 @@ int64_t CountLateRows(const RangePartitions& partitions, int64_t to) {
   return rows;
 }
 
-int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys) {
+int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys, bool is_attached) {
   const OpenRelation target(archive, RowExclusiveLock);
   int64_t moved = 0;
   for (const Oid leaf : LeavesOf(partitions.default_partition, RowExclusiveLock)) {
@@ -60,14 +63,14 @@ int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive,
     const int64_t moved_before = moved;
     AsOwner(archive, [&] {
       ScanPages(heap.get(), snapshot, rows.slot(), [&] {
-        if (!is_late(rows.slot()) || !TryDelete(heap.get(), rows.slot()->tts_tid, snapshot.get())) return;
+        if (!is_late(rows.slot()) || !TryDelete(heap.get(), rows.slot()->tts_tid, snapshot.get(), is_attached)) return;
         rows.Insert();
         ++moved;
       });
     });
     if (moved == moved_before) continue;
     CheckNoneReferencedByName(leaf, partitions.parent);
-    Pg(CheckCmdReplicaIdentity, heap.get(), CMD_DELETE);  // Subscribers get these as deletes.
+    if (!is_attached) Pg(CheckCmdReplicaIdentity, heap.get(), CMD_DELETE);
   }
   Pg(CommandCounterIncrement);
   return moved;

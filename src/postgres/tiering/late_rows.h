@@ -10,7 +10,8 @@ namespace firn {
 int64_t CountLateRows(const RangePartitions& partitions, int64_t to);
 
 // Returns how many it moved. Skips a row that another transaction is changing, since waiting for it could deadlock.
-int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys);
+// Subscribers get them as deletes, unless the archive `is_attached`, or is about to be.
+int64_t MoveLateRows(const RangePartitions& partitions, int64_t to, Oid archive, KeyCheck keys, bool is_attached);
 
 // Throws Error if a foreign key keeps the late rows from moving.
 void CheckLateRows(const RangePartitions& partitions, int64_t to, Oid archive);

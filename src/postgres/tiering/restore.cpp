@@ -18,6 +18,9 @@
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/transaction/emptying.h"
 #include "postgres/types/decode.h"
+#include "postgres/tiering/published.h"
+#include "postgres/buffer/moved_in.h"
+#include "postgres/pg/row_receiver.h"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -96,12 +99,11 @@ uint64_t DeleteWithoutTriggers(Oid archive, const std::string& range) {
   return rows;
 }
 
-void CheckNotPublished(Oid parent) {
+void CheckRowsMayComeBack(Oid parent) {
   if (const auto publication = FindPublicationOf(parent)) {
     throw Error(sqlstate::kFeatureNotSupported,
                 "cannot restore a partition of table " + TableName(parent) + " of publication " + Quoted(*publication),
-                "Subscribers would get neither the new partition nor its rows.",
-                "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
+                "Its archive is not attached, and subscribers would get neither the new partition nor its rows.", "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
   }
 }
 
@@ -170,8 +172,9 @@ class Restorer {
 
   void Prepare() {
     const RangePartitions partitions = RangePartitions::Of(parent_);
-    CheckNotPublished(parent_);
     const bool is_attached = partitions.Find(archive_) != nullptr;
+ if (!is_attached) CheckRowsMayComeBack(parent_);
+ is_attached_ = is_attached;
     CheckArchive(partitions, archive_, is_attached ? MoveKind::kAttached : MoveKind::kFromSeparate);
     CheckNotReferencedByName(archive_);
     CheckNoPendingTriggers(archive_);
@@ -194,7 +197,32 @@ class Restorer {
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
   }
 
+  // The rows of an attached archive meet the parent's constraints. They are not new to subscribers, so they go round the
+  // executor. 
+  void CopyUnpublished() {
+    const OpenRelation partition(NewPartition(), NoLock);
+    TupleDesc attributes = RelationGetDescr(partition.get());
+    std::vector<std::string> columns;
+    for (int i = 0; i < attributes->natts; ++i) {
+      const FormData_pg_attribute& column = *TupleDescAttr(attributes, i);
+      columns.push_back(column.attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ? "NULL" : SqlIdentifier(NameOf(column)));
+    }
+    MovedIn heap(partition.get());
+    const CommandId command = Pg(GetCurrentCommandId, true);
+    rows_ = 0;
+    RowReceiver receiver([&](TupleTableSlot* row) {
+      Pg(slot_getallattrs, row);
+      HeapTuple tuple = Pg(heap_form_tuple, attributes, row->tts_values, row->tts_isnull);
+      heap.Insert(tuple, command);
+      heap_freetuple(tuple);
+      ++rows_;
+    });
+    ExecuteSql(std::format("SELECT {} FROM ONLY {} WHERE {}", Join(columns, ", "), QualifiedName(archive_), range_), receiver.destination());
+    Pg(pgstat_count_heap_insert, partition.get(), static_cast<PgStat_Counter>(rows_));
+  }
+
   void Copy() {
+    if (is_attached_) return CopyUnpublished();
     rows_ = ExecuteSql(std::format("INSERT INTO {0} ({1}) SELECT {1} FROM ONLY {2} WHERE {3}", table_,
                                    StoredColumns(parent_), QualifiedName(archive_), range_));
   }
@@ -218,12 +246,13 @@ class Restorer {
     FlushInTransaction(archive_);  // So that the pointer shows every change.
     const bool has_changed = NewestPointer(archive_).metadata_location != copied_version;
     if (has_changed && !gives_way_) {
-      ExecuteSql("TRUNCATE " + table_);
+      Pg(heap_truncate_one_rel, OpenRelation(NewPartition(), NoLock).get());  // TRUNCATE would be published.
       Copy();
     } else if (has_changed && HasNewRows(archive_, copied_version, key_, from_, to_)) {
       throw StartAgain{};
     }
-    if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
+    const AtExit done([outer = std::exchange(is_moving_rows, is_attached_)] { is_moving_rows = outer; });
+ if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
     if (has_changed && gives_way_) throw StartAgain{};
     throw InternalError("the archive did not give up as many rows as were copied");
   }
@@ -236,6 +265,7 @@ class Restorer {
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
                            table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
     ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoredBoundConstraint));
+ CopyReplicaIdentity(parent_, NewPartition());
     RecordMove(parent_, archive_);
   }
 
@@ -248,7 +278,8 @@ class Restorer {
   std::string name_;
   std::string table_;  // The new partition's qualified name, in SQL.
   std::string range_;  // The SQL condition for [from, to).
-  uint64_t rows_ = 0;
+  bool is_attached_ = false;
+uint64_t rows_ = 0;
 };
 
 }  // namespace
