@@ -115,11 +115,19 @@ def test_an_archive_with_rows_is_checked_before_it_is_attached(shop):
     shop.ice.run("UPDATE a SET code = 'y' WHERE id = -2")
     assert "archive's rows" in fails(shop.ice, MOVE.format(30), "23503").message_hint
     shop.ice.run("UPDATE a SET customer = 1")
-    for id in (105, 5):  # One is in a partition, and one is late.
+    for id in (105, 99):  # One is in a partition, and one is the last of many late rows.
         shop.ice.run(f"INSERT INTO a (id, day) VALUES ({id}, {id // 10})")
         fails(shop.ice, MOVE.format(30), "23505")
         shop.ice.run(f"DELETE FROM a WHERE id = {id}")
     shop.heap.run(f"INSERT INTO orders SELECT {COLUMNS} FROM ice.a")
+    shop.run("DELETE FROM orders WHERE id BETWEEN 10 AND 99 AND id <> 51")
+    shop.ice.run("INSERT INTO a (id, day, code) VALUES (-3, 5, 'c51')")
+    fails(shop.ice, MOVE.format(30), "23505")
+    shop.ice.run("DELETE FROM a WHERE id = -3; SELECT firn.flush('a'); INSERT INTO a (id, day) VALUES (51, 5)")
+    fails(shop.ice, MOVE.format(30), "23505")
+    shop.ice.run("SELECT firn.flush('a')")
+    fails(shop.ice, MOVE.format(30), "23505")
+    shop.ice.run("DELETE FROM a WHERE id = 51")
     shop.ice.run(MOVE.format(30))
     shop.run("DELETE FROM orders WHERE id = -1")
     assert_keys_hold(shop, [151])

@@ -68,6 +68,24 @@ bool WaitForRemoverOfKey(Relation table, Relation index, const KeyValues& entry)
   });
 }
 
+bool MayBeDuplicate(Relation table, Relation index, const KeyValues& entry) {
+  const auto indexes = IndexesOf(table);
+  const IndexKey& key = indexes->Find(RelationGetRelid(index));
+  if (entry.IsDistinctFromAll(key)) return false;
+  std::vector<ScanKeyData> keys = ScanKeysFor(key, entry);
+  if (KeySearch(table, index, keys, KeySearch::Wants::kKeyOnly).Next()) return true;
+  const int count = static_cast<int>(keys.size());
+  return Pg([&] {
+    SnapshotData dirty{};
+    InitDirtySnapshot(dirty);
+    IndexScanDesc scan = index_beginscan(table, index, &dirty, nullptr, count, 0);
+    index_rescan(scan, keys.data(), count, nullptr, 0);
+    const bool has_entry = index_getnext_tid(scan, ForwardScanDirection) != nullptr;
+    index_endscan(scan);
+    return has_entry;
+  });
+}
+
 void RefuseDuplicateKey(Relation table, Relation index, KeyValues key) {
   Pg([&] {
     const char* description = BuildIndexValueDescription(index, key.values.data(), key.nulls.data());

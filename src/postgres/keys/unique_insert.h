@@ -15,6 +15,9 @@ bool InsertUniqueEntry(Relation table, Relation index, const KeyValues& entry, I
 // For a key that two rows have. Returns whether it has waited for a transaction that may have removed one of them.
 bool WaitForRemoverOfKey(Relation table, Relation index, const KeyValues& entry);
 
+// False only if no row has the key, in the buffer or in a file. The caller has AccessExclusiveLock on the table.
+bool MayBeDuplicate(Relation table, Relation index, const KeyValues& entry);
+
 // Raises heap's error for a new row whose key exists.
 [[noreturn]] void RefuseDuplicateKey(Relation table, Relation index, KeyValues key);
 

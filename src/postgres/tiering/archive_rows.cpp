@@ -1,6 +1,7 @@
 #include "postgres/tiering/archive_rows.h"
 
 #include "postgres/keys/unchecked_rows.h"
+#include "postgres/keys/unique_insert.h"
 #include "postgres/pg/versions/tables.h"
 #include "postgres/table/clamp.h"
 #include "postgres/table/row_codec.h"
@@ -8,12 +9,17 @@
 #include "postgres/tiering/references.h"
 #include "postgres/transaction/transaction.h"
 
+extern "C" {
+#include "catalog/index.h"
+}
+
 namespace firn {
 
 ArchiveRows::ArchiveRows(Relation source, Relation archive, KeyCheck keys)
     : archive_(archive),
       layout_(LayoutOf(archive)),
       numbers_(MatchColumns(source, archive)),
+      keys_(keys),
       state_(Pg(CreateExecutorState)) {
   // To describe a failing row, ExecConstraints looks in the range table for the columns that the user may see.
   SetRangeTable(state_, layout_->relid);
@@ -81,8 +87,30 @@ void ArchiveRows::AppendTo(protocol::Batch& batch) {
   Write([&](TupleTableSlot* row) { AppendRow(*layout_, row, std::nullopt, batch); });
 }
 
+void ArchiveRows::LookUpKeys(TupleTableSlot* row) {
+  constexpr int kMostLookups = 200;  // Each takes about a millisecond, under the swap's locks.
+  for (const Oid id : EachOid(Pg(RelationGetIndexList, archive_))) {
+    const OpenRelation index(id, AccessShareLock);
+    if (!index->rd_index->indisunique) continue;
+    KeyValues key;
+    const bool is_indexed = Pg([&] {
+      IndexInfo* info = BuildIndexInfo(index.get());
+      ExprContext* context = GetPerTupleExprContext(state_);
+      context->ecxt_scantuple = row;
+      if (!ExecQual(ExecPrepareQual(info->ii_Predicate, state_), context)) return false;
+      FormIndexDatum(info, row, state_, key.values.data(), key.nulls.data());
+      return true;
+    });
+    if (++lookups_ <= kMostLookups && !(is_indexed && MayBeDuplicate(archive_, index.get(), key))) continue;
+    keys_ = KeyCheck::kNeeded;
+    ExpectUncheckedRows(archive_, *layout_, Pg(GetCurrentCommandId, true));
+    return;
+  }
+}
+
 uint64_t ArchiveRows::Insert() {
   return Write([&](TupleTableSlot* row) {
+    if (keys_ == KeyCheck::kByLookups) LookUpKeys(row);
     return PendingForWrite(*layout_).Insert(layout_, row, std::nullopt, Pg(GetCurrentCommandId, true),
                                             /*number_is_kept=*/true);
   });

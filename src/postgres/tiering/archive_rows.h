@@ -8,7 +8,11 @@
 namespace firn {
 
 // Whether moved rows could duplicate a key of the archive. The check reads them all, when the transaction commits.
-enum class KeyCheck : uint8_t { kNeeded, kNotNeeded };
+enum class KeyCheck : uint8_t {
+  kNeeded,
+  kNotNeeded,
+  kByLookups,  // For a few rows, in the swap: Insert looks each up, and asks for the check only if it finds one.
+};
 
 // Writes a heap table's rows to the archive without the executor, so that no trigger or row security policy applies.
 // The archive's constraints are still checked, and may call its owner's functions: write inside AsOwner of the archive.
@@ -34,12 +38,15 @@ class ArchiveRows {
 
  private:
   void Convert();
+  void LookUpKeys(TupleTableSlot* row);
   auto Store(const auto& write);
   auto Write(const auto& write);
 
   Relation archive_;
   const SharedLayout layout_;
   const std::vector<AttrNumber> numbers_;
+  KeyCheck keys_;
+  int lookups_ = 0;
   EState* state_;
   ResultRelInfo* target_;
   TupleTableSlot* source_slot_;

@@ -237,7 +237,8 @@ class Archiver {
   }
 
   KeyCheck KeyCheckForLateRows(const Survey& survey) const {
-    return KeyCheckFor(survey, survey.partitions.key.Least(), survey.next_bound());
+    const KeyCheck keys = KeyCheckFor(survey, survey.partitions.key.Least(), survey.next_bound());
+    return keys == KeyCheck::kNeeded && has_only_parents_keys_ ? KeyCheck::kByLookups : keys;
   }
 
   void MovePartition(const Survey& survey) {
