@@ -32,15 +32,19 @@ def test_the_readme_takes_a_newcomer_to_a_query(tmp_path):
 
 
 @pytest.mark.skipif(not FLIGHTS_FOLDER.is_dir(), reason="../shared/fixtures/flights is absent")
-def test_the_demo_moves_the_flights():
+def test_the_demo_tiers_flights_and_orders_with_their_keys():
     output = subprocess.check_output([sys.executable, "-m", "firn_tools.demo"], cwd=ROOT / "tools", text=True)
     for part in ("New York flights", "Moved 336,776 rows", "Query Pushdown", "Size:", "Query:", "scripts/env psql"):
         assert part in output
+    for kind in output.split("tiered in place"):
+        assert "duplicate key value" in kind and "UPDATE 1" in kind and "Size:" in kind
+    assert "of 200,000 rows" in output
 
 
 def test_the_demo_generates_events_where_there_are_no_flights(monkeypatch, tmp_path, capfd):
     monkeypatch.setattr(demo, "FLIGHTS_FOLDER", tmp_path / "absent")
     monkeypatch.setattr(demo, "GENERATED_EVENTS", 5000)
+    monkeypatch.setattr(demo, "ORDERS", 1000)
     demo.main()
     output = capfd.readouterr().out
     assert "generated events" in output and "Moved 5,000 rows" in output

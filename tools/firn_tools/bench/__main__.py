@@ -4,7 +4,19 @@ import signal
 import tempfile
 from pathlib import Path
 
-from firn_tools.bench import bounds, chart, growth, keys, maintenance, overheads, queries, tables, tiering, write_buffer
+from firn_tools.bench import (
+    application,
+    bounds,
+    chart,
+    growth,
+    keys,
+    maintenance,
+    overheads,
+    queries,
+    tables,
+    tiering,
+    write_buffer,
+)
 from firn_tools.bench.base import SETTINGS, Bench
 from firn_tools.cluster import ROOT, running_cluster
 from firn_tools.minio_server import running_minio
@@ -42,6 +54,7 @@ REPORTS = [
     keys.keyed_tpcb,
     keys.keyed_load,
     keys.keyed_subscriber,
+    application.application,
     growth.growth,
     bounds.metadata_growth,
     bounds.many_partitions,

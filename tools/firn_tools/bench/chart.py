@@ -25,12 +25,12 @@ def draw(results: Sequence[Result]) -> str:
         parts.append(
             f'<text x="{LABELS - 8}" y="{top + 13}" text-anchor="end">{escape(work)} / {escape(baseline)}</text>'
         )
+        target = bars[0].target or 0
+        scale = min(1, int(LONGEST) / target)  # A row whose target would lie off the chart is shrunk to fit.
         for bar in bars:
-            y, length = top + (10 if bar.is_remote else 1), UNIT * min(bar.ratio, LONGEST)
+            y, length = top + (10 if bar.is_remote else 1), UNIT * min(bar.ratio * scale, LONGEST)
             colour = "#9cc3e6" if bar.is_remote else "#1f5f99"
             parts.append(f'<rect x="{LABELS}" y="{y}" width="{length:.0f}" height="8" fill="{colour}"/>')
             parts.append(f'<text x="{width - 40}" y="{y + 8}" font-size="9">{bar.ratio:.2f}</text>')
-        parts.append(
-            f'<rect x="{LABELS + UNIT * (bars[0].target or 0):.0f}" y="{top}" width="2" height="19" fill="#c0392b"/>'
-        )
+        parts.append(f'<rect x="{LABELS + UNIT * target * scale:.0f}" y="{top}" width="2" height="19" fill="#c0392b"/>')
     return "\n".join([*parts, "</svg>\n"])

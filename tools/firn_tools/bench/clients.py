@@ -2,6 +2,7 @@
 
 import csv
 import math
+import signal
 import subprocess
 from collections.abc import Sequence
 
@@ -21,6 +22,19 @@ def start_pgbench(cluster: Cluster, script: str, *options: str, is_synchronous: 
         f"{cluster.dsn} options='-c synchronous_commit={is_synchronous}'",
     ]
     return subprocess.Popen(command, cwd=cluster.folder, stdout=subprocess.PIPE, text=True)
+
+
+def stop_pgbench(client: subprocess.Popen[str]) -> None:
+    client.send_signal(signal.SIGALRM)  # As when its time is up.
+    client.communicate()
+    if client.returncode != 0:
+        raise SystemExit("pgbench failed")
+
+
+def longest_transaction(cluster: Cluster, client: subprocess.Popen[str]) -> float:
+    """In milliseconds, of a pgbench that ran with --log and has ended."""
+    log = cluster.folder / f"pgbench_log.{client.pid}"
+    return max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000
 
 
 def transactions_per_second(cluster: Cluster, script: str, *options: str, is_synchronous: bool = False) -> float:

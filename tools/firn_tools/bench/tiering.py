@@ -1,7 +1,6 @@
 """Moving partitions to an archive, and what that costs the application."""
 
 import re
-import signal
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -10,13 +9,14 @@ from statistics import median
 from typing import NamedTuple
 
 from firn_tools.bench.base import BY_MONTH, CHECKSUM, MEGABYTE, Bench
-from firn_tools.bench.clients import start_pgbench, transactions_per_second
+from firn_tools.bench.clients import longest_transaction, start_pgbench, stop_pgbench, transactions_per_second
 from firn_tools.bench.pauses import PauseWatch
 from firn_tools.datasets import EVENT_COLUMNS
 
 HOT = "'2026-01-15'"
 INSERT = f"\\set id random(1, 100000)\nINSERT INTO {{}} VALUES (:id, {HOT}, :id, 'view', NULL);\n"
 LOOKUP = f"\\set id random(1, 100000)\nSELECT * FROM {{}} WHERE event_id = :id AND event_time >= {HOT};\n"
+HOT_CLIENT = "SET log_lock_waits = on; SET deadlock_timeout = 1;\n" + (INSERT + LOOKUP).format("tiered", "tiered")
 
 
 def create_tiers(bench: Bench, table: str, step: int, partitions: int = 1) -> None:
@@ -76,10 +76,9 @@ class Stalls(NamedTuple):
     watched: float
 
 
-def watch_client(bench: Bench, meanwhile: Callable[[], object]) -> Stalls:
-    """What a client of the hot partition goes through, from a second before `meanwhile` to a second after."""
+def watch_client(bench: Bench, script: str, meanwhile: Callable[[], object]) -> Stalls:
+    """What a client that runs `script` goes through, from a second before `meanwhile` to a second after."""
     logged = len(bench.cluster.log())
-    script = "SET log_lock_waits = on; SET deadlock_timeout = 1;\n" + (INSERT + LOOKUP).format("tiered", "tiered")
     pauses = PauseWatch()
     client = start_pgbench(bench.cluster, script, "--time", "86400", "--log")
     try:
@@ -89,13 +88,9 @@ def watch_client(bench: Bench, meanwhile: Callable[[], object]) -> Stalls:
         watched = time.perf_counter() - start
         time.sleep(1)
     finally:
-        client.send_signal(signal.SIGALRM)  # As when its time is up.
-        client.communicate()
+        stop_pgbench(client)
         longest_pause = pauses.finish()
-    if client.returncode != 0:
-        raise SystemExit("pgbench failed")
-    log = bench.cluster.folder / f"pgbench_log.{client.pid}"
-    longest = max(int(line.split()[2]) for line in log.read_text().splitlines()) / 1000
+    longest = longest_transaction(bench.cluster, client)
     waits = re.findall(r"acquired .* after (.*) ms", bench.cluster.log()[logged:])
     return Stalls(longest, max(map(float, waits), default=0), longest_pause, watched * 1000)
 
@@ -105,14 +100,14 @@ def stalls_of_a_move(bench: Bench, step: int, partitions: int) -> Stalls:
 
     def trial() -> Stalls:
         create_tiers(bench, "tiered", step, partitions)
-        return watch_client(bench, lambda: archive(bench, "tiered"))
+        return watch_client(bench, HOT_CLIENT, lambda: archive(bench, "tiered"))
 
     return Stalls(*map(median, zip(*(trial() for _ in range(bench.runs)), strict=True)))
 
 
 def stall_at_rest(bench: Bench, milliseconds: float) -> float:
     bench.session.run("CHECKPOINT")
-    trials = (watch_client(bench, lambda: time.sleep(milliseconds / 1000)) for _ in range(bench.runs))
+    trials = (watch_client(bench, HOT_CLIENT, lambda: time.sleep(milliseconds / 1000)) for _ in range(bench.runs))
     return median(trial.longest_transaction for trial in trials)
 
 
