@@ -38,7 +38,7 @@ def test_the_demo_tiers_flights_and_orders_with_their_keys():
         assert part in output
     for kind in output.split("tiered in place"):
         assert "duplicate key value" in kind and "UPDATE 1" in kind and "Size:" in kind
-    assert "of 200,000 rows" in output
+    assert "of 100,000 rows" in output
 
 
 def test_the_demo_generates_events_where_there_are_no_flights(monkeypatch, tmp_path, capfd):

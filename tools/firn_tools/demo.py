@@ -15,7 +15,7 @@ from firn_tools.datasets import FLIGHTS_FOLDER, Dataset, load_events, load_fligh
 from firn_tools.orders import load_customers, load_orders
 
 GENERATED_EVENTS = 1_000_000
-ORDERS = 200_000
+ORDERS = 100_000
 
 
 class Keys(NamedTuple):
@@ -84,10 +84,6 @@ def change_archived_row(cluster: Cluster, session: Session, table: str, old_row:
     show(cluster, f"UPDATE {table} SET {counter} = {counter} + 1 WHERE {old_row} RETURNING {counter}")
 
 
-def bytes_in_files(session: Session, table: str) -> int:
-    return sum(file.stat().st_size for file in session.table_folder(table).glob("*/*"))
-
-
 def tier_partitions(cluster: Cluster, session: Session) -> None:
     print("\n1. A partitioned table, with its archive attached\n")
     dataset = load(session)
@@ -99,7 +95,7 @@ def tier_partitions(cluster: Cluster, session: Session) -> None:
 
     archive = create_archive(session, dataset)
     show(cluster, f"CALL firn.archive_partitions('{dataset.table}', '{archive}', '{dataset.end}', attach => true)")
-    iceberg_bytes = bytes_in_files(session, archive)
+    iceberg_bytes = sum(file.stat().st_size for file in session.table_folder(archive).glob("*/*"))
     print(f"Moved {session.value(f'SELECT count(*) FROM {archive}'):,} rows.")
 
     query = dataset.query.format(table=dataset.table)
@@ -125,11 +121,11 @@ def tier_in_place(cluster: Cluster, session: Session) -> None:
     for step in ("SELECT firn.flush('orders')", "VACUUM orders", "REINDEX TABLE CONCURRENTLY orders"):
         print(f"=# {step};", flush=True)
         session.run(step)
-    ((rows, after),) = session.rows(
-        "SELECT archived_rows, heap_bytes + pg_indexes_size(table_name) FROM firn.tiered_tables"
+    ((rows, heap_bytes, iceberg_bytes),) = session.rows(
+        "SELECT archived_rows, heap_bytes + pg_indexes_size(table_name), archived_bytes FROM firn.tiered_tables"
     )
     print(f"\nMoved {rows:,} of {session.value('SELECT count(*) FROM orders'):,} rows.")
-    heap, left, iceberg = (f"{size / 10**6:.1f} MB" for size in (before, after, bytes_in_files(session, "orders")))
+    heap, left, iceberg = (f"{size / 10**6:.1f} MB" for size in (before, heap_bytes, iceberg_bytes))
     print(f"Size:   before, heap {heap}    after, heap {left} and Iceberg {iceberg}    (with indexes)")
     change_archived_row(cluster, session, "orders", "id = 1", "total")
 

@@ -16,7 +16,8 @@ from firn_tools.orders import DAYS, customer_count, load_customers, load_orders
 ORDERS_PER_EVENT = 0.4  # Of --rows.
 OLD_DAYS, RECENT_DAYS = 30, 28
 QUERY_ROUNDS = 3
-TPCB_CLIENTS, TPCB_BRANCHES, TPCB_HEAP_SECONDS = 8, 10, 5
+TPCB_CLIENTS, TPCB_BRANCHES, TPCB_HEAP_SECONDS, TPCB_MOVE_SECONDS = 8, 10, 4, 10
+RESTORE_DIVISOR = 10
 POLICY_TIMEOUT_SECONDS = 1800
 CHECKSUM = "SELECT count(*), sum(id), sum(customer), sum(length(address)) FROM {}"
 
@@ -89,9 +90,12 @@ class Scenario:
         self.load()
         self.tier_under_tpcb()
         self.compare_queries()
-        if not self.is_partitioned:
-            self.tier_twin_by_hand_and_back()
         self.bench.check(CHECKSUM, "orders", "orders_twin")
+        if not self.is_partitioned:
+            self.set_naptime("'1d'")  # Or the worker would take some of firn.flush's rows.
+            self.tier_twin_by_hand()
+            self.restore()
+            self.set_naptime("DEFAULT")
         self.session.run("DROP TABLE orders, orders_twin, customers, tellers, branches, history")
 
     def load(self) -> None:
@@ -105,11 +109,6 @@ class Scenario:
             )
         self.session.run("CREATE TABLE history (teller int, branch int, id bigint, delta int, at timestamptz)")
         self.session.run("CHECKPOINT")
-
-    def script(self, template: str, table: str) -> str:
-        first_recent = self.orders - self.orders * RECENT_DAYS // DAYS
-        customers = customer_count(self.orders)
-        return template.format(table=table, orders=self.orders, first_recent=first_recent, customers=customers)
 
     def add_policy(self, table: str) -> None:
         how = "attach => true" if self.is_partitioned else "time_column => 'created_at'"
@@ -134,15 +133,10 @@ class Scenario:
             raise SystemExit(f"the policy failed: {error}")
         return last_run is not None
 
-    def longest_wait(self, table: str, meanwhile: Callable[[], object]) -> tuple[float, float]:
-        """In milliseconds: the slowest read and update of a recent row, and the time that `meanwhile` took."""
-        stalls = watch_client(self.bench, self.script(RECENT + READ + UPDATE, table), meanwhile)
-        return stalls.longest_transaction, stalls.watched
-
     def start_tpcb(self, table: str) -> subprocess.Popen[str]:
         self.session.run("TRUNCATE history")
         options = (f"--client={TPCB_CLIENTS}", "--time=86400", "--log")
-        return start_pgbench(self.bench.cluster, self.script(TPCB, table), *options, is_synchronous=True)
+        return start_pgbench(self.bench.cluster, fill_in(TPCB, table, self.orders), *options, is_synchronous=True)
 
     def now(self) -> datetime:
         now: datetime = self.session.value("SELECT clock_timestamp()")
@@ -164,13 +158,17 @@ class Scenario:
         return self.tpcb_time(start, end)
 
     def follow_move(self, due: int) -> tuple[datetime, datetime]:
-        """The first and the last moment at which some of the `due` rows had moved, and others had not."""
+        """Two moments, some seconds apart, at each of which some of the `due` rows had moved, and others had not."""
         moments: list[tuple[datetime, int]] = []
 
         def is_over() -> bool:
             now, archived = self.now(), self.archived_rows(self.archive)
             if 0 < archived < due:
                 moments.append((now, archived))
+                # The worker rests after each step, so measure whole cycles: from one step's commit to another's.
+                has_stepped = len(moments) > 1 and archived > moments[-2][1]
+                if has_stepped and (now - moments[0][0]).total_seconds() >= TPCB_MOVE_SECONDS:
+                    return True
             return archived >= due or self.policy_has_run()
 
         self.set_naptime("1")
@@ -208,9 +206,8 @@ class Scenario:
         if self.is_partitioned:
             finish()
         else:
-            wait, _ = self.longest_wait("orders", finish)
             self.figures.add_wait("the policy's move, of TPC-B", longest_transaction(self.bench.cluster, client))
-            self.figures.add_wait("the policy's vacuum, packing and reindexing", wait)
+            self.watch("the rest of the policy's run, with its reindexing", "orders", self.orders, finish)
             self.compare_space()
         tiered = self.tpcb_time(start, end)
         if self.session.value("SELECT sum(total) - (SELECT sum(delta) FROM history) FROM orders") != total:
@@ -236,7 +233,7 @@ class Scenario:
 
     def compare_queries(self) -> None:
         def seconds(template: str, table: str, protocol: str) -> float:
-            script = self.script(template, table)
+            script = fill_in(template, table, self.orders)
             return 1 / transactions_per_second(self.bench.cluster, script, "--time=1", f"--protocol={protocol}")
 
         # Autovacuum would otherwise clean up after TPC-B during the first queries.
@@ -247,23 +244,41 @@ class Scenario:
                 name = f"{self.kind}: 1,000 {work}, {protocol}"
                 self.figures.add_times(name, target, *medians(tiered, heap, QUERY_ROUNDS))
 
-    def tier_twin_by_hand_and_back(self) -> None:
-        def watch(name: str, step: Callable[[], object]) -> float:
-            wait, milliseconds = self.longest_wait("orders_twin", step)
-            self.figures.add_wait(name, wait)
-            return milliseconds / 1000
+    def watch(self, name: str, table: str, orders: int, step: Callable[[], object]) -> float:
+        """Notes the slowest read and update of a recent row during `step`, and returns the seconds that `step` took."""
+        stalls = watch_client(self.bench, fill_in(RECENT + READ + UPDATE, table, orders), step)
+        self.figures.add_wait(name, stalls.longest_transaction)
+        return stalls.watched / 1000
 
-        self.set_naptime("'1d'")  # Or the worker would take some of firn.flush's rows.
-        try:
-            watch("the conversion", partial(self.add_policy, "orders_twin"))
-            flush = watch("`firn.flush`", partial(self.session.run, "SELECT firn.flush('orders_twin')"))
-            rows = self.archived_rows("orders_twin")
-            watch("`VACUUM`", partial(self.session.run, "VACUUM orders_twin"))
-            restore = watch("`firn.restore_table`", partial(self.session.run, "CALL firn.restore_table('orders_twin')"))
-        finally:
-            self.set_naptime("DEFAULT")
-        self.figures.add("In place: rows a second of `firn.flush`", rows / flush)
-        self.figures.add("In place: rows a second of `firn.restore_table`", rows / restore)
+    def tier_twin_by_hand(self) -> None:
+        twin = ("orders_twin", self.orders)
+        self.watch("the conversion", *twin, partial(self.add_policy, "orders_twin"))
+        seconds = self.watch("`firn.flush`", *twin, partial(self.session.run, "SELECT firn.flush('orders_twin')"))
+        self.watch("`VACUUM`", *twin, partial(self.session.run, "VACUUM orders_twin"))
+        self.figures.add("In place: rows a second of `firn.flush`", self.archived_rows("orders_twin") / seconds)
+
+    def restore(self) -> None:
+        """On a smaller table, since the whole one would take longer than all the rest."""
+        orders = self.orders // RESTORE_DIVISOR
+        load_orders(self.session, "returning_orders", orders)
+        before = self.session.rows(CHECKSUM.format("returning_orders"))
+        self.add_policy("returning_orders")
+        self.session.run("SELECT firn.flush('returning_orders')")
+        self.session.run("VACUUM returning_orders")
+        rows = self.archived_rows("returning_orders")
+        name = f"`firn.restore_table` of {orders:,} rows"
+        call = partial(self.session.run, "CALL firn.restore_table('returning_orders')")
+        self.figures.add(
+            f"In place: rows a second of {name}", rows / self.watch(name, "returning_orders", orders, call)
+        )
+        if self.session.rows(CHECKSUM.format("returning_orders")) != before:
+            raise SystemExit("firn.restore_table has changed the rows")
+        self.session.run("DROP TABLE returning_orders")
+
+
+def fill_in(template: str, table: str, orders: int) -> str:
+    first_recent = orders - orders * RECENT_DAYS // DAYS
+    return template.format(table=table, orders=orders, first_recent=first_recent, customers=customer_count(orders))
 
 
 def wait_until(is_done: Callable[[], bool]) -> None:
