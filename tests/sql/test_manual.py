@@ -20,7 +20,7 @@ from manual import PAGES, blocks_of, text_of
 EVENTS = """CREATE TABLE events (event_time timestamptz, user_id int) USING iceberg;
     INSERT INTO events VALUES ('2025-01-01', 7), ('2025-01-02', 8)"""
 # These need a second server, and are run by the file that has one.
-RUN_ELSEWHERE = {"docs/replication.md": "test_logical_replication.py"}
+RUN_ELSEWHERE = {"docs/replication.md": "replication/test_subscriptions.py"}
 
 
 # What a page's examples take for granted. Each yields the text to put in the place of made-up names.

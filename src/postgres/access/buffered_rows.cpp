@@ -131,8 +131,8 @@ TM_Result DeleteThroughBuffer(const TableLayout& layout, const RowAccess& row, b
   const auto remove = [&](ItemPointer tuple) {
     KeepFlushFromTimingOut(row, tuple);
     std::optional<UnpublishedDeletes> unpublished;
- if (is_moving_rows) unpublished.emplace(row.table);
- return AsHeap(heap_delete, row.table, tuple, row.command, InvalidSnapshot, wait, row.failure, changing_partition);
+    if (is_moving_rows) unpublished.emplace(row.table);
+    return AsHeap(heap_delete, row.table, tuple, row.command, InvalidSnapshot, wait, row.failure, changing_partition);
   };
   const TM_Result result = trail.Follow(remove, row.failure);
   if (result == TM_Ok) trail.NoteRemoval(row.command);

@@ -70,7 +70,7 @@ uint64 SizeInBytes(Relation relation, ForkNumber fork) {
 void EstimateForPlanner(Relation relation, int32* widths, BlockNumber* pages, double* tuples, double* all_visible) {
   Enter([&] {
     if (IsTiered(relation)) {
-      const auto archived = static_cast<float4>(NewestPointer(RelationGetRelid(relation)).rows);
+      const auto archived = static_cast<float4>(RecentRowCount(RelationGetRelid(relation)));
       const HeapRowsOnly estimate(relation, archived);
       AsHeap(Heap().relation_estimate_size, relation, widths, pages, tuples, all_visible);
       *tuples += archived;

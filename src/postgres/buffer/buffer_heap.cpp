@@ -194,7 +194,7 @@ bool TryToDelete(Relation table, HeapRow row, CommandId command, bool wait) {
   TM_FailureData failure;
   const Uncounted uncounted(table);
   const UnpublishedDeletes unpublished(table);
-return AsHeap(heap_delete, table, &tid, command, InvalidSnapshot, wait, &failure, /*changingPart=*/false) == TM_Ok;
+  return AsHeap(heap_delete, table, &tid, command, InvalidSnapshot, wait, &failure, /*changingPart=*/false) == TM_Ok;
 }
 
 TupleSlot::TupleSlot(TupleDesc attributes) {

@@ -10,9 +10,9 @@
 #include <functional>
 #include <optional>
 
+#include <utility>
 #include "postgres/catalog/row_marks.h"
 #include "postgres/pg/versions/heap.h"
-#include <utility>
 
 namespace firn {
 
@@ -57,7 +57,8 @@ class Uncounted {
 // While this lives, the WAL does not say which rows are deleted from the table, so pgoutput leaves those changes out.
 class UnpublishedDeletes {
  public:
-  explicit UnpublishedDeletes(Relation table) : table_(table), identity_(std::exchange(table->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING)) {}
+  explicit UnpublishedDeletes(Relation table)
+      : table_(table), identity_(std::exchange(table->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING)) {}
   UnpublishedDeletes(const UnpublishedDeletes&) = delete;
   UnpublishedDeletes& operator=(const UnpublishedDeletes&) = delete;
   ~UnpublishedDeletes() { table_->rd_rel->relreplident = identity_; }

@@ -4,6 +4,7 @@
 
 #include "postgres/buffer/buffer_use.h"
 #include "postgres/buffer/buffered_values.h"
+#include "postgres/pg/pg_class.h"
 #include "postgres/settings/settings.h"
 #include "postgres/table/row_codec.h"
 
@@ -28,6 +29,7 @@ void KeepColumns(const TableLayout& layout, const std::vector<AttrNumber>& attnu
 }  // namespace
 
 bool WasResetSince(Oid relid, Snapshot snapshot) {
+  if (!MayHaveChangedSince(relid, snapshot)) return false;  // Whatever resets the marks changes that row too.
   const RowMarks marks(relid, AccessShareLock);
   const std::vector<RowMark> newest = marks.All(RowMark::Kind::kReset, SnapshotSelf);
   if (newest.empty()) return false;

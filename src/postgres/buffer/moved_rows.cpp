@@ -1,5 +1,6 @@
 #include "postgres/buffer/moved_rows.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace firn {
@@ -12,13 +13,18 @@ ItemPointerData TidInRun(const RowMark& run, int64_t index) {
 
 }  // namespace
 
-// Neighbours in a page mostly stay neighbours in a file, and then share a mark.
+// Neighbours in a page share a mark.
 void MovedRows::Note(HeapRow row, Place copy, CommandId command) {
-  if (run_ && row.number == run_->place.position + 1 && copy.file == run_->other.file &&
-      (copy.file == 0 || copy.position == run_->other.position + run_->count)) {
-    ++run_->place.position;
-    ++run_->count;
-    return;
+  if (run_ && row.number == run_->place.position + 1 && copy.file == run_->other.file) {
+    const bool follows =
+        copy.file == 0 || (run_->positions.empty() && copy.position == run_->other.position + run_->count);
+    if (follows || std::cmp_less(run_->count, RowMark::kMostPositions)) {
+      for (auto i = std::ssize(run_->positions); !follows && i <= run_->count; ++i)
+        run_->positions.push_back(i < run_->count ? run_->other.position + i : copy.position);
+      ++run_->place.position;
+      ++run_->count;
+      return;
+    }
   }
   Finish(command);
   run_ = {
@@ -36,7 +42,7 @@ std::optional<Place> FindFlushed(Oid relid, const TupleState& tuple) {
   for (const RowMark& run :
        marks.At(RowMark::Kind::kFlushed, {tuple.remover, number}, number + MaxOffsetNumber, SnapshotSelf)) {
     const int64_t index = number - (run.place.position - run.count + 1);
-    if (index >= 0) return Place{run.other.file, run.other.position + index};
+    if (index >= 0) return run.CopyAt(index);
   }
   return std::nullopt;
 }
@@ -47,7 +53,9 @@ std::optional<TupleState> FindOriginal(Relation table, Place copy, Snapshot snap
       IsInHeap(copy) ? Inspect(table, HeapRow{copy.position}.tid(), snapshot) : std::nullopt;
   for (const RowMark& run :
        RowMarks(RelationGetRelid(table), AccessShareLock).All(RowMark::Kind::kFlushed, SnapshotSelf)) {
-    const int64_t index = copy.position - run.other.position;
+    const int64_t index = run.positions.empty()
+                              ? copy.position - run.other.position
+                              : std::ranges::find(run.positions, copy.position) - run.positions.begin();
     if (run.other.file != copy.file || index < 0 || index >= run.count) continue;
     if (IsInHeap(copy) && !(moved && std::cmp_equal(moved->row.xmin, run.place.file))) continue;
     const std::optional<TupleState> tuple = Inspect(table, TidInRun(run, index), snapshot);
@@ -66,7 +74,7 @@ void NoteSerializableRead(Relation table, Snapshot snapshot) {
   for (const RowMark& run : marks.All(RowMark::Kind::kFlushed, SnapshotSelf)) {
     if (!IsInHeap(run.other) || !Pg(XidInMVCCSnapshot, static_cast<TransactionId>(run.place.file), snapshot)) continue;
     for (int64_t i = 0; i < run.count; ++i)
-      NoteConflictWithRemover(table, HeapRow{run.other.position + i}.tid(), snapshot);
+      NoteConflictWithRemover(table, HeapRow{run.CopyAt(i).position}.tid(), snapshot);
   }
 }
 

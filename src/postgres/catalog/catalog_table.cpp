@@ -90,8 +90,13 @@ std::optional<CatalogTable::Row> CatalogTable::Find(Oid relid, Snapshot snapshot
 bool CatalogTable::Shows(const RowVersion& version, Snapshot snapshot) const {
   if (!exists() || !TransactionIdIsValid(version.xmin) || version.file != relation_->rd_rel->relfilenode) return false;
   return Pg([&] {
-    // VACUUM may have cut its page off.
-    if (ItemPointerGetBlockNumber(&version.tid) >= RelationGetNumberOfBlocks(relation_.get())) return false;
+    // VACUUM may have cut its page off. That resets the target block, which therefore saves a system call.
+    const BlockNumber block = ItemPointerGetBlockNumber(&version.tid);
+    if (const BlockNumber target = RelationGetTargetBlock(relation_.get());
+        target == InvalidBlockNumber || block > target) {
+      if (block >= RelationGetNumberOfBlocks(relation_.get())) return false;
+      RelationSetTargetBlock(relation_.get(), block);
+    }
     HeapTupleData tuple{.t_self = version.tid};
     ::Buffer buffer = InvalidBuffer;
     if (!heap_fetch(relation_.get(), snapshot, &tuple, &buffer, /*keep_buf=*/false)) return false;

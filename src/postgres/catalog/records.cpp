@@ -80,6 +80,11 @@ MetadataPointer NewestPointer(Oid relid) {
   return Required(relid, pointer ? std::move(pointer) : FindPointer(relid, nullptr));
 }
 
+int64_t RecentRowCount(Oid relid) {
+  const auto known = last_pointers.find(relid);
+  return known != last_pointers.end() ? known->second.second.rows : NewestPointer(relid).rows;
+}
+
 std::optional<std::string> NewestLocation(Oid relid, bool is_previous) {
   Pg(InvalidateCatalogSnapshot);
   const auto row = CatalogTable(kPointers, AccessShareLock).Find(relid, nullptr);

@@ -45,6 +45,8 @@ void ReplaceDefinition(Oid relid, const Definition& definition);
 // A null `snapshot` means the newest committed pointer.
 std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot);
 MetadataPointer NewestPointer(Oid relid);
+// For an estimate: the rows of the version that this backend has last looked at.
+int64_t RecentRowCount(Oid relid);
 // The newest pointer's location, or the one before. Nothing if there is none.
 std::optional<std::string> NewestLocation(Oid relid, bool is_previous);
 // Takes the table's commit lock, and returns the pointer that cannot move while it is held.

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kTidOffsetBits = 16;
 
-// The table's columns, which are all NOT NULL and of fixed width. Its index has the first four.
+// The table's columns but the last. They are never NULL, and of fixed width. Its index has the first four.
 struct StoredMark {
   Oid relid;
   int32 kind;
@@ -19,7 +19,7 @@ struct StoredMark {
   int64 heap_xmin;
   int32 count;
 };
-enum MarkColumn : uint8_t { kMarkRelid = 1, kMarkKind, kMarkFile, kMarkPosition, kMarkColumns = 9 };
+enum MarkColumn : uint8_t { kMarkRelid = 1, kMarkKind, kMarkFile, kMarkPosition, kMarkColumns = 10 };
 
 ScanKeyData MarkKey(MarkColumn column, Datum value, StrategyNumber strategy, RegProcedure comparison) {
   ScanKeyData key;
@@ -75,8 +75,15 @@ std::vector<RowMark> RowMarks::Find(std::span<ScanKeyData> keys, Snapshot snapsh
                        stored.other,
                        {stored.heap_tid, static_cast<TransactionId>(stored.heap_xmin)},
                        stored.count,
+                       {},
                        tuple->t_self,
                        snapshot->snapshot_type == SNAPSHOT_DIRTY ? snapshot->xmin : InvalidTransactionId});
+      bool is_null = false;
+      const Datum positions = heap_getattr(tuple, kMarkColumns, RelationGetDescr(table_.relation()), &is_null);
+      if (is_null) continue;
+      marks.back().positions.resize(stored.count);
+      std::memcpy(marks.back().positions.data(), VARDATA_ANY(DatumGetPointer(positions)),
+                  stored.count * sizeof(int64_t));
     }
     systable_endscan(scan);
   });
@@ -105,7 +112,12 @@ void RowMarks::Insert(const RowMark& mark, CommandId command, int options) {
       Int64GetDatum(mark.row.number), Int64GetDatum(mark.row.xmin),
       Int32GetDatum(mark.count)};
   std::array<bool, kMarkColumns> nulls{};
+  nulls.back() = mark.positions.empty();
   Pg([&] {
+    if (!nulls.back())
+      values.back() =
+          PointerGetDatum(cstring_to_text_with_len(reinterpret_cast<const char*>(mark.positions.data()),
+                                                   static_cast<int>(mark.positions.size() * sizeof(int64_t))));
     Relation table = table_.relation();
     HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), values.data(), nulls.data());
     heap_insert(table, tuple, command, options, nullptr);

@@ -42,11 +42,20 @@ struct RowMark {
     kReset = 6,  // The heap was replaced by an empty one, so older snapshots would miss rows.
   };
 
+  // With more, a mark would be toasted.
+  static constexpr size_t kMostPositions = 200;
+
+  Place CopyAt(int64_t index) const {
+    return {other.file, positions.empty() ? other.position + index : positions.at(index)};
+  }
+
   Kind kind = Kind::kTombstone;
   Place place;
   Place other;
   HeapRow row;
   int32 count = 0;
+  // For kFlushed, if the copies are not neighbours, as after a sort: the position of each in that file.
+  std::vector<int64_t> positions;
   ItemPointerData self{};                               // Where the mark itself is, once it has been read.
   TransactionId running_writer = InvalidTransactionId;  // Set by a dirty snapshot, if the mark is not committed yet.
 };

@@ -8,9 +8,9 @@
 // The space in a table's own heap. Call these outside any transaction.
 namespace firn {
 
-// PostgreSQL's VACUUM of these tables, but for any that is locked. The rows that were just removed are dead only once
+// PostgreSQL's VACUUM of these tables. The rows that were just removed are dead only once
 // the statements that ran meanwhile have ended, so it waits that long for those first.
-void VacuumAfterRemovals(const std::vector<Oid>& tables, int wait_ms);
+void VacuumAfterRemovals(const std::vector<Oid>& tables, int wait_ms, bool skips_locked);
 
 // VACUUM can only cut empty pages off the end of a heap, but the rows that tiering has moved were at its start. So if
 // much of a tiered table's heap is free after a VACUUM, this moves its last rows down, and vacuums again. It works in

@@ -78,7 +78,7 @@ void MaintainTables(const std::vector<Oid>& tables, const MaintenanceMode& mode,
   std::optional<Error> failure;
   for (const Oid relid : tables) {
     try {
-      GiveBackHeapSpace(relid);
+      if (!mode.skips_locked) GiveBackHeapSpace(relid);
       MaintainTable(relid, mode);
     } catch (const Error& error) {
       if (error.code == sqlstate::kQueryCanceled || IsTransactionOrTransactionBlock()) throw;

@@ -24,6 +24,16 @@ void SetPgClassColumn(Oid relid, int column, std::optional<Datum> value) {
             value);
 }
 
+bool MayHaveChangedSince(Oid relid, Snapshot snapshot) {
+  return Pg([&] {
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+    if (tuple == nullptr) return false;
+    const TransactionId changer = HeapTupleHeaderGetXmin(tuple->t_data);
+    ReleaseSysCache(tuple);
+    return TransactionIdFollowsOrEquals(changer, snapshot->xmin);
+  });
+}
+
 FormData_pg_class StoredClassOf(Oid relid) {
   const OpenRelation catalog(RelationRelationId, AccessShareLock);
   return Pg([&] {

@@ -75,16 +75,16 @@ List* WithAncestors(Oid relid) {
 }
 
 List* PublicationsOf(Oid relid) {
- if (Pg(get_rel_relkind, relid) == RELKIND_MATVIEW) return NIL;
- const List* family = WithAncestors(relid);
- return Pg([&] {
-List* found = GetAllTablesPublications();
+  if (Pg(get_rel_relkind, relid) == RELKIND_MATVIEW) return NIL;
+  const List* family = WithAncestors(relid);
+  return Pg([&] {
+    List* found = GetAllTablesPublications();
     for (const Oid member : EachOid(family)) {
       found = list_concat(found, GetRelationPublications(member));
       found = list_concat(found, GetSchemaPublications(get_rel_namespace(member)));
     }
     return found;
- });
+  });
 }
 
 std::optional<std::string> FindPublicationOf(Oid relid) { return FirstPublication(PublicationsOf(relid)); }

@@ -56,7 +56,8 @@ CREATE TABLE firn.row_marks (
   other_position bigint NOT NULL,
   heap_tid bigint NOT NULL,
   heap_xmin bigint NOT NULL,
-  count int NOT NULL
+  count int NOT NULL,
+  positions bytea
 ) USING heap WITH (vacuum_truncate = off);
 CREATE INDEX ON firn.row_marks (relid, kind, file, position);
 

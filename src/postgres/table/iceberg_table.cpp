@@ -47,7 +47,7 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
 
 bool IsPublished(Relation table) {
   if (is_moving_rows) return false;
- PublicationDesc built;
+  PublicationDesc built;
   if (table->rd_pubdesc == nullptr) Pg(RelationBuildPublicationDesc, table, &built);
   const PublicationActions& sent = (table->rd_pubdesc != nullptr ? *table->rd_pubdesc : built).pubactions;
   return sent.pubinsert || sent.pubupdate || sent.pubdelete || sent.pubtruncate;

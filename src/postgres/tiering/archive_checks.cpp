@@ -10,8 +10,8 @@
 #include "postgres/replication/subscriptions.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/layout.h"
-#include "postgres/tiering/references.h"
 #include "postgres/tiering/published.h"
+#include "postgres/tiering/references.h"
 
 namespace firn {
 namespace {
@@ -165,8 +165,8 @@ bool FindArchiveObstacles(const RangePartitions& partitions, Oid archive, MoveKi
       if (found != parents.end() && found->second->atttypid == own.second->atttypid)
         obstacles.Check([&] { CheckColumnMayBeAttached(*found->second, *own.second); });
     }
-    }
- if (table) obstacles.Check([&] { CheckMoveIsUnseen(partitions.parent, archive, attaches); });
+  }
+  if (table) obstacles.Check([&] { CheckMoveIsUnseen(partitions.parent, archive, attaches); });
   return is_archive && differences.empty();
 }
 

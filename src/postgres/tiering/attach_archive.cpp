@@ -91,7 +91,7 @@ void AttachArchive(Oid parent, Oid archive, int64_t to) {
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent),
                            QualifiedName(archive), SqlLiteral(key.Text(key.Least())), SqlLiteral(key.Text(to))));
     CopyReplicaIdentity(parent, archive);
- if (has_constraint)
+    if (has_constraint)
       ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", QualifiedName(archive), kArchiveBoundConstraint));
   });
 }

@@ -63,7 +63,8 @@ void CheckMayBeTiered(Relation table, const std::string& time_column) {
       throw CannotTier(table, "it is temporary or unlogged", "Use ALTER TABLE ... SET LOGGED first.");
   });
   obstacles.Check([&] {
-    if (table->rd_rel->relispartition) throw CannotTier(table, "it is a partition", "Give its parent the policy.");
+    if (table->rd_rel->relispartition)
+      throw CannotTier(table, "it is a partition", "Give its parent the policy.", sqlstate::kWrongObjectType);
   });
   for (const Oid index : EachOid(Pg(RelationGetIndexList, table)))
     obstacles.Check([&] { CheckNoExclusion(index, table); });

@@ -1,11 +1,11 @@
 #include "postgres/tiering/late_rows.h"
 
+#include "postgres/buffer/buffer_heap.h"
 #include "postgres/keys/index_key.h"
 #include "postgres/table/as_owner.h"
 #include "postgres/tiering/archive_checks.h"
 #include "postgres/tiering/heap_scan.h"
 #include "postgres/tiering/references.h"
-#include "postgres/buffer/buffer_heap.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -23,8 +23,8 @@ auto IsLate(Oid leaf, const RangeKey& key, int64_t to) {
 }
 
 bool TryDelete(Relation heap, ItemPointerData tid, Snapshot snapshot, bool is_unpublished) {
- std::optional<UnpublishedDeletes> unpublished;
- if (is_unpublished) unpublished.emplace(heap);
+  std::optional<UnpublishedDeletes> unpublished;
+  if (is_unpublished) unpublished.emplace(heap);
   TM_FailureData failure;
   return Pg([&] {
            return table_tuple_delete(heap, &tid, GetCurrentCommandId(true), snapshot, InvalidSnapshot, /*wait=*/false,

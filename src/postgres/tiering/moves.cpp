@@ -17,18 +17,7 @@ constexpr char kMoves[] = "partition_moves";
 
 int64_t CountOf(const std::optional<CatalogTable::Row>& row) { return row ? NumberAt(*row, 2) : 0; }
 
-// RecordMove also updates the parent's row in pg_class. If that row is older than the snapshot, as it is for nearly
-// every query, there is no need to read firn.partition_moves.
-bool MayHaveChangedSince(Oid relid, Snapshot snapshot) {
-  return Pg([&] {
-    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-    if (tuple == nullptr) return false;
-    const TransactionId changer = HeapTupleHeaderGetXmin(tuple->t_data);
-    ReleaseSysCache(tuple);
-    return TransactionIdFollowsOrEquals(changer, snapshot->xmin);
-  });
-}
-
+// RecordMove also updates the parent's row in pg_class.
 bool HasMovedSince(Oid relid, Snapshot snapshot) {
   if (!MayHaveChangedSince(relid, snapshot)) return false;
   const CatalogTable moves(kMoves, AccessShareLock);
@@ -46,7 +35,7 @@ void RecordMove(Oid parent, Oid archive) {
   } else {
     moves.Replace(parent, row);
   }
-  // Only to give the row a new xmin: see MayHaveChangedSince.
+  // Only to give the row a new xmin: see HasMovedSince.
   SetPgClassColumn(parent, Anum_pg_class_relhassubclass, BoolGetDatum(true));
 }
 

@@ -23,7 +23,8 @@ std::string IdentityLike(Relation model, Relation partition) {
     if (!Pg(get_index_isreplident, index)) continue;
     const Oid parents = Pg(get_rel_relispartition, index) ? Pg(get_partition_parent, index, false) : index;
     for (const Oid family : {index, parents}) {
-      if (const Oid own = Pg(index_get_partition, partition, family); OidIsValid(own)) return "USING INDEX " + SqlIdentifier(NameOf(own));
+      if (const Oid own = Pg(index_get_partition, partition, family); OidIsValid(own))
+        return "USING INDEX " + SqlIdentifier(NameOf(own));
     }
   }
   return "FULL";  // Only that partition has the index.
@@ -37,11 +38,12 @@ void CheckMoveIsUnseen(Oid parent, Oid archive, bool is_attached) {
     const Publication* publication = Pg(GetPublication, id);
     if (publication->pubviaroot && list_member_oid(of_parent, id)) continue;
     const std::string name = ToUtf8(publication->name);
-    throw Error(sqlstate::kFeatureNotSupported,
-                "cannot move rows of table " + TableName(parent) + " to or from an archive in publication " + Quoted(name),
-                "Subscribers would know the archive by its own name, and never get the rows that move.",
-                "Attach the archive, and publish the table with ALTER PUBLICATION " + SqlIdentifier(name) +
-                    " SET (publish_via_partition_root = true). Or use a separate archive that is in no publication.");
+    throw Error(
+        sqlstate::kFeatureNotSupported,
+        "cannot move rows of table " + TableName(parent) + " to or from an archive in publication " + Quoted(name),
+        "Subscribers would know the archive by its own name, and never get the rows that move.",
+        "Attach the archive, and publish the table with ALTER PUBLICATION " + SqlIdentifier(name) +
+            " SET (publish_via_partition_root = true). Or use a separate archive that is in no publication.");
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include "postgres/pg/server.h"
 
-// Subscribers must get nothing of a move. That leaves them right only if they know the rows by a name that the move does
-// not change: that of the parent of an attached archive.
+// Subscribers must get nothing of a move. That leaves them right only if they know the rows by a name that the move
+// does not change: that of the parent of an attached archive.
 namespace firn {
 
 // Throws Error if a publication has the archive, or for an attached one the parent's partitions, under their own names.

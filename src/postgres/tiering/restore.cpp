@@ -2,10 +2,12 @@
 
 #include "common/text.h"
 #include "postgres/buffer/flush_request.h"
+#include "postgres/buffer/moved_in.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/pg_class.h"
+#include "postgres/pg/row_receiver.h"
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/table/layout.h"
@@ -14,13 +16,11 @@
 #include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/late_rows.h"
 #include "postgres/tiering/moves.h"
+#include "postgres/tiering/published.h"
 #include "postgres/tiering/references.h"
 #include "postgres/tiering/swap_locks.h"
 #include "postgres/transaction/emptying.h"
 #include "postgres/types/decode.h"
-#include "postgres/tiering/published.h"
-#include "postgres/buffer/moved_in.h"
-#include "postgres/pg/row_receiver.h"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -103,7 +103,8 @@ void CheckRowsMayComeBack(Oid parent) {
   if (const auto publication = FindPublicationOf(parent)) {
     throw Error(sqlstate::kFeatureNotSupported,
                 "cannot restore a partition of table " + TableName(parent) + " of publication " + Quoted(*publication),
-                "Its archive is not attached, and subscribers would get neither the new partition nor its rows.", "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
+                "Its archive is not attached, and subscribers would get neither the new partition nor its rows.",
+                "Make the partition on each server, and move the rows with DELETE ... RETURNING and INSERT.");
   }
 }
 
@@ -173,8 +174,8 @@ class Restorer {
   void Prepare() {
     const RangePartitions partitions = RangePartitions::Of(parent_);
     const bool is_attached = partitions.Find(archive_) != nullptr;
- if (!is_attached) CheckRowsMayComeBack(parent_);
- is_attached_ = is_attached;
+    if (!is_attached) CheckRowsMayComeBack(parent_);
+    is_attached_ = is_attached;
     CheckArchive(partitions, archive_, is_attached ? MoveKind::kAttached : MoveKind::kFromSeparate);
     CheckNotReferencedByName(archive_);
     CheckNoPendingTriggers(archive_);
@@ -197,8 +198,8 @@ class Restorer {
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
   }
 
-  // The rows of an attached archive meet the parent's constraints. They are not new to subscribers, so they go round the
-  // executor. 
+  // The rows of an attached archive meet the parent's constraints. They are not new to subscribers, so they go round
+  // the executor.
   void CopyUnpublished() {
     const OpenRelation partition(NewPartition(), NoLock);
     TupleDesc attributes = RelationGetDescr(partition.get());
@@ -217,7 +218,8 @@ class Restorer {
       heap_freetuple(tuple);
       ++rows_;
     });
-    ExecuteSql(std::format("SELECT {} FROM ONLY {} WHERE {}", Join(columns, ", "), QualifiedName(archive_), range_), receiver.destination());
+    ExecuteSql(std::format("SELECT {} FROM ONLY {} WHERE {}", Join(columns, ", "), QualifiedName(archive_), range_),
+               receiver.destination());
     Pg(pgstat_count_heap_insert, partition.get(), static_cast<PgStat_Counter>(rows_));
   }
 
@@ -252,7 +254,7 @@ class Restorer {
       throw StartAgain{};
     }
     const AtExit done([outer = std::exchange(is_moving_rows, is_attached_)] { is_moving_rows = outer; });
- if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
+    if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
     if (has_changed && gives_way_) throw StartAgain{};
     throw InternalError("the archive did not give up as many rows as were copied");
   }
@@ -265,7 +267,7 @@ class Restorer {
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
                            table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
     ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoredBoundConstraint));
- CopyReplicaIdentity(parent_, NewPartition());
+    CopyReplicaIdentity(parent_, NewPartition());
     RecordMove(parent_, archive_);
   }
 
@@ -279,7 +281,7 @@ class Restorer {
   std::string table_;  // The new partition's qualified name, in SQL.
   std::string range_;  // The SQL condition for [from, to).
   bool is_attached_ = false;
-uint64_t rows_ = 0;
+  uint64_t rows_ = 0;
 };
 
 }  // namespace

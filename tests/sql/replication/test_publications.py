@@ -178,7 +178,9 @@ def test_through_the_root_a_slot_gets_nothing_of_partitions_that_move(twins, str
     fails(twins.ice, archive.format(False), "0A000")
     slot.assert_nothing_for(twins.ice, archive.format(True))
     assert twins.db.value("SELECT count(*) FROM ice.archive") == 51
-    assert slot.assert_same(twins, *CHANGES[:3], "UPDATE t SET at = at + 9000 WHERE id = 20", "DELETE FROM t WHERE id = 200")
+    assert slot.assert_same(
+        twins, *CHANGES[:3], "UPDATE t SET at = at + 9000 WHERE id = 20", "DELETE FROM t WHERE id = 200"
+    )
     slot.assert_nothing_for(twins.ice, "SELECT firn.restore_partition('t', '2001-01-01', '2002-01-01')")
     assert slot.assert_same(twins, "DELETE FROM t WHERE id = 22")
     twins.run("SELECT * FROM t")

@@ -128,7 +128,9 @@ def test_through_tiering_kills_migrations_a_dump_and_the_way_back(link, second_c
     for change in MIGRATIONS:
         subscriber.run(f"ALTER TABLE app.orders {change}")
         # In the application's order, or the two would deadlock as on heap.
-        application.beside(lambda change=change: db.run(f"ALTER TABLE app.orders {change}; ALTER TABLE twin.orders {change}"))
+        application.beside(
+            lambda change=change: db.run(f"ALTER TABLE app.orders {change}; ALTER TABLE twin.orders {change}")
+        )
     check()
 
     copy = Database(second_cluster, f"{db.name}_copy")
@@ -148,6 +150,9 @@ def test_through_tiering_kills_migrations_a_dump_and_the_way_back(link, second_c
         db.run("SELECT firn.restore_partition('app.events', '2001-01-01', '2002-01-01')")
 
     application.beside(come_back)
-    assert db.rows("SELECT count(*) FROM app.events_archive UNION ALL SELECT count(*) FROM firn.tiered_tables") == [(0,), (0,)]
+    assert db.rows("SELECT count(*) FROM app.events_archive UNION ALL SELECT count(*) FROM firn.tiered_tables") == [
+        (0,),
+        (0,),
+    ]
     check()
     assert set(application.done) == {"order", "change", "move", "cancel", "upsert"}
