@@ -8,7 +8,7 @@
 
 // A table with no partitions is tiered in place: it becomes an Iceberg table whose write buffer is its old heap. Only
 // its access method changes, so it keeps its OID and all that hangs on it, and no row is copied. Its policy then moves
-// the rows that are due (due_rows.h). docs/tiering.md has the user's view.
+// the rows that are due (due_rows.h). docs/tiering-in-place.md has the user's view.
 namespace firn {
 
 // Throws Error with all obstacles. For a table that is tiered already, it only sets the options.
