@@ -583,6 +583,16 @@ def test_history_cannot_bring_a_duplicate_back(db):
     assert len(db.rows(f"SELECT n FROM {past} GROUP BY id, n")) == 2
 
 
+def test_a_rollback_that_waits_for_a_writer_lets_it_add_keys(in_files):
+    snapshot = in_files.value("SELECT snapshot_id FROM firn.snapshots('t') WHERE is_current")
+    before, writer = in_files.rows("TABLE t ORDER BY id"), in_files.session()
+    writer.run("BEGIN; DELETE FROM t WHERE id = 1")
+    rollback = in_files.start_blocked(in_files.session(), f"SELECT firn.rollback_to('t', {snapshot})")
+    writer.run("INSERT INTO t VALUES (100, 0); COMMIT")
+    rollback.result()
+    assert in_files.rows("TABLE t ORDER BY id") == before
+
+
 def test_a_key_holds_on_a_branch(in_files):
     in_files.run("SELECT firn.create_branch('t', 'work')")
     in_files.run("SET firn.branch = 'work'")

@@ -121,15 +121,16 @@ def test_an_entry_that_names_forms_holds_in_no_other():
 
 def test_a_refusal_counts_with_the_statements_that_it_costs():
     verdict = Verdict(Accepted.parse(Path(regress.__file__).with_name("accepted.toml").read_text()))
-    refused = Reply(error=Report("0A000", "Iceberg table t cannot be in publication p"))
+    refused = Reply(error=Report("0A000", "Iceberg table t needs at least one stored column"))
     missing = Reply(error=Report("42P01", "no such relation"))
     outcomes = [
-        Outcome(Statement("CREATE TABLE t PARTITION OF published DEFAULT"), Reply(), refused),
+        Outcome(Statement("CREATE TABLE t ()"), Reply(), refused),
         Outcome(Statement("INSERT INTO t VALUES (1)"), missing, missing),
         Outcome(Statement("TABLE t, misspelt", sqlstate="42P01"), missing, missing),
     ]
     verdict.add_file("f", outcomes)
-    assert (verdict.refused, verdict.lost, verdict.failures) == ({"Publications": 1}, {"Publications": 1}, [])
+    once = {"Tables with no stored column": 1}
+    assert (verdict.refused, verdict.lost, verdict.failures) == (once, once, [])
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ QUERIES = [
     "SELECT count(*) FROM orders WHERE at > now() - interval '10 days'",
     "SELECT c.name, o.id, o FROM customers c JOIN orders o ON o.customer = c.id WHERE c.name = 'c7'",
     "SELECT (SELECT max(id) FROM orders o WHERE o.customer = c.id) FROM customers c",
-    "SELECT c.id, o.* FROM customers c, LATERAL (SELECT id FROM orders WHERE customer = c.id ORDER BY id DESC LIMIT 2) o",
+    "SELECT * FROM customers c, LATERAL (SELECT id FROM orders WHERE customer = c.id ORDER BY id DESC LIMIT 2) o",
     "SELECT a.id FROM orders a JOIN orders b ON b.id = a.id + 25 WHERE a.id BETWEEN 930 AND 980",
     "SELECT id FROM orders UNION ALL SELECT id FROM customers",
 ]
@@ -188,20 +188,43 @@ def test_a_plain_numeric_keeps_its_scale(twins):
 def test_the_space_comes_back(db):
     db.run(
         """CREATE TABLE t (id int PRIMARY KEY, at timestamptz, v text); ALTER TABLE t ALTER v SET STORAGE EXTERNAL;
-           INSERT INTO t SELECT i, now() - (20000 - i) * interval '1 hour', repeat(md5(i::text), CASE WHEN i % 50 = 0 THEN 200 ELSE 3 END)
+           INSERT INTO t SELECT i, now() - (20000 - i) * interval '1 hour',
+                                repeat(md5(i::text), CASE WHEN i % 50 = 0 THEN 200 ELSE 3 END)
            FROM generate_series(1, 20000) i;
            CREATE TABLE twin AS TABLE t; CREATE TABLE rest (LIKE t INCLUDING STORAGE);
            INSERT INTO rest SELECT * FROM t WHERE at > now() - interval '30 days'"""
     )
     tier(db, "t")
     db.run("VACUUM t")
-    size = "SELECT pg_relation_size(oid::regclass, 'main') - coalesce((SELECT archived_bytes FROM firn.tiered_tables WHERE table_name = c.oid), 0), pg_relation_size(reltoastrelid) FROM pg_class c WHERE relname = %s"
+    size = """SELECT coalesce(heap_bytes, pg_relation_size(oid)), pg_relation_size(reltoastrelid)
+              FROM pg_class LEFT JOIN firn.tiered_tables ON table_name = oid WHERE relname = %s"""
     for actual, needed in zip(db.rows(size, "t")[0], db.rows(size, "rest")[0], strict=True):
         assert actual <= needed + 2 * 8192
     assert db.rows("SELECT * FROM t ORDER BY id") == db.rows("SELECT * FROM twin ORDER BY id")
     assert db.rows("SELECT v FROM t WHERE id = 19950") == db.rows("SELECT v FROM twin WHERE id = 19950")
     db.run("ANALYZE t")
     assert db.value("SELECT reltuples FROM pg_class WHERE relname = 't'") == 20000
+
+
+def test_rows_that_are_written_while_the_heap_is_packed_do_not_keep_its_end_in_use(db):
+    db.run(
+        """CREATE FUNCTION pause(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+             IF current_setting('application_name') = 'packer' THEN PERFORM pg_advisory_xact_lock(1); END IF;
+             RETURN id;
+           END $$;
+           CREATE TABLE t (id int, at date, v text); CREATE INDEX ON t (pause(id));
+           INSERT INTO t SELECT i, CASE WHEN i < 9900 THEN date '2001-01-01' END FROM generate_series(1, 10000) i"""
+    )
+    tier(db, "t")
+    packer = db.session()
+    packer.run("SET application_name = packer")
+    db.run("INSERT INTO t VALUES (0); SELECT pg_advisory_lock(1)")  # This connection now fills the last page.
+    vacuum = db.start_blocked(packer, "VACUUM t")
+    assert db.value("INSERT INTO t VALUES (-1) RETURNING ctid < '(5,0)'")
+    db.run("SELECT pg_advisory_unlock(1)")
+    vacuum.result()
+    assert db.value("SELECT heap_bytes FROM firn.tiered_tables") < 10 * 8192
+    assert db.rows("SELECT count(*), sum(id) FROM t") == [(10002, 50004999)]
 
 
 def move_down(db):
@@ -223,7 +246,7 @@ def test_a_row_that_moves_after_it_was_read_is_still_changed_once(db, move, leve
     db.run("CLUSTER orders USING orders_pkey")
     tier(db)
     db.run(prepare)
-    db.run("VACUUM (PROCESS_MAIN) orders" if move == "to a file" else "SELECT")
+    db.run("VACUUM orders" if move == "to a file" else "SELECT")
     writer, blocker = db.session(), db.session()
     blocker.run("SELECT pg_advisory_lock(1)")
     writer.run(f"BEGIN ISOLATION LEVEL {level}")
@@ -384,7 +407,8 @@ def test_random_changes_beside_moves(twins, seed):
                     f"UPDATE {{}} SET n = n + 1, code = id || repeat('.', {rng.randrange(900)}) WHERE id = {row}",
                     f"UPDATE {{}} SET at = '{rng.choice([2001, 2100])}-01-01' WHERE id = {row}",
                     f"DELETE FROM {{}} WHERE id = {row}",
-                    f"INSERT INTO {{}} AS o (id, at, n) VALUES ({row}, '2001-01-01', 0) ON CONFLICT (id) DO UPDATE SET n = o.n + 1",
+                    f"INSERT INTO {{}} AS o (id, at, n) VALUES ({row}, '2001-01-01', 0) "
+                    "ON CONFLICT (id) DO UPDATE SET n = o.n + 1",
                 ]
             )
             assert session.run(sql.format("ice.orders")) == session.run(sql.format("heap.orders")), sql

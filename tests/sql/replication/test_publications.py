@@ -164,7 +164,8 @@ def test_through_the_root_a_slot_gets_nothing_of_partitions_that_move(twins, str
     key = "PRIMARY KEY" if identity == "DEFAULT" else "UNIQUE"
     twins.run(
         "SET default_table_access_method = heap",
-        f"CREATE TABLE t (id int NOT NULL, at date NOT NULL, price numeric(8,2), note text, {key} (id, at)) PARTITION BY RANGE (at)",
+        f"CREATE TABLE t (id int NOT NULL, at date NOT NULL, price numeric(8,2), note text, {key} (id, at)) "
+        "PARTITION BY RANGE (at)",
         "CREATE TABLE t_old PARTITION OF t FOR VALUES FROM ('2001-01-01') TO ('2002-01-01')",
         "CREATE TABLE t_rest PARTITION OF t DEFAULT",
         f"INSERT INTO t {ROWS.format(1, 100)} UNION ALL VALUES (200, date '1999-01-01', 0, 'late')",

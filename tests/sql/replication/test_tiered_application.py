@@ -28,8 +28,8 @@ LOAD = """
       INSERT INTO audit VALUES (coalesce(NEW.id, OLD.id), TG_OP, OLD.total);
       RETURN NULL;
     END $$;
-    INSERT INTO orders SELECT i, i % 20, CASE WHEN i < 2900 THEN date '2001-06-01' ELSE date '2100-01-01' END, i * 0.50, 1,
-                              json_build_object('i', i), 'o' || i FROM generate_series(1, 3000) i;
+    INSERT INTO orders SELECT i, i % 20, CASE WHEN i < 2900 THEN date '2001-06-01' ELSE date '2100-01-01' END,
+                              i * 0.50, 1, json_build_object('i', i), 'o' || i FROM generate_series(1, 3000) i;
     INSERT INTO events SELECT id, at, id FROM orders;
     CREATE TRIGGER book AFTER INSERT OR UPDATE OR DELETE ON orders FOR EACH ROW EXECUTE FUNCTION book()"""
 NAMES = ("customers", "orders", "events", "audit")
@@ -52,12 +52,14 @@ class Application:
         day = rng.choice(["'2001-06-01'", "'2100-01-01'"])
         kind, sql = rng.choice(
             [
-                ("order", f"""INSERT INTO orders (id, customer, at, total, code) VALUES ({new}, {new % 20}, {day}, 10.50, 'o{new}');
+                ("order", f"""INSERT INTO orders (id, customer, at, total, code)
+                              VALUES ({new}, {new % 20}, {day}, 10.50, 'o{new}');
                               INSERT INTO events VALUES ({new}, {day}, {new})"""),
                 ("change", f"UPDATE orders SET total = total + 0.10, quantity = quantity + 1 WHERE id = {old}"),
                 ("move", f"UPDATE events SET day = {day} WHERE id = {old}"),
                 ("cancel", f"DELETE FROM orders WHERE id = {old}"),
-                ("upsert", f"""INSERT INTO orders AS o (id, customer, at, total, code) VALUES ({new}, 0, {day}, 1, 'o{old}')
+                ("upsert", f"""INSERT INTO orders AS o (id, customer, at, total, code)
+                               VALUES ({new}, 0, {day}, 1, 'o{old}')
                                ON CONFLICT (code) DO UPDATE SET total = o.total * 1.0"""),
             ]
         )  # fmt: skip
@@ -110,7 +112,8 @@ def test_through_tiering_kills_migrations_a_dump_and_the_way_back(link, second_c
     def kill_during_a_move(victim):
         db.run("SET search_path = app; UPDATE orders SET quantity = 2 WHERE id = 1")
         db.run("SET search_path = twin; UPDATE orders SET quantity = 2 WHERE id = 1; RESET search_path")
-        mover = f"SELECT min(pid) FROM pg_stat_activity WHERE datname = '{db.name}' AND backend_type LIKE 'pg_firn%' AND backend_xid IS NOT NULL"
+        mover = """SELECT min(pid) FROM pg_stat_activity
+                   WHERE datname = current_database() AND backend_type ~ '^pg_firn' AND backend_xid IS NOT NULL"""
         pids = []
         wait_until(lambda: pids.append(db.value(mover)) or pids[-1])
         os.kill(second_cluster.engine_pid() if victim == "engine" else pids[-1], signal.SIGKILL)
