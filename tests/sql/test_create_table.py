@@ -63,7 +63,7 @@ def test_copy_in_both_directions(db):
 @pytest.mark.parametrize(
     ("statement", "code"),
     [
-        ("t (a int) USING iceberg WITH (user_catalog_table)", "22023"),
+        ("t (a int) USING iceberg WITH (other.fillfactor = 50)", "22023"),
         ("t (a int) USING iceberg WITH (compression = 'rar')", "22023"),
         ("t (a int) USING iceberg WITH (format_version = 1)", "22023"),
         ("t (a int) USING iceberg WITH (target_file_size = '9999999999999GB')", "22023"),

@@ -180,7 +180,7 @@ def test_a_pages_sql_runs_and_prints_what_the_page_shows(db, tmp_path, page):
 def test_no_sql_escapes_that_test(page):
     for language, text in blocks_of(page):
         assert language == "sql" or not re.match(r"(ALTER|BEGIN|CALL|COPY|CREATE|EXPLAIN|INSERT|SELECT|SET)\b", text)
-    assert page not in RUN_ELSEWHERE or page in Path(__file__).with_name(RUN_ELSEWHERE[page]).read_text()
+    assert page not in RUN_ELSEWHERE or page in (Path(__file__).parent / RUN_ELSEWHERE[page]).read_text()
 
 
 def row_for(name, page):

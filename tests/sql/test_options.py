@@ -117,8 +117,7 @@ def test_refused_options_change_nothing(t):
         "SET (format_version = 2)": "0A000",
         "RESET (format_version)": "0A000",
         "SET (location = '/tmp')": "0A000",
-        "SET (user_catalog_table)": "22023",
-        "SET (toast.autovacuum_enabled = false)": "22023",
+        "SET (other.autovacuum_enabled = false)": "22023",
         "RESET (nonsense)": "22023",
         "SET (compression = gzip, partition_by = 'nothing')": "42703",
     }.items():

@@ -118,6 +118,19 @@ def test_a_value_that_iceberg_cannot_hold_brings_a_tiered_row_back_and_fails_any
     fails(twins.ice, "ALTER TABLE plain ADD tags text[] UNIQUE DEFAULT '{}'", "23505")
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_foreign_key_is_checked_against_the_new_values(twins, kind):
+    fill(twins, kind)
+    twins.run("DELETE FROM t WHERE at > '2050-01-01' OR id = 4")  # Only the files have rows.
+    twins.run("CREATE TABLE pauses (p interval PRIMARY KEY) USING heap", "INSERT INTO pauses VALUES ('1 day')")
+    twins.ice.run("SET firn.allow_rewrite = on")
+    twins.fail("ALTER TABLE t ADD p interval DEFAULT '2 days' REFERENCES pauses", "23503")
+    twins.run("ALTER TABLE t ADD p interval DEFAULT '1 day' REFERENCES pauses")
+    twins.run("ALTER TABLE t ADD q interval DEFAULT '2 days', ADD FOREIGN KEY (q) REFERENCES pauses NOT VALID")
+    assert_same_rows(twins)
+    twins.fail("DELETE FROM pauses", "23503")
+
+
 def test_a_tiered_table_with_no_archived_row_needs_no_setting(twins):
     twins.ice.run("RESET default_table_access_method")
     twins.create("t", COLUMNS)

@@ -231,7 +231,6 @@ def test_schema_changes_reach_an_attached_archive_as_metadata(t):
         ("ALTER TABLE t ADD UNIQUE (id, at); CREATE TABLE k (i int, d date, FOREIGN KEY (i, d) REFERENCES t (id, at))",
          False, "0A000", "attach => true"),
         ("CREATE PUBLICATION leaves FOR TABLE t", True, "0A000", "leaves"),
-        ("CREATE PUBLICATION root FOR TABLE t WITH (publish_via_partition_root)", True, "0A000", "root"),
         ('ALTER TABLE a ALTER v TYPE text COLLATE "POSIX"', True, "42P21", '"v"'),
         ("ALTER TABLE rest ADD UNIQUE (id); CREATE TABLE k (id int REFERENCES rest (id))", True, "0A000", "k_id_fkey"),
         ("CREATE VIEW on_zeta AS TABLE zeta", True, "2BP01", "on_zeta"),
@@ -265,6 +264,9 @@ def test_rows_need_not_pass_a_check_that_is_not_valid(t):
     t.run(ARCHIVE, "2024-02-01", True)
     assert_all_rows(t)
     fails(t, "INSERT INTO t OVERRIDING SYSTEM VALUE VALUES (1, '2020-01-01')", "23514")
+    t.run("SELECT firn.restore_partition('t', '2024-01-01', '2024-02-01')")
+    assert_all_rows(t)
+    assert t.column("SELECT DISTINCT convalidated FROM pg_constraint WHERE conname = 't_id_check'") == [False]
 
 
 def test_wrong_arguments(t):

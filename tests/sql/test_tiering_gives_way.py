@@ -286,8 +286,12 @@ def hold_restore(t):
     """Archives the rows. Until `let_go`, the copy of a restore crawls."""
     fill(t)
     t.run(MOVE.format("1 min"))
-    t.run("CREATE SEQUENCE copied; CREATE INDEX ON t (public.held(id))")
-    t.run("ALTER TABLE t ADD CHECK (v <> repeat('x', 50) OR nextval('copied') > 0); ALTER SEQUENCE copied RESTART")
+    t.run(
+        """CREATE SEQUENCE copied; CREATE INDEX ON t (public.held(id));
+           CREATE FUNCTION counted(v text) RETURNS bool IMMUTABLE LANGUAGE plpgsql
+             AS $$ BEGIN RETURN v <> repeat('x', 50) OR nextval('public.copied') > 0; END $$;
+           CREATE INDEX ON t (public.counted(v)); ALTER SEQUENCE copied RESTART"""
+    )
     t.run("SELECT pg_advisory_lock(1)")
     return start(t, t.session().run, RESTORE)
 

@@ -27,6 +27,9 @@ QUERIES = [
     "SELECT (SELECT max(id) FROM orders o WHERE o.customer = c.id) FROM customers c",
     "SELECT * FROM customers c, LATERAL (SELECT id FROM orders WHERE customer = c.id ORDER BY id DESC LIMIT 2) o",
     "SELECT a.id FROM orders a JOIN orders b ON b.id = a.id + 25 WHERE a.id BETWEEN 930 AND 980",
+    *(f"SELECT id FROM orders WHERE (customer, n, id) {op} (20, 970, 970)" for op in ("<", "<=", ">", ">=")),
+    "SELECT id FROM orders WHERE (id, n) >= (970, NULL) AND ('o98', 0) > (code, id)",
+    "SELECT c.id, count(*) FROM customers c JOIN orders o ON (o.id, o.customer) > (c.id + 950, c.id) GROUP BY 1",
     "SELECT id FROM orders UNION ALL SELECT id FROM customers",
 ]
 SORTED = [
@@ -134,12 +137,29 @@ def test_recent_rows_keep_their_indexes_and_need_no_engine(pair):
             "SELECT id FROM orders WHERE id = 990",
             "SELECT id FROM orders ORDER BY id DESC LIMIT 25",
             "SELECT max(id) FROM orders",
+            "SELECT id FROM orders WHERE (at, id) > (now() - interval '10 days', 5) ORDER BY at, id LIMIT 5",
             "SELECT customer, count(*) FROM orders WHERE at > now() - interval '10 days' GROUP BY 1 ORDER BY 1",
             "UPDATE orders SET n = 0 WHERE id = 991 RETURNING id",
             "INSERT INTO orders (id, at) VALUES (1001, now()) RETURNING id",
             "DELETE FROM orders WHERE id = 992 RETURNING id",
         ):
             assert pair.ice.rows(sql) == [tuple(map(int, row)) for row in pair.heap.rows(sql)], sql
+
+
+@pytest.mark.parametrize("type", ["date", "timestamp"])
+def test_a_column_with_no_time_zone_is_compared_with_now(twins, type):
+    # 02:30 did not exist that day in Berlin, and counts as later than 03:00.
+    rows = "('2021-03-28 02:30'), ('2021-03-28 03:00'), ('2100-01-01')"
+    pair = tiered_twins(twins, f"CREATE TABLE orders (at {type}); INSERT INTO orders VALUES {rows}")
+    for zone in ("UTC", "Europe/Berlin"):
+        pair.run(f"SET TimeZone = '{zone}'", "SELECT count(*) FROM orders WHERE at > timestamptz '2021-03-28 01:15Z'")
+        for moment in ("-infinity", "4714-11-24 12:00Z BC", "2021-03-28 01:00Z", "294276-12-31 12:00Z", "infinity"):
+            for operator in ("<", "=", ">=", "<>"):
+                pair.run(f"SELECT count(*) FROM orders WHERE at {operator} timestamptz '{moment}'")
+        with frozen(pair.db.cluster.engine_pid()):
+            pair.ice.run("SET statement_timeout = '20s'")
+            for what in ("count(*)", "at"):
+                pair.run(f"SELECT {what} FROM orders WHERE at > now() - interval '10 days'")
 
 
 VALUES = {
@@ -149,6 +169,7 @@ VALUES = {
     "numeric(5,2)": ("'NaN'", "1.5"),
     "numeric": ("1e-10", "10.50"),
     "numeric[]": ("'{10.50}'", "'{10.5, 100}'"),
+    "tsquery": ("'a & (b & c)'", "'a & b'::tsquery && 'c'"),
     "int[]": ("'{{1,2},{3,4}}'", "'{}'"),
     "text[]": ("'[0:1]={a,b}'", "'{a,NULL}'"),
 }
@@ -165,6 +186,7 @@ def test_a_row_that_iceberg_cannot_hold_stays_in_heap_and_is_counted(twins):
     assert status(pair.db) == (len(VALUES), 0, len(VALUES) + 1)
     assert 'column "c0"' in pair.db.value("SELECT reason FROM firn.tiered_tables")
     pair.run(ALL, "SELECT count(*), min(c0), max(c0), min(c1), max(c3), sum(c4) FROM orders", "ANALYZE orders")
+    pair.run("SELECT count(*) FROM orders WHERE c6 = 'a & (b & c)'")
     pair.run("CREATE UNIQUE INDEX ON orders (c0)", "UPDATE orders SET c0 = '-infinity' WHERE c4 = 10.5", ALL)
 
 
@@ -356,6 +378,14 @@ def test_a_statement_that_replaces_the_heap_or_renames_keeps_every_row(pair, sta
         pair.db.flush("ice.orders")
         assert status(pair.db) == ((0, 0, 0) if "TRUNCATE" in statement else (LAST_OLD - 2, 0, 1))
     pair.run(ALL)
+
+
+def test_the_options_of_its_toast_table_can_be_changed(pair):
+    stored = """SELECT c.reloptions FROM pg_class c JOIN pg_class t ON t.reltoastrelid = c.oid
+                WHERE t.oid = 'orders'::regclass"""
+    pair.run("ALTER TABLE orders SET (toast.autovacuum_enabled = off, toast.vacuum_truncate, fillfactor = 80)", stored)
+    pair.run("ALTER TABLE orders RESET (toast.autovacuum_enabled)", stored)
+    pair.fail("ALTER TABLE orders SET (toast.vacuum_truncate = perhaps)", "22023")
 
 
 def test_every_obstacle_is_named_at_once(db):

@@ -59,10 +59,28 @@ void ApplyGenericOption(OptionList& options, DefElem* change) {
   }
 }
 
-void ApplyOptions(OptionList& options, const AlterTableCmd* command) {
+// For the write buffer's TOAST table. As on heap, it is ignored if there is none.
+void ApplyToastOption(Oid relid, DefElem* change, bool resets) {
+  const OpenRelation toast(OpenRelation(relid, NoLock)->rd_rel->reltoastrelid, ShareUpdateExclusiveLock);
+  if (!toast) return;
+  OptionList options = OptionList::Of(RelationGetRelid(toast.get()));
+  if (resets) {
+    options.Remove(ToUtf8(change->defname));
+  } else {
+    options.Set(Pg(makeDefElem, change->defname, change->arg, -1));
+  }
+  CheckAsPostgresWould(options, RELKIND_TOASTVALUE);
+  options.Store(RelationGetRelid(toast.get()));
+}
+
+void ApplyOptions(Oid relid, OptionList& options, const AlterTableCmd* command) {
   List* changes = reinterpret_cast<List*>(command->def);
   if (command->subtype == AT_SetRelOptions) OptionList::From(changes);  // Refuses a name given twice.
   for (DefElem* change : Each<DefElem>(changes)) {
+    if (IsToastOption(change)) {
+      ApplyToastOption(relid, change, command->subtype == AT_ResetRelOptions);
+      continue;
+    }
     CheckOptionName(ToUtf8(change->defname));
     if (command->subtype == AT_GenericOptions) {
       ApplyGenericOption(options, change);
@@ -109,7 +127,7 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
   List* others = NIL;
   for (AlterTableCmd* command : Each<AlterTableCmd>(statement->cmds)) {
     if (ChangesOptions(command)) {
-      ApplyOptions(after, command);
+      ApplyOptions(alteration.relid, after, command);
     } else {
       others = Pg(lappend, others, command);
     }

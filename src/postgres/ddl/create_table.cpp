@@ -87,7 +87,7 @@ TableCreation PrepareCreation(Node* statement) {
   // Those of the write buffer's TOAST table are left to PostgreSQL.
   List* ours = NIL;
   for (DefElem* option : Each<DefElem>(std::exchange(options, NIL))) {
-    List*& list = option->defnamespace != nullptr && std::strcmp(option->defnamespace, "toast") == 0 ? options : ours;
+    List*& list = IsToastOption(option) ? options : ours;
     list = Pg(lappend, list, option);
   }
   TableCreation creation{.options = OptionList::From(ours), .has_query = with_query != nullptr};

@@ -8,6 +8,7 @@
 #include "postgres/buffer/moved_in.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/rewrite.h"
+#include "postgres/keys/foreign_keys.h"
 #include "postgres/keys/unchecked_rows.h"
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/settings/settings.h"
@@ -17,13 +18,6 @@
 
 namespace firn {
 namespace {
-
-// PostgreSQL has checked such a key by a query, which saw NULL in the files' rows.
-bool IsInForeignKey(Relation table, AttrNumber attnum) {
-  return std::ranges::any_of(Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, table)), [&](const auto* key) {
-    return std::ranges::count(std::span(key->conkey, key->nkeys), attnum) > 0;
-  });
-}
 
 // Raises the error of a default that no row of the table could hold. There may be only buffered rows, which get it too.
 void CheckDefaultsAreStorable(const TableLayout& layout, const std::vector<AttrNumber>& attnums, TupleTableSlot* row) {
@@ -98,9 +92,7 @@ std::vector<AttrNumber> ColumnsToFill(const TableLayout& layout, TupleDesc attri
     const AttrNumber attnum = layout.codecs[i].number;
     bool is_null = false;
     const Datum value = Pg(getmissingattr, attributes, int{attnum}, &is_null);
-    if (!is_null && !ToInitialDefault(layout, i, value) &&
-        !IsInForeignKey(OpenRelation(layout.relid, NoLock).get(), attnum))
-      attnums.push_back(attnum);
+    if (!is_null && !ToInitialDefault(layout, i, value)) attnums.push_back(attnum);
   }
   if (!attnums.empty() && !MayRewriteFiles(layout.relid)) attnums.clear();
   return attnums;
@@ -124,6 +116,8 @@ void FillNewColumns(Oid relid) {
   CopyFiles(table.get(), layout, attnums, row);
   NoteRewrite(relid, {.rewrites_files = true});
   ForgetLayouts();
+  // PostgreSQL has checked these by a query, which saw NULL in the files' rows.
+  CheckForeignKeysAgain(table.get(), attnums);
 }
 
 }  // namespace firn

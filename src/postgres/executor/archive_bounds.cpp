@@ -5,6 +5,7 @@
 
 #include "postgres/buffer/buffer_heap.h"
 #include "postgres/buffer/buffer_reads.h"
+#include "postgres/pushdown/parameters.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/table/versions.h"
 #include "postgres/transaction/file_bounds.h"
@@ -18,7 +19,7 @@ namespace {
 constexpr BlockNumber kMostBufferBlocks = 16;
 
 // A bound need not be a value that some row has. One that the column's type might not hold counts as unknown.
-std::optional<Datum> ToDatum(const Codec& codec, const iceberg::Literal& bound, int step) {
+std::optional<Datum> ToDatum(const Codec& codec, const iceberg::Literal& bound, int64_t step) {
   if (const auto* bytes = std::get_if<std::string>(&bound)) {
     if (bytes->size() != UUID_LEN || step != 0) return std::nullopt;
     return PointerGetDatum(std::memcpy(Pg(palloc, UUID_LEN), bytes->data(), UUID_LEN));
@@ -29,6 +30,7 @@ std::optional<Datum> ToDatum(const Codec& codec, const iceberg::Literal& bound, 
                         : codec.storage == Storage::kTimestamp ? kEpochShiftMicros
                                                                : 0;
   const Int128 value = Int128{*stored} - shift + step;
+  if (codec.storage == Storage::kTimestamp && !IS_VALID_TIMESTAMP(value)) return std::nullopt;
   const Int128 limit = Int128{1} << (codec.length * 8 - 1);
   return value >= -limit && value < limit ? std::optional(Int64GetDatum(static_cast<int64_t>(value))) : std::nullopt;
 }
@@ -67,12 +69,13 @@ void ArchiveBounds::Prepare() {
   values_ = Pg(ExecInitExprList, reinterpret_cast<CustomScan*>(node_->ss.ps.plan)->custom_exprs, &node_->ss.ps);
 }
 
-ArchiveBounds::Range ArchiveBounds::RangeOf(AttrNumber attnum) const {
+ArchiveBounds::Range ArchiveBounds::RangeOf(AttrNumber attnum, int64_t margin) const {
   if (attnum == SelfItemPointerAttributeNumber) return {.lower = TidDatum(*layout_, 0)};
   const size_t column = layout_->Find(attnum).value();
   const iceberg::ValueRange& range = BoundsOf(layout_->relid, metadata_location_, layout_->schema()[column]);
   const Codec& codec = layout_->codecs[column];
-  return {range.may_have_nulls, range.may_have_values, ToDatum(codec, range.lower, 0), ToDatum(codec, range.upper, 0)};
+  return {range.may_have_nulls, range.may_have_values, ToDatum(codec, range.lower, -margin),
+          ToDatum(codec, range.upper, margin)};
 }
 
 bool ArchiveBounds::MayMeet(size_t index) const {
@@ -81,7 +84,7 @@ bool ArchiveBounds::MayMeet(size_t index) const {
   const Datum value = Pg(ExecEvalExpr, static_cast<ExprState*>(list_nth(values_, static_cast<int>(index))),
                          node_->ss.ps.ps_ExprContext, &is_null);
   if (is_null) return false;
-  const Range range = RangeOf(condition.attnum);
+  const Range range = RangeOf(condition.attnum, condition.reads_local_time ? MarginForLocalTime() : 0);
   if (!range.may_have_values) return false;
   return Pg([&] {
     FmgrInfo compare;

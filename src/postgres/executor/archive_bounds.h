@@ -33,7 +33,7 @@ class ArchiveBounds {
   // Looks at what the statement's snapshot sees of the table.
   void Prepare();
   bool HasRowsOutsideFiles() const;
-  Range RangeOf(AttrNumber attnum) const;
+  Range RangeOf(AttrNumber attnum, int64_t margin) const;
   bool MayMeet(size_t condition) const;
   std::optional<Datum> FirstKey(const GateSpec::Order& order) const;
 

@@ -23,6 +23,19 @@ std::optional<std::string> FindForeignKey(Relation table, bool own, bool referri
   return found || !referring ? found : FindForeignKey(table, RI_TRIGGER_PK);
 }
 
+bool IsValidKeyOn(Relation table, Oid constraint, const std::vector<AttrNumber>& attnums) {
+  const auto has_column = [&](const ForeignKeyCacheInfo* key) {
+    const std::span columns(key->conkey, key->nkeys);
+    return key->conoid == constraint && std::ranges::find_first_of(columns, attnums) != columns.end();
+  };
+  return std::ranges::any_of(Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, table)), has_column) && Pg([&] {
+           HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+           const bool is_valid = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple))->convalidated;
+           ReleaseSysCache(tuple);
+           return is_valid;
+         });
+}
+
 }  // namespace
 
 void CheckBreaksNoForeignKey(Relation table, const char* action, bool adds_rows, bool removes_rows) {
@@ -43,6 +56,20 @@ void CheckBranchHasNoForeignKey(Relation table, const TableLayout& layout) {
               std::format("cannot change or lock rows on branch {} of table {} because of foreign key {}",
                           Quoted(layout.branch), TableName(layout.relid), *key),
               "A foreign key holds between the main branches only.", "RESET firn.branch, or drop the foreign key.");
+}
+
+void CheckForeignKeysAgain(Relation table, const std::vector<AttrNumber>& attnums) {
+  TriggerDesc* triggers = Pg(CopyTriggerDesc, table->trigdesc);  // A query may rebuild the relcache's.
+  if (triggers == nullptr) return;
+  for (Trigger& trigger : std::span(triggers->triggers, triggers->numtriggers)) {
+    if (trigger.tgfoid != F_RI_FKEY_CHECK_INS || !IsValidKeyOn(table, trigger.tgconstraint, attnums)) continue;
+    const OpenRelation referenced(trigger.tgconstrrelid, RowShareLock);
+    if (Pg(RI_Initial_Check, &trigger, table, referenced.get())) continue;
+    throw Error(sqlstate::kFeatureNotSupported,
+                "cannot check the new column of table " + TableName(RelationGetRelid(table)) + " against table " +
+                    TableName(trigger.tgconstrrelid),
+                "You may not read all of that table.", "Add the column first, and then its foreign key.");
+  }
 }
 
 }  // namespace firn

@@ -13,4 +13,7 @@ void CheckBreaksNoForeignKey(Relation table, const char* action, bool adds_rows,
 // for them.
 void CheckBranchHasNoForeignKey(Relation table, const TableLayout& layout);
 
+// Reads all rows, for the table's valid foreign keys that have any of these columns.
+void CheckForeignKeysAgain(Relation table, const std::vector<AttrNumber>& attnums);
+
 }  // namespace firn

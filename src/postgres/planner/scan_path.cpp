@@ -4,6 +4,7 @@
 
 #include "postgres/pg/support.h"
 #include "postgres/planner/lookup_paths.h"
+#include "postgres/planner/row_comparisons.h"
 #include "postgres/planner/time_travel.h"
 #include "postgres/pushdown/engine_plan.h"
 #include "postgres/pushdown/scan_methods.h"
@@ -54,7 +55,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
   auto* node = Pg([] { return makeNode(CustomScan); });
   node->scan.scanrelid = rel->relid;
   node->scan.plan.targetlist = targets;
-  node->scan.plan.qual = Pg(extract_actual_clauses, restrictions, false);
+  node->scan.plan.qual = ExpandRowComparisons(Pg(extract_actual_clauses, restrictions, false));
   node->flags = path->flags;
   if (Expr* version = TimeTravelVersionOf(planner_rt_fetch(rel->relid, root)))
     node->custom_exprs = Pg(lappend, NIL, version);

@@ -39,10 +39,10 @@ std::optional<GateSpec::Condition> ConditionOn(const Var* column, Oid operator_i
   Oid left = InvalidOid;
   Oid right = InvalidOid;
   get_op_opfamily_properties(operator_id, family, /*ordering_op=*/false, &strategy, &left, &right);
-  if (left == TIMESTAMPOID && right == TIMESTAMPTZOID)
-    return std::nullopt;  // When clocks change, later may be earlier.
-  return GateSpec::Condition{column->varattno, static_cast<StrategyNumber>(strategy),
-                             get_opfamily_proc(family, left, right, BTORDER_PROC)};
+  return GateSpec::Condition{.attnum = column->varattno,
+                             .strategy = static_cast<StrategyNumber>(strategy),
+                             .compare = get_opfamily_proc(family, left, right, BTORDER_PROC),
+                             .reads_local_time = left == TIMESTAMPOID && right == TIMESTAMPTZOID};
 }
 
 void AddCondition(Node* clause, GateSpec& spec, List*& values) {

@@ -23,7 +23,8 @@ struct GateSpec {
     StrategyNumber strategy = InvalidStrategy;
     Oid compare = InvalidOid;  // The B-tree's function.
     bool is_list = false;
-    FIRN_FIELDS(attnum, strategy, compare, is_list)
+    bool reads_local_time = false;  // The column has no time zone, and the value has one.
+    FIRN_FIELDS(attnum, strategy, compare, is_list, reads_local_time)
   };
   struct Order {
     AttrNumber attnum = InvalidAttrNumber;

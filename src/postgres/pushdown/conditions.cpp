@@ -153,6 +153,20 @@ Operand Expressions::OfBooleanTest(BooleanTest* test) {
   return BooleanOperand(std::format("({} IS {})", value.sql, words.at(test->booltesttype)), value.can_fail);
 }
 
+// For a date or timestamp column against a timestamptz. Where clocks change, a later local time may be an earlier
+// moment, so this only says that a matching row is not far on the wrong side.
+Predicate Expressions::PruningByLocalTime(const Operand& column, const std::string& symbol, Expr* moment) {
+  Predicate all{.op = Op::kAnd, .operands = {{Op::kUnknown}}};
+  const auto add = [&](Op op, Use use) {
+    int index = 0;
+    query_.Parameter(moment, {column.type, use}, &index);
+    all.operands.push_back(ColumnPredicate(op, column, {int64_t{index}}));
+  };
+  if (symbol == "=" || symbol == ">" || symbol == ">=") add(Op::kGreaterOrEqual, Use::kEarliestLocal);
+  if (symbol == "=" || symbol == "<" || symbol == "<=") add(Op::kLessOrEqual, Use::kLatestLocal);
+  return all;
+}
+
 Operand Expressions::OfComparison(const Call& call, std::string symbol) {
   Expr* left = call.Argument(0);
   Expr* right = call.Argument(1);
@@ -171,7 +185,10 @@ Operand Expressions::OfComparison(const Call& call, std::string symbol) {
   }
   const Operand b = Translate(right);
   const auto [x, y] = KeysToCompare(a, b, symbol, call.collation);
-  return BooleanOperand(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail);
+  const bool reads_local_time = a.column != InvalidAttrNumber && IsInstant(a.base_type) && a.base_type != b.base_type &&
+                                b.base_type == TIMESTAMPTZOID && IsParameter(right);
+  return BooleanOperand(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail,
+                        reads_local_time ? PruningByLocalTime(a, symbol, right) : Predicate{Op::kUnknown});
 }
 
 Operand Expressions::OfDistinct(OpExpr* test, bool is_nullif) {

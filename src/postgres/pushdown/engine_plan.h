@@ -22,6 +22,9 @@ struct ParameterSpec {
     kEquals,
     kRoundDown,
     kRoundUp,
+    // A timestamptz that a date or timestamp column is compared with. No local time beyond these can stand for it.
+    kEarliestLocal,
+    kLatestLocal,
     kLimit,
     kOffset,
     kInterval,  // Three values: months, days and microseconds.

@@ -73,6 +73,7 @@ class Expressions {
   Operand OfNullTest(NullTest* test);
   Operand OfBooleanTest(BooleanTest* test);
   Operand OfComparison(const Call& call, std::string symbol);
+  iceberg::Predicate PruningByLocalTime(const Operand& column, const std::string& symbol, Expr* moment);
   Operand OfDistinct(OpExpr* test, bool is_nullif);
   Operand OfAny(ScalarArrayOpExpr* test);
   Operand OfAnyColumn(ScalarArrayOpExpr* test, const Operand& value);

@@ -75,6 +75,20 @@ Literal ConvertDate(const ParameterSpec& spec, Oid type, Datum value) {
   return count % per_day == 0 ? day : RoundForComparison(day, spec.use, int64_t{kInfiniteDate - 1});
 }
 
+Literal ConvertToLocalBound(const ParameterSpec& spec, TimestampTz moment) {
+  constexpr int64_t kRoomForAnyZone = 30 * kMicrosPerDay;
+  const bool is_earliest = spec.use == Use::kEarliestLocal;
+  Timestamp bound = is_earliest ? DT_NOBEGIN : DT_NOEND;
+  if (moment > MIN_TIMESTAMP + kRoomForAnyZone && moment < END_TIMESTAMP - kRoomForAnyZone) {
+    bound =
+        DatumGetTimestamp(Pg([&] { return DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(moment)); }));
+    bound += is_earliest ? -MarginForLocalTime() : MarginForLocalTime();
+  }
+  // A date is rounded down, which loses no match on either side.
+  return (spec.target.kind == Kind::kDate ? ConvertDate : ConvertTimestamp)(spec, TIMESTAMPOID,
+                                                                            TimestampGetDatum(bound));
+}
+
 Literal ConvertRowCount(Use use, int64_t count) {
   if (count >= 0) return std::min(count, kLargestLimit);
   if (use == Use::kLimit) throw Error(sqlstate::kInvalidLimit, "LIMIT must not be negative");
@@ -99,6 +113,8 @@ std::string LocaleTable(const ParameterSpec& spec, Datum value, bool is_null) {
 
 Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
   if (spec.use == Use::kLimit || spec.use == Use::kOffset) return ConvertRowCount(spec.use, DatumGetInt64(value));
+  if (spec.use == Use::kEarliestLocal || spec.use == Use::kLatestLocal)
+    return ConvertToLocalBound(spec, DatumGetTimestampTz(value));
   if (spec.pad_to > 0) return Padded(TextOf(value), spec.pad_to);
   if (spec.use == Use::kValue && spec.target.kind != Kind::kDecimal) return ToLiteral(codec, value, /*clamp=*/false);
   switch (spec.target.kind) {
@@ -210,6 +226,12 @@ class Binder {
 };
 
 }  // namespace
+
+int64_t MarginForLocalTime() {
+  constexpr int64_t kDays = 2;  // No zone has changed them by more than one.
+  long offset = 0;
+  return Pg(pg_get_timezone_offset, session_timezone, &offset) ? 0 : kDays * kMicrosPerDay;
+}
 
 std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null) {
   if (spec.use == Use::kZone || spec.use == Use::kUpper || spec.use == Use::kLower)

@@ -98,18 +98,18 @@ void FollowBranch(Relation relation, CachedLayout& cached) {
   cached.location = location;
 }
 
-// A numeric inside an array or a composite has no scale field, so one with trailing zeros cannot be stored.
-void DemandExactScale(std::vector<Codec>& members) {
-  for (Codec& member : members) {
-    member.keeps_scale = true;
-    DemandExactScale(member.members);
-  }
+void DemandExactValues(Codec& codec) {
+  codec.must_be_exact = true;
+  std::ranges::for_each(codec.members, DemandExactValues);
 }
 
+// A numeric inside an array or a composite gets none, so one with trailing zeros cannot be stored.
 void AddScaleFields(TableLayout& layout, iceberg::Schema& schema) {
   for (size_t i = 0, columns = schema.size(); i < columns; ++i) {
-    DemandExactScale(layout.codecs[i].members);
-    if (layout.codecs[i].storage != Storage::kUnconstrainedNumeric) continue;
+    if (layout.codecs[i].storage != Storage::kUnconstrainedNumeric) {
+      DemandExactValues(layout.codecs[i]);
+      continue;
+    }
     std::string name = schema[i].name + "__scale";
     while (iceberg::FindColumn(schema, name) != nullptr) name += '_';
     Codec scale = Codec::For(INT4OID, -1, layout.memory.get());

@@ -157,10 +157,16 @@ void CheckOptionName(const std::string& name) {
 
 void CheckHeapOptions(OptionList list) {
   KeepHeapOptions(list);
+  CheckAsPostgresWould(list, RELKIND_RELATION);
+}
+
+void CheckAsPostgresWould(const OptionList& list, char relkind) {
   List* definitions = list.ToDefinitions();
-  Pg([&] {
-    heap_reloptions(RELKIND_RELATION, transformRelOptions(0, definitions, nullptr, nullptr, true, false), true);
-  });
+  Pg([&] { heap_reloptions(relkind, transformRelOptions(0, definitions, nullptr, nullptr, true, false), true); });
+}
+
+bool IsToastOption(const DefElem* option) {
+  return option->defnamespace != nullptr && std::string_view(option->defnamespace) == "toast";
 }
 
 bool IsTiered(Oid relid) { return OptionList::Of(relid).Find(kTimeColumnOption) != nullptr; }

@@ -25,6 +25,9 @@ void CheckOptionName(const std::string& name);
 
 // Raises heap's error for a bad value of one of its options. Call it after TableOptions::Parse.
 void CheckHeapOptions(OptionList list);
+// The same for all of them, for a relation of that kind.
+void CheckAsPostgresWould(const OptionList& list, char relkind);
+bool IsToastOption(const DefElem* option);
 
 // Whether the table is tiered in place, also if it is not registered yet.
 bool IsTiered(Oid relid);

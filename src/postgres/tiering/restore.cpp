@@ -79,6 +79,15 @@ std::string StoredColumns(Oid parent) {
   return Join(names, ", ");
 }
 
+// The name and the definition of each. Archived rows need not satisfy them.
+auto ConstraintsThatAreNotValid(Oid parent) {
+  return QueryRows(
+      std::format("SELECT conname, pg_catalog.pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint "
+                  "WHERE conrelid OPERATOR(pg_catalog.=) '{}' AND contype OPERATOR(pg_catalog.=) ANY ('{{c,n}}') AND "
+                  "NOT convalidated",
+                  parent));
+}
+
 // A deferred check passes over a row that has been deleted, so the row would reach the new partition unchecked.
 void CheckNoPendingTriggers(Oid archive) {
   if (!Pg(AfterTriggerPendingOnRel, archive)) return;
@@ -195,6 +204,9 @@ class Restorer {
         "CREATE TABLE {} (LIKE {} INCLUDING ALL EXCLUDING IDENTITY EXCLUDING STATISTICS, CONSTRAINT {} CHECK "
         "({} IS NOT NULL AND {})) USING heap",
         table_, QualifiedName(parent_), kRestoredBoundConstraint, SqlIdentifier(key_.column), range_));
+    // LIKE takes them for valid. They come back when the rows are in.
+    for (const auto& constraint : ConstraintsThatAreNotValid(parent_))
+      ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, SqlIdentifier(constraint[0])));
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
   }
 
@@ -264,6 +276,9 @@ class Restorer {
     CheckDefaultPartitionsOwner(partitions);
     if (partitions.Find(archive_) != nullptr) SetArchiveBound(partitions, archive_, from_);
     CarryOverForeignKeys(parent_, archive_, NewPartition());
+    for (const auto& constraint : ConstraintsThatAreNotValid(parent_))
+      ExecuteSql(
+          std::format("ALTER TABLE {} ADD CONSTRAINT {} {}", table_, SqlIdentifier(constraint[0]), constraint[1]));
     ExecuteSql(std::format("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})", QualifiedName(parent_),
                            table_, SqlLiteral(key_.Text(from_)), SqlLiteral(key_.Text(to_))));
     ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, kRestoredBoundConstraint));

@@ -8,7 +8,9 @@
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/tiering/giving_way.h"
 #include "postgres/tiering/in_place.h"
+#include "postgres/tiering/visibility_map.h"
 #include "postgres/transaction/row_fetch.h"
 #include "postgres/transaction/row_trail.h"
 #include "postgres/transaction/transaction.h"
@@ -20,7 +22,8 @@ namespace {
 constexpr int kRowsPerStep = 20'000;
 constexpr size_t kBytesPerStep = 32 << 20;
 constexpr int kLongestStepMs = 400;
-constexpr long kLockedRowsPauseMs = 100;
+constexpr long kPauseMs = 100;
+constexpr int kPausesBeforeNotice = 50;
 
 std::vector<protocol::Batch> FirstArchivedRows(Relation table, const TableLayout& layout, Snapshot snapshot) {
   protocol::QueryRequest request =
@@ -92,9 +95,9 @@ class RestoreStep {
   const OwnedContext scratch_;
 };
 
-void WithTable(Oid relid, const std::function<void(Relation)>& work) {
+void WithTable(Oid relid, const std::function<void(Relation)>& work, LOCKMODE lock = RowExclusiveLock) {
   InNextTransaction([&] {
-    const OpenRelation table(relid, RowExclusiveLock);
+    const OpenRelation table(relid, lock);
     if (!table || !IsTiered(table.get()))
       throw Error(sqlstate::kNotInPrerequisiteState, "the table is no longer tiered in place",
                   "Another connection has dropped or restored it.");
@@ -116,7 +119,7 @@ std::string MoveAllRows(Oid relid, int64_t& rows) {
       LockPlaces(relid);
       AsOwner(relid, [&] { rows += RestoreStep(table, now.get()).Run(batches); });
     });
-    if (rows == before && emptied.empty()) Sleep(kLockedRowsPauseMs, WaitEvent::kArchiveDelay);
+    if (rows == before && emptied.empty()) Sleep(kPauseMs, WaitEvent::kArchiveDelay);
   }
   return emptied;
 }
@@ -137,6 +140,36 @@ bool RemoveAnchors(Relation table) {
   return are_gone;
 }
 
+bool HasDeadAnchors(Relation table) {
+  bool found = false;
+  ScanHeap(table, SnapshotAny, HeapScan::kTuples, [&](HeapTuple tuple) { return !(found = IsAnchor(*tuple)); });
+  return found;
+}
+
+// A standby's snapshots are not among those that a backend can wait for. But VACUUM spares what they see, or else has
+// their queries cancelled. So once it has removed the anchors, no snapshot is left that could take one for a row.
+void VacuumAnchors(Oid relid) {
+  const TransactionId deleted = XidFromFullTransactionId(ReadNextFullTransactionId());
+  bool are_gone = false;
+  const auto vacuum = [&](Relation table) {
+    if (TransactionIdPrecedes(Pg(GetOldestNonRemovableTransactionId, table), deleted)) return;
+    MarkPagesVisible(table);
+    are_gone = !HasDeadAnchors(table);
+  };
+  for (int pauses = 1;; ++pauses) {
+    try {
+      WithTable(relid, vacuum, ShareUpdateExclusiveLock);
+    } catch (const StartAgain&) {
+      are_gone = false;
+    }
+    if (are_gone) return;
+    if (pauses == kPausesBeforeNotice)
+      Notice("all rows are back, and the restore waits for older snapshots to end",
+             "Their xmin is in pg_stat_activity, pg_prepared_xacts, pg_stat_replication or pg_replication_slots.");
+    Sleep(kPauseMs, WaitEvent::kArchiveDelay);
+  }
+}
+
 }  // namespace
 
 int64_t RestoreTable(Oid relid) {
@@ -147,8 +180,8 @@ int64_t RestoreTable(Oid relid) {
     WaitForAllSnapshots();
     bool is_clean = false;
     WithTable(relid, [&](Relation table) { is_clean = RemoveAnchors(table); });
-    WaitForAllSnapshots();
     if (!is_clean) continue;
+    VacuumAnchors(relid);
     InNextTransaction([&] {
       LockWithoutHoldingUp(relid, [] {});
       // A step of the policy may have been under way when that was removed.

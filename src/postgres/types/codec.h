@@ -72,7 +72,7 @@ struct Codec {
   FmgrInfo* output = nullptr;
   Oid input_parameter = InvalidOid;
   bool holds_domain = false;   // `input` checks a domain's constraints, as that of a range over one does.
-  bool keeps_scale = false;    // A numeric that would lose trailing zeros cannot be stored.
+  bool must_be_exact = false;  // A value cannot be stored if it would come back in another form.
   bool is_for_engine = false;  // Made by ForEngine.
 };
 

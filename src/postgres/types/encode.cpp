@@ -49,7 +49,7 @@ bool HasTrailingZero(const ScaledNumeric& number, int scale) {
 
 Int128 EncodeDecimal(const Codec& codec, Datum value, bool clamp) {
   const ScaledNumeric scaled = ScaleNumeric(value, codec.type.precision, codec.type.scale);
-  if (codec.keeps_scale && codec.storage == Storage::kUnconstrainedNumeric &&
+  if (codec.must_be_exact && codec.storage == Storage::kUnconstrainedNumeric &&
       HasTrailingZero(scaled, codec.type.scale)) {
     throw UnstorableValue{sqlstate::kNumericOutOfRange,
                           "A numeric in an array or a composite would lose its trailing zeros.",
@@ -136,6 +136,15 @@ void AppendText(const Codec& codec, std::string_view text, Column& column) {
   }
   CheckUtf8(codec, text);
   column.AppendBytes(text);
+}
+
+void EncodeAsText(const Codec& codec, Datum value, Column& column) {
+  char* text = ToStableText(codec, value);
+  if (codec.must_be_exact && !ReadsBackAs(codec, text, value)) {
+    throw UnstorableValue{sqlstate::kFeatureNotSupported, "Its type's text for it would be read as another value.",
+                          "Store the value that its text stands for, as with a cast to text and back."};
+  }
+  AppendText(codec, text, column);
 }
 
 void EncodeNullable(const Codec& codec, Datum value, bool is_null, bool clamp, Column& column) {
@@ -239,7 +248,7 @@ void EncodeValue(const Codec& codec, Datum value, bool clamp, Column& column) {
     case Storage::kMoney:
     case Storage::kObjectId:
     case Storage::kOutputText:
-      return AppendText(codec, ToStableText(codec, value), column);
+      return EncodeAsText(codec, value, column);
     case Storage::kNumeric:
       return EncodeNumeric(value, column);
     case Storage::kInterval:

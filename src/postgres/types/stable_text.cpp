@@ -5,6 +5,10 @@
 #include "postgres/types/decimal.h"
 #include "postgres/types/unchecked_input.h"
 
+extern "C" {
+#include "utils/datum.h"
+}
+
 namespace firn {
 namespace {
 
@@ -51,6 +55,21 @@ Datum FromStableText(const Codec& codec, char* text) {
     return codec.holds_domain ? InputWithoutDomainChecks(codec.base_type, text)
                               : InputFunctionCall(codec.input, text, codec.input_parameter, -1);
   });
+}
+
+bool ReadsBackAs(const Codec& codec, const char* text, Datum value) {
+  const Datum read = FromStableText(codec, pstrdup(text));
+  if (datum_image_eq(read, value, codec.by_value, codec.length)) return true;
+  // The bytes may differ in padding alone, which the binary form does not have.
+  int16 length = 0;
+  bool by_value = false;
+  char alignment = 0;
+  char delimiter = 0;
+  Oid parameter = InvalidOid;
+  Oid send = InvalidOid;
+  get_type_io_data(codec.base_type, IOFunc_send, &length, &by_value, &alignment, &delimiter, &parameter, &send);
+  const auto binary = [&](Datum one) { return PointerGetDatum(OidSendFunctionCall(send, one)); };
+  return OidIsValid(send) && datum_image_eq(binary(read), binary(value), /*typByVal=*/false, /*typLen=*/-1);
 }
 
 }  // namespace firn

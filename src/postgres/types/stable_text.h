@@ -10,4 +10,7 @@ namespace firn {
 char* ToStableText(const Codec& codec, Datum value);
 Datum FromStableText(const Codec& codec, char* text);
 
+// Nearly every value does. But a tsquery's text, for one, leaves out parentheses that its equality minds.
+bool ReadsBackAs(const Codec& codec, const char* text, Datum value);
+
 }  // namespace firn

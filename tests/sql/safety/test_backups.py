@@ -3,13 +3,16 @@
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
+import psycopg2
 import pytest
 
 from firn_tools.cluster import ROOT, running_cluster
 from harness import BUFFERED, Database, check_setup, fails, in_any_order, wait_until
+from tiered import tier
 
 SETTINGS = {"fsync": "off", "autovacuum": "off"}
 ROWS = "SELECT id, v FROM t ORDER BY 1"
@@ -157,6 +160,32 @@ def test_a_dump_keeps_buffered_rows(db, new_database):
     restored = new_database()
     restored.psql(input=db.dump())
     assert_flushes_by_itself(restored, rows)
+
+
+@pytest.mark.parametrize("feedback", ["on", "off"])
+def test_a_standbys_snapshot_from_before_the_way_back_sees_all_rows_or_is_cancelled(site, feedback):
+    db = site.db
+    db.run("CREATE TABLE old AS SELECT generate_series(1, 100) AS id, date '2001-01-01' AS at")
+    tier(db, "old")
+    site.base_backup("-R")
+    patience = {"max_standby_streaming_delay": "0"} if feedback == "off" else {}
+    standby = site.start_copy(hot_standby_feedback=feedback, wal_receiver_status_interval="1", **patience)
+    reader, count = standby.session(), "SELECT count(*), sum(id) FROM old"
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    wait_until(lambda: feedback == "off" or db.value("SELECT max(backend_xmin::text) FROM pg_stat_replication"))
+    restore = ThreadPoolExecutor(1).submit(db.session().run, "CALL firn.restore_table('old')")
+    if feedback == "on":
+        wait_until(lambda: restore.done() or standby.value("SELECT archived_rows = 0 FROM firn.tiered_tables"))
+        assert not wait([restore], timeout=1).done
+        assert reader.rows(count) == [(100, 5050)]
+        reader.run("COMMIT")
+    restore.result()
+    position = db.value("SELECT pg_current_wal_lsn()")
+    wait_until(lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", position))
+    if feedback == "off":
+        with pytest.raises(psycopg2.Error, match="conflict with recovery|closed"):
+            reader.rows(count)
+    assert standby.rows(count) == [(100, 5050)] and standby.rows("TABLE firn.tiered_tables") == []
 
 
 def test_a_standby_reads_the_buffer_through_flushes_and_flushes_it_after_promotion(site):
