@@ -26,7 +26,7 @@ namespace {
 
 constexpr int64_t kLockWaitMicros = USECS_PER_MINUTE;  // The worker serves no other table or database meanwhile.
 
-constexpr long kRestPerWork = 4;
+constexpr long kRestPerWork = 9;
 constexpr long kLockedPauseMs = 200;
 constexpr int kHorizonWaitMs = 1000;
 

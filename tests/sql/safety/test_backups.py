@@ -183,7 +183,7 @@ def test_a_standbys_snapshot_from_before_the_way_back_sees_all_rows_or_is_cancel
     position = db.value("SELECT pg_current_wal_lsn()")
     wait_until(lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", position))
     if feedback == "off":
-        with pytest.raises(psycopg2.Error, match="conflict with recovery|closed"):
+        with pytest.raises(psycopg2.Error, match=r"conflict with recovery|closed"):
             reader.rows(count)
     assert standby.rows(count) == [(100, 5050)] and standby.rows("TABLE firn.tiered_tables") == []
 
