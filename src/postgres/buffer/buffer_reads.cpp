@@ -106,6 +106,8 @@ bool AddBufferedRows(Relation table, const TableLayout& layout, Snapshot snapsho
   KeepColumns(layout, attnums, sent);
   // Their numbers are no row's, so that nothing which the transaction has removed or hidden applies to them.
   protocol::PendingRows rows{WrittenSchema(sent), protocol::kRowNumberLimit};
+  // ADD PRIMARY KEY builds its index, and so reads these, before PostgreSQL looks for NULLs.
+  for (iceberg::Field& field : rows.schema) field.required = false;
   rows.batch = protocol::Batch::For(rows.schema);
   const TupleSlot slot(RelationGetDescr(table));
   bool fits = true;
