@@ -120,7 +120,7 @@ def test_a_row_from_a_file_is_indexed_also_if_its_key_becomes_null(twins):
 def test_a_primary_key_over_a_buffered_null_has_heaps_error(twins):
     twins.create("t", "a int UNIQUE")
     twins.run("INSERT INTO t VALUES (NULL)")
-    assert_same_error(twins, "ALTER TABLE t ADD PRIMARY KEY (a)")
+    assert_same_error(twins, "ALTER TABLE t ADD PRIMARY KEY (a)", "23502")
 
 
 def test_a_deferrable_key_is_checked_when_it_is_due(twins):

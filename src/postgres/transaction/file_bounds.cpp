@@ -90,6 +90,7 @@ void StoreBounds(const TableLayout& layout) {
   });
   const std::vector<iceberg::ValueRange> ranges = AskEngine(request, {});
   std::vector<std::string> described;
+  described.reserve(ranges.size());
   for (size_t i = 0; i < ranges.size(); ++i) described.push_back(Describe(request.columns[i], ranges[i]));
   ReplaceStoredBounds(layout.relid, request.metadata_location, Join(described, " "));
   cached_bounds.erase(layout.relid);
