@@ -49,7 +49,7 @@ keep-release: build
 
 # The property tests again, with many more seeds.
 test-long: build
-	$(ENV) pytest tests/sql -n 2 --seeds 100 -k random $(ARGS)
+	$(ENV) pytest tests/sql -n 2 --seeds 100 -k 'random or lookup_finds or never_deadlock or notices_no_move' $(ARGS)
 
 # Iceberg's own REST server, Azurite and pg_partman.
 test-peers: build
