@@ -82,10 +82,10 @@ void CheckNoPartitionSourceIsDropped(const TableMetadata& table, const Schema& s
     for (const PartitionField& field : spec.fields) {
       if (FindField(schema, field.source_id) != nullptr) continue;
       throw Error(sqlstate::kFeatureNotSupported,
-                  "cannot drop column " + Quoted(table.FieldInAnySchema(field.source_id).name) +
+                  "cannot drop or rewrite column " + Quoted(table.FieldInAnySchema(field.source_id).name) +
                       ", which is or was used in partition_by",
                   "Files keep the partition spec they were written with, and readers need its columns.",
-                  "Rename the column instead, or copy the other columns to a new table.");
+                  "Rename the column and add another, or copy the rows to a new table.");
     }
   }
 }

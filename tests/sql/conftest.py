@@ -22,7 +22,7 @@ names = (f"db{number}" for number in itertools.count())
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seeds", type=int, default=2, help="how many seeds each property test runs")
+    parser.addoption("--seeds", type=int, default=3, help="how many seeds each property test runs")
     parser.addoption("--first-seed", type=int, default=0, help="for a run that goes on where another has ended")
     parser.addoption("--queries", type=int, default=700, help="how many queries the differential test runs per seed")
     parser.addoption("--long", action="store_true", help="run the long forms of the tests in safety/")

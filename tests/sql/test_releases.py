@@ -99,6 +99,22 @@ def test_an_update_keeps_older_snapshots_views_and_grants(db):
     assert db.column(acl) == grants and f"sort_by text) TO {db.name};" in db.dump()
 
 
+def test_the_grants_of_a_dump_of_0_2_reach_a_function_that_has_gained_arguments(db):
+    db.run(
+        f"""DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '0.2'; CREATE ROLE {db.name};
+            GRANT EXECUTE ON FUNCTION firn.add_archive_policy TO {db.name};
+            REVOKE EXECUTE ON FUNCTION firn.add_archive_policy FROM PUBLIC"""
+    )
+    acl = "SELECT unnest(proacl)::text FROM pg_proc WHERE oid = 'firn.add_archive_policy'::regproc ORDER BY 1"
+    grants = db.column(acl)
+    dumped = [line for line in db.dump().splitlines() if "ON FUNCTION firn.add_archive_policy" in line]
+    assert len(dumped) == 2
+    for version in ("0.2", CURRENT):
+        db.run(f"DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}'; {' '.join(dumped)}")
+        assert db.column(acl) == grants
+    fails(db, "GRANT EXECUTE ON FUNCTION firn.add_archive_policy(int, int, int, int, int, int) TO PUBLIC", "42883")
+
+
 def test_no_maintenance_of_our_own_tables_loses_a_row(db):
     db.run(
         """CREATE TABLE t USING iceberg AS SELECT 1 AS i; CREATE TABLE p (at date) PARTITION BY RANGE (at);

@@ -101,6 +101,10 @@ def test_a_rewrite_takes_new_field_ids_and_no_old_version_comes_back(twins):
     assert "column" in fails(ice, f"SELECT firn.rollback_to('t', {snapshot})", "55000").message_primary
     ice.run("ALTER TABLE t SET (partition_by = 'month(at)')")
     assert "partition_by" in fails(ice, "ALTER TABLE t ALTER at TYPE timestamp", "0A000").message_primary
+    rows = ice.rows("SELECT * FROM t ORDER BY id")
+    ice.run("ALTER TABLE t RESET (partition_by)")
+    assert "was used in partition_by" in fails(ice, "ALTER TABLE t ALTER at TYPE timestamp", "0A000").message_primary
+    assert ice.rows("SELECT * FROM t ORDER BY id") == rows
 
 
 def test_a_value_that_iceberg_cannot_hold_brings_a_tiered_row_back_and_fails_any_other(twins):

@@ -13,13 +13,11 @@
 #include <utility>
 #include "postgres/catalog/row_marks.h"
 #include "postgres/pg/versions/heap.h"
+#include "postgres/table/iceberg_table.h"
 
 namespace firn {
 
-// Whether the main fork may hold tuples. Unlike the table's option, it needs no catalog lookup.
-inline bool HasHeap(Relation table) { return TransactionIdIsValid(table->rd_rel->relfrozenxid); }
-
-// The same for any relation, or one that is gone.
+// HasHeap for any relation, or one that is gone.
 bool HasBuffer(const OpenRelation& table);
 
 // Whether the TID of a row is that of a tuple in the heap. Those of rows in files are far past its end.

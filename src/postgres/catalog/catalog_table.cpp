@@ -1,15 +1,35 @@
 #include "postgres/catalog/catalog_table.h"
+
+#include <map>
+
 #include "postgres/pg/versions/heap.h"
 
 namespace firn {
 namespace {
 
+// Each statement on an Iceberg table opens some of these. Any change of what their names depend on empties it.
+std::map<std::string, Oid, std::less<>> known_tables;
+uint64_t invalidations = 0;
+
+void ForgetTables(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) {
+  known_tables.clear();
+  ++invalidations;
+}
+
 Oid FindCatalogTable(const char* name) {
-  return Pg([&] {
+  [[maybe_unused]] static const bool is_watching = [] {
+    for (const int cache : {NAMESPACEOID, AMOID, RELNAMENSP}) CacheRegisterSyscacheCallback(cache, ForgetTables, 0);
+    return true;
+  }();
+  if (const auto known = known_tables.find(name); known != known_tables.end()) return known->second;
+  const uint64_t invalidations_before = invalidations;
+  const Oid table = Pg([&] {
     const Oid schema = get_namespace_oid("firn", true);
     return OidIsValid(schema) && OidIsValid(get_table_am_oid("iceberg", true)) ? get_relname_relid(name, schema)
                                                                                : InvalidOid;
   });
+  if (invalidations == invalidations_before) known_tables.emplace(name, table);
+  return table;
 }
 
 // The index that starts with the table's first column, or InvalidOid. Call it inside Pg.

@@ -114,7 +114,7 @@ void FillNewColumns(Oid relid) {
   if (!layout->is_tiered()) CheckDefaultsAreStorable(*layout, attnums, row);
   Pg(CommandCounterIncrement);
   CopyFiles(table.get(), layout, attnums, row);
-  NoteRewrite(relid, {.rewrites_files = true});
+  NoteRewrite(relid, {.kind = TableRewrite::Kind::kRewritesFiles});
   ForgetLayouts();
   // PostgreSQL has checked these by a query, which saw NULL in the files' rows.
   CheckForeignKeysAgain(table.get(), attnums);

@@ -91,7 +91,7 @@ bool BeginFileRewrite(Oid relid, const TableAlteration& alteration) {
       !(MayRewriteFiles(relid) && HasColumnToCompute(table.get(), *layout)))
     return false;
   CheckOnlyMainHasRows(*layout);
-  TableRewrite rewrite{.rewrites_files = true};
+  TableRewrite rewrite{.kind = TableRewrite::Kind::kRewritesFiles};
   const Definition stored = FindDefinition(relid).value_or(Definition{});
   for (const iceberg::Field& field : stored.schema) {
     const auto attnum = static_cast<AttrNumber>(stored.attnums.at(field.id - 1) % kScaleFieldOffset);
@@ -124,8 +124,8 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   TableAlteration* alteration = CurrentAlteration();
   if (alteration == nullptr) return;  // VACUUM FULL, which the access method handles.
   if (from_iceberg && to_iceberg && BeginFileRewrite(relid, *alteration)) return;
-  TableRewrite& rewrite = NoteRewrite(
-      relid, {.keeps_files = from_iceberg && to_iceberg, .recomputes_column = alteration->recomputes_column});
+  const auto kind = from_iceberg && to_iceberg ? TableRewrite::Kind::kKeepsFiles : TableRewrite::Kind::kConverts;
+  TableRewrite& rewrite = NoteRewrite(relid, {.kind = kind, .recomputes_column = alteration->recomputes_column});
   if (!from_iceberg) {
     StoreOptions(*alteration);
     RegisterConvertedTable(relid);
@@ -141,25 +141,25 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
 
 bool RewriteNeedsOneRowOnly(Oid relid) {
   const TableRewrite* rewrite = FindRewrite(relid);
-  return rewrite != nullptr && rewrite->keeps_files && IsAlteringTable() && !CurrentAlteration()->checks_rows;
+  return rewrite != nullptr && rewrite->keeps_files() && IsAlteringTable() && !CurrentAlteration()->checks_rows;
 }
 
 bool RewriteNeedsNoRow(Oid relid) { return RewriteNeedsOneRowOnly(relid) && !FindRewrite(relid)->computes_values; }
 
 bool TakeBufferForRewrite(const TableLayout& layout) {
   TableRewrite* rewrite = FindRewrite(layout.relid);
-  return rewrite != nullptr && rewrite->keeps_files && layout.options.write_buffer &&
+  return rewrite != nullptr && rewrite->keeps_files() && layout.options.write_buffer &&
          !std::exchange(rewrite->has_taken_buffer, true);
 }
 
 bool TakeFilesForRewrite(Oid relid) {
   TableRewrite* rewrite = FindRewrite(relid);
-  return rewrite != nullptr && rewrite->rewrites_files && !std::exchange(rewrite->has_taken_buffer, true);
+  return rewrite != nullptr && rewrite->rewrites_files() && !std::exchange(rewrite->has_taken_files, true);
 }
 
 bool RewriteCopiesRows(Oid relid) {
   const TableRewrite* rewrite = FindRewrite(relid);
-  return rewrite != nullptr && !rewrite->keeps_files;
+  return rewrite != nullptr && !rewrite->keeps_files();
 }
 
 bool RewriteFoundNoRow(Oid relid) {
@@ -173,12 +173,12 @@ RewrittenRow TakeRewrittenRow(Relation table, TupleTableSlot* slot) {
   if (CurrentStatement().view_to_fill == RelationGetRelid(table)) return RewrittenRow::kGoesToFile;
   TableRewrite* rewrite = FindRewrite(RelationGetRelid(table));
   if (rewrite == nullptr) throw Error(sqlstate::kFeatureNotSupported, "cannot rewrite an Iceberg table in this way");
-  if (rewrite->keeps_files && !rewrite->has_seen_row) {
+  if (rewrite->keeps_files() && !rewrite->has_seen_row) {
     rewrite->has_seen_row = true;
     rewrite->defaults = DefaultsFromRow(table, slot);
   }
   if (rewrite->reads_heap) return RewrittenRow::kGoesToHeap;
-  return rewrite->keeps_files ? RewrittenRow::kIsKeptInFile : RewrittenRow::kGoesToFile;
+  return rewrite->keeps_files() ? RewrittenRow::kIsKeptInFile : RewrittenRow::kGoesToFile;
 }
 
 }  // namespace firn

@@ -14,7 +14,7 @@ namespace {
 bool IsUnfilled(Relation relation, const iceberg::Field& field, AttrNumber attnum, bool is_new) {
   const FormData_pg_attribute& attribute = *TupleDescAttr(RelationGetDescr(relation), attnum - 1);
   const Oid relid = RelationGetRelid(relation);
-  if (const TableRewrite* rewrite = FindRewrite(relid); rewrite != nullptr && rewrite->rewrites_files) return is_new;
+  if (const TableRewrite* rewrite = FindRewrite(relid); rewrite != nullptr && rewrite->rewrites_files()) return is_new;
   if (attribute.attgenerated != 0 && RewriteRecomputedNoRow(relid)) return true;
   if (!is_new || !iceberg::IsNull(field.initial_default)) return false;
   return attribute.atthasmissing ||
@@ -47,7 +47,7 @@ void CheckInitialDefaults(const TableLayout& layout, TupleDesc attributes) {
   const std::optional<Definition> stored = FindDefinition(layout.relid);
   if (!stored) return;
   const TableRewrite* rewrite = FindRewrite(layout.relid);
-  if (rewrite != nullptr && rewrite->rewrites_files) return;
+  if (rewrite != nullptr && rewrite->rewrites_files()) return;
   // While the statement runs, its end may yet fill these.
   const std::vector<AttrNumber> to_fill =
       IsAlteringTable() ? ColumnsToFill(layout, attributes) : std::vector<AttrNumber>();

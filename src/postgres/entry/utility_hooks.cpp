@@ -13,6 +13,7 @@
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/ddl/validation.h"
+#include "postgres/entry/old_signatures.h"
 #include "postgres/entry/pg_lake.h"
 #include "postgres/external/follow_schema.h"
 #include "postgres/external/rest_table.h"
@@ -70,6 +71,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   };
   if (CallsIcebergTableForeign(planned->utilityStmt)) RewriteForPlainTable(editable());
   if (NamesCatalogTableAsTable(planned->utilityStmt)) RewriteForForeignTable(editable());
+  if (NamesOldSignature(planned->utilityStmt)) RewriteForNewSignature(editable());
   if (NamesPgLakeIcebergServer(planned->utilityStmt)) {
     Node* statement = ToIcebergTableStatement(reinterpret_cast<CreateForeignTableStmt*>(editable()));
     planned->utilityStmt = statement;

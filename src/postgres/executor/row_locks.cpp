@@ -74,8 +74,9 @@ bool NeedsNewSnapshot(Oid relid, Snapshot snapshot) {
   const auto seen = FindPointer(relid, snapshot);
   const auto newest = seen ? NewestPointer(relid) : FindPointer(relid, nullptr);
   if (!newest || !seen) return newest.has_value();
-  return LocksSingleRows(relid) ? seen->removals != newest->removals
-                                : seen->metadata_location != newest->metadata_location;
+  const bool has_new_removals = seen->removals != newest->removals;
+  const bool has_new_version = seen->metadata_location != newest->metadata_location;
+  return (has_new_removals || has_new_version) && (LocksSingleRows(relid) ? has_new_removals : has_new_version);
 }
 
 bool IsChild(const PlannedStmt* statement, Index index) {
@@ -85,9 +86,10 @@ bool IsChild(const PlannedStmt* statement, Index index) {
 
 // Returns false if the statement has turned out to need no lock on the table.
 bool LockIfNeeded(const QueryDesc* query, Oid relid, const RowsLockRequest& wanted) {
-  if (const OpenRelation table(relid, AccessShareLock); table)
-    CheckBranchHasNoForeignKey(table.get(), *LayoutForRows(table.get()));
-  const bool locks_single_rows = LocksSingleRows(relid);
+  const OpenRelation table(relid, AccessShareLock);
+  const SharedLayout layout = LayoutForRows(table.get());
+  CheckBranchHasNoForeignKey(table.get(), *layout);
+  const bool locks_single_rows = UsesBuffer(*layout);
   const auto lock = [&](bool wait) {
     return locks_single_rows ? LockSomeRows(relid, wait) : LockRows(relid, wanted.exclusive, wait);
   };

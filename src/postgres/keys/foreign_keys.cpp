@@ -3,6 +3,7 @@
 #include <span>
 
 #include "common/text.h"
+#include "postgres/table/dependents.h"
 #include "postgres/transaction/transaction.h"
 
 namespace firn {
@@ -28,12 +29,8 @@ bool IsValidKeyOn(Relation table, Oid constraint, const std::vector<AttrNumber>&
     const std::span columns(key->conkey, key->nkeys);
     return key->conoid == constraint && std::ranges::find_first_of(columns, attnums) != columns.end();
   };
-  return std::ranges::any_of(Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, table)), has_column) && Pg([&] {
-           HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
-           const bool is_valid = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple))->convalidated;
-           ReleaseSysCache(tuple);
-           return is_valid;
-         });
+  return std::ranges::any_of(Each<ForeignKeyCacheInfo>(Pg(RelationGetFKeyList, table)), has_column) &&
+         FindConstraint(constraint).value().convalidated;
 }
 
 }  // namespace

@@ -78,6 +78,10 @@ constexpr CustomPathMethods kPathMethods = {
 
 uint64_t ScansPlanned() { return scans_planned; }
 
+Cost CostOfScanPath(const RelOptInfo* rel, const ParamPathInfo* parameters) {
+  return CostOfEngineScan(*rel) + cpu_tuple_cost * (parameters != nullptr ? parameters->ppi_rows : rel->rows);
+}
+
 Path* NewScanPath(RelOptInfo* rel, ParamPathInfo* parameters, const LookupPath* lookup, bool files_only) {
   auto* custom = Pg([] { return makeNode(CustomPath); });
   custom->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
@@ -92,7 +96,7 @@ Path* NewScanPath(RelOptInfo* rel, ParamPathInfo* parameters, const LookupPath* 
   path.param_info = parameters;
   path.rows = parameters != nullptr ? parameters->ppi_rows : rel->rows;
   path.startup_cost = lookup != nullptr ? lookup->startup_cost : kEngineStartupCost;
-  path.total_cost = lookup != nullptr ? lookup->total_cost : CostOfEngineScan(*rel) + cpu_tuple_cost * path.rows;
+  path.total_cost = lookup != nullptr ? lookup->total_cost : CostOfScanPath(rel, parameters);
   return &path;
 }
 

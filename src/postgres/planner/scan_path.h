@@ -17,4 +17,7 @@ bool IsCurrentOfScan(const RelOptInfo* rel);
 // push down, and the planner hook need not walk the plan.
 uint64_t ScansPlanned();
 
+// The total cost of the path that NewScanPath makes without a lookup.
+Cost CostOfScanPath(const RelOptInfo* rel, const ParamPathInfo* parameters);
+
 }  // namespace firn

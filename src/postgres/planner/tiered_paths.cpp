@@ -22,12 +22,14 @@ void CollectIndexPaths(Path* path, std::vector<const IndexPath*>& found) {
 
 // The cheapest way to read the files, given the same outer rows as a heap path.
 Path* PathOfFiles(RelOptInfo* rel, ParamPathInfo* parameters, const std::vector<LookupPath>& lookups) {
-  Path* best = NewScanPath(rel, parameters, nullptr, /*files_only=*/true);
+  const LookupPath* best = nullptr;
+  Cost least = CostOfScanPath(rel, parameters);
   for (const LookupPath& lookup : lookups) {
-    if (lookup.parameters == parameters && lookup.total_cost < best->total_cost)
-      best = NewScanPath(rel, parameters, &lookup, /*files_only=*/true);
+    if (lookup.parameters != parameters || lookup.total_cost >= least) continue;
+    best = &lookup;
+    least = lookup.total_cost;
   }
-  return best;
+  return NewScanPath(rel, parameters, best, /*files_only=*/true);
 }
 
 bool StartsWithNewest(List* order) { return order != NIL && IsDescending(static_cast<PathKey*>(linitial(order))); }

@@ -75,22 +75,18 @@ std::optional<GateSpec::Order> OrderOfMerge(const MergeAppend* merge, const Cust
   return GateSpec::Order{column->varattno, slot_index, order == type->gt_opr, merge->nullsFirst[0], merge->numCols > 1};
 }
 
-// A node with the estimates of `like`, whose columns are shown as the entries of `targets`.
-CustomScan* NewNode(const Plan* like, List* targets, const CustomScanMethods& methods) {
-  auto* node = Pg([] { return makeNode(CustomScan); });
-  Plan& own = node->scan.plan;
-  own = *like;
-  own.type = T_CustomScan;
-  own.lefttree = own.righttree = nullptr;
-  own.targetlist = own.qual = own.initPlan = NIL;
-  node->methods = &methods;
-  node->custom_scan_tlist = targets;
-  for (TargetEntry* entry : Each<TargetEntry>(targets)) {
-    TargetEntry* copy = Pg(flatCopyTargetEntry, entry);
-    copy->expr = &Pg(makeVarFromTargetEntry, INDEX_VAR, entry)->xpr;
-    own.targetlist = Pg(lappend, own.targetlist, copy);
-  }
-  return node;
+// A gate that stands for `branch`, whose columns are shown as the entries of `targets`.
+CustomScan* NewGate(const Plan* branch, List* targets) {
+  CustomScan* gate = NewNodeInPlaceOf(branch, archive_gate_methods);
+  gate->custom_scan_tlist = targets;
+  Pg([&] {
+    for (TargetEntry* entry : Each<TargetEntry>(targets)) {
+      TargetEntry* copy = flatCopyTargetEntry(entry);
+      copy->expr = &makeVarFromTargetEntry(INDEX_VAR, entry)->xpr;
+      gate->scan.plan.targetlist = lappend(gate->scan.plan.targetlist, copy);
+    }
+  });
+  return gate;
 }
 
 // Returns whether the gate may return a made-up row.
@@ -103,7 +99,7 @@ bool AddGate(const PlannedStmt* statement, Plan*& branch, const MergeAppend* mer
   if (!IsIceberg(table.get())) return false;
   spec.order = OrderOfMerge(merge, scan);
   // A table with no buffer locks all its rows, and whether a statement must do that is found by running its scan.
-  const bool has_buffer = TransactionIdIsValid(table->rd_rel->relfrozenxid);
+  const bool has_buffer = HasHeap(table.get());
   const bool only_reads =
       statement->commandType == CMD_SELECT && statement->rowMarks == NIL && !statement->hasModifyingCTE;
   if (!use.files_only && (!table->rd_rel->relispartition || use.is_cursor || IsTiered(table.get()) ||
@@ -113,7 +109,7 @@ bool AddGate(const PlannedStmt* statement, Plan*& branch, const MergeAppend* mer
   const Plan& plan = scan->scan.plan;
   spec.scans_only =
       scans_only || Pg(contain_subplans, AsNode(plan.qual)) || Pg(contain_subplans, AsNode(plan.targetlist));
-  CustomScan* gate = NewNode(branch, plan.targetlist, archive_gate_methods);
+  CustomScan* gate = NewGate(branch, plan.targetlist);
   for (Node* clause : Each<Node>(plan.qual)) AddCondition(clause, spec, gate->custom_exprs);
   gate->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
   gate->custom_relids = Pg(bms_make_singleton, static_cast<int>(spec.range_table_index));

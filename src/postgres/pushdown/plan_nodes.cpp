@@ -262,15 +262,9 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_
     query.plan.not_pushed_because = "Sort: " + order.reason;
   }
 
-  auto* node = Pg([] { return makeNode(CustomScan); });
+  CustomScan* node = NewNodeInPlaceOf(plan, query_pushdown_methods);
   Plan& own = node->scan.plan;
-  own = *plan;
-  own.type = T_CustomScan;
-  own.lefttree = own.righttree = nullptr;
-  own.targetlist = own.qual = own.initPlan = NIL;
-  own.parallel_aware = own.parallel_safe = own.async_capable = false;
   node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE | CUSTOMPATH_SUPPORT_PROJECTION;
-  node->methods = &query_pushdown_methods;
   Outputs outputs(query, node, block);
   for (TargetEntry* entry : Each<TargetEntry>(plan->targetlist)) {
     const Column& column = block.columns.at(entry->resno);

@@ -35,15 +35,17 @@ bool CannotFail(Plan* plan) {
 }  // namespace
 
 std::vector<Plan**> ChildrenOf(Plan* plan) {
-  std::vector<Plan**> children;
-  for (Plan** child : {&plan->lefttree, &plan->righttree}) {
-    if (*child != nullptr) children.push_back(child);
-  }
-  if (auto* scan = FIRN_AS(SubqueryScan, plan)) children.push_back(&scan->subplan);
   List* list = NIL;
   if (const auto* append = FIRN_AS(Append, plan)) list = append->appendplans;
   if (const auto* merge = FIRN_AS(MergeAppend, plan)) list = merge->mergeplans;
   if (const auto* custom = FIRN_AS(CustomScan, plan)) list = custom->custom_plans;
+  std::vector<Plan**> children;
+  children.reserve(list_length(list));
+  for (Plan** child : {&plan->lefttree, &plan->righttree}) {
+    if (*child != nullptr) children.push_back(child);
+  }
+  if (auto* scan = FIRN_AS(SubqueryScan, plan)) children.push_back(&scan->subplan);
+
   for (int i = 0; i < list_length(list); ++i)
     children.push_back(reinterpret_cast<Plan**>(&list->elements[i].ptr_value));
   return children;
@@ -59,7 +61,7 @@ Plan* SubplanOf(const PlannedStmt* statement, int plan_id) {
 }
 
 bool ReadsIceberg(const PlannedStmt* statement, Plan* plan) {
-  Pg(check_stack_depth);
+  if (stack_is_too_deep()) Pg(check_stack_depth);
   if (const auto* cte = FIRN_AS(CteScan, plan)) return ReadsIceberg(statement, SubplanOf(statement, cte->ctePlanId));
   return AsUntranslatedScan(plan) != nullptr ||
          std::ranges::any_of(ChildrenOf(plan), [&](Plan** child) { return ReadsIceberg(statement, *child); });
@@ -75,7 +77,11 @@ bool HasOneRowAtMost(const Plan* plan) {
 }
 
 std::vector<Plan*> AllNodes(const PlannedStmt* statement) {
-  std::vector<Plan*> nodes = {statement->planTree};
+  constexpr size_t kNodesOfSmallPlan = 16;
+  std::vector<Plan*> nodes;
+  nodes.reserve(kNodesOfSmallPlan);
+  nodes.push_back(statement->planTree);
+
   std::ranges::copy_if(Each<Plan>(statement->subplans), std::back_inserter(nodes),
                        [](const Plan* plan) { return plan != nullptr; });
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -147,6 +153,18 @@ Plan* PlaceAbove(Plan* parent, Plan* child, int count) {
     parent->targetlist = Pg(lappend, parent->targetlist, copy);
   }
   return parent;
+}
+
+CustomScan* NewNodeInPlaceOf(const Plan* plan, const CustomScanMethods& methods) {
+  auto* node = Pg([] { return makeNode(CustomScan); });
+  Plan& own = node->scan.plan;
+  own = *plan;
+  own.type = T_CustomScan;
+  own.lefttree = own.righttree = nullptr;
+  own.targetlist = own.qual = own.initPlan = NIL;
+  own.parallel_aware = own.parallel_safe = own.async_capable = false;
+  node->methods = &methods;
+  return node;
 }
 
 Var* OuterVar(const TargetEntry* entry) {

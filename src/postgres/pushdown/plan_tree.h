@@ -54,6 +54,9 @@ bool IsNullConstant(const Expr* expression);
 // Sets the new node `parent` above `child`, to pass on the first `count` of its columns.
 Plan* PlaceAbove(Plan* parent, Plan* child, int count);
 
+// A node with the estimates and parameters of `plan`, but none of its children, columns or conditions.
+CustomScan* NewNodeInPlaceOf(const Plan* plan, const CustomScanMethods& methods);
+
 // An OUTER_VAR reference to an entry of the child's target list.
 Var* OuterVar(const TargetEntry* entry);
 

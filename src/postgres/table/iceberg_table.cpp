@@ -16,19 +16,28 @@ Oid AccessMethodOf(Oid relid) {
   return method;
 }
 
+// Call it through Pg.
+bool HasOurHandler(Oid access_method) {
+  HeapTuple tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(access_method));
+  if (tuple == nullptr) return false;
+  const FormData_pg_am method = *static_cast<Form_pg_am>(GETSTRUCT(tuple));
+  ReleaseSysCache(tuple);
+  if (method.amtype != AMTYPE_TABLE) return false;
+  const TableAmRoutine* routine = GetTableAmRoutine(method.amhandler);  // Our handler sets iceberg_routine.
+  return routine == iceberg_routine;
+}
+
 }  // namespace
 
 bool IsIcebergAccessMethod(Oid access_method) {
   if (!OidIsValid(access_method) || access_method == HEAP_TABLE_AM_OID) return false;
-  return Pg([&] {
-    HeapTuple tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(access_method));
-    if (tuple == nullptr) return false;
-    const FormData_pg_am method = *static_cast<Form_pg_am>(GETSTRUCT(tuple));
-    ReleaseSysCache(tuple);
-    if (method.amtype != AMTYPE_TABLE) return false;
-    const TableAmRoutine* routine = GetTableAmRoutine(method.amhandler);  // Our handler sets iceberg_routine.
-    return routine == iceberg_routine;
-  });
+  // Each statement asks several times, and to find out means calling the handler.
+  static Oid known = [] {
+    CacheRegisterSyscacheCallback(AMOID, [](Datum, int, uint32) { known = InvalidOid; }, 0);
+    return InvalidOid;
+  }();
+  if (access_method != known && Pg(HasOurHandler, access_method)) known = access_method;
+  return access_method == known;
 }
 
 bool IsIceberg(Relation relation) { return HasMetIceberg() && relation->rd_tableam == iceberg_routine; }

@@ -15,6 +15,9 @@ bool IsIcebergAccessMethod(Oid access_method);
 // False for a partitioned table, whose access method is only a default for its partitions, and for one that is gone.
 bool IsIceberg(Relation relation);
 bool IsIceberg(Oid relid);
+
+// Whether the main fork may hold tuples. Unlike the table's option, it needs no catalog lookup.
+inline bool HasHeap(Relation table) { return TransactionIdIsValid(table->rd_rel->relfrozenxid); }
 // Takes no lock, so the answer may be out of date by the time that a statement has one. False for null.
 bool NamesIcebergTable(const RangeVar* name);
 // Locks an Iceberg table that a function was given. Throws Error for anything else.

@@ -61,7 +61,7 @@ void SetInitialDefaults(TableLayout& layout, TupleDesc attributes, size_t known_
     iceberg::Field& field = layout.definition.schema[i];
     if (std::cmp_less_equal(field.id, known_ids)) continue;
     const Codec& codec = layout.codecs[i];
-    if (rewrite != nullptr && rewrite->rewrites_files) continue;  // Every row gets a value of its own.
+    if (rewrite != nullptr && rewrite->rewrites_files()) continue;  // Every row gets a value of its own.
     bool is_null = false;
     const Datum value = Pg(getmissingattr, attributes, int{AttributeOf(codec)}, &is_null);
     if (rewrite != nullptr && rewrite->defaults.contains(codec.number)) {

@@ -70,8 +70,6 @@ SharedLayout LayoutForRows(Relation relation);
 std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size_t column, Datum value);
 
 // Whether an open table is tiered in place.
-inline bool IsTiered(Relation table) {
-  return IsIceberg(table) && TransactionIdIsValid(table->rd_rel->relfrozenxid) && LayoutForRows(table)->is_tiered();
-}
+inline bool IsTiered(Relation table) { return IsIceberg(table) && HasHeap(table) && LayoutForRows(table)->is_tiered(); }
 
 }  // namespace firn

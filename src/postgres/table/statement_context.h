@@ -40,15 +40,24 @@ using InitialDefaults = std::map<AttrNumber, iceberg::Literal>;
 
 // A table that ALTER TABLE rewrites, and that is an Iceberg table before or afterwards. See ddl/rewrite.h.
 struct TableRewrite {
-  // For one that is an Iceberg table both before and afterwards, either is set.
-  bool keeps_files = false;
-  bool rewrites_files = false;
+  enum class Kind : uint8_t {
+    kConverts,  // To Iceberg, or from it.
+    kKeepsFiles,
+    kRewritesFiles,
+  };
+
+  bool keeps_files() const { return kind == Kind::kKeepsFiles; }
+  bool rewrites_files() const { return kind == Kind::kRewritesFiles; }
+
+  Kind kind = Kind::kConverts;
+
   std::set<iceberg::FieldId> retired_fields;  // Of the changed columns, which get new ids.
   bool reads_heap = false;                    // The scan has got past the files, to the heap of a tiered table.
   bool recomputes_column = false;
   bool computes_values = false;  // It keeps its files, and a column is new or recomputed.
   bool has_seen_row = false;
   bool has_taken_buffer = false;
+  bool has_taken_files = false;
   InitialDefaults defaults;  // The rewrite clears them from the catalog.
 };
 

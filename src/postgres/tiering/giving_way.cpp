@@ -92,6 +92,17 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work) {
 }
 
 // The wait for the lock has left the latch set, so Sleep would return at once.
+bool TryLocksUntil(TimestampTz deadline, const std::function<bool(int)>& try_for,
+                   const std::function<void()>& meanwhile) {
+  const int longest = ShortWaitMilliseconds();
+  for (int wait = std::min(kFirstWaitMilliseconds, longest); !try_for(wait); wait = std::min(wait * 3 / 2, longest)) {
+    if (GetCurrentTimestamp() > deadline) return false;
+    PauseAfterWaitOf(wait);
+    meanwhile();
+  }
+  return true;
+}
+
 void PauseAfterWaitOf(int milliseconds) {
   Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds,
      Pg(WaitEventInfo, WaitEvent::kArchiveDelay));

@@ -27,6 +27,12 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work);
 // After a wait for a lock timed out: sleeps for twice as long, so that the backends that queued behind it get through.
 void PauseAfterWaitOf(int milliseconds);
 
+// Calls `try_for` with ever longer waits, in milliseconds, until it gets its locks. It pauses after each failure, and
+// then calls `meanwhile`. Returns false once `deadline` has passed.
+bool TryLocksUntil(
+    TimestampTz deadline, const std::function<bool(int)>& try_for, const std::function<void()>& meanwhile = [] {});
+inline constexpr int kFirstWaitMilliseconds = 50;
+
 // For work that cannot call MustGiveWay now and then, such as VACUUM. Takes ShareUpdateExclusiveLock on the relations,
 // and runs `work`. If another backend starts to wait for one of them, cancels `work` and throws StartAgain.
 void RunUntilLockIsWanted(const std::vector<Oid>& relids, const std::function<void()>& work);

@@ -20,7 +20,6 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr int kFirstLockTryMs = 50;
 constexpr int64_t kLockGiveUpMicros = 10 * USECS_PER_MINUTE;
 
 Error CannotTier(Relation table, const std::string& why, const std::string& hint,
@@ -109,21 +108,16 @@ void LockWithoutHoldingUp(Oid relid, const std::function<void()>& prepare) {
     if (!OpenRelation(relid, ShareUpdateExclusiveLock))
       throw Error(sqlstate::kUndefinedTable, "the table has been dropped");
     prepare();
-    const int longest = ShortWaitMilliseconds();
-    for (int wait = std::min(kFirstLockTryMs, longest); !try_for(wait); wait = std::min(wait * 3 / 2, longest)) {
-      if (GetCurrentTimestamp() > deadline) {
-        throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(relid),
-                    "Other transactions kept using it for ten minutes.",
-                    "End the long transactions, which pg_locks shows, and try again.");
-      }
-      PauseAfterWaitOf(wait);
-    }
+    if (TryLocksUntil(deadline, try_for)) return;
+    throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(relid),
+                "Other transactions kept using it for ten minutes.",
+                "End the long transactions, which pg_locks shows, and try again.");
   };
   while (true) {
     try {
       return InSubtransaction(attempt);
     } catch (const StartAgain&) {
-      PauseAfterWaitOf(kFirstLockTryMs);
+      PauseAfterWaitOf(kFirstWaitMilliseconds);
     }
   }
 }

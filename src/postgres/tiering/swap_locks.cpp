@@ -17,8 +17,6 @@ extern "C" {
 namespace firn {
 namespace {
 
-constexpr int kFirstWaitMilliseconds = 50;
-
 // Besides the tables that it drops, DROP TABLE locks their TOAST tables, and each table on which one of their foreign
 // keys has triggers. DropReferencesTo locks the tables that refer to them.
 std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
@@ -86,17 +84,11 @@ bool SwapLocks::TryFor(int longest) const {
 }
 
 void SwapLocks::Take(TimestampTz deadline, const std::function<void()>& meanwhile) const {
-  const int longest = ShortWaitMilliseconds();
-  for (int wait = std::min(kFirstWaitMilliseconds, longest); !TryFor(wait); wait = std::min(wait * 3 / 2, longest)) {
-    if (GetCurrentTimestamp() > deadline) {
-      throw Error(sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent_) + " to swap a partition",
-                  "Other transactions kept using it, or a table that a foreign key links it to. The "
-                  "partition is still in place.",
-                  "End the long transactions, or raise give_up_after.");
-    }
-    PauseAfterWaitOf(wait);
-    meanwhile();
-  }
+  if (TryLocksUntil(deadline, [this](int wait) { return TryFor(wait); }, meanwhile)) return;
+  throw Error(
+      sqlstate::kLockNotAvailable, "could not lock table " + TableName(parent_) + " to swap a partition",
+      "Other transactions kept using it, or a table that a foreign key links it to. The partition is still in place.",
+      "End the long transactions, or raise give_up_after.");
 }
 
 }  // namespace firn
