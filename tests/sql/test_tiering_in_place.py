@@ -43,6 +43,7 @@ CHANGES = [
     "UPDATE orders SET total = total + 1.10 WHERE id IN (5, 970, 971) RETURNING *",
     "UPDATE orders SET id = -id WHERE id % 100 = 1 RETURNING id",
     "DELETE FROM orders WHERE id BETWEEN 965 AND 975 RETURNING *",
+    "DELETE FROM orders WHERE id IN (41, 42, 993) RETURNING id, xmax = pg_current_xact_id()::xid",
     "DELETE FROM customers WHERE id = 9",
     "INSERT INTO orders (id) VALUES (6), (990), (2000) ON CONFLICT (id) DO UPDATE SET n = orders.n + 1 RETURNING *",
     "MERGE INTO orders USING (VALUES (20), (995), (3000)) v(i) ON id = i WHEN MATCHED THEN UPDATE SET n = 0 "

@@ -11,4 +11,7 @@ void AddStorageCallbacks(TableAmRoutine& routine);
 void AddSlotCallbacks(TableAmRoutine& routine);
 void AddIndexBuildCallbacks(TableAmRoutine& routine);
 
+// Call it after an update or a delete. A row in a file has no header in which RETURNING could find its xmax.
+void NoteXmaxOfRemovedRow(Relation table, ItemPointerData tid);
+
 }  // namespace firn

@@ -133,6 +133,7 @@ TM_Result ChangeRow(const TableLayout& layout, const RowAccess& row, Snapshot cr
   if (crosscheck != InvalidSnapshot && !WasSeenBy(row.table, layout, *row.tid, crosscheck))
     throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update");
   const TM_Result result = change();
+  if (result == TM_Ok) NoteXmaxOfRemovedRow(row.table, *row.tid);
   if (result == TM_Ok && IsolationUsesXactSnapshot() &&
       (crosscheck != InvalidSnapshot || LocksOnlySingleRows(row.command)))
     HideFromOwnSnapshot(layout, row);

@@ -14,6 +14,23 @@ extern "C" {
 namespace firn {
 namespace {
 
+// RETURNING is evaluated right after each removal, so the last one is all that it can ask about.
+struct {
+  Oid table = InvalidOid;
+  ItemPointerData tid{};
+  TransactionId remover = InvalidTransactionId;
+} last_removal;
+
+TransactionId RemoverOf(TupleTableSlot* slot) {
+  const bool is_last = slot->tts_tableOid == last_removal.table && ItemPointerEquals(&slot->tts_tid, &last_removal.tid);
+  return is_last && TransactionIdIsCurrentTransactionId(last_removal.remover) ? last_removal.remover
+                                                                              : InvalidTransactionId;
+}
+
+bool NeedsSystemColumns(Relation table) {
+  return HasHeap(table) || table->rd_rel->relhasindex || table->rd_rel->relhastriggers || IsLogicalWorker();
+}
+
 // A buffered row has its own. A row in a file is as a frozen one, unless this transaction has written it.
 Datum SystemColumnOf(TupleTableSlot* slot, int attnum, bool* is_null) {
   const std::optional<uint64_t> row = ToRowNumber(slot->tts_tid);
@@ -26,6 +43,7 @@ Datum SystemColumnOf(TupleTableSlot* slot, int attnum, bool* is_null) {
       return value;
     }
     *is_null = false;
+    if (attnum == MaxTransactionIdAttributeNumber) return TransactionIdGetDatum(RemoverOf(slot));
     if (attnum != MinTransactionIdAttributeNumber) return Datum{0};
     return TransactionIdGetDatum(*row >= protocol::kFirstOwnRow ? Pg(GetTopTransactionId) : FrozenTransactionId);
   });
@@ -48,11 +66,13 @@ const TupleTableSlotOps* SlotsWithSystemColumns() {
 
 }  // namespace
 
+void NoteXmaxOfRemovedRow(Relation table, ItemPointerData tid) {
+  if (NeedsSystemColumns(table)) last_removal = {RelationGetRelid(table), tid, Pg(GetCurrentTransactionId)};
+}
+
 void AddSlotCallbacks(TableAmRoutine& routine) {
   routine.slot_callbacks = [](Relation table) {
-    const bool needs_xmin =
-        HasHeap(table) || table->rd_rel->relhasindex || table->rd_rel->relhastriggers || IsLogicalWorker();
-    return needs_xmin ? SlotsWithSystemColumns() : &TTSOpsVirtual;
+    return NeedsSystemColumns(table) ? SlotsWithSystemColumns() : &TTSOpsVirtual;
   };
 }
 
