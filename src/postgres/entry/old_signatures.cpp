@@ -16,7 +16,8 @@ bool IsOldSignature(const ObjectWithArgs* function) {
   const auto type_of = [](const TypeName* name) {
     return Pg(LookupTypeNameOid, static_cast<ParseState*>(nullptr), name, /*missing_ok=*/true);
   };
-  return std::strcmp(Pg(NameListToQuotedString, function->objname), "firn.add_archive_policy") == 0 &&
+  return list_length(function->objname) == 2 &&
+         std::strcmp(Pg(NameListToString, function->objname), "firn.add_archive_policy") == 0 &&
          std::ranges::equal(Each<TypeName>(function->objargs), kOldArguments, {}, type_of);
 }
 
