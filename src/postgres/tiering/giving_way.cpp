@@ -91,7 +91,6 @@ void WaitingAtMost(int milliseconds, const std::function<void()>& work) {
   }
 }
 
-// The wait for the lock has left the latch set, so Sleep would return at once.
 bool TryLocksUntil(TimestampTz deadline, const std::function<bool(int)>& try_for,
                    const std::function<void()>& meanwhile) {
   const int longest = ShortWaitMilliseconds();
@@ -103,6 +102,7 @@ bool TryLocksUntil(TimestampTz deadline, const std::function<bool(int)>& try_for
   return true;
 }
 
+// The wait for the lock has left the latch set, so Sleep would return at once.
 void PauseAfterWaitOf(int milliseconds) {
   Pg(WaitLatch, MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 2L * milliseconds,
      Pg(WaitEventInfo, WaitEvent::kArchiveDelay));
