@@ -1,6 +1,7 @@
 """Two servers with a subscription between them."""
 
 import itertools
+import re
 
 import pytest
 
@@ -8,6 +9,10 @@ from firn_tools.cluster import running_cluster
 from harness import Database, checked_cluster, in_any_order, wait_until
 
 numbers = itertools.count()
+
+# When a subscription changes, its worker restarts. PostgreSQL wakes the launcher before the old worker has let go of
+# its origin and its slot, so the first new worker may find them taken, and the next one goes on.
+CAME_TOO_EARLY = r"\[(\d+)\] ERROR: .*replication (?:origin with ID \d+ is already|slot \S+ is) active for PID"
 
 
 @pytest.fixture(scope="package")
@@ -44,6 +49,10 @@ class Link:
     def log(self):
         return self.target.cluster.log()[self.log_start :]
 
+    def failed_workers(self):
+        log = self.log()
+        return set(re.findall(r"\(PID (\d+)\) exited with exit code", log)) - set(re.findall(CAME_TOO_EARLY, log))
+
     def slots(self):
         return self.source.column("SELECT slot_name FROM pg_replication_slots")
 
@@ -53,7 +62,7 @@ class Link:
         written = self.source.value("SELECT pg_current_wal_insert_lsn()")
 
         def is_done():
-            assert "exited with exit code" not in self.log(), self.log()
+            assert not self.failed_workers(), self.log()
             is_synced = self.target.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel")
             self.source.run("SELECT pg_logical_emit_message(true, 'test', '')")
             passed = "SELECT bool_and(confirmed_flush_lsn >= %s) FROM pg_replication_slots"

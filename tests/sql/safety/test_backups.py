@@ -181,7 +181,8 @@ def test_a_standbys_snapshot_from_before_the_way_back_sees_all_rows_or_is_cancel
         reader.run("COMMIT")
     restore.result()
     position = db.value("SELECT pg_current_wal_lsn()")
-    wait_until(lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", position))
+    # The primary is asked, since with no patience the replay would cancel this question on the standby too.
+    wait_until(lambda: db.value("SELECT bool_and(replay_lsn >= %s) FROM pg_stat_replication", position))
     if feedback == "off":
         with pytest.raises(psycopg2.Error, match=r"conflict with recovery|closed"):
             reader.rows(count)
