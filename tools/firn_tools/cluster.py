@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import psycopg2
+
+from firn_tools import locales
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -76,13 +79,17 @@ class Cluster:
     def log(self) -> str:
         return (self.folder / "server.log").read_text(errors="replace")
 
+    def remove_disk_cache(self) -> None:
+        """For the next engine to start without one."""
+        shutil.rmtree(self.folder / "data/pgsql_tmp_firn/cache", ignore_errors=True)
+
     def engine_pid(self) -> int:
         return int(self.log().rsplit("started firn-engine with process id ", 1)[1].split()[0])
 
     def _script(self, action: str, *arguments: str) -> str:
         result = subprocess.run(
             [str(ROOT / "scripts/cluster"), action, str(self.folder), *arguments],
-            env={**os.environ, "AWS_EC2_METADATA_DISABLED": "true", **self.environment},
+            env={**os.environ, "AWS_EC2_METADATA_DISABLED": "true", "LOCPATH": str(locales.FOLDER), **self.environment},
             capture_output=True,
             text=True,
         )

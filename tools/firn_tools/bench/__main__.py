@@ -13,6 +13,7 @@ from firn_tools.bench import (
     maintenance,
     overheads,
     queries,
+    real_queries,
     tables,
     tiering,
     write_buffer,
@@ -34,6 +35,7 @@ ON_BOTH = [
     overheads.pruning,
 ]
 ON_FOLDER = [*ON_BOTH, tables.metadata_changes, maintenance.vacuuming, tiering.hot_partitions, overheads.heap_tables]
+ON_FOLDER += [real_queries.web_analytics, real_queries.orders_and_events, real_queries.dashboards]
 ON_BUCKET = [*ON_BOTH, overheads.cached_reads]
 # Each of these prints a table of its own.
 REPORTS = [

@@ -58,9 +58,7 @@ class Bench:
         return f"read_parquet('{folder}/data/*.parquet')"
 
     def timed(self, sql: str) -> float:
-        start = time.perf_counter()
-        self.session.run(sql)
-        return time.perf_counter() - start
+        return timed(self.session, sql)
 
     def create(self, table: str, options: str | None) -> None:
         """An Iceberg table with `options`, or with None a heap table."""
@@ -98,9 +96,16 @@ class Bench:
 
     def restart(self, settings: Mapping[str, str]) -> None:
         self.cluster.stop()
+        self.cluster.remove_disk_cache()
         self.cluster.settings = {**SETTINGS, **settings}
         self.cluster.start()
         self.session = self.cluster.connect()
+
+
+def timed(session: Session, sql: str) -> float:
+    start = time.perf_counter()
+    session.run(sql)
+    return time.perf_counter() - start
 
 
 def medians(ours: Trial, baseline: Trial, runs: int) -> tuple[float, float]:

@@ -42,7 +42,7 @@ def tpch(bench: Bench) -> None:
             duckdb.check(sql, bench.session.rows(sql))
             times[number] = medians(partial(bench.timed, sql), partial(duckdb.timed, sql), bench.runs)
     ours, theirs = map(sum, zip(*times.values(), strict=True))
-    bench.report(f"TPC-H at scale {scale:g}, in total", "duckdb", ours, theirs, 1.15)
+    bench.report(f"TPC-H at scale {scale:g}, in total", "duckdb", ours, theirs, 1.0)
     slowest = sorted(times, key=lambda number: times[number][1] / times[number][0])
     for number in slowest[:1] + [number for number in slowest[1:] if times[number][0] > 1.5 * times[number][1]]:
         bench.report(f"TPC-H query {number}", "duckdb", *times[number], 1.5)

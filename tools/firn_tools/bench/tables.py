@@ -38,7 +38,7 @@ def copying(bench: Bench) -> None:
         lambda: bench.timed(out.format("ice")),
         "from heap",
         lambda: bench.timed(out.format("source")),
-        target=2.0,
+        target=1.1,
     )
 
 
@@ -91,7 +91,7 @@ def compare_changes(bench: Bench, work: str, statement: str) -> None:
         bench.session.run("CHECKPOINT")
         return bench.timed(statement.format(table))
 
-    bench.compare(work, lambda: change("ice", BY_MONTH), "heap", lambda: change("heap", None), target=1.0)
+    bench.compare(work, lambda: change("ice", BY_MONTH), "heap", lambda: change("heap", None), target=0.5)
     bench.check(CHECKSUM, "ice", "heap")
 
 
