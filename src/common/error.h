@@ -26,6 +26,7 @@ inline constexpr char kCharacterNotInRepertoire[] = "22021";
 inline constexpr char kInvalidParameterValue[] = "22023";
 inline constexpr char kInvalidLogarithm[] = "2201E";
 inline constexpr char kInvalidPower[] = "2201F";
+inline constexpr char kInvalidWidthBucket[] = "2201G";
 inline constexpr char kInvalidEscapeSequence[] = "22025";
 inline constexpr char kInvalidLimit[] = "2201W";
 inline constexpr char kInvalidOffset[] = "2201X";

@@ -25,7 +25,7 @@ DataFiles::DataFiles(storage::ObjectStore& store, size_t memory_bytes, size_t di
     : read_ahead_slots(SlotsFor(memory_bytes, disk_bytes)),
       store_(store),
       seals_(memory_bytes),
-      cache_(std::string(protocol::kEngineFolder) + "/cache", disk_bytes) {}
+      cache_(protocol::kDiskCacheFolder, disk_bytes) {}
 
 std::unique_ptr<storage::InputFile> DataFiles::Open(const std::string& url, std::optional<int64_t> size,
                                                     storage::DiskCache::OnMiss on_miss) {

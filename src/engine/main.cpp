@@ -24,11 +24,19 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Removes what an earlier engine left: its socket, its disk cache, whose index was in memory, and its spill files.
+// Removes what an earlier engine left, such as its socket and its spill files, but not its disk cache. A standby's goes
+// too: it never hears of firn.purge, so a restart is how erased rows leave its disk.
 void ResetEngineFolder() {
   namespace fs = std::filesystem;
-  fs::remove_all(firn::protocol::kEngineFolder);
   fs::create_directory(firn::protocol::kEngineFolder);
+  const fs::path standby_mark = fs::path(firn::protocol::kEngineFolder) / "standby";
+  const bool is_standby = fs::exists("standby.signal") || fs::exists("recovery.signal");
+  const bool keeps_cache = !is_standby && !fs::exists(standby_mark);
+  for (const fs::path& left : fs::directory_iterator(firn::protocol::kEngineFolder)) {
+    if (left != standby_mark && (!keeps_cache || left != firn::protocol::kDiskCacheFolder)) fs::remove_all(left);
+  }
+  fs::remove(standby_mark);
+  if (is_standby) fs::create_directory(standby_mark);  // For the first start after its promotion.
   fs::permissions(firn::protocol::kEngineFolder, fs::perms::owner_all);
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "common/numbers.h"
+#include "protocol/wire.h"
 
 namespace firn::protocol {
 
@@ -51,6 +52,49 @@ struct CaseEntry {
   uint8_t length;
   std::array<char, 10> replacement;
 };
+
+// A linguistic collation is a BLOB of this, encoded. The engine compares text with the library that the server uses.
+struct Collation {
+  std::string icu_library;  // Its path. Empty for a collation of the C library's.
+  std::string version;      // Of ICU's collator, or of the C library.
+  std::string locale;
+  std::string icu_rules;
+
+  FIRN_FIELDS(icu_library, version, locale, icu_rules)
+};
+
+// A format of to_char() is a BLOB of these. A character that stands for itself is one for each of its bytes.
+struct FormatPart {
+  enum class Field : uint8_t {
+    kByte,
+    kYear,
+    kYearOfCentury,
+    kIsoYear,
+    kQuarter,
+    kMonth,
+    kIsoWeek,
+    kDayOfYear,
+    kDay,
+    kDayOfWeek,
+    kIsoDayOfWeek,
+    kHour,
+    kHourOfClock,
+    kMinute,
+    kSecond,
+    kMillisecond,
+    kMicrosecond,
+    kMonthName,
+    kDayName,
+    kMeridiem,
+  };
+  enum class Case : uint8_t { kInitial, kUpper, kLower };
+
+  Field field = Field::kByte;
+  uint8_t width = 0;  // A number is padded with zeros, and a name with spaces. kShortName cuts a name instead.
+  Case letters = Case::kInitial;
+  char byte = 0;
+};
+inline constexpr uint8_t kShortName = 3;
 
 // The units of extract() and date_trunc().
 enum class TimeField : uint8_t {

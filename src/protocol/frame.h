@@ -14,6 +14,7 @@ namespace firn::protocol {
 // Backups skip names that start with "pgsql_tmp".
 inline constexpr char kEngineFolder[] = "pgsql_tmp_firn";
 inline constexpr char kEngineSocket[] = "pgsql_tmp_firn/socket";
+inline constexpr char kDiskCacheFolder[] = "pgsql_tmp_firn/cache";
 inline constexpr char kCountersFile[] = "pgsql_tmp_firn/counters";
 
 // The content of kCountersFile. A backend can read it even when the engine is too stuck to answer a request.
@@ -25,14 +26,14 @@ struct EngineCounters {
 };
 
 // Raise it with any change to a message.
-inline constexpr uint16_t kProtocolVersion = 8;
+inline constexpr uint16_t kProtocolVersion = 9;
 
 // A connection carries one request at a time; messages.h says which frames belong to each. An error closes the
 // connection, and the backend closes it to cancel a request.
 // The engine sends kAccepted before it starts on any request but a DiscardRequest. If the engine dies before that, the
 // backend knows that nothing was done, and can send the request to the next engine. For a LookupRequest, which
 // changes nothing and must be quick, kAccepted comes together with the reply.
-enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted };
+enum class FrameKind : uint32_t { kRequest, kReply, kBatch, kBytes, kEnd, kError, kAccepted, kCall };
 
 // After an upgrade without a restart, the loaded extension may meet a newer engine. Every release must keep this struct
 // as it is, so that CheckVersion can report the mismatch.

@@ -25,9 +25,30 @@ namespace firn::protocol {
 inline constexpr uint64_t kFirstOwnRow = uint64_t{1} << 45;
 inline constexpr uint64_t kRowNumberLimit = uint64_t{1} << 46;
 
-// count(*) need not read a file in which every row matches. The DuckDB variable "unread_N" holds the
-// ScanReport::whole_file_rows of scan N, for the SQL to add.
-inline constexpr char kWholeFileRowsVariable[] = "unread_";
+// An aggregate over one scan that metadata may answer for a file in which every row matches, so that it is not read.
+// The DuckDB variable "unread_N_M" holds the value of scan N's summary M over all such files, for the SQL to merge.
+struct Summary {
+  enum class Kind : uint8_t { kRows, kValues, kMin, kMax };
+
+  Kind kind = Kind::kRows;
+  iceberg::FieldId field = 0;
+
+  FIRN_FIELDS(kind, field)
+};
+
+inline std::string SummaryVariable(size_t scan, size_t summary) {
+  return "unread_" + std::to_string(scan) + "_" + std::to_string(summary);
+}
+
+// Says that the query uses only the first `count` rows of a scan, in an order that starts with this column.
+struct FirstRows {
+  iceberg::FieldId field = 0;
+  bool is_descending = false;
+  bool nulls_first = false;
+  int64_t count = 0;
+
+  FIRN_FIELDS(field, is_descending, nulls_first, count)
+};
 
 // In a query's SQL, scan N is `iceberg_scan('N')`. Beside the table's columns, the SQL can select the index of a row's
 // file, the row's number, and its `_row_id` of format version 3.
@@ -39,6 +60,18 @@ inline constexpr char kRowLineageSql[] = "coalesce(firn_lineage, firn_first_line
 // Rows that the backend sends with a query are its inputs. In the SQL, input N is `heap_rows(N)`.
 inline constexpr char kInputFunction[] = "heap_rows";
 inline constexpr size_t kInputBatchRows = 2048;
+
+// A function that the engine lacks is computed by the backend. In the SQL, `backend_call(N, arguments...)` is the value
+// of the backend's expression N. At any time after the inputs, the engine may send a Call frame with arguments that it
+// has not met before. The backend answers with a Batch frame of their results, or hangs up.
+inline constexpr char kCallFunction[] = "backend_call";
+
+struct Call {
+  int32_t expression = 0;
+  Batch arguments;
+
+  FIRN_FIELDS(expression, arguments)
+};
 
 // Inserted rows that are in a file. A staged file is neither partitioned nor sorted, and is rewritten at commit.
 struct PendingFile {
@@ -91,7 +124,10 @@ struct TableScan {
   std::string changed_since;       // An earlier version. Skips files that can show no row which was not visible there.
   // The SQL does not name this scan: its files are read as part of that earlier one, whose other members apply.
   std::optional<int32_t> part_of;
-  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since, part_of)
+  std::vector<Summary> summaries;  // If set, a whole file is taken only if its metadata has them all.
+  std::optional<FirstRows> first_rows;
+  FIRN_FIELDS(view, columns, predicate, window, include_deleted, take_whole_files, changed_since, part_of, summaries,
+              first_rows)
 };
 
 struct ScanReport {
@@ -139,14 +175,22 @@ struct QueryRequest {
     FIRN_FIELDS(scans, plan, written)
   };
 
+  struct Input {
+    iceberg::Schema schema;
+    uint64_t estimated_rows = 0;
+
+    FIRN_FIELDS(schema, estimated_rows)
+  };
+
   std::string sql;                    // Holds no text that a user wrote: values are parameters.
   std::vector<Parameter> parameters;  // $1, $2, ...
   std::vector<TableScan> scans;
-  std::vector<iceberg::Schema> inputs;
+  std::vector<Input> inputs;
+  std::vector<iceberg::Type> calls;   // The result type of each expression of the backend's. See Call.
   bool explain = false;               // No input is sent then.
   std::optional<WriteRequest> write;  // If set, the result is written to files instead of being sent.
   bool only_scans = false;            // The SQL returns rows of one scan, so none if that has no file.
-  FIRN_FIELDS(sql, parameters, scans, inputs, explain, write, only_scans)
+  FIRN_FIELDS(sql, parameters, scans, inputs, calls, explain, write, only_scans)
 };
 
 // Writes the data and delete files that a transaction's pending changes still need. This is the slow part of a commit,

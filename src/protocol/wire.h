@@ -145,7 +145,9 @@ class Decoder {
 };
 
 Buffer Encode(const auto& value) {
+  constexpr size_t kBytesOfSmallValue = 128;
   Buffer bytes;
+  bytes.Reserve(kBytesOfSmallValue);
   Encoder(bytes).Put(value);
   return bytes;
 }

@@ -7,9 +7,14 @@
 #include <algorithm>
 #include <format>
 
+#include <charconv>
+#include <chrono>
+#include <filesystem>
+#include <set>
 #include "common/buffer.h"
 #include "common/descriptor.h"
 #include "common/error.h"
+#include "common/numbers.h"
 
 namespace firn::storage {
 namespace {
@@ -25,6 +30,38 @@ std::string BlockKey(const std::string& file_key, int64_t block) { return std::f
 
 // Each block also takes an entry in memory, so small ones count for more.
 size_t ChargeFor(size_t pages) { return std::max<size_t>(pages * kCachePageBytes, kLeastChargedBytes); }
+
+std::shared_ptr<const std::string> OwnedPath(std::string path) {
+  return {new std::string(std::move(path)), [](const std::string* name) {
+            unlink(name->c_str());
+            delete name;
+          }};
+}
+
+// A block's file has its bytes, their pages' checksums, its key, and then this.
+struct EntryEnd {
+  uint32_t block_bytes;
+  uint32_t key_bytes;
+  uint32_t checksum;  // Of the pages' checksums and the key.
+};
+
+bool ReadEntry(const std::string& path, std::string& key, int64_t& size, std::vector<uint32_t>& checksums) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const int64_t end = lseek(file.get(), 0, SEEK_END) - static_cast<int64_t>(sizeof(EntryEnd));
+  EntryEnd last{};
+  if (end < 0 || pread(file.get(), &last, sizeof last, end) != sizeof last) return false;
+  size = last.block_bytes;
+  checksums.resize((std::min(size, kCacheBlockBytes) + kCachePageBytes - 1) / kCachePageBytes);
+  const size_t checksum_bytes = checksums.size() * sizeof(uint32_t);
+  if (size > kCacheBlockBytes || std::cmp_not_equal(size + checksum_bytes + last.key_bytes, end)) return false;
+  std::string entry(end - size, 0);
+  if (pread(file.get(), entry.data(), entry.size(), size) != std::ssize(entry) ||
+      crc32c::Crc32c(entry) != last.checksum)
+    return false;
+  for (size_t i = 0; i < checksums.size(); ++i) checksums[i] = Load<uint32_t>(&entry[i * sizeof(uint32_t)]);
+  key = entry.substr(checksum_bytes);
+  return true;
+}
 
 bool HasRoom(const std::string& folder) {
   struct statvfs disk{};
@@ -147,7 +184,7 @@ class DiskCache::Output : public OutputFile {
       const auto block = cache_.blocks_.Find(BlockKey(key_, i));
       if (!block) continue;
       cache_.blocks_.Erase(BlockKey(key_, i));
-      cache_.blocks_.Put(BlockKey(SizedKey(key_, size_), i), *block, ChargeFor(block->checksums.size()));
+      cache_.Enter(BlockKey(SizedKey(key_, size_), i), *block);
     }
   }
 
@@ -166,8 +203,28 @@ class DiskCache::Output : public OutputFile {
 };
 
 DiskCache::DiskCache(std::string folder, size_t capacity_bytes)
-    : folder_(std::move(folder)), is_on_(capacity_bytes > 0), blocks_(capacity_bytes) {
+    : folder_(std::move(folder)),
+      is_on_(capacity_bytes > 0),
+      first_serial_(std::chrono::system_clock::now().time_since_epoch().count()),
+      blocks_(capacity_bytes) {
   mkdir(folder_.c_str(), S_IRWXU);
+  loaded_ = std::async(std::launch::async, [this] { LoadEntries(); });
+}
+
+// The oldest first, so that they are the first to go. A file that is not whole goes at once.
+void DiskCache::LoadEntries() {
+  std::set<uint64_t> serials;
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator(folder_, ignored))
+    serials.insert(std::strtoull(file.path().filename().c_str(), nullptr, 10));
+  for (const uint64_t serial : serials) {
+    if (serial >= first_serial_ && serial <= serial_) continue;
+    Block block{OwnedPath(std::format("{}/{}", folder_, serial))};
+    std::string key;
+    if (!is_on_ || !ReadEntry(*block.path, key, block.size, block.checksums)) continue;
+    const size_t charge = ChargeFor(block.checksums.size());
+    blocks_.Put(key, std::move(block), charge);
+  }
 }
 
 std::unique_ptr<InputFile> DiskCache::Cached(const std::string& key, std::unique_ptr<InputFile> file, OnMiss on_miss) {
@@ -179,6 +236,7 @@ std::unique_ptr<OutputFile> DiskCache::CachingWrites(std::string key, std::uniqu
 }
 
 void DiskCache::Evict(const std::function<bool(const std::string&)>& is_unwanted) {
+  loaded_.get();
   blocks_.EraseIf([&](const std::string& key) { return is_unwanted(key.substr(0, key.find('\n'))); });
 }
 
@@ -191,7 +249,8 @@ bool DiskCache::Get(const std::string& key, int64_t offset, int64_t count, char*
   Buffer space;
   char* bytes = space.Extend(pages * kCachePageBytes);
   const Descriptor file(open(block->path->c_str(), O_RDONLY | O_CLOEXEC));
-  const int64_t size = pread(file.get(), bytes, pages * kCachePageBytes, first * kCachePageBytes);
+  const int64_t wanted = std::clamp(block->size - first * kCachePageBytes, int64_t{0}, pages * kCachePageBytes);
+  const int64_t size = pread(file.get(), bytes, wanted, first * kCachePageBytes);
   bool is_intact = size >= skipped + count && first + pages <= std::ssize(block->checksums);
   for (int64_t page = 0, at = 0; is_intact && page < pages; ++page, at += kCachePageBytes)
     is_intact = crc32c::Crc32c(bytes + at, std::min(kCachePageBytes, size - at)) == block->checksums[first + page];
@@ -205,18 +264,25 @@ bool DiskCache::Get(const std::string& key, int64_t offset, int64_t count, char*
 
 void DiskCache::Put(const std::string& key, std::string_view bytes) {
   if (!HasRoom(folder_)) return;
-  const std::shared_ptr<const std::string> path(new std::string(std::format("{}/{}", folder_, ++serial_)),
-                                                [](const std::string* name) {
-                                                  unlink(name->c_str());
-                                                  delete name;
-                                                });
+  const auto path = OwnedPath(std::format("{}/{}", folder_, ++serial_));
   const Descriptor file(open(path->c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file || write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) return;
-  Block block{path};
+  Block block{path, std::ssize(bytes)};
   for (int64_t at = 0; at < std::ssize(bytes); at += kCachePageBytes)
     block.checksums.push_back(crc32c::Crc32c(&bytes[at], std::min(kCachePageBytes, std::ssize(bytes) - at)));
-  const size_t charge = ChargeFor(block.checksums.size());
-  blocks_.Put(key, std::move(block), charge);
+  Enter(key, block);
+}
+
+void DiskCache::Enter(const std::string& key, const Block& block) {
+  std::string entry;
+  for (const uint32_t checksum : block.checksums) entry += LittleEndian(checksum);
+  entry += key;
+  entry += LittleEndian(
+      EntryEnd{static_cast<uint32_t>(block.size), static_cast<uint32_t>(key.size()), crc32c::Crc32c(entry)});
+  const Descriptor file(open(block.path->c_str(), O_WRONLY | O_CLOEXEC));
+  // It replaces that of a key that is shorter. Without it, the block serves this engine only.
+  std::ignore = pwrite(file.get(), entry.data(), entry.size(), block.size);
+  blocks_.Put(key, block, ChargeFor(block.checksums.size()));
 }
 
 }  // namespace firn::storage

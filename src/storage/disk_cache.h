@@ -2,7 +2,8 @@
 
 // A read from a bucket costs a network round trip, and queries read the same files again and again. So blocks of remote
 // files are kept on the local disk, within a budget. The cache is never the only copy: a block that cannot be written
-// is not kept, and one that fails its checksum is fetched again. The index is in memory, so a new engine starts empty.
+// is not kept, and one that fails its checksum is fetched again. The index is in memory. A block's file ends in
+// its entry, from which the next engine builds the index again.
 
 #include <atomic>
 #include <functional>
@@ -21,7 +22,7 @@ namespace firn::storage {
 // May be shared between threads.
 class DiskCache {
  public:
-  // `folder` is empty or absent.
+  // It takes over the blocks that are in `folder`, in the background.
   DiskCache(std::string folder, size_t capacity_bytes);
 
   // Called with the offset of a read that has to wait for the store, so that the caller can read ahead. Not called if
@@ -44,19 +45,25 @@ class DiskCache {
   class Output;
   struct Block {
     std::shared_ptr<const std::string> path;  // The file is unlinked when the last copy of this pointer goes.
-    std::vector<uint32_t> checksums;          // One for each page, so that a small read need not check the whole block.
+    int64_t size = 0;
+    std::vector<uint32_t> checksums;  // One for each page, so that a small read need not check the whole block.
   };
 
   bool Get(const std::string& key, int64_t offset, int64_t count, char* out);
   void Put(const std::string& key, std::string_view bytes);
+  // Appends the block's entry to its file, and adds it to the index.
+  void Enter(const std::string& key, const Block& block);
+  void LoadEntries();
 
   const std::string folder_;
   const bool is_on_;
-  std::atomic<uint64_t> serial_ = 0;
+  const uint64_t first_serial_;  // A block's file is named by its number. Those of earlier engines are lower.
+  std::atomic<uint64_t> serial_ = first_serial_;
   LruCache<Block> blocks_;
   std::mutex mutex_;
   // Blocks that a thread is fetching. Other threads wait for it instead of fetching them too.
   std::unordered_map<std::string, std::shared_future<void>> in_flight_;
+  std::shared_future<void> loaded_;
 };
 
 }  // namespace firn::storage

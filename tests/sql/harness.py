@@ -17,6 +17,7 @@ from psycopg2.extensions import TRANSACTION_STATUS_ACTIVE
 from pyiceberg.catalog.sql import SqlCatalog
 from sqlalchemy import URL
 
+from firn_tools import locales
 from firn_tools.cluster import Session, running_cluster
 
 AS_PRINTED = psycopg2.extensions.new_type(tuple(psycopg2.extensions.string_types), "PRINTED", lambda text, _: text)
@@ -30,6 +31,13 @@ def fails(session, sql, code, *parameters):
         session.run(sql, *parameters)
     assert caught.value.pgcode == code, f"{sql}: {caught.value}"
     return caught.value.diag
+
+
+def libc_database():
+    """The rest of CREATE DATABASE, for a linguistic collation of the C library's."""
+    if not locales.DEFINITION.exists():
+        pytest.skip(locales.WHY_ABSENT)
+    return f"LOCALE_PROVIDER libc LOCALE '{locales.libc_en_us()}' TEMPLATE template0"
 
 
 def check_setup(session, location=None):
@@ -114,9 +122,12 @@ class Database(Session):
 
         wait_until(is_up)
 
-    def restart_engine(self):
+    def restart_engine(self, keeps_disk_cache=False):
         """Which empties its caches."""
         pid = self.value("SELECT pid FROM firn.engine")
+        if not keeps_disk_cache:
+            freeze(pid)
+            self.cluster.remove_disk_cache()
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: self.value("SELECT pid FROM firn.engine") not in (pid, None))
 
@@ -335,3 +346,8 @@ class Twins:
         plan = self.ice.plan(sql)
         assert plan.startswith("Custom Scan (Query Pushdown)"), f"{sql}\n{plan}"
         return self.run(sql, ordered=ordered)
+
+    def whole(self, sql, ordered=False):
+        """The same if nothing at all is left for PostgreSQL to compute from the engine's rows."""
+        assert "Not Pushed Down" not in (plan := self.ice.plan(sql, "VERBOSE")), f"{sql}\n{plan}"
+        return self.pushed(sql, ordered)

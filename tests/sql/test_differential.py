@@ -5,16 +5,20 @@ import random
 import pytest
 
 from differential.tester import Tester
-from harness import Twins
+from harness import Twins, libc_database
 from versions import C_UTF8
 
-# The first is the cluster's own, a linguistic one.
-LOCALES = ["", "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", C_UTF8]
+# The first two are linguistic: the cluster's own, and one of the C library's.
+LOCALES = [lambda: "", libc_database, lambda: C_UTF8, lambda: "LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0"]
 ENOUGH_FOR_EVERY_SHAPE = 4000
-# The allow-list has aggregates by name. These share a name with one, but need WITHIN GROUP or an order that it lacks.
+# The allow-list has aggregates by name. These share a name with one, but the engine lacks them for these types.
 NEVER_PUSHED = {
     *((name, "any") for name in ("rank", "dense_rank", "percent_rank", "cume_dist")),
-    *((name, type) for name in ("min", "max") for type in ("mood", "_int4", "_text")),
+    *((name, type) for name in ("min", "max", "mode", "array_agg") for type in ("_int4", "_text")),
+    *(("percentile_disc", "float8", type) for type in ("_int4", "_text", "jsonb")),
+    *(("mode", type) for type in ("jsonb", "interval", "inet")),
+    ("string_agg", "bytea", "bytea"),
+    ("percentile_cont", "float8", "interval"),
 }
 
 
@@ -45,7 +49,7 @@ def test_every_function_on_the_allow_list_runs_in_the_engine_and_agrees(new_data
 
 
 def test_generated_queries_agree_and_reach_every_enabled_optimizer(new_database, optimizer_probe, seed, request):
-    tester = Tester(Twins(new_database(LOCALES[seed % len(LOCALES)])), random.Random(seed))
+    tester = Tester(Twins(new_database(LOCALES[seed % len(LOCALES)]())), random.Random(seed))
     optimizer_probe.forget(tester.twins.db)
     run_queries(tester, request.config.getoption("queries"))
     enabled = optimizer_probe.optimizers("enabled")

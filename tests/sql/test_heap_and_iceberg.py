@@ -110,3 +110,29 @@ def test_the_size_functions_count_the_files(tiers):
     fails(db, "SELECT firn.relation_size('pg_sleep'::regproc, 'ice.cold', 'main')", "22023")
     db.run(f"CREATE ROLE {db.name}_user; REVOKE EXECUTE ON FUNCTION pg_table_size FROM PUBLIC; SET ROLE {db.name}_user")
     fails(db, "SELECT pg_table_size('pg_class')", "42501")
+
+
+def test_large_inputs_are_read_while_they_come(twins):
+    twins.run(
+        "CREATE TABLE cold AS SELECT i, i % 9 AS k FROM generate_series(1, 50000) i",
+        "CREATE TABLE warm USING heap AS TABLE cold",
+        "CREATE FUNCTION twice(x int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 2 * x; END'",
+        "ANALYZE cold, warm",
+    )
+    twins.whole("SELECT twice(k), count(*), sum(i) FROM (TABLE warm UNION ALL TABLE cold) u GROUP BY 1")
+    twins.whole("SELECT count(*), sum(b.k) FROM warm a JOIN cold USING (i) JOIN warm b ON b.i = cold.i + 1")
+    twins.whole("SELECT count(*) FROM (SELECT FROM warm JOIN cold USING (i) LIMIT 3) few")
+    twins.run(
+        "CREATE TABLE joined AS SELECT i, warm.k FROM warm JOIN cold USING (i)", "SELECT sum(i), sum(k) FROM joined"
+    )
+    # Neither side's error leaves the other one waiting.
+    twins.fail(
+        "SELECT sum(1 / (i - 49999)) FROM (SELECT i FROM warm WHERE 1 / (i - 49999) < 9 UNION ALL SELECT 1 FROM cold) u",
+        "22012",
+    )
+    twins.fail("SELECT sum(1 / (i - 5)) FROM (TABLE warm UNION ALL TABLE cold) u", "22012")
+
+    # The engine fails on its own rows before the input's last row, which would wait for a lock, has been made.
+    twins.db.run("SELECT pg_advisory_lock(1)")
+    late = "SELECT i FROM generate_series(6, 5000000) i WHERE i < 5000000 OR pg_advisory_xact_lock(1) IS NULL"
+    fails(twins.ice, f"SELECT sum(1 / (i - 5)) FROM (SELECT i FROM cold UNION ALL {late}) u", "22012")

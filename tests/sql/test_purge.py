@@ -29,8 +29,8 @@ def plain_forms(content):
                 for skipped in range(2, 8):
                     with suppress(zlib.error):
                         yield zlib.decompressobj(-15).decompress(content[start + skipped :])
-    if content.startswith(b"PAR1"):
-        yield str(pq.read_table(io.BytesIO(content)).to_pylist()).encode()
+    if content.startswith(b"PAR1"):  # In the disk cache, its entry follows it.
+        yield str(pq.read_table(io.BytesIO(content[: content.rindex(b"PAR1") + 4])).to_pylist()).encode()
 
 
 def holders(files):

@@ -1,6 +1,7 @@
 """What runs in the engine, what stays, and that the answer is a heap twin's either way."""
 
 import json
+import re
 
 import pytest
 
@@ -257,12 +258,6 @@ def shop(twins):
     return twins
 
 
-def whole(twins, sql, ordered=False):
-    """Nothing is left for PostgreSQL to compute."""
-    assert "Not Pushed Down" not in (plan := twins.ice.plan(sql, "VERBOSE")), f"{sql}\n{plan}"
-    return twins.pushed(sql, ordered)
-
-
 def test_every_shape_runs_whole_in_the_engine(shop):
     shop.run("CREATE VIEW spent AS SELECT who, sum(price) AS total FROM sale GROUP BY 1")
     joins = [
@@ -288,7 +283,7 @@ def test_every_shape_runs_whole_in_the_engine(shop):
         "SELECT item, who, grouping(who), avg(price) FILTER (WHERE id > 9) FROM sale GROUP BY CUBE (item, who)",
         "SELECT town, sum(CASE WHEN total > 1040 THEN total END) FROM spent JOIN person ON id = who GROUP BY 1",
     ]:
-        whole(shop, sql)
+        shop.whole(sql)
 
 
 def test_everyday_functions_run_in_the_engine(shop):
@@ -306,18 +301,63 @@ def test_everyday_functions_run_in_the_engine(shop):
         """note @> '{"k": "v1"}'""",
         "tags && '{t1,t2}' OR 't3' = ANY (tags)",
     ]:
-        whole(shop, f"SELECT {key}, stddev(price), var_pop(id), count(DISTINCT who) FROM sale GROUP BY 1")
+        shop.whole(f"SELECT {key}, stddev(price), var_pop(id), count(DISTINCT who) FROM sale GROUP BY 1")
 
 
-def test_only_the_order_of_text_comes_back(shop):
-    sql = "SELECT town, count(*) FROM person JOIN sale ON who = person.id GROUP BY 1 ORDER BY 1"
-    plan = shop.ice.plan(sql, "VERBOSE, COSTS OFF")
-    assert plan.startswith("Sort") and "HASH_JOIN" in plan and "GROUP_BY" in plan
-    assert 'Not Pushed Down: Sort: the order of text under collation "default"' in plan
-    assert [town for town, _ in shop.run(sql, ordered=True)] == [*("aBc" if HAS_ICU else "Bac")]
-    assert [town for (town,) in whole(shop, 'SELECT DISTINCT town COLLATE "C" FROM person ORDER BY 1', True)] == [
-        *"Bac"
-    ]
+def test_functions_that_dashboards_use_need_nothing_of_postgres(shop):
+    shop.run("SET TimeZone = 'Europe/Lisbon'")
+    for key in [
+        "item ~ '^Item [1-3]$'",
+        "regexp_replace(item, '^([A-Z])[a-z]+ (.*)$', '\\2\\1')",
+        "substring(item FROM '[0-9]+')",
+        "to_char(at, 'FMDay, DD Mon YYYY HH12:MI am')",
+        "to_timestamp(id * 1e4::float8)",
+        *since(17, "age(at, '2001-03-31')", "date_part('year', age(at::date, date '1980-02-29'))"),
+        "md5(id::text || price::text)",
+        *since(16, "width_bucket(price::float8, 0, 20, 7)"),
+        *since(18, "width_bucket(price, 20, 0, 7)"),
+        "date_part('epoch', at)",
+    ]:
+        sql = f"SELECT {key}, count(*) FROM sale GROUP BY 1"
+        assert "Asks PostgreSQL" not in shop.ice.plan(sql, "VERBOSE"), sql
+        shop.whole(sql)
+    for sql in [
+        "SELECT who, string_agg(item, ', ' ORDER BY at DESC), array_agg(price ORDER BY id) FROM sale GROUP BY 1",
+        "SELECT percentile_cont(ARRAY[0.1, 0.5]) WITHIN GROUP (ORDER BY price), mode() WITHIN GROUP (ORDER BY who), "
+        "percentile_disc(0.95) WITHIN GROUP (ORDER BY at DESC), sum(price::float8 / 7 ORDER BY id) FROM sale",
+        "SELECT string_agg(item, ''), array_agg(id) FROM (SELECT * FROM sale ORDER BY price, id DESC) sorted",
+        "SELECT tag, count(*) FROM sale, unnest(tags) tag GROUP BY 1",
+        "SELECT word, count(*) FROM sale, unnest(string_to_array(item, ' ')) word GROUP BY 1",
+        "SELECT one, count(*) FROM sale, jsonb_array_elements(jsonb_build_array(note, who)) one GROUP BY 1",
+    ]:
+        shop.whole(sql)
+    shop.fail("SELECT count(*) FROM sale, jsonb_array_elements(note)", "22023")
+
+
+def test_a_time_becomes_text_by_the_date_style_of_each_run(shop):
+    shop.run("PREPARE q AS SELECT at::text, at::date::text, count(*) FROM sale GROUP BY 1, 2")
+    for style, example in [("ISO", "2024-01-02"), ("German", "02.01.2024"), ("SQL, DMY", "02/01/2024")]:
+        shop.run(f"SET DateStyle = '{style}'")
+        assert example in [day for _, day, _ in shop.whole("EXECUTE q")]
+
+
+def test_many_sums_of_one_column_are_computed_from_one(shop):
+    sums = "SELECT " + ", ".join(f"sum(who + {n})" for n in range(20))
+    assert shop.ice.plan(f"{sums} FROM sale").count("sum") < 5
+    shop.whole(f"{sums}, sum(who - 3) FILTER (WHERE id > 1000) FROM sale GROUP BY item")
+    shop.fail(f"{sums}, sum(who + 2147483626) FROM sale", "22003")
+    shop.whole(f"{sums}, sum(who + 2147483625) FROM sale")
+
+
+def test_the_first_wide_rows_are_found_by_their_keys_alone(shop):
+    shop.ice.run("SET firn.copy_on_write_threshold = 100")
+    shop.run(
+        "CREATE TABLE wide AS SELECT *, id AS a, who AS b FROM sale", "DELETE FROM wide WHERE id % 97 = 96 AND id < 900"
+    )
+    shop.run("BEGIN", "INSERT INTO wide SELECT *, id, who FROM sale WHERE id > 1900")
+    sql = "SELECT * FROM wide ORDER BY price DESC, item, id LIMIT 25"
+    assert "Join Type: SEMI" in shop.ice.plan(sql)
+    shop.whole(sql, ordered=True)
 
 
 def test_tables_are_not_first_joined_by_a_key_with_few_values(twins):
@@ -333,17 +373,43 @@ def test_tables_are_not_first_joined_by_a_key_with_few_values(twins):
     assert "country" in last_join and "country" not in first_join
 
 
-def test_a_users_function_leaves_what_is_under_it_in_the_engine(shop):
+def test_a_volatile_function_leaves_what_is_under_it_in_the_engine(shop):
     shop.run("CREATE FUNCTION odd(x numeric) RETURNS numeric LANGUAGE plpgsql AS 'BEGIN RETURN x % 2; END'")
     joined = "FROM sale JOIN person ON who = person.id"
     for sql, reason, pushed in [
-        (f"SELECT town, odd(sum(price)) {joined} GROUP BY 1", "Output: function odd(numeric)", "GROUP_BY"),
-        (f"SELECT town {joined} GROUP BY 1 HAVING odd(sum(price)) > 0.5", "Filter: function odd(numeric)", "GROUP_BY"),
-        (f"SELECT sum(odd(price)) {joined}", "Aggregate: function odd(numeric)", "HASH_JOIN"),
+        (f"SELECT town, odd(sum(price)) {joined} GROUP BY 1", "Output: volatile function odd(numeric)", "GROUP_BY"),
+        (
+            f"SELECT town {joined} GROUP BY 1 HAVING odd(sum(price)) > 0.5",
+            "Filter: volatile function odd(numeric)",
+            "GROUP_BY",
+        ),
+        (f"SELECT sum(odd(price)) {joined}", "Aggregate: volatile function odd(numeric)", "HASH_JOIN"),
     ]:
         plan = shop.ice.plan(sql, "VERBOSE")
         assert f"Not Pushed Down: {reason}" in plan and pushed in plan, plan
         shop.run(sql)
+
+
+def test_explain_names_every_reason(shop):
+    def reasons(sql):
+        shop.run(sql)
+        return re.search("Not Pushed Down: (.*)", shop.ice.plan(sql, "VERBOSE"))[1].split("; ")
+
+    shop.run("CREATE FUNCTION same(x int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN x; END'")
+    assert reasons(
+        "SELECT item, percentile_cont(0.5) WITHIN GROUP (ORDER BY at - '2024-01-01') FROM sale GROUP BY 1"
+    ) == ["Aggregate: function percentile_cont(double precision,interval)"]
+    assert reasons(
+        "SELECT bit_and(id), bit_or(who) FROM sale WHERE same(id) > 0 AND same(who) > 0 AND random() < 2"
+    ) == [
+        "Aggregate: function bit_and(integer), and function bit_or(integer)",
+        "Filter: volatile function random()",
+        "Filter: volatile function same(integer)",
+    ]
+    assert reasons("SELECT initcap(item), cbrt(sum(id)) FROM sale GROUP BY item") == [
+        "Output: function initcap(text)",
+        "Output: function cbrt(double precision)",
+    ]
 
 
 def test_explain_analyze_shows_the_engines_work(shop):
@@ -378,7 +444,7 @@ def test_parameters_and_stable_expressions_prune_when_the_query_runs(db):
     if MAJOR < 16:  # psql has no \bind.
         return
     bound = db.psql("-c", "SET plan_cache_mode = force_generic_plan", "-f", "-",
-                    input="EXPLAIN (VERBOSE) SELECT max(n) FROM t WHERE n < $1 \\bind 5 \\g")  # fmt: skip
+                    input="EXPLAIN (VERBOSE) SELECT sum(n) FROM t WHERE n < $1 \\bind 5 \\g")  # fmt: skip
     assert "Query Pushdown" in bound and "Data Files Scanned: 5\n" in bound
 
 

@@ -236,8 +236,8 @@ def test_explain_shows_the_engines_plan(events):
     for option in since(16, "GENERIC_PLAN"):
         assert "ICEBERG_SCAN" in events.ice.plan("SELECT count(*) FROM t WHERE id = $1 AND kind = $2", option)
 
-    plan = events.ice.plan("SELECT id FROM t WHERE id > 5 AND md5(kind) > 'a'")
-    assert plan.startswith("Custom Scan (Iceberg Scan) on t\n  Filter: (md5(kind) > 'a'::text)")
+    plan = events.ice.plan("SELECT id FROM t WHERE id > 5 AND length(kind) > random()")
+    assert plan.startswith("Custom Scan (Iceberg Scan) on t\n  Filter: ((length(kind))::double precision > random())")
     assert "Filters: (id > 5)" in plan and "amount" not in plan
 
 

@@ -50,6 +50,24 @@ def test_what_was_written_is_read_from_the_cache(db):
     assert data_requests(requests) == []
 
 
+def test_the_cache_outlives_the_engine_and_the_server(db):
+    def restart_server():
+        db.cluster.stop()
+        db.cluster.start()
+        db.reconnect()
+
+    held = db.value("SELECT cache_bytes FROM firn.engine")
+    for restart in (lambda: db.restart_engine(keeps_disk_cache=True), restart_server):
+        restart()
+        # The blocks are taken over in the background, and counted after each request.
+        wait_until(
+            lambda: db.value("SELECT count(*) FROM t") and db.value("SELECT cache_bytes FROM firn.engine") >= held
+        )
+        with db.cluster.proxy.faults(None) as requests:
+            assert db.rows(DIGEST.format("t")) == db.rows(DIGEST.format("twin"))
+        assert data_requests(requests) == []
+
+
 def test_a_cold_scan_asks_for_all_files_before_the_first_has_come(db):
     db.restart_engine()
     reader = db.session()

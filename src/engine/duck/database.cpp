@@ -8,12 +8,14 @@
 #include <duckdb/storage/object_cache.hpp>
 #include <format>
 
+#include "engine/duck/backend_calls.h"
 #include "engine/duck/errors.h"
 #include "engine/duck/iceberg_scan.h"
 #include "engine/duck/input_scan.h"
 #include "engine/duck/memory_pool.h"
 #include "engine/duck/optimizers.h"
 #include "engine/duck/store_file_system.h"
+#include "engine/duck/text_ranks.h"
 #include "engine/functions/registry.h"
 #include "engine/memory_ceiling.h"
 #include "protocol/frame.h"
@@ -74,6 +76,8 @@ Database::Database(DataFiles& files) : statements_(kStatementCacheBytes) {
   duckdb::ExtensionLoader loader(*instance_->instance, "pg_firn");
   RegisterIcebergScan(loader);
   RegisterInputScan(loader);
+  RegisterBackendCall(loader);
+  RegisterTextRank(loader);
   RegisterPostgresFunctions(loader);
   Execute(*instance_, "SET GLOBAL parquet_metadata_cache = true");
   Execute(*instance_, "SET GLOBAL TimeZone = 'UTC'");

@@ -200,6 +200,8 @@ class IcebergReader : public duckdb::MultiFileReader {
     }
     for (idx_t i = 0; i < wanted.size(); ++i) {
       const idx_t column = wanted[i].GetPrimaryIndex();
+      if (column == COLUMN_IDENTIFIER_FILE_INDEX)
+        data.constant_map.Add(duckdb::MultiFileGlobalIndex(i), Value::UBIGINT(index));
       const bool is_virtual = column >= columns.size();
       if (is_virtual || FindStored(data.reader->GetColumns(), columns[column].GetIdentifierFieldId())) continue;
       data.constant_map.Add(duckdb::MultiFileGlobalIndex(i), ValueOfAbsent(column, index));
@@ -325,7 +327,11 @@ duckdb::unique_ptr<duckdb::FunctionData> BindScan(ClientContext& context, duckdb
                                                   duckdb::vector<LogicalType>& types,
                                                   duckdb::vector<duckdb::Identifier>& names) {
   input.named_parameters["can_have_nan"] = Value::BOOLEAN(true);  // Parquet's bounds leave NaN out.
-  return bind_parquet(context, input, types, names);
+  auto binding = bind_parquet(context, input, types, names);
+  // A Top-N of wide rows reads only its keys first, and the rest for the rows that it has kept.
+  constexpr size_t kFewestColumnsToReadLate = 8;
+  input.table_function.late_materialization = ReaderOf(*binding).source().columns.size() >= kFewestColumnsToReadLate;
+  return binding;
 }
 
 duckdb::table_function_t scan_parquet = nullptr;
@@ -358,6 +364,7 @@ void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   scan.statistics_extended = EstimateColumn;
   scan.get_partition_data = parquet.get_partition_data;    // It keeps the rows in the order of their files.
   scan.get_virtual_columns = parquet.get_virtual_columns;  // For a row's position.
+  scan.get_row_id_columns = parquet.get_row_id_columns;
   scan.projection_pushdown = true;
   scan.filter_pushdown = true;
   scan.filter_prune = true;

@@ -5,6 +5,7 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 
+#include "engine/duck/backend_wait.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 #include "engine/memory_ceiling.h"
@@ -27,10 +28,10 @@ struct Binding : duckdb::TableFunctionData {
 };
 
 struct Progress : duckdb::GlobalTableFunctionState {
-  duckdb::idx_t MaxThreads() const override { return end / kBatchesPerThread + 1; }
+  duckdb::idx_t MaxThreads() const override { return batches_at_start / kBatchesPerThread + 1; }
 
   std::atomic<size_t> next = 0;
-  size_t end = 0;
+  size_t batches_at_start = 0;  // 0 if more are coming: one thread is enough to wait for them.
 };
 
 // The batches that one thread has claimed and not yet read.
@@ -54,17 +55,19 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
   return binding;
 }
 
-void Read(ClientContext& /*context*/, duckdb::TableFunctionInput& call, duckdb::DataChunk& output) {
+void Read(ClientContext& context, duckdb::TableFunctionInput& call, duckdb::DataChunk& output) {
   auto& progress = call.global_state->Cast<Progress>();
   auto& claimed = call.local_state->Cast<ClaimedBatches>();
   if (claimed.next == claimed.end) {
     claimed.next = progress.next.fetch_add(kBatchesPerThread);
     claimed.end = claimed.next + kBatchesPerThread;
   }
-  if (claimed.next >= progress.end) return;
-  protocol::Batch space;
+  InputRows& input = InputOf(*call.bind_data);
   const size_t index = claimed.next++;
-  const protocol::Batch* batch = KeepingErrors([&] { return &InputOf(*call.bind_data).At(index, space); });
+  WaitForBackend(context, [&](auto time) { return input.WaitFor(index, time); });
+  protocol::Batch space;
+  const protocol::Batch* batch = KeepingErrors([&] { return input.At(index, space); });
+  if (batch == nullptr) return;
   for (size_t i = 0; i < batch->columns.size(); ++i) FromColumn(batch->columns[i], output.data[i]);
   output.SetChildCardinality(batch->rows);
 }
@@ -73,22 +76,48 @@ void Read(ClientContext& /*context*/, duckdb::TableFunctionInput& call, duckdb::
 
 void InputRows::Add(protocol::Batch batch) {
   static_assert(protocol::kInputBatchRows <= STANDARD_VECTOR_SIZE);
-  rows_ += batch.rows;
+  const size_t count = batch.rows;
   budget_ -= std::min(budget_, batch.ByteSize());
-  if (budget_ > 0) {
-    batches_.emplace_back(std::move(batch));
-  } else {
-    batches_.emplace_back(spill_.Put(batch));
-  }
+  decltype(batches_)::value_type kept = std::move(batch);
+  if (budget_ == 0) kept = spill_.Put(std::get<protocol::Batch>(kept));
+  const std::lock_guard lock(mutex_);
+  rows_ += count;
+  batches_.push_back(std::move(kept));
+  has_changed_.notify_all();
 }
 
-const protocol::Batch& InputRows::At(size_t index, protocol::Batch& space) {
-  const auto* batch = std::get_if<protocol::Batch>(&batches_[index]);
-  if (batch != nullptr) return *batch;
+void InputRows::End(std::optional<Error> failure) {
+  const std::lock_guard lock(mutex_);
+  has_ended_ = true;
+  failure_ = std::move(failure);
+  has_changed_.notify_all();
+}
+
+uint64_t InputRows::rows() {
+  const std::lock_guard lock(mutex_);
+  return has_ended_ ? rows_ : std::max(rows_, input_.estimated_rows);
+}
+
+size_t InputRows::batch_count() {
+  const std::lock_guard lock(mutex_);
+  return has_ended_ ? batches_.size() : 0;
+}
+
+bool InputRows::WaitFor(size_t index, std::chrono::milliseconds time) {
+  std::unique_lock lock(mutex_);
+  return has_changed_.wait_for(lock, time, [&] { return has_ended_ || index < batches_.size(); });
+}
+
+const protocol::Batch* InputRows::At(size_t index, protocol::Batch& space) {
+  std::unique_lock lock(mutex_);
+  if (failure_) throw Error(*failure_);
+  if (index >= batches_.size()) return nullptr;
+  if (const auto* batch = std::get_if<protocol::Batch>(&batches_[index])) return batch;
   const SpillFile::Extent extent = std::get<SpillFile::Extent>(batches_[index]);
+  lock.unlock();
   CheckMayAllocate(extent.bytes, /*copies=*/2);  // As read, and as decoded.
   space = spill_.Read(extent);
-  return space;
+  return &space;
 }
 
 void RegisterInputScan(duckdb::ExtensionLoader& loader) {
@@ -96,7 +125,7 @@ void RegisterInputScan(duckdb::ExtensionLoader& loader) {
   scan.init_global = [](ClientContext&,
                         duckdb::TableFunctionInitInput& call) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
     auto progress = duckdb::make_uniq<Progress>();
-    progress->end = InputOf(*call.bind_data).batch_count();
+    progress->batches_at_start = InputOf(*call.bind_data).batch_count();
     return progress;
   };
   scan.init_local = [](duckdb::ExecutionContext&, duckdb::TableFunctionInitInput&,

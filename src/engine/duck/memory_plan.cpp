@@ -11,6 +11,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/logical_extension_operator.hpp>
 
+#include "engine/duck/added_step.h"
 #include "engine/duck/frugal_sort.h"
 #include "engine/duck/memory_pool.h"
 #include "engine/duck/row_sizes.h"
@@ -139,14 +140,11 @@ class PlanFitter {
 };
 
 // The root of a logical plan. It has no operator of its own, and is only there to be handed the physical plan.
-class LogicalMemoryPlan : public duckdb::LogicalExtensionOperator {
+class LogicalMemoryPlan : public AddedStep {
  public:
-  explicit LogicalMemoryPlan(duckdb::unique_ptr<LogicalOperator> plan) { children.push_back(std::move(plan)); }
+  using AddedStep::AddedStep;
 
   std::string GetName() const override { return "MEMORY_PLAN"; }
-  bool SupportSerialization() const override { return false; }
-  duckdb::vector<duckdb::ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
-
   PhysicalOperator& CreatePlan(duckdb::ClientContext& context, duckdb::PhysicalPlanGenerator& planner) override {
     QueryMemory& memory = QueryMemory::Of(context);
     PlanFitter fitter(planner, memory);
@@ -156,9 +154,6 @@ class LogicalMemoryPlan : public duckdb::LogicalExtensionOperator {
     context.config.verify_parallelism = memory.is_frugal;
     return root;
   }
-
- protected:
-  void ResolveTypes() override { types = children[0]->types; }
 };
 
 }  // namespace

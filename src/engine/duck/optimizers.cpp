@@ -10,6 +10,8 @@
 
 #include "engine/duck/memory_plan.h"
 #include "engine/duck/plan_repairs.h"
+#include "engine/duck/text_ranks.h"
+#include "engine/duck/top_n.h"
 
 namespace firn::engine {
 namespace {
@@ -27,6 +29,7 @@ constexpr std::array kAllowedOptimizers = {
     OptimizerType::COLUMN_LIFETIME,
     OptimizerType::BUILD_SIDE_PROBE_SIDE,
     OptimizerType::TOP_N,
+    OptimizerType::LATE_MATERIALIZATION,
     OptimizerType::REORDER_FILTER,
     OptimizerType::JOIN_FILTER_PUSHDOWN,
     OptimizerType::EXTENSION,  // BeforeOptimizing and AfterOptimizing, below.
@@ -50,6 +53,8 @@ void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr
 
 void AfterOptimizing(duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
   RepairPlan(plan);
+  SpeedUpTopN(input.context, plan);
+  AddRankingSteps(input.context, *plan);
   FitPlanToMemory(input.context, plan);
 }
 

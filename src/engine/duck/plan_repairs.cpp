@@ -12,6 +12,7 @@
 #include <duckdb/planner/operator/logical_extension_operator.hpp>
 #include <duckdb/planner/operator/logical_top_n.hpp>
 #include <ranges>
+#include "engine/duck/added_step.h"
 
 namespace firn::engine {
 namespace {
@@ -105,24 +106,15 @@ class PhysicalLocalDictionaries : public duckdb::PhysicalOperator {
   };
 };
 
-class LogicalLocalDictionaries : public duckdb::LogicalExtensionOperator {
+class LogicalLocalDictionaries : public AddedStep {
  public:
-  explicit LogicalLocalDictionaries(duckdb::unique_ptr<LogicalOperator> join) {
-    if (join->has_estimated_cardinality) SetEstimatedCardinality(join->estimated_cardinality);
-    children.push_back(std::move(join));
-  }
+  using AddedStep::AddedStep;
 
   std::string GetName() const override { return kLocalDictionariesStep; }
-  bool SupportSerialization() const override { return false; }
-  duckdb::vector<duckdb::ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
-
   duckdb::PhysicalOperator& CreatePlan(duckdb::ClientContext& /*context*/,
                                        duckdb::PhysicalPlanGenerator& planner) override {
     return planner.Make<PhysicalLocalDictionaries>(planner.CreatePlan(*children[0]));
   }
-
- protected:
-  void ResolveTypes() override { types = children[0]->types; }
 };
 
 bool IsRange(const duckdb::JoinCondition& condition) {

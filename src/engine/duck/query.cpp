@@ -87,11 +87,13 @@ class Attempt {
     UseQueryBuffers(context, memory_);
     context.config.max_streaming_buffer_size = job.engine.memory_limit() / kLimitPerStreamedByte;
     for (size_t i = 0; i < sources->size(); ++i) {
-      context.config.SetUserVariable(protocol::kWholeFileRowsVariable + std::to_string(i),
-                                     duckdb::Value::BIGINT(sources->at(i).whole_file_rows));
+      const std::vector<protocol::Parameter>& summaries = sources->at(i).summaries;
+      for (size_t j = 0; j < summaries.size(); ++j)
+        context.config.SetUserVariable(protocol::SummaryVariable(i, j), ValueOf(summaries[j]));
     }
     SetScanSources(context, job.engine.data_files, sources);
     SetInputs(context, query.inputs);
+    SetBackendCalls(context, query.calls);
   }
 
   QueryMemory& memory() { return *memory_; }
@@ -142,6 +144,10 @@ class QueryRunner {
     if (!Try(/*is_frugal=*/false)) {
       if (start_over_) start_over_();
       held_back_.reset();
+      // An input may come from a query that needs the turn as well.
+      for (const auto& input : query_.inputs) {
+        while (!input->WaitFor(SIZE_MAX, kCancelCheckInterval)) job_.CheckCancelled();
+      }
       do {
         job_.CheckCancelled();
       } while (was_large_ && !turn_.try_lock_for(kCancelCheckInterval));
@@ -172,7 +178,8 @@ class QueryRunner {
     } catch (const Error& error) {
       const bool lacked_memory = error.code == sqlstate::kOutOfMemory || attempt.memory().IsPreempted();
       if (!lacked_memory || has_sent_rows_ || is_frugal) throw;
-      was_large_ = attempt.memory().WasEverLarge();
+      // A function of the backend's may run a query that needs the turn as well.
+      was_large_ = attempt.memory().WasEverLarge() && query_.calls == nullptr;
       return false;
     }
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/duck/backend_calls.h"
 #include "engine/duck/input_scan.h"
 #include "engine/job.h"
 #include "engine/scan/scan_source.h"
@@ -16,6 +17,7 @@ struct Query {
   std::vector<ScanSource> sources;
   std::vector<protocol::Parameter> parameters;
   std::vector<std::shared_ptr<InputRows>> inputs;
+  BackendCalls* calls = nullptr;  // If the SQL has any.
 };
 
 using BatchConsumer = std::function<void(const protocol::Batch&)>;

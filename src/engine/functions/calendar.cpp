@@ -9,8 +9,6 @@ namespace {
 using protocol::TimeField;
 using protocol::ZonePeriod;
 
-constexpr int64_t kMicrosPerSecond = 1'000'000;
-constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kSecondsPerDay = 86'400;
 constexpr int64_t kSecondsPer400Years = 146'097 * kSecondsPerDay;
 
@@ -67,6 +65,22 @@ Int128 AddMonths(Int128 local, int32_t months) {
     return DaysFromCivil({FloorDiv<int64_t>(month, 12), static_cast<int>(FloorMod<int64_t>(month, 12)) + 1, 1});
   };
   return local + Int128{std::min(first_of(months) + date.day, first_of(int64_t{months} + 1)) - 1 - day} * kMicrosPerDay;
+}
+
+Age AgeBetween(Int128 end, Int128 start, bool is_backward) {
+  if (is_backward) std::swap(end, start);
+  const int64_t end_day = WholeUnits(end, kMicrosPerDay);
+  const int64_t start_day = WholeUnits(start, kMicrosPerDay);
+  const CivilDate to = CivilFromDays(end_day);
+  const CivilDate from = CivilFromDays(start_day);
+  Age age{(to.year - from.year) * 12 + to.month - from.month, to.day - from.day,
+          static_cast<int64_t>(end - start - Int128{end_day - start_day} * kMicrosPerDay)};
+  if (age.micros < 0) age = {age.months, age.days - 1, age.micros + kMicrosPerDay};
+  // A month that is borrowed has as many days as the earlier time's.
+  const Int128 month = StartOf({from.year, from.month, 1});
+  while (age.days < 0)
+    age = {age.months - 1, age.days + WholeUnits(AddMonths(month, 1) - month, kMicrosPerDay), age.micros};
+  return is_backward ? Age{-age.months, -age.days, -age.micros} : age;
 }
 
 Int128 Truncate(Int128 local, TimeField field) {

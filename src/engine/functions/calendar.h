@@ -9,6 +9,9 @@
 
 namespace firn::engine {
 
+inline constexpr int64_t kMicrosPerSecond = 1'000'000;
+inline constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
+
 // A time zone in the form of protocol/engine_values.h; UTC when empty.
 class Zone {
  public:
@@ -30,6 +33,14 @@ class Zone {
 };
 
 Int128 AddMonths(Int128 local, int32_t months);
+
+// age(), of two local times. It is negative if `is_backward`, which their instants decide.
+struct Age {
+  int64_t months = 0;
+  int64_t days = 0;
+  int64_t micros = 0;
+};
+Age AgeBetween(Int128 end, Int128 start, bool is_backward);
 
 // date_trunc. `field` is one that date_trunc accepts.
 Int128 Truncate(Int128 local, protocol::TimeField field);

@@ -134,23 +134,78 @@ std::string Canonical(Text value, bool as_key, int depth = 0) {
   return as_key ? "#" + Hex(number.Key()) : number.Text();
 }
 
-bool Contains(Text whole, Text part, int depth) {
-  CheckDepth(depth);
-  if (IsObject(whole) && IsObject(part)) {
-    return std::ranges::all_of(Members(part), [&](const auto& wanted) {
-      const auto member = Member(whole, wanted.first.second);
-      return member && Contains(*member, wanted.second, depth + 1);
-    });
+bool ScalarsEqual(Text a, Text b) {
+  if (a == b) return true;
+  // Only numbers, and strings with escapes, have several spellings.
+  const bool may_be_spelt_apart = (IsNumber(a) && IsNumber(b) &&
+                                   (a.find_first_of(".eE-") != Text::npos || b.find_first_of(".eE-") != Text::npos)) ||
+                                  (a.starts_with('"') && b.starts_with('"') && (HasEscape(a) || HasEscape(b)));
+  return may_be_spelt_apart && Canonical(a, true) == Canonical(b, true);
+}
+
+// The right side of @>, taken apart once for all rows.
+class Contained {
+ public:
+  explicit Contained(Text part, int depth = 0) : text_(part) {
+    CheckDepth(depth);
+    if (IsArray(part)) {
+      for (const Text element : Elements(part)) parts_.emplace_back("", Contained(element, depth + 1));
+    } else if (IsObject(part)) {
+      for (const auto& [key, member] : Members(part)) parts_.emplace_back(key.second, Contained(member, depth + 1));
+    }
   }
+
   // Only at the top does an array contain a bare scalar.
-  if (IsArray(whole) && (IsArray(part) || (depth == 0 && !IsObject(part)))) {
-    const std::vector<Text> elements = Elements(whole);
-    return std::ranges::all_of(IsArray(part) ? Elements(part) : std::vector{part}, [&](Text wanted) {
-      return std::ranges::any_of(elements, [&](Text element) { return Contains(element, wanted, depth + 1); });
-    });
+  bool IsInTop(Text whole) const { return IsScalar(text_) && IsArray(whole) ? IsInElementOf(whole) : IsIn(whole); }
+
+ private:
+  static bool IsScalar(Text value) { return !IsObject(value) && !IsArray(value); }
+
+  bool IsIn(Text whole) const {
+    if (IsScalar(text_) || IsScalar(whole)) return IsScalar(text_) && IsScalar(whole) && ScalarsEqual(whole, text_);
+    return IsObject(whole) == IsObject(text_) && std::ranges::all_of(parts_, [&](const auto& part) {
+             if (IsArray(whole)) return part.second.IsInElementOf(whole);
+             const std::optional<Text> member = Member(whole, part.first);
+             return member && part.second.IsIn(*member);
+           });
   }
-  const bool has_container = IsObject(whole) || IsArray(whole) || IsObject(part) || IsArray(part);
-  return !has_container && (whole == part || Canonical(whole, true) == Canonical(part, true));
+
+  bool IsInElementOf(Text array) const {
+    Items items(array);
+    for (Text item = items.Next(); !item.empty(); item = items.Next()) {
+      if (IsIn(item)) return true;
+    }
+    return false;
+  }
+
+  Text text_;
+  std::vector<std::pair<std::string, Contained>> parts_;  // An element has no key.
+};
+
+bool Contains(Text whole, Text part) {
+  constexpr size_t kLongestKept = 4096;
+  thread_local std::string last_text;
+  thread_local std::optional<Contained> last;
+  if (part.size() > kLongestKept) return Contained(part).IsInTop(whole);
+  if (!last || last_text != part) {
+    last.reset();
+    last_text = part;
+    last.emplace(last_text);
+  }
+  return last->IsInTop(whole);
+}
+
+// What ->> makes of a value.
+std::optional<std::string> AsText(Text value) {
+  if (std::ranges::all_of(value, [](char c) { return c >= '0' && c <= '9'; })) return std::string(value);
+  if (value == "null") return std::nullopt;
+  return value.starts_with('"') ? Unquoted(value) : Canonical(value, false);
+}
+
+std::vector<Text> ElementsOfArray(Text value) {
+  if (IsArray(value)) return Elements(value);
+  throw Error(sqlstate::kInvalidParameterValue,
+              std::string("cannot extract elements from ") + (IsObject(value) ? "an object" : "a scalar"));
 }
 
 bool Exists(Text value, Text key) {
@@ -174,15 +229,16 @@ void AddJsonb(Registry& registry) {
   registry.Add("pg_jsonb_member", [](Text value, Text key) { return Member(Trimmed(value), key); });
   registry.Add("pg_jsonb_element", [](Text value, int32_t index) { return Element(Trimmed(value), index); });
   registry.Add("pg_jsonb_step", [](Text value, Text step) { return Step(Trimmed(value), step); });
-  registry.Add("pg_jsonb_unquote", [](Text value) -> std::optional<std::string> {
-    value = Trimmed(value);
-    if (std::ranges::all_of(value, [](char c) { return c >= '0' && c <= '9'; })) return std::string(value);
-    if (value == "null") return std::nullopt;
-    return value.starts_with('"') ? Unquoted(value) : Canonical(value, false);
-  });
+  registry.Add("pg_jsonb_unquote", [](Text value) { return AsText(Trimmed(value)); });
   registry.Add("pg_jsonb_text", [](Text value) { return Canonical(Trimmed(value), false); });
   registry.Add("pg_jsonb_key", [](Text value) { return Canonical(Trimmed(value), true); });
-  registry.Add("pg_jsonb_contains", [](Text whole, Text part) { return Contains(Trimmed(whole), Trimmed(part), 0); });
+  registry.Add("pg_jsonb_contains", [](Text whole, Text part) { return Contains(Trimmed(whole), Trimmed(part)); });
+  registry.AddFallible("pg_jsonb_elements", [](Text value) { return ElementsOfArray(Trimmed(value)); });
+  registry.AddFallible("pg_jsonb_element_texts", [](Text value) {
+    std::vector<std::optional<std::string>> texts;
+    for (const Text element : ElementsOfArray(Trimmed(value))) texts.push_back(AsText(element));
+    return texts;
+  });
   registry.Add("pg_jsonb_exists", [](Text value, Text key) { return Exists(Trimmed(value), key); });
   registry.Add("pg_jsonb_typeof", [](Text value) { return TypeOf(Trimmed(value)); });
 }

@@ -20,7 +20,37 @@ constexpr int kQuotientDigits = 16;
 
 [[noreturn]] void Overflow() { throw Error(sqlstate::kNumericOutOfRange, "value overflows numeric format"); }
 
-Digits TenTo(int exponent) { return exponent <= 38 ? Digits(PowerOfTen(exponent)) : pow(Digits(10), exponent); }
+// All that fit 128 bits.
+constexpr auto kPowersOfTen = [] {
+  std::array<Int128, protocol::kMaxPackedScale + 1> powers{};
+  for (int i = 0; i < std::ssize(powers); ++i) powers.at(i) = PowerOfTen(i);
+  return powers;
+}();
+
+Digits TenTo(int exponent) {
+  return exponent < std::ssize(kPowersOfTen) ? Digits(kPowersOfTen.at(exponent)) : pow(Digits(10), exponent);
+}
+
+// A number's first digit in base 10000, which is how PostgreSQL keeps it, and that digit's place.
+struct Lead {
+  int weight = 0;
+  int digit = 0;
+};
+
+// `digits` are those of a number that is not zero.
+Lead LeadOf(std::string_view digits, int scale) {
+  const int exponent = static_cast<int>(digits.size()) - 1 - scale;
+  Lead lead{FloorDiv(exponent, 4)};
+  for (int i = 0; i <= FloorMod(exponent, 4); ++i)
+    lead.digit = 10 * lead.digit + (i < std::ssize(digits) ? digits[i] - '0' : 0);
+  return lead;
+}
+
+// PostgreSQL's select_div_scale: at least 16 significant digits, as far as the leading digits tell.
+int ScaleOfQuotient(Lead dividend, Lead divisor, int least_scale) {
+  const int weight = dividend.weight - divisor.weight - (dividend.digit <= divisor.digit ? 1 : 0);
+  return std::min(std::max(kQuotientDigits - 4 * weight, least_scale), kMaxQuotientScale);
+}
 
 std::string Magnitude(const Digits& value) {
   const Digits positive = abs(value);
@@ -194,18 +224,11 @@ Numeric Numeric::operator*(const Numeric& other) const {
   return (product.scale_ > kMaxScale ? product.Rounded(kMaxScale, Rounding::kNearest) : std::move(product)).Checked();
 }
 
-// PostgreSQL's select_div_scale: at least 16 significant digits, estimated from the leading digits in base 10000.
 int Numeric::QuotientScale(const Numeric& divisor) const {
   const auto lead = [](const Numeric& number) {
-    if (number.sign() == 0) return std::pair(0, 0);
-    const std::string digits = Magnitude(number.unscaled_);
-    const int exponent = static_cast<int>(digits.size()) - 1 - number.scale_;
-    return std::pair(FloorDiv(exponent, 4), std::stoi((digits + "000").substr(0, FloorMod(exponent, 4) + 1)));
+    return number.sign() == 0 ? Lead() : LeadOf(Magnitude(number.unscaled_), number.scale_);
   };
-  const auto [weight, first] = lead(*this);
-  const auto [divisor_weight, divisor_first] = lead(divisor);
-  const int quotient_weight = weight - divisor_weight - (first <= divisor_first ? 1 : 0);
-  return std::min(std::max({kQuotientDigits - 4 * quotient_weight, scale_, divisor.scale_}), kMaxQuotientScale);
+  return ScaleOfQuotient(lead(*this), lead(divisor), std::max(scale_, divisor.scale_));
 }
 
 Numeric Numeric::operator/(const Numeric& other) const {
@@ -238,6 +261,28 @@ Numeric Numeric::Rounded(int decimals, Rounding rounding) const {
 Numeric Numeric::SquareRoot() const {
   return Numeric(sqrt(At(2 * scale_ + 2)), scale_ + 1).Rounded(scale_, Rounding::kNearest);
 }
+
+std::optional<ScaledInteger> QuickQuotient(ScaledInteger dividend, ScaledInteger divisor) {
+  if (divisor.unscaled == 0) return std::nullopt;
+  const auto lead = [](ScaledInteger number) {
+    std::array<char, 20> digits{};
+    const auto magnitude = static_cast<uint64_t>(number.unscaled < 0 ? -number.unscaled : number.unscaled);
+    const char* end = std::to_chars(digits.begin(), digits.end(), magnitude).ptr;
+    return magnitude == 0 ? Lead() : LeadOf({digits.cbegin(), end}, number.scale);
+  };
+  const int scale = ScaleOfQuotient(lead(dividend), lead(divisor), std::max(dividend.scale, divisor.scale));
+  const int shift = scale + divisor.scale - dividend.scale;
+  Int128 shifted = 0;
+  if (std::max(scale, shift) >= std::ssize(kPowersOfTen) ||
+      __builtin_mul_overflow(dividend.unscaled, kPowersOfTen.at(shift), &shifted) || shifted >= kPowersOfTen.back() ||
+      shifted <= -kPowersOfTen.back()) {
+    return std::nullopt;
+  }
+  const Int128 half = (divisor.unscaled < 0 ? -divisor.unscaled : divisor.unscaled) / 2;
+  return {{(shifted + (shifted < 0 ? -half : half)) / divisor.unscaled, scale}};
+}
+
+Int128 Floor(ScaledInteger number) { return FloorDiv(number.unscaled, kPowersOfTen.at(number.scale)); }
 
 void DivisionByZero() { throw Error(sqlstate::kDivisionByZero, "division by zero"); }
 

@@ -60,6 +60,16 @@ class Numeric {
   Kind kind_ = Kind::kFinite;
 };
 
+// A finite numeric whose digits fit 128 bits, with a scale of 38 at most.
+struct ScaledInteger {
+  Int128 unscaled = 0;
+  int scale = 0;
+};
+
+// As Numeric's division, of numbers whose digits fit 64 bits. None if that needs more than 128, or fails.
+std::optional<ScaledInteger> QuickQuotient(ScaledInteger dividend, ScaledInteger divisor);
+Int128 Floor(ScaledInteger number);
+
 // The digits of an integer as PostgreSQL reads them: with a sign, underscores, 0x, 0o or 0b, and spaces around.
 std::optional<Numeric::Digits> ParseInteger(std::string_view text);
 

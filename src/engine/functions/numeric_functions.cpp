@@ -62,12 +62,62 @@ Blob Product(Blob a, Blob b) {
   return Packed(Numeric::Unpack(a.bytes) * Numeric::Unpack(b.bytes));
 }
 
+Blob Ratio(Blob a, Blob b) {
+  const SmallNumeric x(a);
+  const SmallNumeric y(b);
+  const auto quick = x.fits && y.fits ? QuickQuotient({x.unscaled, x.scale}, {y.unscaled, y.scale}) : std::nullopt;
+  return quick ? Packed(quick->unscaled, quick->scale) : Packed(Numeric::Unpack(a.bytes) / Numeric::Unpack(b.bytes));
+}
+
+// floor with a `sign` of 1, and ceil with -1.
+Blob Whole(Blob value, int sign) {
+  const auto scale = Load<int16_t>(value.bytes.data());
+  if (scale != protocol::kNumericAsText)
+    return Packed(sign * Floor({sign * protocol::UnpackNumeric(value.bytes), scale}), 0);
+  return Packed(Numeric::Unpack(value.bytes).Rounded(0, sign > 0 ? Rounding::kDown : Rounding::kUp));
+}
+
 Blob Trimmed(Int128 unscaled, int scale) {
   const auto trim = [&](auto value) {
     for (; scale > 0 && value % 10 == 0; value /= 10) --scale;
     return Packed(value, scale);
   };
   return unscaled == static_cast<int64_t>(unscaled) ? trim(static_cast<int64_t>(unscaled)) : trim(unscaled);
+}
+
+// width_bucket. `within()` gives the bucket, from 0, of a value that is between the bounds.
+template <class Number>
+int32_t Bucket(const Number& value, const Number& first, const Number& last, int32_t count, const auto& within) {
+  if (count <= 0) throw Error(sqlstate::kInvalidWidthBucket, "count must be greater than zero");
+  if (first == last) throw Error(sqlstate::kInvalidWidthBucket, "lower bound cannot equal upper bound");
+  if (first < last ? value < first : value > first) return 0;
+  if (first < last ? value < last : value > last) return std::min(within(), count - 1) + 1;
+  if (count == INT32_MAX) throw Error(sqlstate::kNumericOutOfRange, "integer out of range");
+  return count + 1;
+}
+
+void CheckBucketArguments(bool is_value_nan, bool are_bounds_finite) {
+  if (is_value_nan || !are_bounds_finite)
+    throw Error(sqlstate::kInvalidWidthBucket, "the operand cannot be NaN, and the bounds must be finite");
+}
+
+int32_t FloatBucket(double value, double first, double last, int32_t count) {
+  CheckBucketArguments(std::isnan(value), std::isfinite(first) && std::isfinite(last));
+  return Bucket(value, first, last, count, [&] {
+    const double share =
+        std::isinf(last - first) ? (value / 2 - first / 2) / (last / 2 - first / 2) : (value - first) / (last - first);
+    return static_cast<int32_t>(count * share);
+  });
+}
+
+int32_t NumericBucket(const Numeric& value, const Numeric& first, const Numeric& last, int32_t count) {
+  CheckBucketArguments(value.is_nan(), first.is_finite() && last.is_finite());
+  return Bucket(value.Key(), first.Key(), last.Key(), count, [&] {
+    const Numeric width = last + -first;
+    const Numeric scaled = (value + -first) * Numeric(count);
+    const Numeric whole = (scaled + -(scaled % width)) / width;
+    return static_cast<int32_t>(whole.Rounded(0, Rounding::kNearest).unscaled());
+  });
 }
 
 // Returns a DECIMAL's unscaled value, as a BIGINT or a HUGEINT, without copying.
@@ -258,11 +308,17 @@ void AddNumerics(Registry& registry) {
     return Fit(value, precision, scale);
   });
 
+  registry.AddFallible("pg_width_bucket", [](double value, double first, double last, int32_t count) {
+    return FloatBucket(value, first, last, count);
+  });
+  registry.AddFallible("pg_width_bucket", [](const Numeric& value, const Numeric& first, const Numeric& last,
+                                             int32_t count) { return NumericBucket(value, first, last, count); });
+
   // These fail only beyond 131,072 digits.
   registry.Add("pg_add", [](Blob a, Blob b) { return Sum(a, b, 1); });
   registry.Add("pg_subtract", [](Blob a, Blob b) { return Sum(a, b, -1); });
   registry.Add("pg_multiply", [](Blob a, Blob b) { return Product(a, b); });
-  registry.AddFallible("pg_divide", [](const Numeric& a, const Numeric& b) { return a / b; });
+  registry.AddFallible("pg_divide", [](Blob a, Blob b) { return Ratio(a, b); });
   registry.AddFallible("pg_modulo", [](const Numeric& a, const Numeric& b) { return a % b; });
   registry.Add("pg_negate", [](const Numeric& value) { return -value; });
   registry.Add("pg_abs", [](const Numeric& value) { return value.sign() < 0 ? -value : value; });
@@ -271,8 +327,8 @@ void AddNumerics(Registry& registry) {
                [](const Numeric& value, int32_t places) { return value.Rounded(places, Rounding::kNearest); });
   registry.Add("pg_trunc",
                [](const Numeric& value, int32_t places) { return value.Rounded(places, Rounding::kTowardZero); });
-  registry.Add("pg_ceil", [](const Numeric& value) { return value.Rounded(0, Rounding::kUp); });
-  registry.Add("pg_floor", [](const Numeric& value) { return value.Rounded(0, Rounding::kDown); });
+  registry.Add("pg_ceil", [](Blob value) { return Whole(value, -1); });
+  registry.Add("pg_floor", [](Blob value) { return Whole(value, 1); });
 
   registry.AddAggregate<NumericSum, [](const NumericSum& total) { return std::optional(total.Value()); }, Blob>(
       "pg_sum");

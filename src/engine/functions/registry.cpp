@@ -58,7 +58,9 @@ void RegisterPostgresFunctions(duckdb::ExtensionLoader& loader) {
   Registry registry;
   registry.Add("pg_at_most_one", AtMostOne());
   registry.Add("pg_negative_zero", NegativeZero());
-  for (const auto add : {AddArithmetic, AddNumerics, AddTimes, AddTexts, AddJsonb}) add(registry);
+  for (const auto add : {AddArithmetic, AddNumerics, AddTimes, AddTexts, AddJsonb, AddCollations, AddTimeTexts,
+                         AddStatistics, AddNetworks})
+    add(registry);
   registry.RegisterAll(loader);
 }
 

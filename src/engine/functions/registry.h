@@ -9,6 +9,8 @@
 #include <map>
 #include <optional>
 
+#include <duckdb/common/vector/list_vector.hpp>
+#include <vector>
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 
@@ -88,6 +90,12 @@ struct Sql<Interval> {
 template <class T>
 struct Sql<std::optional<T>> : Sql<T> {};
 
+// A list as a result.
+template <class T>
+struct Sql<std::vector<T>> {
+  static duckdb::LogicalType Type() { return duckdb::LogicalType::LIST(Sql<T>::Type()); }
+};
+
 template <class T>
 class Reader {
  public:
@@ -117,6 +125,34 @@ class Reader<Interval> {
   const duckdb::Vector& vector_;
 };
 
+// A list as an argument.
+template <class T>
+struct ListOf {
+  // None for NULL.
+  std::optional<T> operator[](size_t index) const {
+    return elements.Has(first + index) ? std::optional(elements.At(first + index)) : std::nullopt;
+  }
+
+  const Reader<T>& elements;
+  size_t first;
+  size_t size;
+};
+
+template <class T>
+struct Sql<ListOf<T>> : Sql<std::vector<T>> {};
+
+template <class T>
+class Reader<ListOf<T>> {
+ public:
+  explicit Reader(const duckdb::Vector& vector) : lists_(vector), elements_(duckdb::ListVector::GetChild(vector)) {}
+  bool Has(duckdb::idx_t row) const { return lists_.Has(row); }
+  ListOf<T> At(duckdb::idx_t row) const { return {elements_, lists_.At(row).offset, lists_.At(row).length}; }
+
+ private:
+  Reader<duckdb::list_entry_t> lists_;
+  Reader<T> elements_;
+};
+
 template <class T>
 void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
   if constexpr (requires { value.has_value(); }) {
@@ -130,6 +166,12 @@ void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
     Put(parts[0], row, value.months);
     Put(parts[1], row, value.days);
     Put(parts[2], row, value.micros);
+  } else if constexpr (requires { value.capacity(); } && !std::is_same_v<T, std::string>) {
+    duckdb::idx_t next = duckdb::ListVector::GetListSize(vector);
+    duckdb::FlatVector::GetDataMutable<duckdb::list_entry_t>(vector)[row] = {next, value.size()};
+    duckdb::ListVector::Reserve(vector, next + value.size());
+    for (const auto& element : value) Put(duckdb::ListVector::GetChildMutable(vector), next++, element);
+    duckdb::ListVector::SetListSize(vector, next);
   } else {
     duckdb::FlatVector::GetDataMutable<typename Sql<T>::Stored>(vector)[row] = Sql<T>::Write(vector, value);
   }
@@ -309,6 +351,10 @@ void AddNumerics(Registry& registry);
 void AddTimes(Registry& registry);
 void AddTexts(Registry& registry);
 void AddJsonb(Registry& registry);
+void AddCollations(Registry& registry);
+void AddTimeTexts(Registry& registry);
+void AddStatistics(Registry& registry);
+void AddNetworks(Registry& registry);
 
 void RegisterPostgresFunctions(duckdb::ExtensionLoader& loader);
 

@@ -19,6 +19,12 @@ int64_t Length(Text text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
 }
 
+bool IsAscii(Text text) {
+  char seen = 0;
+  for (const char byte : text) seen = static_cast<char>(seen | byte);
+  return (seen & 0x80) == 0;
+}
+
 Text Skip(Text text, int64_t count) { return text.substr(Utf8Prefix(text, std::max<int64_t>(count, 0)).size()); }
 Text First(Text text) { return Utf8Prefix(text, 1); }
 
@@ -86,6 +92,8 @@ class CaseMap {
 
   std::string Apply(Text text) const {
     std::string result;
+    if (ApplyToAscii(text, result)) return result;
+    result.clear();
     bool follows_letter = false;
     while (!text.empty()) {
       const CaseEntry entry = Find(First(text));
@@ -102,6 +110,18 @@ class CaseMap {
   }
 
  private:
+  // Most text takes this way. Returns false for any other, and for a Turkish i.
+  bool ApplyToAscii(Text text, std::string& result) const {
+    if (!IsAscii(text)) return false;
+    result = text;
+    for (char& letter : result) {
+      const char* entry = entries_.data() + letter * sizeof(CaseEntry);
+      if (letter != 0 && entry[offsetof(CaseEntry, length)] != 1) return false;
+      letter = entry[offsetof(CaseEntry, replacement)];
+    }
+    return true;
+  }
+
   CaseEntry At(size_t index) const { return Load<CaseEntry>(entries_.data() + index * sizeof(CaseEntry)); }
 
   // The table starts with all 128 ASCII characters, so those are found by index. One that it lacks maps to itself.
@@ -144,6 +164,7 @@ void AddTexts(Registry& registry) {
   registry.Add("pg_trim", [](Text text, Text characters, bool at_start, bool at_end) {
     return Trim(text, characters, at_start, at_end);
   });
+  registry.Add("pg_is_ascii", [](Text text) { return IsAscii(text); });
   registry.Add("pg_unpad", [](Text text) { return text.substr(0, text.find_last_not_of(' ') + 1); });
   registry.AddFallible("pg_split_part",
                        [](Text text, Text separator, int32_t number) { return SplitPart(text, separator, number); });

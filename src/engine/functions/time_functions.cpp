@@ -190,6 +190,47 @@ int64_t FromLocal(Int128 local, const Zone& zone, bool saturates) {
   return saturates ? static_cast<int64_t>(std::min<Int128>(instant, kInfiniteTimestamp - 1)) : ToTimestamp(instant);
 }
 
+// EXTRACT from an interval, of its years, months, days, hours or minutes.
+std::optional<int64_t> IntervalField(TimeField field, const Interval& span) {
+  using enum TimeField;
+  if (InfinityOf(span) != 0)
+    return field == kMonth || field == kMinute ? std::nullopt : std::optional(InfinityOf(span) * kInfiniteTimestamp);
+  if (field == kYear || field == kMonth) return field == kYear ? span.months / 12 : span.months % 12;
+  if (field == kDay) return span.days;
+  return field == kHour ? span.micros / kMicrosPerHour : span.micros / kMicrosPerMinute % 60;
+}
+
+// date_part computes fractions in floating point, so it may round otherwise than a cast of EXTRACT's numeric.
+double FloatOfField(int64_t count, int32_t scale, bool is_epoch) {
+  if (InfinityOf(count) != 0) return InfinityOf(count) * HUGE_VAL;
+  if (scale == 0 || is_epoch) return static_cast<double>(count) / (scale == 0 ? 1 : 1e6);
+  const auto [seconds, micros] = std::div(count, kMicrosPerSecond);
+  return scale == 6 ? static_cast<double>(seconds) + static_cast<double>(micros) / 1e6
+                    : static_cast<double>(seconds) * 1e3 + static_cast<double>(micros) / 1e3;
+}
+
+double FloatEpoch(const Interval& span) {
+  if (InfinityOf(span) != 0) return InfinityOf(span) * HUGE_VAL;
+  const auto [years, months] = std::div(span.months, 12);
+  return static_cast<double>(span.micros) / 1e6 + 365.25 * 86400 * years + 30.0 * 86400 * months + 86400.0 * span.days;
+}
+
+// to_timestamp. PostgreSQL rounds the microseconds from its own epoch.
+int64_t FromSeconds(double seconds) {
+  constexpr int64_t kSecondsTo2000 = 946'684'800;
+  constexpr double kBeyondAnyTimestamp = 1e13;
+  if (std::isinf(seconds)) return seconds < 0 ? -kInfiniteTimestamp : kInfiniteTimestamp;
+  if (std::isnan(seconds) || std::abs(seconds) > kBeyondAnyTimestamp) TimeOutOfRange("timestamp");
+  return ToTimestamp(static_cast<Int128>(std::rint((seconds - kSecondsTo2000) * 1e6)) +
+                     Int128{kSecondsTo2000} * kMicrosPerSecond);
+}
+
+Interval AgeOf(int64_t end, int64_t start, const Zone& zone) {
+  if (InfinityOf(end) != 0 || InfinityOf(start) != 0) return Difference(end, start);
+  const Age age = AgeBetween(Int128{end} + zone.OffsetAt(end), Int128{start} + zone.OffsetAt(start), end < start);
+  return ToInterval(age.months, age.days, age.micros);
+}
+
 // Our functions take and return dates as days, and times as microseconds. These convert both ways without copying.
 void AddReinterpretations(Registry& registry) {
   using enum duckdb::LogicalTypeId;
@@ -252,6 +293,14 @@ void AddTimes(Registry& registry) {
   registry.AddFallible("pg_interval_divide",
                        [](const Interval& span, double divisor) { return Quotient(span, divisor); });
   registry.Add("pg_interval_epoch", [](const Interval& span) { return Epoch(span); });
+  registry.Add("pg_interval_float_epoch", [](const Interval& span) { return FloatEpoch(span); });
+  registry.Add("pg_interval_field",
+               [](int32_t field, const Interval& span) { return IntervalField(static_cast<TimeField>(field), span); });
+  registry.Add("pg_float_of_count",
+               [](int64_t count, int32_t scale, bool is_epoch) { return FloatOfField(count, scale, is_epoch); });
+  registry.AddFallible("pg_from_seconds", [](double seconds) { return FromSeconds(seconds); });
+  registry.AddFallible("pg_age",
+                       [](int64_t end, int64_t start, Blob zone) { return AgeOf(end, start, Zone(zone.bytes)); });
   registry.AddAggregate<IntervalSum, [](const IntervalSum& sum) { return std::optional(sum.Total()); }, Interval>(
       "pg_sum");
   registry.AddAggregate<IntervalSum,

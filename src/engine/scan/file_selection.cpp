@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "engine/external/external_table.h"
 #include "engine/external/plain_files.h"
+#include "engine/scan/bounds_shortcuts.h"
 #include "engine/scan/deleted_rows.h"
 #include "engine/write/parquet_writer.h"
 #include "iceberg/name_mapping.h"
@@ -36,18 +37,20 @@ iceberg::SharedState WithNameMapping(iceberg::TableState table) {
   return std::make_shared<const iceberg::TableState>(std::move(table));
 }
 
-// Moves the files in which every row matches from `files` to the report. A DELETE or count(*) need not read them.
-void TakeWholeFiles(Job& job, const protocol::TableView& view, bool plan_only, std::vector<ScanFile>& files,
-                    protocol::ScanReport& report) {
-  const auto whole = std::ranges::stable_partition(
-      files, [](const ScanFile& file) { return !file.all_rows_match || file.file->format != iceberg::kParquetFormat; });
+// Moves the files in which every row matches from `files` to the report, and returns them. A DELETE or a summary need
+// not read them.
+std::vector<ScanFile> TakeWholeFiles(const protocol::TableScan& scan, std::vector<ScanFile>& files,
+                                     protocol::ScanReport& report) {
+  const auto whole = std::ranges::stable_partition(files, [&](const ScanFile& file) {
+    return !file.all_rows_match || file.file->format != iceberg::kParquetFormat || !HasSummaries(file, scan);
+  });
   std::vector<ScanFile> taken(whole.begin(), whole.end());
   files.erase(whole.begin(), whole.end());
-  if (!plan_only) ApplyDeletes(job, view, taken);
   for (const ScanFile& file : taken) {
     report.whole_files.push_back(file.Rows());
     report.whole_file_rows += file.LiveRows();
   }
+  return taken;
 }
 
 ScanSource AddToReport(ScanSource source, protocol::ScanReport& report) {
@@ -191,7 +194,7 @@ iceberg::Schema WithOriginalDefaults(iceberg::Schema columns, const std::vector<
 ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only, protocol::ScanReport& report) {
   const protocol::TableView& view = scan.view;
   if (const auto* plain = view.external ? std::get_if<protocol::ParquetFiles>(&*view.external) : nullptr) {
-    return AddToReport({scan.columns, OpenPlainFiles(job, *plain).files}, report);
+    return AddToReport({scan.columns, OpenPlainFiles(job, *plain).files, std::nullopt, Summarize({}, scan)}, report);
   }
   const iceberg::Pruner pruner(scan.columns, scan.predicate);
   std::vector<ScanFile> files = scan.include_deleted ? NumberedFiles(job.engine, view.numbered_versions)
@@ -204,10 +207,12 @@ ScanSource PrepareScan(Job& job, const protocol::TableScan& scan, bool plan_only
            (scan.window && (rows.end <= scan.window->first || rows.first >= scan.window->end));
   });
   if (!scan.changed_since.empty()) KeepChanged(job.engine, scan.changed_since, files);
-  if (scan.take_whole_files) TakeWholeFiles(job, view, plan_only, files, report);
   if (!plan_only && !scan.include_deleted) ApplyDeletes(job, view, files);
+  const std::vector<ScanFile> unread =
+      scan.take_whole_files ? TakeWholeFiles(scan, files, report) : std::vector<ScanFile>();
+  if (scan.first_rows) report.files_skipped += KeepFilesWithFirstRows(files, scan);
   iceberg::Schema columns = WithOriginalDefaults(scan.columns, files);
-  return AddToReport({std::move(columns), std::move(files), scan.window, report.whole_file_rows}, report);
+  return AddToReport({std::move(columns), std::move(files), scan.window, Summarize(unread, scan)}, report);
 }
 
 std::vector<ScanSource> PrepareScans(Job& job, std::vector<protocol::TableScan>& scans, bool plan_only,

@@ -51,8 +51,8 @@ struct ScanFile {
 struct ScanSource {
   iceberg::Schema columns;
   std::vector<ScanFile> files;
-  std::optional<RowRange> window;  // If set, only the rows with these numbers are read.
-  int64_t whole_file_rows = 0;     // The live rows of the files that TableScan::take_whole_files left out of `files`.
+  std::optional<RowRange> window;              // If set, only the rows with these numbers are read.
+  std::vector<protocol::Parameter> summaries;  // Of the files that TableScan::take_whole_files left out of `files`.
 };
 
 // A column of `iceberg_scan` that only the engine's own SQL uses.

@@ -34,6 +34,7 @@ protocol::Frame Channel::Receive() {
 }
 
 void Channel::SendBytes(std::string_view bytes) {
+  const std::lock_guard lock(*sending_);
   Buffer both = std::exchange(waiting_, {});
   if (both.size() > 0) {
     both.Append(bytes);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include "common/descriptor.h"
 #include "protocol/frame.h"
 
 namespace firn::engine {
 
 // The engine's end of a connection. Calls block, and throw Error once the backend has hung up.
+// Several threads may send at once, beside one that receives.
 class Channel {
  public:
   explicit Channel(Descriptor socket);
@@ -23,6 +26,7 @@ class Channel {
   Descriptor socket_;
   protocol::ReceiveBuffer received_;
   Buffer waiting_;
+  std::unique_ptr<std::mutex> sending_ = std::make_unique<std::mutex>();
 };
 
 }  // namespace firn::engine

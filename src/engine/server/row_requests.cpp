@@ -3,6 +3,7 @@
 #include "engine/duck/query.h"
 #include "engine/lookup/lookup.h"
 #include "engine/scan/file_selection.h"
+#include "engine/server/input_receiver.h"
 #include "engine/write/stream_writer.h"
 
 namespace firn::engine {
@@ -12,8 +13,8 @@ using protocol::FrameKind;
 
 // Keeps a backend's memory small when rows are wide.
 constexpr size_t kMaxBatchBytes = 4 << 20;
-// How much of the rows that a backend sends for one query is kept in memory. The rest spills to disk.
-constexpr int64_t kMaxInputBytes = 64 << 20;
+// The memory limit, divided by this, is what one query keeps of its backend's results.
+constexpr int64_t kLimitPerCallByte = 32;
 
 void ReceiveBatches(Channel& channel, const auto& take) {
   for (protocol::Frame frame = channel.Receive(); frame.kind == FrameKind::kBatch; frame = channel.Receive())
@@ -35,31 +36,38 @@ void SendRows(Channel& channel, const protocol::Batch& batch) {
 }  // namespace
 
 void AnswerQuery(Job& job, Channel& channel, protocol::QueryRequest& request) {
+  const InputReceiver receiver(job, channel, request);
+  BackendCalls calls(request.calls, job.engine.memory_limit() / kLimitPerCallByte, [&](const protocol::Call& call) {
+    receiver.Finish();
+    channel.Send(FrameKind::kCall, call);
+    return channel.Receive().As<protocol::Batch>();
+  });
   protocol::QueryRequest::Reply reply;
-  Query query{.sql = std::move(request.sql), .parameters = std::move(request.parameters)};
-  for (iceberg::Schema& schema : request.inputs) {
-    const size_t budget = std::min(job.engine.WriterBudget() / 4, kMaxInputBytes) / request.inputs.size();
-    InputRows& input =
-        *query.inputs.emplace_back(std::make_shared<InputRows>(std::move(schema), budget, job.spill_quota));
-    if (!request.explain)
-      ReceiveBatches(channel, [&](const protocol::Frame& frame) { input.Add(frame.As<protocol::Batch>()); });
-  }
-  query.sources = PrepareScans(job, request.scans, /*plan_only=*/request.explain, reply.scans);
+  Query query{std::move(request.sql), PrepareScans(job, request.scans, /*plan_only=*/request.explain, reply.scans),
+              std::move(request.parameters), receiver.inputs(), request.calls.empty() ? nullptr : &calls};
   if (request.explain) {
     reply.plan = ExplainQuery(job, std::move(query));
     channel.Send(FrameKind::kReply, reply);
     return;
   }
-  if (request.write) {
-    reply.written = WriteResult(job, *request.write, std::move(query));
-    channel.Send(FrameKind::kReply, reply);
-    job.KeepNewFiles();
-    return;
+  try {
+    if (request.write) {
+      reply.written = WriteResult(job, *request.write, std::move(query));
+    } else {
+      channel.Send(FrameKind::kReply, reply);
+      const bool has_no_rows = request.only_scans && query.sources.at(0).files.empty();
+      if (!has_no_rows)
+        RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { SendRows(channel, batch); });
+    }
+  } catch (const Error& error) {
+    if (error.code == sqlstate::kQueryCanceled) receiver.Finish();  // A failure to receive looks like a hang-up.
+    throw;
   }
+  receiver.Finish();
+  calls.Finish();
+  if (!request.write) return channel.Send(FrameKind::kEnd, std::monostate{});
   channel.Send(FrameKind::kReply, reply);
-  const bool has_no_rows = request.only_scans && query.sources.at(0).files.empty();
-  if (!has_no_rows) RunQuery(job, std::move(query), [&](const protocol::Batch& batch) { SendRows(channel, batch); });
-  channel.Send(FrameKind::kEnd, std::monostate{});
+  job.KeepNewFiles();
 }
 
 void AnswerLookup(Job& job, Channel& channel, protocol::LookupRequest request) {

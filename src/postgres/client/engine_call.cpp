@@ -155,8 +155,7 @@ void EngineCall::Send(const Buffer& frame) {
     } else if (errno == EAGAIN || errno == EINTR) {
       Wait(WL_SOCKET_WRITEABLE);
     } else {
-      Receive();  // The engine says why before it hangs up.
-      Lost();
+      while (true) ReceiveAny();  // The engine says why before it hangs up. Either throws.
     }
   }
 }
@@ -176,6 +175,19 @@ size_t EngineCall::ReceiveSome(char* out, size_t count) {
 }
 
 protocol::Frame EngineCall::Receive() {
+  while (true) {
+    protocol::Frame frame = ReceiveAny();
+    if (frame.kind != FrameKind::kCall) return frame;
+    try {
+      SendBatch(answer_(frame.As<protocol::Call>()));
+    } catch (...) {
+      HangUp();
+      throw;
+    }
+  }
+}
+
+protocol::Frame EngineCall::ReceiveAny() {
   protocol::Frame frame = protocol::ReceiveFrame([&](void* out, size_t count) {
     received_.Read(out, count, [&](char* some, size_t most) { return ReceiveSome(some, most); });
   });

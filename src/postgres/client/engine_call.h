@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "common/descriptor.h"
 #include "protocol/frame.h"
 #include "protocol/request.h"
@@ -23,6 +24,10 @@ class EngineCall {
   void SendBatch(const protocol::Batch& batch);
   void SendBytes(const Buffer& bytes);
   void SendEnd();
+
+  // From now on, `answer` is called for each protocol::Call that comes while another frame is awaited.
+  void AnswerCallsWith(std::function<protocol::Batch(const protocol::Call&)> answer) { answer_ = std::move(answer); }
+  bool answers_calls() const { return answer_ != nullptr; }
 
   // The Reply frame, when batches follow it.
   template <class Reply>
@@ -52,6 +57,7 @@ class EngineCall {
  private:
   void Send(const Buffer& frame);
   protocol::Frame Receive();
+  protocol::Frame ReceiveAny();
   std::optional<protocol::Frame> ReceiveUnlessEnd();
   size_t ReceiveSome(char* out, size_t count);
   void Wait(int event);
@@ -61,6 +67,7 @@ class EngineCall {
   const uint32_t wait_event_info_;
   Descriptor socket_;
   protocol::ReceiveBuffer received_;
+  std::function<protocol::Batch(const protocol::Call&)> answer_;
 };
 
 template <class Request>

@@ -15,6 +15,14 @@
 namespace firn {
 namespace {
 
+// Where the session's zone changes its clocks, a later local time may be an earlier moment, but not if it is this many
+// microseconds later.
+int64_t MarginForLocalTime() {
+  constexpr int64_t kDays = 2;  // No zone has changed them by more than one.
+  long offset = 0;
+  return Pg(pg_get_timezone_offset, session_timezone, &offset) ? 0 : kDays * kMicrosPerDay;
+}
+
 // A lookup reads the buffer by its index, which is quicker than to go through more pages than these.
 constexpr BlockNumber kMostBufferBlocks = 16;
 

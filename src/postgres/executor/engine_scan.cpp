@@ -13,6 +13,7 @@
 #include "postgres/executor/table_statistics.h"
 #include "postgres/keys/hashed_keys.h"
 #include "postgres/pushdown/engine_faults.h"
+#include "postgres/pushdown/plan_effects.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/transaction/file_bounds.h"
 #include "postgres/transaction/large_statements.h"
@@ -57,6 +58,11 @@ EngineScan::EngineScan(CustomScanState* node, EnginePlan plan, int executor_flag
       parameters_(Pg(ExecInitExprList, reinterpret_cast<CustomScan*>(node->ss.ps.plan)->custom_exprs, &node->ss.ps)),
       maker_(plan_.outputs, layouts_, CurrentMemoryContext),
       is_proven_empty_(IsProvenEmpty(node)) {
+  if (!plan_.calls.empty()) {
+    const auto count = static_cast<int>(plan_.parameters.size());
+    calls_.emplace(&node->ss.ps, plan_, Pg(list_copy_tail, parameters_, count), layouts_);
+    parameters_ = list_truncate(parameters_, count);
+  }
   if (plan_.lookup && (executor_flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) index_.emplace(node, plan_.lookup->index);
   if (node->ss.ss_currentRelation != nullptr) table_.emplace(node, layouts_[0], index_ ? &*index_ : nullptr);
   if (plan_.rows.fetched_late || (executor_flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND | EXEC_FLAG_MARK)) != 0) {
@@ -146,7 +152,11 @@ protocol::QueryRequest::Reply EngineScan::Send(protocol::QueryRequest request) {
     Timed([&] { return AskEngine(std::move(trial), {}); });
     may_have_had_effects_ = true;
   }
+  for (size_t i = 0; i < request.inputs.size(); ++i)
+    request.inputs[i].estimated_rows = static_cast<uint64_t>(
+        std::min<double>(inputs[static_cast<ptrdiff_t>(i)]->plan_rows, protocol::kRowNumberLimit));
   auto call = std::make_unique<EngineCall>(std::move(request), totals_.inserted ? FileTag() : "");
+  if (calls_) call->AnswerCallsWith(std::bind_front(&BackendCalls::Answer, &*calls_));
   for (size_t i = 0; i < plan_.inputs.size(); ++i) {
     SendInput(static_cast<PlanState*>(list_nth(node_->custom_ps, static_cast<int>(i))), plan_.inputs[i], *call);
   }
@@ -329,6 +339,15 @@ TupleTableSlot* EngineScan::NextBufferedRow() {
 }
 
 TupleTableSlot* EngineScan::Next() {
+  if (!replay_index_) return NextInOrder();
+  if (std::exchange(must_find_outer_value_, false)) replay_index_->FindOuterValue();
+  const std::optional<int64_t> position = replay_index_->NextPosition();
+  if (!position) return ExecClearTuple(node_->ss.ss_ScanTupleSlot);
+  position_ = *position - 1;
+  return NextInOrder();
+}
+
+TupleTableSlot* EngineScan::NextInOrder() {
   TupleTableSlot* slot = node_->ss.ss_ScanTupleSlot;
   if (is_proven_empty_ || (!started_ && !Start())) return ExecClearTuple(slot);
   const ScanDirection direction = node_->ss.ps.state->es_direction;
@@ -349,9 +368,34 @@ TupleTableSlot* EngineScan::Next() {
   return slot;
 }
 
+// For a run that has the same rows from the engine as the last, but may filter them by other values.
+void EngineScan::Replay() {
+  const bool only_goes_forward = (executor_flags_ & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) == 0;
+  if (restarts_ != 2 || !only_goes_forward || !ScanDirectionIsForward(node_->ss.ps.state->es_direction)) return;
+  std::optional<ReplayIndex> index = ReplayIndex::For(node_);
+  for (TupleTableSlot* row = nullptr; index && !TTS_EMPTY(row = NextInOrder());) {
+    CheckForInterrupts();
+    if (!index->Add(row, position_)) index.reset();
+    ExecClearTuple(row);
+    ResetExprContext(node_->ss.ps.ps_ExprContext);
+  }
+  position_ = -1;
+  replay_index_ = std::move(index);
+}
+
 void EngineScan::Restart() {
   position_ = -1;
+  must_find_outer_value_ = true;
   if (store_ && node_->ss.ps.chgParam == nullptr) return;
+  const auto* node = reinterpret_cast<CustomScan*>(node_->ss.ps.plan);
+  restarts_ += started_ ? 1 : 0;
+  if (store_ && table_ && OriginalOf(node) == nullptr && !plan_.lookup && !HasOuterValues(node)) return Replay();
+  if (restarts_ == 2) runs_before_replay_ = RunsBeforeReplay(node, plan_);
+  if (runs_before_replay_ && static_cast<double>(restarts_) >= *runs_before_replay_) {
+    DropReceivedRows();
+    fallback_ = StartFallback(node_, executor_flags_ | EXEC_FLAG_REWIND);
+    return;
+  }
   for (PlanState* child : Each<PlanState>(node_->custom_ps)) {
     if (node_->ss.ps.chgParam != nullptr) Pg(UpdateChangedParamSet, child, node_->ss.ps.chgParam);
     if (child->chgParam == nullptr) Pg(ExecReScan, child);

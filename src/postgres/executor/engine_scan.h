@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "postgres/client/engine_call.h"
+#include "postgres/executor/backend_calls.h"
 #include "postgres/executor/buffer_scan.h"
+#include "postgres/executor/replay.h"
 #include "postgres/executor/result_stream.h"
 #include "postgres/executor/row_maker.h"
 #include "postgres/executor/row_store.h"
@@ -52,6 +54,7 @@ class EngineScan : public RowHolder {
   // The engine's plan and file counts, without running anything.
   protocol::QueryRequest::Reply Explain();
   const Totals& totals() const { return totals_; }
+  int64_t computed_calls() const { return calls_ ? calls_->computed() : 0; }
   const EnginePlan& plan() const { return plan_; }
 
  private:
@@ -69,6 +72,9 @@ class EngineScan : public RowHolder {
   void AddBufferedRowsTo(protocol::QueryRequest& request) const;
   bool ReadsBuffer(size_t scan) const;
   void LookAhead();
+  // The row after or before `position_`.
+  TupleTableSlot* NextInOrder();
+  void Replay();
   void DropReceivedRows();
   TupleTableSlot* NextBufferedRow();
   bool ReceiveBatch();
@@ -82,6 +88,7 @@ class EngineScan : public RowHolder {
   const std::vector<SharedLayout> layouts_;
   List* parameters_;  // ExprStates.
   const RowMaker maker_;
+  std::optional<BackendCalls> calls_;
   std::optional<RowStore> store_;         // For a scan that is read again, or backward, or whose rows are fetched late.
   std::optional<IndexConditions> index_;  // For a lookup, as is the next.
   std::optional<TombstoneFilter> tombstones_;
@@ -89,6 +96,10 @@ class EngineScan : public RowHolder {
   const bool is_proven_empty_;
   std::function<Oid()> find_target_;
 
+  int64_t restarts_ = 0;  // With other values of outer rows.
+  std::optional<double> runs_before_replay_;
+  std::optional<ReplayIndex> replay_index_;
+  bool must_find_outer_value_ = false;
   bool started_ = false;
   bool may_have_had_effects_ = false;  // Inputs have run that must not run again in a fallback.
   PlanState* fallback_ = nullptr;

@@ -13,10 +13,4 @@ PlanState* StartFallback(CustomScanState* node, int executor_flags);
 // The next row of that plan, as a result of `node`. It raises PostgreSQL errors, and throws nothing.
 TupleTableSlot* NextOfFallback(CustomScanState* node, PlanState* fallback);
 
-// Whether the node itself has no effect, whatever its children and subqueries do. False when in doubt.
-bool OnlyReads(Plan* node);
-
-// Whether a fallback may compute a node's input again after the node has read it. False when in doubt.
-bool MayRunTwice(Plan* input);
-
 }  // namespace firn

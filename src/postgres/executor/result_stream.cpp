@@ -1,4 +1,5 @@
 #include "postgres/executor/result_stream.h"
+#include <algorithm>
 
 namespace firn {
 namespace {
@@ -11,9 +12,15 @@ std::list<ResultStream*> open_streams;  // The one that was read longest ago com
 
 ResultStream::ResultStream(std::unique_ptr<EngineCall> call) {
   // An extension may take a third of the descriptors, and writes need some too.
-  while (std::ssize(open_streams) >= std::min(kMostOpenStreams, max_safe_fds / 6)) open_streams.front()->Drain();
+  const auto is_crowded = [] { return std::ssize(open_streams) >= std::min(kMostOpenStreams, max_safe_fds / 6); };
+  // A stream's functions must not run as a part of another statement, with its snapshot and its role.
+  const auto may_drain = [](const ResultStream* stream) { return !stream->call_->answers_calls(); };
+  while (is_crowded() && std::ranges::any_of(open_streams, may_drain))
+    (*std::ranges::find_if(open_streams, may_drain))->Drain();
+  const bool must_close = is_crowded();
   place_ = open_streams.insert(open_streams.end(), this);
   call_ = std::move(call);
+  if (must_close) Drain();
 }
 
 void ResultStream::Close() {

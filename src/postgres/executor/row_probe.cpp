@@ -6,6 +6,7 @@
 
 #include "postgres/executor/fallback.h"
 #include "postgres/pushdown/engine_plan.h"
+#include "postgres/pushdown/plan_effects.h"
 #include "postgres/pushdown/plan_tree.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/scan_methods.h"

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "common/text.h"
 #include "postgres/executor/direct_insert.h"
 #include "postgres/executor/engine_scan.h"
 #include "postgres/executor/fallback.h"
@@ -90,6 +91,14 @@ void ExplainEnginePlan(const std::vector<std::string>& plan, ExplainState* state
   }
 }
 
+std::vector<std::string> ReasonsForCalls(const EnginePlan& plan) {
+  std::vector<std::string> reasons;
+  for (const CallSpec& call : plan.calls) {
+    if (std::ranges::count(reasons, call.reason) == 0) reasons.push_back(call.reason);
+  }
+  return reasons;
+}
+
 void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
   Enter([&] {
     if (ScanOf(node).totals().is_ruled_out)
@@ -125,8 +134,12 @@ void Explain(CustomScanState* node, List* /*ancestors*/, ExplainState* state) {
         count(scan.plan().rows.deletes_matches ? "Data Files Removed Unread" : "Data Files Counted Unread", unread);
     }
     if (state->analyze) count("Data File Bytes", total(&protocol::ScanReport::bytes_scanned));
-    if (state->verbose && !scan.plan().not_pushed_because.empty())
-      Pg(ExplainPropertyText, "Not Pushed Down", ToServerText(scan.plan().not_pushed_because), state);
+    const auto list = [&](const char* label, const std::vector<std::string>& reasons) {
+      if (state->verbose && !reasons.empty()) Pg(ExplainPropertyText, label, ToServerText(Join(reasons, "; ")), state);
+    };
+    list("Not Pushed Down", scan.plan().not_pushed_because);
+    list("Asks PostgreSQL For", ReasonsForCalls(scan.plan()));
+    if (state->analyze && !scan.plan().calls.empty()) count("Values From PostgreSQL", scan.computed_calls());
     ExplainEnginePlan(reply.plan, state);
   });
 }

@@ -61,6 +61,7 @@ Plan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* t
     node->custom_exprs = Pg(lappend, NIL, version);
   EnginePlan plan = path->custom_private != NIL ? FromPrivate(path->custom_private) : EnginePlan{};
   plan.rows = RowUseOf(root, rel, plan.rows.files_only);
+  plan.table_rows = rel->tuples;
   node->custom_private = ToPrivate(plan);
   node->methods = &untranslated_scan_methods;
   ++scans_planned;

@@ -2,6 +2,11 @@
 
 #include "common/text.h"
 #include "postgres/pushdown/expressions.h"
+#include "postgres/pushdown/nodes.h"
+
+extern "C" {
+#include "utils/fmgroids.h"
+}
 
 namespace firn {
 namespace {
@@ -10,16 +15,6 @@ using iceberg::Kind;
 
 // The widest DECIMAL for DuckDB's own sum. It leaves 12 of the 38 digits spare, so a trillion rows cannot overflow.
 constexpr int kWidestPlainSum = 26;
-
-// Writes the SQL of a call, with one aggregate's DISTINCT, FILTER and OVER.
-struct AggregateCall {
-  std::string operator()(std::string_view function, const std::string& arguments) const {
-    return std::format("{}({}{}){}", function, is_distinct ? "DISTINCT " : "", arguments, suffix);
-  }
-
-  bool is_distinct;
-  std::string suffix;
-};
 
 Operand SumOrAverage(const AggregateCall& call, const Operand& value, bool is_average) {
   if (value.type.IsFloating()) {
@@ -59,25 +54,59 @@ std::string AllowedName(Oid function, const std::vector<std::string>& allowed) {
 
 }  // namespace
 
-Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinct, const std::string& over) {
-  const std::string name = AllowedName(call.function, AllowedAggregates());
-  if (name.empty()) throw call.Refusal();
-  const std::string condition = filter != nullptr ? Translate(filter).sql : "";
-  const AggregateCall spell{is_distinct, (filter != nullptr ? " FILTER (WHERE " + condition + ")" : "") + over};
-  std::vector<Operand> values;
-  for (Expr* argument : Each<Expr>(call.arguments)) {
-    Operand& value = values.emplace_back(filter != nullptr ? TranslateConditional(argument) : Translate(argument));
-    // DuckDB computes an argument before it applies the filter.
-    if (filter != nullptr && value.can_fail)
-      value.sql = std::format("(CASE WHEN {} THEN {} END)", condition, value.sql);
+std::string AggregateCall::operator()(std::string_view function, const std::string& arguments) const {
+  return std::format("{}({}{}{}){}{}", function, is_distinct ? "DISTINCT " : "", arguments, order_by,
+                     filter.empty() ? "" : " FILTER (WHERE " + filter + ")", over);
+}
+
+// DuckDB computes an argument before it applies the filter.
+Operand Expressions::Filtered(Expr* argument, const AggregateCall& spell) {
+  if (spell.filter.empty()) return Translate(argument);
+  Operand value = TranslateConditional(argument);
+  if (value.can_fail) value.sql = std::format("(CASE WHEN {} THEN {} END)", spell.filter, value.sql);
+  return value;
+}
+
+// sum(x + n) as sum(x) + n * count(x), whose parts DuckDB computes once for all n. The sum for some row overflows only
+// if that for the least or the greatest x does.
+std::optional<Operand> Expressions::OfShiftedSum(const Call& call, const AggregateCall& spell) {
+  const OpExpr* shift = AsShiftedSum(call.function, call.arguments);
+  if (shift == nullptr || spell.is_distinct) return std::nullopt;
+  const Call step{shift->opfuncid, shift->args, shift->opresulttype};
+  const Operand x = Filtered(step.Argument(0), spell);
+  const Operand n = Translate(step.Argument(1));
+  const Allowed& allowed = *FindAllowed(step.function);
+  std::string sum = std::format("{} {} CAST({} AS HUGEINT) * {}", spell("sum", x.sql), Pg(get_opname, shift->opno),
+                                n.sql, spell("count", x.sql));
+  const bool may_overflow = x.storage != Storage::kInt2 || shift->opresulttype != INT4OID ||
+                            std::abs(int64_t{DatumGetInt32(step.Constant(1))}) > PG_INT32_MAX / 2;
+  if (may_overflow) {
+    const auto shifted = [&](const char* end) {
+      return FillTemplate(step, allowed, {x.With(spell(end, x.sql)), n}).sql;
+    };
+    sum = std::format("CASE WHEN {} <= {} THEN {} END", shifted("min"), shifted("max"), sum);
   }
+  if (call.result == INT8OID) return Operand::Of(CastTo(sum, {Kind::kLong}), INT8OID);
+  return Operand::Decimal(CastTo(sum, {Kind::kDecimal, iceberg::kMaxDecimalPrecision, 0}),
+                          iceberg::kMaxDecimalPrecision, 0, false);
+}
+
+Operand Expressions::OfAggregate(const Call& call, const AggregateCall& spell) {
+  const std::string name = AllowedName(call.function, AllowedAggregates());
+  if (IsCollection(call.function)) throw call.Refusal();
+  const bool is_distinct = spell.is_distinct;
+  std::vector<Operand> values;
+  for (Expr* argument : Each<Expr>(call.arguments)) values.push_back(Filtered(argument, spell));
   if (values.empty()) return Operand::Of(spell("count", "*"), INT8OID);
   const Operand& value = values[0];
   if (name == "count")
     return Operand::Of(spell(name, is_distinct ? ComparisonKey(value, call.collation, false) : value.sql), INT8OID);
   if (is_distinct && ComparisonKey(value, call.collation, false) != value.sql) throw call.Refusal();
-
   if (name == "min" || name == "max") {
+    if (const auto linguistic = LinguisticCollation(value, call.collation)) {
+      if (!value.IsText()) throw NotPushable{call.Refusal().reason + " under a linguistic collation"};
+      return value.With(spell("pg_collated_" + name, value.sql + ", " + *linguistic));
+    }
     const std::string key = ComparisonKey(value, call.collation, /*is_ordered=*/true);
     return value.With(key == value.sql ? spell(name, key) : spell("arg_" + name, value.sql + ", " + key));
   }
@@ -93,30 +122,86 @@ Operand Expressions::OfAggregate(const Call& call, Expr* filter, bool is_distinc
                                         : VarianceOrStddev(spell, value, name);
 }
 
-Operand Expressions::Aggregate(Aggref* call) {
+const OpExpr* AsShiftedSum(Oid aggregate, List* arguments) {
+  if (aggregate != F_SUM_INT2 && aggregate != F_SUM_INT4 && aggregate != F_SUM_INT8) return nullptr;
+  const auto* entry = FIRN_AS(TargetEntry, linitial(arguments));
+  const auto* shift = FIRN_AS(OpExpr, entry != nullptr ? entry->expr : linitial(arguments));
+  const Allowed* allowed = shift != nullptr ? FindAllowed(shift->opfuncid) : nullptr;
+  if (allowed == nullptr ||
+      (allowed->sql.find("pg_add(") == std::string::npos && allowed->sql.find("pg_subtract(") == std::string::npos))
+    return nullptr;
+  const auto* constant = FIRN_AS(Const, lsecond(shift->args));
+  return constant != nullptr && !constant->constisnull ? shift : nullptr;
+}
+
+void RequireKnownAggregates(const Plan* plan, const Needed& needed) {
+  std::vector<std::string> lacking;
+  AnyNode(Pg(list_concat_copy, NeededTargets(plan, needed), plan->qual), [&](Node* node) {
+    const auto* window = FIRN_AS(WindowFunc, node);
+    if (window == nullptr && !IsA(node, Aggref)) return false;
+    const Oid function = window != nullptr ? window->winfnoid : reinterpret_cast<Aggref*>(node)->aggfnoid;
+    const bool is_aggregate = window == nullptr || window->winagg;
+    if (!AllowedName(function, is_aggregate ? AllowedAggregates() : AllowedWindowFunctions()).empty()) return false;
+    const std::string name = "function " + ToUtf8(Pg(format_procedure, function));
+    if (std::ranges::count(lacking, name) == 0) lacking.push_back(name);
+    return false;
+  });
+  if (!lacking.empty()) throw NotPushable{Join(lacking, ", and ")};
+}
+
+bool IsCollection(Oid aggregate) {
+  const std::string name = AllowedName(aggregate, AllowedAggregates());
+  return name == "string_agg" || name == "array_agg";
+}
+
+Operand Expressions::Aggregate(Aggref* call, const std::vector<OrderKey>& input_order, bool splits_sums) {
   Call plain{call->aggfnoid, NIL, call->aggtype, call->inputcollid};
-  if (call->aggorder != NIL || call->aggkind != 'n') throw plain.Refusal();
-  for (const TargetEntry* argument : Each<TargetEntry>(call->args))
-    plain.arguments = Pg(lappend, plain.arguments, argument->expr);
+  for (const TargetEntry* argument : Each<TargetEntry>(call->args)) {
+    if (!argument->resjunk) plain.arguments = Pg(lappend, plain.arguments, argument->expr);
+  }
   // PostgreSQL may have put outer values in place of a subquery's columns. In SQL, an aggregate of nothing but these
   // belongs to the outer query.
   const auto is_outer = [&](Expr* part) {
     return part != nullptr && !IsParameter(part) && !AnyNode(part, [](Node* node) { return IsA(node, Var); });
   };
   if (!query_.bindings.empty() &&
-      (is_outer(call->aggfilter) || std::ranges::any_of(Each<Expr>(plain.arguments), is_outer))) {
+      (is_outer(call->aggfilter) || std::ranges::any_of(Each<TargetEntry>(call->args), is_outer, &TargetEntry::expr)))
     throw NotPushable{"an aggregate of an outer query's values"};
+
+  AggregateCall spell{call->aggdistinct != NIL, call->aggfilter != nullptr ? Translate(call->aggfilter).sql : ""};
+  // PostgreSQL finds distinct values by sorting them, so they too come in an order.
+  const auto own_order = [&] {
+    std::vector<OrderKey> keys;
+    for (SortGroupClause* clause : Each<SortGroupClause>(spell.is_distinct ? call->aggdistinct : call->aggorder)) {
+      Node* key = Pg(get_sortgroupclause_expr, clause, call->args);
+      keys.push_back(
+          {Filtered(reinterpret_cast<Expr*>(key), spell), clause->sortop, Pg(exprCollation, key), clause->nulls_first});
+    }
+    return keys;
+  };
+  std::optional<Operand> value;
+  if (call->aggkind != 'n') {
+    value =
+        OfOrderedSet(plain, call->aggdirectargs != NIL ? static_cast<Expr*>(linitial(call->aggdirectargs)) : nullptr,
+                     spell, own_order().at(0));
+  } else if (IsCollection(call->aggfnoid)) {
+    value = OfCollection(plain, spell, spell.is_distinct || call->aggorder != NIL ? own_order() : input_order);
+  } else if (call->aggorder != NIL && (call->aggtype == FLOAT4OID || call->aggtype == FLOAT8OID)) {
+    spell.order_by = OrderBy(own_order());  // It decides the last digits. The other aggregates ignore an order.
+  } else if (splits_sums) {
+    value = OfShiftedSum(plain, spell);
   }
-  Operand value = OfAggregate(plain, call->aggfilter, call->aggdistinct != NIL, "");
-  value.explain_expr = ForExplain(&call->xpr);
-  return value;
+  if (!value) value = OfAggregate(plain, spell);
+  value->explain_expr = ForExplain(&call->xpr);
+  return *value;
 }
 
 Operand Expressions::Window(WindowFunc* window, const std::string& over) {
   const Call call{window->winfnoid, window->args, window->wintype, window->inputcollid};
-  if (window->winagg) return OfAggregate(call, window->aggfilter, false, over);
+  if (window->winagg)
+    return OfAggregate(call,
+                       {.filter = window->aggfilter != nullptr ? Translate(window->aggfilter).sql : "", .over = over});
   const std::string name = AllowedName(call.function, AllowedWindowFunctions());
-  if (name.empty()) throw call.Refusal();
   std::vector<Operand> values = Arguments(call);
   // PostgreSQL computes an argument only for the rows that it reaches.
   if (std::ranges::any_of(values, &Operand::can_fail))

@@ -27,16 +27,16 @@ void AddComparisons(Entries& list) {
   for (const auto& [word, symbol] : operators) {
     const Allowed comparison{AllowedKind::kComparison, symbol};
     for (const char* type :
-         {"int2",   "int4",   "int8",    "int24",   "int28",    "int42",      "int48",    "int82", "int84",
-          "float4", "float8", "float48", "float84", "numeric_", "bool",       "oid",      "text",  "text_",
-          "bpchar", "bytea",  "uuid_",   "date_",   "time_",    "timestamp_", "interval_"}) {
+         {"int2",   "int4",   "int8",    "int24",   "int28",    "int42",      "int48",     "int82", "int84",
+          "float4", "float8", "float48", "float84", "numeric_", "bool",       "oid",       "text",  "text_",
+          "bpchar", "bytea",  "uuid_",   "date_",   "time_",    "timestamp_", "interval_", "enum_", "network_"}) {
       list[type + word] = comparison;
     }
     for (const char* left : {"date", "timestamp", "timestamptz"}) {
       for (const char* right : {"date", "timestamp", "timestamptz"})
         list[std::format("{}_{}_{}", left, word, right)] = comparison;
     }
-    if (word == "eq" || word == "ne") list["enum_" + word] = list["jsonb_" + word] = comparison;
+    if (word == "eq" || word == "ne") list["jsonb_" + word] = comparison;
   }
 }
 
@@ -72,7 +72,8 @@ void AddIntegersAndFloats(Entries& list) {
                {"dexp", Fallible("pg_exp(@0)")},
                {"dlog1", Fallible("pg_ln(@0)")},
                {"dlog10", Fallible("pg_log10(@0)")},
-               {"dpow", Fallible("pg_power(@0, @1)")}});
+               {"dpow", Fallible("pg_power(@0, @1)")},
+               {"width_bucket_float8", Fallible("pg_width_bucket(@0, @1, @2, @3)")}});
 }
 
 void AddCasts(Entries& list) {
@@ -124,7 +125,8 @@ void AddNumerics(Entries& list) {
                {"numeric_round", Safe("pg_round(@0, @1)")},
                {"numeric_trunc", Safe("pg_trunc(@0, @1)")},
                {"numeric_ceil", Safe("pg_ceil(@0)")},
-               {"numeric_floor", Safe("pg_floor(@0)")}});
+               {"numeric_floor", Safe("pg_floor(@0)")},
+               {"width_bucket_numeric", Fallible("pg_width_bucket(@0, @1, @2, @3)")}});
 }
 
 void AddTexts(Entries& list) {
@@ -146,7 +148,17 @@ void AddTexts(Entries& list) {
                {"btrim1", Safe("pg_trim(@0, ' ', TRUE, TRUE)")},
                {"ltrim1", Safe("pg_trim(@0, ' ', TRUE, FALSE)")},
                {"textpos", Search("CAST(instr(@0, @1) AS INTEGER)")},
-               {"text_starts_with", Search("starts_with(@0, @1)")},
+               {"text_starts_with", {AllowedKind::kPrefix, "starts_with(@0, @1)", false, true}},
+               {"md5_text", Safe("md5(@0)")},
+               {"md5_bytea", Safe("md5(@0)")},
+               {"textregexeq", {AllowedKind::kRegex, "~"}},
+               {"textregexne", {AllowedKind::kRegex, "!~"}},
+               {"texticregexeq", {AllowedKind::kRegex, "~*"}},
+               {"texticregexne", {AllowedKind::kRegex, "!~*"}},
+               {"regexp_like_no_flags", {AllowedKind::kRegex, "~"}},
+               {"textregexsubstr", {AllowedKind::kRegex, "substring"}},
+               {"textregexreplace_noopt", {AllowedKind::kRegex, "replace"}},
+               {"textregexreplace", {AllowedKind::kRegex, "replace"}},
                {"replace_text", Search("replace(@0, @1, @2)")},
                {"split_part", Search("pg_split_part(@0, @1, @2)", true)},
                {"textlike", {AllowedKind::kLike, "pg_like(@0, @1)", true, true}},
@@ -160,16 +172,21 @@ void AddTimes(Entries& list) {
     list[type + "_pl_interval"] = Fallible("pg_shift(@0, @1, 1, " + zone + ")");
     list[type + "_mi_interval"] = Fallible("pg_shift(@0, @1, -1, " + zone + ")");
     list[type + "_bin"] = Fallible("pg_bin(@0, @1, @2)");
-    list[type + "_date"] = Safe("pg_date_at(@0, " + zone + ")");
-    list["date_" + type] = Fallible("pg_midnight(@0, " + zone + ", FALSE)");
+    list[type + "_date"] = {AllowedKind::kTimeCast, "pg_date_at(@0, " + zone + ")"};
+    list["date_" + type] = {AllowedKind::kTimeCast, "pg_midnight(@0, " + zone + ", FALSE)", true};
+    list[type + "_age"] = Fallible("pg_age(@0, @1, " + zone + ")");
+    list[type + "_to_char"] = {AllowedKind::kTimeFormat, "pg_to_char(@0, @1, " + zone + ")"};
+    list[type + "_out"] = {AllowedKind::kTimeText, "pg_timestamp_text(@0, " + zone + ")"};
     list[type + "_trunc"] = {AllowedKind::kTimeField, "pg_truncate(@0, @1, " + zone + ")", true};
     list["extract_" + type] = list[type + "_part"] = {AllowedKind::kTimeField, "pg_time_field(@0, @1, " + zone + ")"};
   }
   list.insert({{"extract_date", {AllowedKind::kTimeField, "pg_date_field(@0, @1)"}},
-               {"timestamp_timestamptz", Fallible("pg_from_local(@0, @z, FALSE)")},
-               {"timestamptz_timestamp", Fallible("pg_to_local(@0, @z)")},
-               {"timestamp_zone", {AllowedKind::kZoned, "pg_from_local(@1, @0, FALSE)", true}},
-               {"timestamptz_zone", {AllowedKind::kZoned, "pg_to_local(@1, @0)", true}},
+               {"timestamp_timestamptz", {AllowedKind::kTimeCast, "pg_from_local(@0, @z, FALSE)", true}},
+               {"timestamptz_timestamp", {AllowedKind::kTimeCast, "pg_to_local(@0, @z)", true}},
+               {"date_out", {AllowedKind::kTimeText, "pg_date_text(@0)"}},
+               {"float8_timestamptz", Fallible("pg_from_seconds(@0)")},
+               {"timestamp_zone", {AllowedKind::kTimeCast, "pg_from_local(@1, @0, FALSE)", true}},
+               {"timestamptz_zone", {AllowedKind::kTimeCast, "pg_to_local(@1, @0)", true}},
                {"timestamp_mi", Fallible("pg_difference(@0, @1)")},
                {"date_pli", Fallible("pg_date_add(@0, @1)")},
                {"date_mii", Fallible("pg_date_add(@0, -CAST(@1 AS BIGINT))")},
@@ -181,7 +198,8 @@ void AddTimes(Entries& list) {
                {"interval_um", Fallible("pg_interval_negate(@0)")},
                {"interval_mul", Fallible("pg_interval_scale(@0, @1)")},
                {"interval_div", Fallible("pg_interval_divide(@0, @1)")},
-               {"extract_interval", {AllowedKind::kTimeField, "pg_interval_epoch(@1)"}},
+               {"extract_interval", {AllowedKind::kTimeField, "pg_interval_field(@0, @1)"}},
+               {"interval_part", {AllowedKind::kTimeField, "pg_interval_field(@0, @1)"}},
                {"timestamptz_trunc_zone", {AllowedKind::kTimeField, "pg_truncate(@0, @1, @2)", true}},
                {"mul_d_interval", Fallible("pg_interval_scale(@1, @0)")}});
 }
@@ -207,6 +225,9 @@ void AddContainers(Entries& list) {
                {"arraycontains", {AllowedKind::kContainment, contains("@0", "@1")}},
                {"arraycontained", {AllowedKind::kContainment, contains("@1", "@0")}},
                {"arrayoverlap", {AllowedKind::kContainment, "list_has_any(@0, @1)"}},
+               {"array_unnest", {AllowedKind::kSet, "@0"}},
+               {"jsonb_array_elements", {AllowedKind::kSet, "pg_jsonb_elements(@0)", true}},
+               {"jsonb_array_elements_text", {AllowedKind::kSet, "pg_jsonb_element_texts(@0)", true}},
                {"array_cardinality", Safe("CAST(len(@0) AS INTEGER)")},
                {"array_length", Safe("CAST(nullif(len(@0) * CAST(@1 = 1 AS BIGINT), 0) AS INTEGER)")}});
 }
@@ -236,8 +257,10 @@ const Allowed* FindAllowed(Oid function) {
 
 const std::vector<std::string>& AllowedAggregates() {
   static const std::vector<std::string> names = {
-      "count",    "sum",     "avg",    "min",         "max",        "bool_and",   "bool_or",   "every", "variance",
-      "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop", "covar_samp", "covar_pop", "corr"};
+      "count",      "sum",       "avg",      "min",        "max",       "bool_and",        "bool_or",
+      "every",      "variance",  "var_samp", "var_pop",    "stddev",    "stddev_samp",     "stddev_pop",
+      "covar_samp", "covar_pop", "corr",     "string_agg", "array_agg", "percentile_cont", "percentile_disc",
+      "mode"};
   return names;
 }
 

@@ -19,7 +19,12 @@ struct Allowed {
     kDivision,    // Of integers: it cannot fail if the divisor is a positive constant.
     kLike,
     kTimeField,    // Its first argument is a constant unit, such as 'month'.
-    kZoned,        // Its first argument is a constant time zone.
+    kTimeCast,     // Between dates and timestamps. With two arguments, the first is a constant time zone.
+    kTimeFormat,   // Its second argument is a constant format.
+    kTimeText,     // A type's output, which `sql` gives under a DateStyle of ISO.
+    kPrefix,       // A test for a prefix.
+    kRegex,        // Its second argument is a constant regular expression. `sql` says what is done with it.
+    kSet,          // It returns the elements of the list that `sql` gives.
     kTypmod,       // A cast to a length or a precision.
     kContainment,  // Of arrays.
     kJsonPath,     // Its second argument is a constant path.

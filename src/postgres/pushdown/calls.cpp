@@ -2,18 +2,18 @@
 
 #include "common/text.h"
 #include "postgres/pushdown/expressions.h"
+#include "postgres/pushdown/regex_translation.h"
 #include "postgres/types/locale_tables.h"
 #include "protocol/engine_values.h"
 
 extern "C" {
-#include "utils/datetime.h"
+#include "utils/fmgroids.h"
 }
 
 namespace firn {
 namespace {
 
 using iceberg::Kind;
-using protocol::TimeField;
 using Use = ParameterSpec::Use;
 
 bool IsPositive(Expr* expression) {
@@ -36,49 +36,22 @@ std::string AsResult(const std::string& sql, Oid type) {
   return sql;
 }
 
-std::optional<TimeField> FieldNamed(const std::string& unit) {
-  using enum TimeField;
-  static const std::map<int, TimeField> fields = {{DTK_MICROSEC, kMicrosecond},
-                                                  {DTK_MILLISEC, kMillisecond},
-                                                  {DTK_SECOND, kSecond},
-                                                  {DTK_MINUTE, kMinute},
-                                                  {DTK_HOUR, kHour},
-                                                  {DTK_DAY, kDay},
-                                                  {DTK_WEEK, kWeek},
-                                                  {DTK_MONTH, kMonth},
-                                                  {DTK_QUARTER, kQuarter},
-                                                  {DTK_YEAR, kYear},
-                                                  {DTK_DECADE, kDecade},
-                                                  {DTK_CENTURY, kCentury},
-                                                  {DTK_MILLENNIUM, kMillennium},
-                                                  {DTK_DOW, kDayOfWeek},
-                                                  {DTK_ISODOW, kIsoDayOfWeek},
-                                                  {DTK_DOY, kDayOfYear},
-                                                  {DTK_ISOYEAR, kIsoYear},
-                                                  {DTK_EPOCH, kEpoch}};
-  std::string word = AsciiLower(unit);
-  int code = 0;
-  const bool is_unit = DecodeUnits(0, word.data(), &code) == UNITS;
-  const bool is_special = word == "dow" || word == "isodow" || word == "doy" || word == "isoyear" || word == "epoch";
-  if (is_special) DecodeSpecial(0, word.data(), &code);
-  return (is_unit || is_special) && fields.contains(code) ? std::optional(fields.at(code)) : std::nullopt;
-}
-
-// Whether extract takes the field, but date_trunc does not.
-bool IsOnlyExtracted(TimeField field) {
-  using enum TimeField;
-  return field == kDayOfWeek || field == kIsoDayOfWeek || field == kDayOfYear || field == kIsoYear || field == kEpoch;
-}
-
-bool IsClockField(TimeField field) {
-  using enum TimeField;
-  return field == kMicrosecond || field == kMillisecond || field == kSecond || field == kMinute || field == kHour;
-}
-
 // The precision of the decimal that holds every value of an integer type.
 int DigitsOfInteger(Storage storage) {
   if (storage == Storage::kInt2) return 5;
   return storage == Storage::kInt4 ? 10 : 19;
+}
+
+// A cast to integer that cannot round or fail, such as that of most fields of a time. A year stays good for pruning.
+std::optional<Operand> AsSmallInteger(const std::vector<Operand>& arguments, Oid function) {
+  constexpr int kDigitsThatFit = 9;
+  if (function != F_INT4_NUMERIC) return std::nullopt;
+  const Operand& number = arguments[0];
+  if (number.storage != Storage::kDecimal || number.type.scale > 0 || number.type.precision > kDigitsThatFit)
+    return std::nullopt;
+  Operand integer = Operand::Of(CastTo(number.sql, {Kind::kInt}), INT4OID, number.can_fail);
+  integer.derived = number.derived;
+  return integer;
 }
 
 Expr* OidConstant(Oid value) {
@@ -94,15 +67,6 @@ Datum Expressions::Call::Constant(int index) const {
   if (constant == nullptr || constant->constisnull)
     throw NotPushable{Refusal().reason + " with an argument that is no constant"};
   return constant->constvalue;
-}
-
-std::string Expressions::SessionZone() {
-  return query_.Parameter(&Pg(makeNullConst, Oid{TEXTOID}, -1, Oid{InvalidOid})->xpr, {{Kind::kBinary}, Use::kZone});
-}
-
-Operand Expressions::NamedZone(const Call& call, int index) {
-  if (!ZoneTable(ToServerText(TextOf(call.Constant(index))))) throw NotPushable{"this time zone"};
-  return Operand::Of(query_.Parameter(call.Argument(index), {{Kind::kBinary}, Use::kZone}), BYTEAOID);
 }
 
 std::vector<Operand> Expressions::Arguments(const Call& call) {
@@ -177,32 +141,45 @@ Operand Expressions::OfLike(const Call& call, const Allowed& allowed) {
   const auto* pattern = FIRN_AS(Const, call.Argument(1));
   const bool is_plain =
       pattern != nullptr && !pattern->constisnull && TextOf(pattern->constvalue).find('\\') == std::string::npos;
-  const Allowed own{.sql = allowed.sql.starts_with("(NOT") ? "(@0 NOT LIKE @1)" : "(@0 LIKE @1)",
-                    .searches_text = true};
-  return FillTemplate(call, is_plain ? own : allowed, Arguments(call));
+  const bool is_negated = allowed.sql.starts_with("(NOT");
+  const Allowed own{.sql = is_negated ? "(@0 NOT LIKE @1)" : "(@0 LIKE @1)", .searches_text = true};
+  const std::vector<Operand> arguments = Arguments(call);
+  Operand test = FillTemplate(call, is_plain ? own : allowed, arguments);
+  if (!is_negated) test.pruning = PruningByPrefix(arguments[0], call.Argument(1), /*is_pattern=*/true);
+  return test;
 }
 
-Operand Expressions::OfTimeField(const Call& call, const Allowed& allowed) {
-  const auto field = FieldNamed(TextOf(call.Constant(0)));
-  const Operand subject = Translate(call.Argument(1));
-  const bool is_date = subject.base_type == DATEOID;
-  const bool truncates = call.result == subject.base_type;
-  if (!field || (truncates && IsOnlyExtracted(*field)) || (is_date && IsClockField(*field)) ||
-      (subject.base_type == INTERVALOID && field != TimeField::kEpoch))
-    throw call.Refusal();
-  const Operand code = Operand::Of(std::to_string(static_cast<int>(*field)), INT4OID);
-  if (list_length(call.arguments) == 3) return FillTemplate(call, allowed, {code, subject, NamedZone(call, 2)});
-  if (truncates) return FillTemplate(call, allowed, {code, subject});
+Operand Expressions::OfConstant(std::string_view bytes, Oid type) {
+  const Datum value = PointerGetDatum(Pg(cstring_to_text_with_len, bytes.data(), static_cast<int>(bytes.size())));
+  return Translate(&Pg(makeConst, type, -1, Oid{InvalidOid}, -1, value, false, false)->xpr);
+}
 
-  const bool has_fraction = field == TimeField::kSecond || (field == TimeField::kEpoch && !is_date);
-  int scale = 0;
-  if (has_fraction) scale = 6;
-  if (field == TimeField::kMillisecond) scale = 3;
-  const std::string number = std::format("pg_numeric_of_count({}, {})", allowed.sql, scale);
-  if (call.result == NUMERICOID) return FillTemplate(call, {.sql = number}, {code, subject});
-  // date_part computes fractions in floating point, and may round differently than a conversion of the exact numeric.
-  if (has_fraction || field == TimeField::kMillisecond) throw call.Refusal();
-  return FillTemplate(call, {.sql = "pg_double_of_text(pg_numeric_text(" + number + "))"}, {code, subject});
+Operand Expressions::OfRegex(const Call& call, const Allowed& allowed) {
+  RequireDeterministic(call.collation);
+  const std::string& use = allowed.sql;
+  const std::string pattern = TextOf(call.Constant(1));
+  std::optional<TranslatedRegex> regex;
+  std::string sql;
+  if (GetDatabaseEncoding() != PG_UTF8) throw NotPushable{"text functions outside UTF-8"};
+  if (use == "substring") {
+    regex = TranslateForSubstring(pattern, call.collation);
+    sql =
+        std::format("(CASE WHEN regexp_matches(@0, @1) THEN regexp_extract(@0, @1, {}) END)", regex ? regex->group : 0);
+  } else if (use == "replace") {
+    const std::string flags = list_length(call.arguments) > 3 ? TextOf(call.Constant(3)) : "";
+    regex = TranslateForReplace(pattern, TextOf(call.Constant(2)), flags, call.collation);
+    sql = std::format("regexp_replace(@0, @1, @2{})", flags.find('g') != std::string::npos ? ", 'g'" : "");
+  } else {
+    regex = TranslateForMatch(pattern, /*ignores_case=*/use.ends_with('*'), call.collation);
+    sql = use.starts_with('!') ? "(NOT regexp_matches(@0, @1))" : "regexp_matches(@0, @1)";
+  }
+  if (!regex) throw NotPushable{call.Refusal().reason + " with this pattern"};
+  const Operand text = Translate(call.Argument(0));
+  const Operand result = FillTemplate(call, {.sql = sql},
+                                      {text, OfConstant(regex->pattern, TEXTOID), OfConstant(regex->rewrite, TEXTOID)});
+  if (!regex->is_for_ascii_only) return result;
+  return WithBackendUnless("pg_is_ascii(" + text.sql + ") IS NOT FALSE", result, call.whole,
+                           call.Refusal().reason + ", of text that is not ASCII");
 }
 
 Operand Expressions::OfTypmod(const Call& call) {
@@ -283,7 +260,9 @@ Operand Expressions::OfTextCast(CoerceViaIO* cast) {
   const Allowed* allowed = FindAllowed(call.function);
   if (allowed == nullptr || (!to_text && !value.IsText()))
     throw NotPushable{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
-  return FillTemplate(call, *allowed, {value});
+  const Operand result = FillTemplate(call, *allowed, {value});
+  if (allowed->kind != Allowed::Kind::kTimeText) return result;
+  return WithBackendUnless("{I}", result, &cast->xpr, "a cast to text, if DateStyle is not ISO");
 }
 
 Operand Expressions::OfCall(const Call& call) {
@@ -312,14 +291,29 @@ Operand Expressions::OfCall(const Call& call) {
       const int digits = DigitsOfInteger(value.storage);
       return Operand::Decimal(CastTo(value.sql, {Kind::kDecimal, digits, 0}), digits, 0, value.can_fail);
     }
-    case kZoned:
-      return FillTemplate(call, *allowed, {NamedZone(call, 0), Translate(call.Argument(1))});
+    case kTimeCast:
+      return OfTimeCast(call, *allowed);
+    case kTimeFormat:
+      return OfTimeFormat(call, *allowed);
+    case kRegex:
+      return OfRegex(call, *allowed);
+    case kPrefix: {
+      const std::vector<Operand> arguments = Arguments(call);
+      Operand test = FillTemplate(call, *allowed, arguments);
+      test.pruning = PruningByPrefix(arguments[0], call.Argument(1), /*is_pattern=*/false);
+      return test;
+    }
+    case kTimeText:
+    case kSet:
+      throw call.Refusal();
     case kConcat:
       return OfConcat(call);
     case kPlain:
       break;
   }
-  return FillTemplate(call, *allowed, Arguments(call));
+  const std::vector<Operand> arguments = Arguments(call);
+  if (const auto integer = AsSmallInteger(arguments, call.function)) return *integer;
+  return FillTemplate(call, *allowed, arguments);
 }
 
 }  // namespace firn

@@ -34,6 +34,7 @@ bool IsInstant(Oid type) { return type == DATEOID || type == TIMESTAMPOID || typ
 // DuckDB and Iceberg skip row groups and files only by comparisons of a bare column. So this says how to convert a
 // value of `type` to the type of `operand`, instead of the reverse. None if that cannot be done.
 std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const std::string& symbol, Oid collation) {
+  if (IsOrdered(symbol) && LinguisticCollation(operand, collation)) return std::nullopt;
   if (ComparisonKey(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
   ParameterSpec spec{operand.type, ComparisonFor(symbol).use};
   // A value beyond the column's range becomes the next power of ten, which needs a digit before the point.
@@ -67,6 +68,11 @@ std::string IsElement(const std::string& value, const std::string& list) {
 }
 
 }  // namespace
+
+std::optional<DerivedTime> DerivationOf(const Operand& value) {
+  const bool is_time_column = value.column != InvalidAttrNumber && IsInstant(value.base_type);
+  return is_time_column ? DerivedTime{value.column, value.sql, value.type} : value.derived;
+}
 
 std::vector<Expr*> ElementsOf(const Const* array) {
   const Codec element = Codec::For(Pg(get_base_element_type, array->consttype), -1, CurrentMemoryContext);
@@ -153,18 +159,55 @@ Operand Expressions::OfBooleanTest(BooleanTest* test) {
   return BooleanOperand(std::format("({} IS {})", value.sql, words.at(test->booltesttype)), value.can_fail);
 }
 
-// For a date or timestamp column against a timestamptz. Where clocks change, a later local time may be an earlier
-// moment, so this only says that a matching row is not far on the wrong side.
-Predicate Expressions::PruningByLocalTime(const Operand& column, const std::string& symbol, Expr* moment) {
-  Predicate all{.op = Op::kAnd, .operands = {{Op::kUnknown}}};
-  const auto add = [&](Op op, Use use) {
+// Gives `comparison`, of `subject` with `value`, bounds on the column that `subject` is derived from.
+void Expressions::AddTimeBounds(Operand& comparison, const Operand& subject, const std::string& symbol, Expr* value) {
+  std::optional<DerivedTime> time = DerivationOf(subject);
+  if (!time || symbol == "<>") return;
+  const bool is_value_zoned = Pg(getBaseType, Pg(exprType, AsNode(value))) == TIMESTAMPTZOID;
+  if (is_value_zoned && subject.base_type != TIMESTAMPTZOID) time->steps.push_back({TimeStep::Kind::kFromLocal});
+  comparison.pruning = {.op = Op::kAnd, .operands = {{Op::kUnknown}}};
+  std::vector<std::string> bounds;
+  const auto add = [&](const std::string& bound, Use use) {
+    const ParameterSpec spec{.target = time->type,
+                             .use = use,
+                             .steps = time->steps,
+                             .is_strict = symbol == "<" || symbol == ">",
+                             .compares_instants = is_value_zoned || subject.base_type == TIMESTAMPTZOID};
     int index = 0;
-    query_.Parameter(moment, {column.type, use}, &index);
-    all.operands.push_back(ColumnPredicate(op, column, {int64_t{index}}));
+    bounds.push_back(std::format("({} {} {})", time->sql, bound, query_.Parameter(value, spec, &index)));
+    comparison.pruning.operands.push_back({ComparisonFor(bound).op, time->column, {int64_t{index}}});
   };
-  if (symbol == "=" || symbol == ">" || symbol == ">=") add(Op::kGreaterOrEqual, Use::kEarliestLocal);
-  if (symbol == "=" || symbol == "<" || symbol == "<=") add(Op::kLessOrEqual, Use::kLatestLocal);
-  return all;
+  if (!symbol.starts_with('<')) add(">=", Use::kEarliest);
+  if (!symbol.starts_with('>')) add("<=", Use::kLatest);
+  comparison.implied = Join(bounds, " AND ");
+}
+
+// For `subject IN (values)`, where `subject` is derived from a column.
+Predicate Expressions::PruningByAnyTime(const Operand& subject, Expr* values) {
+  const auto* constant = FIRN_AS(Const, values);
+  if (constant == nullptr || constant->constisnull) return {Op::kUnknown};
+  const std::vector<Expr*> elements = ElementsOf(constant);
+  if (elements.empty() || elements.size() > kLongestExpandedList) return {Op::kUnknown};
+  Predicate any{Op::kOr};
+  for (Expr* element : elements) {
+    Operand equality;
+    AddTimeBounds(equality, subject, "=", element);
+    any.operands.push_back(std::move(equality.pruning));
+  }
+  return any;
+}
+
+Predicate Expressions::PruningByPrefix(const Operand& text, Expr* start, bool is_pattern) {
+  if (text.column == InvalidAttrNumber || !IsParameter(start)) return {Op::kUnknown};
+  const auto bound = [&](Op op, Use use) {
+    int index = 0;
+    query_.Parameter(start, {text.type, use}, &index);
+    return ColumnPredicate(op, text, {int64_t{index}});
+  };
+  return {.op = Op::kAnd,
+          .operands = {{Op::kUnknown},
+                       bound(Op::kGreaterOrEqual, is_pattern ? Use::kFirstLike : Use::kValue),
+                       bound(Op::kLess, is_pattern ? Use::kLastLike : Use::kLastWithPrefix)}};
 }
 
 Operand Expressions::OfComparison(const Call& call, std::string symbol) {
@@ -177,18 +220,20 @@ Operand Expressions::OfComparison(const Call& call, std::string symbol) {
   const Operand a = Translate(left);
   std::optional<ParameterSpec> spec;
   if (IsParameter(right)) spec = InFormOf(a, Pg(exprType, AsNode(right)), symbol, call.collation);
+  Operand result;
   if (spec) {
     int index = 0;
     const std::string value = query_.Parameter(right, *spec, &index);
-    return BooleanOperand(std::format("({} {} {})", a.sql, symbol, value), a.can_fail,
-                          ColumnPredicate(ComparisonFor(symbol).op, a, {int64_t{index}}));
+    result = BooleanOperand(std::format("({} {} {})", a.sql, symbol, value), a.can_fail,
+                            ColumnPredicate(ComparisonFor(symbol).op, a, {int64_t{index}}));
+    if (a.column != InvalidAttrNumber) return result;
+  } else {
+    const Operand b = Translate(right);
+    const auto [x, y] = KeysToCompare(a, b, symbol, call.collation);
+    result = BooleanOperand(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail);
   }
-  const Operand b = Translate(right);
-  const auto [x, y] = KeysToCompare(a, b, symbol, call.collation);
-  const bool reads_local_time = a.column != InvalidAttrNumber && IsInstant(a.base_type) && a.base_type != b.base_type &&
-                                b.base_type == TIMESTAMPTZOID && IsParameter(right);
-  return BooleanOperand(std::format("({} {} {})", x, symbol, y), a.can_fail || b.can_fail,
-                        reads_local_time ? PruningByLocalTime(a, symbol, right) : Predicate{Op::kUnknown});
+  if (IsParameter(right)) AddTimeBounds(result, a, symbol, right);
+  return result;
 }
 
 Operand Expressions::OfDistinct(OpExpr* test, bool is_nullif) {
@@ -230,8 +275,10 @@ Operand Expressions::OfAny(ScalarArrayOpExpr* test) {
     // An empty array decides the result even for a NULL on the left.
     const std::string in = value.can_fail ? IsElement(value.sql, std::format("{{{}*}}", index))
                                           : std::format("({} IN ({}) AND {{{}?}})", value.sql, list, index);
+    const bool is_derived = value.derived && test->useOr;
     return BooleanOperand(test->useOr ? in : "(NOT " + in + ")", value.can_fail,
-                          ColumnPredicate(ComparisonFor(symbol).op, value, {int64_t{index}}));
+                          is_derived ? PruningByAnyTime(value, values)
+                                     : ColumnPredicate(ComparisonFor(symbol).op, value, {int64_t{index}}));
   }
   const auto* constant = FIRN_AS(Const, values);
   const std::vector<Expr*> elements =

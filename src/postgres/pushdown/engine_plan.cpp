@@ -5,13 +5,7 @@
 
 namespace firn {
 
-List* ToPrivate(const EnginePlan& plan, Plan* original) {
-  constexpr size_t kBytesOfUntranslatedPlan = 128;
-  Buffer bytes;
-  bytes.Reserve(kBytesOfUntranslatedPlan);
-  protocol::Encoder(bytes).Put(plan);
-  return ToPrivate(bytes, original);
-}
+List* ToPrivate(const EnginePlan& plan, Plan* original) { return ToPrivate(protocol::Encode(plan), original); }
 
 List* ToPrivate(const Buffer& bytes, Plan* original) {
   return Pg([&] {

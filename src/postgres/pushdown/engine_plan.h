@@ -9,6 +9,8 @@
 #include "common/buffer.h"
 #include "iceberg/values/predicate.h"
 #include "postgres/pg/server.h"
+#include "postgres/pushdown/time_bounds.h"
+#include "protocol/messages.h"
 
 namespace firn {
 
@@ -22,9 +24,13 @@ struct ParameterSpec {
     kEquals,
     kRoundDown,
     kRoundUp,
-    // A timestamptz that a date or timestamp column is compared with. No local time beyond these can stand for it.
-    kEarliestLocal,
-    kLatestLocal,
+    // The value is compared with what `steps` make of a column. A matching row's column is within these bounds.
+    kEarliest,
+    kLatest,
+    // The value is a pattern for LIKE. A matching text is within these bounds, by its bytes.
+    kFirstLike,
+    kLastLike,
+    kLastWithPrefix,  // The same for a plain prefix.
     kLimit,
     kOffset,
     kInterval,  // Three values: months, days and microseconds.
@@ -39,8 +45,13 @@ struct ParameterSpec {
   bool is_list = false;  // An array, for IN.
   int32 pad_to = 0;      // The n of the char(n) that it is compared with.
 
+  // For kEarliest and kLatest:
+  TimeSteps steps;
+  bool is_strict = false;          // The comparison is < or >.
+  bool compares_instants = false;  // The steps give a timestamptz.
+
   bool operator==(const ParameterSpec&) const = default;
-  FIRN_FIELDS(target, use, is_list, pad_to)
+  FIRN_FIELDS(target, use, is_list, pad_to, steps, is_strict, compares_instants)
 };
 
 // A column of one of the plan's scans.
@@ -61,7 +72,25 @@ struct ColumnSpec {
   std::optional<Origin> origin;  // If set, the values are decoded by that table column's codec, not by `type`.
   bool is_for_engine = false;    // Its codec is Codec::ForEngine, not Codec::For.
   bool is_storable = false;      // A direct INSERT may write its values without the range checks of EncodeValue.
+  bool operator==(const ColumnSpec&) const = default;
   FIRN_FIELDS(column, slot_index, type, typmod, origin, is_for_engine, is_storable)
+};
+
+// An expression that the backend computes for the engine. See protocol::Call.
+struct CallSpec {
+  std::vector<ColumnSpec> arguments;
+  Oid result_type = InvalidOid;
+  std::string reason;  // For EXPLAIN: what the engine lacks.
+
+  FIRN_FIELDS(arguments, result_type, reason)
+};
+
+// See protocol::FirstRows, whose field is an attribute number here.
+struct FirstRowsSpec {
+  protocol::FirstRows order;
+  std::vector<int32> count_parameters;  // Those of LIMIT and OFFSET.
+
+  FIRN_FIELDS(order, count_parameters)
 };
 
 // One Iceberg table that the SQL reads.
@@ -72,11 +101,12 @@ struct ScanSpec {
   // For skipping data files. Until BindPlan fills them in, its fields are attribute numbers instead of field ids, and
   // each comparison's one value is the index of a parameter.
   iceberg::Predicate pruning;
-  std::optional<int32> version_parameter;  // For firn.as_of: the parameter that has TimeTravelVersionOf's value.
-  bool is_only_counted = false;  // For count(*): a file in which every row matches is counted from the metadata.
+  std::optional<int32> version_parameter;    // For firn.as_of: the parameter that has TimeTravelVersionOf's value.
+  std::vector<protocol::Summary> summaries;  // With attribute numbers for fields.
+  std::optional<FirstRowsSpec> first_rows;
   std::optional<int32> part_of;  // See protocol::TableScan. Then only the first two members are set.
   bool files_only = false;       // See RowUse.
-  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, is_only_counted, part_of, files_only)
+  FIRN_FIELDS(relid, range_table_index, attnums, pruning, version_parameter, summaries, first_rows, part_of, files_only)
 };
 
 // What PostgreSQL's executor needs of the rows of a scan of one table.
@@ -106,16 +136,19 @@ struct LookupSpec {
 
 struct EnginePlan {
   // {N} stands for parameter N's values, {N*} for them as one list, and {N?} for whether there are any.
+  // {C<oid>} stands for a collation, {E<oid>} for an enum's labels, and {I} for whether DateStyle is ISO.
   // Empty until the plan is translated.
   std::string sql;
   std::vector<ParameterSpec> parameters;
   std::vector<ScanSpec> scans;
   std::vector<std::vector<ColumnSpec>> inputs;  // From the node's child plans.
+  std::vector<CallSpec> calls;                  // Their expressions follow the parameters' in custom_exprs.
   std::vector<ColumnSpec> outputs;
   RowUse rows;
   std::optional<LookupSpec> lookup;
-  std::string not_pushed_because;  // For EXPLAIN: the step that was left to PostgreSQL, and why.
-  FIRN_FIELDS(sql, parameters, scans, inputs, outputs, rows, lookup, not_pushed_because)
+  double table_rows = 0;                        // An estimate, for the table of the last scan.
+  std::vector<std::string> not_pushed_because;  // For EXPLAIN: each step that was left to PostgreSQL, and why.
+  FIRN_FIELDS(sql, parameters, scans, inputs, calls, outputs, rows, lookup, table_rows, not_pushed_because)
 };
 
 // To and from a plan's custom_private, which must be made of nodes. `original` is the part of PostgreSQL's plan that

@@ -10,10 +10,11 @@ void CheckSqlLength(const std::string& sql) {
   if (sql.size() > kMaxSqlBytes) throw NotPushable{"its translation is too long"};
 }
 
+bool OrderKey::IsDescending() const { return ComparisonOf(sort_operator) != "<"; }
+
 std::string OrderKey::Sql() const {
-  const char* direction = ComparisonOf(sort_operator) == "<" ? "ASC" : "DESC";
-  return std::format("{} {} NULLS {}", ComparisonKey(value, collation, /*is_ordered=*/true), direction,
-                     nulls_first ? "FIRST" : "LAST");
+  const char* direction = IsDescending() ? "DESC" : "ASC";
+  return std::format("{} {} NULLS {}", SortKey(value, collation), direction, nulls_first ? "FIRST" : "LAST");
 }
 
 const Operand& QueryBlock::Value(int number) const {
@@ -24,7 +25,7 @@ const Operand& QueryBlock::Value(int number) const {
 }
 
 void QueryBlock::RequireFiltered() const {
-  if (local_conds != NIL) throw NotPushable{local_conds_reason};
+  if (local_conds != NIL) throw NotPushable{local_conds_reasons.at(0)};
 }
 
 std::string QueryBlock::IfWherePasses(const std::string& sql) const {
@@ -32,6 +33,7 @@ std::string QueryBlock::IfWherePasses(const std::string& sql) const {
 }
 
 void QueryBlock::AddCondition(const Operand& condition) {
+  if (!condition.implied.empty()) where.push_back(condition.implied);
   where.push_back(condition.can_fail ? IfWherePasses(condition.sql) : condition.sql);
   CheckSqlLength(where.back());
 }
@@ -51,6 +53,15 @@ std::string EngineQuery::Parameter(Expr* expression, const ParameterSpec& spec, 
   }
   if (index != nullptr) *index = i;
   return std::format("{{{}}}", i);
+}
+
+int EngineQuery::AddCall(Expr* expression, CallSpec spec) {
+  for (int i = 0; i < list_length(calls); ++i) {
+    if (plan.calls[i].arguments == spec.arguments && Pg(equal, list_nth(calls, i), expression)) return i;
+  }
+  calls = Pg(lappend, Pg(list_copy, calls), expression);
+  plan.calls.push_back(std::move(spec));
+  return list_length(calls) - 1;
 }
 
 bool EngineQuery::IsSafeToEvaluateEarly(const Expr* value) const {

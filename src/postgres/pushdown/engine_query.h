@@ -21,6 +21,7 @@ struct Column {
 struct OrderKey {
   // Throws NotPushable if the engine's order would differ.
   std::string Sql() const;
+  bool IsDescending() const;
 
   Operand value;
   Oid sort_operator = InvalidOid;
@@ -49,8 +50,8 @@ struct QueryBlock {
 
   // What the engine must return for PostgreSQL to evaluate residuals and `local_conds`, by the varattno of their Vars.
   std::map<int, Operand> residual_inputs;
-  List* local_conds = NIL;         // The conditions that are not pushed down, as in postgres_fdw.
-  std::string local_conds_reason;  // Why the first of them is not.
+  List* local_conds = NIL;                       // The conditions that are not pushed down, as in postgres_fdw.
+  std::vector<std::string> local_conds_reasons;  // Why each of them is not.
   bool keeps_vars = false;  // For an Iceberg Scan: `local_conds` refer to the table's row, not to `residual_inputs`.
 
   // The order in which PostgreSQL's node would return the rows. It becomes an ORDER BY only if a node above needs it.
@@ -70,6 +71,9 @@ struct EngineQuery {
   // Returns the SQL that stands for the value. Equal values share a parameter.
   std::string Parameter(Expr* expression, const ParameterSpec& spec, int* index = nullptr);
 
+  // Returns its index. Equal calls share one, and so their known results.
+  int AddCall(Expr* expression, CallSpec spec);
+
   // Parameters are evaluated when the node starts, even one in a CASE branch that PostgreSQL would never reach. Returns
   // whether that is safe for `value`, an expression with no columns: it can neither fail nor have effects.
   bool IsSafeToEvaluateEarly(const Expr* value) const;
@@ -82,8 +86,12 @@ struct EngineQuery {
   bool has_order_by = false;              // Anywhere in the statement.
   std::set<int> unsafe_init_plan_params;  // See UnsafeInitPlanParams.
 
+  bool has_security_barrier = false;    // A view with that option is part of the statement.
+  std::set<const Expr*> final_targets;  // Expressions whose values only go into the result. See FinalTargets.
+
   EnginePlan plan;
   List* parameters = NIL;                // The expression of each of `plan.parameters`.
+  List* calls = NIL;                     // That of each of `plan.calls`, over the columns of an OUTER_VAR.
   std::vector<Plan*> streams;            // The child plan for each of `plan.inputs`.
   std::vector<SubPlan*> init_plans;      // Of the nodes that the engine takes over.
   std::vector<std::string> definitions;  // The items of the WITH clause.
@@ -97,16 +105,19 @@ struct EngineQuery {
   int depth = 0;                 // Of the plan nodes and expressions that are being translated.
   int fallible_calls = 0;        // How many of the calls translated so far can fail.
   bool is_unrepeatable = false;  // It may give other rows when it runs again, as a LIMIT may.
+  bool collects_values = false;  // It has aggregates whose values cannot spill.
   bool allows_subqueries = true;
   bool has_subqueries = false;  // DuckDB cannot plan every correlated one.
 };
+
+inline constexpr char kNestedTooDeeply[] = "it is nested too deeply";
 
 // Increments `level` while it lives. Throws NotPushable long before the SQL would exceed DuckDB's max_expression_depth
 // or overflow the stacks of its threads.
 class NestingLevel {
  public:
   explicit NestingLevel(int& level) : level_(level) {
-    if (level == kMaxDepth) throw NotPushable{"it is nested too deeply"};
+    if (level == kMaxDepth) throw NotPushable{kNestedTooDeeply};
     ++level;
   }
   NestingLevel(const NestingLevel&) = delete;

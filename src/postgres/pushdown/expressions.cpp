@@ -54,18 +54,23 @@ void RequireEngineTimes(const void* expression) {
   if (AnyNode(expression, is_beyond)) throw NotPushable{"a timestamp after the year 294246"};
 }
 
-bool Expressions::IsParameter(Expr* expression) const {
+bool Expressions::IsSetInEngine(const Node* node) const {
+  const auto* parameter = FIRN_AS(Param, node);
+  return parameter != nullptr && parameter->paramkind != PARAM_EXTERN &&
+         (parameter->paramkind != PARAM_EXEC || query_.bindings.contains(parameter->paramid));
+}
+
+bool Expressions::IsConstantInRequest(Expr* expression) const {
   const bool varies = AnyNode(expression, [&](Node* node) {
-    const auto* parameter = FIRN_AS(Param, node);
-    if (parameter != nullptr)
-      return parameter->paramkind != PARAM_EXTERN &&
-             (parameter->paramkind != PARAM_EXEC || query_.bindings.contains(parameter->paramid));
-    return IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
-           IsA(node, SubPlan) || IsA(node, CurrentOfExpr) || IsA(node, CaseTestExpr);
+    return IsSetInEngine(node) || IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
+           IsA(node, WindowFunc) || IsA(node, SubPlan) || IsA(node, CurrentOfExpr) || IsA(node, CaseTestExpr);
   });
-  if (varies || Pg(contain_volatile_functions, AsNode(expression)) || Pg(expression_returns_set, AsNode(expression)))
-    return false;
-  return query_.conditional_depth == 0 || query_.IsSafeToEvaluateEarly(expression);
+  return !varies && !Pg(contain_volatile_functions, AsNode(expression)) &&
+         !Pg(expression_returns_set, AsNode(expression));
+}
+
+bool Expressions::IsParameter(Expr* expression) const {
+  return IsConstantInRequest(expression) && (query_.conditional_depth == 0 || query_.IsSafeToEvaluateEarly(expression));
 }
 
 Operand Expressions::OfParameter(Expr* expression) {
@@ -87,6 +92,7 @@ Operand Expressions::OfRelabel(RelabelType* relabel) {
   Operand value = Translate(relabel->arg);
   const Oid to = Pg(getBaseType, relabel->resulttype);
   if (to == value.base_type || IsPolymorphicType(to)) return value;
+  if (value.base_type == CIDROID && to == INETOID) return Operand::Of(value.sql, INETOID, value.can_fail);
   const auto is_string = [](Oid type) { return type == TEXTOID || type == VARCHAROID || type == BPCHAROID; };
   if (!value.IsText() || !is_string(to)) throw NotPushable{"a cast to " + TypeNameOf(to)};
   value.base_type = to;
@@ -132,11 +138,11 @@ Operand Expressions::OfMinMax(MinMaxExpr* choice) {
   std::vector<Operand> values;
   for (Expr* argument : Each<Expr>(choice->args)) values.push_back(Translate(argument));
   const Operand form = Unify(values);
-  const auto key = [&](const Operand& value) { return ComparisonKey(value, choice->inputcollid, /*is_ordered=*/true); };
   Operand best = values[0];
   for (const Operand& next : values | std::views::drop(1)) {
-    best.sql = std::format("(CASE WHEN {0} {1} {2} OR {2} IS NULL THEN {3} ELSE {4} END)", key(next),
-                           choice->op == IS_GREATEST ? ">" : "<", key(best), next.sql, best.sql);
+    const auto [a, b] = ComparisonKeys(next, best, choice->inputcollid, /*is_ordered=*/true);
+    best.sql = std::format("(CASE WHEN {0} {1} {2} OR {4} IS NULL THEN {3} ELSE {4} END)", a,
+                           choice->op == IS_GREATEST ? ">" : "<", b, next.sql, best.sql);
     CheckSqlLength(best.sql);
   }
   return form.With(best.sql, form.can_fail);
@@ -172,9 +178,9 @@ Operand Expressions::Dispatch(Expr* expression) {
     return query_.bindings.at(bound->paramid);
   }
   if (const auto* call = FIRN_AS(FuncExpr, expression))
-    return OfCall({call->funcid, call->args, call->funcresulttype, call->inputcollid});
+    return OfCall({call->funcid, call->args, call->funcresulttype, call->inputcollid, expression});
   if (const auto* call = FIRN_AS(OpExpr, expression))
-    return OfCall({call->opfuncid, call->args, call->opresulttype, call->inputcollid});
+    return OfCall({call->opfuncid, call->args, call->opresulttype, call->inputcollid, expression});
   if (IsA(expression, CaseTestExpr) && case_subject_) return *case_subject_;
   switch (nodeTag(expression)) {
     case T_RelabelType:
@@ -207,16 +213,38 @@ Operand Expressions::Dispatch(Expr* expression) {
   }
 }
 
-Operand Expressions::Translate(Expr* expression) {
-  const NestingLevel level(query_.depth);
+// A failed attempt may leave parameters behind, which does no harm. But a subquery may have added scans and inputs.
+std::optional<EngineQuery> Expressions::SavedIfHasSubplans(const Expr* expression) const {
+  const bool has_any = query_.statement->subplans != NIL && Pg(contain_subplans, AsNode(expression));
+  return has_any ? std::optional(query_) : std::nullopt;
+}
+
+Operand Expressions::InEngine(Expr* expression) {
   try {
-    Operand value = Dispatch(expression);
-    CheckSqlLength(value.sql);
-    return value;
+    return Dispatch(expression);
   } catch (const Error& error) {
     if (error.code != sqlstate::kFeatureNotSupported && error.code != sqlstate::kProgramLimitExceeded) throw;
-    throw NotPushable{error.message};  // A type that has no codec.
+    throw NotPushable{error.message};
   }
+}
+
+Operand Expressions::Translate(Expr* expression) {
+  const NestingLevel level(query_.depth);
+  if (!lacked_.contains(expression)) {
+    const bool may_call = calls_backend_ && !IsA(expression, Var) && !IsA(expression, Const);
+    const auto before = may_call ? SavedIfHasSubplans(expression) : std::nullopt;
+    try {
+      Operand value = InEngine(expression);
+      CheckSqlLength(value.sql);
+      return value;
+    } catch (NotPushable& refusal) {
+      if (!may_call) throw;
+      if (before) query_ = *before;
+      lacked_[expression] = std::move(refusal.reason);
+    }
+  }
+  if (!calls_backend_) throw NotPushable{lacked_[expression]};
+  return OfBackendCall(expression, lacked_[expression]);
 }
 
 Operand Expressions::TranslateConditional(Expr* expression) {
@@ -279,7 +307,7 @@ iceberg::Predicate Expressions::Filter(List* conditions, QueryBlock& block) {
       pruning.operands.push_back(std::move(test.pruning));
     } catch (NotPushable& refusal) {
       query_ = before;
-      if (block.local_conds == NIL) block.local_conds_reason = std::move(refusal.reason);
+      block.local_conds_reasons.push_back(std::move(refusal.reason));
       block.local_conds = Pg(lappend, block.local_conds, block.keeps_vars ? condition : Residual(condition, block));
       pruning.operands.push_back({iceberg::Predicate::Op::kUnknown});
     }
@@ -293,6 +321,9 @@ std::map<int, Column> Expressions::Project(List* targets, const std::set<int>& n
     if (!needed.contains(target->resno)) continue;
     Column& column = columns[target->resno];
     const std::optional<EngineQuery> before = IsA(target->expr, Var) ? std::nullopt : std::optional(query_);
+    // The result's rows go to PostgreSQL anyway, which can compute the rest of such a column as it passes them on.
+    calls_backend_ = !query_.final_targets.contains(target->expr) || IsCostly(target->expr);
+    const AtExit restore([this] { calls_backend_ = true; });
     try {
       const Operand value = Translate(target->expr);
       if (value.can_fail) block.RequireFiltered();

@@ -1,6 +1,7 @@
 // Nodes: aggregates, grouping sets and DISTINCT.
 
 #include "common/text.h"
+#include "postgres/pushdown/metadata_shortcuts.h"
 #include "postgres/pushdown/nodes.h"
 
 namespace firn {
@@ -57,17 +58,18 @@ class Grouping {
     return columns;
   }
 
-  // For an aggregate with no GROUP BY, right above that scan. If it computes nothing but count(*), the files in which
-  // every row matches are counted from the metadata.
-  void CountWholeFilesOf(size_t scan, const Needed& needed) {
-    const auto is_count = [](const Node* call) {
-      const auto* count = FIRN_AS(Aggref, call);
-      return count != nullptr && count->aggfnoid == F_COUNT_ && count->aggfilter == nullptr;
-    };
+  // For an aggregate with no GROUP BY, right above that scan. If metadata can answer all its calls, the files in which
+  // every row matches need not be read.
+  void SummarizeWholeFilesOf(size_t scan, const Needed& needed) {
     Needs outside_calls;
-    if (!std::ranges::all_of(CallsFor(needed, outside_calls), is_count)) return;
-    query_.plan.scans.at(scan).is_only_counted = true;
-    counted_scan_ = scan;
+    std::vector<protocol::Summary> summaries;
+    for (const Node* call : CallsFor(needed, outside_calls)) {
+      const std::optional<protocol::Summary> summary = SummaryFor(query_, FIRN_AS(Aggref, call), plan_->lefttree);
+      if (!summary) return;
+      summaries.push_back(*summary);
+    }
+    query_.plan.scans.at(scan).summaries = std::move(summaries);
+    summarized_scan_ = scan;
   }
 
   // With `is_plain`, there is one row even for no input.
@@ -77,18 +79,18 @@ class Grouping {
     input_.residual_inputs.clear();
     PrepareKeys();
     const std::vector<std::pair<int, OrderKey>> order = keeps_order ? OrderOfKeys() : decltype(order)();
-    input_.order.clear();
-    query_.WrapInSubquery(input_);
-
     Needs outside_calls;
     const std::vector<Node*> calls = CallsFor(needed, outside_calls);
+    KeepOrderForCollections(calls);
+    query_.WrapInSubquery(input_);
+
     QueryBlock groups{.from = input_.from,
                       .has_unknown_order = keeps_order && input_.has_unknown_order,
                       .engine_rows = input_.engine_rows,
                       .streamed_rows = input_.streamed_rows};
     for (const auto& [column, key] : order) outside_calls[OUTER_VAR].insert(column);
     for (const int column : outside_calls[OUTER_VAR]) groups.columns[column].value = ValueOfGroup(column);
-    for (size_t i = 0; i < calls.size(); ++i) groups.columns[-static_cast<int>(i) - 1].value = Compute(calls[i]);
+    ComputeAll(calls, groups);
     groups.columns[0].value = Operand::Of("count(*)", INT8OID);
     query_.WrapInSubquery(groups, Clause(is_plain));
 
@@ -147,13 +149,34 @@ class Grouping {
                           : any);
   }
 
-  Operand Compute(Node* call) const {
-    if (auto* aggregate = FIRN_AS(Aggref, call)) {
-      Operand value = Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate);
-      if (counted_scan_)
-        value.sql += std::format(" + getvariable('{}{}')", protocol::kWholeFileRowsVariable, *counted_scan_);
-      return value;
+  // string_agg and array_agg with no order of their own show that of their input, as a sorted subquery gives it.
+  void KeepOrderForCollections(const std::vector<Node*>& calls) {
+    const bool shows_order = std::ranges::any_of(calls, [](const Node* node) {
+      const auto* call = FIRN_AS(Aggref, node);
+      return call != nullptr && IsCollection(call->aggfnoid) && call->aggorder == NIL && call->aggdistinct == NIL;
+    });
+    if (shows_order && input_.has_unknown_order) throw NotPushable{"a collection in the order of its input"};
+    const size_t sorted_by_keys = has_sets_ ? 0 : OrderOfKeys().size();
+    input_.order.erase(input_.order.begin(), shows_order ? input_.order.begin() + sorted_by_keys : input_.order.end());
+  }
+
+  void ComputeAll(const std::vector<Node*>& calls, QueryBlock& groups) const {
+    constexpr int kFewestSumsToSplit = 4;
+    const bool splits_sums = std::ranges::count_if(calls, [](const Node* node) {
+                               const auto* call = FIRN_AS(Aggref, node);
+                               return call != nullptr && AsShiftedSum(call->aggfnoid, call->args) != nullptr;
+                             }) >= kFewestSumsToSplit;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      Operand value = Compute(calls[i], splits_sums);
+      if (summarized_scan_)
+        value.sql = WithUnreadFiles(value, query_.plan.scans[*summarized_scan_].summaries[i], *summarized_scan_, i);
+      groups.columns[-static_cast<int>(i) - 1].value = std::move(value);
     }
+  }
+
+  Operand Compute(Node* call, bool splits_sums) const {
+    if (auto* aggregate = FIRN_AS(Aggref, call))
+      return Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate, input_.order, splits_sums);
     const List* columns = reinterpret_cast<GroupingFunc*>(call)->cols;
     std::vector<std::string> keys;
     keys.reserve(list_length(columns));
@@ -181,7 +204,7 @@ class Grouping {
   const bool has_sets_;
   QueryBlock input_;
   std::map<int, int> key_columns_;  // For each grouping column, the column of `input_` that DuckDB groups by.
-  std::optional<size_t> counted_scan_;
+  std::optional<size_t> summarized_scan_;
 };
 
 }  // namespace
@@ -203,13 +226,14 @@ QueryBlock TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& neede
   // one total however many such sets there are, and grouping() is NULL.
   if (has_sets && IsCorrelated(query, plan) && std::ranges::any_of(sets, &Keys::empty))
     throw NotPushable{"a grand total for each row of an outer query"};
+  RequireKnownAggregates(plan, needed);
   Grouping grouping(query, plan, sets, has_sets);
   const size_t first_scan = query.plan.scans.size();
   const int fallible_before = query.fallible_calls;
   QueryBlock input = TranslatePlan(query, plan->lefttree, grouping.InputColumns(needed));
   const bool is_plain = node != nullptr && node->aggstrategy == AGG_PLAIN;
   if (is_plain && !has_sets && AsUntranslatedScan(plan->lefttree) != nullptr && query.fallible_calls == fallible_before)
-    grouping.CountWholeFilesOf(first_scan, needed);
+    grouping.SummarizeWholeFilesOf(first_scan, needed);
   const bool is_sorted = node == nullptr || (node->aggstrategy == AGG_SORTED && node->chain == NIL);
   return std::move(grouping).Run(std::move(input), needed, is_sorted, is_plain);
 }

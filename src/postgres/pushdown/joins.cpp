@@ -11,11 +11,6 @@ namespace {
 constexpr double kStreamedPerEngineRow = 2;
 constexpr double kFewRows = 10'000;
 
-List* KeyClauses(Plan* plan) {
-  if (const auto* hash = FIRN_AS(HashJoin, plan)) return hash->hashclauses;
-  return IsA(plan, MergeJoin) ? reinterpret_cast<MergeJoin*>(plan)->mergeclauses : NIL;
-}
-
 // A side that the engine cannot compute whole is streamed in, like a heap table. Only one side may be: `failure` keeps
 // the reason for the first.
 QueryBlock TranslateSide(EngineQuery& query, Plan* plan, const Needed& needed, std::optional<NotPushable>& failure) {
@@ -149,8 +144,19 @@ class JoinTranslation {
 
 }  // namespace
 
+List* KeyClauses(Plan* plan) {
+  if (const auto* hash = FIRN_AS(HashJoin, plan)) return hash->hashclauses;
+  return IsA(plan, MergeJoin) ? reinterpret_cast<MergeJoin*>(plan)->mergeclauses : NIL;
+}
+
 QueryBlock TranslateJoin(EngineQuery& query, Plan* plan, const Needed& needed) {
-  return JoinTranslation(query, plan).Run(needed);
+  if (auto expanded = TranslateJoinWithFunction(query, plan, needed)) return std::move(*expanded);
+  QueryBlock block = JoinTranslation(query, plan).Run(needed);
+  // The join may be what hides a view's rows. DuckDB would move a condition from above into one of its sides, where an
+  // error or a function could show those rows, but moves none that can fail into a subquery.
+  if (query.has_security_barrier && reinterpret_cast<::Join*>(plan)->jointype != JOIN_INNER)
+    query.WrapInSubquery(block);
+  return block;
 }
 
 }  // namespace firn

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "common/text.h"
+#include "postgres/pushdown/metadata_shortcuts.h"
 
 namespace firn {
 namespace {
@@ -39,6 +40,7 @@ QueryBlock TranslateSort(EngineQuery& query, Sort* sort, Needed needed) {
 
 QueryBlock TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed) {
   if (limit->limitOption == LIMIT_OPTION_WITH_TIES) throw NotPushable{"WITH TIES"};
+  const size_t first_scan = query.plan.scans.size();
   QueryBlock block = PassThrough(query, &limit->plan, limit->plan.lefttree, OUTER_VAR, needed);
   block.RequireFiltered();
   if (block.has_unknown_order && query.has_order_by) throw NotPushable{"an order that comes from PostgreSQL"};
@@ -46,12 +48,16 @@ QueryBlock TranslateLimit(EngineQuery& query, Limit* limit, const Needed& needed
   if (block.only_passes_rows && block.streamed_rows > 0 && !IsA(limit->plan.lefttree, Sort))
     throw NotPushable{"it stops early in PostgreSQL"};
   std::string clauses = OrderBy(block.order);
+  std::vector<int32> counts;
   for (const auto& [word, count, use] : {std::tuple(" LIMIT ", limit->limitCount, Use::kLimit),
                                          std::tuple(" OFFSET ", limit->limitOffset, Use::kOffset)}) {
     if (count == nullptr) continue;
     if (!Expressions(query, {}).IsParameter(reinterpret_cast<Expr*>(count))) throw NotPushable{"a count that varies"};
-    clauses += word + query.Parameter(reinterpret_cast<Expr*>(count), {{iceberg::Kind::kLong}, use});
+    clauses +=
+        word + query.Parameter(reinterpret_cast<Expr*>(count), {{iceberg::Kind::kLong}, use}, &counts.emplace_back());
   }
+  if (const auto order = limit->limitCount != nullptr ? OrderByBounds(query, limit->plan.lefttree) : std::nullopt)
+    query.plan.scans.at(first_scan).first_rows = {*order, counts};
   query.WrapInSubquery(block, clauses);
   query.is_unrepeatable = true;
   block.only_passes_rows &= !IsA(limit->plan.lefttree, Sort);
@@ -90,6 +96,10 @@ QueryBlock Dispatch(EngineQuery& query, Plan* plan, const Needed& needed) {
       return TranslateGrouping(query, plan, needed);
     case T_Unique:
       return TranslateUnique(query, reinterpret_cast<Unique*>(plan), needed);
+    case T_ProjectSet:
+      return TranslateProjectSet(query, plan, needed);
+    case T_FunctionScan:
+      return TranslateFunctionScan(query, reinterpret_cast<FunctionScan*>(plan), needed);
     case T_WindowAgg:
       return TranslateWindow(query, reinterpret_cast<WindowAgg*>(plan), needed);
     default:
@@ -105,6 +115,12 @@ Expr* TableColumnOf(Plan* plan, int number) {
     return IsA(plan, SubqueryScan) || IsA(plan, CteScan) ? nullptr : reinterpret_cast<Expr*>(var);
   if (var->varno != OUTER_VAR || ChildrenOf(plan).empty()) return nullptr;
   return TableColumnOf(*ChildrenOf(plan)[0], var->varattno);
+}
+
+bool OnlyScansFunctions(Plan* plan) {
+  const std::vector<Plan**> children = ChildrenOf(plan);
+  return children.empty() ? IsA(plan, FunctionScan)
+                          : std::ranges::all_of(children, [](Plan** child) { return OnlyScansFunctions(*child); });
 }
 
 // A recursive query may never end, and rely on a LIMIT above it. A streamed input is always read to its end.
@@ -186,8 +202,9 @@ QueryBlock TranslatePlan(EngineQuery& query, Plan* plan, const Needed& needed) {
 }
 
 QueryBlock TranslateInput(EngineQuery& query, Plan* plan, const Needed& needed) {
-  return ReadsIceberg(query.statement, plan) ? TranslatePlan(query, plan, needed)
-                                             : StreamFromPostgres(query, plan, needed);
+  const bool is_for_engine =
+      ReadsIceberg(query.statement, plan) || (IsCorrelated(query, plan) && OnlyScansFunctions(plan));
+  return is_for_engine ? TranslatePlan(query, plan, needed) : StreamFromPostgres(query, plan, needed);
 }
 
 QueryBlock StreamFromPostgres(EngineQuery& query, Plan* plan, const Needed& needed) {
@@ -211,11 +228,8 @@ QueryBlock StreamFromPostgres(EngineQuery& query, Plan* plan, const Needed& need
                           .type = Pg(exprType, expression),
                           .typmod = Pg(exprTypmod, expression),
                           .is_for_engine = true};
-    const Oid type = Pg(getBaseType, spec.type);
-    const bool is_known = Pg(get_typtype, type) == TYPTYPE_ENUM ||
-                          (type < FirstGenbkiObjectId && Pg(get_typtype, type) == TYPTYPE_BASE && type != ACLITEMOID &&
-                           type != PG_NODE_TREEOID && !OidIsValid(Pg(get_element_type, type)));
-    if (!is_known) throw NotPushable{"a heap column of type " + TypeNameOf(type)};
+    if (!CrossesUnchanged(spec.type))
+      throw NotPushable{"a heap column of type " + TypeNameOf(Pg(getBaseType, spec.type))};
     Operand value = Operand::Of(std::format("{}.c{}", alias, columns.size()),
                                 Codec::ForEngine(spec.type, spec.typmod, CurrentMemoryContext));
     value.explain_expr = TableColumnOf(plan, number);

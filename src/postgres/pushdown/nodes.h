@@ -36,15 +36,27 @@ QueryBlock TranslateScan(EngineQuery& query, CustomScan* scan, const Needed& nee
 QueryBlock TranslateCte(EngineQuery& query, CteScan* scan, const Needed& needed);
 
 // joins.cpp
+// The equalities of a hash join or a merge join. NIL for any other node.
+List* KeyClauses(Plan* plan);
 QueryBlock TranslateJoin(EngineQuery& query, Plan* plan, const Needed& needed);
 
 // sets.cpp
 QueryBlock TranslateAppend(EngineQuery& query, Plan* plan, Needed needed);
 QueryBlock TranslateSetOp(EngineQuery& query, SetOp* plan, const Needed& needed);
 
+// aggregates.cpp. Throws NotPushable, naming them all, if the node has aggregates or window functions that the engine
+// lacks. Call it before the node's input is translated, whose own reasons EXPLAIN then lists too.
+void RequireKnownAggregates(const Plan* plan, const Needed& needed);
+
 // groups.cpp
 QueryBlock TranslateGrouping(EngineQuery& query, Plan* plan, const Needed& needed);
 QueryBlock TranslateUnique(EngineQuery& query, Unique* plan, const Needed& needed);
+
+// set_functions.cpp
+QueryBlock TranslateProjectSet(EngineQuery& query, Plan* plan, const Needed& needed);
+QueryBlock TranslateFunctionScan(EngineQuery& query, FunctionScan* scan, const Needed& needed);
+// For a nested loop that calls a set-returning function for each outer row. None for any other join.
+std::optional<QueryBlock> TranslateJoinWithFunction(EngineQuery& query, Plan* plan, const Needed& needed);
 
 // windows.cpp
 QueryBlock TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& needed);

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "postgres/pg/support.h"
 #include "postgres/pg/versions/results.h"
+#include "postgres/types/locale_tables.h"
 
 namespace firn {
 namespace {
@@ -55,6 +56,9 @@ Operand CommonForm(Operand form, const Operand& other) {
   return form;
 }
 
+// bpchar ignores trailing spaces.
+std::string Unpadded(const Operand& value) { return value.IsText() ? value.sql : "pg_unpad(" + value.sql + ")"; }
+
 }  // namespace
 
 Operand Operand::Of(std::string sql, const Codec& codec) {
@@ -94,6 +98,11 @@ Operand Operand::Null() const {
   Operand null = With(CastTo("NULL", type));
   null.is_null = null.is_stored = true;
   return null;
+}
+
+ColumnSpec Operand::AsColumn(int32 index) const {
+  const int32 stored_typmod = storage == Storage::kDecimal ? NumericTypmod(type.precision, type.scale) : typmod;
+  return {index, index, base_type, stored_typmod, origin, storage == Storage::kNumeric};
 }
 
 std::string CastTo(const std::string& sql, const iceberg::Type& type) {
@@ -143,15 +152,36 @@ std::string ComparisonKey(const Operand& value, Oid collation, bool is_ordered) 
     if (is_ordered && (GetDatabaseEncoding() != PG_UTF8 || !OrdersByBytes(collation))) {
       throw NotPushable{"the order of text under collation " + Quoted(ToUtf8(Pg(get_collation_name, collation)))};
     }
-    // bpchar ignores trailing spaces. Values of one char(n) are padded alike, so for equality they need no trimming.
-    return value.IsText() || (value.typmod > 0 && !is_ordered) ? value.sql : "pg_unpad(" + value.sql + ")";
+    // Values of one char(n) are padded alike, so for equality they need no trimming.
+    return value.typmod > 0 && !is_ordered ? value.sql : Unpadded(value);
   }
-  if (!is_ordered && Pg(type_is_enum, value.base_type)) return value.sql;
+  if (value.base_type == INETOID || value.base_type == CIDROID) return "pg_inet_key(" + value.sql + ")";
+  if (Pg(type_is_enum, value.base_type))
+    return is_ordered ? std::format("list_position({{E{}}}, {})", value.base_type, value.sql) : value.sql;
   if (!is_ordered && value.storage == Storage::kJsonb) return "pg_jsonb_key(" + value.sql + ")";
   throw NotPushable{std::format("the {} of type {}", is_ordered ? "order" : "equality", TypeNameOf(value.base_type))};
 }
 
+std::optional<std::string> LinguisticCollation(const Operand& value, Oid collation) {
+  if (!value.IsText() && value.base_type != BPCHAROID) return std::nullopt;
+  RequireDeterministic(collation);
+  if (GetDatabaseEncoding() != PG_UTF8 || OrdersByBytes(collation) || !CollationForEngine(collation))
+    return std::nullopt;
+  return std::format("{{C{}}}", collation);
+}
+
+std::string SortKey(const Operand& value, Oid collation) {
+  const std::optional<std::string> linguistic = LinguisticCollation(value, collation);
+  if (!linguistic) return ComparisonKey(value, collation, /*is_ordered=*/true);
+  const bool has_keys = !CollationForEngine(collation).value().icu_library.empty();
+  return std::format("pg_collation_{}({}, {})", has_keys ? "key" : "rank", Unpadded(value), *linguistic);
+}
+
+bool SortsByRanks(const std::string& sql) { return sql.find("pg_collation_rank(") != std::string::npos; }
+
 std::pair<std::string, std::string> ComparisonKeys(Operand a, Operand b, Oid collation, bool is_ordered) {
+  if (const auto linguistic = is_ordered ? LinguisticCollation(a, collation) : std::nullopt)
+    return {std::format("pg_collate({}, {}, {})", Unpadded(a), Unpadded(b), *linguistic), "0"};
   if (a.base_type == NUMERICOID) {
     if (const auto decimal = CommonDecimal(a.type, b.type)) return {InForm(a, *decimal), InForm(b, *decimal)};
     a = ToNumeric(a);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "postgres/pushdown/engine_plan.h"
+#include "postgres/pushdown/time_bounds.h"
 #include "postgres/types/codec.h"
 
 namespace firn {
@@ -24,6 +25,8 @@ struct Operand {
   // Another expression of the same type.
   Operand With(std::string other_sql, bool other_can_fail = false) const;
   Operand Null() const;
+  // How the backend reads it, as that column of a batch and of a slot.
+  ColumnSpec AsColumn(int32 index) const;
 
   bool IsInteger() const { return storage == Storage::kInt2 || storage == Storage::kInt4 || storage == Storage::kInt8; }
   bool IsText() const { return base_type == TEXTOID || base_type == VARCHAROID; }
@@ -46,6 +49,8 @@ struct Operand {
   // predicate, if the operand is a condition.
   AttrNumber column = InvalidAttrNumber;
   iceberg::Predicate pruning{iceberg::Predicate::Op::kUnknown};
+  std::optional<DerivedTime> derived;  // If it is computed from such a column, in a way that keeps its order roughly.
+  std::string implied;  // A condition on a bare column that follows from this one. DuckDB skips row groups by it.
 };
 
 std::string CastTo(const std::string& sql, const iceberg::Type& type);
@@ -61,8 +66,18 @@ Operand Unify(std::vector<Operand>& values);
 // and with `is_ordered` for order too. Often it is the value's own SQL. Throws NotPushable if there is none.
 std::string ComparisonKey(const Operand& value, Oid collation, bool is_ordered);
 
-// The same for two values that are compared with each other. It does not handle dates and timestamps of different
-// types: Expressions::KeysToCompare does.
+// Text under a linguistic collation has no such key for its order. This gives the SQL for that collation, with which
+// the engine's functions compare it. None for any other value.
+std::optional<std::string> LinguisticCollation(const Operand& value, Oid collation);
+
+// The key of any value that has an order, for ORDER BY only.
+std::string SortKey(const Operand& value, Oid collation);
+
+// Whether the SQL has a key for which the engine keeps all distinct texts in memory.
+bool SortsByRanks(const std::string& sql);
+
+// Like ComparisonKey, for two values that are compared with each other. It does not handle dates and timestamps of
+// different types: Expressions::KeysToCompare does.
 std::pair<std::string, std::string> ComparisonKeys(Operand a, Operand b, Oid collation, bool is_ordered);
 
 void RequireDeterministic(Oid collation);

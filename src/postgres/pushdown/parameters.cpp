@@ -75,18 +75,50 @@ Literal ConvertDate(const ParameterSpec& spec, Oid type, Datum value) {
   return count % per_day == 0 ? day : RoundForComparison(day, spec.use, int64_t{kInfiniteDate - 1});
 }
 
-Literal ConvertToLocalBound(const ParameterSpec& spec, TimestampTz moment) {
-  constexpr int64_t kRoomForAnyZone = 30 * kMicrosPerDay;
-  const bool is_earliest = spec.use == Use::kEarliestLocal;
-  Timestamp bound = is_earliest ? DT_NOBEGIN : DT_NOEND;
-  if (moment > MIN_TIMESTAMP + kRoomForAnyZone && moment < END_TIMESTAMP - kRoomForAnyZone) {
-    bound =
-        DatumGetTimestamp(Pg([&] { return DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(moment)); }));
-    bound += is_earliest ? -MarginForLocalTime() : MarginForLocalTime();
+// The first or last whole year that may meet a comparison with a number. None if that is no year.
+std::optional<int64_t> YearBound(const ParameterSpec& spec, Oid type, Datum value) {
+  const bool is_earliest = spec.use == Use::kEarliest;
+  const bool rounds_down = is_earliest == spec.is_strict;
+  const double year = Pg([&] {
+    if (type == NUMERICOID) {
+      const Datum whole = DirectFunctionCall1(rounds_down ? numeric_floor : numeric_ceil, value);
+      return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, whole));
+    }
+    if (type == FLOAT4OID || type == FLOAT8OID) {
+      const double number = type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
+      return rounds_down ? std::floor(number) : std::ceil(number);
+    }
+    return static_cast<double>(type == INT8OID ? DatumGetInt64(value) : DatumGetInt32(value));
+  });
+  return std::abs(year) < PG_INT32_MAX ? std::optional(static_cast<int64_t>(year)) : std::nullopt;
+}
+
+// For kEarliest and kLatest.
+Literal ConvertToTimeBound(const ParameterSpec& spec, Oid type, Datum value) {
+  const bool is_earliest = spec.use == Use::kEarliest;
+  const int sign = is_earliest ? 1 : -1;
+  std::optional<int64_t> bound;
+  if (!spec.steps.empty() && spec.steps.back().kind == TimeStep::Kind::kYear) {
+    bound = YearBound(spec, type, value);
+  } else {
+    const ParameterSpec as_compared{{spec.compares_instants ? Kind::kTimestampTz : Kind::kTimestamp}};
+    bound = std::get<int64_t>(ConvertTimestamp(as_compared, type, value));
+    if (std::abs(*bound) >= kInfiniteTimestamp - 1) bound.reset();
   }
-  // A date is rounded down, which loses no match on either side.
-  return (spec.target.kind == Kind::kDate ? ConvertDate : ConvertTimestamp)(spec, TIMESTAMPOID,
-                                                                            TimestampGetDatum(bound));
+  if (bound) bound = UndoSteps(spec.steps, *bound + (spec.is_strict ? sign : 0), is_earliest);
+  const bool is_date = spec.target.kind == Kind::kDate;
+  if (!bound) return -sign * (is_date ? kInfiniteDate : kInfiniteTimestamp);
+  return is_date ? FloorDiv(*bound + (is_earliest ? kMicrosPerDay - 1 : 0), kMicrosPerDay) : *bound;
+}
+
+// What every text starts with that is LIKE `pattern`.
+std::string FixedPrefix(std::string_view pattern) {
+  std::string prefix;
+  for (size_t i = 0; i < pattern.size() && pattern[i] != '%' && pattern[i] != '_'; ++i) {
+    if (pattern[i] == '\\') ++i;
+    if (i < pattern.size()) prefix += pattern[i];
+  }
+  return prefix;
 }
 
 Literal ConvertRowCount(Use use, int64_t count) {
@@ -113,8 +145,11 @@ std::string LocaleTable(const ParameterSpec& spec, Datum value, bool is_null) {
 
 Literal Convert(const ParameterSpec& spec, const Codec& codec, Datum value) {
   if (spec.use == Use::kLimit || spec.use == Use::kOffset) return ConvertRowCount(spec.use, DatumGetInt64(value));
-  if (spec.use == Use::kEarliestLocal || spec.use == Use::kLatestLocal)
-    return ConvertToLocalBound(spec, DatumGetTimestampTz(value));
+  if (spec.use == Use::kEarliest || spec.use == Use::kLatest) return ConvertToTimeBound(spec, codec.base_type, value);
+  constexpr char kAboveAllText = '\xff';  // No byte of UTF-8.
+  if (spec.use == Use::kFirstLike) return FixedPrefix(TextOf(value));
+  if (spec.use == Use::kLastLike) return FixedPrefix(TextOf(value)) + kAboveAllText;
+  if (spec.use == Use::kLastWithPrefix) return TextOf(value) + kAboveAllText;
   if (spec.pad_to > 0) return Padded(TextOf(value), spec.pad_to);
   if (spec.use == Use::kValue && spec.target.kind != Kind::kDecimal) return ToLiteral(codec, value, /*clamp=*/false);
   switch (spec.target.kind) {
@@ -146,6 +181,12 @@ bool IsNegativeZero(const Literal& value) {
   return number != nullptr && *number == 0 && std::signbit(*number);
 }
 
+// A plan names fields by their attribute numbers. 0 stands for none.
+iceberg::FieldId FieldIdOf(const TableLayout& layout, int attnum) {
+  const auto column = layout.Find(static_cast<AttrNumber>(attnum));
+  return column ? layout.schema()[*column].id : attnum;
+}
+
 // Replaces the placeholders of EnginePlan::sql by DuckDB's $N, and adds their values to the request.
 class Binder {
  public:
@@ -157,13 +198,8 @@ class Binder {
     std::string_view rest = plan_.sql;
     for (size_t open = rest.find('{'); open != std::string_view::npos; open = rest.find('{')) {
       const size_t close = rest.find('}', open);
-      const size_t index = std::stoul(std::string(rest.substr(open + 1, close - open)));
       sql += rest.substr(0, open);
-      if (rest[close - 1] == '?') {
-        sql += values_[index] && values_[index]->empty() ? "FALSE" : "TRUE";
-      } else {
-        sql += rest[close - 1] == '*' ? AsList(index) : References(index);
-      }
+      sql += Replacement(std::string(rest.substr(open + 1, close - open - 1)));
       rest.remove_prefix(close + 1);
     }
     sql += rest;
@@ -172,8 +208,7 @@ class Binder {
 
   Predicate Pruning(Predicate predicate, const TableLayout& layout) const {
     for (Predicate& operand : predicate.operands) operand = Pruning(std::move(operand), layout);
-    if (const auto column = layout.Find(static_cast<AttrNumber>(predicate.field)))
-      predicate.field = layout.schema()[*column].id;
+    predicate.field = FieldIdOf(layout, predicate.field);
     if (predicate.values.empty()) return predicate;
     const ParameterValues& values = values_[std::get<int64_t>(predicate.values[0])];
     if (!values) return {Predicate::Op::kUnknown};
@@ -181,7 +216,41 @@ class Binder {
     return predicate;
   }
 
+  // None if LIMIT is NULL or unknown.
+  std::optional<protocol::FirstRows> FirstRows(const FirstRowsSpec& spec, const TableLayout& layout) const {
+    protocol::FirstRows first = spec.order;
+    first.field = FieldIdOf(layout, first.field);
+    for (const int32 index : spec.count_parameters) {
+      const ParameterValues& count = values_[index];
+      if (!count || iceberg::IsNull(count->at(0))) return std::nullopt;
+      first.count += std::get<int64_t>(count->at(0));
+    }
+    return first;
+  }
+
  private:
+  std::string Replacement(const std::string& placeholder) {
+    if (placeholder == "I") return DateStyle == USE_ISO_DATES ? "TRUE" : "FALSE";
+    if (placeholder[0] == 'C' || placeholder[0] == 'E') return FromCatalog(placeholder);
+    const size_t index = std::stoul(placeholder);
+    if (placeholder.ends_with('?')) return values_[index] && values_[index]->empty() ? "FALSE" : "TRUE";
+    return placeholder.ends_with('*') ? AsList(index) : References(index);
+  }
+
+  const std::string& FromCatalog(const std::string& placeholder) {
+    std::string& sql = from_catalog_[placeholder];
+    if (!sql.empty()) return sql;
+    const auto object = static_cast<Oid>(std::stoul(placeholder.substr(1)));
+    if (placeholder[0] == 'C') {
+      const Buffer collation = protocol::Encode(CollationForEngine(object).value());
+      request_.parameters.push_back({{Kind::kBinary}, {std::string(collation.view())}});
+    } else {
+      const std::vector<std::string> labels = EnumLabels(object);
+      request_.parameters.push_back({{Kind::kString}, {labels.begin(), labels.end()}, /*is_list=*/true});
+    }
+    return sql = std::format("${}", request_.parameters.size());
+  }
+
   std::string AsList(size_t index) {
     const iceberg::Type& type = plan_.parameters[index].target;
     request_.parameters.push_back({type, values_[index].value_or(std::vector{Placeholder(type)}), /*is_list=*/true});
@@ -223,15 +292,10 @@ class Binder {
   const std::vector<ParameterValues>& values_;
   protocol::QueryRequest& request_;
   std::map<size_t, std::string> references_;
+  std::map<std::string, std::string> from_catalog_;
 };
 
 }  // namespace
-
-int64_t MarginForLocalTime() {
-  constexpr int64_t kDays = 2;  // No zone has changed them by more than one.
-  long offset = 0;
-  return Pg(pg_get_timezone_offset, session_timezone, &offset) ? 0 : kDays * kMicrosPerDay;
-}
 
 std::vector<Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null) {
   if (spec.use == Use::kZone || spec.use == Use::kUpper || spec.use == Use::kLower)
@@ -280,7 +344,9 @@ protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<Shared
     scan.part_of = spec.part_of;
     if (scan.part_of) continue;
     scan.predicate = binder.Pruning(spec.pruning, layout);
-    scan.take_whole_files = plan.rows.deletes_matches || spec.is_only_counted;
+    scan.take_whole_files = plan.rows.deletes_matches || !spec.summaries.empty();
+    for (const auto& [kind, attnum] : spec.summaries) scan.summaries.push_back({kind, FieldIdOf(layout, attnum)});
+    if (spec.first_rows) scan.first_rows = binder.FirstRows(*spec.first_rows, layout);
     for (const AttrNumber attnum : spec.attnums) {
       const auto column = layout.Find(attnum);
       if (!column) throw InternalError("a plan names a column that its Iceberg table no longer has");
@@ -288,7 +354,9 @@ protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<Shared
       scan.columns.back().name = EngineName(layout, *column);
     }
   }
-  std::ranges::transform(plan.inputs, std::back_inserter(request.inputs), InputSchema);
+  for (const std::vector<ColumnSpec>& columns : plan.inputs) request.inputs.push_back({InputSchema(columns)});
+  for (const CallSpec& call : plan.calls)
+    request.calls.push_back(Codec::ForEngine(call.result_type, -1, CurrentMemoryContext).type);
   return request;
 }
 

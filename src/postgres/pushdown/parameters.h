@@ -15,10 +15,6 @@ using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
 
 std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
 
-// Where the session's zone changes its clocks, a later local time may be an earlier moment, but not if it is this many
-// microseconds later.
-int64_t MarginForLocalTime();
-
 // The plan's request with its parameters filled in. The caller must still set each scan's `view`: the table's version
 // and this transaction's changes.
 protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<SharedLayout>& layouts,

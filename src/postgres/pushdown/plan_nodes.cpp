@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "iceberg/values/value_range.h"
 #include "postgres/pushdown/engine_faults.h"
+#include "postgres/pushdown/plan_effects.h"
 #include "postgres/pushdown/scan_methods.h"
 #include "postgres/table/row_codec.h"
 
@@ -15,7 +16,7 @@ void FillCustomScan(CustomScan* node, EngineQuery& query, const std::vector<std:
   const std::string with = query.definitions.empty() ? "" : "WITH " + Join(query.definitions, ", ") + " ";
   query.plan.sql = with + "SELECT " + (columns.empty() ? "TRUE" : Join(columns, ", ")) + rest;
   CheckSqlLength(query.plan.sql);
-  node->custom_exprs = query.parameters;
+  node->custom_exprs = Pg(list_concat_copy, query.parameters, query.calls);
   // `original` is copied, because it shares subtrees with `query.streams`, in which scans are yet to be replaced.
   node->custom_private = ToPrivate(query.plan, static_cast<Plan*>(Pg(copyObjectImpl, original)));
   for (Plan* stream : query.streams) node->custom_plans = Pg(lappend, node->custom_plans, stream);
@@ -82,10 +83,8 @@ class Outputs {
     const auto [entry, is_new] = places_.try_emplace({value.sql, type}, sql.size());
     if (is_new) {
       const auto index = static_cast<int32>(sql.size());
-      const int32 typmod =
-          value.storage == Storage::kDecimal ? NumericTypmod(value.type.precision, value.type.scale) : value.typmod;
-      query_.plan.outputs.push_back(
-          {index, index, value.base_type, typmod, value.origin, value.storage == Storage::kNumeric, IsStorable(value)});
+      query_.plan.outputs.push_back(value.AsColumn(index));
+      query_.plan.outputs.back().is_storable = IsStorable(value);
       sql.push_back(value.sql);
       const bool is_shown = value.explain_expr != nullptr && Pg(exprType, AsNode(value.explain_expr)) == type;
       Expr* shown = is_shown ? value.explain_expr : &Pg(makeNullConst, type, -1, Oid{InvalidOid})->xpr;
@@ -161,8 +160,8 @@ bool KeepKeyConditions(EnginePlan& plan, const TableLayout& layout) {
   return true;
 }
 
-Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string& not_pushed_because,
-                bool pushes_conditions) {
+Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::vector<std::string>& not_pushed_because,
+                bool pushes_conditions, const JoinFilter* join_filter = nullptr) {
   auto* node = Pg([] { return makeNode(CustomScan); });
   *node = *untranslated;
   node->methods = &table_scan_methods;
@@ -189,9 +188,12 @@ Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string&
   if (lookup && (!pushes_conditions || !KeepKeyConditions(query.plan, *layout))) lookup.reset();
   if (lookup) {
     block.where.clear();
+    query.calls = NIL;
+    query.plan.calls.clear();
     block.local_conds = untranslated->scan.plan.qual;
   }
-  Plan* original = block.where.empty() ? nullptr : &untranslated->scan.plan;
+  if (join_filter != nullptr) ApplyJoinFilter(query, *join_filter, table, block);
+  Plan* original = block.where.empty() && join_filter == nullptr ? nullptr : &untranslated->scan.plan;
   node->scan.plan.qual = block.local_conds;
   for (Expr* condition : Each<Expr>(block.local_conds)) {
     if (const auto test = RowNumberTest(condition)) block.where.push_back(*test);
@@ -230,28 +232,48 @@ Plan* TableScan(EngineQuery& query, CustomScan* untranslated, const std::string&
     columns.emplace_back(protocol::kRowNumberSql);
   }
   if (rows.full_rows && layout->has_lineage()) columns.emplace_back(protocol::kRowLineageSql);
-  if (!lookup)
-    query.plan.not_pushed_because =
-        block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
-  FillCustomScan(node, query, columns, block.FromWhere(), original);
+  if (!lookup) {
+    query.plan.not_pushed_because = not_pushed_because;
+    for (const std::string& reason : block.local_conds_reasons)
+      AddReason(query.plan.not_pushed_because, "Filter", reason);
+  }
+  const bool must_sort = join_filter != nullptr && rows.numbered;
+  FillCustomScan(node, query, columns,
+                 block.FromWhere() + (must_sort ? std::string(" ORDER BY ") + protocol::kRowNumberSql : ""), original);
   return &node->scan.plan;
 }
 
 }  // namespace
 
-Plan* MakeTableScan(EngineQuery query, CustomScan* untranslated, const std::string& not_pushed_because) {
+void AddReason(std::vector<std::string>& reasons, const std::string& step, const std::string& reason) {
+  const std::string ending = ": " + reason;
+  const auto known = std::ranges::find_if(reasons, [&](const std::string& one) { return one.ends_with(ending); });
+  if (known == reasons.end()) {
+    reasons.push_back(step + ending);
+  } else if (step != "Output") {
+    *known = step + ending;
+  }
+}
+
+Plan* MakeTableScan(EngineQuery query, CustomScan* untranslated, const std::vector<std::string>& not_pushed_because) {
   return TableScan(query, untranslated, not_pushed_because, /*pushes_conditions=*/true);
 }
 
+Plan* MakeJoinedTableScan(EngineQuery query, const JoinFilter& filter,
+                          const std::vector<std::string>& not_pushed_because) {
+  return TableScan(query, AsUntranslatedScan(*filter.scan), not_pushed_because, /*pushes_conditions=*/true, &filter);
+}
+
 Plan* MakeUnfilteredTableScan(EngineQuery query, CustomScan* untranslated) {
-  return TableScan(query, untranslated, "", /*pushes_conditions=*/false);
+  return TableScan(query, untranslated, {}, /*pushes_conditions=*/false);
 }
 
 Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_order,
-                   const std::string& not_pushed_because) {
+                   const std::vector<std::string>& not_pushed_because) {
   if (keeps_order && block.has_unknown_order) throw NotPushable{"an order that comes from PostgreSQL"};
   if (!keeps_order) block.order.clear();
-  query.plan.not_pushed_because = block.local_conds != NIL ? "Filter: " + block.local_conds_reason : not_pushed_because;
+  std::vector<std::string>& reasons = query.plan.not_pushed_because = not_pushed_because;
+  for (const std::string& reason : block.local_conds_reasons) AddReason(reasons, "Filter", reason);
   if (!block.order.empty()) query.WrapInSubquery(block);
   std::string order_by;
   try {
@@ -259,7 +281,7 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_
     block.order.clear();
   } catch (const NotPushable& order) {
     if (IsA(plan, Sort) || IsA(plan, IncrementalSort)) throw;
-    query.plan.not_pushed_because = "Sort: " + order.reason;
+    AddReason(reasons, "Sort", order.reason);
   }
 
   CustomScan* node = NewNodeInPlaceOf(plan, query_pushdown_methods);
@@ -272,8 +294,7 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_
     if (!IsNullConstant(entry->expr))
       copy->expr = column.value ? outputs.Of(*column.value, entry->expr) : outputs.Of(column.residual);
     own.targetlist = Pg(lappend, own.targetlist, copy);
-    if (!column.value && query.plan.not_pushed_because.empty())
-      query.plan.not_pushed_because = "Output: " + column.reason;
+    if (!column.value) AddReason(reasons, "Output", column.reason);
   }
   for (Expr* condition : Each<Expr>(block.local_conds)) own.qual = Pg(lappend, own.qual, outputs.Of(condition));
 
@@ -281,6 +302,9 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_
   // PostgreSQL's own plan lacks the columns that were added for a sort, so it could not take over later.
   const bool can_fall_back = list_length(own.targetlist) == list_length(plan->targetlist);
   FillCustomScan(node, query, outputs.sql, block.FromWhere() + order_by, can_fall_back ? plan : nullptr);
+  if ((query.collects_values || SortsByRanks(query.plan.sql)) &&
+      (!can_fall_back || !std::ranges::all_of(query.streams, MayRunTwice)))
+    throw NotPushable{"values that cannot spill, where PostgreSQL could not take over"};
   // At run time, a fallback pushes down only the scans. If DuckDB's failure shows now, the largest parts below this
   // node can still be pushed down.
   if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan))

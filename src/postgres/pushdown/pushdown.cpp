@@ -29,7 +29,7 @@ struct Demands {
   bool keeps_order = false;  // They may depend on the order of its rows.
   bool scans_only = false;   // They lock or change single rows, so each table must keep a scan node of its own.
   bool is_whole = false;     // It is the whole of a query, or all that an INSERT inserts.
-  std::string not_pushed_because;
+  std::vector<std::string> not_pushed_because;
   bool stops_early = false;      // A Limit will take only its first rows, which PostgreSQL finds by an index.
   const Limit* limit = nullptr;  // If that is right above, but for steps that keep every row.
 };
@@ -43,11 +43,32 @@ bool OnlyLooksUp(Plan* plan) {
   return !IsA(plan, CteScan) && std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return OnlyLooksUp(*child); });
 }
 
+bool HasSecurityBarrier(const PlannedStmt* statement) {
+  return std::ranges::any_of(Each<RangeTblEntry>(statement->rtable), &RangeTblEntry::security_barrier);
+}
+
+// The expressions of the plan's columns that no step sorts by.
+std::set<const Expr*> FinalTargets(const Plan* plan) {
+  std::set<const Expr*> targets;
+  std::set<int> sort_keys;
+  for (;; plan = plan->lefttree) {
+    const bool sorts = IsA(plan, Sort) || IsA(plan, IncrementalSort);
+    const auto* sort = reinterpret_cast<const Sort*>(plan);
+    if (sorts) sort_keys.insert(sort->sortColIdx, sort->sortColIdx + sort->numCols);
+    if (!sorts && !IsA(plan, Limit)) break;
+  }
+  for (const TargetEntry* target : Each<TargetEntry>(plan->targetlist)) {
+    if (!sort_keys.contains(target->resno)) targets.insert(target->expr);
+  }
+  return targets;
+}
+
 // Walks a plan from the top, and replaces the first node on each branch that translates with all that is under it.
 class Replacer {
  public:
   Replacer(PlannedStmt* statement, bool has_order_by, bool scans_only)
-      : empty_query_{statement, has_order_by, UnsafeInitPlanParams(statement)}, scans_only_(scans_only) {}
+      : empty_query_{statement, has_order_by, UnsafeInitPlanParams(statement), HasSecurityBarrier(statement)},
+        scans_only_(scans_only) {}
 
   void Replace(Plan*& plan, Demands demands) const {
     Pg(check_stack_depth);
@@ -66,13 +87,14 @@ class Replacer {
       try {
         if (TryPushDown(plan, demands)) return;
       } catch (const NotPushable& refusal) {
-        demands.not_pushed_because = StepName(plan) + ": " + refusal.reason;
+        AddReason(demands.not_pushed_because, StepName(plan), refusal.reason);
       }
     }
     if (untranslated != nullptr) {
       plan = MakeTableScan(empty_query_, untranslated, demands.not_pushed_because);
       return;
     }
+    if (!scans_only_ && demands.scans_only) FilterByJoin(plan, demands);
     Plan* parent = plan;
     Demands on_children = DemandsOnChildren(parent, demands);
     if (AppendsArchive(empty_query_.statement, parent)) {
@@ -93,6 +115,7 @@ class Replacer {
 
   bool TryPushDown(Plan*& plan, const Demands& demands) const {
     EngineQuery query = empty_query_;
+    query.final_targets = FinalTargets(plan);
     QueryBlock block = TranslatePlan(query, plan, AllColumns(plan));
     if (block.only_passes_rows || (AsUntranslatedScan(plan) != nullptr && block.local_conds != NIL)) return false;
     plan = MakePushdown(query, plan, std::move(block), demands.keeps_order, demands.not_pushed_because);
@@ -101,6 +124,17 @@ class Replacer {
     while (!IsA(node, CustomScan)) node = node->lefttree;
     for (Plan** stream : ChildrenOf(node)) Replace(*stream, {.keeps_order = true});
     return true;
+  }
+
+  void FilterByJoin(Plan* join, Demands& demands) const {
+    const std::optional<JoinFilter> filter = FindJoinFilter(empty_query_.statement, join);
+    if (!filter) return;
+    try {
+      *filter->scan = MakeJoinedTableScan(empty_query_, *filter, demands.not_pushed_because);
+      for (Plan** copy : ChildrenOf(*filter->scan)) Replace(*copy, {.scans_only = true});
+    } catch (const NotPushable& refusal) {
+      AddReason(demands.not_pushed_because, "Join", refusal.reason);
+    }
   }
 
   Demands DemandsOnChildren(const Plan* plan, Demands demands) const {

@@ -25,7 +25,9 @@ QueryBlock OpenScan(EngineQuery& query, CustomScan* scan, const Needed& attnums)
                    .engine_rows = std::max(scan->scan.plan.plan_rows, 1.0)};
 
   ScanSpec spec{layout->relid, index};
-  spec.files_only = FromPrivate(scan->custom_private).rows.files_only;
+  const EnginePlan untranslated = FromPrivate(scan->custom_private);
+  spec.files_only = untranslated.rows.files_only;
+  query.plan.table_rows = untranslated.table_rows;
   // Only a scan for firn.as_of has an expression: that of the version to read.
   if (scan->custom_exprs != NIL) {
     auto* version = static_cast<Expr*>(linitial(scan->custom_exprs));

@@ -39,10 +39,12 @@ Operand Expressions::OfAnyOrAll(SubPlan* subplan, QueryBlock& rows) {
   const auto* comparison = FIRN_AS(OpExpr, subplan->testexpr);
   if (comparison == nullptr || list_length(comparison->args) != 2) throw NotPushable{"a subquery that compares rows"};
   const Operand left = Translate(static_cast<Expr*>(linitial(comparison->args)));
+  const std::string& symbol = ComparisonOf(comparison->opno);
+  if (symbol != "=" && symbol != "<>" && LinguisticCollation(left, comparison->inputcollid))
+    throw NotPushable{"ANY or ALL by a linguistic order"};
   const auto [a, b] = KeysToCompare(left, Translate(static_cast<Expr*>(lsecond(comparison->args))), comparison->opno,
                                     comparison->inputcollid);
-  return {std::format("({} {} {} (SELECT {}{}))", a, ComparisonOf(comparison->opno), is_any ? "ANY" : "ALL", b,
-                      rows.FromWhere())};
+  return {std::format("({} {} {} (SELECT {}{}))", a, symbol, is_any ? "ANY" : "ALL", b, rows.FromWhere())};
 }
 
 Operand Expressions::OfSubplan(SubPlan* subplan) {

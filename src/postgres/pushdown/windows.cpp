@@ -31,7 +31,7 @@ std::string Frame(const WindowAgg& window) {
 }
 
 // The OVER clause. A WindowAgg names its ORDER BY columns but not their directions, which come from the Sort below it.
-std::string Over(const WindowAgg& window, const QueryBlock& rows) {
+std::string Over(const WindowAgg& window, const QueryBlock& rows, const std::string& frame) {
   std::vector<std::string> partition;
   for (int i = 0; i < window.partNumCols; ++i) {
     ComparisonOf(window.partOperators[i]);  // Throws for an operator that the engine lacks.
@@ -46,7 +46,7 @@ std::string Over(const WindowAgg& window, const QueryBlock& rows) {
     order.push_back(*key);
   }
   return std::format(" OVER ({}{}{}{})", partition.empty() ? "" : "PARTITION BY ", Join(partition, ", "),
-                     OrderBy(order), Frame(window));
+                     OrderBy(order), frame);
 }
 
 }  // namespace
@@ -56,6 +56,8 @@ QueryBlock TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& ne
   // The top WindowAgg has those of the windows below it too.
   Plan node = plan->plan;
   if (plan->topWindow) node.qual = Pg(list_concat_copy, plan->runConditionOrig, node.qual);
+  RequireKnownAggregates(&node, needed);
+  const std::string frame = Frame(*plan);
   Needed columns = NeedsOf(&node, needed)[OUTER_VAR];
   columns.insert(plan->partColIdx, plan->partColIdx + plan->partNumCols);
   columns.insert(plan->ordColIdx, plan->ordColIdx + plan->ordNumCols);
@@ -72,7 +74,7 @@ QueryBlock TranslateWindow(EngineQuery& query, WindowAgg* plan, const Needed& ne
   const std::vector<Node*> calls = FindCalls(
       Pg(list_concat_copy, NeededTargets(&node, needed), node.qual),
       [](const Node* one) { return IsA(one, WindowFunc); }, outside_calls);
-  const std::string over = Over(*plan, input);
+  const std::string over = Over(*plan, input, frame);
   QueryBlock rows = input;
   for (size_t i = 0; i < calls.size(); ++i) {
     rows.columns[-static_cast<int>(i) - 1].value =

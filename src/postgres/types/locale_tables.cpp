@@ -8,6 +8,8 @@
 #include "protocol/engine_values.h"
 
 extern "C" {
+#include "catalog/pg_enum.h"
+#include "utils/catcache.h"
 #include "utils/datetime.h"
 #include "utils/formatting.h"
 }
@@ -96,6 +98,24 @@ std::optional<std::string> CaseTable(Oid collation, bool to_upper) {
     tables[{collation, to_upper}] = Tabulate(collation, to_upper);
   }
   return tables[{collation, to_upper}];
+}
+
+const std::optional<protocol::Collation>& CollationForEngine(Oid collation) {
+  static std::map<Oid, std::optional<protocol::Collation>> collations;
+  if (!collations.contains(collation)) collations[collation] = DescribeCollation(collation);
+  return collations[collation];
+}
+
+std::vector<std::string> EnumLabels(Oid type) {
+  CatCList* rows = Pg([&] { return SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type)); });
+  std::map<float4, std::string> by_order;
+  for (const CatCTup* row : std::span(rows->members, rows->n_members)) {
+    const auto* value = reinterpret_cast<Form_pg_enum>(GETSTRUCT(&row->tuple));
+    by_order[value->enumsortorder] = ToUtf8(NameStr(value->enumlabel));
+  }
+  ReleaseSysCacheList(rows);
+  const auto labels = std::views::values(by_order);
+  return {labels.begin(), labels.end()};
 }
 
 }  // namespace firn

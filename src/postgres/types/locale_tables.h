@@ -6,7 +6,9 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "postgres/pg/server.h"
+#include "protocol/engine_values.h"
 
 namespace firn {
 
@@ -17,5 +19,11 @@ std::optional<std::string> ZoneTable(const char* name);
 // The table for upper() or lower(). None if the collation maps a character depending on its neighbours, except for
 // Greek's final sigma, which the engine handles.
 std::optional<std::string> CaseTable(Oid collation, bool to_upper);
+
+// A linguistic collation, as the engine needs it. None if the engine cannot follow it.
+const std::optional<protocol::Collation>& CollationForEngine(Oid collation);
+
+// An enum's labels, in its order.
+std::vector<std::string> EnumLabels(Oid type);
 
 }  // namespace firn

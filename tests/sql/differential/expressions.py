@@ -1,7 +1,9 @@
 """Typed expressions over the functions that the server says it pushes down."""
 
+import re
 from dataclasses import dataclass
 
+from .patterns import FLAGS, REPLACEMENTS, regular_expression, time_format
 from .values import COLUMNS, TYPES, UNITS, ZONES, literal, values_of
 
 SIGNATURES = """
@@ -18,12 +20,26 @@ TYPMODS = {
     "bpchar": ["char(1)", "char(3)", "char(4)"],
 }
 PATHS = ["{}", "{a}", "{a,a,1}", "{a,a,-1}", "{0}", "{2,0}", "{k,NULL}", '{" 1"}', "{k,+1}"]
+INTERVAL_UNITS = ["epoch", "year", "month", "day", "hour", "minute", "second"]
+SET_FUNCTIONS = ("unnest", "jsonb_array_elements", "jsonb_array_elements_text")
+# What the engine asks PostgreSQL for, by the type of the result. Each {type} is an argument.
+LACKING = {
+    "text": ["initcap({text})", "host({inet})", "format('%s|%s', {float8}, {numeric})", "quote_nullable({interval})"],
+    "bool": ["({inet} <<= {inet})", "({_int4} < {_int4})", "({jsonb} > {jsonb})", "(ROW({int4}, {text}) IS NULL)"],
+    "int4": ["gcd({int4}, {int4})", "num_nulls({date}, {_text})", "scale({numeric})", "(ARRAY[{int4}, {int4}])[2]"],
+    "float8": ["atan2({float8}, {float8})", "cbrt({float8})"],
+    "numeric": ["trim_scale({numeric})", "div({numeric}, {numeric})"],
+    "interval": ["justify_hours({interval})"],
+    "inet": ["broadcast({inet})", "(network({inet}))::inet"],
+    "jsonb": ["to_jsonb({mood})", "jsonb_build_array({timestamptz}, {bpchar})", "({jsonb} || {jsonb})"],
+    "_text": ["string_to_array({text}, ',')"],
+}
 
 
 @dataclass(frozen=True)
 class Function:
     name: str
-    kind: str
+    kind: str  # As pg_proc.prokind, or "s" if it returns a set.
     result: str
     arguments: tuple
     operator: str | None
@@ -32,12 +48,15 @@ class Function:
 def allowed_functions(session):
     """Each with plain types: a polymorphic one comes once for each type that it stands for."""
     instances = {"anyenum": ["mood"], "anyarray": ["_int4", "_text"], "anyelement": TYPES, "anycompatible": TYPES}
+    instances["anynonarray"] = [type for type in TYPES if not type.startswith("_")]
     functions = []
     for name, kind, result, arguments, operator in session.rows(SIGNATURES):
         generic = next((type for type in arguments if type in instances), None)
         for plain in instances.get(generic, [None]):
             result_type, *types = (plain if type == generic else type for type in [result, *arguments])
-            functions.append(Function(name, kind, result_type, tuple(types), operator))
+            functions.append(
+                Function(name, "s" if name in SET_FUNCTIONS else kind, result_type, tuple(types), operator)
+            )
     return functions
 
 
@@ -71,6 +90,9 @@ class Expressions:
             return self.constant(type)
         if depth == 0 or rng.random() < 0.25:
             return self.column(type)
+        if type in LACKING and rng.random() < 0.12:
+            self.parts.append(re.sub(r"{(\w+)}", lambda place: self.of(place[1], depth - 1), rng.choice(LACKING[type])))
+            return self.parts[-1]
         if type in self.by_result and rng.random() < 0.7:
             return self.call(rng.choice(self.by_result[type]), depth - 1)
         self.parts.append(self.condition(depth - 1) if type == "bool" else self.choice(type, depth - 1))
@@ -94,9 +116,16 @@ class Expressions:
         varying = rng.randrange(len(types))
         arguments = [self.of(type, depth, may_be_constant=place != varying) for place, type in enumerate(types)]
         if name in ("extract", "date_part", "date_trunc", "timezone"):
-            words = ZONES if name == "timezone" else ["epoch", "day"] if types[1] == "interval" else UNITS
+            words = ZONES if name == "timezone" else INTERVAL_UNITS if types[1] == "interval" else UNITS
             zone = [literal(rng.choice(ZONES), "text") for _ in types[2:]]
             arguments = [literal(rng.choice(words), "text"), self.of(types[1], depth), *zone]
+        if "regex" in name or (name, types) == ("substring", ("text", "text")):
+            texts = [regular_expression(rng), rng.choice(REPLACEMENTS), rng.choice(FLAGS)]
+            arguments = [self.of(types[0], depth), *(literal(text, "text") for text in texts[: len(types) - 1])]
+        if name == "to_char":
+            arguments = [self.of(types[0], depth), literal(time_format(rng), "text")]
+        if name == "width_bucket":
+            arguments[3] = rng.choice(["3", "10", "10", "0", "2147483647"])
         if name.startswith("jsonb_extract_path"):
             arguments = [self.of("jsonb", depth), literal(rng.choice(PATHS), "_text")]
         if name in ("round", "trunc") and len(types) == 2:  # Any count of digits would print for pages.

@@ -15,6 +15,7 @@ FRAMES = [
 # Columns with few values, so that their groups have several rows. Equal values of each print alike.
 KEYS = ["k", "b", "e", "s", "o", "u", "h", "n4"]
 ADDITIVE = ("sum", "avg", "var", "stddev", "covar", "corr")
+ORDERED = ("string_agg", "array_agg", "percentile_cont", "percentile_disc", "mode")
 
 
 def canonical(sql, type):
@@ -30,6 +31,7 @@ class Queries:
         # PostgreSQL has these aggregates for types that no Iceberg column has, too.
         usable = [function for function in functions if set(function.arguments) <= {*TYPES, "any"}]
         self.aggregates = [function for function in usable if function.kind == "a"]
+        self.sets = [function for function in usable if function.kind == "s"]
         self.windows = [function for function in usable if function.kind == "w"]
 
     def value(self, type, alias="t"):
@@ -67,6 +69,8 @@ class Queries:
     def aggregate(self, function=None, over=""):
         rng = self.rng
         function = function or rng.choice(self.aggregates)
+        if function.name in ORDERED:
+            return f"count(*){over}" if over else self.ordered_aggregate(function)
         types = [self.any_type() if type == "any" else type for type in function.arguments]
         adds_floats = function.name.startswith(ADDITIVE) and types[0].startswith("float")
         tame = ["t.g", "t.k", "t.g", "(CASE WHEN t.id = 9 THEN 'NaN' WHEN t.id = 20 THEN 'inf' ELSE t.g END)"]
@@ -82,6 +86,72 @@ class Queries:
         if adds_floats and function.name not in ("sum", "avg"):  # The order of the rows shows in the last digits.
             return f"(({sql} + 1.0123456789)::float4)"
         return canonical(sql, function.result) if function.name in ("min", "max") else sql
+
+    def ordered_aggregate(self, function):
+        rng, name, type = self.rng, function.name, function.arguments[-1]
+        value, direction = self.value(type), rng.choice(DIRECTIONS)
+        if name in ("string_agg", "array_agg"):
+            arguments = value if name == "array_agg" else f"{value}, {rng.choice(["','", "''", "'a'"])}"
+            forms = [f"{arguments} ORDER BY {self.order()}, t.id", f"{arguments} ORDER BY t.id{direction}"]
+            if type not in HASHES:
+                forms += [
+                    f"DISTINCT {arguments}",
+                    f"{rng.choice(['', 'DISTINCT '])}{arguments} ORDER BY {value}{direction}",
+                ]
+            sql = f"{name}({rng.choice(forms)})"
+        else:
+            several = ["ARRAY[0.9, 0, 0.25]"] if type not in HASHES and not type.startswith("_") else []
+            fraction = "" if name == "mode" else rng.choice(["0", "0.1", "0.5", "0.5", "0.95", "1", *several])
+            sql = f"{name}({fraction}) WITHIN GROUP (ORDER BY {value}{direction})"
+        sql += f" FILTER (WHERE {self.where()})" if rng.random() < 0.2 else ""
+        self.expressions.calls.append((function, sql))
+        return sql if name.endswith("_agg") else canonical(sql, type)
+
+    def summarized(self):
+        """What metadata may answer."""
+        rng = self.rng
+        names = ["s", "i", "l", "n", "w", "p", "d", "h", "a", "z", "id", "t"]
+        calls = [f"{rng.choice(['min', 'max', 'count'])}({name})" for name in self.some_columns(names)]
+        where = rng.choice(["true", self.where(), self.conditions.any("t")])
+        return f"SELECT {', '.join(calls)}, count(*) FROM {rng.choice(['t', 't', 'adopted'])} t WHERE {where}"
+
+    def shifted_sums(self):
+        rng = self.rng
+        name, keys = rng.choice(["s", "s", "k", "i", "l"]), rng.choice(["", " GROUP BY b"])
+        shifts = [f"{rng.choice('+-')} {rng.choice([0, 1, 7, 3000000000, '1::int2'])}" for _ in range(5)]
+        return f"SELECT {', '.join(f'sum({name} {shift})' for shift in shifts)} FROM t WHERE {self.where()}{keys}"
+
+    def unnested(self, function=None):
+        rng = self.rng
+        function = function or rng.choice(self.sets)
+        whole = self.value(function.arguments[0])
+        if function.name != "unnest":
+            whole = f"CASE WHEN jsonb_typeof({whole}) = 'array' THEN {whole} END"
+        call = f"{function.name}({whole})"
+        self.expressions.calls.append((function, call))
+        rows, counted = f"{self.source()} t", f"{call} WITH ORDINALITY x (one, place)"
+        forms = [
+            f"SELECT k, count(*), count(one), max(one::text) FROM {rows}, {call} x (one) WHERE {self.where()} GROUP BY 1",
+            f"SELECT id, one, place FROM {rows}, {counted} WHERE place + k > 1",
+            f"SELECT id, count(one), sum(place) FROM {rows} LEFT JOIN {counted} ON true GROUP BY 1",
+            f"SELECT one::text, sum(id), count(two) FROM (SELECT id, {call} one, unnest(ia) two FROM {rows}) x GROUP BY 1",
+            f"SELECT id FROM {rows} WHERE EXISTS (SELECT FROM {call} x (one) WHERE one::text > '1')",
+            f"SELECT id, (SELECT count(*) FROM {call} x (one) WHERE one IS NOT NULL) FROM {rows}",
+        ]
+        return rng.choice(forms)
+
+    def first_wide_rows(self):
+        rng = self.rng
+        key = rng.choice(["id", "i", "l", "n", "p", "d", "z", "h", "t", "ws", "c"]) + rng.choice(DIRECTIONS)
+        limit = rng.choice(["LIMIT 1", "LIMIT 4", "LIMIT 3 OFFSET 9"])
+        return f"SELECT * FROM {self.source()} t WHERE {self.where()} ORDER BY {key}, id {limit}"
+
+    def for_each_heap_row(self):
+        """PostgreSQL runs the subquery again and again."""
+        test = f"{self.link(self.rng.choice(['=', '=', *COMPARISONS]))} AND {self.where('b')}"
+        subquery = self.rng.choice(["sum(b.id)", "count(*)", "b.id"])
+        order = " ORDER BY b.id LIMIT 1" if subquery == "b.id" else ""
+        return f"SELECT a.id, (SELECT {subquery} FROM t b WHERE {test}{order}) FROM hot a, generate_series(1, 2)"
 
     def grouped(self):
         types = [self.any_type() for _ in range(self.rng.choice([1, 1, 2]))]
@@ -131,7 +201,7 @@ class Queries:
 
     def windowed(self, function=None):
         rng = self.rng
-        function = function or rng.choice([*self.windows, *self.aggregates])
+        function = function or rng.choice([*self.windows, *(one for one in self.aggregates if one.name not in ORDERED)])
         frame = rng.choice(FRAMES)
         sees_ties = "rank" in function.name or function.name == "cume_dist"
         sees_ties |= function.kind == "a" and not frame.startswith("ROWS")
@@ -297,4 +367,6 @@ class Queries:
         groups = [self.grouped, self.aggregated, self.sorted, self.first_few, self.distinct, self.permuted]
         windows = [self.windowed, self.filtered_window, self.unordered_window]
         joins = [self.joined, self.range_joined, self.chained, self.nested, self.nested]
-        return self.rng.choice([*groups, *windows, *joins, self.combined, self.over_other_source, self.whole_row])()
+        shortcuts = [self.summarized, self.shifted_sums, self.first_wide_rows, self.for_each_heap_row]
+        others = [self.combined, self.over_other_source, self.whole_row, self.unnested]
+        return self.rng.choice([*groups, *windows, *joins, *shortcuts, *others])()

@@ -21,7 +21,7 @@ class Tester:
         self.expressions = Expressions(rng, self.functions)
         self.queries = Queries(self.expressions, self.functions, functools.cache(self.is_total))
         scalars = [function for function in self.functions if function.kind == "f"]
-        self.functions_to_try = scalars + self.queries.aggregates + self.queries.windows
+        self.functions_to_try = scalars + self.queries.aggregates + self.queries.windows + self.queries.sets
         self.exercised = set()  # The functions that the engine has computed, in a query that gave rows.
         create_tables(twins, rng, buffers)
 
@@ -98,6 +98,21 @@ class Tester:
             self.compare(f"SELECT id, k FROM {table} /* after {change} WHERE {condition} */")
         self.twins.run("ROLLBACK")
 
+    def compare_joined_change(self):
+        """The same through a join, to a table that is large enough for the engine to filter by it."""
+        source = f"(SELECT * FROM {self.queries.other_table()} b WHERE {self.queries.where('b')}) b"
+        on = f"a.id = b.id AND {self.queries.link()}"
+        changes = [
+            f"DELETE FROM copies a USING {source} WHERE {on}",
+            f"UPDATE copies a SET copy = -copy FROM {source} WHERE {on}",
+            f"MERGE INTO copies a USING {source} ON {on} WHEN MATCHED THEN UPDATE SET copy = b.id "
+            "WHEN NOT MATCHED THEN INSERT (id, copy) VALUES (b.id, 0)",
+        ]
+        self.twins.run("BEGIN")
+        if self.compare(change := self.rng.choice(changes)):
+            self.compare(f"SELECT id, count(*), sum(copy) FROM copies GROUP BY 1 /* after {change} */")
+        self.twins.run("ROLLBACK")
+
     def compare_expression(self, make):
         """Over few rows more often than all, since one row that fails hides the others' values."""
         self.expressions.parts.clear()
@@ -111,7 +126,9 @@ class Tester:
         plan = self.twins.ice.plan(sql, "VERBOSE")
         # A hash that only makes equal results print alike is computed from the engine's result.
         refusals = re.findall(r"Not Pushed Down: (?!Output: function \w*hash)", plan)
-        return "Query Pushdown" in plan and not refusals
+        # A translation may leave some values to PostgreSQL.
+        calls = re.findall(r"Asks PostgreSQL For: (?!.*(?:hash|is not ASCII|is not ISO))", plan)
+        return "Query Pushdown" in plan and not refusals and not calls
 
     def compare_function(self, function):
         """Returns whether the engine has computed it by now."""
@@ -119,7 +136,8 @@ class Tester:
         if function.kind == "f":
             self.compare_expression(lambda: self.expressions.call(function, 0))
         else:
-            self.compare(self.queries.aggregated(function) if function.kind == "a" else self.queries.windowed(function))
+            shapes = {"a": self.queries.aggregated, "w": self.queries.windowed, "s": self.queries.unnested}
+            self.compare(shapes[function.kind](function))
         return function in self.exercised
 
     def compare_random(self):
@@ -130,7 +148,7 @@ class Tester:
         self.expressions.calls.clear()
         draw = rng.random()
         if draw < 0.12:
-            # Some can never run in the engine, such as min(text) under a linguistic collation.
+            # Some can never run in the engine, such as min of an array.
             unseen = [function for function in self.functions_to_try if function not in self.exercised]
             self.compare_function(rng.choice(unseen if unseen and rng.random() < 0.8 else self.functions_to_try))
         elif draw < 0.27:
@@ -140,5 +158,7 @@ class Tester:
             self.compare(f"SELECT {outputs} FROM {self.queries.source()} t WHERE {self.queries.condition()}")
         elif draw < 0.51:
             self.compare_change()
+        elif draw < 0.52:
+            self.compare_joined_change()
         else:
             self.compare(self.queries.any())

@@ -81,6 +81,9 @@ COLUMNS = {
         words("0|1 day|24 hours|1 mon|30 days|-1 year 2 mons -3 days 04:05:06.7|15 min|1 us|-1 hour|170000000 years"),
     ),
     "e": Column("mood", "mood", words("sad|ok|happy")),
+    "ip": Column(
+        "inet", "inet", words("10.0.0.1|10.0.0.1/8|10.0.0.0/8|10.1.2.3/16|9.255.0.1|0.0.0.0/0|::1|fe80::1/10")
+    ),
     "j": Column("jsonb", "jsonb", JSONS),
     "ia": Column("int4[]", "_int4", words("{}|{1}|{1,2,3}|{NULL}|{1,NULL}|{3,3,-1}")),
     "ta": Column("text[]", "_text", words('{}|{a}|{a,B,"a b"}|{NULL,a}|{k,0}')),

@@ -90,7 +90,9 @@ def test_the_largest_value_can_be_read_and_a_larger_one_is_refused(db):
 @pytest.mark.parametrize("depth", [90, 900, 100_000])
 def test_a_deep_expression_does_what_it_does_on_heap(twins, depth):
     twins.run("CREATE TABLE t AS SELECT 1 AS a")
-    for expression in ("a" + " + 1" * depth, "abs(" * depth + "a" + ")" * depth, "a IN (" + "a + 1, " * depth + "1)"):
+    calls = [call * depth + "a" + ")" * depth for call in ("abs(", "gcd(0, ")]
+    branches = "cardinality(coalesce(ARRAY[" * (depth // 4) + "a" + "], ARRAY[a]))" * (depth // 4)
+    for expression in ("a" + " + 1" * depth, *calls, branches, "a IN (" + "a + 1, " * depth + "1)"):
         if depth < 1000 or "IN" not in expression:
             outcome = twins.compare(f"SELECT count(*) FROM t WHERE ({expression}) IS NOT NULL")
             assert outcome.get("rows") == [("1",)] or depth > 1000

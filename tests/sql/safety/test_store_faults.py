@@ -139,6 +139,10 @@ def test_the_cache_spares_requests_and_is_never_believed_when_damaged(db, damage
     for path in cache_files(db):
         damage(path)
     assert count_downloads(db) > 0 and count_downloads(db) == 0
+    for path in cache_files(db):
+        damage(path)
+    db.restart_engine(keeps_disk_cache=True)
+    assert count_downloads(db) > 0 and count_downloads(db) == 0
 
 
 def test_the_cache_stays_within_its_size_and_outlives_a_full_disk(db):

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "postgres/pg/support.h"
+#include "protocol/engine_values.h"
 
 namespace firn {
 
@@ -16,6 +17,9 @@ inline constexpr bool kHasInfiniteIntervals = PG_VERSION_NUM >= 170000;
 
 // Whether the collation orders text by its bytes.
 bool OrdersByBytes(Oid collation);
+
+// For a collation that does not. None if the engine cannot load its library.
+std::optional<protocol::Collation> DescribeCollation(Oid collation);
 
 // True only if the character has no case, and no bearing on its neighbours'. False in doubt.
 bool IsKnownToBeCaseless(pg_wchar point);
