@@ -15,7 +15,8 @@ TOLD = """CREATE FUNCTION told(x anyelement) RETURNS anyelement STABLE LANGUAGE 
 def rows(twins):
     twins.create("t", "id int, k int, f float8, ip inet", "partition_by = 'bucket(4, id)'")
     twins.run(
-        """INSERT INTO t SELECT i, nullif(i % 5, 4), (ARRAY['0', '-0', 'NaN'])[1 + i % 3]::float8, inet '10.0.0.0' + i % 300
+        """INSERT INTO t SELECT i, nullif(i % 5, 4), (ARRAY['0', '-0', 'NaN'])[1 + i % 3]::float8,
+                                inet '10.0.0.0' + i % 300
            FROM generate_series(1, 12000) i""",
         TOLD,
     )
@@ -53,15 +54,16 @@ def test_explain_says_what_postgres_is_asked_for(rows):
         "SELECT network(set_masklen(ip, 28)), count(*) FROM t WHERE ip << '10.0.0.0/24' GROUP BY 1", "ANALYZE, VERBOSE"
     )
     assert (
-        "Asks PostgreSQL For: function network_sub(inet,inet); function set_masklen(inet,integer); function network(inet)"
-        in plan
+        "Asks PostgreSQL For: function network_sub(inet,inet); function set_masklen(inet,integer); "
+        "function network(inet)" in plan
     )
     assert f"Values From PostgreSQL: {300 + 256 + 256}" in plan
 
 
 def test_operators_of_inet_and_of_users_leave_the_grouping_in_the_engine(rows):
     rows.run(
-        "CREATE FUNCTION near(a int, b int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN abs(a - b) < 2; END'",
+        """CREATE FUNCTION near(a int, b int) RETURNS bool IMMUTABLE LANGUAGE plpgsql
+           AS 'BEGIN RETURN abs(a - b) < 2; END'""",
         "CREATE OPERATOR ~~~ (function = near, leftarg = int, rightarg = int)",
     )
     rows.whole(

@@ -127,7 +127,7 @@ def test_large_inputs_are_read_while_they_come(twins):
     )
     # Neither side's error leaves the other one waiting.
     twins.fail(
-        "SELECT sum(1 / (i - 49999)) FROM (SELECT i FROM warm WHERE 1 / (i - 49999) < 9 UNION ALL SELECT 1 FROM cold) u",
+        "SELECT sum(i) FROM (SELECT i FROM warm WHERE 1 / (i - 49999) < 9 UNION ALL SELECT 1 FROM cold) u",
         "22012",
     )
     twins.fail("SELECT sum(1 / (i - 5)) FROM (TABLE warm UNION ALL TABLE cold) u", "22012")

@@ -25,7 +25,8 @@ def rows_from_target(twins, sql):
     return int(re.search(r"Iceberg Scan\) on t .*\n(?:.*\n)*?.*Engine Rows: (\d+)", plan)[1])
 
 
-MERGE = "MERGE INTO t USING {} s ON t.id = s.id WHEN MATCHED THEN UPDATE SET k = -1 WHEN NOT MATCHED THEN INSERT VALUES (s.id)"
+MERGE = """MERGE INTO t USING {} s ON t.id = s.id
+           WHEN MATCHED THEN UPDATE SET k = -1 WHEN NOT MATCHED THEN INSERT VALUES (s.id)"""
 
 
 @pytest.mark.parametrize("method", ["hashjoin", "mergejoin"])

@@ -11,7 +11,8 @@ def days(twins):
     twins.create("t", "id int, z timestamptz, a timestamp, d date, w text, n numeric(6,2)", "partition_by = 'day(z)'")
     twins.run(
         """INSERT INTO t SELECT i, z, z, z, to_char(z, 'YYYY/MM/DD_') || i, nullif(i % 7, 0) / 4.0
-           FROM generate_series(0, 60 * 24 - 1) i, LATERAL (SELECT timestamptz '2023-12-02Z' + i * interval '1 hour') x (z)"""
+           FROM generate_series(0, 60 * 24 - 1) i,
+                LATERAL (SELECT timestamptz '2023-12-02Z' + i * interval '1 hour') x (z)"""
     )
     return twins
 

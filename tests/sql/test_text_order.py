@@ -17,7 +17,8 @@ def words(request, new_database):
     twins.create("t", "id int, k int, w text, c char(6)", "partition_by = 'k'")
     values = f"string_to_array('{WORDS}', '|') || NULL::text"
     twins.run(
-        f"INSERT INTO t SELECT n * 3 + k, k, w, w FROM unnest({values}) WITH ORDINALITY x (w, n), generate_series(0, 2) k"
+        f"""INSERT INTO t SELECT n * 3 + k, k, w, w
+            FROM unnest({values}) WITH ORDINALITY x (w, n), generate_series(0, 2) k"""
     )
     return twins
 
@@ -36,7 +37,8 @@ def test_every_use_of_the_order_runs_in_the_engine(words):
         "SELECT id, rank() OVER (ORDER BY w), lag(w) OVER (PARTITION BY k ORDER BY w DESC) FROM t ORDER BY 1",
         "SELECT id, min(w) OVER (ORDER BY id ROWS 4 PRECEDING) FROM t ORDER BY 1",
         "SELECT DISTINCT ON (k) k, w FROM t ORDER BY k, w",
-        "SELECT k, string_agg(w, '|' ORDER BY w), array_agg(DISTINCT w), mode() WITHIN GROUP (ORDER BY w) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT k, string_agg(w, '|' ORDER BY w), array_agg(DISTINCT w) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT mode() WITHIN GROUP (ORDER BY w), percentile_disc(0.7) WITHIN GROUP (ORDER BY w DESC) FROM t",
         "SELECT id, (SELECT b.w FROM t b WHERE b.id < a.id ORDER BY b.w DESC LIMIT 1) FROM t a ORDER BY 1",
     ]:
         words.whole(sql, ordered=True)

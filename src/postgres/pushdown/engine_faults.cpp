@@ -5,11 +5,19 @@
 
 namespace firn {
 
-bool EngineCanPlan(const EnginePlan& plan) {
+bool EngineCanPlan(const EnginePlan& plan, List* parameters) {
+  // DuckDB compiles a regular expression as it plans, so constant texts get their values.
+  std::vector<ParameterValues> values;
+  for (const Expr* parameter : Each<Expr>(parameters)) {
+    const ParameterSpec& spec = plan.parameters.at(values.size());
+    const auto* text = spec == ParameterSpec{{iceberg::Kind::kString}} ? FIRN_AS(Const, parameter) : nullptr;
+    values.emplace_back();
+    if (text != nullptr) values.back() = ConvertParameter(spec, text->consttype, text->constvalue, text->constisnull);
+  }
   std::vector<SharedLayout> layouts;
   layouts.reserve(plan.scans.size());
   for (const ScanSpec& scan : plan.scans) layouts.push_back(LayoutOf(OpenRelation(scan.relid, AccessShareLock).get()));
-  protocol::QueryRequest request = BindPlan(plan, layouts, std::vector<ParameterValues>(plan.parameters.size()));
+  protocol::QueryRequest request = BindPlan(plan, layouts, values);
   request.explain = true;
   try {
     AskEngine(std::move(request), {});

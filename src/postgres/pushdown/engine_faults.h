@@ -9,7 +9,7 @@
 namespace firn {
 
 // Asks the engine to explain the plan's SQL, which reads no rows. Logs the fault if the answer is false.
-bool EngineCanPlan(const EnginePlan& plan);
+bool EngineCanPlan(const EnginePlan& plan, List* parameters);
 
 // Whether PostgreSQL's plan may succeed after this error of the engine's. Its sorts, joins and groups spill one row at
 // a time, so they also serve a query for which the engine has too little memory.

@@ -307,7 +307,7 @@ Plan* MakePushdown(EngineQuery& query, Plan* plan, QueryBlock block, bool keeps_
     throw NotPushable{"values that cannot spill, where PostgreSQL could not take over"};
   // At run time, a fallback pushes down only the scans. If DuckDB's failure shows now, the largest parts below this
   // node can still be pushed down.
-  if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan))
+  if ((query.has_subqueries || !can_fall_back) && !EngineCanPlan(query.plan, query.parameters))
     throw NotPushable{"the engine cannot plan it"};
   return top;
 }

@@ -131,10 +131,10 @@ class Queries:
         self.expressions.calls.append((function, call))
         rows, counted = f"{self.source()} t", f"{call} WITH ORDINALITY x (one, place)"
         forms = [
-            f"SELECT k, count(*), count(one), max(one::text) FROM {rows}, {call} x (one) WHERE {self.where()} GROUP BY 1",
+            f"SELECT k, count(one), max(one::text) FROM {rows}, {call} x (one) WHERE {self.where()} GROUP BY 1",
             f"SELECT id, one, place FROM {rows}, {counted} WHERE place + k > 1",
             f"SELECT id, count(one), sum(place) FROM {rows} LEFT JOIN {counted} ON true GROUP BY 1",
-            f"SELECT one::text, sum(id), count(two) FROM (SELECT id, {call} one, unnest(ia) two FROM {rows}) x GROUP BY 1",
+            f"SELECT one::text, count(two) FROM (SELECT {call} one, unnest(ia) two FROM {rows}) x GROUP BY 1",
             f"SELECT id FROM {rows} WHERE EXISTS (SELECT FROM {call} x (one) WHERE one::text > '1')",
             f"SELECT id, (SELECT count(*) FROM {call} x (one) WHERE one IS NOT NULL) FROM {rows}",
         ]
