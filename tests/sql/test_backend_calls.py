@@ -57,7 +57,7 @@ def test_explain_says_what_postgres_is_asked_for(rows):
         "Asks PostgreSQL For: function network_sub(inet,inet); function set_masklen(inet,integer); "
         "function network(inet)" in plan
     )
-    assert f"Values From PostgreSQL: {300 + 256 + 256}" in plan
+    assert f"Values From PostgreSQL: {300 + 256}" in plan
 
 
 def test_operators_of_inet_and_of_users_leave_the_grouping_in_the_engine(rows):

@@ -96,7 +96,7 @@ def test_cursors_and_rescans(twins, fall_back):
     twins.run("COMMIT", "TABLE t")
     fall_back("AGGREGATE", "SELECT id, (SELECT sum(k) FROM t WHERE t.id < hot.id) FROM hot")
     twins.run("SET enable_hashjoin = off; SET enable_nestloop = off; SET enable_material = off")
-    merged = "SELECT * FROM t a LEFT JOIN t b ON a.k = b.k AND a.s ~ b.s"
+    merged = "SELECT * FROM t a LEFT JOIN t b ON a.k = b.k AND random() < 2"
     assert "Merge Left Join" in twins.ice.plan(merged)
     fall_back("ORDER_BY", merged)
 

@@ -54,7 +54,34 @@ def test_a_source_that_may_give_other_rows_runs_once(tables):
     sql = "DELETE FROM t USING (SELECT nextval('numbers') AS id FROM hot) s WHERE t.id = s.id RETURNING t.id"
     assert len(tables.run(sql)) == 20
     assert tables.run("SELECT nextval('numbers')") == [("21",)]
-    assert rows_from_target(tables, MERGE.format("(SELECT * FROM hot LIMIT 5)")) == 8980
+    assert rows_from_target(tables, MERGE.format("(SELECT max(id) AS id FROM hot GROUP BY w)")) == 8980
+
+
+def test_a_source_that_keeps_some_of_its_rows_filters_by_all_of_them(tables):
+    for source in [
+        "SELECT DISTINCT ON (id) * FROM (TABLE hot UNION ALL TABLE cold) u ORDER BY id, w",
+        "SELECT id, count(*) FROM hot GROUP BY 1",
+        "SELECT * FROM (SELECT w, id, row_number() OVER (PARTITION BY id % 3 ORDER BY w) FROM hot) x WHERE row_number = 1",
+        "SELECT * FROM hot ORDER BY id LIMIT 5",
+    ]:
+        assert rows_from_target(tables, MERGE.format(f"({source})")) == 10, source
+
+
+def test_a_source_that_looks_rows_up_or_prunes_as_it_runs_is_not_copied(tables):
+    tables.run(
+        "CREATE TABLE parts (id int, x int) PARTITION BY RANGE (id)",
+        *(
+            f"CREATE TABLE p{i} PARTITION OF parts FOR VALUES FROM ({i}) TO ({i + 3000}) USING heap"
+            for i in range(0, 12000, 3000)
+        ),
+        "INSERT INTO parts SELECT i, i - 4000 FROM generate_series(0, 11999) i; CREATE INDEX ON parts (id); ANALYZE parts",
+        "CREATE FUNCTION late(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'",
+        MERGE.format("(SELECT x AS id FROM hot JOIN parts USING (id) WHERE parts.id >= late(3000))"),
+        "TABLE t",
+        "SET enable_hashjoin = off; SET join_collapse_limit = 1; CREATE INDEX ON hot (id); SET enable_seqscan = off",
+        """SELECT t.id, b.id FROM hot a CROSS JOIN LATERAL (SELECT id FROM hot WHERE id <= a.id OFFSET 0) b
+           JOIN t ON t.id = a.id FOR UPDATE OF t""",
+    )
 
 
 def test_a_row_that_changes_meanwhile_is_joined_again(tables):

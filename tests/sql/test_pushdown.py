@@ -448,6 +448,18 @@ def test_parameters_and_stable_expressions_prune_when_the_query_runs(db):
     assert "Query Pushdown" in bound and "Data Files Scanned: 5\n" in bound
 
 
+def test_a_prepared_statement_keeps_its_plan_where_no_other_could_be_better(shop):
+    def generic_runs(name, query, value):
+        shop.run(f"PREPARE {name} AS {query}", *[f"EXECUTE {name} ({value})"] * 9)
+        return int(shop.ice.value("SELECT generic_plans FROM pg_prepared_statements WHERE name = %s", name))
+
+    recent = "SELECT item, sum(price) FROM sale WHERE id > $1 GROUP BY 1"
+    assert generic_runs("kept", recent, 1990) == 4  # PostgreSQL plans the first five for their values.
+    assert shop.ice.plan("EXECUTE kept (5000)", "VERBOSE").count("Data Files Skipped: 1") == 1
+    shop.run("CREATE INDEX ON sale (id)")
+    assert generic_runs("indexed", recent, 1990) == 0
+
+
 def rows_written(session, sql):
     plan = session.plan(sql, "ANALYZE")
     return int(plan.split("Engine Rows Written: ")[1].split()[0]) if "Engine Rows Written" in plan else None

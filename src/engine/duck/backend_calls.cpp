@@ -4,6 +4,9 @@
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 
+#include <duckdb/common/vector/dictionary_vector.hpp>
+#include <duckdb/common/vector/flat_vector.hpp>
+#include <duckdb/common/vector_operations/vector_operations.hpp>
 #include "engine/duck/backend_wait.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
@@ -44,12 +47,82 @@ const std::string& KeyOfArguments(const protocol::Batch& arguments, size_t row, 
   return space;
 }
 
+protocol::Column ResultsFor(duckdb::ClientContext& context, const duckdb::DataChunk& input) {
+  protocol::Call call{input.GetValue(0, 0).GetValue<int32_t>(), ToBatch(input)};
+  call.arguments.columns.erase(call.arguments.columns.begin());
+  return CallsOf(context).Results(context, call);
+}
+
+// A column of a Parquet file often comes as indexes into a dictionary. One thread's results for the entries that rows
+// have used so far can then be found by index, with no hashing.
+class ResultsByEntry : public duckdb::FunctionLocalState {
+ public:
+  static bool Suits(const duckdb::DataChunk& input, const duckdb::Vector& result) {
+    constexpr size_t kMostEntries = 1 << 17;
+    if (input.ColumnCount() != 2 || input.data[1].GetVectorType() != duckdb::VectorType::DICTIONARY_VECTOR)
+      return false;
+    const duckdb::optional_idx size = duckdb::DictionaryVector::DictionarySize(input.data[1]);
+    return size.IsValid() && size.GetIndex() <= kMostEntries && !result.GetType().IsNested() &&
+           !duckdb::DictionaryVector::DictionaryId(input.data[1]).empty();
+  }
+
+  void Compute(duckdb::ClientContext& context, const duckdb::DataChunk& input, duckdb::Vector& result) {
+    constexpr size_t kMostKeptBytes = 1 << 20;
+    const duckdb::Vector& argument = input.data[1];
+    if (id_ != duckdb::DictionaryVector::DictionaryId(argument) || kept_bytes_ > kMostKeptBytes) {
+      id_ = duckdb::DictionaryVector::DictionaryId(argument);
+      places_.assign(duckdb::DictionaryVector::DictionarySize(argument).GetIndex(), kUnknown);
+      results_.emplace(result.GetType(), places_.size());
+      count_ = kept_bytes_ = 0;
+    }
+    const duckdb::SelectionVector& entries = duckdb::DictionaryVector::SelVector(argument);
+    duckdb::SelectionVector new_rows(input.size());
+    duckdb::SelectionVector places(input.size());
+    size_t added = 0;
+    for (duckdb::idx_t row = 0; row < input.size(); ++row) {
+      uint32_t& place = places_.at(entries.get_index(row));
+      if (place == kUnknown) {
+        place = count_ + added;
+        new_rows.set_index(added++, row);
+      }
+      places.set_index(row, place);
+    }
+    if (added > 0) Add(context, input, new_rows, added);
+    result.Slice(results_.value(), places, input.size());
+  }
+
+ private:
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
+  void Add(duckdb::ClientContext& context, const duckdb::DataChunk& input, const duckdb::SelectionVector& rows,
+           size_t count) {
+    duckdb::DataChunk arguments;
+    arguments.InitializeEmpty(input.GetTypes());
+    arguments.Slice(input, rows, count);
+    const protocol::Column values = ResultsFor(context, arguments);
+    duckdb::Vector& results = results_.value();
+    duckdb::Vector more(results.GetType(), count);
+    FromColumn(values, more);
+    duckdb::FlatVector::SetSize(more, duckdb::count_t(count));
+    duckdb::VectorOperations::Copy(more, results, count, 0, count_);
+    count_ += count;
+    duckdb::FlatVector::SetSize(results, duckdb::count_t(count_));
+    kept_bytes_ += values.ByteSize();
+  }
+
+  std::string id_;
+  std::vector<uint32_t> places_;  // In `results_`, for each entry.
+  std::optional<duckdb::Vector> results_;
+  size_t count_ = 0;
+  size_t kept_bytes_ = 0;
+};
+
 void CallBackend(duckdb::DataChunk& input, duckdb::ExpressionState& state, duckdb::Vector& result) {
   if (input.size() == 0) return;
   KeepingErrors([&] {
-    protocol::Call call{input.GetValue(0, 0).GetValue<int32_t>(), ToBatch(input)};
-    call.arguments.columns.erase(call.arguments.columns.begin());
-    FromColumn(CallsOf(state.GetContext()).Results(state.GetContext(), call), result);
+    if (!ResultsByEntry::Suits(input, result)) return FromColumn(ResultsFor(state.GetContext(), input), result);
+    duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<ResultsByEntry>().Compute(state.GetContext(), input,
+                                                                                          result);
   });
 }
 
@@ -133,6 +206,10 @@ void RegisterBackendCall(duckdb::ExtensionLoader& loader) {
     const auto expression = duckdb::ExpressionExecutor::EvaluateScalar(context, *call.GetArguments()[0]);
     call.GetBoundFunction().SetReturnType(ToDuckType(CallsOf(context).ResultType(expression.GetValue<int32_t>())));
     return nullptr;
+  });
+  function.SetInitStateCallback([](duckdb::ExpressionState&, const duckdb::BoundFunctionExpression&,
+                                   duckdb::FunctionData*) -> duckdb::unique_ptr<duckdb::FunctionLocalState> {
+    return duckdb::make_uniq<ResultsByEntry>();
   });
   function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
   // So DuckDB neither moves it to rows that it would not have met, nor calls it while planning.

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 
+#include <algorithm>
 #include "common/text.h"
 #include "engine/memory_ceiling.h"
 #include "protocol/engine_values.h"
@@ -38,8 +39,16 @@ class LibcCollator : public Collator {
 
  private:
   int Collate(std::string_view a, std::string_view b) const override {
-    return strcoll_l(std::string(a).c_str(), std::string(b).c_str(), locale_);
+    std::array<char, kShortTextBytes> space;
+    if (a.size() + b.size() + 2 > space.size())
+      return strcoll_l(std::string(a).c_str(), std::string(b).c_str(), locale_);
+    char* second = std::ranges::copy(a, space.data()).out;
+    *second++ = 0;
+    *std::ranges::copy(b, second).out = 0;
+    return strcoll_l(space.data(), second, locale_);
   }
+
+  static constexpr size_t kShortTextBytes = 1024;  // strcoll needs copies that end in a zero byte.
 
   locale_t locale_;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <cstring>
 #include "common/json.h"
 #include "common/text.h"
 #include "engine/functions/numeric.h"
@@ -156,10 +157,22 @@ class Contained {
   }
 
   // Only at the top does an array contain a bare scalar.
-  bool IsInTop(Text whole) const { return IsScalar(text_) && IsArray(whole) ? IsInElementOf(whole) : IsIn(whole); }
+  bool IsInTop(Text whole) const {
+    if (LacksSomeScalar(whole) && whole.find('\\') == Text::npos) return false;
+    return IsScalar(text_) && IsArray(whole) ? IsInElementOf(whole) : IsIn(whole);
+  }
 
  private:
   static bool IsScalar(Text value) { return !IsObject(value) && !IsArray(value); }
+
+  // To search the text is much quicker than to take it apart. Without escapes, a scalar that is no number has one
+  // spelling.
+  bool LacksSomeScalar(Text whole) const {
+    if (!IsScalar(text_))
+      return std::ranges::any_of(parts_, [&](const auto& part) { return part.second.LacksSomeScalar(whole); });
+    return !IsNumber(text_) && !HasEscape(text_) &&
+           memmem(whole.data(), whole.size(), text_.data(), text_.size()) == nullptr;
+  }
 
   bool IsIn(Text whole) const {
     if (IsScalar(text_) || IsScalar(whole)) return IsScalar(text_) && IsScalar(whole) && ScalarsEqual(whole, text_);

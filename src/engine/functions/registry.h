@@ -177,6 +177,17 @@ void Put(duckdb::Vector& vector, duckdb::idx_t row, const T& value) {
   }
 }
 
+// A function that does what Put does. For numbers it asks the vector for its array only once.
+template <class T>
+auto WriterOf(duckdb::Vector& vector) {
+  if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, Int128>) {
+    return
+        [values = duckdb::FlatVector::GetDataMutable<T>(vector)](duckdb::idx_t row, T value) { values[row] = value; };
+  } else {
+    return [&vector](duckdb::idx_t row, const T& value) { Put(vector, row, value); };
+  }
+}
+
 // The states of our aggregates are on the heap, where they neither count against the budget nor spill. This throws
 // Error before they take the process past its ceiling.
 void CountNewAggregateState();
@@ -249,7 +260,9 @@ class Registry {
     const auto run = [](duckdb::DataChunk& input, duckdb::ExpressionState&, duckdb::Vector& result) {
       ForEachRow<std::remove_cvref_t<Arguments>...>(
           input.data.data(), input.size(),
-          [&](duckdb::idx_t row, const auto&... values) { Put(result, row, Function()(values...)); },
+          [put = WriterOf<Result>(result)](duckdb::idx_t row, const auto&... values) {
+            put(row, Function()(values...));
+          },
           [&](duckdb::idx_t row) { duckdb::FlatVector::SetNull(result, row, true); });
     };
     return {{Sql<std::remove_cvref_t<Arguments>>::Type()...}, Sql<Result>::Type(), run};

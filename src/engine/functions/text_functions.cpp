@@ -92,15 +92,18 @@ class CaseMap {
 
   std::string Apply(Text text) const {
     std::string result;
-    if (ApplyToAscii(text, result)) return result;
-    result.clear();
+    result.reserve(text.size());
     bool follows_letter = false;
     while (!text.empty()) {
-      const CaseEntry entry = Find(First(text));
-      text = Skip(text, 1);
+      const size_t size = (text[0] & 0x80) == 0 ? 1 : First(text).size();
+      // The table starts with all 128 ASCII characters.
+      const CaseEntry entry = size == 1 ? At(text[0] & 0x7f) : Find(text.substr(0, size));
+      text.remove_prefix(size);
       // At the end of a word, the lower case of a Greek sigma is the final form.
       if (entry.code_point == kCapitalSigma && follows_letter && !StartsWithLetter(text)) {
         result += "\u03c2";
+      } else if (entry.length == 1) {
+        result += entry.replacement[0];
       } else {
         result.append(entry.replacement.data(), entry.length);
       }
@@ -110,30 +113,16 @@ class CaseMap {
   }
 
  private:
-  // Most text takes this way. Returns false for any other, and for a Turkish i.
-  bool ApplyToAscii(Text text, std::string& result) const {
-    if (!IsAscii(text)) return false;
-    result = text;
-    for (char& letter : result) {
-      const char* entry = entries_.data() + letter * sizeof(CaseEntry);
-      if (letter != 0 && entry[offsetof(CaseEntry, length)] != 1) return false;
-      letter = entry[offsetof(CaseEntry, replacement)];
-    }
-    return true;
-  }
-
   CaseEntry At(size_t index) const { return Load<CaseEntry>(entries_.data() + index * sizeof(CaseEntry)); }
 
-  // The table starts with all 128 ASCII characters, so those are found by index. One that it lacks maps to itself.
+  // A character that the table lacks maps to itself.
   CaseEntry Find(Text character) const {
     uint32_t code_point =
         static_cast<unsigned char>(character[0]) & (character.size() == 1 ? 0x7f : 0x7f >> character.size());
     for (const char next : character.substr(1)) code_point = code_point << 6 | (next & 0x3f);
     const auto indexes = std::views::iota(size_t{0}, entries_.size() / sizeof(CaseEntry));
-    const size_t index = code_point < 0x80 ? code_point
-                                           : std::ranges::lower_bound(
-                                                 indexes, code_point, {}, [&](size_t i) { return At(i).code_point; }) -
-                                                 indexes.begin();
+    const size_t index =
+        std::ranges::lower_bound(indexes, code_point, {}, [&](size_t i) { return At(i).code_point; }) - indexes.begin();
     if (index < indexes.size() && At(index).code_point == code_point) return At(index);
     CaseEntry same{.length = static_cast<uint8_t>(character.size())};
     character.copy(same.replacement.data(), character.size());

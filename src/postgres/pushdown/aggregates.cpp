@@ -154,7 +154,7 @@ bool IsCollection(Oid aggregate) {
   return name == "string_agg" || name == "array_agg";
 }
 
-Operand Expressions::Aggregate(Aggref* call, const std::vector<OrderKey>& input_order, bool splits_sums) {
+Operand Expressions::Aggregate(Aggref* call, const AggregateUse& use) {
   Call plain{call->aggfnoid, NIL, call->aggtype, call->inputcollid};
   for (const TargetEntry* argument : Each<TargetEntry>(call->args)) {
     if (!argument->resjunk) plain.arguments = Pg(lappend, plain.arguments, argument->expr);
@@ -184,11 +184,13 @@ Operand Expressions::Aggregate(Aggref* call, const std::vector<OrderKey>& input_
     value =
         OfOrderedSet(plain, call->aggdirectargs != NIL ? static_cast<Expr*>(linitial(call->aggdirectargs)) : nullptr,
                      spell, own_order().at(0));
+  } else if (use.shows_first_only && call->aggorder != NIL && call->aggfnoid == F_ARRAY_AGG_ANYNONARRAY) {
+    value = OfFirstElement(plain, spell, own_order());
   } else if (IsCollection(call->aggfnoid)) {
-    value = OfCollection(plain, spell, spell.is_distinct || call->aggorder != NIL ? own_order() : input_order);
+    value = OfCollection(plain, spell, spell.is_distinct || call->aggorder != NIL ? own_order() : use.input_order);
   } else if (call->aggorder != NIL && (call->aggtype == FLOAT4OID || call->aggtype == FLOAT8OID)) {
     spell.order_by = OrderBy(own_order());  // It decides the last digits. The other aggregates ignore an order.
-  } else if (splits_sums) {
+  } else if (use.splits_sums) {
     value = OfShiftedSum(plain, spell);
   }
   if (!value) value = OfAggregate(plain, spell);

@@ -111,7 +111,10 @@ Expr* Expressions::OverArguments(Expr* part, bool is_conditional, std::vector<Op
       if (IsA(node, Var) || refusal.reason == kNestedTooDeeply) throw;
     }
     // The engine computes every argument, so one that PostgreSQL might skip must not be able to fail.
-    if (!value || (value->can_fail && is_conditional && !IsA(node, Var))) {
+    const bool may_fail_unasked = value && value->can_fail && is_conditional && !IsA(node, Var);
+    // Calling a quick function again costs less than a second lookup for each row.
+    const bool is_better_within = lacked_.contains(operand) && ComputesAllOperands(part) && !IsCostly(part);
+    if (!value || may_fail_unasked || is_better_within) {
       if (before) query_ = *before;
       return AsNode(OverArguments(operand, is_conditional, arguments));
     }
@@ -142,7 +145,8 @@ Operand Expressions::OfBackendCall(Expr* expression, const std::string& reason) 
     spec.arguments.push_back(argument.AsColumn(static_cast<int32>(spec.arguments.size())));
     list += ", " + argument.sql;
   }
-  const Operand result = Operand::Of("", spec.result_type);
+  Operand result = Operand::Of("", spec.result_type);
+  result.is_as_printed = true;
   ++query_.fallible_calls;
   const int index = query_.AddCall(computed, std::move(spec));
   return result.With(std::format("{}({}{})", protocol::kCallFunction, index, list), /*other_can_fail=*/true);

@@ -35,6 +35,7 @@ bool IsInstant(Oid type) { return type == DATEOID || type == TIMESTAMPOID || typ
 // value of `type` to the type of `operand`, instead of the reverse. None if that cannot be done.
 std::optional<ParameterSpec> InFormOf(const Operand& operand, Oid type, const std::string& symbol, Oid collation) {
   if (IsOrdered(symbol) && LinguisticCollation(operand, collation)) return std::nullopt;
+  if (operand.base_type == INETOID || operand.base_type == CIDROID) return std::nullopt;
   if (ComparisonKey(operand, collation, IsOrdered(symbol)) != operand.sql) return std::nullopt;
   ParameterSpec spec{operand.type, ComparisonFor(symbol).use};
   // A value beyond the column's range becomes the next power of ten, which needs a digit before the point.

@@ -12,10 +12,11 @@ void CheckSqlLength(const std::string& sql) {
 
 bool OrderKey::IsDescending() const { return ComparisonOf(sort_operator) != "<"; }
 
-std::string OrderKey::Sql() const {
-  const char* direction = IsDescending() ? "DESC" : "ASC";
-  return std::format("{} {} NULLS {}", SortKey(value, collation), direction, nulls_first ? "FIRST" : "LAST");
+std::string OrderKey::Direction() const {
+  return std::format("{} NULLS {}", IsDescending() ? "DESC" : "ASC", nulls_first ? "FIRST" : "LAST");
 }
+
+std::string OrderKey::Sql() const { return SortKey(value, collation) + " " + Direction(); }
 
 const Operand& QueryBlock::Value(int number) const {
   const auto column = columns.find(number);

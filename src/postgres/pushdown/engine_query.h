@@ -21,6 +21,7 @@ struct Column {
 struct OrderKey {
   // Throws NotPushable if the engine's order would differ.
   std::string Sql() const;
+  std::string Direction() const;
   bool IsDescending() const;
 
   Operand value;

@@ -16,6 +16,13 @@ struct AggregateCall {
   std::string order_by;
 };
 
+// What the rest of its plan node tells about an aggregate.
+struct AggregateUse {
+  std::vector<OrderKey> input_order;  // A collection with no order of its own keeps this one.
+  bool splits_sums = false;       // sum(x + 1) is computed from sum(x), which pays if there are several of its kind.
+  bool shows_first_only = false;  // Only element 1 of an array_agg is used.
+};
+
 // Turns the expressions of one plan node into SQL with exactly PostgreSQL's results and errors, or throws NotPushable.
 // No value is ever written into the SQL: the parts without columns become parameters.
 class Expressions {
@@ -42,9 +49,8 @@ class Expressions {
   // different types.
   std::pair<std::string, std::string> KeysToCompare(const Operand& a, const Operand& b, Oid operator_id, Oid collation);
 
-  // aggregates.cpp. A collection with no order of its own keeps `input_order`. With `splits_sums`, sum(x + 1) is
-  // computed from sum(x), which pays if there are several of its kind.
-  Operand Aggregate(Aggref* call, const std::vector<OrderKey>& input_order, bool splits_sums);
+  // aggregates.cpp
+  Operand Aggregate(Aggref* call, const AggregateUse& use);
   // `over` is the OVER clause.
   Operand Window(WindowFunc* call, const std::string& over);
 
@@ -141,6 +147,7 @@ class Expressions {
 
   // ordered_aggregates.cpp
   Operand OfCollection(const Call& call, const AggregateCall& spell, const std::vector<OrderKey>& order);
+  Operand OfFirstElement(const Call& call, const AggregateCall& spell, const std::vector<OrderKey>& order);
   Operand OfOrderedSet(const Call& call, Expr* fractions, const AggregateCall& spell, const OrderKey& order);
 
   // subplans.cpp

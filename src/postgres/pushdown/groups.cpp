@@ -90,7 +90,7 @@ class Grouping {
                       .streamed_rows = input_.streamed_rows};
     for (const auto& [column, key] : order) outside_calls[OUTER_VAR].insert(column);
     for (const int column : outside_calls[OUTER_VAR]) groups.columns[column].value = ValueOfGroup(column);
-    ComputeAll(calls, groups);
+    ComputeAll(calls, needed, groups);
     groups.columns[0].value = Operand::Of("count(*)", INT8OID);
     query_.WrapInSubquery(groups, Clause(is_plain));
 
@@ -160,23 +160,40 @@ class Grouping {
     input_.order.erase(input_.order.begin(), shows_order ? input_.order.begin() + sorted_by_keys : input_.order.end());
   }
 
-  void ComputeAll(const std::vector<Node*>& calls, QueryBlock& groups) const {
+  // Whether each use of the call is `(call)[1]`.
+  bool ShowsFirstOnly(const Node* call, const Needed& needed) const {
+    int other_uses = 0;
+    AnyNode(Pg(list_concat_copy, NeededTargets(plan_, needed), plan_->qual), [&](Node* node) {
+      const auto* element = FIRN_AS(SubscriptingRef, node);
+      const bool has_one_index =
+          element != nullptr && element->reflowerindexpr == NIL && list_length(element->refupperindexpr) == 1;
+      const auto* index = has_one_index ? FIRN_AS(Const, linitial(element->refupperindexpr)) : nullptr;
+      if (index != nullptr && !index->constisnull && DatumGetInt32(index->constvalue) == 1 &&
+          equal(element->refexpr, call))
+        --other_uses;
+      if (equal(node, call)) ++other_uses;
+      return false;
+    });
+    return other_uses == 0;
+  }
+
+  void ComputeAll(const std::vector<Node*>& calls, const Needed& needed, QueryBlock& groups) const {
     constexpr int kFewestSumsToSplit = 4;
     const bool splits_sums = std::ranges::count_if(calls, [](const Node* node) {
                                const auto* call = FIRN_AS(Aggref, node);
                                return call != nullptr && AsShiftedSum(call->aggfnoid, call->args) != nullptr;
                              }) >= kFewestSumsToSplit;
     for (size_t i = 0; i < calls.size(); ++i) {
-      Operand value = Compute(calls[i], splits_sums);
+      Operand value = Compute(calls[i], {input_.order, splits_sums, ShowsFirstOnly(calls[i], needed)});
       if (summarized_scan_)
         value.sql = WithUnreadFiles(value, query_.plan.scans[*summarized_scan_].summaries[i], *summarized_scan_, i);
       groups.columns[-static_cast<int>(i) - 1].value = std::move(value);
     }
   }
 
-  Operand Compute(Node* call, bool splits_sums) const {
+  Operand Compute(Node* call, const AggregateUse& use) const {
     if (auto* aggregate = FIRN_AS(Aggref, call))
-      return Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate, input_.order, splits_sums);
+      return Expressions(query_, {{OUTER_VAR, &input_}}).Aggregate(aggregate, use);
     const List* columns = reinterpret_cast<GroupingFunc*>(call)->cols;
     std::vector<std::string> keys;
     keys.reserve(list_length(columns));

@@ -20,6 +20,25 @@ Plan** BelowPreparations(Plan** side) {
   return side;
 }
 
+// Goes below the steps that might give other rows in a copy, as one that keeps any row of each group does. That is
+// possible while they pass the keys' columns on unchanged. Returns whether it has come to a step that may be copied.
+bool FindKeysToCopy(JoinFilter& filter) {
+  while (!GivesSameRowsTwice(filter.other)) {
+    static const std::set<NodeTag> only_drop_rows = {T_Unique,          T_Agg,   T_Group,        T_WindowAgg, T_Sort,
+                                                     T_IncrementalSort, T_Limit, T_SubqueryScan, T_Material};
+    if (!only_drop_rows.contains(nodeTag(filter.other)) || filter.other->initPlan != NIL) return false;
+    for (auto& [number, column] : filter.other_columns) {
+      const auto* var =
+          column > 0 ? FIRN_AS(Var, static_cast<TargetEntry*>(list_nth(filter.other->targetlist, column - 1))->expr)
+                     : nullptr;
+      if (var == nullptr) return false;
+      column = var->varattno;
+    }
+    filter.other = *ChildrenOf(filter.other).at(0);
+  }
+  return true;
+}
+
 bool NeedsRowsWithoutPartner(JoinType type, bool of_outer) {
   if (type == JOIN_LEFT || type == JOIN_ANTI) return of_outer;
   return type == JOIN_RIGHT || type == JOIN_RIGHT_ANTI ? !of_outer : type == JOIN_FULL;
@@ -32,15 +51,22 @@ std::optional<JoinFilter> FindJoinFilter(const PlannedStmt* statement, Plan* pla
   // A copy of a CteScan could run a data-modifying CTE sooner than the plan does.
   if (clauses == NIL || statement->hasModifyingCTE) return std::nullopt;
   for (const bool is_scan_outer : {true, false}) {
-    Plan** scan = BelowPreparations(is_scan_outer ? &plan->lefttree : &plan->righttree);
-    Plan* other = *BelowPreparations(is_scan_outer ? &plan->righttree : &plan->lefttree);
-    const CustomScan* untranslated = AsUntranslatedScan(*scan);
-    const bool pays = (*scan)->plan_rows >= std::max(kLeastScannedRows, kLeastScannedPerOtherRow * other->plan_rows);
-    // The scan must learn whenever a parameter of the other side changes.
-    if (untranslated != nullptr && pays && !FromPrivate(untranslated->custom_private).lookup &&
-        !NeedsRowsWithoutPartner(reinterpret_cast<::Join*>(plan)->jointype, is_scan_outer) &&
-        bms_is_subset(other->extParam, (*scan)->extParam) && GivesSameRowsTwice(other)) {
-      return {{scan, other, clauses, is_scan_outer}};
+    JoinFilter filter{.scan = BelowPreparations(is_scan_outer ? &plan->lefttree : &plan->righttree),
+                      .other = *BelowPreparations(is_scan_outer ? &plan->righttree : &plan->lefttree),
+                      .clauses = clauses,
+                      .is_scan_outer = is_scan_outer};
+    const CustomScan* scan = AsUntranslatedScan(*filter.scan);
+    if (scan == nullptr || FromPrivate(scan->custom_private).lookup ||
+        NeedsRowsWithoutPartner(reinterpret_cast<::Join*>(plan)->jointype, is_scan_outer)) {
+      continue;
+    }
+    Needs needs;
+    AddNeeds(clauses, needs);
+    for (const int number : needs[is_scan_outer ? INNER_VAR : OUTER_VAR]) filter.other_columns[number] = number;
+    // The scan must learn whenever a parameter of the copy changes.
+    if (FindKeysToCopy(filter) && bms_is_subset(filter.other->extParam, scan->scan.plan.extParam) &&
+        scan->scan.plan.plan_rows >= std::max(kLeastScannedRows, kLeastScannedPerOtherRow * filter.other->plan_rows)) {
+      return filter;
     }
   }
   return std::nullopt;
@@ -55,8 +81,11 @@ void ApplyJoinFilter(EngineQuery& query, const JoinFilter& filter, const QueryBl
   QueryBlock scanned;
   scanned.columns = Expressions(query, {{static_cast<int>(scan->scanrelid), &table}})
                         .Project(scan->plan.targetlist, needs[scan_side], scanned);
-  const QueryBlock other =
-      StreamFromPostgres(query, static_cast<Plan*>(Pg(copyObjectImpl, filter.other)), needs[other_side]);
+  const auto copied_columns = std::views::values(filter.other_columns);
+  const QueryBlock copy = StreamFromPostgres(query, static_cast<Plan*>(Pg(copyObjectImpl, filter.other)),
+                                             {copied_columns.begin(), copied_columns.end()});
+  QueryBlock other;
+  for (const auto [number, column] : filter.other_columns) other.columns[number] = copy.columns.at(column);
 
   Expressions expressions(query, {{scan_side, &scanned}, {other_side, &other}});
   std::vector<std::string> equalities;
@@ -67,7 +96,7 @@ void ApplyJoinFilter(EngineQuery& query, const JoinFilter& filter, const QueryBl
     const auto [a, b] = expressions.KeysToCompare(outer, inner, clause->opno, clause->inputcollid);
     equalities.push_back(std::format("({} = {})", a, b));
   }
-  block.from = std::format("({} SEMI JOIN {} ON {})", block.from, other.from, Join(equalities, " AND "));
+  block.from = std::format("({} SEMI JOIN {} ON {})", block.from, copy.from, Join(equalities, " AND "));
 }
 
 }  // namespace firn

@@ -6,14 +6,17 @@
 
 #include <optional>
 
+#include <map>
 #include "postgres/pushdown/engine_query.h"
 
 namespace firn {
 
 struct JoinFilter {
   Plan** scan = nullptr;  // An untranslated scan, which is one side of the join.
-  Plan* other = nullptr;  // The other side.
-  List* clauses = NIL;    // The equalities. The first argument of each is of the outer side.
+  // The other side, or a step below it that has all of its keys, and perhaps more.
+  Plan* other = nullptr;
+  std::map<int, int> other_columns;  // For each column of the other side that the keys use, which one of `other` it is.
+  List* clauses = NIL;               // The equalities. The first argument of each is of the outer side.
   bool is_scan_outer = false;
 };
 

@@ -90,6 +90,7 @@ Operand Operand::With(std::string other_sql, bool other_can_fail) const {
           .typmod = typmod,
           .can_fail = other_can_fail,
           .is_stored = is_stored,
+          .is_as_printed = is_as_printed,
           .origin = origin,
           .explain_expr = explain_expr};
 }
@@ -126,6 +127,7 @@ Operand Unify(std::vector<Operand>& values) {
     if (!value.is_null) form = CommonForm(form, value);
   }
   form.is_stored = std::ranges::all_of(values, &Operand::is_stored);
+  form.is_as_printed = std::ranges::all_of(values, &Operand::is_as_printed);
   form.can_fail = std::ranges::any_of(values, &Operand::can_fail);
   const bool is_blob = form.storage == Storage::kNumeric;
   for (Operand& value : values) {
@@ -155,7 +157,8 @@ std::string ComparisonKey(const Operand& value, Oid collation, bool is_ordered) 
     // Values of one char(n) are padded alike, so for equality they need no trimming.
     return value.typmod > 0 && !is_ordered ? value.sql : Unpadded(value);
   }
-  if (value.base_type == INETOID || value.base_type == CIDROID) return "pg_inet_key(" + value.sql + ")";
+  if (value.base_type == INETOID || value.base_type == CIDROID)
+    return value.is_as_printed && !is_ordered ? value.sql : "pg_inet_key(" + value.sql + ")";
   if (Pg(type_is_enum, value.base_type))
     return is_ordered ? std::format("list_position({{E{}}}, {})", value.base_type, value.sql) : value.sql;
   if (!is_ordered && value.storage == Storage::kJsonb) return "pg_jsonb_key(" + value.sql + ")";
@@ -188,6 +191,7 @@ std::pair<std::string, std::string> ComparisonKeys(Operand a, Operand b, Oid col
     b = ToNumeric(b);
   }
   if (a.typmod != b.typmod) a.typmod = b.typmod = -1;
+  a.is_as_printed = b.is_as_printed = false;  // An inet and a cidr may be equal, and print differently.
   return {ComparisonKey(a, collation, is_ordered), ComparisonKey(b, collation, is_ordered)};
 }
 

@@ -39,6 +39,7 @@ struct Operand {
   bool can_fail = false;   // Evaluating it may raise an error.
   bool is_null = false;    // It is the constant NULL.
   bool is_stored = false;  // Its values come unchanged from our own tables, so they have passed EncodeValue's checks.
+  bool is_as_printed = false;    // Its text comes from PostgreSQL, never from another engine that spells it otherwise.
   std::optional<Origin> origin;  // For a foreign table's nested value, which only its column's codec can decode.
   Expr* explain_expr = nullptr;  // What EXPLAIN VERBOSE prints for it.
   // Set for a product of decimals that is too wide for a DECIMAL: its factors and scale. With them as arguments,

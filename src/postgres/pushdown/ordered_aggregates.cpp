@@ -83,6 +83,20 @@ Operand Expressions::OfCollection(const Call& call, const AggregateCall& spell, 
   return Operand::Of(ordered("string_agg", value.sql + ", " + separator), TEXTOID);
 }
 
+// An array of the first value alone, for which no others need be kept.
+Operand Expressions::OfFirstElement(const Call& call, const AggregateCall& spell, const std::vector<OrderKey>& order) {
+  const Operand value = Filtered(call.Argument(0), spell);
+  std::vector<std::string> keys;
+  keys.reserve(order.size());
+  for (const OrderKey& key : order)
+    keys.push_back(std::format("{}, '{}'", SortKey(key.value, key.collation), key.Direction()));
+  query_.is_unrepeatable = true;
+  const AggregateCall plain{.filter = spell.filter};
+  return ArrayOf(value, call.result)
+      .With("list_value(" + plain("arg_min_null", std::format("{}, create_sort_key({})", value.sql, Join(keys, ", "))) +
+            ")");
+}
+
 Operand Expressions::OfOrderedSet(const Call& call, Expr* fractions, const AggregateCall& spell,
                                   const OrderKey& order) {
   const Operand& value = order.value;

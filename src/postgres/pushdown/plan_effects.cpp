@@ -4,6 +4,7 @@
 #include <set>
 
 #include "postgres/pushdown/plan_tree.h"
+#include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/scan_methods.h"
 
 namespace firn {
@@ -65,10 +66,14 @@ bool GivesSameRowsTwice(Plan* plan) {
   Pg(check_stack_depth);
   // These choose among rows, or add floats up in the order in which they come.
   const bool may_differ = IsA(plan, Limit) || IsA(plan, Unique) || IsA(plan, Agg) || IsA(plan, Group);
-  const CustomScan* scan = AsUntranslatedScan(plan);
-  const auto expressions =
-      scan != nullptr || IsA(plan, CteScan) ? std::vector<const void*>() : OtherExpressionsOf(plan);
-  return !may_differ && expressions && HasPlainExpressions(plan, *expressions) &&
+  // A copy would share these with the plan, which may be in the middle of its own run.
+  const bool has_shared_state =
+      (IsA(plan, NestLoop) && reinterpret_cast<NestLoop*>(plan)->nestParams != NIL) ||
+      ((IsA(plan, Append) || IsA(plan, MergeAppend)) && PruneLike(Pg([] { return makeNode(Append); }), plan));
+  std::optional<std::vector<const void*>> expressions = OtherExpressionsOf(plan);
+  if (const CustomScan* scan = AsUntranslatedScan(plan)) expressions.emplace(1, scan->custom_exprs);
+  if (IsA(plan, CteScan)) expressions.emplace();
+  return !may_differ && !has_shared_state && expressions && HasPlainExpressions(plan, *expressions) &&
          std::ranges::all_of(ChildrenOf(plan), [](Plan** child) { return GivesSameRowsTwice(*child); });
 }
 

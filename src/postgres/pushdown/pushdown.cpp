@@ -3,6 +3,7 @@
 #include <map>
 
 #include "postgres/pushdown/archive_gate.h"
+#include "postgres/pushdown/generic_plans.h"
 #include "postgres/pushdown/plan_nodes.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/pushdown/scan_methods.h"
@@ -211,6 +212,7 @@ void PushDown(PlannedStmt* statement, bool has_order_by) {
   const bool may_all_be_pruned = MayPruneAtStart(statement) && !Pg(bms_overlap, scans, UnprunableRelations(statement));
   auto* scans_only_plan = static_cast<PlannedStmt*>(may_all_be_pruned ? Pg(copyObjectImpl, statement) : nullptr);
   ReplaceAll(statement, has_order_by, /*scans_only=*/!IsPushdownEnabled());
+  FavourGenericPlan(statement);
 
   // AvoidEngineIfPruned needs the second plan, and the range table indexes of the Iceberg scans. A PlannedStmt has no
   // room for an extension's data, so they go at the end of the first Query Pushdown's custom_private.

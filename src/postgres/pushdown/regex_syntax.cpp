@@ -73,7 +73,7 @@ int SpeltOutSize(const RegexNode& node) {
   return size;
 }
 
-// It may take the pattern for valid, since PostgreSQL has compiled it.
+// It need not find every fault of a pattern, since PostgreSQL compiles that afterwards.
 class RegexParser {
  public:
   RegexParser(std::string_view pattern, bool ignores_case, Oid collation)
@@ -130,6 +130,8 @@ class RegexParser {
     } else if (!Skip("*")) {
       return atom;
     }
+    // PostgreSQL may take seconds to compile a repeat of what may be empty, and would do so for each attempt of ours.
+    if (MayBeEmpty(atom)) throw Untranslatable();
     repeat.is_greedy = !Skip("?");
     repeat.parts.push_back(std::move(atom));
     return repeat;
@@ -210,10 +212,17 @@ class RegexParser {
 
 }  // namespace
 
+bool MayBeEmpty(const RegexNode& node) {
+  if (node.kind == NodeKind::kCharacter) return false;
+  if (node.kind == NodeKind::kAlternatives) return std::ranges::any_of(node.parts, MayBeEmpty);
+  return (node.kind == NodeKind::kRepeat && node.least == 0) || std::ranges::all_of(node.parts, MayBeEmpty);
+}
+
 std::optional<ParsedRegex> ParseRegex(const std::string& pattern, bool ignores_case, Oid collation) try {
   if (pattern.size() > kLongestPattern) return std::nullopt;
+  ParsedRegex regex = RegexParser(pattern, ignores_case, collation).Parse();
   const CompiledRegex valid(pattern, ignores_case, collation);
-  return RegexParser(pattern, ignores_case, collation).Parse();
+  return regex;
 } catch (const Untranslatable&) {
   return std::nullopt;
 }

@@ -37,6 +37,8 @@ struct ParsedRegex {
 // None if the pattern is invalid or large, or has back references, lookahead, word boundaries or embedded options.
 std::optional<ParsedRegex> ParseRegex(const std::string& pattern, bool ignores_case, Oid collation);
 
+bool MayBeEmpty(const RegexNode& node);
+
 // In RE2's syntax.
 std::string ToRe2(const RegexNode& node);
 

@@ -16,12 +16,6 @@ int CountCaptures(const RegexNode& node) {
   return count;
 }
 
-bool MayBeEmpty(const RegexNode& node) {
-  if (node.kind == NodeKind::kCharacter) return false;
-  if (node.kind == NodeKind::kAlternatives) return std::ranges::any_of(node.parts, MayBeEmpty);
-  return (node.kind == NodeKind::kRepeat && node.least == 0) || std::ranges::all_of(node.parts, MayBeEmpty);
-}
-
 CharacterSet FirstCharacters(const RegexNode& node) {
   CharacterSet first = node.characters;
   for (const RegexNode& part : node.parts) {
@@ -38,7 +32,7 @@ bool IsDeterministic(const RegexNode& node, CharacterSet follow) {
   if (node.kind == NodeKind::kRepeat) {
     const RegexNode& body = node.parts[0];
     const CharacterSet first = FirstCharacters(body);
-    if (!node.is_greedy || MayBeEmpty(body) || (node.least != node.most && (first & follow).any())) return false;
+    if (!node.is_greedy || (node.least != node.most && (first & follow).any())) return false;
     return IsDeterministic(body, node.most == 1 ? follow : follow | first);
   }
   CharacterSet taken;

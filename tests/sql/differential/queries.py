@@ -105,6 +105,8 @@ class Queries:
             sql = f"{name}({fraction}) WITHIN GROUP (ORDER BY {value}{direction})"
         sql += f" FILTER (WHERE {self.where()})" if rng.random() < 0.2 else ""
         self.expressions.calls.append((function, sql))
+        if name == "array_agg" and rng.random() < 0.3:
+            return f"({sql})[{rng.choice([1, 1, 2])}]"
         return sql if name.endswith("_agg") else canonical(sql, type)
 
     def summarized(self):

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from firn_tools import locales
 from firn_tools.cluster import process_memory
 from harness import Database, Twins, checked_cluster, fails, in_parallel, local_path
 
@@ -211,6 +212,25 @@ def test_work_beyond_the_memory_limit_finishes(db, watched, limit_mb, is_long, w
     assert all(in_file == sorted(in_file) for in_file in ranks)
     assert sorted(itertools.chain(*ranks)) == [0, 0, *range(2, rows)]
     db.run("DROP TABLE t, u")
+
+
+def test_orders_lists_and_calls_beyond_the_memory_limit_finish(db, watched, limit_mb):
+    texts = Texts((limit_mb << 20) // 1024, 1024, is_random=False)
+    db.run(f"CREATE TABLE t USING iceberg AS {texts.query()}")
+    db.run("CREATE FUNCTION own(s text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN s; END'")
+    collations = ['"default"']
+    if locales.DEFINITION.exists():
+        db.run(f"CREATE COLLATION of_libc (provider = libc, locale = '{locales.libc_en_us()}')")
+        collations.append("of_libc")
+    for collation in collations:
+        with watched(f"sort under {collation}", may_fall_back=True):
+            result = streamed(db, pushed(db, f"SELECT id FROM t ORDER BY s COLLATE {collation}"))
+            assert [i for (i,) in result] == texts.ids_in_order()
+    with watched("lists", may_fall_back=True):
+        lists = "SELECT length(string_agg(s, '' ORDER BY id)) AS size FROM t GROUP BY id % 50"
+        assert db.value(pushed(db, f"SELECT sum(size) FROM ({lists}) g")) == texts.rows * 1024
+    with watched("calls"):
+        assert db.value(pushed(db, "SELECT count(*) FROM t WHERE own(s) = s")) == texts.rows
 
 
 def test_a_sort_of_our_own_keeps_every_type_and_order(db, watched, limit_mb):
