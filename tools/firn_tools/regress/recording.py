@@ -58,10 +58,10 @@ class Recorder:
 
 
 def _give_keys(statements: list[Statement]) -> None:
-    """A digest of the text, and a count for repeats. Long numbers are left out: psql may have filled in an OID."""
+    """A digest of the text, and a count for repeats. What psql may have filled in is left out: OIDs and times."""
     seen: Counter[str] = Counter()
     for statement in statements:
-        words = re.sub(r"\d{5,}", "0", statement.sql).split()
+        words = re.sub(r"\d{5,}|'[^']*'(?= [<=] last_(?:seq|idx)_scan)", "0", statement.sql).split()
         digest = hashlib.sha256(wire.encode(" ".join(words))).hexdigest()[:6]
         seen[digest] += 1
         statement.key = digest if seen[digest] == 1 else f"{digest}.{seen[digest]}"
