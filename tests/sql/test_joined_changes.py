@@ -55,6 +55,8 @@ def test_a_source_that_may_give_other_rows_runs_once(tables):
     assert len(tables.run(sql)) == 20
     assert tables.run("SELECT nextval('numbers')") == [("21",)]
     assert rows_from_target(tables, MERGE.format("(SELECT max(id) AS id FROM hot GROUP BY w)")) == 8980
+    kept = "WITH s AS MATERIALIZED (SELECT id FROM hot WHERE random() < 2) DELETE FROM t USING s WHERE t.id = s.id"
+    assert rows_from_target(tables, kept) == 10
 
 
 def test_a_source_that_keeps_some_of_its_rows_filters_by_all_of_them(tables):

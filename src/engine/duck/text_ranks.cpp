@@ -47,7 +47,7 @@ class TextRanks {
     std::vector<std::string_view> texts;
     texts.reserve(ranks_.size());
     for (const auto& [text, rank] : ranks_) texts.push_back(text);
-    const auto at = [&](size_t place) { return texts.begin() + std::min(place, texts.size()); };
+    const auto at = [&](size_t place) { return texts.data() + std::min(place, texts.size()); };
     const auto precedes = [&](std::string_view a, std::string_view b) {
       context.InterruptCheck();
       return collator_.Compare(a, b) < 0;

@@ -76,6 +76,7 @@ class IcuLibrary {
     std::u16string wide(text.size(), 0);
     int32_t length = 0;
     Status status = 0;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
     from_utf8(wide.data(), Size(wide), &length, text.data(), Size(text), &status);
     if (status > 0) throw InternalError("ICU cannot read a text");
     wide.resize(length);

@@ -12,6 +12,7 @@
 #include "postgres/executor/row_probe.h"
 #include "postgres/executor/table_statistics.h"
 #include "postgres/keys/hashed_keys.h"
+#include "postgres/pushdown/binding.h"
 #include "postgres/pushdown/engine_faults.h"
 #include "postgres/pushdown/plan_effects.h"
 #include "postgres/pushdown/plan_versions.h"

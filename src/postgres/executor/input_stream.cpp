@@ -1,7 +1,7 @@
 #include "postgres/executor/input_stream.h"
 
 #include "postgres/client/write_stream.h"
-#include "postgres/pushdown/parameters.h"
+#include "postgres/pushdown/binding.h"
 #include "postgres/types/encode.h"
 
 namespace firn {

@@ -175,8 +175,8 @@ Operand Expressions::OfRegex(const Call& call, const Allowed& allowed) {
   }
   if (!regex) throw NotPushable{call.Refusal().reason + " with this pattern"};
   const Operand text = Translate(call.Argument(0));
-  const Operand result = FillTemplate(call, {.sql = sql},
-                                      {text, OfConstant(regex->pattern, TEXTOID), OfConstant(regex->rewrite, TEXTOID)});
+  Operand result = FillTemplate(call, {.sql = sql},
+                                {text, OfConstant(regex->pattern, TEXTOID), OfConstant(regex->rewrite, TEXTOID)});
   if (!regex->is_for_ascii_only) return result;
   return WithBackendUnless("pg_is_ascii(" + text.sql + ") IS NOT FALSE", result, call.whole,
                            call.Refusal().reason + ", of text that is not ASCII");
@@ -260,7 +260,7 @@ Operand Expressions::OfTextCast(CoerceViaIO* cast) {
   const Allowed* allowed = FindAllowed(call.function);
   if (allowed == nullptr || (!to_text && !value.IsText()))
     throw NotPushable{"a cast from " + TypeNameOf(value.base_type) + " to " + TypeNameOf(cast->resulttype)};
-  const Operand result = FillTemplate(call, *allowed, {value});
+  Operand result = FillTemplate(call, *allowed, {value});
   if (allowed->kind != Allowed::Kind::kTimeText) return result;
   return WithBackendUnless("{I}", result, &cast->xpr, "a cast to text, if DateStyle is not ISO");
 }

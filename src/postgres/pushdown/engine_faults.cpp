@@ -1,7 +1,7 @@
 #include "postgres/pushdown/engine_faults.h"
 
 #include "postgres/client/engine_call.h"
-#include "postgres/pushdown/parameters.h"
+#include "postgres/pushdown/binding.h"
 
 namespace firn {
 

@@ -156,7 +156,7 @@ class Grouping {
       return call != nullptr && IsCollection(call->aggfnoid) && call->aggorder == NIL && call->aggdistinct == NIL;
     });
     if (shows_order && input_.has_unknown_order) throw NotPushable{"a collection in the order of its input"};
-    const size_t sorted_by_keys = has_sets_ ? 0 : OrderOfKeys().size();
+    const ptrdiff_t sorted_by_keys = has_sets_ ? 0 : std::ssize(OrderOfKeys());
     input_.order.erase(input_.order.begin(), shows_order ? input_.order.begin() + sorted_by_keys : input_.order.end());
   }
 

@@ -1,12 +1,11 @@
 #pragma once
 
-// When a plan node starts: from the values of its parameters to the request that the engine gets.
+// When a plan node starts: its parameters' values, in the forms that the engine compares and computes with.
 
 #include <optional>
 #include <vector>
 
 #include "postgres/pushdown/engine_plan.h"
-#include "postgres/table/layout.h"
 
 namespace firn {
 
@@ -14,12 +13,5 @@ namespace firn {
 using ParameterValues = std::optional<std::vector<iceberg::Literal>>;
 
 std::vector<iceberg::Literal> ConvertParameter(const ParameterSpec& spec, Oid type, Datum value, bool is_null);
-
-// The plan's request with its parameters filled in. The caller must still set each scan's `view`: the table's version
-// and this transaction's changes.
-protocol::QueryRequest BindPlan(const EnginePlan& plan, const std::vector<SharedLayout>& layouts,
-                                const std::vector<ParameterValues>& values);
-
-iceberg::Schema InputSchema(const std::vector<ColumnSpec>& columns);
 
 }  // namespace firn

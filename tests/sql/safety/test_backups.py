@@ -109,6 +109,21 @@ def test_a_dump_keeps_rows_options_and_archives_and_shares_no_file(db, new_datab
     assert copy.rows("SELECT count(*), (SELECT count(*) FROM archive) FROM tiers") == [(99, 48)]
 
 
+def test_a_restart_empties_the_disk_cache_that_a_standby_has_filled(site):
+    def outlives_restart():
+        left = standby.cluster.folder / "data/pgsql_tmp_firn/cache/left"
+        left.touch()
+        standby.restart_engine(keeps_disk_cache=True)
+        assert standby.rows(ROWS) == site.rows
+        return left.exists()
+
+    site.base_backup("-R")
+    standby = site.start_copy()
+    assert standby.rows(ROWS) == site.rows and not outlives_restart()
+    assert standby.value("SELECT pg_promote()")
+    assert [outlives_restart(), outlives_restart()] == [False, True]
+
+
 def test_a_standby_answers_and_takes_writes_after_promotion(site):
     db = site.db
     db.run("CREATE TABLE tiers (at date) PARTITION BY RANGE (at); SELECT firn.add_archive_policy('tiers', '1 day')")
