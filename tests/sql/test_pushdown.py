@@ -278,6 +278,7 @@ def test_every_shape_runs_whole_in_the_engine(shop):
         "SELECT who FROM sale INTERSECT ALL SELECT id FROM person",
         "SELECT id FROM person EXCEPT SELECT who FROM sale",
         "SELECT DISTINCT item, who FROM sale",
+        "SELECT DISTINCT ON (who / NULL) id FROM sale ORDER BY who / NULL, price DESC, id",
         "SELECT DISTINCT ON (who) who, id FROM sale ORDER BY who, price DESC, id",
         "SELECT id, rank() OVER w, sum(price) OVER w FROM sale WINDOW w AS (PARTITION BY item ORDER BY who)",
         "SELECT item, who, grouping(who), avg(price) FILTER (WHERE id > 9) FROM sale GROUP BY CUBE (item, who)",

@@ -278,8 +278,8 @@ QueryBlock TranslateUnique(EngineQuery& query, Unique* plan, const Needed& neede
   for (const Key& key : keys)
     partition.push_back(ComparisonKey(rows.Value(key.column), key.collation, /*is_ordered=*/false));
   const std::string within = OrderBy(std::span(rows.order).subspan(sorted_by_keys));
-  query.WrapInSubquery(
-      rows, std::format(" QUALIFY row_number() OVER (PARTITION BY {}{}) = 1", Join(partition, ", "), within));
+  query.WrapInSubquery(rows, std::format(" QUALIFY row_number() OVER ({}{}{}) = 1",
+                                         partition.empty() ? "" : "PARTITION BY ", Join(partition, ", "), within));
   query.is_unrepeatable = true;
   rows.only_passes_rows = false;
   Expressions expressions(query, {{OUTER_VAR, &rows}});

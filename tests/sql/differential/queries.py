@@ -314,11 +314,13 @@ class Queries:
         either = f"({self.where('a')} AND {self.where('b')}) OR ({self.where('a')} AND {self.where('c')})"
         shared = self.conditions.any("c")
         factored = f"({shared} AND {self.where('a')}) OR ({shared} AND {self.where('b')})"
+        # PostgreSQL factors only what is spelt alike, and leaves this to the engine.
+        mirrored = f"(c.k = 1 AND a.id > {rng.randrange(50)}) OR (1 = c.k AND b.id < 20)"
         outputs = rng.choice(["a.id, b.id, c.id", "count(*), sum(a.id), sum(b.id), count(c.id)"])
         return (
             f"SELECT {outputs} FROM t a {joins[0]} {self.other_table()} b ON a.{first[0]} = b.{first[1]} "
             f"{joins[1]} t c ON {rng.choice('ab')}.{second[0]} = c.{second[1]} "
-            f"WHERE {rng.choice([either, factored, self.where('b'), 'true'])}"
+            f"WHERE {rng.choice([either, factored, mirrored, self.where('b'), 'true'])}"
         )
 
     def nested(self):
