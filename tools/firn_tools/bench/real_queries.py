@@ -53,7 +53,7 @@ class Workload:
 
 
 WEB = Workload("web", "views", 0.4)
-ORDERS = Workload("orders", "steps", 1, "partition_by = 'month(at)'")
+ORDERS = Workload("orders", "steps", 1, "partition_by = 'month(done_at)'")
 DASHBOARD = Workload("dashboard", "sales", 0.4, "partition_by = 'month(created_at)'")
 
 
@@ -110,7 +110,7 @@ def against_duckdb(bench: Bench, workload: Workload, title: str) -> None:
                 # It sorts text by its bytes, so it may choose other rows.
                 if db.check(sql) != len(duckdb.run(sql)):
                     raise SystemExit(f"duckdb gave another number of rows for: {sql}")
-                times[name] = medians(partial(timed, db.ours, sql), partial(duckdb.timed, sql), bench.runs)
+                times[name] = medians(partial(timed, db.ours, sql), partial(duckdb.timed, sql), 3 * bench.runs)
             ours, theirs = map(math.fsum, zip(*times.values(), strict=True))
             bench.report(f"{title}, {provider}, {len(times)} queries in total", "duckdb", ours, theirs, 1.0)
             report(bench, f"{title}, {provider}", "duckdb", times, 1.5)
