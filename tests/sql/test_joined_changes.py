@@ -63,7 +63,7 @@ def test_a_source_that_keeps_some_of_its_rows_filters_by_all_of_them(tables):
     for source in [
         "SELECT DISTINCT ON (id) * FROM (TABLE hot UNION ALL TABLE cold) u ORDER BY id, w",
         "SELECT id, count(*) FROM hot GROUP BY 1",
-        "SELECT * FROM (SELECT w, id, row_number() OVER (PARTITION BY id % 3 ORDER BY w) FROM hot) x WHERE row_number = 1",
+        "SELECT * FROM (SELECT w, id, row_number() OVER (PARTITION BY id % 3 ORDER BY w) n FROM hot) x WHERE n = 1",
         "SELECT * FROM hot ORDER BY id LIMIT 5",
     ]:
         assert rows_from_target(tables, MERGE.format(f"({source})")) == 10, source
@@ -76,7 +76,8 @@ def test_a_source_that_looks_rows_up_or_prunes_as_it_runs_is_not_copied(tables):
             f"CREATE TABLE p{i} PARTITION OF parts FOR VALUES FROM ({i}) TO ({i + 3000}) USING heap"
             for i in range(0, 12000, 3000)
         ),
-        "INSERT INTO parts SELECT i, i - 4000 FROM generate_series(0, 11999) i; CREATE INDEX ON parts (id); ANALYZE parts",
+        "INSERT INTO parts SELECT i, i - 4000 FROM generate_series(0, 11999) i",
+        "CREATE INDEX ON parts (id); ANALYZE parts",
         "CREATE FUNCTION late(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'",
         MERGE.format("(SELECT x AS id FROM hot JOIN parts USING (id) WHERE parts.id >= late(3000))"),
         "TABLE t",

@@ -74,6 +74,7 @@ def test_shortcuts_of_duckdb_do_not_show(twins):
         "SELECT d + span, d - span FROM t",
         "SELECT f FROM t ORDER BY f",
         "SELECT f, count(*) FROM t GROUP BY f",
+        "SELECT n, (array_agg(f ORDER BY id))[1], (array_agg(f::real ORDER BY id DESC))[1] FROM t GROUP BY n",
         "SELECT f, lag(f) OVER (PARTITION BY f ORDER BY f, id) FROM t",
         "SELECT id FROM t a WHERE id = 9 OR EXISTS (SELECT FROM t b WHERE a.n <> b.id)",
         "SELECT id FROM t a WHERE id = 9 OR id IN (SELECT id FROM t b WHERE a.n <> b.id)",

@@ -86,6 +86,7 @@ Operand Expressions::OfCollection(const Call& call, const AggregateCall& spell, 
 // An array of the first value alone, for which no others need be kept.
 Operand Expressions::OfFirstElement(const Call& call, const AggregateCall& spell, const std::vector<OrderKey>& order) {
   const Operand value = Filtered(call.Argument(0), spell);
+  if (value.type.IsFloating()) return OfCollection(call, spell, order);  // arg_min_null returns 0 for -0.
   std::vector<std::string> keys;
   keys.reserve(order.size());
   for (const OrderKey& key : order)
