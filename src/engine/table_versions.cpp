@@ -72,6 +72,13 @@ protocol::TableVersion CreateTable(Job& job, const protocol::CreateTableRequest&
   return Save(job, iceberg::NewTable(request.uuid, folder, request.design, job.Namer(folder)), {});
 }
 
+protocol::TableVersion WriteBlankVersion(Job& job, protocol::BlankVersionRequest request) {
+  request.design.partition_by.clear();
+  request.design.sort_by.clear();
+  const iceberg::FileNamer namer = job.Namer(request.folder).ForDrafts();
+  return Save(job, iceberg::NewTable(request.uuid, request.folder, request.design, namer), {});
+}
+
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request) {
   iceberg::TableMetadata table = *job.engine.metadata.Table(request.metadata_location);
   if (request.has_adopted_files) table.name_mapping = iceberg::ExtendedMapping(table.name_mapping, table.schema);

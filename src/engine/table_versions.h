@@ -4,6 +4,7 @@
 // version only when the backend commits the metadata pointer to it.
 
 #include "engine/job.h"
+#include "protocol/catalog_messages.h"
 #include "protocol/maintenance_messages.h"
 
 namespace firn::engine {
@@ -15,6 +16,7 @@ protocol::NumberVersionRequest::Reply NumberVersion(Job& job, const protocol::Nu
 // These three run during a statement, whose transaction may still roll back. A reader that takes the metadata file with
 // the highest number must not find the result, so they write an unnumbered draft (iceberg::IsDraft). At commit,
 // CommitTo or NumberVersion writes the numbered file.
+protocol::TableVersion WriteBlankVersion(Job& job, protocol::BlankVersionRequest request);
 protocol::TableVersion AlterTable(Job& job, const protocol::AlterTableRequest& request);
 protocol::TableVersion ChangeHistory(Job& job, const protocol::HistoryRequest& request);
 protocol::TableVersion CommitDraft(Job& job, const iceberg::TableMetadata& table, iceberg::FileChanges changes);

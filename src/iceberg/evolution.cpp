@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "iceberg/limits.h"
+#include "iceberg/metadata_lists.h"
 #include "iceberg/name_mapping.h"
 #include "iceberg/values/schema_json.h"
 
@@ -15,8 +16,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr FieldId kBeforeFirstPartitionId = 999;
-constexpr char kIdentifierFields[] = "identifier-field-ids";
 // A property of our own: a JSON list of the properties that the table's indexes have set, and of kIdentifierFields if
 // its primary key has. It tells them from those of another engine, which must stay when an index is dropped.
 constexpr char kSetByIndexesProperty[] = "firn.set-by-indexes";
@@ -27,20 +26,6 @@ bool HasMapOrFixed(const json& type) {
   if (type.contains("element")) return HasMapOrFixed(type.at("element"));
   if (!type.contains("fields")) return type.value("type", "") == "map";
   return std::ranges::any_of(type.at("fields"), [](const json& field) { return HasMapOrFixed(field.at("type")); });
-}
-
-// `list` holds schemas, partition specs or sort orders. Returns the id of the one that equals `entry`, which is first
-// added under a new id if there is none.
-int32_t Intern(json& list, const char* id_key, json entry) {
-  const auto identifier = [](const json& of) { return of.value(kIdentifierFields, json::array()); };
-  int32_t next_id = 0;
-  for (const json& known : list) {
-    if (known.at("fields") == entry.at("fields") && identifier(known) == identifier(entry)) return known.at(id_key);
-    next_id = std::max(next_id, CheckedSum(known.at(id_key).get<int32_t>(), 1));
-  }
-  entry[id_key] = next_id;
-  list.push_back(std::move(entry));
-  return next_id;
 }
 
 bool IsNeverNull(const Schema& schema, FieldId id) {
@@ -80,7 +65,9 @@ Schema PublishedSchema(const TableDesign& design, const Schema& previous) {
 void CheckNoPartitionSourceIsDropped(const TableMetadata& table, const Schema& schema) {
   for (const PartitionSpec& spec : table.specs) {
     for (const PartitionField& field : spec.fields) {
-      if (FindField(schema, field.source_id) != nullptr) continue;
+      // Another engine may have dropped it already.
+      if (FindField(schema, field.source_id) != nullptr || FindField(table.schema, field.source_id) == nullptr)
+        continue;
       throw Error(sqlstate::kFeatureNotSupported,
                   "cannot drop or rewrite column " + Quoted(table.FieldInAnySchema(field.source_id).name) +
                       ", which is or was used in partition_by",
@@ -122,9 +109,11 @@ void NamePartitionFields(std::vector<PartitionSpec>& specs, const Schema& schema
   std::map<FieldId, std::string> names;
   for (PartitionSpec& spec : specs) {
     for (PartitionField& field : spec.fields) {
+      const Field* source = FindField(schema, field.source_id);
+      if (source == nullptr) continue;
       std::string& name = names[field.id];
       if (name.empty()) {
-        name = FindField(schema, field.source_id)->name;
+        name = source->name;
         if (field.transform.name != Transform::Name::kIdentity) {
           name += "_" + std::string(field.transform.Word());
           if (field.transform.TakesParameter()) name += "_" + std::to_string(field.transform.parameter);
@@ -147,6 +136,14 @@ void SetPartitioning(json& document, std::vector<PartitionSpec> specs, const Tab
     list.push_back({{"spec-id", spec.id}, {"fields", PartitionFieldsToJson(spec)}});
 }
 
+// Another engine may have set an order with transforms, which sort_by cannot express, and so leaves empty.
+bool KeepsOthersOrder(const json& document, const TableMetadata& table, const TableDesign& design) {
+  if (!design.sort_by.empty() || !table.sort_order.fields.empty() || !document.contains(kSortOrders.chosen))
+    return false;
+  return std::ranges::all_of(kSortOrders.Chosen(document).at("fields"),
+                             [&](const json& field) { return FindField(design.schema, field.at("source-id")); });
+}
+
 void SetSortOrder(json& document, const TableDesign& design) {
   json fields = json::array();
   for (const ColumnTerm& term : design.sort_by) {
@@ -155,7 +152,10 @@ void SetSortOrder(json& document, const TableDesign& design) {
                       {"direction", term.descending ? "desc" : "asc"},
                       {"null-order", term.nulls_first ? "nulls-first" : "nulls-last"}});
   }
-  document["default-sort-order-id"] = Intern(document["sort-orders"], "order-id", {{"fields", std::move(fields)}});
+  json& orders = document[kSortOrders.member];
+  // A table that another engine made with an order lacks order 0, which is reserved for none.
+  if (kSortOrders.Find(orders, 0) == nullptr) orders.push_back({{kSortOrders.id, 0}, {"fields", json::array()}});
+  document[kSortOrders.chosen] = Intern(orders, kSortOrders.id, {{"fields", std::move(fields)}});
 }
 
 // Small pages and strict filters, so that a lookup decodes little. A random key is tested against every row group, so
@@ -207,7 +207,7 @@ void ApplyDesign(json& document, const TableMetadata& table, const TableDesign& 
   FollowIndexes(document, schema, design);
   document["current-schema-id"] = Intern(document["schemas"], "schema-id", std::move(schema));
   SetPartitioning(document, table.specs, design);
-  SetSortOrder(document, design);
+  if (!KeepsOthersOrder(document, table, design)) SetSortOrder(document, design);
   if (!table.name_mapping.empty()) SetNameMapping(document, ExtendedMapping(table.name_mapping, design.schema));
   for (const auto& [name, value] : design.properties) {
     if (value) {
@@ -239,7 +239,7 @@ TableMetadata EmptyCopy(const TableMetadata& table, const std::string& uuid, con
   document.update({{"table-uuid", uuid}, {"location", folder}, {"refs", json::object()}});
   document["current-snapshot-id"] = table.format_version >= 3 ? json() : json(-1);
   for (const char* list : {"snapshots", "snapshot-log", "metadata-log"}) document[list] = json::array();
-  for (const char* list : {"statistics", "partition-statistics"}) document.erase(list);
+  for (const char* list : kStatisticsLists) document.erase(list);
   for (const char* name :
        {"write.data.path", "write.metadata.path", "write.folder-storage.path", "write.object-storage.path"}) {
     if (document.contains("properties")) document["properties"].erase(name);
@@ -269,18 +269,17 @@ PartitionSpec UnpartitionedSpec(const TableMetadata& table, json& document) {
 TableDesign DesignOf(const TableMetadata& table) {
   const auto refuse = [](const std::string& what) {
     throw Error(sqlstate::kFeatureNotSupported, "a table of pg_firn's cannot have " + what, {},
-                "Make the change in PostgreSQL, with ALTER TABLE.");
+                "Make the change in PostgreSQL, with ALTER TABLE. A foreign table can read such a table.");
   };
   const auto name_of = [&](FieldId id) {
     const auto column = std::ranges::find(table.schema, id, &Field::id);
     if (column == table.schema.end()) refuse("partitions or an order by a nested or dropped field");
     return column->name;
   };
-  for (const json& schema : table.document->at("schemas")) {
-    if (HasMapOrFixed(schema)) refuse("a column of type map or fixed");
-  }
+  const json& fields = table.document.table_fields();
+  if (HasMapOrFixed(kSchemas.Chosen(fields))) refuse("a column of type map or fixed");
   if (std::ranges::any_of(table.specs, &PartitionSpec::has_unknown_transform)) refuse("an unknown partition transform");
-  TableDesign design{table.format_version, table.schema, table.document->at("last-column-id")};
+  TableDesign design{table.format_version, table.schema, fields.at("last-column-id")};
   for (const PartitionField& field : table.DefaultSpec().fields) {
     if (field.transform.name == Transform::Name::kVoid) refuse("a void partition transform");
     design.partition_by.push_back({name_of(field.source_id), field.transform});
@@ -288,7 +287,7 @@ TableDesign DesignOf(const TableMetadata& table) {
   for (const SortField& key : table.sort_order.fields) {
     design.sort_by.push_back({name_of(key.source_id), {}, key.descending, key.nulls_first});
   }
-  const json properties = table.document->value("properties", json::object());
+  const json properties = fields.value("properties", json::object());
   for (const auto& [name, value] : properties.items()) design.properties[name] = value;
   return design;
 }

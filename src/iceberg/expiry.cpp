@@ -5,16 +5,16 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/numbers.h"
+#include "common/text.h"
 #include "common/url.h"
 #include "iceberg/ancestry.h"
+#include "iceberg/metadata_lists.h"
 #include "iceberg/values/table_design.h"
 
 namespace firn::iceberg {
 namespace {
 
 using nlohmann::json;
-
-constexpr std::array<const char*, 2> kStatisticsLists = {"statistics", "partition-statistics"};
 
 bool IsExpired(const TableMetadata& table, const std::string& name, const Ref& ref, const ExpiryRule& rule) {
   const auto snapshot = table.FindSnapshot(ref.snapshot_id);
@@ -38,19 +38,11 @@ void KeepBranch(const TableMetadata& table, const Ref& branch, const ExpiryRule&
   }
 }
 
-// Removes every entry up to the last one for which `is_expired` holds. A gap in a log would make an entry seem to have
-// been current for longer than it was.
-void TrimLog(json& log, const auto& is_expired) {
-  const auto last = std::find_if(log.rbegin(), log.rend(), is_expired);
-  if (last != log.rend()) log.erase(log.begin(), last.base());
-}
-
-void EraseOfSnapshots(json& list, const std::set<int64_t>& snapshots) {
-  std::erase_if(list.get_ref<json::array_t&>(),
-                [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
-}
-
 }  // namespace
+
+bool MayDeleteFiles(const TableMetadata& table) {
+  return AsciiLower(table.Property(kGcEnabledProperty, "true")) == "true";
+}
 
 std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule& rule) {
   std::set<int64_t> kept;
@@ -87,10 +79,7 @@ std::optional<TableMetadata> Expire(const TableMetadata& table, const std::set<i
   for (const auto& [name, ref] : table.Refs()) {
     if (snapshots.contains(ref.snapshot_id)) document["refs"].erase(name);
   }
-  for (const char* list : {"snapshots", kStatisticsLists[0], kStatisticsLists[1]}) {
-    if (document.contains(list)) EraseOfSnapshots(document[list], snapshots);
-  }
-  TrimLog(document["snapshot-log"], [&](const json& entry) { return snapshots.contains(entry.at("snapshot-id")); });
+  EraseSnapshots(document, snapshots);
   PreserveAncestry(table, document);
   const TableMetadata next = NextVersion(&table, std::move(document), namer);
   document = *next.document;

@@ -11,6 +11,9 @@
 
 namespace firn::iceberg {
 
+// False with the property gc.enabled off, by which another engine says that the files are shared with another table.
+bool MayDeleteFiles(const TableMetadata& table);
+
 // The snapshots that may expire, by the specification's retention policy. Those between a branch and main are kept, so
 // that main can still be fast-forwarded to the branch.
 std::set<int64_t> ExpiredSnapshots(const TableMetadata& table, const ExpiryRule& rule);

@@ -4,6 +4,7 @@
 
 #include "common/checksum.h"
 #include "common/json.h"
+#include "common/json_shape.h"
 #include "iceberg/limits.h"
 
 namespace firn::iceberg {
@@ -19,18 +20,9 @@ std::string ChecksumLine(uint32_t sum) {
 
 void CheckJsonLimits(std::string_view text) {
   CheckLimit(text.size(), kMaxMetadataBytes, "bytes");
-  size_t depth = 0;
-  size_t values = 0;
-  bool is_quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') is_quoted = !is_quoted;
-    if (c == '\\') ++i;
-    if (is_quoted) continue;
-    if (c == '[' || c == '{') CheckLimit(++depth, kMaxJsonDepth, "levels of nesting");
-    if (c == '[' || c == '{' || c == ',') CheckLimit(++values, kMaxJsonValues, "values");
-    if ((c == ']' || c == '}') && depth > 0) --depth;
-  }
+  const JsonShape shape = JsonShape::Of(text);
+  CheckLimit(shape.depth, kMaxJsonDepth, "levels of nesting");
+  CheckLimit(shape.values, kMaxJsonValues, "values");
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr size_t kMetadataLogLength = 100;
+constexpr int64_t kLongestMetadataLog = 100;
 
 // Version 1 may leave the fields' ids out. A transform of several columns has no one source, and is unknown.
 PartitionSpec ParseSpec(int32_t id, const json& fields) {
@@ -110,7 +110,9 @@ std::string StampAsSuccessor(const TableMetadata* previous, json& document, cons
     // too long ago for the log, the sequence number still counts the commits before it.
     version = std::max(std::min(HighestLoggedNumber(document), INT64_MAX - 1) + 1,
                        document.value("last-sequence-number", int64_t{0}));
-    if (log.size() > kMetadataLogLength) log.erase(0);
+    const std::string wanted = document.value("properties", json::object()).value(kMetadataLogLengthProperty, "");
+    const int64_t length = std::clamp<int64_t>(ParseWholeNumber(wanted).value_or(INT64_MAX), 1, kLongestMetadataLog);
+    if (std::ssize(log) > length) log.erase(log.begin(), log.end() - length);
   }
   document["last-updated-ms"] = NextTimestamp(document);
   return namer.VersionPath(version);
@@ -140,7 +142,7 @@ TableMetadata TableMetadata::Parse(std::string path, Document document) {
                                                             table.format_version, Quoted(table.path)));
   }
   table.uuid = root.value("table-uuid", "");
-  table.folder = root.at("location");
+  table.folder = CanonicalFolder(root.at("location").get<std::string>());
   table.last_sequence = root.value("last-sequence-number", int64_t{0});
   // Version 1 may have one schema and one spec in place of the lists.
   table.schema_id = root.value("current-schema-id", 0);

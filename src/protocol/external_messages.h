@@ -65,7 +65,8 @@ struct InspectCommitRequest {
     bool adds_rows = false;
     bool removes_rows = false;
     bool changes_table = false;  // Its design, properties, refs or history.
-    FIRN_FIELDS(version, design_before, design, adds_rows, removes_rows, changes_table)
+    bool replaces_rows = false;  // Main does not go on from a snapshot that it had, as after CREATE OR REPLACE.
+    FIRN_FIELDS(version, design_before, design, adds_rows, removes_rows, changes_table, replaces_rows)
   };
 
   std::string before;           // The table's current metadata file.

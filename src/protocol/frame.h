@@ -26,7 +26,7 @@ struct EngineCounters {
 };
 
 // Raise it with any change to a message.
-inline constexpr uint16_t kProtocolVersion = 9;
+inline constexpr uint16_t kProtocolVersion = 10;
 
 // A connection carries one request at a time; messages.h says which frames belong to each. An error closes the
 // connection, and the backend closes it to cancel a request.

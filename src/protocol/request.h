@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "common/keyring.h"
+#include "protocol/catalog_messages.h"
 #include "protocol/external_messages.h"
 #include "protocol/lookup_messages.h"
 #include "protocol/maintenance_messages.h"
@@ -21,7 +22,9 @@ struct Request {
                DeleteTableRequest, HistoryRequest, ReportRequest, CopyTableRequest, ProbeStoreRequest,
                NumberVersionRequest, StorageRequest, EvictRequest, ListTableFoldersRequest, FolderRequest,
                MarkOwnerRequest, NumberFilesRequest, LocateRequest, SortRowsRequest, CatchUpRequest,
-               StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest, TraceRequest>
+               StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest, TraceRequest, MetadataTextRequest,
+               TableFolderRequest, StageTableRequest, UpdateTableRequest, InspectTableRequest, RegisterTableRequest,
+               BlankVersionRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

@@ -9,15 +9,22 @@ from pathlib import Path
 from firn_tools.cluster import ROOT
 from harness import wait_until
 
+HERE = Path(__file__).parent
+
 
 @functools.cache
-def java_command(source):
-    """Runs a program of this folder, with the libraries of pom.xml."""
-    here, jars = Path(__file__).parent, ROOT / "build/rest-jars"
+def class_path(folder=HERE):
+    """The libraries of that folder's pom.xml."""
+    jars = ROOT / f"build/{folder.name}-jars"
     subprocess.run(
-        ["mvn", "--quiet", "dependency:copy-dependencies", f"-DoutputDirectory={jars}"], cwd=here, check=True
+        ["mvn", "--quiet", "dependency:copy-dependencies", f"-DoutputDirectory={jars}"], cwd=folder, check=True
     )
-    return ("java", "-cp", f"{jars}/*", here / source)
+    return f"{jars}/*"
+
+
+def java_command(source):
+    """Runs a program of this folder."""
+    return ("java", "-cp", class_path(), HERE / source)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ ORDER = [
     *("catalog", "client", "table", "buffer", "transaction", "keys"),
     *("pushdown", "executor", "planner"),
     *("replication", "ddl", "access", "files", "external"),
-    *("maintenance", "tiering"),
+    *("maintenance", "tiering", "rest"),
     "entry",
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?P<path>(?:postgres|\.\.)/[^">]*)')

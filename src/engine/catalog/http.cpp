@@ -72,13 +72,4 @@ HttpResponse SendHttp(const HttpRequest& request) {
   }
 }
 
-std::string PercentEncoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text) {
-    const bool is_plain = c < 0x80 && (std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.');
-    encoded += is_plain ? std::string(1, static_cast<char>(c)) : std::format("%{:02X}", c);
-  }
-  return encoded;
-}
-
 }  // namespace firn::engine

@@ -21,6 +21,4 @@ struct HttpResponse {
 // Redirects are not followed, since they could send the credentials in the headers to another host.
 HttpResponse SendHttp(const HttpRequest& request);
 
-std::string PercentEncoded(std::string_view text);
-
 }  // namespace firn::engine

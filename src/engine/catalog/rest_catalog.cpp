@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "protocol/wire.h"
 
 namespace firn::engine {

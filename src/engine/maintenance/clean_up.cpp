@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/url.h"
+#include "engine/external/registration.h"
 #include "engine/maintenance/folder_contents.h"
 #include "engine/parallel.h"
 #include "engine/table_versions.h"
@@ -54,6 +55,7 @@ void ThinMissedFiles(Job& job, const iceberg::TableMetadata& table, const std::v
 
 protocol::PlanExpiryRequest::Reply PlanExpiry(Job& job, const protocol::PlanExpiryRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
+  if (!iceberg::MayDeleteFiles(*table)) return {};
   iceberg::ExpiryRule rule = request.rule;
   rule.now_ms = iceberg::NextTimestamp(*table->document);
   const std::set<int64_t> expired = iceberg::ExpiredSnapshots(*table, rule);
@@ -102,10 +104,12 @@ int64_t DeleteFiles(Job& job, const protocol::DeleteFilesRequest& request) {
 }
 
 protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::DeleteTableRequest& request) {
+  std::vector<storage::ListedFile> files = ListTable(job, request.folder, /*with_partition_folders=*/true);
   std::set<std::string> reachable;
   try {
-    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location),
-                                        /*is_lenient=*/true);
+    const auto table = job.engine.metadata.Table(request.metadata_location);
+    if (IsRegisteredElsewhere(*table, files) || !iceberg::MayDeleteFiles(*table)) return {.is_done = true};
+    reachable = iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/true);
   } catch (const Error& error) {
     if (error.code != sqlstate::kUndefinedFile && error.code != sqlstate::kDataCorrupted) throw;
   }
@@ -114,7 +118,7 @@ protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::Delete
   std::vector<std::string> others_data;
   std::vector<std::string> others_metadata;
   std::vector<std::string> own;
-  for (storage::ListedFile& file : ListTable(job, request.folder, /*with_partition_folders=*/true)) {
+  for (storage::ListedFile& file : files) {
     if (file.url == request.metadata_location) continue;
     if (iceberg::FileTag::Of(file.url).value_or(iceberg::FileTag{}).owner == request.owner ||
         IsUnfinishedThinning(file.url) || IsOwnerMark(file.url)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/url.h"
+#include "engine/external/registration.h"
 #include "iceberg/expiry.h"
 #include "storage/location.h"
 
@@ -53,7 +54,9 @@ std::string MarkOwner(Job& job, const std::string& folder) {
   return path;
 }
 
-bool IsOwnerMark(const std::string& url) { return url.ends_with(kOwnerMarkSuffix) && iceberg::FileTag::Of(url); }
+bool IsOwnerMark(const std::string& url) {
+  return (url.ends_with(kOwnerMarkSuffix) && iceberg::FileTag::Of(url)) || IsRegistrationMark(url);
+}
 
 std::set<std::string> NeededFiles(Job& job, const iceberg::TableMetadata& table,
                                   const std::vector<storage::ListedFile>& files, bool is_lenient) {

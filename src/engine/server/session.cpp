@@ -4,10 +4,12 @@
 #include <mutex>
 
 #include "common/descriptor.h"
+#include "engine/catalog/served_tables.h"
 #include "engine/external/add_files.h"
 #include "engine/external/external_table.h"
 #include "engine/external/file_transfer.h"
 #include "engine/external/outside_commit.h"
+#include "engine/external/registration.h"
 #include "engine/external/started_commits.h"
 #include "engine/lookup/digests.h"
 #include "engine/lookup/lookup.h"
@@ -20,6 +22,7 @@
 #include "engine/scan/places.h"
 #include "engine/server/row_requests.h"
 #include "engine/store_probe.h"
+#include "engine/table_folder.h"
 #include "engine/table_versions.h"
 #include "engine/write/final_files.h"
 #include "engine/write/rewrite.h"
@@ -84,6 +87,14 @@ class RequestHandler {
   void operator()(const protocol::NumberVersionRequest& request) { Reply(NumberVersion(job_, request)); }
   void operator()(const protocol::ReportRequest& request) { Reply(Report(job_, request)); }
   void operator()(const protocol::ProbeStoreRequest& request) { Reply(ProbeStore(job_, request)); }
+
+  void operator()(const protocol::MetadataTextRequest& request) { Reply(MetadataText(job_, request)); }
+  void operator()(const protocol::TableFolderRequest& request) { Reply(NewTableFolder(request.place)); }
+  void operator()(const protocol::StageTableRequest& request) { Reply(StageTable(request)); }
+  void operator()(const protocol::UpdateTableRequest& request) { Reply(UpdateTable(job_, request)); }
+  void operator()(const protocol::InspectTableRequest& request) { Reply(InspectTable(job_, request)); }
+  void operator()(const protocol::RegisterTableRequest& request) { Reply(RegisterTable(job_, request)); }
+  void operator()(const protocol::BlankVersionRequest& request) { Reply(WriteBlankVersion(job_, request)); }
 
   void operator()(protocol::LookupRequest& request) { AnswerLookup(job_, channel_, std::move(request)); }
   void operator()(const protocol::BoundsRequest& request) { Reply(BoundsOf(job_, request)); }

@@ -39,6 +39,15 @@ std::string OwnerIdOf(Oid database) {
                                                     static_cast<int>(identity.size()), 0));
 }
 
+Error NotOwned(const char* code, std::string message, const std::string& owner) {
+  if (owner == kNoOwner) {
+    return {code, std::move(message), "It was registered, and has not been adopted.",
+            "Once no other catalog has the table, pass it to firn.adopt."};
+  }
+  return {code, std::move(message),
+          "This one is a copy, a restored backup or a promoted standby of the one that made the table.", kNotOwnedHint};
+}
+
 std::string FileTag() {
   const FullTransactionId transaction = Pg(GetTopFullTransactionId);
   return std::format("{}-{}", OwnerId(), U64FromFullTransactionId(transaction));

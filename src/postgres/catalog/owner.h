@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "common/error.h"
 #include "postgres/pg/server.h"
 
 namespace firn {
@@ -13,9 +14,12 @@ std::string OwnerId();
 // The same for another database of this server.
 std::string OwnerIdOf(Oid database);
 
+// In the place of an OwnerId, for a table that no database has claimed: one that was registered and not adopted, or
+// dropped with the wish to keep its files.
+inline constexpr char kNoOwner[] = "none";
+
 // For a message about a table whose owner is not this database.
-inline constexpr char kNotOwnedDetail[] =
-    "This one is a copy, a restored backup or a promoted standby of the one that made the table.";
+Error NotOwned(const char* code, std::string message, const std::string& owner);
 inline constexpr char kNotOwnedHint[] = "If that one is gone for good, run SELECT firn.adopt().";
 
 // Goes into the name of each file that this transaction writes, so that VACUUM can tell the files of a transaction that

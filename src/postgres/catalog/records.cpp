@@ -59,6 +59,12 @@ void ReplaceDefinition(Oid relid, const Definition& definition) {
   CatalogTable(kDefinitions, RowExclusiveLock).Replace(relid, ToRow(relid, definition));
 }
 
+void SetOwner(Oid relid, const std::string& owner) {
+  Definition definition = FindDefinition(relid).value();
+  definition.owner = owner;
+  ReplaceDefinition(relid, definition);
+}
+
 std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot) {
   const CatalogTable pointers(kPointers, AccessShareLock);
   const auto known = last_pointers.find(relid);
@@ -162,7 +168,7 @@ void RegisterTable(Oid relid, const Definition& definition, const protocol::Tabl
   CatalogTable(kDefinitions, RowExclusiveLock).Insert(ToRow(relid, definition));
   CatalogTable(kPointers, RowExclusiveLock)
       .Insert({int64_t{relid}, version.metadata_location, std::monostate{}, version.rows, version.bytes, int64_t{0},
-               int64_t{0}});
+               int64_t{version.adds_outside_files ? 1 : 0}});
 }
 
 void UnregisterTable(Oid relid) {

@@ -41,6 +41,7 @@ struct MetadataPointer {
 
 std::optional<Definition> FindDefinition(Oid relid);
 void ReplaceDefinition(Oid relid, const Definition& definition);
+void SetOwner(Oid relid, const std::string& owner);
 
 // A null `snapshot` means the newest committed pointer.
 std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot);

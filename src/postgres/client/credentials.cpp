@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "common/url.h"
+#include "postgres/client/rest_process.h"
 #include "postgres/pg/option_list.h"
 #include "postgres/pg/support.h"
 
@@ -40,11 +41,7 @@ std::string_view StoreOf(std::string_view location) {
   return IsAzureScheme(SchemeOf(location)) ? "azure" : SchemeOf(location);
 }
 
-std::string LocationOf(const OptionList& server) {
-  std::string location = CanonicalUrl(server.Get("location"));
-  while (location.ends_with('/')) location.pop_back();
-  return location;
-}
+std::string LocationOf(const OptionList& server) { return CanonicalFolder(server.Get("location")); }
 
 std::vector<ForeignServer*> StoreServers() {
   std::vector<ForeignServer*> servers;
@@ -69,7 +66,8 @@ StoreCredentials KeyOfServer(const ForeignServer& server) {
   OptionList own = OptionList::OfUserMapping(server.serverid, GetUserId());
   // Our worker runs as the bootstrap superuser, who seldom has a mapping, so it uses that of the server's owner.
   const bool is_our_worker =
-      MyBgworkerEntry != nullptr && std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0;
+      MyBgworkerEntry != nullptr && std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0 &&
+      std::strcmp(MyBgworkerEntry->bgw_function_name, kRestWorkerFunction) != 0;  // That one is a user's.
   if (own.items().empty() && is_our_worker) own = OptionList::OfUserMapping(server.serverid, server.owner);
   StoreCredentials key{LocationOf(shared), ToUtf8(server.servername)};
   bool has_secret = false;

@@ -7,7 +7,7 @@
 
 #include "common/text.h"
 #include "postgres/client/credentials.h"
-#include "postgres/client/supervisor.h"
+#include "postgres/client/programs.h"
 #include "postgres/pg/support.h"
 #include "postgres/settings/settings.h"
 
@@ -47,7 +47,7 @@ Descriptor TryConnect() {
 }
 
 void CheckEngineIsInstalled() {
-  const char* path = Pg(EnginePath);
+  const char* path = Pg(ProgramPath, kEngineProgram);
   if (access(path, X_OK) == 0) return;
   const std::string reason = std::strerror(errno);
   throw Error(sqlstate::kNotInPrerequisiteState, "could not run the pg_firn engine " + Quoted(path), Sentence(reason),
@@ -74,7 +74,8 @@ WaitEvent WaitEventFor(const decltype(protocol::Request::body)& body) {
   using namespace protocol;  // NOLINT(google-build-using-namespace)
   if (HoldsOneOf<QueryRequest, LookupRequest, ReadFileRequest>(body)) return WaitEvent::kEngineQuery;
   if (HoldsOneOf<WriteRequest, FinalFilesRequest, SortRowsRequest, ExportRequest>(body)) return WaitEvent::kEngineWrite;
-  if (HoldsOneOf<CommitRequest, CreateTableRequest, AlterTableRequest, HistoryRequest, NumberVersionRequest>(body))
+  if (HoldsOneOf<CommitRequest, CreateTableRequest, AlterTableRequest, HistoryRequest, NumberVersionRequest,
+                 UpdateTableRequest>(body))
     return WaitEvent::kEngineCommit;
   if (HoldsOneOf<CompactRequest, CatchUpRequest, PlanExpiryRequest, ExpireRequest, SweepRequest, DeleteFilesRequest,
                  DeleteTableRequest, CopyTableRequest, EvictRequest>(body))

@@ -1,7 +1,5 @@
 #include "postgres/client/supervisor.h"
 
-#include <dlfcn.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +7,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "postgres/client/programs.h"
+#include "postgres/client/rest_process.h"
 #include "postgres/pg/server.h"
 #include "postgres/pg/versions/results.h"
 #include "postgres/pg/wait_events.h"
@@ -25,22 +25,10 @@ constexpr int kHealthyLifetimeMs = 200;
 
 EngineProcess* engine_process = nullptr;
 
-[[noreturn]] void BecomeEngine(const char* path, pid_t supervisor) {
-  // The engine keeps nothing that a commit needs, so it may be killed with this worker, which ends with the postmaster.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != supervisor) _exit(1);
-  execl(path, path, psprintf(INT64_FORMAT, MemoryLimitBytes()), psprintf(INT64_FORMAT, CacheSizeBytes()),
-        psprintf("%d", StoreTimeoutSeconds()), kHasInfiniteIntervals ? "1" : "0", nullptr);
-  write_stderr("pg_firn: could not run \"%s\": %m\n", path);
-  _exit(1);
-}
-
-pid_t StartEngine(const char* path) {
-  const pid_t supervisor = getpid();
-  fflush(nullptr);
-  const pid_t engine = fork();
-  if (engine == 0) BecomeEngine(path, supervisor);
-  if (engine < 0) ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not start firn-engine: %m"));
+pid_t StartEngine() {
+  const pid_t engine = StartProgram(
+      kEngineProgram, {psprintf(INT64_FORMAT, MemoryLimitBytes()), psprintf(INT64_FORMAT, CacheSizeBytes()),
+                       psprintf("%d", StoreTimeoutSeconds()), kHasInfiniteIntervals ? "1" : "0"});
   engine_process->started_at = GetCurrentTimestamp();
   ++engine_process->starts;
   engine_process->pid = engine;
@@ -49,14 +37,18 @@ pid_t StartEngine(const char* path) {
 }
 
 void Pause(long milliseconds) {
-  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-            WaitEventInfo(WaitEvent::kSupervisorMain));
+  const pgsocket rest = RestProcessSocket();
+  WaitLatchOrSocket(
+      MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (rest != PGINVALID_SOCKET ? WL_SOCKET_READABLE : 0),
+      rest, milliseconds, WaitEventInfo(WaitEvent::kSupervisorMain));
   ResetLatch(MyLatch);
   CHECK_FOR_INTERRUPTS();
-  if (ConfigReloadPending != 0) {
+  const bool reloads = ConfigReloadPending != 0;
+  if (reloads) {
     ConfigReloadPending = 0;
     ProcessConfigFile(PGC_SIGHUP);
   }
+  if (ShutdownRequestPending == 0) TendRestProcess(reloads);
 }
 
 // Waits until the engine has ended. Returns true if it was killed, and false if it failed by itself.
@@ -75,16 +67,6 @@ bool Supervise(pid_t engine) {
 }
 
 }  // namespace
-
-char* EnginePath() {
-  Dl_info library{};
-  if (dladdr(reinterpret_cast<void*>(&RegisterEngineSupervisor), &library) == 0) {
-    elog(ERROR, "could not find the file of pg_firn's library");
-  }
-  char* folder = pstrdup(library.dli_fname);
-  get_parent_directory(folder);
-  return psprintf("%s/firn-engine", folder);
-}
 
 const EngineProcess& CurrentEngineProcess() { return *engine_process; }
 
@@ -111,11 +93,11 @@ extern "C" PGDLLEXPORT void firn_supervisor_main(Datum /*argument*/) {
   BackgroundWorkerUnblockSignals();
 
   engine_process->pid = 0;
-  const char* path = EnginePath();
+  TendRestProcess(/*has_reloaded=*/false);
   int pause = kFirstPauseMs;
   while (ShutdownRequestPending == 0) {
     const TimestampTz started = GetCurrentTimestamp();
-    const bool was_killed = Supervise(StartEngine(path));
+    const bool was_killed = Supervise(StartEngine());
     engine_process->pid = 0;
     const bool was_healthy =
         was_killed || TimestampDifferenceExceeds(started, GetCurrentTimestamp(), kHealthyLifetimeMs);

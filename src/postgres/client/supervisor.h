@@ -5,11 +5,8 @@
 
 namespace firn {
 
-// Registers the background worker that starts firn-engine, restarts it and stops it with the server.
+// Registers the background worker that starts firn-engine and firn-rest, restarts them and stops them with the server.
 void RegisterEngineSupervisor();
-
-// The path of firn-engine, which is installed beside this library. Call it through Pg.
-char* EnginePath();
 
 // Written by that worker, and seen by all processes.
 struct EngineProcess {

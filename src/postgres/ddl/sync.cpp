@@ -11,6 +11,7 @@
 #include "postgres/catalog/owner.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/ddl/design.h"
+#include "postgres/ddl/existing_table.h"
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/unfilled.h"
 #include "postgres/pg/pg_class.h"
@@ -57,6 +58,8 @@ void Create(Relation relation) {
   CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  if (const auto* existing = FindExistingTable(RelationGetNamespace(relation), RelationGetRelationName(relation)))
+    return RegisterExistingTable(relation, *layout, *existing);
   protocol::CreateTableRequest request = NewTableRequestFor(relation, *layout);
   request.design = DesignOf(relation, *layout);
   const protocol::TableVersion version = AskEngine(request, FileTag());

@@ -4,9 +4,11 @@
 #include "postgres/entry/hooks.h"
 
 #include "postgres/catalog/dropped_databases.h"
+#include "postgres/catalog/namespace_properties.h"
 #include "postgres/catalog/unpublishable.h"
 #include "postgres/ddl/alter_table.h"
 #include "postgres/ddl/create_table.h"
+#include "postgres/ddl/existing_table.h"
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/publishing.h"
@@ -16,6 +18,7 @@
 #include "postgres/entry/old_signatures.h"
 #include "postgres/entry/pg_lake.h"
 #include "postgres/external/follow_schema.h"
+#include "postgres/external/registration.h"
 #include "postgres/external/rest_table.h"
 #include "postgres/files/statements.h"
 #include "postgres/keys/unchecked_rows.h"
@@ -62,6 +65,17 @@ Oid TableOfConcurrentDrop(const Node* statement) {
   return Pg(IndexGetRelation, index, /*missing_ok=*/true);
 }
 
+void CreateIcebergTable(Node* statement, StatementContext& context, const auto& run) {
+  auto* plain = FIRN_AS(CreateStmt, statement);
+  if (AsksToRegister(statement)) context.existing = PrepareRegistration(plain);
+  ExistingTable* existing = FindExistingTable(statement);
+  if (existing != nullptr) CompleteStatement(plain, *existing);
+  context.creation = PrepareCreation(statement);
+  run();
+  context.creation.reset();
+  if (existing != nullptr) FinishExistingTable(*existing);
+}
+
 // `run` has PostgreSQL execute the statement that it is given.
 void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, const auto& run) {
   const auto editable = [&] {
@@ -96,9 +110,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   if (FileLoad::IsAskedFor(planned->utilityStmt)) load.emplace(reinterpret_cast<CreateStmt*>(editable()));
 
   if (CreatesIcebergTable(planned->utilityStmt) && !KeepTemporaryTableInHeap(editable())) {
-    context.creation = PrepareCreation(editable());
-    run(planned, is_read_only);
-    context.creation.reset();
+    CreateIcebergTable(planned->utilityStmt, context, [&] { run(planned, is_read_only); });
   } else if (IsA(planned->utilityStmt, AlterTableStmt)) {
     context.alteration = PrepareAlteration(planned->utilityStmt, editable);
     run(planned, is_read_only);
@@ -190,6 +202,7 @@ void OnObjectAccess(ObjectAccessType access, Oid catalog, Oid object, int part, 
   if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
   Enter([&] {
     if (catalog == DatabaseRelationId && access == OAT_DROP) return NoteDroppedDatabase(object);
+    if (catalog == NamespaceRelationId && access == OAT_DROP) return ReplaceNamespaceProperties(object, {});
     if (catalog == ForeignTableRelationId) return ForgetLayouts();
     if (catalog == RelationRelationId) return OnRelationAccess(access, object, part);
     Oid table = InvalidOid;

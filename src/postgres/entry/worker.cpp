@@ -10,6 +10,7 @@
 #include "postgres/pg/option_list.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/pg/sql.h"
+#include "postgres/rest/worker.h"
 #include "postgres/tiering/policies.h"
 
 extern "C" {
@@ -119,6 +120,11 @@ PGDLLEXPORT void firn_flush_request_main(Datum segment) {
 PGDLLEXPORT void firn_move_request_main(Datum segment) {
   firn::SetUpSignals();
   firn::Enter([&] { firn::AnswerMoveRequest(segment); });
+}
+
+PGDLLEXPORT void firn_rest_main(Datum /*argument*/) {
+  firn::SetUpSignals();
+  firn::Enter(firn::RunRestWorker);
 }
 
 PGDLLEXPORT void firn_folders_main(Datum segment) {

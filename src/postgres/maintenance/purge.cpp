@@ -90,9 +90,10 @@ class Purge {
   }
 
   void CheckMayStart() const {
-    if (steps_.layout().definition.owner != OwnerId()) {
-      throw CannotPurge(sqlstate::kNotInPrerequisiteState,
-                        std::string("Another database may be using its files. ") + kNotOwnedDetail, kNotOwnedHint);
+    if (const std::string& owner = steps_.layout().definition.owner; owner != OwnerId()) {
+      const Error reason = NotOwned(sqlstate::kNotInPrerequisiteState, "", owner);
+      throw CannotPurge(sqlstate::kNotInPrerequisiteState, "Another database may be using its files. " + reason.detail,
+                        reason.hint);
     }
     CheckNoRefs();
   }

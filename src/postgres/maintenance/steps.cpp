@@ -278,9 +278,9 @@ void MaintenanceSteps::DeleteQueuedFiles(const DeletionHorizon& horizon) {
       const Definition& table = layout_->definition;
       if (table.owner != OwnerId()) {
         if (mode_.is_worker && totals_.expired_snapshots == 0) return;
-        Tell(WARNING, {sqlstate::kWarning,
-                       "not deleting files of " + TableName(relid_) + ", which another database may be using",
-                       kNotOwnedDetail, kNotOwnedHint});
+        Tell(WARNING, NotOwned(sqlstate::kWarning,
+                               "not deleting files of " + TableName(relid_) + ", which another database may be using",
+                               table.owner));
         return;
       }
       std::vector<std::string> paths = TakeDeletableFiles(table.uuid, horizon);

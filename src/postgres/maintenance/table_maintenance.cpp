@@ -88,6 +88,7 @@ void DeleteDroppedTable(const DroppedTable& table, const DeletionHorizon& horizo
   }
   if (!is_ours) {
     ForgetDroppedTable(table.uuid);
+    if (table.owner == kNoOwner) return;
     Tell(WARNING, {sqlstate::kWarning, "not deleting the files of a dropped table in " + Quoted(table.folder),
                    "Another database made it, and may be using them.",
                    "Once none does, firn.delete_abandoned_tables can delete them."});

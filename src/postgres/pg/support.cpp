@@ -2,10 +2,6 @@
 
 #include "common/text.h"
 
-extern "C" {
-#include "catalog/pg_namespace.h"
-}
-
 namespace firn {
 
 std::string ToUtf8(std::string_view server_text) {

@@ -17,6 +17,8 @@ enum class WaitEvent : uint8_t {
   kPurgeDelay,
   kFlushDelay,
   kLauncherMain,
+  kRestWorkerMain,
+  kCatalogDelay,
   kSupervisorMain,
 };
 

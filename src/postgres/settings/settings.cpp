@@ -1,5 +1,6 @@
 #include "postgres/settings/settings.h"
 
+#include "common/url.h"
 #include "postgres/pg/support.h"
 
 namespace firn {
@@ -27,6 +28,12 @@ bool enable_pushdown = true;
 bool write_buffer = false;
 bool allow_rewrite = false;
 
+constexpr int kDefaultRestWorkers = 3;
+constexpr int kDefaultRestTimeoutSeconds = 60;
+
+RestSettings rest{.workers = kDefaultRestWorkers, .timeout_seconds = kDefaultRestTimeoutSeconds};
+bool checks_outside_rows = true;
+
 // Scripts that were written for pg_lake set three of these under its names.
 constexpr char kPrefixAlias[] = "pg_lake_iceberg.default_location_prefix";
 constexpr char kCopyOnWriteAlias[] = "pg_lake_table.copy_on_write_threshold";
@@ -44,6 +51,31 @@ void DefinePgLakeSettings() {
   DefineCustomIntVariable(kCopyOnWriteAlias, "pg_lake's name for firn.copy_on_write_threshold.", nullptr,
                           &pg_lake_copy_on_write_percent, kDefaultCopyOnWritePercent, 0, 100, PGC_USERSET, 0, nullptr,
                           nullptr, nullptr);
+}
+
+bool CheckRestAddress(char** address, void** /*extra*/, GucSource /*source*/) {
+  if (**address == '\0' || HostAndPort::Of(*address)) return true;
+  GUC_check_errhint("Give a host and a port, such as 'localhost:8181'.");
+  return false;
+}
+
+void DefineRestSettings() {
+  DefineCustomStringVariable("firn.rest_listen", "Host and port on which to serve Iceberg's REST catalog protocol.",
+                             nullptr, &rest.address, "", PGC_SIGHUP, 0, CheckRestAddress, nullptr, nullptr);
+  DefineCustomStringVariable("firn.rest_cert_file", "The REST catalog's certificate for TLS.", nullptr,
+                             &rest.certificate_file, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY, nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("firn.rest_key_file", "The private key of that certificate.", nullptr, &rest.key_file, "",
+                             PGC_SIGHUP, GUC_SUPERUSER_ONLY, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("firn.rest_allow_plain_http", "Lets the REST catalog listen beyond loopback without TLS.",
+                           nullptr, &rest.allows_plain_http, false, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("firn.rest_workers", "Background workers that may answer REST requests at once.", nullptr,
+                          &rest.workers, kDefaultRestWorkers, 1, 256, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("firn.rest_timeout", "Time after which a REST request is cancelled.", nullptr,
+                          &rest.timeout_seconds, kDefaultRestTimeoutSeconds, 1, SECS_PER_DAY, PGC_SUSET, GUC_UNIT_S,
+                          nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("firn.check_outside_rows",
+                           "Reads the rows that another engine commits, to check constraints.", nullptr,
+                           &checks_outside_rows, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
 }
 
 // Whether pg_lake's name was set more specifically than ours: by SET rather than in a file, say.
@@ -86,6 +118,7 @@ void DefineSettings(void (*on_branch_change)(const char* name, void* extra)) {
                            nullptr, &write_buffer, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   DefineCustomBoolVariable("firn.allow_rewrite", "Lets ALTER TABLE rewrite all data files of an Iceberg table.",
                            nullptr, &allow_rewrite, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineRestSettings();
   DefinePgLakeSettings();
   MarkGUCPrefixReserved("firn");
 }
@@ -113,6 +146,10 @@ int FileRetentionSeconds() { return retention_seconds; }
 std::string BranchSetting() { return std::strcmp(branch, "main") == 0 ? "" : ToUtf8(branch); }
 
 bool NewTablesGetWriteBuffer() { return write_buffer; }
+
+const RestSettings& CurrentRestSettings() { return rest; }
+
+bool ChecksOutsideRows() { return checks_outside_rows; }
 
 bool IsRewriteAllowed() { return allow_rewrite; }
 

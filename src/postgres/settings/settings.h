@@ -18,7 +18,20 @@ int FileRetentionSeconds();
 bool IsRewriteAllowed();
 bool IsPushdownEnabled();
 bool NewTablesGetWriteBuffer();
+bool ChecksOutsideRows();
 // Empty for main.
 std::string BranchSetting();
+
+// The settings firn.rest_*. Texts are empty when unset.
+struct RestSettings {
+  char* address = nullptr;
+  char* certificate_file = nullptr;
+  char* key_file = nullptr;
+  bool allows_plain_http = false;
+  int workers = 0;
+  int timeout_seconds = 0;
+};
+
+const RestSettings& CurrentRestSettings();
 
 }  // namespace firn

@@ -68,6 +68,40 @@ CREATE TABLE firn.table_bounds (
   bounds text NOT NULL
 ) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
 
+-- The REST catalog.
+
+CREATE TABLE firn.rest_secret_records (
+  id text COLLATE "C" PRIMARY KEY,
+  hash text NOT NULL,
+  database oid NOT NULL,
+  role oid NOT NULL,
+  created_at timestamptz NOT NULL
+) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
+
+CREATE TABLE firn.namespace_properties (
+  namespace oid PRIMARY KEY,
+  properties text NOT NULL
+) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
+
+-- A secret is a way in that pg_hba.conf does not govern, so only superusers may make one at first.
+CREATE FUNCTION firn.create_rest_secret(role regrole) RETURNS text
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_create_rest_secret';
+COMMENT ON FUNCTION firn.create_rest_secret IS 'returns a new secret, by which the role logs in to the REST catalog';
+REVOKE ALL ON FUNCTION firn.create_rest_secret FROM PUBLIC;
+
+CREATE FUNCTION firn.revoke_rest_secret(id text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'firn_revoke_rest_secret';
+COMMENT ON FUNCTION firn.revoke_rest_secret IS 'ends a secret that firn.rest_secrets lists';
+
+-- A copy of a database has its original's rows, whose secrets lead to the original.
+CREATE VIEW firn.rest_secrets WITH (security_barrier) AS
+SELECT s.id, s.role::regrole AS role, s.created_at
+FROM firn.rest_secret_records s
+JOIN pg_roles r ON r.oid = s.role
+JOIN pg_database d ON d.oid = s.database AND d.datname = current_database()
+WHERE pg_has_role(r.oid, 'USAGE');
+GRANT SELECT ON firn.rest_secrets TO PUBLIC;
+
 CREATE FUNCTION firn.flush(t regclass) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'firn_flush';
 COMMENT ON FUNCTION firn.flush IS 'moves the committed rows of a write buffer to the table''s files';
 
@@ -93,7 +127,8 @@ SELECT current_database()::text COLLATE "default" AS catalog_name,
        n.nspname::text COLLATE "default" AS table_namespace,
        c.relname::text COLLATE "default" AS table_name,
        firn.catalog_location(p.relid, p.metadata_location, false, false) AS metadata_location,
-       firn.catalog_location(p.relid, p.previous_metadata_location, true, false) AS previous_metadata_location
+       firn.catalog_location(p.relid, p.previous_metadata_location, true, false) AS previous_metadata_location,
+       text 'TABLE' AS iceberg_type
 FROM firn.table_pointers p
 JOIN pg_class c ON c.oid = p.relid
 JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -13,6 +13,7 @@
 #include <set>
 #include "iceberg/values/schema.h"
 #include "postgres/pg/option_list.h"
+#include "protocol/catalog_messages.h"
 
 namespace firn {
 
@@ -22,6 +23,15 @@ struct TableCreation {
   bool has_query = false;
   std::vector<AttrNumber> computed_numerics;
   Oid table_to_fill = InvalidOid;  // With a query, once the table exists.
+};
+
+// An Iceberg table that exists before the CREATE TABLE that gives it a relation. See ddl/existing_table.h.
+struct ExistingTable {
+  Oid schema = InvalidOid;
+  std::string name;
+  protocol::DescribedTable table;
+  std::string owner;
+  bool has_given_design = false;  // The statement has columns or options of its own, which the table is to follow.
 };
 
 // An ALTER TABLE of any table, since an Iceberg table may be among its children.
@@ -70,6 +80,7 @@ struct StatementContext {
 
   StatementContext* const outer;
   std::optional<TableCreation> creation;
+  std::optional<ExistingTable> existing;
   std::optional<TableAlteration> alteration;
   std::map<Oid, TableRewrite> rewrites;  // The outermost ALTER TABLE holds them all.
   bool fills_view = false;               // It creates or refreshes a materialized view...

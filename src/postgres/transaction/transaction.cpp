@@ -414,6 +414,10 @@ void DiscardOnAbort(const std::vector<std::string>& paths) {
   if (state.stage == Stage::kPreparing && !paths.empty()) RefusePrepare();
 }
 
+void DiscardAtEnd(const std::vector<std::string>& paths) {
+  std::ranges::copy(paths, std::back_inserter(state.garbage));
+}
+
 void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot) {
   if (!UsesBuffer(layout)) CheckNoRemovalSince(layout, snapshot);
 }

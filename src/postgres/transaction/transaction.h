@@ -105,6 +105,9 @@ bool LocksOnlySingleRows(CommandId command);
 // Has these new files deleted if the current (sub)transaction aborts. Throws Error after our pre-prepare callback.
 void DiscardOnAbort(const std::vector<std::string>& paths);
 
+// Has them deleted however the transaction ends.
+void DiscardAtEnd(const std::vector<std::string>& paths);
+
 // Above READ COMMITTED, heap raises 40001 for a row that was changed since the snapshot. We know only whether any row
 // of the table was, and raise it then. The caller holds the lock on all rows. With a write buffer it
 // does nothing, since rows are checked one by one.

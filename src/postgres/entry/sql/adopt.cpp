@@ -15,12 +15,6 @@
 namespace firn {
 namespace {
 
-void SetOwner(Oid relid, const std::string& owner) {
-  Definition definition = FindDefinition(relid).value();
-  definition.owner = owner;
-  ReplaceDefinition(relid, definition);
-}
-
 // Adopting must work while the store cannot be reached.
 void MarkOwner(Oid relid) {
   try {
@@ -63,7 +57,8 @@ Datum Adopt(const Call& call) {
   std::set<std::string> predecessors;
   for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
     const std::string owner = FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner;
-    if (call.IsNull(0) && owner == OwnerId()) continue;
+    // A registered table may still be in another catalog, so it must be named.
+    if (call.IsNull(0) && (owner == OwnerId() || owner == kNoOwner)) continue;
     predecessors.insert(owner);
     CheckOwner(relid);
     LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
