@@ -29,6 +29,11 @@ find_library(CURL_LIBRARY curl REQUIRED)
 find_library(JEMALLOC_LIBRARY jemalloc REQUIRED)
 find_library(ARROW_LIBRARY arrow REQUIRED)
 find_library(PARQUET_LIBRARY parquet REQUIRED)
+# Arrow brings these.
+foreach(name aws-cpp-sdk-s3 aws-cpp-sdk-core aws-crt-cpp azure-core)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  list(APPEND CLOUD_LIBRARIES ${${name}_LIBRARY})
+endforeach()
 
 # build/stage is laid out as an installation, which scripts/cluster points PostgreSQL at.
 set(FIRN_STAGE ${CMAKE_BINARY_DIR}/stage)
@@ -37,7 +42,7 @@ firn_library(firn_common common)
 firn_library(firn_values iceberg/values firn_common nlohmann_json::nlohmann_json)
 firn_library(firn_iceberg iceberg firn_values ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA ${SNAPPY_LIBRARY}
              ${ZSTD_LIBRARY} ${ROARING_LIBRARY})
-firn_library(firn_storage storage firn_common ZLIB::ZLIB ${CRC32C_LIBRARY} ${ARROW_LIBRARY})
+firn_library(firn_storage storage firn_common ZLIB::ZLIB ${CRC32C_LIBRARY} ${ARROW_LIBRARY} ${CLOUD_LIBRARIES})
 firn_library(firn_protocol protocol firn_values)
 add_subdirectory(src/engine)
 add_subdirectory(src/rest_server)

@@ -6,7 +6,7 @@ PACKAGE := scripts/env env PYTHONPATH=tools python -m firn_tools.package
 # The major version of PostgreSQL to build for and test on.
 export FIRN_PG := $(or $(PG),$(FIRN_PG),18)
 
-.PHONY: build package install demo test test-all test-short test-package test-clone keep-release test-long test-peers test-clients test-spark test-tpc test-regress test-isolation test-sanitized fuzz torture lint format bench clean
+.PHONY: build package install demo test test-all test-short test-package test-clone keep-release test-long test-peers test-clients test-spark test-trino test-tpc test-regress test-isolation test-sanitized fuzz torture lint format bench clean
 
 build:
 	@scripts/build
@@ -27,7 +27,7 @@ test:
 	$(ENV) pytest -n 2 $(ARGS)
 
 # What CI leaves out for want of time. The first failure stops it.
-test-all: test test-sanitized test-peers test-clients test-spark test-tpc test-regress test-isolation test-package
+test-all: test test-sanitized test-peers test-clients test-spark test-trino test-tpc test-regress test-isolation test-package
 	for major in 15 16 17; do $(MAKE) test-short PG=$$major || exit; done
 
 # What differs most between versions of PostgreSQL.
@@ -51,7 +51,7 @@ keep-release: build
 test-long: build
 	$(ENV) pytest tests/sql -n 2 --seeds 100 -k 'random or lookup_finds or never_deadlock or notices_no_move' $(ARGS)
 
-# Iceberg's own REST server, Azurite and pg_partman.
+# Iceberg's own REST server and compatibility kit, Azurite and pg_partman.
 test-peers: build
 	$(ENV) pytest tests/peers $(ARGS)
 
@@ -61,6 +61,9 @@ test-clients: build
 
 test-spark: build
 	$(ENV) --spark pytest tests/spark $(ARGS)
+
+test-trino: build
+	$(ENV) --trino pytest tests/trino $(ARGS)
 
 test-tpc: build
 	$(ENV) pytest tests/tpc -s $(ARGS)

@@ -13,6 +13,7 @@
 #include "engine/metadata_thinner.h"
 #include "engine/row_moves.h"
 #include "engine/store_io.h"
+#include "engine/version_hints.h"
 #include "iceberg/metadata_store.h"
 #include "storage/any_store.h"
 
@@ -54,6 +55,7 @@ class Engine {
   DataFiles data_files;
   iceberg::MetadataStore metadata;
   MetadataThinner thinner;
+  VersionHints hints{store};
   LruCache<PositionSet> deleted_positions;  // By data file and the delete files that apply to it.
   LookupCache lookup_cache;
   RecentMoves moves;

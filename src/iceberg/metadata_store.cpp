@@ -124,6 +124,11 @@ SharedState MetadataStore::State(const std::string& address) {
   return states_.Put(address, *table, MemoryOf(*table));
 }
 
+void MetadataStore::Forget(const std::string& path) {
+  tables_.Erase(path);
+  states_.Erase(path);
+}
+
 std::string MetadataStore::ReadText(const std::string& path) {
   const auto read = [&] { return ParseFile(path, [&] { return GunzipIfCompressed(io_.Read(path)); }); };
   try {

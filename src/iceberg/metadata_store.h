@@ -31,6 +31,8 @@ class MetadataStore {
   SharedMetadata Table(const std::string& address);
   // The same, for a scan. The cache holds far more of these, so a query over many tables parses none of them again.
   SharedState State(const std::string& address);
+  // For a file whose name may have been used before, as those of Hadoop's catalog are.
+  void Forget(const std::string& path);
   // Another engine's table. That engine may replace a metadata.json under the same name, so the file is read every
   // time, and only its parsing is cached.
   SharedMetadata ExternalTable(const std::string& path, const Relocation& relocation);

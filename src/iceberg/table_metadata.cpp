@@ -35,6 +35,18 @@ PartitionSpec ParseSpec(int32_t id, const json& fields) {
   return spec;
 }
 
+// An earlier schema may have had a column of a type that we do not know. No scan asks for it any more.
+Schema ParseSchema(const json& entry, bool is_current) try {
+  return SchemaFromJson(entry);
+} catch (const Error& error) {
+  if (is_current || error.code != sqlstate::kFeatureNotSupported) throw;
+  const json& fields = entry.at("fields");
+  Schema known;
+  for (size_t i = 0; fields.size() > 1 && i < fields.size(); ++i)
+    std::ranges::move(ParseSchema({{"fields", json::array({fields[i]})}}, is_current), std::back_inserter(known));
+  return known;
+}
+
 std::vector<MappedField> ParseNameMapping(const json& fields, int depth) {
   if (depth > kMaxNesting) throw std::runtime_error("its name mapping is nested too deeply");
   std::vector<MappedField> mapping;
@@ -147,7 +159,10 @@ TableMetadata TableMetadata::Parse(std::string path, Document document) {
   // Version 1 may have one schema and one spec in place of the lists.
   table.schema_id = root.value("current-schema-id", 0);
   if (root.contains("schemas")) {
-    for (const json& entry : root["schemas"]) table.schemas[entry.at("schema-id")] = SchemaFromJson(entry);
+    for (const json& entry : root["schemas"]) {
+      const int32_t id = entry.at("schema-id");
+      table.schemas[id] = ParseSchema(entry, /*is_current=*/id == table.schema_id);
+    }
   } else {
     table.schemas[table.schema_id] = SchemaFromJson(root.at("schema"));
   }

@@ -47,7 +47,10 @@ struct AddFilesRequest {
   struct Reply {
     std::vector<iceberg::DataFile> files;  // Those that have rows.
     TableVersion draft;                    // The table with them, only for checking their rows.
-    FIRN_FIELDS(files, draft)
+    // Those of `files` that stand in for files with a Parquet type that other engines would misread.
+    std::vector<std::string> copies;
+    std::string why_copied;
+    FIRN_FIELDS(files, draft, copies, why_copied)
   };
 
   std::string metadata_location;

@@ -17,6 +17,16 @@ struct TablePath {
   FIRN_FIELDS(path, moved_from)
 };
 
+// For AWS's Signature Version 4, which Glue and S3 Tables ask for. Requests are not signed if `service` is empty.
+struct RequestSigning {
+  std::string service;
+  std::string region;
+  std::string access_key_id;
+  std::string secret_access_key;
+  std::string session_token;
+  FIRN_FIELDS(service, region, access_key_id, secret_access_key, session_token)
+};
+
 // How to reach a REST catalog, and as whom.
 struct CatalogAccess {
   std::string endpoint;
@@ -26,7 +36,8 @@ struct CatalogAccess {
   std::string client_id;
   std::string client_secret;
   std::string token;
-  FIRN_FIELDS(endpoint, warehouse, oauth_endpoint, scope, client_id, client_secret, token)
+  RequestSigning signing;
+  FIRN_FIELDS(endpoint, warehouse, oauth_endpoint, scope, client_id, client_secret, token, signing)
 };
 
 // A table in a REST catalog.

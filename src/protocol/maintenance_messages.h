@@ -109,7 +109,8 @@ struct SweepRequest {
   using Reply = std::vector<std::string>;
   std::string metadata_location;
   EndedWriters writers;
-  FIRN_FIELDS(metadata_location, writers)
+  bool owns_table = false;  // Then it also mends the version hint.
+  FIRN_FIELDS(metadata_location, writers, owns_table)
 };
 
 // Lists a table's folder, and adds up its files by what they are kept for.

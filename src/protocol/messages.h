@@ -257,11 +257,13 @@ struct AlterTableRequest {
   FIRN_FIELDS(metadata_location, design, has_adopted_files)
 };
 
-// Deletes files that a transaction wrote and no commit refers to.
+// Deletes files that a transaction wrote and no commit refers to. At its end, it also tells of the versions that it has
+// committed, for their tables' version hints.
 struct DiscardRequest {
   using Reply = std::monostate;
   std::vector<std::string> paths;
-  FIRN_FIELDS(paths)
+  std::vector<std::string> committed_versions;
+  FIRN_FIELDS(paths, committed_versions)
 };
 
 }  // namespace firn::protocol

@@ -8,6 +8,7 @@
 #include "protocol/lookup_messages.h"
 #include "protocol/maintenance_messages.h"
 #include "protocol/messages.h"
+#include "protocol/remote_messages.h"
 
 namespace firn::protocol {
 
@@ -24,7 +25,7 @@ struct Request {
                MarkOwnerRequest, NumberFilesRequest, LocateRequest, SortRowsRequest, CatchUpRequest,
                StartedCommitRequest, LookupRequest, DigestRequest, BoundsRequest, TraceRequest, MetadataTextRequest,
                TableFolderRequest, StageTableRequest, UpdateTableRequest, InspectTableRequest, RegisterTableRequest,
-               BlankVersionRequest>
+               BlankVersionRequest, LoadRemoteRequest, CreateRemoteRequest, DescribeRemoteRequest, RemoteCommitRequest>
       body;
   Keyring keyring;
   FIRN_FIELDS(memory_limit_bytes, temp_file_limit_bytes, file_tag, body, keyring)

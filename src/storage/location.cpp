@@ -36,7 +36,9 @@ std::string NormalizeRemote(std::string_view text) {
   const size_t start = url.find("://") + 3;
   const std::string key = WithoutTrailingSlashes(url.substr(start));
   for (const char* part : {"//", "/./", "/../"}) {
-    if (("/" + key + "/").find(part) != std::string::npos) {
+    // Other engines write keys with "//" to S3, which can be read.
+    const size_t found = ("/" + key + "/").find(part);
+    if (found != std::string::npos && (found == 0 || part != std::string_view("//") || SchemeOf(url) != "s3")) {
       Invalid(text, "It needs a bucket, and no part of it may be empty or made of dots.");
     }
   }
@@ -55,6 +57,12 @@ std::string NormalizeLocation(std::string_view text) {
     Invalid(text, R"(Other engines cannot open paths with "?", "#" or control characters.)");
   }
   return NormalizePath(text);
+}
+
+std::string RecordedLocation(std::string_view text) {
+  std::string url = CanonicalUrl(text);
+  NormalizeLocation(url);
+  return url;
 }
 
 bool IsOurTableFolder(std::string_view folder) {

@@ -14,6 +14,8 @@ std::string NormalizePath(std::string_view text);
 // NormalizePath for a location that goes into a table's metadata. It also refuses characters that other engines cannot
 // open.
 std::string NormalizeLocation(std::string_view text);
+// The same for a location that a table's metadata has too. Its symbolic links stay, or the two would differ.
+std::string RecordedLocation(std::string_view text);
 
 // Our tables' folders end in "-" and their uuid, whichever database or server they belong to.
 bool IsOurTableFolder(std::string_view folder);

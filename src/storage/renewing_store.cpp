@@ -50,10 +50,7 @@ class RenewingStore : public ObjectStore {
   }
 
   SharedStore Current(const std::string& url) {
-    std::string prefix;
-    for (const auto& [candidate, properties] : lease_.by_prefix) {
-      if (url.starts_with(CanonicalUrl(candidate)) && candidate.size() > prefix.size()) prefix = candidate;
-    }
+    const std::string prefix = lease_.PrefixFor(url);
     SharedStore& store = stores_[CloudStoreName(url) + " " + prefix];
     if (!store) store = MakeCloudStore(url, lease_.by_prefix[prefix]);
     return store;
@@ -104,6 +101,14 @@ std::unique_ptr<InputFile> RenewingStore::Open(const std::string& url, std::opti
 }
 
 }  // namespace
+
+std::string Lease::PrefixFor(const std::string& url) const {
+  std::string prefix;
+  for (const auto& [candidate, properties] : by_prefix) {
+    if (url.starts_with(CanonicalUrl(candidate)) && candidate.size() > prefix.size()) prefix = candidate;
+  }
+  return prefix;
+}
 
 std::unique_ptr<ObjectStore> MakeRenewingStore(Lease first, std::function<Lease()> renew) {
   return std::make_unique<RenewingStore>(std::move(first), std::move(renew));

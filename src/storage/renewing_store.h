@@ -12,6 +12,9 @@ namespace firn::storage {
 
 // Vended credentials, and when they expire.
 struct Lease {
+  // The longest one that `url` starts with. Empty if there is none.
+  std::string PrefixFor(const std::string& url) const;
+
   std::map<std::string, StoreProperties> by_prefix;  // The longest prefix of a URL wins.
   std::chrono::system_clock::time_point expiry = std::chrono::system_clock::time_point::max();
 };

@@ -75,6 +75,12 @@ def test_https_trusts_the_systems_authorities(debian, packages, tmp_path):
         cluster.configure({})
         db = cluster.connect()
         db.run(create)
+        debian.run(
+            "mkdir -p /etc/pki/tls/certs; mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt"
+        )
+        cluster.configure({})
+        db = cluster.connect()
+        db.run("UPDATE t SET i = 1")  # As on Red Hat.
         assert db.rows("TABLE t") == [(1,)] and any(name.endswith(".parquet") for name in minio.objects())
 
 

@@ -18,14 +18,15 @@ import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.apache.iceberg.parquet.Parquet;
 
 /**
- * Iceberg's Java library on tables whose one column is the uuid "id". The argument is a JDBC URL.
+ * Iceberg's Java library on tables whose one column is the uuid "id". The arguments are a JDBC URL and the
+ * version of the catalog's schema.
  * Each line of input is a command, a table and some UUIDs, and gets a number of rows for an answer.
  */
 public class UuidClient {
   public static void main(String[] arguments) throws Exception {
     JdbcCatalog catalog = new JdbcCatalog();
     catalog.setConf(new org.apache.hadoop.conf.Configuration());
-    catalog.initialize("postgres", Map.of("uri", arguments[0], "warehouse", "unused"));
+    catalog.initialize("postgres", Map.of("uri", arguments[0], "warehouse", "unused", "jdbc.schema-version", arguments[1]));
     for (Scanner input = new Scanner(System.in); input.hasNextLine(); ) {
       List<String> words = List.of(input.nextLine().split(" "));
       Table table = catalog.loadTable(TableIdentifier.of("public", words.get(1)));

@@ -1,13 +1,12 @@
 """Other projects' servers, on loopback."""
 
 import functools
-import socket
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from firn_tools.cluster import ROOT
-from harness import wait_until
+from firn_tools.cluster import ROOT, free_port
+from firn_tools.waiting import is_listening, wait_until
 
 HERE = Path(__file__).parent
 
@@ -29,16 +28,23 @@ def java_command(source):
 
 @contextmanager
 def serving(command, port, folder):
-    def is_listening():
+    def is_up():
         assert process.poll() is None, (folder / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return is_listening(port)
 
     with open(folder / "log", "w") as log:
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:
-        wait_until(is_listening)
+        wait_until(is_up)
         yield
     finally:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def java_rest_server(folder):
+    """Yields its URL."""
+    port = free_port()
+    with serving([*java_command("RestServer.java"), str(port), folder], port, folder):
+        yield f"http://127.0.0.1:{port}"

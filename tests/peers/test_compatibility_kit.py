@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import pytest
 from servers import HERE, class_path
 
+from firn_tools.rest import rest_settings
 from harness import Database, checked_cluster
-from rest_client import RestClient, rest_settings
+from rest_client import RestClient
 
 VERSION_1 = "cannot have format version 1"
 OWN_FOLDER = "cannot change the location of a table"

@@ -21,10 +21,10 @@ def cluster(tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="module")
-def java(cluster):
+@pytest.fixture(scope="module", params=["V0", "V1"])  # Trino asks for V1, which has the column iceberg_type.
+def java(cluster, request):
     url = f"jdbc:postgresql://127.0.0.1:{cluster.settings['port']}/postgres?user=postgres"
-    command = [*java_command("UuidClient.java"), url]
+    command = [*java_command("UuidClient.java"), url, request.param]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(*words):

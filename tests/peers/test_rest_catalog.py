@@ -4,17 +4,16 @@ import pyarrow as pa
 import pytest
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.types import LongType
-from servers import java_command, serving
+from servers import java_rest_server
 
-from firn_tools.cluster import free_port, running_cluster
+from firn_tools.cluster import running_cluster
 from harness import Database, fails
 
 
 @pytest.fixture(scope="module")
 def endpoint(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("rest"), free_port()
-    with serving([*java_command("RestServer.java"), str(port), folder], port, folder):
-        yield f"http://127.0.0.1:{port}"
+    with java_rest_server(tmp_path_factory.mktemp("rest")) as url:
+        yield url
 
 
 @pytest.mark.parametrize("credentials", ["client_id 'me', client_secret 'secret'", "token 'token'"])

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from sqlalchemy import URL
 
 from firn_tools import locales
 from firn_tools.cluster import Session, running_cluster
+from firn_tools.waiting import wait_until
 
 AS_PRINTED = psycopg2.extensions.new_type(tuple(psycopg2.extensions.string_types), "PRINTED", lambda text, _: text)
 BUFFERED = "write_buffer = true, flush_interval = '1 hour'"
@@ -45,13 +45,6 @@ def check_setup(session, location=None):
     return {name: step(*rest) for name, *rest in session.rows("SELECT * FROM firn.check_setup(%s)", location)}
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.005)
-
-
 def freeze(pid):
     """Threads go on working for a moment after the signal is sent."""
 
@@ -74,8 +67,8 @@ def frozen(pid):
 
 
 def assert_nothing_crashed(cluster):
-    by_a_test = "firn-engine ended: child process was terminated by signal 9"
-    assert "terminated by signal" not in cluster.log().replace(by_a_test, "")
+    by_a_test = "firn-(engine|rest) ended: child process was terminated by signal 9"
+    assert "terminated by signal" not in re.sub(by_a_test, "", cluster.log())
 
 
 @contextmanager
@@ -208,8 +201,8 @@ class Database(Session):
         return sum(map(int, re.search(r"Scanned: (\d+)\n.*(?:\n.*Counted Unread: (\d+))?", plan).groups("0")))
 
     def stored_files(self):
-        """Every file that this database has in the local warehouse."""
-        return set((self.cluster.folder / "warehouse" / self.name).glob("*/*/*/*"))
+        """Every file that this database has in the local warehouse, but for the hints, which come after a commit."""
+        return without_hints((self.cluster.folder / "warehouse" / self.name).glob("*/*/*/*"))
 
     def wait_for_stored_files(self, expected):
         """The engine deletes a failed statement's files after the statement has returned."""
@@ -285,6 +278,11 @@ class Database(Session):
 
     def assert_pyiceberg_agrees(self, table):
         assert self.iceberg_rows(table) == in_any_order(self.rows(f"SELECT * FROM {table}"))
+
+
+def without_hints(paths):
+    """A version hint is written under a temporary name first."""
+    return {path for path in paths if not re.search(r"/metadata/(version-hint.text|\.firn-\w+)$", str(path))}
 
 
 def local_path(file):

@@ -2,31 +2,14 @@
 
 import http.client
 import json
-import socket
 from collections import namedtuple
 from urllib.parse import quote
 
 from pyiceberg.catalog.rest import RestCatalog
 
-from firn_tools.cluster import free_port
-from harness import wait_until
+from firn_tools.rest import rest_port
 
 Answer = namedtuple("Answer", "status body headers")
-
-
-def rest_settings():
-    return {"firn.rest_listen": f"127.0.0.1:{free_port()}"}
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def rest_port(cluster):
-    port = int(cluster.settings["firn.rest_listen"].rpartition(":")[2])
-    wait_until(lambda: is_listening(port))
-    return port
 
 
 def table_path(table, namespace="public"):

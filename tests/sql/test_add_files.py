@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from harness import fails
+from harness import fails, in_any_order
 
 ADD = "SELECT firn.add_files('t', %s)"
 
@@ -31,7 +31,7 @@ def test_files_are_adopted_in_place_and_pruned_by_their_footers(db, tmp_path):
             day=[date(2024, month, day) for day in (1, 2, 28)],
             n=pa.array([Decimal(month), Decimal(-month), None], pa.decimal128(5, 2)),
             f=[1.0, float("nan") if month == 2 else 2.0, 3.0],
-            at=pa.array([datetime(2024, month, 1)] * 3, pa.timestamp("ms")),
+            at=pa.array([datetime(2024, month, 1)] * 3, pa.timestamp("us")),
             l=pa.array([[1], [], None], pa.list_(pa.int32())),
         )
     assert db.value(ADD, f"{tmp_path}/*.parquet") == 9
@@ -42,7 +42,7 @@ def test_files_are_adopted_in_place_and_pruned_by_their_footers(db, tmp_path):
         ("s = '1z'", 1, 1),
         ("n < -2.5", 1, 1),
         ("f > 5", 3, 1),
-        ("at = '2024-02-01'", 3, 3),
+        ("at = '2024-02-01'", 1, 3),
         ("l = '{1}' AND x IS NULL", 3, 3),
     ]:
         assert db.files_scanned(f"SELECT * FROM t WHERE {condition}") == files, condition
@@ -129,3 +129,32 @@ def test_a_bad_value_is_reported_with_its_file_and_column(db, tmp_path, kind):
     db.run(f"CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (v {kind}) USING iceberg")
     context = fails(db, ADD, "22P02", write(tmp_path / "a.parquet", v=["zz"])).context
     assert 'column "v"' in context and "a.parquet" in context
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("int8", pa.array([4_000_000_000], pa.uint32())),
+        ("numeric(20)", pa.array([2**63], pa.uint64())),
+        ("real", pa.array([1.5], pa.float32()).cast(pa.float16())),
+        ("text", pa.nulls(1)),
+        ("timestamp", pa.array([1], pa.timestamp("ms"))),
+        ("timestamp", pa.array([1000], pa.timestamp("ns"))),
+        ("time", pa.array([1], pa.time32("ms"))),
+        ("time", pa.array([1000], pa.time64("ns"))),
+        ("int8[]", pa.array([[4_000_000_000]], pa.list_(pa.uint32()))),
+    ],
+)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_file_that_other_engines_would_misread_is_copied(db, tmp_path, column, values, version):
+    db.run(f"CREATE TABLE t (a {column}, id int8) USING iceberg WITH (format_version = {version}, partition_by = 'id')")
+    write(tmp_path / "a.parquet", a=values, id=[1])
+    plain, files = write(tmp_path / "b.parquet", id=[2]), db.stored_files()
+    db.run(f"BEGIN; {ADD}; ROLLBACK", f"{tmp_path}/*.parquet")
+    db.wait_for_stored_files(files)
+    assert db.value(ADD, f"{tmp_path}/*.parquet") == 2
+    assert "copied" in db.notices()
+    assert db.paths("t") == {f"file://{path}" for path in (plain, *db.parquet_files())}
+    db.tidy()
+    assert db.rows("TABLE t ORDER BY id") == [(values[0].as_py(), 1), (None, 2)]
+    assert db.iceberg_rows("t") == in_any_order(db.rows("TABLE t"))

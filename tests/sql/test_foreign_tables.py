@@ -207,6 +207,30 @@ def test_a_transaction_keeps_the_version_that_the_hint_named(db, make_table):
     assert db.value("COMMIT; SELECT count(*) FROM t") == 2
 
 
+def test_versions_after_a_stale_hint_are_found_as_hadoops_catalog_finds_them(db, make_table):
+    table = make_table(a=[1])
+    folder = local(table.metadata_location).parent
+    for number in (1, 2, 3):
+        shutil.copy(local(table.metadata_location), folder / f"v{number}.metadata.json")
+        table.append(pa.table({"a": [number + 1]}))
+    (folder / "version-hint.text").write_text("1")
+    attach(db, table.location())
+    assert db.column("SELECT a FROM t ORDER BY 1") == [1, 2, 3]
+
+
+def test_a_type_that_we_lack_does_not_matter_once_its_column_is_dropped(db, make_table):
+    path = local(make_table(a=[1]).metadata_location)
+    metadata = json.loads(path.read_text())
+    fields = [*metadata["schemas"][0]["fields"], {"id": 2, "name": "v", "type": "variant", "required": False}]
+    metadata["schemas"].append({"type": "struct", "schema-id": 7, "fields": fields})
+    metadata["last-column-id"] = 2
+    path.with_name("dropped.metadata.json").write_text(json.dumps(metadata))
+    path.with_name("present.metadata.json").write_text(json.dumps({**metadata, "current-schema-id": 7}))
+    attach(db, path.with_name("dropped.metadata.json"))
+    assert db.rows("TABLE t") == [(1,)]
+    fails(db, "ALTER TABLE t OPTIONS (SET path %s)", "0A000", str(path.with_name("present.metadata.json")))
+
+
 def test_writes_fail_and_drop_deletes_no_file(db, make_table, tmp_path):
     attach(db, make_table(a=[1]).metadata_location)
     files = set(tmp_path.rglob("*"))

@@ -8,6 +8,8 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.typedef import Record
 
 from harness import fails, in_any_order
 from type_samples import OWN_TYPES, TYPES
@@ -206,7 +208,19 @@ def test_files_that_others_wrote(db, tmp_path):
     db.iceberg("t").append(rows([0, 3, 6], "us"))
     pq.write_table(rows([1, 4, 7], "ms"), tmp_path / "a.parquet", row_group_size=2)
     pq.write_table(rows([2, 5, 8], "us"), tmp_path / "b.parquet", use_deprecated_int96_timestamps=True)
-    db.run(f"SELECT firn.add_files('t', '{tmp_path}/*.parquet')")
+    db.run(f"SELECT firn.add_files('t', '{tmp_path}/b.parquet')")
+    # firn.add_files would copy this one, but release 0.2 adopted such files.
+    with db.iceberg("t").transaction() as change, change.update_snapshot().fast_append() as append:
+        facts = {"record_count": 3, "file_size_in_bytes": (tmp_path / "a.parquet").stat().st_size}
+        append.append_data_file(
+            DataFile.from_args(
+                content=DataFileContent.DATA,
+                file_path=f"file://{tmp_path}/a.parquet",
+                file_format=FileFormat.PARQUET,
+                partition=Record(),
+                **facts,
+            )
+        )
     expected = [(i, str(tokens[i]), datetime(2024, 1, 1 + i), [i, None]) for i in range(9)]
     for i, row in enumerate(expected):
         assert (

@@ -13,9 +13,11 @@ import pyarrow.parquet
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
-from firn_tools.cluster import ROOT
-from harness import fails
+from firn_tools.cluster import ROOT, running_cluster
+from firn_tools.rest import rest_settings
+from harness import Database, fails
 from manual import PAGES, blocks_of, text_of
+from rest_client import RestClient
 
 EVENTS = """CREATE TABLE events (event_time timestamptz, user_id int) USING iceberg;
     INSERT INTO events VALUES ('2025-01-01', 7), ('2025-01-02', 8)"""
@@ -67,8 +69,12 @@ def given_orders(db, folder):
 
 
 def given_a_lost_table(db, folder):
-    db.run("CREATE TABLE lost USING iceberg AS SELECT 1 AS id, jsonb '{}' AS note")
-    yield {"/srv/warehouse/.../00042-....metadata.json": db.iceberg("lost").metadata_location}
+    lost = Database(db.cluster, f"{db.name}_lost")
+    lost.run("CREATE TABLE orders USING iceberg AS SELECT 1 AS id, jsonb '{}' AS note")
+    location = lost.iceberg("orders").metadata_location
+    lost.drop()
+    yield {"/srv/warehouse/.../00042-....metadata.json": location}
+    assert db.rows("TABLE orders") == [(1, {})]
 
 
 def given_files(db, folder):
@@ -88,6 +94,26 @@ def other_engines_table(folder, rows):
     table = catalog.create_table("n.t", rows.schema)
     table.append(rows)
     return table
+
+
+def given_tables_to_register(db, folder):
+    (folder / "second").mkdir()
+    trips = other_engines_table(folder, pa.table({"id": [1, 2]}))
+    sessions = other_engines_table(folder / "second", pa.table({"details": ["[1]"], "id": [1]}))
+    yield {
+        "s3://lake/trips/metadata/00042.metadata.json": trips.metadata_location,
+        "s3://lake/sessions/metadata/00007.metadata.json": sessions.metadata_location,
+    }
+    assert db.rows("SELECT * FROM trips, sessions") == [(2, 1, [1])]
+
+
+def given_another_catalog(db, folder):
+    with running_cluster(folder / "other", rest_settings()) as cluster:
+        other = Database(cluster, "other")
+        other.run("CREATE SCHEMA sales; CREATE TABLE sales.orders USING iceberg AS SELECT 7 AS id, 'new' AS state")
+        client = RestClient(other)
+        yield {"https://example.com/api/catalog": client.url, "'me'": "'postgres'", "'...'": f"'{client.secret}'"}
+        assert other.rows("SELECT state FROM sales.orders JOIN sales.refunds USING (id)") == [("sent",)]
 
 
 def given_another_engine(db, folder):
@@ -146,6 +172,8 @@ GIVEN = {
     "docs/materialized-views.md": given_events,
     "docs/pg-lake.md": given_pg_lakes_table,
     "docs/queries.md": given_flights,
+    "docs/registering.md": given_tables_to_register,
+    "docs/remote-tables.md": given_another_catalog,
     "docs/schema-changes.md": given_parts,
     "docs/tiering.md": given_orders,
 }

@@ -143,16 +143,22 @@ def test_the_view_accounts_for_every_byte(db):
     def sizes(paths):
         return sum(path.stat().st_size for path in paths)
 
+    def stored():
+        return db.stored_files() | {hint}
+
     def storage():
+        wait_until(lambda: hint.exists() and hint.read_text() in db.iceberg("t").metadata_location)
         (row,) = db.rows("SELECT * FROM firn.storage WHERE table_name = 't'::regclass")
-        assert path_of(row[1]) == db.table_folder("t") and sum(row[2:]) == sizes(db.stored_files())
+        assert path_of(row[1]) == db.table_folder("t") and sum(row[2:]) == sizes(stored())
         return dict(zip(("data", "metadata", "history", "waiting", "other"), row[2:], strict=True))
 
+    hint = db.table_folder("t") / "metadata/version-hint.text"
     db.run("INSERT INTO t SELECT generate_series(1, 5000)")
     first = db.parquet_files()
     db.run("UPDATE t SET id = -id")
     data = sum(file.file_size_in_bytes for file in db.files("t"))
-    metadata = sizes(db.stored_files() - db.parquet_files())
+    storage()
+    metadata = sizes(stored() - db.parquet_files())
     assert storage() == {"data": data, "metadata": metadata, "history": sizes(first), "waiting": 0, "other": 0}
 
     db.run("SET firn.max_snapshot_age = 0")
@@ -161,11 +167,11 @@ def test_the_view_accounts_for_every_byte(db):
     expired = storage()
     assert (expired["data"], expired["history"], expired["other"]) == (data, 0, 77)
     db.tidy()
-    assert expired["waiting"] > sizes(db.stored_files()) - expired["metadata"] - data and storage()["waiting"] == 0
+    assert expired["waiting"] > sizes(stored()) - expired["metadata"] - data and storage()["waiting"] == 0
 
     db.run(f"CREATE ROLE {db.name}; SET ROLE {db.name}")
     assert db.rows("TABLE firn.storage") == []
     folder = db.value("RESET ROLE; SELECT folder FROM firn.storage")
     db.run("DROP TABLE t")
-    assert db.rows("TABLE firn.storage") == [(None, folder, 0, 0, 0, sizes(db.stored_files()), 0)]
+    assert db.rows("TABLE firn.storage") == [(None, folder, 0, 0, 0, sizes(stored()), 0)]
     assert db.rows(f"SET ROLE {db.name}; TABLE firn.storage") == []

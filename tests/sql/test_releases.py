@@ -121,7 +121,7 @@ def test_no_maintenance_of_our_own_tables_loses_a_row(db):
            SELECT firn.add_archive_policy('p', '1 day')"""
     )
     own = db.column("SELECT 'firn.' || matviewname FROM pg_matviews")
-    assert len(own) == 10
+    assert len(own) == 13
     for table in own:
         for form in (table, f"{table} WITH NO DATA", f"CONCURRENTLY {table}"):
             db.run(f"REFRESH MATERIALIZED VIEW {form}")

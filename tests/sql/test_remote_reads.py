@@ -20,7 +20,7 @@ def cluster(tmp_path_factory):
     settings = {"firn.default_location_prefix": "s3://lake/w", "autovacuum": "off"}
     with (
         running_minio(folder / "minio", "lake") as minio,
-        running_proxy(minio) as proxy,
+        running_proxy(minio.url) as proxy,
         running_cluster(folder / "cluster", settings, {**minio.environment, "AWS_ENDPOINT_URL": proxy.url}) as started,
     ):
         started.proxy = proxy

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from harness import Database, checked_cluster, local_path, wait_until
+from harness import Database, checked_cluster, local_path, wait_until, without_hints
 
 SETTINGS = {"fsync": "off", "autovacuum_naptime": "1", "firn.max_snapshot_age": "0", "firn.file_retention": "0"}
 WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn maintenance worker'"
@@ -49,7 +49,7 @@ def test_it_works_by_thresholds_in_every_database_and_past_a_failure(db, new_dat
     assert (summary(db, "off"), summary(db, "few")) == (6, 2)
     assert "could not open file" in summary(db, "broken", "last_error")
     holder.run("COMMIT")
-    wait_until(lambda: not folder.exists() and len(list(db.table_folder("t").glob("*/*"))) == 4)
+    wait_until(lambda: not folder.exists() and len(without_hints(db.table_folder("t").glob("*/*"))) == 4)
     wait_until(lambda: db.value("SELECT reltuples FROM pg_class WHERE relname = 't'") == 600)
     assert db.value("SELECT sum(id) FROM t") == 180300
 

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(firn_unit_tests ${sources})
+add_executable(firn_unit_tests ${sources} ${PROJECT_SOURCE_DIR}/src/engine/catalog/http.cpp)
+firn_layer(firn_unit_tests engine/catalog)
 firn_compile_by_folder(firn_unit_tests)
-target_link_libraries(firn_unit_tests PRIVATE firn_iceberg firn_protocol firn_storage GTest::gmock GTest::gtest_main)
+target_link_libraries(firn_unit_tests PRIVATE firn_iceberg firn_protocol firn_storage ${CURL_LIBRARY} GTest::gmock GTest::gtest_main)

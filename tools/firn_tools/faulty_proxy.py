@@ -1,4 +1,4 @@
-"""An HTTP proxy on loopback, in front of a MinIO of our own."""
+"""An HTTP proxy on loopback, in front of a MinIO or a catalog of our own."""
 
 import re
 import socket
@@ -8,8 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-
-from firn_tools.minio_server import Minio
+from functools import partial
 
 Chooser = Callable[[str], str | None]
 
@@ -51,8 +50,17 @@ class Handler(socketserver.StreamRequestHandler):
             self.connection.close()
         else:
             time.sleep(DELAY_SECONDS if fault == "delay" else 0)
-            answer = self.forward(re.sub(r"(?im)^(expect|connection):.*\n", "", head), body)
-            if fault != "lost reply":
+            send = partial(self.forward, re.sub(r"(?im)^(expect|connection):.*\n", "", head), body)
+            if fault == "held":
+                self.server.held.append(send)
+                return
+            if fault == "repeated":
+                send()
+            answer = send()
+            if fault == "held reply":
+                self.server.has_answered.set()
+                self.rfile.read()
+            elif fault != "lost reply":
                 self.wfile.write(answer[:-3] if fault == "short body" else answer)
 
     def read_chunks(self) -> bytes:
@@ -77,6 +85,8 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.target_port, self.url = target_port, f"http://127.0.0.1:{self.server_address[1]}"
         self.requests: list[tuple[str, str | None]] = []
+        self.held: list[Callable[[], bytes]] = []  # Calling one delivers a request whose client got no answer.
+        self.has_answered = threading.Event()  # The target has, but the reply is held until the client gives up.
         self.choose: Chooser | None = None
         self.lock = threading.Lock()
 
@@ -97,8 +107,8 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def running_proxy(minio: Minio) -> Iterator[FaultyProxy]:
-    with FaultyProxy(int(minio.url.rpartition(":")[2])) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+def running_proxy(url: str) -> Iterator[FaultyProxy]:
+    with FaultyProxy(int(url.rpartition(":")[2])) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
         yield proxy
         proxy.shutdown()

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "common/error.h"
 #include "common/json.h"
 #include "engine/catalog/http.h"
 #include "protocol/external_source.h"
@@ -16,17 +17,28 @@ namespace firn::engine {
 class RestCatalog {
  public:
   struct LoadedTable {
-    std::string metadata_location;
-    std::string metadata;
+    std::string metadata_location;  // Empty for a staged table.
+    std::string metadata;           // It may have only the snapshots that refs name.
+    std::string folder;
     storage::Lease credentials;  // Vended credentials. `by_prefix` is empty if the catalog gave none.
+    std::string etag;
+    size_t answer_hash = 0;
   };
+  using SharedTable = std::shared_ptr<const LoadedTable>;
 
   // The shared client for `access`. It lives as long as the engine, and caches the configuration and the OAuth token.
   static RestCatalog& For(const protocol::CatalogAccess& access);
 
   explicit RestCatalog(protocol::CatalogAccess access) : access_(std::move(access)) {}
 
-  LoadedTable Load(const protocol::CatalogEntry& table);
+  SharedTable Load(const protocol::CatalogEntry& table, bool renews_credentials = false);
+  // `request` is the protocol's CreateTableRequest. It is staged if the catalog can do that.
+  LoadedTable Create(const protocol::CatalogEntry& table, nlohmann::json request);
+  // Sends a CommitTableRequest once. It throws only if it has not got that far.
+  HttpResponse Commit(const protocol::CatalogEntry& table, nlohmann::json request);
+
+  // For an answer that is no success. `action` is what the catalog did not do, such as: give table "a.b".
+  Error FailureOf(const HttpResponse& response, const std::string& action) const;
 
  private:
   struct Configuration {
@@ -36,12 +48,15 @@ class RestCatalog {
   };
 
   Configuration Configure();
-  nlohmann::json Get(HttpRequest request, const std::string& subject);
+  // A request for the tables of its namespace, to whose URL a name may be added.
+  HttpRequest RequestForTables(const protocol::CatalogEntry& table);
+  HttpResponse Send(HttpRequest request, bool may_repeat);
   // The bearer token, or empty if the user mapping has no credentials. With a client secret, a new token is fetched
   // when the cached one is about to expire or equals `refused`, a token that the catalog has just rejected.
   std::string Token(const std::string& refused);
-  // The response's JSON body. Throws Error for a failure; `subject` names what was asked for, in the message.
-  nlohmann::json ParseResponse(const HttpResponse& response, const std::string& subject) const;
+  // The response's JSON body. Throws Error for a failure.
+  nlohmann::json ParseResponse(const HttpResponse& response, const std::string& action) const;
+  LoadedTable ParseTable(const protocol::CatalogEntry& table, const HttpResponse& response, const std::string& action);
 
   const protocol::CatalogAccess access_;
   std::mutex mutex_;
@@ -49,5 +64,8 @@ class RestCatalog {
   std::string token_;
   std::chrono::steady_clock::time_point renew_token_at_;
 };
+
+// Such as: table "a.b".
+std::string DescriptionOf(const protocol::CatalogEntry& table);
 
 }  // namespace firn::engine

@@ -32,7 +32,7 @@ std::string TextWithNamedSnapshots(const iceberg::TableMetadata& table) {
 // The client of a staged creation says which folder it was given, and could name that of another table.
 void CheckHasNoVersion(Job& job, const std::string& folder) {
   for (const storage::ListedFile& file : job.engine.store.List(folder + "/metadata", 0)) {
-    if (!file.url.ends_with(".metadata.json") && !iceberg::IsDraft(file.url)) continue;
+    if (!file.url.ends_with(".metadata.json")) continue;
     throw Error(sqlstate::kInvalidParameterValue, "the folder " + Quoted(folder) + " holds a table already", {},
                 "Stage the new table again, or register the one that is there.");
   }

@@ -33,6 +33,12 @@ void DeleteAll(Job& job, const std::vector<std::string>& urls) {
   ParallelFor(urls.size(), kIoThreads, [&](size_t i) { Delete(job, urls[i]); });
 }
 
+// On S3, release 0.2 and other programs leave an empty object for a folder when they delete a file in it.
+void DeleteFolderMarkers(Job& job, const std::string& folder) {
+  if (SchemeOf(folder) != "s3") return;
+  for (const char* inner : {"/data/", "/metadata/", "/"}) job.engine.store.Delete(folder + inner);
+}
+
 void ThinMissedFiles(Job& job, const iceberg::TableMetadata& table, const std::vector<storage::ListedFile>& files) {
   std::vector<std::string> recent = table.LoggedFiles();
   recent.erase(recent.begin(), recent.end() - static_cast<ptrdiff_t>(std::min(recent.size(), kRecentVersions)));
@@ -55,7 +61,11 @@ void ThinMissedFiles(Job& job, const iceberg::TableMetadata& table, const std::v
 
 protocol::PlanExpiryRequest::Reply PlanExpiry(Job& job, const protocol::PlanExpiryRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
-  if (!iceberg::MayDeleteFiles(*table)) return {};
+  if (!iceberg::MayDeleteFiles(*table)) {
+    if (!request.rule.keeps_only_refs) return {};
+    throw Error(sqlstate::kNotInPrerequisiteState, "cannot purge a table whose property gc.enabled is false",
+                "Another table may be sharing its files.", "Remove that property in the engine that set it.");
+  }
   iceberg::ExpiryRule rule = request.rule;
   rule.now_ms = iceberg::NextTimestamp(*table->document);
   const std::set<int64_t> expired = iceberg::ExpiredSnapshots(*table, rule);
@@ -79,6 +89,8 @@ protocol::ExpireRequest::Reply Expire(Job& job, const protocol::ExpireRequest& r
 
 std::vector<std::string> Sweep(Job& job, const protocol::SweepRequest& request) {
   const auto table = job.engine.metadata.Table(request.metadata_location);
+  if (request.owns_table) job.engine.hints.Repair(table->path);
+  if (!iceberg::MayDeleteFiles(*table)) return {};
   std::vector<storage::ListedFile> files = ListTable(job, table->folder, /*with_partition_folders=*/false);
   const std::set<std::string> needed = NeededFiles(job, *table, files, /*is_lenient=*/false);
   std::erase_if(files, [&](const storage::ListedFile& file) { return !IsWrittenBy(request.writers, file.url); });
@@ -93,8 +105,9 @@ std::vector<std::string> Sweep(Job& job, const protocol::SweepRequest& request) 
 int64_t DeleteFiles(Job& job, const protocol::DeleteFilesRequest& request) {
   std::set<std::string> reachable;
   if (!request.metadata_location.empty()) {
-    reachable = iceberg::ReachableFiles(job.engine.metadata, *job.engine.metadata.Table(request.metadata_location),
-                                        /*is_lenient=*/false);
+    const auto table = job.engine.metadata.Table(request.metadata_location);
+    if (!iceberg::MayDeleteFiles(*table)) return 0;
+    reachable = iceberg::ReachableFiles(job.engine.metadata, *table, /*is_lenient=*/false);
   }
   std::vector<std::string> urls = request.paths;
   std::erase_if(urls,
@@ -104,6 +117,7 @@ int64_t DeleteFiles(Job& job, const protocol::DeleteFilesRequest& request) {
 }
 
 protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::DeleteTableRequest& request) {
+  job.engine.hints.Forget(request.folder);
   std::vector<storage::ListedFile> files = ListTable(job, request.folder, /*with_partition_folders=*/true);
   std::set<std::string> reachable;
   try {
@@ -121,7 +135,7 @@ protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::Delete
   for (storage::ListedFile& file : files) {
     if (file.url == request.metadata_location) continue;
     if (iceberg::FileTag::Of(file.url).value_or(iceberg::FileTag{}).owner == request.owner ||
-        IsUnfinishedThinning(file.url) || IsOwnerMark(file.url)) {
+        IsUnfinishedThinning(file.url) || IsOwnerMark(file.url) || file.url == VersionHintOf(request.folder)) {
       own.push_back(std::move(file.url));
     } else if (reachable.contains(file.url)) {
       (IsInside(file.url, request.folder + "/data") ? others_data : others_metadata).push_back(std::move(file.url));
@@ -132,11 +146,16 @@ protocol::DeleteTableRequest::Reply DeleteTable(Job& job, const protocol::Delete
   DeleteAll(job, others_data);
   DeleteAll(job, others_metadata);
   DeleteAll(job, own);
-  if (is_done) Delete(job, request.metadata_location);
+  if (is_done) {
+    DeleteFolderMarkers(job, request.folder);
+    Delete(job, request.metadata_location);
+  }
   return {std::ssize(others_data) + std::ssize(others_metadata) + std::ssize(own) + (is_done ? 1 : 0), is_done};
 }
 
 void DeleteFolder(Job& job, const std::string& folder) {
+  job.engine.hints.Forget(folder);
+  DeleteFolderMarkers(job, folder);
   std::vector<std::string> urls;
   for (storage::ListedFile& file : ListTable(job, folder, /*with_partition_folders=*/true))
     urls.push_back(std::move(file.url));

@@ -61,6 +61,7 @@ bool IsOwnerMark(const std::string& url) {
 std::set<std::string> NeededFiles(Job& job, const iceberg::TableMetadata& table,
                                   const std::vector<storage::ListedFile>& files, bool is_lenient) {
   std::set<std::string> needed = iceberg::ReachableFiles(job.engine.metadata, table, is_lenient);
+  needed.insert(VersionHintOf(table.folder));
   // The version that added a snapshot was written by the same transaction as that snapshot's manifest list.
   std::set<iceberg::FileTag> writers;
   for (const iceberg::Snapshot& snapshot : iceberg::UnnamedSnapshots(table)) {

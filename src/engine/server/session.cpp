@@ -4,6 +4,8 @@
 #include <mutex>
 
 #include "common/descriptor.h"
+#include "engine/catalog/remote_commit.h"
+#include "engine/catalog/remote_tables.h"
 #include "engine/catalog/served_tables.h"
 #include "engine/external/add_files.h"
 #include "engine/external/external_table.h"
@@ -95,6 +97,10 @@ class RequestHandler {
   void operator()(const protocol::InspectTableRequest& request) { Reply(InspectTable(job_, request)); }
   void operator()(const protocol::RegisterTableRequest& request) { Reply(RegisterTable(job_, request)); }
   void operator()(const protocol::BlankVersionRequest& request) { Reply(WriteBlankVersion(job_, request)); }
+  void operator()(const protocol::LoadRemoteRequest& request) { Reply(LoadRemote(request.entry)); }
+  void operator()(const protocol::CreateRemoteRequest& request) { Reply(CreateRemote(request)); }
+  void operator()(const protocol::DescribeRemoteRequest& request) { Reply(DescribeRemote(job_, request.version)); }
+  void operator()(const protocol::RemoteCommitRequest& request) { Reply(CommitRemotely(job_, request)); }
 
   void operator()(protocol::LookupRequest& request) { AnswerLookup(job_, channel_, std::move(request)); }
   void operator()(const protocol::BoundsRequest& request) { Reply(BoundsOf(job_, request)); }
@@ -142,6 +148,7 @@ class RequestHandler {
   }
 
   void operator()(const protocol::DiscardRequest& request) {
+    for (const std::string& version : request.committed_versions) job_.engine.hints.Note(version);
     DiscardFiles(job_.engine, request.paths);
     Reply(std::monostate{});
   }

@@ -21,8 +21,13 @@ constexpr size_t kMaxValueBytes = 256 << 20;
 
 parquet::Compression::type CodecNamed(const std::string& name) {
   using enum parquet::Compression::type;
-  static const std::map<std::string, parquet::Compression::type> codecs = {
-      {"zstd", ZSTD}, {"snappy", SNAPPY}, {"gzip", GZIP}, {"uncompressed", UNCOMPRESSED}};
+  static const std::map<std::string, parquet::Compression::type> codecs = {{"zstd", ZSTD},
+                                                                           {"snappy", SNAPPY},
+                                                                           {"gzip", GZIP},
+                                                                           {"lz4", LZ4},
+                                                                           {"lz4_raw", LZ4},
+                                                                           {"brotli", BROTLI},
+                                                                           {"uncompressed", UNCOMPRESSED}};
   const auto found = codecs.find(AsciiLower(name));
   return found == codecs.end() ? ZSTD : found->second;
 }

@@ -17,6 +17,8 @@ std::string OwnerIdOf(Oid database);
 // In the place of an OwnerId, for a table that no database has claimed: one that was registered and not adopted, or
 // dropped with the wish to keep its files.
 inline constexpr char kNoOwner[] = "none";
+// The same for a table in another catalog.
+inline constexpr char kCatalogsOwn[] = "catalog";
 
 // For a message about a table whose owner is not this database.
 Error NotOwned(const char* code, std::string message, const std::string& owner);

@@ -9,6 +9,7 @@
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/deletion_queue.h"
 #include "postgres/catalog/locks.h"
+#include "postgres/catalog/owner.h"
 #include "postgres/catalog/policy_records.h"
 #include "postgres/catalog/row_marks.h"
 
@@ -19,6 +20,7 @@ constexpr char kDefinitions[] = "table_definitions";
 constexpr char kPointers[] = "table_pointers";
 constexpr char kMaintenance[] = "table_maintenance";
 constexpr char kBounds[] = "table_bounds";
+constexpr char kStagedMoves[] = "staged_moves";
 
 using Row = CatalogTable::Row;
 
@@ -43,7 +45,7 @@ Row ToRow(Oid relid, const Definition& definition) {
 
 MetadataPointer Required(Oid relid, std::optional<MetadataPointer> pointer) {
   if (!pointer) throw InternalError(std::format("pg_firn has no pointer for relation {}", relid));
-  return *std::move(pointer);
+  return pointer->metadata_location.empty() ? ask_remote_catalog(relid) : *std::move(pointer);
 }
 
 }  // namespace
@@ -119,6 +121,24 @@ void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::Table
   moved_pointers.insert(relid);
 }
 
+void ClearRemotePointer(Oid relid, int64_t rows, int64_t bytes) {
+  CatalogTable(kPointers, RowExclusiveLock)
+      .Replace(relid, {int64_t{relid}, std::string(), std::monostate{}, rows, bytes, int64_t{0}, int64_t{0}});
+}
+
+std::optional<protocol::StagedRows> FindStagedMove(Oid relid) {
+  Pg(InvalidateCatalogSnapshot);
+  const auto row = CatalogTable(kStagedMoves, AccessShareLock).Find(relid, nullptr);
+  return row ? std::optional(protocol::StagedRows{TextAt(*row, 1), NumberAt(*row, 2)}) : std::nullopt;
+}
+
+void RecordStagedMove(Oid relid, const protocol::StagedRows& rows) {
+  CatalogTable moves(kStagedMoves, RowExclusiveLock);
+  moves.Delete(relid);
+  moves.Insert({int64_t{relid}, rows.branch, rows.snapshot_id});
+  ForceSyncCommit();  // The rows will be published on the strength of it.
+}
+
 std::set<Oid> TakeMovedPointers() { return std::exchange(moved_pointers, {}); }
 
 std::string FindStoredBounds(Oid relid, const std::string& metadata_location) {
@@ -169,6 +189,7 @@ void RegisterTable(Oid relid, const Definition& definition, const protocol::Tabl
   CatalogTable(kPointers, RowExclusiveLock)
       .Insert({int64_t{relid}, version.metadata_location, std::monostate{}, version.rows, version.bytes, int64_t{0},
                int64_t{version.adds_outside_files ? 1 : 0}});
+  moved_pointers.insert(relid);
 }
 
 void UnregisterTable(Oid relid) {
@@ -176,7 +197,9 @@ void UnregisterTable(Oid relid) {
   const auto definition = FindDefinition(relid);
   const auto pointer = FindPointer(relid, SnapshotSelf);
   if (!definition || !pointer) return;
-  QueueDroppedTable({definition->uuid, definition->folder, definition->owner, pointer->metadata_location});
+  if (definition->owner != kCatalogsOwn)
+    QueueDroppedTable({definition->uuid, definition->folder, definition->owner, pointer->metadata_location});
+  CatalogTable(kStagedMoves, RowExclusiveLock).Delete(relid);
   RowMarks(relid, RowExclusiveLock).RemoveAll();
   CatalogTable(kMaintenance, RowExclusiveLock).Delete(relid);
   CatalogTable(kBounds, RowExclusiveLock).Delete(relid);

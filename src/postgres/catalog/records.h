@@ -11,6 +11,7 @@
 #include "iceberg/values/schema.h"
 #include "postgres/pg/server.h"
 #include "protocol/messages.h"
+#include "protocol/remote_messages.h"
 
 namespace firn {
 
@@ -43,7 +44,11 @@ std::optional<Definition> FindDefinition(Oid relid);
 void ReplaceDefinition(Oid relid, const Definition& definition);
 void SetOwner(Oid relid, const std::string& owner);
 
-// A null `snapshot` means the newest committed pointer.
+// The pointer of a remote table is kept by another catalog, and its row here has an empty location, unless this
+// transaction's DDL has put a draft there. This asks that catalog. The module sets it to RemotePointer.
+inline MetadataPointer (*ask_remote_catalog)(Oid relid) = nullptr;
+
+// The row as it is stored. A null `snapshot` means the newest committed one.
 std::optional<MetadataPointer> FindPointer(Oid relid, Snapshot snapshot);
 MetadataPointer NewestPointer(Oid relid);
 // For an estimate: the rows of the version that this backend has last looked at.
@@ -54,7 +59,14 @@ std::optional<std::string> NewestLocation(Oid relid, bool is_previous);
 MetadataPointer LockPointer(Oid relid);
 void MovePointer(Oid relid, const MetadataPointer& locked, const protocol::TableVersion& version, bool removed_rows);
 
-// The tables whose pointers this transaction has moved, maybe in a subtransaction that was rolled back.
+// Puts a remote table's row back to an empty location, with these estimates.
+void ClearRemotePointer(Oid relid, int64_t rows, int64_t bytes);
+
+// The last move to a remote archive that has committed here. See transaction/remote_commit.h.
+std::optional<protocol::StagedRows> FindStagedMove(Oid relid);
+void RecordStagedMove(Oid relid, const protocol::StagedRows& rows);
+
+// The tables whose pointers this transaction has made or moved, maybe in a subtransaction that was rolled back.
 std::set<Oid> TakeMovedPointers();
 
 // See transaction/file_bounds.h. Empty unless those of that version are stored.

@@ -36,6 +36,7 @@ Keyring keyring;
 Oid keyring_role = InvalidOid;  // Invalid once a server or a mapping has changed.
 uint64_t keyring_changes = 0;
 Keyring lent_keys;
+Keyring vended_keys;
 
 std::string_view StoreOf(std::string_view location) {
   return IsAzureScheme(SchemeOf(location)) ? "azure" : SchemeOf(location);
@@ -63,12 +64,7 @@ std::vector<ForeignServer*> StoreServers() {
 
 StoreCredentials KeyOfServer(const ForeignServer& server) {
   const OptionList shared = OptionList::From(server.options);
-  OptionList own = OptionList::OfUserMapping(server.serverid, GetUserId());
-  // Our worker runs as the bootstrap superuser, who seldom has a mapping, so it uses that of the server's owner.
-  const bool is_our_worker =
-      MyBgworkerEntry != nullptr && std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0 &&
-      std::strcmp(MyBgworkerEntry->bgw_function_name, kRestWorkerFunction) != 0;  // That one is a user's.
-  if (own.items().empty() && is_our_worker) own = OptionList::OfUserMapping(server.serverid, server.owner);
+  const OptionList own = UserMappingOf(server);
   StoreCredentials key{LocationOf(shared), ToUtf8(server.servername)};
   bool has_secret = false;
   for (const StoreOption& option : kStoreOptions) {
@@ -137,6 +133,15 @@ void CheckStoreOptions(const OptionList& options, Oid catalog) {
 
 }  // namespace
 
+OptionList UserMappingOf(const ForeignServer& server) {
+  OptionList own = OptionList::OfUserMapping(server.serverid, GetUserId());
+  // Our workers run as the bootstrap superuser, who seldom has a mapping. But a REST worker is a user's.
+  const bool is_our_worker = MyBgworkerEntry != nullptr &&
+                             std::strcmp(MyBgworkerEntry->bgw_library_name, "pg_firn") == 0 &&
+                             std::strcmp(MyBgworkerEntry->bgw_function_name, kRestWorkerFunction) != 0;
+  return own.items().empty() && is_our_worker ? OptionList::OfUserMapping(server.serverid, server.owner) : own;
+}
+
 const Keyring& CurrentKeyring() {
   [[maybe_unused]] static const bool is_watching = [] {
     const auto forget = [](Datum, int, uint32) {
@@ -149,6 +154,7 @@ const Keyring& CurrentKeyring() {
   if (keyring_role == GetUserId() || !IsTransactionState()) return keyring;
   const uint64_t changes_before = keyring_changes;
   Keyring keys = lent_keys;
+  keys.insert(keys.end(), vended_keys.begin(), vended_keys.end());
   for (const ForeignServer* server : StoreServers()) keys.push_back(KeyOfServer(*server));
   keyring = std::move(keys);
   keyring_role = keyring_changes == changes_before ? GetUserId() : InvalidOid;
@@ -168,6 +174,17 @@ LentCredentials::~LentCredentials() {
   if (!has_key_) return;
   lent_keys.pop_back();
   keyring_role = InvalidOid;
+}
+
+void UseVendedCredentials(StoreCredentials key) {
+  std::erase_if(vended_keys, [&](const StoreCredentials& earlier) { return earlier.location == key.location; });
+  vended_keys.push_back(std::move(key));
+  keyring_role = InvalidOid;
+}
+
+void ForgetVendedCredentials() noexcept {
+  if (!vended_keys.empty()) keyring_role = InvalidOid;
+  vended_keys.clear();
 }
 
 const Keyring& LastKeyring() noexcept { return keyring; }

@@ -75,7 +75,7 @@ WaitEvent WaitEventFor(const decltype(protocol::Request::body)& body) {
   if (HoldsOneOf<QueryRequest, LookupRequest, ReadFileRequest>(body)) return WaitEvent::kEngineQuery;
   if (HoldsOneOf<WriteRequest, FinalFilesRequest, SortRowsRequest, ExportRequest>(body)) return WaitEvent::kEngineWrite;
   if (HoldsOneOf<CommitRequest, CreateTableRequest, AlterTableRequest, HistoryRequest, NumberVersionRequest,
-                 UpdateTableRequest>(body))
+                 UpdateTableRequest, RemoteCommitRequest>(body))
     return WaitEvent::kEngineCommit;
   if (HoldsOneOf<CompactRequest, CatchUpRequest, PlanExpiryRequest, ExpireRequest, SweepRequest, DeleteFilesRequest,
                  DeleteTableRequest, CopyTableRequest, EvictRequest>(body))
@@ -217,11 +217,12 @@ std::unique_ptr<EngineCall> StartQuery(protocol::QueryRequest request) {
   return call;
 }
 
-void DiscardFiles(std::vector<std::string> paths) noexcept {
-  if (paths.empty()) return;
+void DiscardFiles(std::vector<std::string> paths, std::vector<std::string> committed_versions) noexcept {
+  if (paths.empty() && committed_versions.empty()) return;
   try {
     const Descriptor socket = TryConnect();
-    const Buffer frame = EncodeRequest(protocol::DiscardRequest{std::move(paths)}, {}, LastKeyring());
+    const Buffer frame =
+        EncodeRequest(protocol::DiscardRequest{std::move(paths), std::move(committed_versions)}, {}, LastKeyring());
     for (std::string_view rest = frame.view(); !rest.empty();) {
       pollfd writable{socket.get(), POLLOUT, 0};
       if (!socket || poll(&writable, 1, kDiscardWaitMs) != 1) return;

@@ -79,7 +79,7 @@ typename Request::Reply AskEngine(Request request, std::string file_tag) {
 std::unique_ptr<EngineCall> StartQuery(protocol::QueryRequest request);
 
 // Asks the engine to delete files, and waits briefly. For the end of a transaction, where nothing may fail:
-// what is not deleted stays as an orphan.
-void DiscardFiles(std::vector<std::string> paths) noexcept;
+// what is not deleted stays as an orphan. See protocol::DiscardRequest.
+void DiscardFiles(std::vector<std::string> paths, std::vector<std::string> committed_versions = {}) noexcept;
 
 }  // namespace firn

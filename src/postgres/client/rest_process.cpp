@@ -45,11 +45,11 @@ void StartRestProcess() {
   ereport(LOG, errmsg("started firn-rest with process id %d", pid));
 }
 
-void EndRestProcess() {
+void EndRestProcess(bool is_wanted) {
   int status = 0;
   kill(rest_process.pid, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(rest_process.pid, &status, 0));
-  ereport(LOG, errmsg("firn-rest ended: %s", wait_result_to_str(status)));
+  ereport(LOG, errmsg("firn-rest ended: %s", is_wanted ? "its settings have changed" : wait_result_to_str(status)));
   close(rest_process.socket);
   unlink(protocol::kRestSocket);
   const bool is_misconfigured = WIFEXITED(status) && WEXITSTATUS(status) == protocol::kRestMisconfigured;
@@ -76,9 +76,10 @@ bool AnswerRestProcess() {
 }  // namespace
 
 void TendRestProcess(bool has_reloaded) {
-  if (rest_process.pid != 0 && !AnswerRestProcess()) EndRestProcess();
+  if (rest_process.pid != 0 && !AnswerRestProcess()) EndRestProcess(/*is_wanted=*/false);
   if (has_reloaded) {
-    if (rest_process.pid != 0 && std::strcmp(rest_process.settings, DescribeRestSettings()) != 0) EndRestProcess();
+    if (rest_process.pid != 0 && std::strcmp(rest_process.settings, DescribeRestSettings()) != 0)
+      EndRestProcess(/*is_wanted=*/true);
     if (rest_process.pid != 0) kill(rest_process.pid, SIGHUP);  // It reads its certificate again.
     rest_process.next_start = 0;
   }

@@ -7,6 +7,7 @@
 #include "postgres/ddl/file_rewrite.h"
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/promotion.h"
+#include "postgres/ddl/remote_tables.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/replication/publications.h"
@@ -134,6 +135,8 @@ void TakeOptions(TableAlteration& alteration, AlterTableStmt* statement, bool co
   }
   statement->cmds = others;
   if (converts && Pg(get_rel_relkind, alteration.relid) == RELKIND_RELATION) AddDefaultOptions(after);
+  CheckKeepsCatalog(before, after);
+  if (before.Get(kCatalogOption) != after.Get(kCatalogOption)) DependOnCatalog(alteration.relid, after);
   CheckKeepsTiering(TableOptions::Parse(before), TableOptions::Parse(after));
   if (TableOptions::Parse(before).write_buffer && !TableOptions::Parse(after).write_buffer) {
     CheckNeedsNoBuffer(alteration.relid);
@@ -204,6 +207,7 @@ void CheckCommands(TableAlteration& alteration, AlterTableStmt* statement, const
   if (will_be_iceberg && (sets_options || !is_iceberg)) {
     TakeOptions(alteration, reinterpret_cast<AlterTableStmt*>(editable()), !is_iceberg);
   } else if (is_iceberg && !will_be_iceberg) {
+    CheckKeepsCatalog(OptionList::Of(relid), {});
     OptionList& options = alteration.options.emplace(OptionList::Of(relid));
     KeepHeapOptions(options);
     // The rewrite reads a tiered table's heap, for which that needs its options until the end.

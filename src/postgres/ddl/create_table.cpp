@@ -2,6 +2,7 @@
 
 #include <utility>
 #include "common/text.h"
+#include "postgres/ddl/remote_tables.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/pg/privileges.h"
@@ -91,7 +92,14 @@ TableCreation PrepareCreation(Node* statement) {
     list = Pg(lappend, list, option);
   }
   TableCreation creation{.options = OptionList::From(ours), .has_query = with_query != nullptr};
-  if (with_query == nullptr || with_query->objtype != OBJECT_MATVIEW) AddDefaultOptions(creation.options);
+  if (with_query == nullptr || with_query->objtype != OBJECT_MATVIEW) {
+    AddRemoteOptions(creation.options, with_query != nullptr ? with_query->into->rel
+                                                             : reinterpret_cast<CreateStmt*>(statement)->relation);
+    AddDefaultOptions(creation.options);
+  } else if (creation.options.Find(kCatalogOption) != nullptr) {
+    throw Error(sqlstate::kFeatureNotSupported, "a materialized view cannot be in a REST catalog", {},
+                "Use CREATE TABLE ... AS.");
+  }
   if (const auto location = TableOptions::Parse(creation.options).location) CheckMayWrite(*location);
   CheckHeapOptions(creation.options);
   if (creation.has_query) creation.computed_numerics = ComputedNumerics(with_query);
@@ -104,6 +112,7 @@ void OnIcebergTableCreated(Oid relid) {
   if (creation == nullptr) return;
   Pg(CommandCounterIncrement);
   if (!creation->options.items().empty()) creation->options.Store(relid);
+  DependOnCatalog(relid, creation->options);
   if (!creation->has_query) return;
   // CREATE TABLE AS runs its query next, maybe in parallel mode, where no catalog can change. So register the table
   // now. Its definition is complete, since that statement adds no constraints.

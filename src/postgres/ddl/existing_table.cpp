@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "postgres/ddl/design.h"
 #include "postgres/ddl/others_design.h"
+#include "postgres/ddl/remote_tables.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/keys/duplicates.h"
 #include "postgres/keys/foreign_keys.h"
@@ -10,6 +11,7 @@
 #include "postgres/settings/settings.h"
 #include "postgres/table/composite_types.h"
 #include "postgres/table/refs.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/transaction/row_check.h"
 
 namespace firn {
@@ -92,6 +94,7 @@ void RegisterExistingTable(Relation relation, const TableLayout& layout, const E
                 "A foreign table can read such a table.");
   }
   RegisterTable(layout.relid, definition, table.version);
+  if (layout.options.is_remote()) NoteRemoteTable(layout.relid, table);
 }
 
 void FinishExistingTable(const ExistingTable& existing) {
@@ -99,7 +102,10 @@ void FinishExistingTable(const ExistingTable& existing) {
   SyncIfChanged(relid);
   const OpenRelation table(relid, NoLock);
   const std::string& version = existing.table.version.metadata_location;
-  if (LastSequence(version)) {
+  if (IsRemote(relid)) {
+    // Its rows are not checked, since other engines' next commit would not be either.
+    RemoteStateOf(relid).is_kept = RemoteStateOf(relid).is_followed = true;
+  } else if (LastSequence(version)) {
     CheckBreaksNoForeignKey(table.get(), "register", /*adds_rows=*/true, /*removes_rows=*/false);
     if (ChecksOutsideRows()) {
       CheckNewRows(table.get(), version, "");

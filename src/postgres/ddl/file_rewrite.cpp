@@ -80,6 +80,7 @@ void CheckOnlyMainHasRows(const TableLayout& layout) {
 }
 
 void GiveUpFiles(const TableLayout& layout) {
+  CheckNotRemote(layout.relid, "rewrite the files of");  // It would drop what others commit meanwhile.
   PendingOnMain(layout).Truncate(Pg(GetCurrentCommandId, true));
   ResetMarks(layout);
 }

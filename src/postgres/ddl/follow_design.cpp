@@ -54,7 +54,7 @@ class DesignFollower {
     if (OptionsOf(before_)["sort_by"] != OptionsOf(after_)["sort_by"]) Alter("RESET (sort_by)");
     std::vector<std::pair<std::string, std::string>> names;
     for (const Field& field : after_.schema) {
-      const Field* old = ColumnWithId(before_.schema, field.id);
+      const Field* old = Counterpart(field, before_.schema);
       const bool keeps_name = old != nullptr && old->name == field.name;
       const std::string name = SqlIdentifier(keeps_name ? field.name : std::format("pg_firn follows {}", field.id));
       if (!keeps_name) names.emplace_back(name, SqlIdentifier(field.name));
@@ -64,7 +64,7 @@ class DesignFollower {
                    field);
     }
     for (const Field& old : before_.schema) {
-      if (ColumnWithId(after_.schema, old.id) == nullptr) Alter("DROP " + SqlIdentifier(old.name));
+      if (Counterpart(old, after_.schema) == nullptr) Alter("DROP " + SqlIdentifier(old.name));
     }
     for (const auto& [from, to] : names) Alter(std::format("RENAME {} TO {}", from, to));
   }
@@ -90,6 +90,12 @@ class DesignFollower {
   }
 
  private:
+  // A replacement of the table may give a column's id to one of any other type, which is then a new column.
+  const Field* Counterpart(const Field& field, const iceberg::Schema& schema) const {
+    const Field* other = ColumnWithId(schema, field.id);
+    return other != nullptr && is_blank_ && other->type != field.type ? nullptr : other;
+  }
+
   // As the owner, because a change of type evaluates the table's constraints again.
   void Alter(const std::string& change) const {
     AsOwner(relid_, [&] { ExecuteSql("ALTER TABLE " + table_ + " " + change); });
@@ -104,10 +110,8 @@ class DesignFollower {
   void FollowColumn(const std::string& name, const Field& old, const Field& field) const {
     const bool changes_default = field.write_default != old.write_default;
     if (changes_default) Alter("ALTER " + name + " DROP DEFAULT");
-    if (!field.type.IsNested() && field.type != old.type) {
-      const std::string type = MakeColumnType(TypeHome::Of(relid_), field);
-      Alter("ALTER " + name + " TYPE " + type + (is_blank_ ? " USING " + name + "::pg_catalog.text::" + type : ""));
-    }
+    if (!field.type.IsNested() && field.type != old.type)
+      Alter("ALTER " + name + " TYPE " + MakeColumnType(TypeHome::Of(relid_), field));
     if (changes_default && !iceberg::IsNull(field.write_default))
       Alter("ALTER " + name + " SET DEFAULT " + DefaultSql(field.type, field.write_default));
     if (field.required != old.required) Alter("ALTER " + name + (field.required ? " SET" : " DROP") + " NOT NULL");

@@ -13,6 +13,7 @@
 #include "postgres/ddl/design.h"
 #include "postgres/ddl/existing_table.h"
 #include "postgres/ddl/indexes.h"
+#include "postgres/ddl/remote_tables.h"
 #include "postgres/ddl/unfilled.h"
 #include "postgres/pg/pg_class.h"
 #include "postgres/replication/publications.h"
@@ -60,6 +61,7 @@ void Create(Relation relation) {
   const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
   if (const auto* existing = FindExistingTable(RelationGetNamespace(relation), RelationGetRelationName(relation)))
     return RegisterExistingTable(relation, *layout, *existing);
+  if (layout->options.is_remote()) return RegisterExistingTable(relation, *layout, CreateInCatalog(relation, *layout));
   protocol::CreateTableRequest request = NewTableRequestFor(relation, *layout);
   request.design = DesignOf(relation, *layout);
   const protocol::TableVersion version = AskEngine(request, FileTag());
@@ -93,6 +95,8 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
   layout->definition.schema = design.schema;
   const std::vector<iceberg::FieldId> unfilled = FindUnfilledColumns(relation, *layout, stored);
   if (layout->definition == stored && !properties_changed && unfilled.empty()) return;
+  const bool is_remote = layout->options.is_remote();
+  if (is_remote && !PrepareRemoteDesign(*layout, stored, design)) return;
   CheckSubscriptionsOf(relid);
   // The files may have NULL there, in rows that only the write buffer has deleted.
   const auto becomes_required = [&](const iceberg::Field& field) {
@@ -111,7 +115,11 @@ void Evolve(Relation relation, const Definition& stored, bool properties_changed
       protocol::AlterTableRequest{pointer.metadata_location, std::move(design), HasAdoptedFiles(relid)}, FileTag());
   DiscardOnAbort(version.new_files);
   MovePointer(relid, pointer, version, /*removed_rows=*/false);
-  NoteEarlyVersion(relid, version.metadata_location);
+  if (is_remote) {
+    DiscardAtEnd(version.new_files);  // The catalog writes its own.
+  } else {
+    NoteEarlyVersion(relid, version.metadata_location);
+  }
   ReplaceDefinition(relid, layout->definition);
   Pg(CacheInvalidateRelcacheByRelid, relid);  // Plans hold the layout's names and types.
   Pg(CommandCounterIncrement);

@@ -8,5 +8,6 @@ void InstallUtilityHooks();
 void InstallPlannerHooks();
 void InstallExecutorHooks();
 void InstallTransactionHooks();
+void InstallRemoteCommitHook();
 
 }  // namespace firn

@@ -6,6 +6,7 @@
 #include "postgres/replication/publications.h"
 #include "postgres/settings/settings.h"
 #include "postgres/table/layout.h"
+#include "postgres/table/remote_table.h"
 
 extern "C" {
 
@@ -24,7 +25,10 @@ void _PG_init() {
   firn::InstallUtilityHooks();
   firn::InstallPlannerHooks();
   firn::InstallExecutorHooks();
-  firn::InstallPublicationCallback();  // Registered first, so it runs last.
+  firn::ask_remote_catalog = firn::RemotePointer;
+  // Callbacks run in the reverse of this order.
+  firn::InstallRemoteCommitHook();
+  firn::InstallPublicationCallback();
   firn::InstallTransactionHooks();
 }
 }

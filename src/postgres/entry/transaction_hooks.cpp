@@ -3,8 +3,10 @@
 #include "postgres/catalog/locks.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/keys/unchecked_rows.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/file_bounds.h"
+#include "postgres/transaction/remote_commit.h"
 #include "postgres/transaction/transaction.h"
 
 extern "C" {
@@ -28,18 +30,25 @@ void WithStatementTimeout(const auto& work) {
   CheckForInterrupts();
 }
 
-// Any other table would pay for this in each commit, and gain little.
-void StoreBoundsOfArchives() {
-  for (const Oid relid : TakeMovedPointers()) {
-    // Without the lock, the subtransaction that moved the pointer was rolled back.
-    if (!HoldsCommitLock(relid) || !IsIceberg(relid)) continue;
-    const OpenRelation table(relid, AccessShareLock);
-    const bool is_archive = table->rd_rel->relispartition &&
-                            LastArchiveOf(Pg(get_partition_parent, relid, /*even_if_detached=*/true)) == relid;
-    if (!is_archive && !IsTiered(relid)) continue;
-    Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+bool IsArchive(Relation table) {
+  const Oid relid = RelationGetRelid(table);
+  return IsTiered(relid) || (table->rd_rel->relispartition &&
+                             LastArchiveOf(Pg(get_partition_parent, relid, /*even_if_detached=*/true)) == relid);
+}
 
-    StoreBounds(*DeriveLayout(table.get(), RelationGetDescr(table.get())));
+void FollowMovedPointers() {
+  for (const Oid relid : TakeMovedPointers()) {
+    if (!IsIceberg(relid) || IsRemote(relid)) continue;
+    // Without either lock, the subtransaction that made or moved the pointer was rolled back.
+    const bool has_moved = HoldsCommitLock(relid);
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+    if (!has_moved && !LockHeldByMe(&tag, AccessExclusiveLock, /*orstronger=*/false)) continue;
+    const OpenRelation table(relid, AccessShareLock);
+    Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+    HintAtCommit(relid);
+    // Any other table would pay for its bounds in each commit, and gain little.
+    if (has_moved && IsArchive(table.get())) StoreBounds(*DeriveLayout(table.get(), RelationGetDescr(table.get())));
     Pg(PopActiveSnapshot);
   }
 }
@@ -54,8 +63,18 @@ void PreCommit() {
     });
     Pg(PopActiveSnapshot);
   }
-  StoreBoundsOfArchives();
+  FollowMovedPointers();
   FinishPreCommit();
+}
+
+// It cannot be undone, so it comes after all else that could fail the transaction.
+void OnLastTransactionEvent(XactEvent event, void* /*argument*/) {
+  if (event != XACT_EVENT_PRE_COMMIT || RemoteStates().empty()) return;
+  Enter([] {
+    Pg([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+    WithStatementTimeout(CommitRemoteTables);
+    Pg(PopActiveSnapshot);
+  });
 }
 
 void OnTransactionEvent(XactEvent event, void* /*argument*/) {
@@ -93,6 +112,8 @@ void OnSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, 
 }
 
 }  // namespace
+
+void InstallRemoteCommitHook() { RegisterXactCallback(OnLastTransactionEvent, nullptr); }
 
 void InstallTransactionHooks() {
   RegisterXactCallback(OnTransactionEvent, nullptr);

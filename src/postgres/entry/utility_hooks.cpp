@@ -12,6 +12,7 @@
 #include "postgres/ddl/indexes.h"
 #include "postgres/ddl/materialized_views.h"
 #include "postgres/ddl/publishing.h"
+#include "postgres/ddl/remote_tables.h"
 #include "postgres/ddl/rewrite.h"
 #include "postgres/ddl/sync.h"
 #include "postgres/ddl/validation.h"
@@ -67,7 +68,8 @@ Oid TableOfConcurrentDrop(const Node* statement) {
 
 void CreateIcebergTable(Node* statement, StatementContext& context, const auto& run) {
   auto* plain = FIRN_AS(CreateStmt, statement);
-  if (AsksToRegister(statement)) context.existing = PrepareRegistration(plain);
+  if (plain != nullptr)
+    context.existing = AsksToRegister(statement) ? PrepareRegistration(plain) : FindInCatalog(plain);
   ExistingTable* existing = FindExistingTable(statement);
   if (existing != nullptr) CompleteStatement(plain, *existing);
   context.creation = PrepareCreation(statement);
@@ -112,6 +114,7 @@ void RunUtility(PlannedStmt* planned, bool is_read_only, bool is_subcommand, con
   if (CreatesIcebergTable(planned->utilityStmt) && !KeepTemporaryTableInHeap(editable())) {
     CreateIcebergTable(planned->utilityStmt, context, [&] { run(planned, is_read_only); });
   } else if (IsA(planned->utilityStmt, AlterTableStmt)) {
+    FollowCatalog(planned->utilityStmt);
     context.alteration = PrepareAlteration(planned->utilityStmt, editable);
     run(planned, is_read_only);
     FinishAlteration(context, planned->utilityStmt);
@@ -170,6 +173,20 @@ void OnUtility(PlannedStmt* planned, const char* text, bool is_read_only, Proces
   });
 }
 
+// A restore makes the extension before the tables of another engine's JDBC or SQL catalog.
+void WarnIfHiddenByOurView(Relation relation) {
+  constexpr char kView[] = "iceberg_tables";
+  if (relation->rd_rel->relkind != RELKIND_RELATION || std::strcmp(RelationGetRelationName(relation), kView) != 0 ||
+      relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP ||
+      !OidIsValid(Pg(get_relname_relid, kView, Oid{PG_CATALOG_NAMESPACE}))) {
+    return;
+  }
+  Tell(WARNING, {sqlstate::kWarning,
+                 "pg_firn's view iceberg_tables hides this table from other engines",
+                 {},
+                 "Move that view and iceberg_namespace_properties with ALTER VIEW ... SET SCHEMA firn."});
+}
+
 void OnRelationCreated(Oid relid) {
   // Its catalog rows are not visible yet, but its cache entry is.
   Relation relation = Pg(RelationIdGetRelation, relid);
@@ -177,6 +194,7 @@ void OnRelationCreated(Oid relid) {
   const Oid rewritten = relation->rd_rel->relrewrite;
   const bool is_iceberg = IsIceberg(relation);
   const char kind = relation->rd_rel->relkind;
+  WarnIfHiddenByOurView(relation);
   RelationClose(relation);
   if (OidIsValid(rewritten) && kind != RELKIND_TOASTVALUE) return BeginRewrite(rewritten, relid, is_iceberg);
   if (is_iceberg) OnIcebergTableCreated(relid);

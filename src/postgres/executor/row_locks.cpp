@@ -12,6 +12,7 @@
 #include "postgres/pg/versions/tables.h"
 #include "postgres/pushdown/plan_versions.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/transaction/transaction.h"
 
 extern "C" {
@@ -71,6 +72,7 @@ bool LocksSingleRows(Oid relid) { return UsesBuffer(*LayoutForRows(OpenRelation(
 
 // With a write buffer, only a change that went round it needs a new snapshot. Rows are followed through any other.
 bool NeedsNewSnapshot(Oid relid, Snapshot snapshot) {
+  ExpireRemoteState(relid);
   const auto seen = FindPointer(relid, snapshot);
   const auto newest = seen ? NewestPointer(relid) : FindPointer(relid, nullptr);
   if (!newest || !seen) return newest.has_value();

@@ -63,6 +63,7 @@ class Purge {
   explicit Purge(Oid relid) : relid_(relid), steps_(relid, {.must_finish = true}, InNextTransaction) {}
 
   void Run() {
+    CheckNotRemote(relid_, "purge");
     const AtExit end(pgstat_progress_end_command);
     if (!steps_.Step(MaintenancePhase::kCompacting, [&] { CheckMayStart(); })) return;
     try {

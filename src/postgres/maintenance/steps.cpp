@@ -70,7 +70,8 @@ bool MaintenanceSteps::WithTable(MaintenancePhase phase, const std::function<voi
   if (!table || !IsIceberg(table.get())) return false;
   name_ = QualifiedName(table.get());
   layout_ = DeriveLayout(table.get(), RelationGetDescr(table.get()));
-  if (!layout_->is_registered() || (mode_.is_worker && !layout_->options.autovacuum)) return false;
+  if (!layout_->is_registered() || layout_->options.is_remote() || (mode_.is_worker && !layout_->options.autovacuum))
+    return false;
   pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, relid_);
   pgstat_progress_update_param(kPhase, static_cast<int64_t>(phase));
   ShowProgress({});
@@ -264,7 +265,8 @@ void MaintenanceSteps::Expire(const iceberg::ExpiryRule& rule, std::string& tidy
 
 void MaintenanceSteps::QueueOrphanFiles() {
   Step(MaintenancePhase::kFindingOrphans, [&] {
-    protocol::SweepRequest request{.writers = EndedWritersNow(OwnerId())};
+    protocol::SweepRequest request{.writers = EndedWritersNow(OwnerId()),
+                                   .owns_table = layout_->definition.owner == OwnerId()};
     request.metadata_location = NewestPointer(relid_).metadata_location;
     QueueFiles(layout_->definition.uuid, AskEngine(std::move(request), {}), /*skips_queued=*/true);
   });

@@ -11,8 +11,11 @@ bool IsMember(Oid user, const char* role) {
   return Pg([&] { return has_privs_of_role(user, get_role_oid(role, true)); });
 }
 
-void CheckRole(std::string_view location, const char* for_urls, const char* for_local_paths) {
-  const char* role = SchemeOf(location).empty() || IsLocal(location) ? for_local_paths : for_urls;
+bool IsPath(std::string_view location) { return SchemeOf(location).empty() || IsLocal(location); }
+
+const char* RoleToWrite(std::string_view location) { return IsPath(location) ? "pg_write_server_files" : "firn_write"; }
+
+void CheckRole(std::string_view location, const char* role) {
   if (IsMember(GetUserId(), role)) return;
   throw Error(sqlstate::kInsufficientPrivilege, "permission denied to name the location " + Quoted(location),
               "Only roles with the privileges of " + Quoted(role) + " may.",
@@ -25,8 +28,11 @@ void Deny(AclResult reason, Oid relid) {
 
 }  // namespace
 
-void CheckMayRead(std::string_view location) { CheckRole(location, "firn_read", "pg_read_server_files"); }
-void CheckMayWrite(std::string_view location) { CheckRole(location, "firn_write", "pg_write_server_files"); }
+void CheckMayRead(std::string_view location) {
+  CheckRole(location, IsPath(location) ? "pg_read_server_files" : "firn_read");
+}
+void CheckMayWrite(std::string_view location) { CheckRole(location, RoleToWrite(location)); }
+bool MayWrite(Oid role, std::string_view location) { return IsMember(role, RoleToWrite(location)); }
 bool MayReadLocalFiles(Oid role) { return IsMember(role, "pg_read_server_files"); }
 bool MayReadUrls(Oid role) { return IsMember(role, "firn_read"); }
 

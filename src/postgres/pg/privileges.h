@@ -9,6 +9,7 @@ namespace firn {
 // Naming a path makes the server open it with its own rights. These throw 42501 unless the user may.
 void CheckMayRead(std::string_view location);
 void CheckMayWrite(std::string_view location);
+bool MayWrite(Oid role, std::string_view location);
 bool MayReadLocalFiles(Oid role);
 bool MayReadUrls(Oid role);
 

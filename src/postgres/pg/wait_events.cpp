@@ -5,10 +5,10 @@
 namespace firn {
 
 uint32 WaitEventInfo(WaitEvent event) {
-  static constexpr std::array kNames = {
-      "FirnEngineQuery",    "FirnEngineWrite",  "FirnEngineCommit",  "FirnEngineMaintenance", "FirnEngineMetadata",
-      "FirnEngineStart",    "FirnArchiveDelay", "FirnPurgeDelay",    "FirnFlushDelay",        "FirnLauncherMain",
-      "FirnRestWorkerMain", "FirnCatalogDelay", "FirnSupervisorMain"};
+  static constexpr std::array kNames = {"FirnEngineQuery",       "FirnEngineWrite",    "FirnEngineCommit",
+                                        "FirnEngineMaintenance", "FirnEngineMetadata", "FirnEngineStart",
+                                        "FirnArchiveDelay",      "FirnPurgeDelay",     "FirnFlushDelay",
+                                        "FirnLauncherMain",      "FirnRestWorkerMain", "FirnSupervisorMain"};
   static_assert(kNames.size() == static_cast<size_t>(WaitEvent::kSupervisorMain) + 1);
   static std::array<uint32, kNames.size()> infos{};
   const auto index = static_cast<size_t>(event);

@@ -18,7 +18,6 @@ enum class WaitEvent : uint8_t {
   kFlushDelay,
   kLauncherMain,
   kRestWorkerMain,
-  kCatalogDelay,
   kSupervisorMain,
 };
 

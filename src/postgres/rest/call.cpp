@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/options.h"
 
 namespace firn {
 namespace {
@@ -91,7 +92,7 @@ Oid FindAnyRelation(const TableIdentifier& table) {
   return OidIsValid(schema) && name != nullptr ? Pg(get_relname_relid, name, schema) : InvalidOid;
 }
 
-bool IsServed(Oid relid) { return IsIceberg(relid) && HasPrivilege(relid, ACL_SELECT); }
+bool IsServed(Oid relid) { return IsIceberg(relid) && !IsRemote(relid) && HasPrivilege(relid, ACL_SELECT); }
 
 Oid RequireTable(const TableIdentifier& table) {
   const Oid relid = FindAnyRelation(table);

@@ -98,8 +98,9 @@ RestResponse ResponseFor(const Error& error, const protocol::RestRequest& reques
   if (is_conflict && endpoint != nullptr && endpoint->commits)
     return RestResponse::Failure(409, "CommitFailedException", message);
   if (is_conflict || is({"53", "57"})) return RestResponse::Unavailable(message);
-  if (is({sqlstate::kInsufficientPrivilege, "25006"})) return RestResponse::Failure(403, "ForbiddenException", message);
-  if (is({"42P06", "42P07"})) return RestResponse::Failure(409, "AlreadyExistsException", message);
+  if (is({sqlstate::kInsufficientPrivilege, sqlstate::kReadOnlyTransaction}))
+    return RestResponse::Failure(403, "ForbiddenException", message);
+  if (is({"42P06", sqlstate::kDuplicateTable})) return RestResponse::Failure(409, "AlreadyExistsException", message);
   // A file that is missing or damaged is the client's fault only if the client has named it.
   const bool is_bad_file = request.method == "POST" && is({sqlstate::kUndefinedFile, sqlstate::kDataCorrupted});
   if (is_bad_file || is({"0A", "2", "3F", "42", "54", "55", "P0"}))

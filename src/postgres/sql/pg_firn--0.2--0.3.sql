@@ -83,6 +83,13 @@ CREATE TABLE firn.namespace_properties (
   properties text NOT NULL
 ) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
 
+-- For an archive in another catalog: the branch on which the rows of the last move wait, until they are on main.
+CREATE TABLE firn.staged_moves (
+  relid oid PRIMARY KEY,
+  branch text NOT NULL,
+  snapshot_id bigint NOT NULL
+) USING heap WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
+
 -- A secret is a way in that pg_hba.conf does not govern, so only superusers may make one at first.
 CREATE FUNCTION firn.create_rest_secret(role regrole) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'firn_create_rest_secret';
@@ -132,7 +139,7 @@ SELECT current_database()::text COLLATE "default" AS catalog_name,
 FROM firn.table_pointers p
 JOIN pg_class c ON c.oid = p.relid
 JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE has_table_privilege(p.relid, 'SELECT');
+WHERE has_table_privilege(p.relid, 'SELECT') AND p.metadata_location <> '';  -- Not other catalogs' tables.
 
 -- No publication may cover the extension's tables, so they become materialized views, in place. See docs/storage.md.
 
@@ -400,3 +407,25 @@ BEGIN
   DELETE FROM pg_init_privs WHERE classoid = 'pg_proc'::regclass AND objoid = 'firn.add_archive_policy'::regproc;
 END $$;
 DROP FUNCTION firn.add_archive_policy_0_2;
+
+-- pg_catalog comes first on every search path, so our two views would hide the tables of a JDBC or SQL catalog that
+-- this database holds. A new installation steps aside. An older one has programs that count on the views.
+DO $$
+DECLARE
+  theirs regclass := (SELECT oid FROM pg_class WHERE relname = 'iceberg_tables' AND relpersistence <> 't'
+                      AND relnamespace <> 'pg_catalog'::regnamespace LIMIT 1);
+  -- Making a view locks it, and this script does not touch that one.
+  is_new boolean := EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
+                            AND relation = 'firn.engine'::regclass);
+BEGIN
+  IF theirs IS NULL THEN RETURN; END IF;
+  IF is_new THEN
+    ALTER VIEW pg_catalog.iceberg_tables SET SCHEMA firn;
+    ALTER VIEW pg_catalog.iceberg_namespace_properties SET SCHEMA firn;
+    RAISE WARNING 'this database has a catalog in %, so pg_firn''s view iceberg_tables is in the schema firn', theirs
+      USING HINT = 'Other engines reach pg_firn''s tables with search_path = firn, or through its REST catalog.';
+  ELSE
+    RAISE WARNING 'pg_firn''s view iceberg_tables hides % from other engines', theirs
+      USING HINT = 'Move that view and iceberg_namespace_properties with ALTER VIEW ... SET SCHEMA firn.';
+  END IF;
+END $$;

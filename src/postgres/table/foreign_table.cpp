@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/text.h"
+#include "postgres/client/credentials.h"
 #include "postgres/client/engine_call.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/support.h"
@@ -13,24 +14,15 @@ namespace {
 std::map<std::string, protocol::DescribeRequest::Reply> versions;  // By the encoded source.
 
 // How the current user reaches the table, if it is in a REST catalog.
-std::optional<protocol::CatalogEntry> CatalogEntryOf(Oid relid) {
+std::optional<protocol::CatalogEntry> FindCatalogEntry(Oid relid) {
   const ForeignTable* table = Pg(GetForeignTable, relid);
   const ForeignServer* server = Pg(GetForeignServer, table->serverid);
   if (!IsCatalogServer(server)) return std::nullopt;
-  const OptionList own = OptionList::From(table->options);
-  const OptionList shared = OptionList::From(server->options);
-  const OptionList user = OptionList::OfUserMapping(server->serverid, GetUserId());  // A catalog may need none.
-  return protocol::CatalogEntry{
-      {shared.Get("rest_endpoint"), own.Get("catalog_name", shared.Get("catalog_name")), shared.Get("oauth_endpoint"),
-       user.Get("scope", shared.Get("scope")), user.Get("client_id"), user.Get("client_secret"), user.Get("token")},
-      own.Get("catalog_namespace"),
-      own.Get("catalog_table_name"),
-      shared.IsOn("enable_vended_credentials", true),
-      MayReadLocalFiles(server->owner)};
+  return CatalogEntryOf(*server, OptionList::From(table->options));
 }
 
 protocol::ExternalSource SourceOf(Oid relid, OptionList options) {
-  if (auto entry = CatalogEntryOf(relid)) return *std::move(entry);
+  if (auto entry = FindCatalogEntry(relid)) return *std::move(entry);
   if (FormatOf(options) == FileFormat::kIceberg)
     return protocol::TablePath{options.Get("path"), options.Get("moved_from")};
   return protocol::ParquetFiles{{options.Get("path")}, FileOptions::Take(options).cuts_nanoseconds};
@@ -40,6 +32,33 @@ protocol::ExternalSource SourceOf(Oid relid, OptionList options) {
 
 bool IsCatalogServer(const ForeignServer* server) {
   return server != nullptr && std::strcmp(Pg(GetForeignDataWrapper, server->fdwid)->fdwname, kCatalogWrapper) == 0;
+}
+
+const ForeignServer& CatalogServerNamed(std::string_view name) {
+  const ForeignServer* server = Pg(GetForeignServerByName, ToServerText(name), true);
+  if (IsCatalogServer(server)) return *server;
+  throw Error(sqlstate::kUndefinedObject, "REST catalog " + Quoted(name) + " does not exist", {},
+              "Make one with CREATE SERVER name FOREIGN DATA WRAPPER iceberg_catalog OPTIONS (rest_endpoint '...').");
+}
+
+protocol::CatalogEntry CatalogEntryOf(const ForeignServer& server, const OptionList& table) {
+  const OptionList shared = OptionList::From(server.options);
+  const OptionList user = UserMappingOf(server);  // A catalog may need none.
+  const protocol::RequestSigning signing{shared.Get("signing_name"), shared.Get("signing_region"),
+                                         user.Get("access_key_id"), user.Get("secret_access_key"),
+                                         user.Get("session_token")};
+  if (!signing.service.empty() && (signing.access_key_id.empty() || signing.secret_access_key.empty())) {
+    throw Error(sqlstate::kUndefinedObject, "no keys to sign requests to " + Quoted(ToUtf8(server.servername)), {},
+                "Make a user mapping with access_key_id and secret_access_key.");
+  }
+  return {
+      {shared.Get("rest_endpoint"), table.Get("catalog_name", shared.Get("catalog_name")), shared.Get("oauth_endpoint"),
+       user.Get("scope", shared.Get("scope")), user.Get("client_id"), user.Get("client_secret"), user.Get("token"),
+       signing.service.empty() ? protocol::RequestSigning{} : signing},
+      table.Get("catalog_namespace"),
+      table.Get("catalog_table_name"),
+      shared.IsOn("enable_vended_credentials", true),
+      MayReadLocalFiles(server.owner)};
 }
 
 // A path that says nothing is a table's folder, unless it is a pattern.

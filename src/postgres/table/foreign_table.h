@@ -16,9 +16,13 @@ inline constexpr char kFieldIdOption[] = "field_id";
 inline constexpr char kTableUuidOption[] = "table_uuid";
 inline constexpr char kSeenFieldsOption[] = "seen_fields";
 
-// Tables of a REST catalog are foreign tables of a server with this wrapper.
+// Read-only tables of a REST catalog are foreign tables of a server with this wrapper.
 inline constexpr char kCatalogWrapper[] = "iceberg_catalog";
 bool IsCatalogServer(const ForeignServer* server);
+// Throws Error if there is none.
+const ForeignServer& CatalogServerNamed(std::string_view name);
+// How the current user reaches a table with these options.
+protocol::CatalogEntry CatalogEntryOf(const ForeignServer& server, const OptionList& table);
 
 // The format that the options or the path state. None if only the files' content can tell.
 std::optional<FileFormat> StatedFormat(OptionList options);

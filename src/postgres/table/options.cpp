@@ -53,7 +53,7 @@ bool ReadMaxSnapshotAge(const std::string& value, TableOptions& options) {
 bool ReadCompression(const std::string& value, TableOptions& options) {
   const std::string codec = AsciiLower(value) == "none" ? "uncompressed" : AsciiLower(value);
   options.design.properties[iceberg::kCompressionProperty] = codec;
-  return codec == "zstd" || codec == "snappy" || codec == "gzip" || codec == "uncompressed";
+  return std::set<std::string>{"zstd", "snappy", "gzip", "lz4", "lz4_raw", "brotli", "uncompressed"}.contains(codec);
 }
 
 bool ReadFlushInterval(const std::string& value, TableOptions& options) {
@@ -69,7 +69,7 @@ bool ReadFlushInterval(const std::string& value, TableOptions& options) {
   return true;
 }
 
-constexpr std::array<Option, 12> kOptions = {{
+constexpr std::array<Option, 14> kOptions = {{
     {"location", "an absolute path or a URL",
      [](const std::string& value, TableOptions& options) {
        options.location = value;
@@ -91,7 +91,7 @@ constexpr std::array<Option, 12> kOptions = {{
        return value == "2" || value == "3";
      }},
     {"target_file_size", "a size from '1kB' to '64GB'", ReadTargetFileSize},
-    {"compression", "zstd, snappy, gzip or none", ReadCompression},
+    {"compression", "zstd, snappy, gzip, lz4, brotli or none", ReadCompression},
     {"out_of_range_values", "error or clamp",
      [](const std::string& value, TableOptions& options) {
        options.clamp = AsciiLower(value) == "clamp";
@@ -108,6 +108,13 @@ constexpr std::array<Option, 12> kOptions = {{
        options.time_column = value;
        return !value.empty();
      }},
+    {kCatalogOption, "the name of a foreign server",
+     [](const std::string& value, TableOptions& options) {
+       options.catalog = value;
+       return !value.empty();
+     }},
+    {kReadOnlyOption, "true or false",
+     [](const std::string& value, TableOptions& options) { return parse_bool(value.c_str(), &options.is_read_only); }},
 }};
 
 // PostgreSQL reads these itself, and they apply to the write buffer.
@@ -120,6 +127,24 @@ bool IsHeapOption(std::string_view name) {
          std::ranges::any_of(kFamilies, [&](const char* start) { return name.starts_with(start); });
 }
 
+// CatalogEntryOf reads these.
+constexpr std::array kRemoteOptions = {"catalog_name", "catalog_namespace", "catalog_table_name", "table_uuid"};
+
+bool IsRemoteOption(std::string_view name) { return std::ranges::find(kRemoteOptions, name) != kRemoteOptions.end(); }
+
+void CheckRemoteOptions(const OptionList& list, const TableOptions& options) {
+  for (const auto& [name, value] : list.items()) {
+    if (options.is_remote() || (!IsRemoteOption(name) && name != kReadOnlyOption)) continue;
+    throw Error(sqlstate::kInvalidParameterValue, "option " + Quoted(name) + " is for tables in a REST catalog", {},
+                "Name one with the option catalog.");
+  }
+  if (!options.is_remote() || !options.write_buffer) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              "a table in a REST catalog cannot have a write buffer, a key or a foreign key, or be published",
+              "Other engines write to it without asking PostgreSQL.",
+              "Keep the table in PostgreSQL, and share it through pg_firn's own REST catalog.");
+}
+
 const Option* FindOption(std::string_view name) {
   const auto* found = std::ranges::find(kOptions, name, &Option::name);
   return found == kOptions.end() ? nullptr : found;
@@ -129,7 +154,7 @@ const Option* FindOption(std::string_view name) {
 
 void KeepIcebergOptions(OptionList& list) {
   for (const auto& [name, value] : std::vector(list.items())) {
-    if (FindOption(name) == nullptr && !IsHeapOption(name)) list.Remove(name);
+    if (FindOption(name) == nullptr && !IsHeapOption(name) && !IsRemoteOption(name)) list.Remove(name);
   }
 }
 
@@ -137,16 +162,19 @@ void KeepHeapOptions(OptionList& list) {
   for (const Option& option : kOptions) {
     if (option.name != "autovacuum_enabled") list.Remove(option.name);
   }
+  for (const char* name : kRemoteOptions) list.Remove(name);
 }
 
 void AddDefaultOptions(OptionList& list) {
+  // So that an index brings none.
+  if (list.Find(kCatalogOption) != nullptr) list.Set(kWriteBufferOption, list.Get(kWriteBufferOption, "false"));
   // pg_upgrade must make each table as it was.
   const bool gets_buffer = list.Find(kTimeColumnOption) != nullptr || (NewTablesGetWriteBuffer() && !IsBinaryUpgrade);
   if (gets_buffer && list.Find(kWriteBufferOption) == nullptr) list.Set(kWriteBufferOption, "true");
 }
 
 void CheckOptionName(const std::string& name) {
-  if (FindOption(name) != nullptr || IsHeapOption(name)) return;
+  if (FindOption(name) != nullptr || IsHeapOption(name) || IsRemoteOption(name)) return;
   std::vector<std::string> names;
   names.reserve(kOptions.size());
   for (const Option& option : kOptions) names.emplace_back(option.name);
@@ -179,6 +207,16 @@ void CheckNotTiered(Oid relid, const char* action) {
               "Use SQL on the table itself.");
 }
 
+bool IsRemote(Oid relid) { return OptionList::Of(relid).Find(kCatalogOption) != nullptr; }
+
+void CheckNotRemote(Oid relid, const char* action) {
+  if (!IsRemote(relid)) return;
+  throw Error(sqlstate::kFeatureNotSupported,
+              std::format("cannot {} table {}, which is in a REST catalog", action, TableName(relid)),
+              "Its history and its files are that catalog's to manage.",
+              "Use the engine that maintains it, or copy its rows to a table of this database.");
+}
+
 TableOptions TableOptions::Parse(const OptionList& list) {
   TableOptions options;
   options.design.properties = {{iceberg::kTargetFileSizeProperty, std::nullopt},
@@ -186,7 +224,7 @@ TableOptions TableOptions::Parse(const OptionList& list) {
                                {iceberg::kMaxSnapshotAgeProperty, std::nullopt}};
   for (const auto& [name, value] : list.items()) {
     CheckOptionName(name);
-    if (IsHeapOption(name)) continue;
+    if (IsHeapOption(name) || IsRemoteOption(name)) continue;
     const Option& option = *FindOption(name);
     if (option.read(value, options)) continue;
     throw InvalidOptionValue(name, value, option.valid_values);
@@ -197,6 +235,7 @@ TableOptions TableOptions::Parse(const OptionList& list) {
                 "That buffer is its heap, which also keeps the rows that Iceberg cannot hold.",
                 "Leave write_buffer and out_of_range_values as they are.");
   }
+  CheckRemoteOptions(list, options);
   return options;
 }
 

@@ -13,6 +13,9 @@ namespace firn {
 inline constexpr char kWriteBufferOption[] = "write_buffer";
 inline constexpr char kTimeColumnOption[] = "time_column";
 
+inline constexpr char kCatalogOption[] = "catalog";
+inline constexpr char kReadOnlyOption[] = "read_only";
+
 // Keeps the options that Iceberg tables have, or those that heap tables have too.
 void KeepIcebergOptions(OptionList& list);
 void KeepHeapOptions(OptionList& list);
@@ -34,6 +37,10 @@ bool IsTiered(Oid relid);
 // Such a table's versions hold only its archived rows. `action` is what the user asked for, such as "roll back".
 void CheckNotTiered(Oid relid, const char* action);
 
+// The same for a table in another catalog (remote_table.h).
+bool IsRemote(Oid relid);
+void CheckNotRemote(Oid relid, const char* action);
+
 struct TableOptions {
   // Throws Error for an unknown name or a bad value.
   static TableOptions Parse(const OptionList& list);
@@ -42,7 +49,11 @@ struct TableOptions {
   // due.
   bool is_tiered() const { return !time_column.empty(); }
 
+  bool is_remote() const { return !catalog.empty(); }
+
   std::optional<std::string> location;
+  std::string catalog;  // The name of a foreign server.
+  bool is_read_only = false;
   bool clamp = false;
   bool autovacuum = true;
   bool write_buffer = false;

@@ -2,11 +2,13 @@
 
 #include "common/text.h"
 #include "iceberg/values/version_address.h"
+#include "postgres/table/remote_table.h"
 
 namespace firn {
 
 std::optional<MetadataPointer> VisiblePointer(const TableLayout& layout, Snapshot snapshot) {
   std::optional<MetadataPointer> pointer = FindPointer(layout.relid, snapshot);
+  if (pointer && pointer->metadata_location.empty()) return RemotePointer(layout.relid);
   if (!pointer || pointer->metadata_location.starts_with(layout.definition.folder)) return pointer;
   throw Error(sqlstate::kSerializationFailure, "could not serialize access due to a concurrent rewrite",
               "Iceberg table " + TableName(layout.relid) + " has been given new files since the snapshot was taken.",

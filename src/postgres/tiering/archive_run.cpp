@@ -9,6 +9,7 @@
 #include "postgres/pg/sql.h"
 #include "postgres/replication/publications.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/tiering/archive_indexes.h"
 #include "postgres/tiering/attach_archive.h"
 #include "postgres/tiering/common_owner.h"
@@ -92,6 +93,7 @@ class Archiver {
     }
     in_transaction_([&] {
       for (const std::string& report : reports_) Notice(report);
+      if (IsRemote(run_.archive)) RemoteStateOf(run_.archive);  // Loading it publishes the rows that have been moved.
       if (reports_.empty()) return;
       Log(std::format("moved rows of table {} to archive {}: {}", QualifiedName(run_.parent),
                       QualifiedName(run_.archive), Join(reports_, "; ")));
@@ -129,7 +131,7 @@ class Archiver {
     for (const RangePartition& range : survey.due | std::views::take(has_moved_ ? 1 : std::ssize(survey.due)))
       FindPartitionObstacles(range.relid, run_.archive, obstacles);
     obstacles.ThrowIfAny();
-    if (survey.due.empty() && (survey.is_attached || HasSeparateForeignKey(survey)))
+    if (survey.due.empty() && (survey.is_attached || SwapsForLateRows(survey)))
       late_rows_ = CountLateRows(survey.partitions, survey.late_to);
     if (survey.attaches_first_time()) PrepareAttachment(survey);
     lacks_foreign_keys_ = survey.attaches_first_time() && !MissingForeignKeys(run_.parent, run_.archive).empty();
@@ -178,6 +180,7 @@ class Archiver {
   void LockArchive(const Survey& survey) const {
     LockFirst(run_.archive, survey.attaches ? ShareUpdateExclusiveLock : RowExclusiveLock);
     Pg(LockRelationOid, run_.archive, RowExclusiveLock);
+    if (IsRemote(run_.archive)) RemoteStateOf(run_.archive).is_kept = RemoteStateOf(run_.archive).is_move = true;
   }
 
   static void GiveWay(const SwapLocks& swap) {
@@ -214,7 +217,8 @@ class Archiver {
 
   // `partition`, if there is one, is to be dropped.
   SwapLocks LocksFor(const Survey& survey, Oid partition) const {
-    SwapLocks swap(run_.parent, partition, run_.archive, survey.attaches);
+    // No snapshot governs what a query sees of a remote archive, so none may be under way.
+    SwapLocks swap(run_.parent, partition, run_.archive, survey.attaches || IsRemote(run_.archive));
     if (survey.attaches_first_time() || HasSeparateForeignKey(survey)) swap.AddKeyTables();
     return swap;
   }
@@ -224,6 +228,8 @@ class Archiver {
   bool HasSeparateForeignKey(const Survey& survey) const {
     return !survey.attaches && !ForeignKeysOf(run_.archive).empty();
   }
+
+  bool SwapsForLateRows(const Survey& survey) const { return HasSeparateForeignKey(survey) || IsRemote(run_.archive); }
 
   // For rows that are about to move from [from, to). The parent's keys hold among its rows, and include the partition
   // column, so only a row of the archive in that range could collide. An attached archive has none.
@@ -313,11 +319,12 @@ class Archiver {
   void MoveRemainingRows(const Survey& survey) {
     if (!survey.attaches) {
       LockArchive(survey);
-      if (HasSeparateForeignKey(survey)) {
+      if (SwapsForLateRows(survey)) {
         if (late_rows_ == 0) return;
         LockAndCompare(survey, LocksFor(survey, InvalidOid), [] {});
       }
       MoveLate(survey, survey.late_to, KeyCheck::kNeeded);
+      if (IsRemote(run_.archive)) RecordMove(run_.parent, run_.archive);
       return;
     }
     if (survey.late_to <= survey.archived_to || (survey.is_attached && late_rows_ == 0)) return;

@@ -306,6 +306,11 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
     throw Error(sqlstate::kFeatureNotSupported, "a partition can be restored only at READ COMMITTED",
                 "It must get every row that has been committed.", "BEGIN ISOLATION LEVEL READ COMMITTED first.");
   }
+  if (IsRemote(archive)) {
+    throw Error(sqlstate::kFeatureNotSupported, "cannot restore a partition from an archive in a REST catalog",
+                "A crash between the catalog's commit and PostgreSQL's would lose its rows.",
+                "Copy the rows to a new table, commit, and only then delete them from the archive.");
+  }
   const auto all_rows = DemandAllRows();
   for (int attempt = 0;; ++attempt) {
     try {

@@ -35,14 +35,14 @@ std::vector<Oid> LockedByDropOf(const std::vector<Oid>& tree) {
 
 }  // namespace
 
-SwapLocks::SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound)
+SwapLocks::SwapLocks(Oid parent, Oid partition, Oid archive, bool locks_archive)
     : parent_(parent), archive_(archive), tables_{parent} {
   if (const Oid rest = Pg(get_default_partition_oid, parent); OidIsValid(rest)) {
     const auto tree = EachOid(Pg(find_all_inheritors, rest, NoLock, static_cast<List**>(nullptr)));
     tables_.insert(tables_.end(), tree.begin(), tree.end());
   }
   if (OidIsValid(partition)) std::ranges::copy(LockedByDropOf(TreeOf(partition, NoLock)), std::back_inserter(tables_));
-  if (changes_bound) tables_.push_back(archive);
+  if (locks_archive) tables_.push_back(archive);
 }
 
 void SwapLocks::Add(Oid table, bool stays_readable) {

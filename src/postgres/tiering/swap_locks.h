@@ -13,7 +13,7 @@ namespace firn {
 class SwapLocks {
  public:
   // `partition`, if there is one, is to be dropped. The caller has it locked against DDL.
-  SwapLocks(Oid parent, Oid partition, Oid archive, bool changes_bound);
+  SwapLocks(Oid parent, Oid partition, Oid archive, bool locks_archive);
 
   // Adds the tables at the other end of the parent's foreign keys, in both directions. They get triggers when a
   // partition is attached, and lose those of a foreign key that the partition brings along, as it does if the archive

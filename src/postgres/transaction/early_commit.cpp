@@ -11,6 +11,7 @@ namespace firn {
 EarlyCommit::EarlyCommit(Oid relid, Scope scope) : relid_(relid) {
   const bool only_adds = scope == Scope::kAddsRows;
   Pg(PreventCommandIfReadOnly, "a change to an Iceberg table");
+  CheckNotRemote(relid, "change the history of");
   const SharedLayout layout = LayoutOf(relid);
   if (!only_adds) CheckHasOnlyAdopted(relid);
   if (HasPendingChanges(relid, /*removals_only=*/true)) RefuseAfterChanges(relid);

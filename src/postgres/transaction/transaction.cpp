@@ -13,9 +13,11 @@
 #include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/sql.h"
 #include "postgres/table/refs.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/table/statement_context.h"
 #include "postgres/transaction/early_versions.h"
 #include "postgres/transaction/new_snapshot.h"
+#include "postgres/transaction/remote_commit.h"
 #include "postgres/transaction/row_fetch.h"
 
 namespace firn {
@@ -39,6 +41,7 @@ struct State {
   std::multimap<Oid, TableEntry> tables;
   std::vector<std::pair<SubTransactionId, std::string>> new_files;
   std::vector<std::string> garbage;  // Unused whichever way the transaction ends.
+  std::vector<std::string> versions_to_hint;
   std::set<CommandId> commands_returning_tids;
   std::set<CommandId> commands_locking_single_rows;
   std::set<Oid> checked_for_removals;
@@ -148,10 +151,14 @@ void SuggestWriteBuffer(Relation relation, const TableCommit& commit) {
         "Give it a write buffer: ALTER TABLE " + QualifiedName(relation) + " SET (write_buffer = true)."});
 }
 
-// Returns the new metadata location.
+// Returns the new metadata location, or nothing for a remote table, which is committed later.
 std::string Publish(TableCommit commit) {
   const OpenRelation relation(commit.relid, AccessShareLock);
   Pg(CheckForSerializableConflictIn, relation.get(), ItemPointer{}, InvalidBlockNumber);
+  if (RemoteStates().contains(commit.relid)) {
+    QueueRemoteChanges(commit.relid, std::move(commit.snapshot.files));
+    return "";
+  }
   HeadOf(*commit.entry, LockPointer(commit.relid));  // The branch may have been dropped since the files were written.
   SuggestWriteBuffer(relation.get(), commit);
   std::optional<LatestSnapshot> now;
@@ -169,6 +176,10 @@ protocol::TableView ViewAt(const TableLayout& layout, const MetadataPointer& poi
   // After our pre-commit callback the pending changes are also in the newest version, and would be seen twice.
   if (IsPastPreCommit() && HasPendingChanges(layout.relid, /*removals_only=*/false))
     RefuseAfterPreCommit("read", layout);
+  if (layout.options.is_remote() && layout.is_registered()) {
+    CheckMayReadRemote(layout);
+    if (numbered) RemoteStateOf(layout.relid).is_kept = true;
+  }
   const std::string base = OnBranch(pointer.metadata_location, branch);
   protocol::TableView view{base};
   if (numbered || state.tables.contains(layout.relid))
@@ -236,15 +247,18 @@ void EndTransaction(bool committed) {
     for (auto& [subtransaction, path] : state.new_files) unused.push_back(std::move(path));
     for (const auto& [relid, entry] : state.tables)
       std::ranges::move(entry.pending.WrittenFiles(), std::back_inserter(unused));
+    std::erase_if(unused, IsGivenUp);
   }
   std::ranges::move(state.garbage, std::back_inserter(unused));
+  std::vector<std::string> versions = committed ? std::move(state.versions_to_hint) : std::vector<std::string>();
   state = {};
   EndBufferUse(committed);
   ForgetLayouts();
   ForgetEarlyVersions();
   ForgetFetchedRows();
   ForgetExternalVersions();
-  DiscardFiles(std::move(unused));
+  DiscardFiles(std::move(unused), std::move(versions));
+  ForgetRemoteCommits();
 }
 
 void RollBackSubtransaction(SubTransactionId subtransaction) {
@@ -254,7 +268,8 @@ void RollBackSubtransaction(SubTransactionId subtransaction) {
     state.new_files.pop_back();
   }
   RollBackBufferUse(subtransaction);
-  state.checked_for_removals.clear();  // The rollback may have released rows locks.
+  for (auto& [relid, remote] : RemoteStates()) remote.may_write = false;  // It may have undone DDL.
+  state.checked_for_removals.clear();                                     // The rollback may have released rows locks.
   ForgetLayouts();
 }
 
@@ -284,6 +299,9 @@ void CheckMayChangeRows(const TableLayout& layout) {
   if (state.stage == Stage::kPreparing) RefusePrepare();
   if (state.stage == Stage::kCommitting) RefuseAfterPreCommit("change rows of", layout);
   CheckBranchExists(layout);
+  if (!layout.options.is_remote()) return;
+  if (!BranchOf(layout).empty()) CheckNotRemote(layout.relid, "write to a branch of");
+  CheckMayWriteRemote(layout);
 }
 
 PendingTable& PendingForWrite(const TableLayout& layout) {
@@ -412,6 +430,12 @@ void DiscardOnAbort(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) state.new_files.emplace_back(GetCurrentSubTransactionId(), path);
   // PREPARE deletes these files, and COMMIT PREPARED would then leave a pointer to nothing.
   if (state.stage == Stage::kPreparing && !paths.empty()) RefusePrepare();
+}
+
+void HintAtCommit(Oid relid) {
+  // A copy of the database writes to the same folder, and must not lead readers away from the owner's versions.
+  if (FindDefinition(relid).value_or(Definition{}).owner == OwnerId())
+    state.versions_to_hint.push_back(NewestPointer(relid).metadata_location);
 }
 
 void DiscardAtEnd(const std::vector<std::string>& paths) {

@@ -105,6 +105,9 @@ bool LocksOnlySingleRows(CommandId command);
 // Has these new files deleted if the current (sub)transaction aborts. Throws Error after our pre-prepare callback.
 void DiscardOnAbort(const std::vector<std::string>& paths);
 
+// Has the table's version-hint.text name its newest version, once that has committed.
+void HintAtCommit(Oid relid);
+
 // Has them deleted however the transaction ends.
 void DiscardAtEnd(const std::vector<std::string>& paths);
 

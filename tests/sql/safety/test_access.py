@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import Twins, fails, local_path
+from harness import Twins, fails, local_path, without_hints
 
 EVERY_COLUMN = [
     "TABLE t",
@@ -228,9 +228,9 @@ def test_names_and_values_stay_data(db, text):
     )
     twins.ice.run(f"SELECT firn.create_tag('{option}', {value})")
     assert twins.ice.rows(f"SELECT count(*) FROM firn.as_of(NULL::ice.{name}, {value})") == [("2",)]
-    assert db.stored_files() == {
+    assert db.stored_files() == without_hints(
         path for path in (db.cluster.folder / "warehouse" / db.name).rglob("*") if path.is_file()
-    }
+    )
     assert twins.run(f"TABLE {name}") and len(db.stored_files()) > 3
 
 

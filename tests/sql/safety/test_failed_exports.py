@@ -19,7 +19,7 @@ MANY = 130_000
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    with running_minio(folder / "minio", "lake") as minio, running_proxy(minio) as proxy, running_gcs() as gcs:
+    with running_minio(folder / "minio", "lake") as minio, running_proxy(minio.url) as proxy, running_gcs() as gcs:
         environment = {**minio.environment, "AWS_ENDPOINT_URL": proxy.url, "STORAGE_EMULATOR_HOST": gcs.url}
         with checked_cluster(folder / "cluster", {"autovacuum": "off", "fsync": "off"}, environment) as started:
             started.minio, started.proxy, started.gcs = minio, proxy, gcs

@@ -25,7 +25,7 @@ DIGEST = "SELECT count(*), sum(a), max(md5(b)) FROM {}"
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     interposer = Interposer(folder / "control")
-    with running_minio(folder / "minio", "lake") as minio, running_proxy(minio) as proxy:
+    with running_minio(folder / "minio", "lake") as minio, running_proxy(minio.url) as proxy:
         environment = {**minio.environment, **interposer.environment, "AWS_ENDPOINT_URL": proxy.url}
         with checked_cluster(folder / "cluster", {**SETTINGS, "autovacuum": "off"}, environment) as started:
             started.minio, started.proxy, started.interposer = minio, proxy, interposer

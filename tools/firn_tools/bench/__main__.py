@@ -41,6 +41,7 @@ ON_BUCKET = [*ON_BOTH, overheads.cached_reads]
 REPORTS = [
     overheads.small_work,
     overheads.requests,
+    overheads.rest_loads,
     tiering.archiving,
     tables.cancelling,
     tables.memory,

@@ -1,5 +1,6 @@
 """The fixed costs: of a commit, a query, a connection, a request, and the extension's hooks."""
 
+import http.client
 import statistics
 import subprocess
 import time
@@ -9,6 +10,7 @@ from firn_tools.bench.base import BY_MONTH, GROUPED, MEGABYTE, SETTINGS, Bench
 from firn_tools.bench.clients import transactions_per_second
 from firn_tools.cluster import Cluster, running_cluster
 from firn_tools.faulty_proxy import running_proxy
+from firn_tools.rest import rest_port, rest_settings
 
 ONE_ROW = "INSERT INTO {} VALUES (1, '2025-06-01', 1, 'view', NULL)"
 
@@ -87,7 +89,7 @@ def small_work(bench: Bench) -> None:
 def requests(bench: Bench) -> None:
     print("\n| With 30 ms added to each request | Requests | Time |\n|---|--:|--:|")
     direct = bench.cluster.environment
-    with running_proxy(bench.minio) as proxy:
+    with running_proxy(bench.minio.url) as proxy:
         bench.cluster.environment = {**direct, "AWS_ENDPOINT_URL": proxy.url}
         bench.restart({})
         bench.use_bucket(True)
@@ -98,4 +100,36 @@ def requests(bench: Bench) -> None:
                 seconds = bench.timed(sql.format("ice"))
             print(f"| {work} | {len(seen)} | {seconds * 1000:,.0f} ms |", flush=True)
     bench.cluster.environment = direct
+    bench.restart({})
+
+
+def rest_loads(bench: Bench) -> None:
+    """The bare round trip is a request that firn-rest refuses by itself, on the same connection."""
+    print("\n| Through the REST catalog | Time | Over a bare round trip | Target |\n|---|--:|--:|--:|")
+    bench.restart(rest_settings())
+    secret = bench.session.value("SELECT firn.create_rest_secret('postgres')")
+    connection = http.client.HTTPConnection("127.0.0.1", rest_port(bench.cluster))
+
+    def get(headers: dict[str, str], status: int) -> tuple[float, str]:
+        start = time.perf_counter()
+        connection.request("GET", "/v1/namespaces/public/tables/ice", headers=headers)
+        response = connection.getresponse()
+        response.read()
+        assert response.status == status
+        return (time.perf_counter() - start) * 1000, response.getheader("ETag", "")
+
+    def median(headers: dict[str, str], status: int) -> float:
+        return statistics.median(get(headers, status)[0] for _ in range(500))
+
+    known = {"Authorization": f"Bearer {secret}"}
+    for commits in (1, 1000):
+        bench.create("ice", BY_MONTH)
+        for _ in range(commits):
+            bench.session.run(ONE_ROW.format("ice"))
+        bare = median({}, 401)
+        for work, ours in (
+            ("Load", median(known, 200)),
+            ("With ETag", median({**known, "If-None-Match": get(known, 200)[1]}, 304)),
+        ):
+            print(f"| {work}, after {commits:,} commits | {ours:.2f} ms | {ours - bare:.2f} ms | 5 ms |", flush=True)
     bench.restart({})

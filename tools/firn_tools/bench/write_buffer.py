@@ -37,7 +37,7 @@ def on_store(bench: Bench, is_remote: bool) -> Iterator[str]:
         yield "A folder"
         return
     direct = bench.cluster.environment
-    with running_proxy(bench.minio) as proxy, proxy.faults(lambda _: "delay"):
+    with running_proxy(bench.minio.url) as proxy, proxy.faults(lambda _: "delay"):
         bench.cluster.environment = {**direct, "AWS_ENDPOINT_URL": proxy.url}
         bench.restart({})
         bench.use_bucket(True)

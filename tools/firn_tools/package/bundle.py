@@ -1,6 +1,6 @@
 """A folder with all that a server needs. It works wherever it is put, and with no conda.
 
-lib/         pg_firn.so, firn-engine, and the engine's libraries in firn-engine.libs/
+lib/         pg_firn.so, firn-engine, firn-rest, and those programs' libraries in firn-engine.libs/
 extension/   the control file and the scripts
 doc/         the manual and the licences
 install.sh   copies those three into a server's folders
@@ -17,6 +17,7 @@ from firn_tools.package.licences import copy_licences, packages_of
 from firn_tools.package.server import Server
 
 ENVIRONMENT = (ROOT / ".env").resolve()
+PROGRAMS = ("firn-engine", "firn-rest")
 LIBRARIES = "firn-engine.libs"
 # Conda writes the environment's path into libraries. On another machine, anyone might be able to create that folder.
 SAFE_PREFIX = b"/etc/pg_firn"
@@ -65,12 +66,13 @@ def make_bundle(server: Server, folder: Path) -> Bundle:
     shutil.rmtree(folder, ignore_errors=True)
     lib = folder / "lib"
     (lib / LIBRARIES).mkdir(parents=True)
-    for name in ("pg_firn.so", "firn-engine"):
+    for name in ("pg_firn.so", *PROGRAMS):
         shutil.copy(built / name, lib)
     patchelf("--remove-rpath", lib / "pg_firn.so")
     # Unlike RUNPATH, RPATH goes before the server's LD_LIBRARY_PATH.
-    patchelf("--force-rpath", "--set-rpath", f"$ORIGIN/{LIBRARIES}", lib / "firn-engine")
-    libraries = libraries_of(built / "firn-engine")
+    for program in PROGRAMS:
+        patchelf("--force-rpath", "--set-rpath", f"$ORIGIN/{LIBRARIES}", lib / program)
+    libraries = sorted({library for program in PROGRAMS for library in libraries_of(built / program)})
     for library in libraries:
         (lib / LIBRARIES / library.name).write_bytes(without_environment(library.read_bytes()))
 
@@ -84,5 +86,5 @@ def make_bundle(server: Server, folder: Path) -> Bundle:
     (folder / "POSTGRESQL_VERSION").write_text(server.version + "\n")
 
     for path in [folder, *folder.rglob("*")]:  # Whatever the umask.
-        path.chmod(0o755 if path.is_dir() or path.name in ("firn-engine", "install.sh") else 0o644)
+        path.chmod(0o755 if path.is_dir() or path.name in (*PROGRAMS, "install.sh") else 0o644)
     return Bundle(folder, server, max((package.glibc for package in packages), key=lambda v: int(v.split(".")[1])))

@@ -35,7 +35,7 @@ replace() {
   mv -f "$2.new" "$2"
 }
 
-for file in firn-engine.libs firn-engine pg_firn.so; do replace "$here/lib/$file" "$lib/$file"; done
+for file in firn-engine.libs firn-engine firn-rest pg_firn.so; do replace "$here/lib/$file" "$lib/$file"; done
 for file in "$here"/extension/*; do replace "$file" "$extension/${file##*/}"; done
 replace "$here/doc" "$doc/pg_firn"
 

@@ -31,6 +31,7 @@ Datum AddFiles(const Call& call) {
   const SharedLayout layout = LayoutOf(relid);
   const OpenRelation table(relid, NoLock);
   CheckNotTiered(relid, "add files to");
+  CheckNotRemote(relid, "add files to");
   if (layout->branch.empty()) {
     CheckNotPublished(relid, "add files to");
     CheckBreaksNoForeignKey(table.get(), "add files to", /*adds_rows=*/true, /*removes_rows=*/false);
@@ -44,7 +45,13 @@ Datum AddFiles(const Call& call) {
 
   DiscardOnAbort(added.draft.new_files);
   CheckNewRows(table.get(), OnBranch(added.draft.metadata_location, layout->branch), base);
+  std::erase_if(added.draft.new_files,
+                [&](const std::string& path) { return std::ranges::count(added.copies, path) > 0; });
   DiscardFiles(added.draft.new_files);
+  if (!added.copies.empty()) {
+    Tell(NOTICE, {sqlstate::kSuccessfulCompletion, "files that other engines would misread are copied, not adopted",
+                  added.why_copied, "Adding such a file again would add its rows again."});
+  }
   int64_t rows = 0;
   for (const iceberg::DataFile& file : added.files) rows += file.record_count;
   // The files wait for the commit like inserted rows, so that no lock is held which another insert needs.

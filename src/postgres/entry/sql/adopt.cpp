@@ -58,10 +58,11 @@ Datum Adopt(const Call& call) {
   for (const Oid relid : call.IsNull(0) ? AllIcebergTables() : std::vector{call.Table(0)}) {
     const std::string owner = FindDefinition(relid).value_or(Definition{.owner = OwnerId()}).owner;
     // A registered table may still be in another catalog, so it must be named.
-    if (call.IsNull(0) && (owner == OwnerId() || owner == kNoOwner)) continue;
+    if (call.IsNull(0) && (owner == OwnerId() || owner == kNoOwner || owner == kCatalogsOwn)) continue;
     predecessors.insert(owner);
     CheckOwner(relid);
     LockIcebergTable(relid, copies ? AccessExclusiveLock : ShareUpdateExclusiveLock);
+    CheckNotRemote(relid, "adopt");
     if (copies) {
       GiveOwnFiles(relid);
     } else {

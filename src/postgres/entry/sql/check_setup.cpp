@@ -98,7 +98,8 @@ std::optional<std::vector<Call::Value>> CheckOwnership() {
   std::vector<std::string> names;
   for (const Oid relid : AllIcebergTables()) {
     const std::optional<Definition> table = FindDefinition(relid);
-    if (table && table->owner != owner && table->owner != kNoOwner) names.push_back(QualifiedName(relid));
+    if (table && table->owner != owner && table->owner != kNoOwner && table->owner != kCatalogsOwn)
+      names.push_back(QualifiedName(relid));
   }
   if (names.empty()) return std::nullopt;
   return std::vector<Call::Value>{

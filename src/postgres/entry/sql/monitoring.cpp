@@ -50,7 +50,8 @@ Datum Report(const Call& call) {
       AskEngine(protocol::ReportRequest{kKind, address, NewestPointer(relid).refuses_outside_files()}, {}));
 }
 
-// The views must outlast a table that is locked, dropped or damaged. So they take no lock, and have no row for it.
+// The views must outlast a table that is locked, dropped, damaged or in a catalog that is down. So they take no lock,
+// and have no row for it.
 Datum RowsOrNotice(const Call& call, const std::function<protocol::ReportRequest::Reply()>& find_rows) {
   protocol::ReportRequest::Reply rows;
   try {
@@ -63,7 +64,7 @@ Datum RowsOrNotice(const Call& call, const std::function<protocol::ReportRequest
 
 Datum Summary(const Call& call) {
   const auto pointer = FindPointer(call.Table(0), GetActiveSnapshot());
-  if (!pointer) return call.ReturnRows({});
+  if (!pointer || IsRemote(call.Table(0))) return call.ReturnRows({});
   CheckMaySee(call.Table(0));
   return RowsOrNotice(call, [&] {
     return AskEngine(
@@ -73,7 +74,7 @@ Datum Summary(const Call& call) {
 
 Datum TableStorage(const Call& call) {
   const auto table = FindDefinition(call.Table(0));
-  if (!table) return call.ReturnRows({});
+  if (!table || IsRemote(call.Table(0))) return call.ReturnRows({});
   CheckMaySee(call.Table(0));
   const protocol::EndedWriters writers = EndedWritersNow(RecoveryInProgress() ? table->owner : OwnerId());
   Pg(InvalidateCatalogSnapshot);

@@ -1,0 +1,1 @@
+"""Serving the REST catalog protocol, and writing to other catalogs."""
