@@ -26,7 +26,7 @@ bool IsAbsence(const arrow::Status& status) {
 const char* SqlStateOf(const arrow::Status& status) {
   if (Mentions(status, {"ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "ExpiredToken",
                         "InvalidToken", "AuthorizationFailure", "AuthenticationFailed", "PERMISSION_DENIED",
-                        "UNAUTHENTICATED", "HTTP status 400"})) {
+                        "UNAUTHENTICATED", "HTTP status 400", "403 Forbidden"})) {
     return sqlstate::kInsufficientPrivilege;
   }
   if (IsAbsence(status)) return sqlstate::kUndefinedFile;

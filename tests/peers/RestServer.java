@@ -18,7 +18,8 @@ public class RestServer {
         Map.of(
             "uri", "jdbc:sqlite:" + folder + "/catalog.db",
             "warehouse", "file://" + folder,
-            "jdbc.schema-version", "V1"));
+            "jdbc.schema-version", "V1",
+            "jdbc.strict-mode", "true"));
     ServletContextHandler context = new ServletContextHandler();
     context.addServlet(new ServletHolder(new RESTCatalogServlet(new RESTCatalogAdapter(catalog))), "/*");
     Server server = new Server(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])));

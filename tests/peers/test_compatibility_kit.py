@@ -1,5 +1,6 @@
 """Iceberg's own tests of a REST catalog's tables and namespaces, against ours."""
 
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from rest_client import RestClient
 
 VERSION_1 = "cannot have format version 1"
 OWN_FOLDER = "cannot change the location of a table"
+MADE_UP_FILE = r'data-[abc].parquet|locations of the kind ""'
 ASKED_LOCATIONS = ["/tmp/newdb/newtable", "/tmp/ns/tbl"]  # Fixed in the kit.
 # docs/rest-catalog.md gives the reasons.
 REFUSED = {
@@ -61,7 +63,7 @@ def test_kit(tmp_path, checks_rows):
     """The kit commits data files that do not exist, to columns that are NOT NULL. By default those are read."""
     passed, failed = run_kit(tmp_path, {"firn.check_outside_rows": checks_rows})
     if checks_rows == "on":
-        failed = {name: text for name, text in failed.items() if name in REFUSED or ".parquet" not in text}
+        failed = {name: text for name, text in failed.items() if name in REFUSED or not re.search(MADE_UP_FILE, text)}
     assert failed.keys() == REFUSED.keys(), failed
     assert all(REFUSED[name] in text for name, text in failed.items()), failed
-    assert len(passed) > 50
+    assert len(passed) == {"off": 93, "on": 65}[checks_rows]

@@ -38,7 +38,8 @@ def write_properties(path, properties):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    settings = {"listen_addresses": "127.0.0.1", "port": str(free_port()), **rest_settings()}
+    # As anywhere in Iceberg, a compaction fails a concurrent DELETE of the rows that it moves.
+    settings = {"autovacuum": "off", "listen_addresses": "127.0.0.1", "port": str(free_port()), **rest_settings()}
     with running_cluster(tmp_path_factory.mktemp("cluster"), settings) as started:
         yield started
 

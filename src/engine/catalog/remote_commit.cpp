@@ -182,7 +182,7 @@ class RemoteCommitter {
       break;
     }
     if (!is_in_doubt_ && response.IsTransient()) DiscardFiles(job_.engine, attempt.files);
-    throw catalog_.FailureOf(response, "commit to " + DescriptionOf(request_.entry));
+    throw catalog_.FailureOf(response, (attempt.base ? "commit to " : "create ") + DescriptionOf(request_.entry));
   }
 
   Fate FateOf(const Attempt& attempt) const try {
