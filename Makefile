@@ -34,7 +34,7 @@ test-all: test test-sanitized test-peers test-clients test-spark test-trino test
 SHORT := setup credentials releases create_table changing_rows transactions schema_changes heap_and_iceberg pushdown
 SHORT += materialized_views write_buffer row_locks keys foreign_keys lookups tiering_in_place tiering_keys rewrites
 test-short: build
-	$(ENV) pytest -n 2 $(SHORT:%=tests/sql/test_%.py) tests/sql/replication $(ARGS)
+	$(ENV) pytest -n 2 $(SHORT:%=tests/sql/test_%.py) tests/sql/replication tests/sql/rest $(ARGS)
 
 # Installs the packages into a private copy of this Debian, which needs root. test-clone builds them in a new clone.
 test-package:

@@ -167,7 +167,8 @@ struct DeleteTableRequest {
 struct MarkOwnerRequest {
   using Reply = std::string;  // The file.
   std::string folder;
-  FIRN_FIELDS(folder)
+  bool gives_away = false;  // The mark then says that another catalog may have the table.
+  FIRN_FIELDS(folder, gives_away)
 };
 
 // The folders of our tables at or under a location, whichever database they belong to.
@@ -183,7 +184,8 @@ struct FolderRequest {
     int64_t files = 0;
     int64_t bytes = 0;
     std::map<std::string, uint64_t> first_transactions;  // For each owner whose name is in a file's.
-    FIRN_FIELDS(files, bytes, first_transactions)
+    bool is_given_away = false;
+    FIRN_FIELDS(files, bytes, first_transactions, is_given_away)
   };
 
   std::string folder;

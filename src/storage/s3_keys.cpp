@@ -109,7 +109,7 @@ class KeyInput : public InputFile {
 
 bool HasEmptyPart(const std::string& url) { return AfterScheme(url).find("//") != std::string::npos; }
 
-const std::string& WithoutEmptyPart(const std::string& url) {
+std::string WithoutEmptyPart(const std::string& url) {
   if (!HasEmptyPart(url)) return url;
   throw Error(sqlstate::kInvalidParameterValue, "invalid location " + Quoted(url),
               "A key with two slashes in a row can be read, but not written or listed.", "Leave one of them out.");

@@ -165,6 +165,70 @@ def test_connections_take_turns_as_on_heap(lake):
     assert [session.value("SELECT count(*) FROM t WHERE id = 7") for session in (committed, repeatable)] == [1, 0]
 
 
+def test_truncate_takes_no_row_that_is_committed_after_it(lake):
+    lake.attach()
+    lake.db.run("BEGIN; TRUNCATE t")
+    lake.append(4)
+    fails(lake.db, "COMMIT", "40001")
+    assert lake.ids() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "first", ["INSERT INTO t VALUES (0)", "DELETE FROM t WHERE id = 99", "SAVEPOINT s; DELETE FROM t; ROLLBACK TO s"]
+)
+def test_a_transaction_that_has_removed_nothing_sees_later_commits(lake, first):
+    lake.attach()
+    lake.db.run(f"BEGIN; {first}")
+    lake.append(4)
+    assert lake.db.run("UPDATE t SET id = 5 WHERE id = 4") == 1
+    lake.db.run("COMMIT")
+    assert lake.ids() == [0] * ("INSERT" in first) + [1, 2, 3, 5]
+
+
+@pytest.mark.parametrize(("volatility", "counts"), [("VOLATILE", [3, 4]), ("STABLE", [3, 3])])
+def test_a_function_sees_later_commits_as_on_heap(lake, volatility, counts):
+    lake.attach()
+    db, other = lake.db, lake.db.session()
+    db.run(
+        f"""CREATE FUNCTION counts() RETURNS SETOF int8 {volatility} LANGUAGE plpgsql AS $$ BEGIN
+                RETURN QUERY SELECT count(*) FROM t; PERFORM pg_advisory_lock(1); RETURN QUERY SELECT count(*) FROM t;
+            END $$;
+            SELECT pg_advisory_lock(1)"""
+    )
+    waiting = db.start_blocked(other, "SELECT * FROM counts()")
+    db.run("INSERT INTO t VALUES (4)")
+    db.run("SELECT pg_advisory_unlock(1)")
+    waiting.result()
+    assert [count for (count,) in other.cursor.fetchall()] == counts
+
+
+@pytest.mark.parametrize(
+    ("first", "change", "code"),
+    [
+        ("INSERT INTO t VALUES (0)", "t ADD CHECK (id < 10)", "23514"),
+        ("DELETE FROM t", "t ADD CHECK (id < 10)", "40001"),
+        ("INSERT INTO t VALUES (0)", "p ATTACH PARTITION t FOR VALUES FROM (0) TO (10)", "40001"),
+    ],
+)
+def test_validation_passes_over_no_committed_row(lake, first, code, change):
+    lake.attach()
+    lake.db.run("CREATE TABLE p (LIKE t) PARTITION BY RANGE (id)")
+    lake.db.run(f"BEGIN; {first}")
+    lake.db.session().run("INSERT INTO t VALUES (500)")
+    fails(lake.db, f"ALTER TABLE {change}", code)
+
+
+def test_rows_for_columns_that_have_changed_are_not_committed(lake):
+    lake.attach()
+    lake.db.run("BEGIN; INSERT INTO t VALUES (4)")
+    lake.table().update_schema().add_column("n", LongType()).commit()
+    fails(lake.db, "TABLE t", "40001")
+    lake.db.run("ROLLBACK; ALTER TABLE t SET (read_only = false)")
+    fails(lake.db, "INSERT INTO t VALUES (4); DROP TABLE t", "55000")
+    fails(lake.db, "ALTER TABLE t RESET (catalog_table_name)", "22023")
+    assert lake.ids() == [1, 2, 3]
+
+
 @pytest.mark.parametrize("fault", ["lost reply", "repeated", "reset", "500", "503", "held"])
 @pytest.mark.parametrize("change", ["INSERT INTO t VALUES (4)", "ALTER TABLE t ADD n int", "CREATE"])
 def test_a_commit_lands_once_whatever_becomes_of_a_request(lake, fault, change):
@@ -327,3 +391,20 @@ def test_a_move_that_dies_between_the_commits_neither_loses_nor_doubles_a_row(ti
     db.run(move % "2004-01-01")
     assert tiers.ids() == everything(db) == [*range(0 if attach else -1, 31)]
     assert set(tiers.table().refs()) == {"main"}
+
+
+def test_a_rolled_back_change_hides_no_later_move(tiers):
+    db, move = tiers.db, "CALL firn.archive_partitions('events', 't', date '%s', attach => true)"
+    db.run(move % "2002-01-01")
+    other = db.session()
+    other.run("BEGIN; SAVEPOINT s; UPDATE events SET id = id WHERE id = 1; ROLLBACK TO s")
+    db.run(move % "2003-01-01")
+    assert everything(other) == [*range(30)]
+
+
+def test_dropping_an_archive_publishes_its_last_move(tiers):
+    with tiers.commits(None, "denied"), suppress(psycopg2.Error):
+        tiers.db.run("CALL firn.archive_partitions('events', 't', date '2002-01-01')")
+    assert (tiers.ids(), tiers.db.value("SELECT min(id) FROM events")) == ([], 10)
+    tiers.db.run("DROP TABLE t")
+    assert tiers.ids() == [*range(10)]

@@ -112,6 +112,14 @@ def test_a_table_moves_to_another_database(new_database):
     assert not folder.exists()
 
 
+def test_of_two_who_register_a_table_one_gets_it(db, theirs):
+    location, first = theirs().metadata_location, db.session()
+    first.run(f"BEGIN; {REGISTER}", location)
+    second = db.start_blocked(db.session(), REGISTER.replace(" t ", " twin ") % f"'{location}'")
+    first.run("COMMIT")
+    assert second.exception().pgcode == "42710"
+
+
 def test_a_dropped_table_comes_back(db):
     db.run("CREATE TABLE t USING iceberg AS SELECT 1 AS id")
     location = db.iceberg("t").metadata_location

@@ -25,10 +25,12 @@ std::string Received(const std::string& target, HttpRequest request) {
   request.headers.insert(request.headers.end(), {"Host: example.amazonaws.com", "X-Amz-Date: 20150830T123600Z"});
   request.signing = {"service", "us-east-1", "AKIDEXAMPLE", "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY",
                      request.signing.session_token};
-  const auto sending = std::async(std::launch::async, SendHttpOnce, request);
+  auto sending = std::async(std::launch::async, SendHttpOnce, request);
   const Descriptor connection(accept(listener.get(), nullptr, nullptr));
   std::string head;
   for (char next = 0; !head.ends_with("\r\n\r\n") && read(connection.get(), &next, 1) == 1;) head += next;
+  shutdown(connection.get(), SHUT_RDWR);
+  sending.get();
   return head;
 }
 

@@ -113,6 +113,9 @@ class RemoteCommitter {
     attempt.requirements = iceberg::DesignRequirements(seen->document.table_fields(), /*whole=*/draft != nullptr);
     if (!Holds(*attempt.base, attempt.requirements))
       throw Conflict("Another engine has altered or replaced " + DescriptionOf(request_.entry) + ".");
+    const auto head = [](const iceberg::TableMetadata& table) { return table.current ? table.current->id : 0; };
+    if (request_.changes.remove_all && head(*seen) != head(*attempt.base))
+      throw Conflict("Another engine has committed to " + DescriptionOf(request_.entry) + " since it was truncated.");
     if (!draft) return *attempt.base;
     attempt.updates = iceberg::DesignUpdates(seen->document.table_fields(), draft->document.table_fields());
     attempt.design = iceberg::ApplyUpdates(*attempt.base->document, attempt.updates);

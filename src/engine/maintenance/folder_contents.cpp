@@ -13,6 +13,7 @@ namespace {
 constexpr int kPartitionFolderDepth = 16;  // One folder for each partition field.
 constexpr int kTableFolderDepth = 3;       // Below its location: database, schema, table.
 constexpr char kOwnerMarkSuffix[] = ".owner";
+constexpr char kGivenAwaySuffix[] = ".no.owner";
 
 std::set<std::string> CurrentDataAndDeleteFiles(Job& job, const iceberg::TableMetadata& table) {
   std::set<std::string> files;
@@ -47,8 +48,9 @@ bool IsUnfinishedThinning(const std::string& url) {
   return name.starts_with(storage::kReplacementPrefix) && url.ends_with("/metadata/" + std::string(name));
 }
 
-std::string MarkOwner(Job& job, const std::string& folder) {
-  const std::string path = job.Namer(folder).MetadataPath("", kOwnerMarkSuffix);
+std::string MarkOwner(Job& job, const protocol::MarkOwnerRequest& request) {
+  const std::string path =
+      job.Namer(request.folder).MetadataPath("", request.gives_away ? kGivenAwaySuffix : kOwnerMarkSuffix);
   job.RecordNewFile(path);
   job.engine.io.Write({{path, ""}});
   return path;
@@ -123,6 +125,7 @@ std::vector<std::string> ListTableFolders(Job& job, const std::string& location)
 protocol::FolderRequest::Reply DescribeFolder(Job& job, const std::string& folder) {
   protocol::FolderRequest::Reply reply;
   for (const storage::ListedFile& file : ListTable(job, folder, /*with_partition_folders=*/true)) {
+    reply.is_given_away |= file.url.ends_with(kGivenAwaySuffix);
     reply.files += 1;
     reply.bytes += file.bytes;
     if (const auto tag = iceberg::FileTag::Of(file.url)) {

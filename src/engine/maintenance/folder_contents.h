@@ -15,7 +15,7 @@ std::vector<storage::ListedFile> ListTable(Job& job, const std::string& folder, 
 // The temporary file of a metadata file's replacement. Deleting one that is in use only leaves that file whole.
 bool IsUnfinishedThinning(const std::string& url);
 // The file of protocol::MarkOwnerRequest.
-std::string MarkOwner(Job& job, const std::string& folder);
+std::string MarkOwner(Job& job, const protocol::MarkOwnerRequest& request);
 bool IsOwnerMark(const std::string& url);
 
 // All that the table still needs among the `files` of its folder, or outside it: what its metadata refers to, the marks

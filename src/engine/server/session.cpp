@@ -82,7 +82,7 @@ class RequestHandler {
   void operator()(const protocol::SweepRequest& request) { Reply(Sweep(job_, request)); }
   void operator()(const protocol::DeleteFilesRequest& request) { Reply(DeleteFiles(job_, request)); }
   void operator()(const protocol::DeleteTableRequest& request) { Reply(DeleteTable(job_, request)); }
-  void operator()(const protocol::MarkOwnerRequest& request) { Reply(MarkOwner(job_, request.folder)); }
+  void operator()(const protocol::MarkOwnerRequest& request) { Reply(MarkOwner(job_, request)); }
   void operator()(const protocol::StorageRequest& request) { Reply(MeasureStorage(job_, request)); }
   void operator()(const protocol::ListTableFoldersRequest& request) { Reply(ListTableFolders(job_, request.location)); }
   void operator()(const protocol::HistoryRequest& request) { Reply(ChangeHistory(job_, request)); }

@@ -15,6 +15,7 @@
 #include "postgres/pg/versions/tables.h"
 #include "postgres/table/iceberg_table.h"
 #include "postgres/table/refs.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/table/row_codec.h"
 #include "postgres/table/statement_context.h"
 #include "postgres/transaction/emptying.h"
@@ -120,6 +121,7 @@ class TableReader {
   // A scan that validates a constraint reads every branch (ddl/validation.h). Any other reads the connection's.
   void ChooseBranches() {
     is_validating_ = CurrentStatement().validates;
+    if (is_validating_) RequireNewestRemoteState(layout_->relid);
     branches_.assign(1, is_validating_ ? "" : LayoutOf(relation_)->branch);
     if (!is_validating_ || RewriteCopiesRows(layout_->relid)) return;
     for (const TableRef& ref : RefsOf(VisibleLocation(*layout_, nullptr))) {

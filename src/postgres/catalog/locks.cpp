@@ -17,6 +17,7 @@ constexpr uint16 kPlacesLock = 5;
 constexpr uint16 kFlushRequestLock = 6;
 constexpr uint16 kCompactionLock = 7;
 constexpr uint16 kKeysLock = 8;
+constexpr uint16 kClaimLock = 9;
 
 LOCKTAG LockTag(Oid relid, uint16 lock) {
   LOCKTAG tag;
@@ -131,6 +132,11 @@ bool RowsLockIsFree(Oid relid, bool for_all_rows) {
 }
 
 bool LockForCompaction(Oid relid, bool wait) { return Take(relid, kCompactionLock, ExclusiveLock, wait); }
+
+void LockClaim(const std::string& name) {
+  Take(hash_bytes(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size())), kClaimLock,
+       ExclusiveLock);
+}
 
 void LockMoves(Oid parent) { Take(parent, kMovesLock, ExclusiveLock); }
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <set>
 
+#include <string>
 #include "postgres/pg/server.h"
 
 namespace firn {
@@ -75,5 +76,8 @@ bool LockForCompaction(Oid relid, bool wait);
 
 // On a partitioned table: one move to or from its archive at a time.
 void LockMoves(Oid parent);
+
+// On a uuid or a folder that is about to become a new table's.
+void LockClaim(const std::string& name);
 
 }  // namespace firn

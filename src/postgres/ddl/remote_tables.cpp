@@ -120,12 +120,33 @@ void DependOnCatalog(Oid relid, const OptionList& options) {
 }
 
 void CheckKeepsCatalog(const OptionList& before, const OptionList& after) {
+  for (const char* name : {"catalog_namespace", "catalog_table_name"}) {
+    if (before.Find(name) == nullptr || after.Find(name) != nullptr || after.Find(kCatalogOption) == nullptr) continue;
+    throw Error(sqlstate::kInvalidParameterValue, "cannot reset option " + Quoted(name), {},
+                "Set it to another value.");
+  }
   if (before.Get(kCatalogOption).empty() == after.Get(kCatalogOption).empty() &&
       before.Get(kTableUuidOption) == after.Get(kTableUuidOption)) {
     return;
   }
   throw Error(sqlstate::kFeatureNotSupported, "ALTER TABLE cannot move a table into a REST catalog, or out of one", {},
               "Create a new table, and copy the rows with INSERT ... SELECT.");
+}
+
+void PrepareRemoteDrop(Oid relid) {
+  if (HasPendingChanges(relid, /*removals_only=*/false)) RefuseAfterChanges(relid);
+  const std::optional<protocol::StagedRows> staged = FindStagedMove(relid);
+  if (!staged) return;
+  try {
+    ExpireRemoteState(relid);
+    RemoteStateOf(relid);
+  } catch (const Error& error) {
+    // A table whose catalog is gone for good must still be droppable.
+    Tell(WARNING,
+         {sqlstate::kWarning, "could not make sure that the rows last moved to " + TableName(relid) + " are published",
+          Sentence(error.message),
+          "If its catalog has a branch " + Quoted(staged->branch) + ", cherry-pick that branch's snapshot."});
+  }
 }
 
 void FollowCatalog(Node* statement) {
@@ -144,7 +165,7 @@ void FollowCatalog(Node* statement) {
   if (std::ranges::any_of(Each<AlterTableCmd>(alter->cmds), finds_table)) return;
   const Oid relid = Pg(AlterTableLookupRelation, alter, AccessExclusiveLock);
   if (!OidIsValid(relid) || !IsRemote(relid) || !FindDefinition(relid)) return;
-  ExpireRemoteState(relid);
+  if (RemoteStates().contains(relid) && !HasPendingChanges(relid, /*removals_only=*/true)) ReleaseRemoteState(relid);
   if (iceberg::IsDraft(NewestPointer(relid).metadata_location)) return;
 
   RemoteState& state = RemoteStateOf(relid);

@@ -22,6 +22,9 @@ void NoteRemoteTable(Oid relid, const protocol::DescribedTable& table);
 void DependOnCatalog(Oid relid, const OptionList& options);
 void CheckKeepsCatalog(const OptionList& before, const OptionList& after);
 
+// The catalog's table outlives the relation, so rows that are on their way there must arrive first.
+void PrepareRemoteDrop(Oid relid);
+
 // Brings the relation's columns and options up to date with what other engines have done, before ALTER TABLE.
 void FollowCatalog(Node* statement);
 

@@ -10,6 +10,7 @@
 #include "postgres/keys/unchecked_rows.h"
 #include "postgres/pushdown/pushdown.h"
 #include "postgres/table/iceberg_table.h"
+#include "postgres/table/remote_table.h"
 #include "postgres/tiering/moves.h"
 #include "postgres/transaction/transaction.h"
 
@@ -62,6 +63,16 @@ void RunWithoutWorkers(QueryDesc* query) {
   query->plannedstmt = serial;
 }
 
+// No snapshot reaches another catalog, so a query that gets a new snapshot gets a new version too. One in a stable
+// function shares its caller's snapshot, which is then registered more than once.
+void RenewRemoteVersions(const QueryDesc* query) {
+  if (IsolationUsesXactSnapshot() || query->snapshot == nullptr || query->snapshot->regd_count > 1) return;
+  for (const auto& [relid, state] : RemoteStates()) {
+    if (list_member_oid(query->plannedstmt->relationOids, relid) && !HasPendingChanges(relid, /*removals_only=*/true))
+      ReleaseRemoteState(relid);
+  }
+}
+
 [[gnu::hot]] void OnStart(QueryDesc* query, int flags) {
   const ExecutorStart_hook_type start = previous_start != nullptr ? previous_start : standard_ExecutorStart;
   if (!MayInvolveIceberg(query->plannedstmt)) return start(query, flags);
@@ -69,6 +80,7 @@ void RunWithoutWorkers(QueryDesc* query) {
     ForgetProbes();
     AvoidEngineIfPruned(query, flags);
     if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+    RenewRemoteVersions(query);
     RenewSnapshotAfterReset(query);
     const bool locks_rows = query->plannedstmt->resultRelations != NIL || query->plannedstmt->rowMarks != NIL;
     if (locks_rows) LockRowsOf(query);

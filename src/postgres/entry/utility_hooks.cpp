@@ -203,6 +203,7 @@ void OnRelationCreated(Oid relid) {
 void OnRelationAccess(ObjectAccessType access, Oid relid, int attnum) {
   if (attnum == 0 && access == OAT_POST_CREATE) return OnRelationCreated(relid);
   if (attnum == 0 && access == OAT_DROP) {
+    if (IsIceberg(relid) && IsRemote(relid)) PrepareRemoteDrop(relid);
     if (IsIceberg(relid)) UnregisterTable(relid);
     if (const Oid table = Pg(IndexGetRelation, relid, /*missing_ok=*/true); IsIceberg(table))
       MarkChanged(table, TableChange::kProperties);

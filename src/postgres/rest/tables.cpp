@@ -5,12 +5,15 @@
 #include "common/text.h"
 #include "common/url.h"
 #include "postgres/buffer/buffer_storage.h"
+#include "postgres/buffer/flush.h"
 #include "postgres/buffer/flush_request.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
+#include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
+#include "postgres/transaction/transaction.h"
 
 namespace firn {
 namespace {
@@ -34,6 +37,19 @@ Oid LockOwnTable(const TableIdentifier& table) {
     CheckOwner(relid);
     Pg(LockRelationOid, relid, AccessExclusiveLock);
     if (FindAnyRelation(table) == relid) return relid;
+  }
+}
+
+// The flush cannot run under the lock, and writers may commit more rows until we have it.
+Oid LockFlushedTable(const TableIdentifier& table) {
+  while (true) {
+    const Oid relid = LockOwnTable(table);
+    if (!WantsBuffer(relid) || IsTiered(relid) ||
+        !HasUnflushedChanges(OpenRelation(relid, NoLock).get(), LatestSnapshot().get()))
+      return relid;
+    Pg(UnlockRelationOid, relid, AccessExclusiveLock);
+    RequestFlush(relid);
+    CheckForInterrupts();
   }
 }
 
@@ -103,9 +119,13 @@ RestResponse RenameTable(const RestCall& call) {
 RestResponse DropTable(const RestCall& call) {
   // Without a purge, the client may mean to register the table elsewhere, so its files must stay, and have all rows.
   const bool keeps_files = AsciiLower(call.Parameter("purgeRequested")) != "true";
-  if (const Oid relid = RequireTable(call.target); keeps_files && WantsBuffer(relid)) RequestFlush(relid);
-  const Oid relid = LockOwnTable(call.target);
-  if (keeps_files) SetOwner(relid, kNoOwner);
+  const Oid relid = keeps_files ? LockFlushedTable(call.target) : LockOwnTable(call.target);
+  if (keeps_files) {
+    CheckNotTiered(relid, "give away");
+    DiscardOnAbort(
+        {AskEngine(protocol::MarkOwnerRequest{FindDefinition(relid).value().folder, /*gives_away=*/true}, FileTag())});
+    SetOwner(relid, kNoOwner);
+  }
   ExecuteSql("DROP TABLE " + QualifiedName(relid));
   return {};
 }

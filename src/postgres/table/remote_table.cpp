@@ -9,6 +9,7 @@
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
 #include "postgres/table/refs.h"
+#include "postgres/table/statement_context.h"
 
 namespace firn {
 namespace {
@@ -87,10 +88,19 @@ bool CanRead(const iceberg::Schema& ours, const iceberg::Schema& theirs) {
 }
 
 [[noreturn]] void RefuseChangedColumns(const TableLayout& layout) {
-  throw Error(sqlstate::kNotInPrerequisiteState,
-              "the columns of table " + TableName(layout.relid) + " have changed in its catalog", {},
-              std::format("Any ALTER TABLE follows them, such as ALTER TABLE {} SET (read_only = {}).",
-                          QualifiedName(layout.relid), layout.options.is_read_only));
+  const bool is_partition = Pg(get_rel_relispartition, layout.relid);
+  throw Error(
+      sqlstate::kNotInPrerequisiteState,
+      "the columns of table " + TableName(layout.relid) + " have changed in its catalog",
+      is_partition ? "A partition has its parent's columns, so it must be detached until both have changed." : "",
+      std::format("Setting any option follows them, such as ALTER TABLE {} SET (read_only = {}).",
+                  QualifiedName(layout.relid), layout.options.is_read_only));
+}
+
+Error ChangedMeanwhile(Oid relid) {
+  return {sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
+          "Table " + TableName(relid) + " has changed in its catalog since this transaction began to use it.",
+          "Retry the transaction."};
 }
 
 // Then this transaction's DDL has made the columns what they are.
@@ -104,13 +114,32 @@ RemoteState& RemoteStateOf(Oid relid) {
                                        known->second.statement == GetCurrentStatementStartTimestamp())) {
     return known->second;
   }
-  return remote_states.insert_or_assign(relid, LoadState(relid)).first->second;
+  RemoteState state = LoadState(relid);
+  state.is_written = known != remote_states.end() && known->second.is_written;
+  if (state.is_written && !HaveSameFields(known->second.design.schema, state.design.schema))
+    throw ChangedMeanwhile(relid);
+  return remote_states.insert_or_assign(relid, std::move(state)).first->second;
 }
 
 std::map<Oid, RemoteState>& RemoteStates() { return remote_states; }
 
 void ExpireRemoteState(Oid relid) {
   if (const auto known = remote_states.find(relid); known != remote_states.end()) known->second.statement = 0;
+}
+
+void ReleaseRemoteState(Oid relid) {
+  RemoteState& state = remote_states.at(relid);
+  const std::optional<MetadataPointer> stored = FindPointer(relid, SnapshotSelf);
+  if (state.is_move || IsAlteringTable() || !stored || !stored->metadata_location.empty()) return;
+  state.is_kept = false;
+  state.statement = 0;
+}
+
+void RequireNewestRemoteState(Oid relid) {
+  const auto known = remote_states.find(relid);
+  if (known == remote_states.end() || known->second.base.empty() || known->second.is_move) return;
+  if (!known->second.is_kept && !IsolationUsesXactSnapshot()) return ExpireRemoteState(relid);
+  if (LoadState(relid).base != known->second.base) throw ChangedMeanwhile(relid);
 }
 
 void ForgetRemoteStates() {
@@ -148,11 +177,12 @@ void CheckMayWriteRemote(const TableLayout& layout) {
                 "To write to it, run ALTER TABLE " + QualifiedName(layout.relid) + " SET (read_only = false).");
   }
   RemoteState& state = RemoteStateOf(layout.relid);
+  state.is_kept = true;
   if (state.may_write) return;
   CheckServerMayWrite(CatalogServerNamed(layout.options.catalog), layout.definition.folder);
   if (!HasDraft(layout.relid) && !HaveSameFields(FindDefinition(layout.relid)->schema, state.design.schema))
     RefuseChangedColumns(layout);
-  state.is_kept = state.may_write = true;
+  state.is_written = state.may_write = true;
 }
 
 bool HaveSameFields(const iceberg::Schema& a, const iceberg::Schema& b) {

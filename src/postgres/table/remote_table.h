@@ -4,7 +4,7 @@
 // commit to it without asking us. See docs/remote-tables.md.
 //
 // A transaction loads the table when it first needs it, and at READ COMMITTED again for each statement. Once it has
-// begun to change the table it keeps that version, so that its commit can tell what others have changed since.
+// removed rows or altered the table it keeps that version, on which those changes build.
 
 #include <map>
 
@@ -20,6 +20,7 @@ struct RemoteState {
   iceberg::TableDesign design;
   TimestampTz statement = 0;  // That it was loaded for.
   bool is_kept = false;
+  bool is_written = false;   // The transaction may have rows for these columns.
   bool may_write = false;    // CheckMayWriteRemote has passed.
   bool is_followed = false;  // The relation has the options that stand for `design`.
   bool is_move = false;      // See transaction/remote_commit.h.
@@ -32,6 +33,11 @@ inline MetadataPointer RemotePointer(Oid relid) { return RemoteStateOf(relid).po
 std::map<Oid, RemoteState>& RemoteStates();
 // The next use loads it again, unless its version is kept.
 void ExpireRemoteState(Oid relid);
+// For a statement with a snapshot of its own: the same, even if it was kept, unless DDL or a move builds on it. The
+// caller knows that the transaction has removed no row.
+void ReleaseRemoteState(Oid relid);
+// A constraint must be validated against every committed row. Throws 40001 if a kept version lacks some.
+void RequireNewestRemoteState(Oid relid);
 void ForgetRemoteStates();
 
 // For a table that has no relation yet. They note the credentials that the catalog vends.

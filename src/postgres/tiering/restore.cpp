@@ -242,7 +242,7 @@ class Restorer {
   }
 
   void Lock() const {
-    SwapLocks swap(parent_, InvalidOid, archive_, /*changes_bound=*/true);
+    SwapLocks swap(parent_, InvalidOid, archive_, /*locks_archive=*/true);
     swap.AddKeyTables();
     swap.Take(GetCurrentTimestamp() + kRestoreLockWaitMicros, [&] {
       if (!MustGiveWay(swap.tables())) return;

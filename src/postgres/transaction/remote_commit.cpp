@@ -72,7 +72,7 @@ void QueueRemoteChanges(Oid relid, iceberg::FileChanges changes) { remote_change
 void CommitRemoteTables() {
   std::vector<RemoteCommit> commits;
   for (const auto& [relid, state] : RemoteStates()) {
-    if (auto commit = state.is_kept ? PrepareRemoteCommit(relid, state) : std::nullopt)
+    if (auto commit = state.is_kept || state.is_written ? PrepareRemoteCommit(relid, state) : std::nullopt)
       commits.push_back(*std::move(commit));
   }
   if (commits.empty()) return;

@@ -1,6 +1,7 @@
 """What clients can do through our REST catalog. tests/peers runs Iceberg's own compatibility kit."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from pyiceberg.schema import Schema
 from pyiceberg.transforms import DayTransform, IdentityTransform
 from pyiceberg.types import DecimalType, ListType, LongType, MapType, NestedField, StringType, StructType
 
-from harness import BUFFERED, fails, in_parallel, wait_until
-from rest_client import table_path
+from harness import BUFFERED, Database, fails, in_parallel, wait_until
+from rest_client import RestClient, table_path
 
 IDS = pa.schema([pa.field("id", pa.int64(), nullable=False), ("v", pa.string())])
 ID_SCHEMA = {"type": "struct", "fields": [{"id": 1, "name": "id", "type": "long", "required": False}]}
@@ -359,3 +360,26 @@ def test_another_engines_codec_is_used(db, client, codec):
     assert db.rows("TABLE t ORDER BY 1") == db.iceberg_rows("t") == [(1, "a", None), (2, None, None)]
     codecs = {pa.parquet.read_metadata(file).row_group(0).column(0).compression for file in db.parquet_files()}
     assert codecs == {codec.upper()}
+
+
+def test_a_table_that_is_taken_away_has_all_its_rows_for_good(db, cluster):
+    leaving = Database(cluster, f"{db.name}_leaving")
+    client, writer = RestClient(leaving), leaving.session()
+    leaving.run("CREATE TABLE t (id int PRIMARY KEY) USING iceberg; INSERT INTO t VALUES (1)")
+    folder = leaving.table_folder("t")
+    writer.run("BEGIN; INSERT INTO t VALUES (2)")
+    dropping = ThreadPoolExecutor(1).submit(client.ok, "DELETE", table_path("t"))
+    wait_until(lambda: leaving.value("SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"))
+    writer.run("COMMIT")
+    dropping.result()
+    leaving.drop()
+    assert db.rows("SET firn.file_retention = 0; SELECT * FROM firn.delete_abandoned_tables(%s)", str(folder)) == []
+    db.run("CREATE TABLE t () USING iceberg WITH (register_from = %s)", str(max(folder.glob("*/*.metadata.json"))))
+    assert db.column("SELECT id FROM t ORDER BY 1") == [1, 2]
+
+
+def test_only_the_owner_says_how_long_history_is_kept(db, user):
+    db.run(f"CREATE TABLE t USING iceberg AS SELECT 1 AS id; GRANT SELECT, INSERT ON t TO {user.role}")
+    main = {"ref-name": "main", "type": "branch", "snapshot-id": db.iceberg("t").current_snapshot().snapshot_id}
+    update = {"action": "set-snapshot-ref", "max-snapshot-age-ms": 1, **main}
+    assert user.refused("POST", table_path("t"), {"requirements": [], "updates": [update]})[0] == 403

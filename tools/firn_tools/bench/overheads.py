@@ -122,7 +122,7 @@ def rest_loads(bench: Bench) -> None:
         return statistics.median(get(headers, status)[0] for _ in range(500))
 
     known = {"Authorization": f"Bearer {secret}"}
-    for commits in (1, 1000):
+    for commits in (10, 1000):
         bench.create("ice", BY_MONTH)
         for _ in range(commits):
             bench.session.run(ONE_ROW.format("ice"))
@@ -132,4 +132,11 @@ def rest_loads(bench: Bench) -> None:
             ("With ETag", median({**known, "If-None-Match": get(known, 200)[1]}, 304)),
         ):
             print(f"| {work}, after {commits:,} commits | {ours:.2f} ms | {ours - bare:.2f} ms | 5 ms |", flush=True)
+    bench.create("ice", BY_MONTH)
+    after_pauses = []
+    for _ in range(5):
+        time.sleep(4)
+        after_pauses.append(get(known, 200)[0])
+    first = statistics.median(after_pauses)
+    print(f"| Load of an empty table, when its worker has to start | {first:.2f} ms | {first - bare:.2f} ms | 5 ms |")
     bench.restart({})

@@ -54,7 +54,7 @@ std::vector<AbandonedTable> FindAbandonedTables(const std::string& location) {
     if (in_use.contains(UuidOfFolder(folder))) continue;
     const auto contents = AskEngine(protocol::FolderRequest{folder}, {});
     bool is_new = false;
-    bool is_known = true;
+    bool is_known = !contents.is_given_away;
     TimestampTz dropped_at = DT_NOBEGIN;
     for (const auto& [owner, transaction] : contents.first_transactions) {
       const bool is_live = live_owners.contains(owner);

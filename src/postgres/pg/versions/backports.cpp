@@ -63,6 +63,7 @@ bool object_ownercheck(Oid catalog, Oid object, Oid role) {
 }
 
 AclResult object_aclcheck(Oid catalog, Oid object, Oid role, AclMode privilege) {
+  if (catalog == DatabaseRelationId) return pg_database_aclcheck(object, role, privilege);
   if (catalog == ProcedureRelationId) return pg_proc_aclcheck(object, role, privilege);
   if (catalog == NamespaceRelationId) return pg_namespace_aclcheck(object, role, privilege);
   if (catalog == ForeignServerRelationId) return pg_foreign_server_aclcheck(object, role, privilege);
