@@ -95,11 +95,13 @@ def ask(cluster, tmp_path_factory):
             return [tuple(row) for row in connection.cursor().execute(sql).fetchall()]
 
     def has_started():
+        """Trino takes queries a few seconds before it knows that its node can read a catalog's files."""
         try:
-            return run("SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'") == [(1,)]
+            return run("TABLE rest.public.probe") == run("TABLE jdbc.public.probe") == [(1,)]
         except trino.exceptions.Error:
             return False
 
+    cluster.connect().run("CREATE TABLE probe USING iceberg AS SELECT 1 AS id")
     with serving(command, port, folder):
         wait_until(lambda: "SERVER STARTED" in (folder / "log").read_text())
         wait_until(has_started)
