@@ -58,6 +58,7 @@ bool object_ownercheck(Oid catalog, Oid object, Oid role) {
   if (catalog == RelationRelationId) return pg_class_ownercheck(object, role);
   if (catalog == TypeRelationId) return pg_type_ownercheck(object, role);
   if (catalog == DatabaseRelationId) return pg_database_ownercheck(object, role);
+  if (catalog == NamespaceRelationId) return pg_namespace_ownercheck(object, role);
   if (catalog == ForeignServerRelationId) return pg_foreign_server_ownercheck(object, role);
   elog(ERROR, "no check of ownership for catalog %u", catalog);
 }
