@@ -347,6 +347,14 @@ def test_columns_that_another_engine_adds_are_never_lost(lake):
     db.run("DROP TABLE t")
 
 
+def test_a_column_that_another_engine_widens_keeps_its_place_and_constraints(lake):
+    lake.db.run(f"CREATE TABLE t (id int CHECK (id > 0), n int) USING iceberg WITH ({lake.options})")
+    lake.table().update_schema().update_column("id", LongType()).commit()
+    lake.db.run("ALTER TABLE t SET (read_only = false); INSERT INTO t VALUES (5000000000, 2)")
+    fails(lake.db, "INSERT INTO t VALUES (0)", "23514")
+    assert lake.rows() == [(5000000000, 2)]
+
+
 @pytest.fixture
 def tiers(lake):
     """Three partitions of ten rows each, and their archive in the catalog."""

@@ -59,6 +59,8 @@ def test_a_dropped_table_leaves_no_marker_for_its_folders(tmp_path):
     ):
         db = Database(cluster, "markers")
         db.run("CREATE TABLE t USING iceberg WITH (location = 's3://lake/w') AS SELECT 1 AS id")
+        folder = db.value("SELECT folder FROM firn.storage")
+        minio.files.create_dir(f"{folder.removeprefix('s3://')}/data", recursive=False)  # As release 0.2 left one.
         db.run("DROP TABLE t")
         wait_until(lambda: db.tidy() or not db.rows("TABLE firn.dropped_tables"))
         assert minio.objects() == set()

@@ -67,6 +67,11 @@ const Field* FindColumn(const Schema& schema, std::string_view name) {
   return found == schema.end() ? nullptr : &*found;
 }
 
+bool Promotes(const Type& from, const Type& to) {
+  return (from.kind == to.kind && from.scale == to.scale && from.precision <= to.precision) ||
+         (from.kind == Kind::kInt && to.kind == Kind::kLong) || (from.kind == Kind::kFloat && to.kind == Kind::kDouble);
+}
+
 std::string TypeName(const Type& type) {
   if (type.is_map) return "map";
   std::string name(KindName(type.kind));

@@ -84,6 +84,9 @@ const Field* FindColumn(const Schema& schema, std::string_view name);
 
 // The specification's name, such as "decimal(10, 2)".
 std::string TypeName(const Type& type);
+
+// Whether every value of the primitive type `from` is one of `to`, by Iceberg's promotions.
+bool Promotes(const Type& from, const Type& to);
 // The inverse of TypeName, for primitives. Throws Error for a type that pg_firn does not know.
 Type ParsePrimitiveType(std::string_view name);
 // The fewest bytes that hold a decimal of this precision.

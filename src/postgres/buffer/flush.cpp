@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "postgres/buffer/buffer_reads.h"
+#include "postgres/buffer/buffer_storage.h"
 #include "postgres/buffer/buffered_values.h"
 #include "postgres/catalog/locks.h"
 #include "postgres/catalog/owner.h"
@@ -48,6 +49,10 @@ std::vector<Place> PlacesOfWritten(const protocol::WriteRequest::Reply& written)
 }
 
 }  // namespace
+
+bool NeedsFlush(Oid relid) {
+  return WantsBuffer(relid) && HasUnflushedChanges(OpenRelation(relid, NoLock).get(), LatestSnapshot().get());
+}
 
 bool HasUnflushedChanges(Relation table, Snapshot snapshot) {
   const RowMarks marks(RelationGetRelid(table), AccessShareLock);

@@ -25,6 +25,8 @@ struct DueRows {
 
 // Whether the snapshot sees changes that the table's files lack.
 bool HasUnflushedChanges(Relation table, Snapshot snapshot);
+// The same for all that is committed now, and for any Iceberg table. The caller has it locked.
+bool NeedsFlush(Oid relid);
 
 // The buffer's part of a flush. The caller holds the commit lock from before `snapshot`,
 // and commits the files between the two calls.

@@ -54,7 +54,7 @@ class DesignFollower {
     if (OptionsOf(before_)["sort_by"] != OptionsOf(after_)["sort_by"]) Alter("RESET (sort_by)");
     std::vector<std::pair<std::string, std::string>> names;
     for (const Field& field : after_.schema) {
-      const Field* old = Counterpart(field, before_.schema);
+      const Field* old = Predecessor(field);
       const bool keeps_name = old != nullptr && old->name == field.name;
       const std::string name = SqlIdentifier(keeps_name ? field.name : std::format("pg_firn follows {}", field.id));
       if (!keeps_name) names.emplace_back(name, SqlIdentifier(field.name));
@@ -64,7 +64,8 @@ class DesignFollower {
                    field);
     }
     for (const Field& old : before_.schema) {
-      if (Counterpart(old, after_.schema) == nullptr) Alter("DROP " + SqlIdentifier(old.name));
+      const Field* field = ColumnWithId(after_.schema, old.id);
+      if (field == nullptr || Predecessor(*field) == nullptr) Alter("DROP " + SqlIdentifier(old.name));
     }
     for (const auto& [from, to] : names) Alter(std::format("RENAME {} TO {}", from, to));
   }
@@ -91,9 +92,10 @@ class DesignFollower {
 
  private:
   // A replacement of the table may give a column's id to one of any other type, which is then a new column.
-  const Field* Counterpart(const Field& field, const iceberg::Schema& schema) const {
-    const Field* other = ColumnWithId(schema, field.id);
-    return other != nullptr && is_blank_ && other->type != field.type ? nullptr : other;
+  const Field* Predecessor(const Field& field) const {
+    const Field* old = ColumnWithId(before_.schema, field.id);
+    if (old == nullptr || !is_blank_ || old->type == field.type) return old;
+    return !field.type.IsNested() && iceberg::Promotes(old->type, field.type) ? old : nullptr;
   }
 
   // As the owner, because a change of type evaluates the table's constraints again.

@@ -10,7 +10,6 @@
 #include "postgres/catalog/owner.h"
 #include "postgres/catalog/records.h"
 #include "postgres/client/engine_call.h"
-#include "postgres/pg/latest_snapshot.h"
 #include "postgres/pg/privileges.h"
 #include "postgres/pg/sql.h"
 #include "postgres/transaction/transaction.h"
@@ -44,9 +43,7 @@ Oid LockOwnTable(const TableIdentifier& table) {
 Oid LockFlushedTable(const TableIdentifier& table) {
   while (true) {
     const Oid relid = LockOwnTable(table);
-    if (!WantsBuffer(relid) || IsTiered(relid) ||
-        !HasUnflushedChanges(OpenRelation(relid, NoLock).get(), LatestSnapshot().get()))
-      return relid;
+    if (IsTiered(relid) || !NeedsFlush(relid)) return relid;
     Pg(UnlockRelationOid, relid, AccessExclusiveLock);
     RequestFlush(relid);
     CheckForInterrupts();

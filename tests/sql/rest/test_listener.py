@@ -3,6 +3,7 @@
 import http.client
 import os
 import re
+import select
 import signal
 import socket
 import ssl
@@ -50,6 +51,20 @@ def test_requests_past_the_limits_are_refused_before_they_are_read(client):
     ):
         assert client.refused("POST", "namespaces", body) == (400, "BadRequestException")
     client.ok("GET", "config")
+
+
+def test_a_client_that_drips_its_header_is_cut_off_and_delays_nobody(client):
+    def is_cut_off():
+        client.ok("GET", "config")
+        try:
+            slow.sendall(b"x")
+            return bool(select.select([slow], [], [], 0.2)[0]) and slow.recv(1) == b""
+        except ConnectionError:
+            return True
+
+    with socket.create_connection(("127.0.0.1", client.port)) as slow:
+        slow.sendall(b"GET /v1/config HTTP/1.1\r\nX: ")
+        wait_until(is_cut_off)
 
 
 def test_strangers_who_say_nothing_keep_nobody_out(client):

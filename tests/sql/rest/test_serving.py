@@ -188,6 +188,22 @@ def test_a_replacement_may_change_what_alter_table_could_not(db, client):
     assert db.rows("TABLE t") == db.iceberg_rows("t") == [(5, 6, None)]
 
 
+@pytest.mark.parametrize(("kind", "status"), [("long", 200), ("string", 400)])
+def test_a_new_type_costs_a_table_with_no_snapshot_neither_its_key_nor_its_buffered_rows(db, client, kind, status):
+    db.run(f"CREATE TABLE t (id int PRIMARY KEY, n int) USING iceberg WITH ({BUFFERED}); INSERT INTO t VALUES (1, 2)")
+    fields = [
+        {"id": 1, "name": "id", "type": "long", "required": True},
+        {"id": 2, "name": "n", "type": kind, "required": False},
+    ]
+    updates = [
+        {"action": "add-schema", "schema": {"type": "struct", "fields": fields}},
+        {"action": "set-current-schema", "schema-id": -1},
+    ]
+    assert client.send("POST", table_path("t"), {"requirements": [], "updates": updates}).status == status
+    assert db.rows("TABLE t") == [(1, 2)]
+    fails(db, "INSERT INTO t VALUES (1)", "23505")
+
+
 def test_a_default_and_an_order_of_another_engines_are_kept(db, client):
     db.run(f"CREATE TABLE t (id int8, at timestamp) USING iceberg WITH (format_version = 3, {BUFFERED})")
     db.run("INSERT INTO t VALUES (1)")
