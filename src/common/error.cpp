@@ -15,6 +15,11 @@ Error DamagedFile(std::string_view path, std::string_view reason) {
           "Restore the file from a backup of the warehouse."};
 }
 
+Error ConcurrentUpdate(std::string detail) {
+  return {sqlstate::kSerializationFailure, "could not serialize access due to concurrent update", std::move(detail),
+          "Retry the transaction."};
+}
+
 Error InternalError(std::string message) { return {sqlstate::kInternalError, std::move(message)}; }
 
 Error CurrentError() {

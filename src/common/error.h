@@ -36,6 +36,7 @@ inline constexpr char kBadCopyFormat[] = "22P04";
 inline constexpr char kNotNullViolation[] = "23502";
 inline constexpr char kCheckViolation[] = "23514";
 inline constexpr char kReadOnlyTransaction[] = "25006";
+inline constexpr char kDependentObjectsStillExist[] = "2BP01";
 inline constexpr char kInvalidTransactionTermination[] = "2D000";
 inline constexpr char kInvalidAuthorization[] = "28000";
 inline constexpr char kInvalidSchemaName[] = "3F000";
@@ -55,6 +56,7 @@ inline constexpr char kInvalidColumnReference[] = "42P10";
 inline constexpr char kInsufficientResources[] = "53000";
 inline constexpr char kDiskFull[] = "53100";
 inline constexpr char kOutOfMemory[] = "53200";
+inline constexpr char kTooManyConnections[] = "53300";
 inline constexpr char kConfigurationLimitExceeded[] = "53400";
 inline constexpr char kProgramLimitExceeded[] = "54000";
 inline constexpr char kNotInPrerequisiteState[] = "55000";
@@ -87,6 +89,9 @@ Error DamagedFile(std::string_view path, std::string_view reason);
 
 // A bug of ours.
 Error InternalError(std::string message);
+
+// 40001, in PostgreSQL's words, for a transaction that may succeed if it is run again.
+Error ConcurrentUpdate(std::string detail);
 
 // The exception being handled, as an Error. Call it inside a catch block.
 Error CurrentError();

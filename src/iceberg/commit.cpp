@@ -58,9 +58,8 @@ void CheckForConflicts(const ScanPlan& plan, const FileChanges& changes) {
     if (expected != unconfirmed.end() && expected->second == DeleteKeys(task)) unconfirmed.erase(expected);
   }
   if (unconfirmed.empty()) return;
-  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-              "Another transaction changed the rows of data file " + Quoted(unconfirmed.begin()->first) + ".",
-              "Retry the transaction.");
+  throw ConcurrentUpdate("Another transaction changed the rows of data file " + Quoted(unconfirmed.begin()->first) +
+                         ".");
 }
 
 void Count(Totals& totals, const DataFile& file) {

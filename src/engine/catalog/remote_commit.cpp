@@ -40,11 +40,6 @@ enum class Fate : uint8_t {
   kUnknown,
 };
 
-Error Conflict(const std::string& detail) {
-  return {sqlstate::kSerializationFailure, "could not serialize access due to concurrent update", detail,
-          "Retry the transaction."};
-}
-
 bool Holds(const iceberg::TableMetadata& table, const json& requirements) try {
   iceberg::CheckRequirements(&table, requirements);
   return true;
@@ -68,7 +63,7 @@ class RemoteCommitter {
       if (!attempt.base) throw catalog_.FailureOf({.status = 409}, "create " + DescriptionOf(request_.entry));
       Pause(conflicts);
     }
-    throw Conflict("Other commits to " + DescriptionOf(request_.entry) + " kept coming first.");
+    throw ConcurrentUpdate("Other commits to " + DescriptionOf(request_.entry) + " kept coming first.");
   }
 
   bool is_in_doubt() const { return is_in_doubt_; }
@@ -112,10 +107,11 @@ class RemoteCommitter {
     const auto seen = store_.Table(request_.base);
     attempt.requirements = iceberg::DesignRequirements(seen->document.table_fields(), /*whole=*/draft != nullptr);
     if (!Holds(*attempt.base, attempt.requirements))
-      throw Conflict("Another engine has altered or replaced " + DescriptionOf(request_.entry) + ".");
+      throw ConcurrentUpdate("Another engine has altered or replaced " + DescriptionOf(request_.entry) + ".");
     const auto head = [](const iceberg::TableMetadata& table) { return table.current ? table.current->id : 0; };
     if (request_.changes.remove_all && head(*seen) != head(*attempt.base))
-      throw Conflict("Another engine has committed to " + DescriptionOf(request_.entry) + " since it was truncated.");
+      throw ConcurrentUpdate("Another engine has committed to " + DescriptionOf(request_.entry) +
+                             " since it was truncated.");
     if (!draft) return *attempt.base;
     attempt.updates = iceberg::DesignUpdates(seen->document.table_fields(), draft->document.table_fields());
     attempt.design = iceberg::ApplyUpdates(*attempt.base->document, attempt.updates);

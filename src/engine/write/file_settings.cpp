@@ -17,7 +17,7 @@ constexpr double kLeastFalsePositiveRate = 0.00001;
 }  // namespace
 
 FileSettings FileSettings::Of(const iceberg::TableMetadata& table) {
-  FileSettings settings{AsciiLower(table.Property(iceberg::kCompressionProperty, "zstd")),
+  FileSettings settings{table.Property(iceberg::kCompressionProperty, "zstd"),
                         std::max<int64_t>(table.NumberProperty(iceberg::kPageRowLimitProperty, 0), 0),
                         std::max<int64_t>(table.NumberProperty(iceberg::kPageSizeProperty, 0), 0)};
   for (const iceberg::Field& column : table.schema) {

@@ -111,9 +111,7 @@ bool WasRemoved(const TableLayout& layout, ItemPointer tid, TM_FailureData* fail
 void LockRowsLate(const TableLayout& layout, Snapshot snapshot) {
   LockRows(layout.relid, /*exclusive=*/true, /*wait=*/true);
   if (VisibleLocation(layout, snapshot) == NewestPointer(layout.relid).metadata_location) return;
-  throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-              "Iceberg table " + TableName(layout.relid) + " has changed since the statement began.",
-              "Retry the transaction.");
+  throw ConcurrentUpdate("Iceberg table " + TableName(layout.relid) + " has changed since the statement began.");
 }
 
 TM_Result Remove(const TableLayout& layout, ItemPointer tid, CommandId command, Snapshot snapshot,

@@ -57,9 +57,13 @@ ExistingTable* FindExistingTable(Node* statement) {
   return FindExistingTable(Pg(RangeVarGetCreationNamespace, create->relation), create->relation->relname);
 }
 
+bool GivesColumns(const CreateStmt* statement) {
+  return statement->tableElts != NIL || statement->inhRelations != NIL || statement->ofTypename != nullptr;
+}
+
 void CompleteStatement(CreateStmt* statement, ExistingTable& existing) {
   const iceberg::TableDesign& design = existing.table.design;
-  if (statement->tableElts == NIL && statement->inhRelations == NIL && statement->ofTypename == nullptr) {
+  if (!GivesColumns(statement)) {
     statement->tableElts = ColumnsFor(design.schema, {existing.schema, statement->relation->relname});
   } else {
     existing.has_given_design = true;
@@ -67,8 +71,7 @@ void CompleteStatement(CreateStmt* statement, ExistingTable& existing) {
   const auto usual = OptionsOf(TableOptions::Parse({}).design);
   OptionList theirs;
   for (const auto& [name, value] : OptionsOf(design)) {
-    const auto is_it = [&name](const DefElem* option) { return name == option->defname; };
-    if (std::ranges::any_of(Each<DefElem>(statement->options), is_it)) {
+    if (FindDefElem(statement->options, name) != nullptr) {
       existing.has_given_design = true;
     } else if (!value.empty() && value != usual.at(name)) {
       theirs.Set(name, value);

@@ -13,6 +13,7 @@ namespace firn {
 ExistingTable* FindExistingTable(Oid schema, const char* name);
 ExistingTable* FindExistingTable(Node* statement);
 
+bool GivesColumns(const CreateStmt* statement);
 // Gives the statement the columns and options that it does not have itself.
 void CompleteStatement(CreateStmt* statement, ExistingTable& existing);
 

@@ -5,6 +5,7 @@
 #include "postgres/catalog/catalog_table.h"
 #include "postgres/catalog/owner.h"
 #include "postgres/ddl/design.h"
+#include "postgres/ddl/existing_table.h"
 #include "postgres/ddl/follow_design.h"
 #include "postgres/ddl/others_design.h"
 #include "postgres/table/remote_table.h"
@@ -61,18 +62,15 @@ void AddRemoteOptions(OptionList& options, const RangeVar* relation) {
 }
 
 std::optional<ExistingTable> FindInCatalog(CreateStmt* statement) {
-  const auto is_catalog = [](const DefElem* option) { return std::strcmp(option->defname, kCatalogOption) == 0; };
-  if (IsBinaryUpgrade || std::ranges::none_of(Each<DefElem>(statement->options), is_catalog)) return std::nullopt;
+  if (IsBinaryUpgrade || FindDefElem(statement->options, kCatalogOption) == nullptr) return std::nullopt;
   Pg(PreventCommandIfReadOnly, "CREATE TABLE");
   OptionList options = OptionList::From(statement->options);
   AddRemoteOptions(options, statement->relation);
   // Only a dump has the uuid. The rows that follow it would double those in the catalog.
   const std::string* uuid = options.Find(kTableUuidOption);
-  const bool has_columns =
-      statement->tableElts != NIL || statement->inhRelations != NIL || statement->ofTypename != nullptr;
   Oid relation = InvalidOid;
   const Oid schema = Pg(RangeVarGetAndCheckCreationNamespace, statement->relation, NoLock, &relation);
-  if (OidIsValid(relation) || (has_columns && uuid == nullptr)) return std::nullopt;
+  if (OidIsValid(relation) || (GivesColumns(statement) && uuid == nullptr)) return std::nullopt;
 
   UsableServer(options);
   ExistingTable existing{schema, ToUtf8(statement->relation->relname), LoadRemoteTable(options), kCatalogsOwn};

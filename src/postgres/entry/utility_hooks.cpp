@@ -68,8 +68,7 @@ Oid TableOfConcurrentDrop(const Node* statement) {
 
 void CreateIcebergTable(Node* statement, StatementContext& context, const auto& run) {
   auto* plain = FIRN_AS(CreateStmt, statement);
-  if (plain != nullptr)
-    context.existing = AsksToRegister(statement) ? PrepareRegistration(plain) : FindInCatalog(plain);
+  if (plain != nullptr) context.existing = AsksToRegister(plain) ? PrepareRegistration(plain) : FindInCatalog(plain);
   ExistingTable* existing = FindExistingTable(statement);
   if (existing != nullptr) CompleteStatement(plain, *existing);
   context.creation = PrepareCreation(statement);

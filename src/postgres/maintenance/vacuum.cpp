@@ -15,16 +15,8 @@
 namespace firn {
 namespace {
 
-DefElem* FindOption(const VacuumStmt* statement, std::string_view name) {
-  DefElem* last = nullptr;
-  for (DefElem* option : Each<DefElem>(statement->options)) {
-    if (option->defname == name) last = option;
-  }
-  return last;
-}
-
 bool IsOn(const VacuumStmt* statement, std::string_view name, bool otherwise = false) {
-  DefElem* option = FindOption(statement, name);
+  DefElem* option = FindDefElem(statement->options, name);
   return option != nullptr ? Pg(defGetBoolean, option) : otherwise;
 }
 
@@ -46,9 +38,9 @@ std::vector<Oid> TablesOf(const VacuumStmt* statement) {
 
 // Whether PostgreSQL refuses one of the options together with FULL. Such a statement keeps FULL, to get that error.
 bool ConflictsWithFull(const VacuumStmt* statement) {
-  DefElem* parallel = FindOption(statement, "parallel");
+  DefElem* parallel = FindDefElem(statement->options, "parallel");
   return (parallel != nullptr && parallel->arg != nullptr && Pg(defGetInt32, parallel) > 0) ||
-         (FindOption(statement, "buffer_usage_limit") != nullptr && !IsOn(statement, "analyze")) ||
+         (FindDefElem(statement->options, "buffer_usage_limit") != nullptr && !IsOn(statement, "analyze")) ||
          IsOn(statement, "disable_page_skipping") || !IsOn(statement, "process_toast", true);
 }
 
@@ -68,7 +60,7 @@ void RunWithoutFull(VacuumStmt* statement, const std::function<void()>& run) {
   statement->rels = others;
   if (others != NIL) run();
   statement->rels = ours;
-  FindOption(statement, "full")->arg = AsNode(Pg(makeInteger, 0));
+  FindDefElem(statement->options, "full")->arg = AsNode(Pg(makeInteger, 0));
   run();
 }
 

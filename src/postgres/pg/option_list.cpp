@@ -96,6 +96,14 @@ void OptionList::Store(Oid relid) const {
   SetPgClassColumn(relid, Anum_pg_class_reloptions, array);
 }
 
+DefElem* FindDefElem(List* definitions, std::string_view name) {
+  DefElem* last = nullptr;
+  for (DefElem* definition : Each<DefElem>(definitions)) {
+    if (definition->defname == name) last = definition;
+  }
+  return last;
+}
+
 Error InvalidOptionValue(const std::string& name, const std::string& value, const char* valid_values) {
   return {sqlstate::kInvalidParameterValue,
           "invalid value " + Quoted(value) + " for option " + Quoted(name),

@@ -37,6 +37,9 @@ class OptionList {
   std::vector<std::pair<std::string, std::string>> items_;
 };
 
+// The last of the DefElems that has that name, or null.
+DefElem* FindDefElem(List* definitions, std::string_view name);
+
 Error InvalidOptionValue(const std::string& name, const std::string& value, const char* valid_values);
 
 }  // namespace firn

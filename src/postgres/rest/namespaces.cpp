@@ -13,7 +13,6 @@ namespace firn {
 namespace {
 
 constexpr char kSchemaComment[] = "comment";
-constexpr char kHasDependents[] = "2BP01";
 
 NamespaceProperties PropertiesOf(Oid schema) {
   NamespaceProperties properties = FindNamespaceProperties(schema);
@@ -88,7 +87,7 @@ RestResponse DropNamespace(const RestCall& call) {
     ExecuteSql("DROP SCHEMA " + SqlIdentifier(name));
   } catch (const PostgresError&) {
     const Error error = CaughtError();
-    if (error.code != kHasDependents) throw;
+    if (error.code != sqlstate::kDependentObjectsStillExist) throw;
     throw RestResponse::Failure(409, "NamespaceNotEmptyException",
                                 "Namespace " + name + " is not empty: " + error.detail);
   }

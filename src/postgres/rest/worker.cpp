@@ -27,7 +27,6 @@ using protocol::RestResponse;
 
 // A request that waits for a lock holds one of few workers, and the application's statements may queue behind it.
 constexpr int kLongestRestLockWaitMs = 5000;
-constexpr char kTooManyConnections[] = "53300";
 
 Descriptor rest_socket;
 
@@ -84,7 +83,7 @@ void LogIn(const protocol::RestLogin& login) {
     if (previous != nullptr) previous(report);
     if (report->elevel != FATAL) return;
     const std::string_view code = unpack_sql_state(report->sqlerrcode);
-    const bool may_pass = code == kTooManyConnections || code.starts_with("57");
+    const bool may_pass = code == sqlstate::kTooManyConnections || code.starts_with("57");
     const Buffer frame =
         protocol::EncodeFrame(FrameKind::kError, may_pass ? RestResponse::Unavailable("no connection is to be had")
                                                           : RestResponse::NotAuthorized());

@@ -98,9 +98,8 @@ bool CanRead(const iceberg::Schema& ours, const iceberg::Schema& theirs) {
 }
 
 Error ChangedMeanwhile(Oid relid) {
-  return {sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-          "Table " + TableName(relid) + " has changed in its catalog since this transaction began to use it.",
-          "Retry the transaction."};
+  return ConcurrentUpdate("Table " + TableName(relid) +
+                          " has changed in its catalog since this transaction began to use it.");
 }
 
 // Then this transaction's DDL has made the columns what they are.

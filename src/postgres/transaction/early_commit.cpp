@@ -24,9 +24,7 @@ EarlyCommit::EarlyCommit(Oid relid, Scope scope) : relid_(relid) {
   AnnounceEarlyCommit(relid);
   locked_ = LockPointer(relid);
   if (IsolationUsesXactSnapshot() && !SeesNewestPointer(relid, GetActiveSnapshot())) {
-    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-                "Another transaction has changed Iceberg table " + TableName(layout->relid) + ".",
-                "Retry the transaction.");
+    throw ConcurrentUpdate("Another transaction has changed Iceberg table " + TableName(layout->relid) + ".");
   }
   if (only_adds) return;
   CommitAdoptedFilesEarly(*layout);

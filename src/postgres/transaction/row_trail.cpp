@@ -14,10 +14,8 @@ namespace firn {
 namespace {
 
 [[noreturn]] void RefuseLostRow(Oid relid) {
-  throw Error(
-      sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-      "A large statement or another engine has changed or moved the row in Iceberg table " + TableName(relid) + ".",
-      "Retry the transaction.");
+  throw ConcurrentUpdate("A large statement or another engine has changed or moved the row in Iceberg table " +
+                         TableName(relid) + ".");
 }
 
 std::optional<Place> PlaceOfAnchor(Oid relid, HeapRow anchor, Snapshot snapshot) {

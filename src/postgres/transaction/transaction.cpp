@@ -449,9 +449,8 @@ void CheckNoConcurrentRemoval(const TableLayout& layout, Snapshot snapshot) {
 void CheckNoRemovalSince(const TableLayout& layout, Snapshot snapshot) {
   if (!IsolationUsesXactSnapshot() || state.checked_for_removals.contains(layout.relid)) return;
   if (VisiblePointer(layout, snapshot).value_or(MetadataPointer{}).removals != NewestPointer(layout.relid).removals) {
-    throw Error(sqlstate::kSerializationFailure, "could not serialize access due to concurrent update",
-                "Another transaction has updated or deleted rows of Iceberg table " + TableName(layout.relid) + ".",
-                "Retry the transaction.");
+    throw ConcurrentUpdate("Another transaction has updated or deleted rows of Iceberg table " +
+                           TableName(layout.relid) + ".");
   }
   state.checked_for_removals.insert(layout.relid);
 }
