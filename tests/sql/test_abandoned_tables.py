@@ -29,7 +29,7 @@ def test_the_tables_of_a_dropped_database_are_freed_after_the_retention(db, lake
     new = make_table(creator, lake, "new")
     assert db.rows(LIST, lake) == []
 
-    files = [path for path in folder.rglob("*") if path.is_file()]
+    files = [path for path in gone.settled_folder("t").rglob("*") if path.is_file()]
     gone.drop()
     sizes = (len(files), sum(path.stat().st_size for path in files))
     assert db.rows("SELECT files, bytes FROM firn.abandoned_tables(%s)", lake) == [sizes]
@@ -75,6 +75,7 @@ def test_only_superusers_may_look_or_delete(db):
 
 def test_a_folder_that_is_reached_through_a_link_is_in_use(db, lake, tmp_path):
     make_table(db, lake)
+    db.settled_folder("t")
     (tmp_path / "lake").rename(tmp_path / "moved")
     (tmp_path / "lake").symlink_to(tmp_path / "moved")
     assert db.rows(LIST, lake) == [] and db.rows("TABLE t") == [(1,)]

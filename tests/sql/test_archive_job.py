@@ -130,7 +130,7 @@ def test_a_bucket_takes_large_files_and_keeps_nothing_of_failures(s3_db):
 def test_a_foreign_table_in_a_bucket_cannot_reach_local_files(s3_db, tmp_path):
     db = s3_db
     db.run("CREATE TABLE own USING iceberg WITH (location = %s) AS SELECT 1 AS a", str(tmp_path / "local"))
-    folder, metadata = db.table_folder("own"), db.value("SELECT metadata_location FROM iceberg_tables")
+    folder, metadata = db.settled_folder("own"), db.value("SELECT metadata_location FROM iceberg_tables")
     fs.copy_files(str(folder), "lake/copy", destination_filesystem=db.minio.files)
     path = metadata.replace(f"file://{folder}", "s3://lake/copy")
     db.run("CREATE FOREIGN TABLE t () SERVER firn OPTIONS (path %s)", path)

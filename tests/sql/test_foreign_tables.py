@@ -249,7 +249,7 @@ def test_our_own_table_with_every_kind_of_delete_reads_the_same_after_a_move(db,
     db.run("CREATE TABLE f AS SELECT *, 'D' op FROM own")
     db.run("DELETE FROM own WHERE ctid = (SELECT max(ctid) FROM own); DELETE FROM f WHERE a <> 50")
     db.run("SELECT firn.apply_changes('own', 'f', '{a}', 'op')")
-    expected, folder = db.rows("TABLE own ORDER BY 1"), db.table_folder("own")
+    expected, folder = db.rows("TABLE own ORDER BY 1"), db.settled_folder("own")
     metadata = local(db.value("SELECT metadata_location FROM iceberg_tables")).relative_to(folder)
     shutil.move(folder, tmp_path / "moved")
     attach(db, tmp_path / "moved" / metadata)

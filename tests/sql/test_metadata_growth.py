@@ -147,7 +147,7 @@ def test_the_view_accounts_for_every_byte(db):
         return db.stored_files() | {hint}
 
     def storage():
-        wait_until(lambda: hint.exists() and hint.read_text() in db.iceberg("t").metadata_location)
+        db.settled_folder("t")
         (row,) = db.rows("SELECT * FROM firn.storage WHERE table_name = 't'::regclass")
         assert path_of(row[1]) == db.table_folder("t") and sum(row[2:]) == sizes(stored())
         return dict(zip(("data", "metadata", "history", "waiting", "other"), row[2:], strict=True))

@@ -38,7 +38,11 @@ def holders(files):
 
 
 def local_files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = {}
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):  # A version hint is written under a temporary name.
+            files[path] = path.read_bytes()
+    return files
 
 
 def warehouse(db):

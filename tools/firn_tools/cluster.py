@@ -14,6 +14,7 @@ from typing import Any, TextIO
 import psycopg2
 
 from firn_tools import locales
+from firn_tools.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -54,6 +55,14 @@ class Session:
         """The folder of an Iceberg table in a local warehouse."""
         location: str = self.value("SELECT metadata_location FROM iceberg_tables WHERE table_name = %s", table)
         return Path(location.removeprefix("file://")).parents[1]
+
+    def settled_folder(self, table: str) -> Path:
+        """The same, once the version hint that follows a commit is written. Until then, files there come and go."""
+        location: str = self.value("SELECT metadata_location FROM iceberg_tables WHERE table_name = %s", table)
+        folder = self.table_folder(table)
+        hint = folder / "metadata/version-hint.text"
+        wait_until(lambda: hint.exists() and location.endswith(f"/{hint.read_text()}.metadata.json"))
+        return folder
 
     def close(self) -> None:
         self.connection.close()

@@ -95,7 +95,7 @@ def tier_partitions(cluster: Cluster, session: Session) -> None:
 
     archive = create_archive(session, dataset)
     show(cluster, f"CALL firn.archive_partitions('{dataset.table}', '{archive}', '{dataset.end}', attach => true)")
-    iceberg_bytes = sum(file.stat().st_size for file in session.table_folder(archive).glob("*/*"))
+    iceberg_bytes = sum(file.stat().st_size for file in session.settled_folder(archive).glob("*/*"))
     print(f"Moved {session.value(f'SELECT count(*) FROM {archive}'):,} rows.")
 
     query = dataset.query.format(table=dataset.table)

@@ -362,7 +362,7 @@ def test_a_copy_and_its_running_original_leave_each_other_alone(site, source):
     originals = db.rows(ROWS)
     copy.tidy()
     assert db.rows(ROWS) == originals
-    shutil.rmtree(db.table_folder("t"))
+    shutil.rmtree(db.settled_folder("t"))
     copy.restart_engine()
     assert copy.rows(ROWS) == copied
     assert churn(copy) == ""
@@ -381,7 +381,7 @@ def test_a_copy_of_a_table_keeps_its_refs_defaults_and_readers_right(db, version
     db.run("SELECT firn.create_tag('t', 'old'); DELETE FROM t WHERE id IS NULL; ALTER TABLE t ALTER id SET NOT NULL")
     versions = ["t", "firn.as_of(NULL::t, 'old')", "firn.as_of(NULL::t, 'work')"]
     before = [in_any_order(db.rows(f"SELECT * FROM {source}")) for source in versions]
-    folder, files, reader = db.table_folder("t"), db.stored_files(), db.session()
+    folder, files, reader = db.settled_folder("t"), db.stored_files(), db.session()
     db.run("BEGIN; SELECT firn.adopt('t', copy => true); ROLLBACK")
     db.wait_for_stored_files(files)
     fails(db, "BEGIN; INSERT INTO t VALUES (0); SELECT firn.adopt('t', copy => true)", "55000")

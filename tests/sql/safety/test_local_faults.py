@@ -5,7 +5,7 @@ from errno import EIO, ENOSPC
 import pytest
 
 from firn_tools.cluster import running_cluster
-from harness import BUFFERED, Database, fails
+from harness import BUFFERED, Database, fails, without_hints
 from safety.interposer import Disk
 
 CHANGES = [
@@ -39,7 +39,8 @@ def test_files_and_folders_are_durable_before_the_commit_record(db, interposer):
         for pid, call, path in interposer.new_calls():
             disk.apply(call, path)
             if pid == backend and "pg_wal" in path.parts:
-                assert not disk.at_risk(), sql
+                # An earlier commit's hint may be under way. No commit refers to it.
+                assert not without_hints(disk.at_risk()), sql
                 steps.append(f"{call} log")
             elif call == "write" and path.name.endswith(".metadata.json"):
                 steps.append("write metadata")
