@@ -26,7 +26,7 @@ def db(own_cluster):
 
 
 def threads(pid):
-    return len(list(Path(f"/proc/{pid}/task").iterdir()))
+    return set(Path(f"/proc/{pid}/task").iterdir())
 
 
 def kill_engine(cluster):
@@ -49,11 +49,14 @@ def test_a_backend_hears_cancel_and_timeout_while_the_engine_hangs(db):
 
 def test_a_cancel_stops_the_engines_work(db):
     pid = db.cluster.engine_pid()
+    db.settled_folder("t")
+    db.run("SELECT sum(a) FROM t")  # A commit closes the backend's connection to the engine, and this opens one.
     busy = threads(pid)
     # Far more work than the wait below allows.
     endless = "SELECT count(*) FROM t x, t y, t z WHERE x.a::float8 + y.a + z.a < 0"
     fails(db, f"SET LOCAL statement_timeout = '300ms'; {endless}", "57014")
-    wait_until(lambda: threads(pid) < busy)  # The connection's thread has ended.
+    # The connection's thread has ended. A count would not show it, since jemalloc starts threads as it needs them.
+    wait_until(lambda: busy - threads(pid))
 
 
 def test_scans_that_are_abandoned_midway_leave_the_engine_running(db):
