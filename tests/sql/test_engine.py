@@ -50,13 +50,23 @@ def test_a_backend_hears_cancel_and_timeout_while_the_engine_hangs(db):
 def test_a_cancel_stops_the_engines_work(db):
     pid = db.cluster.engine_pid()
     db.settled_folder("t")
-    db.run("SELECT sum(a) FROM t")  # A commit closes the backend's connection to the engine, and this opens one.
     busy = threads(pid)
     # Far more work than the wait below allows.
     endless = "SELECT count(*) FROM t x, t y, t z WHERE x.a::float8 + y.a + z.a < 0"
     fails(db, f"SET LOCAL statement_timeout = '300ms'; {endless}", "57014")
     # The connection's thread has ended. A count would not show it, since jemalloc starts threads as it needs them.
     wait_until(lambda: busy - threads(pid))
+
+
+def test_commits_keep_the_backends_connection_to_the_engine(db):
+    def sockets():
+        targets = (os.readlink(path) for path in Path(f"/proc/{db.connection.get_backend_pid()}/fd").iterdir())
+        return {target for target in targets if target.startswith("socket:")}
+
+    db.run("SELECT sum(a) FROM t")
+    before = sockets()
+    db.run("INSERT INTO t VALUES (1)")
+    assert len(before) > 1 and sockets() == before
 
 
 def test_scans_that_are_abandoned_midway_leave_the_engine_running(db):

@@ -46,6 +46,18 @@ Descriptor TryConnect() {
   return socket;
 }
 
+void KeepIdle(Descriptor socket) {
+  if (idle_connections.size() < kMaxIdleConnections) idle_connections.push_back(std::move(socket));
+}
+
+// After any other answer, or none in time, the connection is out of step and must be closed.
+bool ReceivesEmptyReply(const Descriptor& socket) {
+  const Buffer expected = protocol::EncodeFrame(FrameKind::kReply, std::monostate{});
+  std::string got(expected.view().size(), '\0');
+  return IsReadable(socket, kDiscardWaitMs) && recv(socket.get(), got.data(), got.size(), 0) == std::ssize(got) &&
+         got == expected.view();
+}
+
 void CheckEngineIsInstalled() {
   const char* path = Pg(ProgramPath, kEngineProgram);
   if (access(path, X_OK) == 0) return;
@@ -126,8 +138,7 @@ void EngineCall::HangUp() {
 
 void EngineCall::Recycle() {
   ReleaseExternalFD();
-  Descriptor socket = std::move(socket_);
-  if (idle_connections.size() < kMaxIdleConnections) idle_connections.push_back(std::move(socket));
+  KeepIdle(std::move(socket_));
 }
 
 void EngineCall::Lost() {
@@ -220,7 +231,7 @@ std::unique_ptr<EngineCall> StartQuery(protocol::QueryRequest request) {
 void DiscardFiles(std::vector<std::string> paths, std::vector<std::string> committed_versions) noexcept {
   if (paths.empty() && committed_versions.empty()) return;
   try {
-    const Descriptor socket = TryConnect();
+    Descriptor socket = TryConnect();
     const Buffer frame =
         EncodeRequest(protocol::DiscardRequest{std::move(paths), std::move(committed_versions)}, {}, LastKeyring());
     for (std::string_view rest = frame.view(); !rest.empty();) {
@@ -230,7 +241,8 @@ void DiscardFiles(std::vector<std::string> paths, std::vector<std::string> commi
       if (sent < 0) return;
       rest.remove_prefix(sent);
     }
-    IsReadable(socket, kDiscardWaitMs);
+    // Every commit comes here, and a new connection would cost the next statement a new thread in the engine.
+    if (ReceivesEmptyReply(socket)) KeepIdle(std::move(socket));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, which leaves orphans.
   }
 }
