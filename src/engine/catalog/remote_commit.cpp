@@ -60,7 +60,8 @@ class RemoteCommitter {
     for (int conflicts = 0; conflicts < kMostConflicts; ++conflicts) {
       const Attempt attempt = Prepare();
       if (attempt.updates.empty() || Send(attempt)) return attempt.snapshot_id.value_or(0);
-      if (!attempt.base) throw catalog_.FailureOf({.status = 409}, "create " + DescriptionOf(request_.entry));
+      if (!attempt.base)
+        throw catalog_.FailureOf({.status = 409}, {CatalogAction::kCreate, DescriptionOf(request_.entry)});
       Pause(conflicts);
     }
     throw ConcurrentUpdate("Other commits to " + DescriptionOf(request_.entry) + " kept coming first.");
@@ -181,7 +182,8 @@ class RemoteCommitter {
       break;
     }
     if (!is_in_doubt_ && response.IsTransient()) DiscardFiles(job_.engine, attempt.files);
-    throw catalog_.FailureOf(response, (attempt.base ? "commit to " : "create ") + DescriptionOf(request_.entry));
+    throw catalog_.FailureOf(
+        response, {attempt.base ? CatalogAction::kCommit : CatalogAction::kCreate, DescriptionOf(request_.entry)});
   }
 
   Fate FateOf(const Attempt& attempt) const try {

@@ -19,7 +19,6 @@ using storage::StoreProperties;
 
 constexpr char kEndpointHint[] = "Check the server's option rest_endpoint, which is the URL before /v1/config.";
 
-constexpr char kGiveToken[] = "give a token";
 constexpr char kJsonBody[] = "Content-Type: application/json";
 constexpr size_t kLoadedTablesBytes = 32 << 20;
 constexpr std::chrono::minutes kLeastLeaseLeft(15);
@@ -88,6 +87,22 @@ json ParseBody(const std::string& body) {
   return json::parse(body, nullptr, /*allow_exceptions=*/false);
 }
 
+std::string InWords(const CatalogAction& action) {
+  switch (action.kind) {
+    case CatalogAction::kGiveToken:
+      return "give a token";
+    case CatalogAction::kGiveConfiguration:
+      return "give its configuration";
+    case CatalogAction::kLoad:
+      return "give " + action.table;
+    case CatalogAction::kCreate:
+      return "create " + action.table;
+    case CatalogAction::kCommit:
+      break;
+  }
+  return "commit to " + action.table;
+}
+
 }  // namespace
 
 std::string DescriptionOf(const protocol::CatalogEntry& table) {
@@ -101,7 +116,7 @@ RestCatalog& RestCatalog::For(const protocol::CatalogAccess& access) {
   return clients.try_emplace(std::string(protocol::Encode(access).view()), access).first->second;
 }
 
-Error RestCatalog::FailureOf(const HttpResponse& response, const std::string& action) const {
+Error RestCatalog::FailureOf(const HttpResponse& response, const CatalogAction& action) const {
   if (response.status == 0) {
     return {sqlstate::kIoError, "could not reach the REST catalog at " + Quoted(access_.endpoint),
             Sentence(response.failure), "Check the server's option rest_endpoint."};
@@ -114,20 +129,22 @@ Error RestCatalog::FailureOf(const HttpResponse& response, const std::string& ac
        {access_.client_secret, PercentEncoded(access_.client_secret), access_.token, access_.signing.session_token}) {
     if (!secret.empty() && reason.find(secret) != std::string::npos) reason.clear();
   }
-  Error error(sqlstate::kIoError, std::format("the REST catalog at {} did not {}", Quoted(access_.endpoint), action),
+  Error error(sqlstate::kIoError,
+              std::format("the REST catalog at {} did not {}", Quoted(access_.endpoint), InWords(action)),
               std::format("It answered with status {}{}{}", response.status,
                           response.status == 200 ? ", but not with JSON" : "",
                           reason.empty() ? "." : ": " + Sentence(Utf8Prefix(reason, 500))),
               kEndpointHint);
-  const bool creates = action.starts_with("create");
-  const bool changes = creates || action.starts_with("commit");
-  if (response.status == 401 || response.status == 419 || (response.status == 400 && action == kGiveToken)) {
+  const bool creates = action.kind == CatalogAction::kCreate;
+  const bool changes = creates || action.kind == CatalogAction::kCommit;
+  if (response.status == 401 || response.status == 419 ||
+      (response.status == 400 && action.kind == CatalogAction::kGiveToken)) {
     error.code = sqlstate::kInvalidAuthorization;
     error.hint = "Check client_id and client_secret, or token, in your user mapping for the server.";
   } else if (response.status == 403) {
     error.code = sqlstate::kInsufficientPrivilege;
     error.hint = "Ask the catalog's administrator for access.";
-  } else if (response.status == 404 && (changes || action.starts_with("give table"))) {
+  } else if (response.status == 404 && (changes || action.kind == CatalogAction::kLoad)) {
     error.code = creates ? sqlstate::kInvalidSchemaName : sqlstate::kUndefinedTable;
     error.hint = "Check the options catalog_name, catalog_namespace and catalog_table_name.";
   } else if (response.status == 409 && creates) {
@@ -140,7 +157,7 @@ Error RestCatalog::FailureOf(const HttpResponse& response, const std::string& ac
   return error;
 }
 
-json RestCatalog::ParseResponse(const HttpResponse& response, const std::string& action) const {
+json RestCatalog::ParseResponse(const HttpResponse& response, const CatalogAction& action) const {
   json body = response.status == 200 ? ParseBody(response.body) : json();
   if (!body.is_object()) throw FailureOf(response, action);
   return body;
@@ -155,7 +172,8 @@ std::string RestCatalog::Token(const std::string& refused) {
                                        PercentEncoded(access_.scope.empty() ? "catalog" : access_.scope));
   const std::string url =
       access_.oauth_endpoint.empty() ? WithSlash(access_.endpoint) + "v1/oauth/tokens" : access_.oauth_endpoint;
-  const json grant = ParseResponse(SendHttp({.url = url, .body = form, .body_is_secret = true}), kGiveToken);
+  const json grant =
+      ParseResponse(SendHttp({.url = url, .body = form, .body_is_secret = true}), {CatalogAction::kGiveToken});
   const json& lifetime = Member(grant, "expires_in");
   const double seconds = std::clamp(lifetime.is_number() ? lifetime.get<double>() : 3600, 0.0, 1e6);
   const std::lock_guard lock(mutex_);
@@ -179,7 +197,7 @@ RestCatalog::Configuration RestCatalog::Configure() {
   if (const std::lock_guard lock(mutex_); configuration_) return *configuration_;
   const std::string query = access_.warehouse.empty() ? "" : "?warehouse=" + PercentEncoded(access_.warehouse);
   const json answer = ParseResponse(Send({WithSlash(access_.endpoint) + "v1/config" + query}, /*may_repeat=*/true),
-                                    "give its configuration");
+                                    {CatalogAction::kGiveConfiguration});
   StoreProperties properties = {{"namespace-separator", "%1F"}};
   Overlay(properties, Member(answer, "defaults"));
   properties["uri"] = access_.endpoint;
@@ -200,7 +218,7 @@ HttpRequest RestCatalog::RequestForTables(const protocol::CatalogEntry& table) {
 }
 
 RestCatalog::LoadedTable RestCatalog::ParseTable(const protocol::CatalogEntry& table, const HttpResponse& response,
-                                                 const std::string& action) {
+                                                 const CatalogAction& action) {
   const json result = ParseResponse(response, action);
   if (TextOf(Member(Member(result, "config"), "scan-planning-mode")) == "server") {
     throw Error(sqlstate::kFeatureNotSupported,
@@ -209,8 +227,9 @@ RestCatalog::LoadedTable RestCatalog::ParseTable(const protocol::CatalogEntry& t
   const json& metadata = Member(result, "metadata");
   LoadedTable loaded{CanonicalUrl(TextOf(Member(result, "metadata-location"))), metadata.dump(),
                      CanonicalFolder(TextOf(Member(metadata, "location")))};
-  if (!metadata.is_object() || (loaded.metadata_location.empty() && !action.starts_with("create"))) {
-    throw Error(sqlstate::kIoError, std::format("the REST catalog at {} did not {}", Quoted(access_.endpoint), action),
+  if (!metadata.is_object() || (loaded.metadata_location.empty() && action.kind != CatalogAction::kCreate)) {
+    throw Error(sqlstate::kIoError,
+                std::format("the REST catalog at {} did not {}", Quoted(access_.endpoint), InWords(action)),
                 "Its answer lacks the table's metadata or metadata-location.", kEndpointHint);
   }
   if (table.wants_credentials) loaded.credentials = LeaseIn(result, Configure().properties);
@@ -233,7 +252,7 @@ RestCatalog::SharedTable RestCatalog::Load(const protocol::CatalogEntry& table, 
   const size_t hash = std::hash<std::string>()(response.body);
   if (earlier && (response.status == 304 || (response.status == 200 && hash == earlier->answer_hash))) return earlier;
 
-  LoadedTable loaded = ParseTable(table, response, "give " + DescriptionOf(table));
+  LoadedTable loaded = ParseTable(table, response, {CatalogAction::kLoad, DescriptionOf(table)});
   loaded.etag = response.etag;
   loaded.answer_hash = hash;
   earlier_answers.Erase(key);
@@ -255,7 +274,7 @@ RestCatalog::LoadedTable RestCatalog::Create(const protocol::CatalogEntry& table
   };
   HttpResponse response = send(/*stages=*/true);
   if (response.status == 400 || response.status == 406 || response.status == 501) response = send(/*stages=*/false);
-  return ParseTable(table, response, "create " + DescriptionOf(table));
+  return ParseTable(table, response, {CatalogAction::kCreate, DescriptionOf(table)});
 }
 
 HttpResponse RestCatalog::Commit(const protocol::CatalogEntry& table, json request) {

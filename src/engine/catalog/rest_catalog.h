@@ -13,6 +13,12 @@
 
 namespace firn::engine {
 
+// What a catalog was asked to do. One HTTP status means different faults for different actions.
+struct CatalogAction {
+  enum Kind { kGiveToken, kGiveConfiguration, kLoad, kCreate, kCommit } kind;
+  std::string table;  // As messages describe it, if the action has one.
+};
+
 // A client of Iceberg's REST catalog protocol, for one catalog and one identity. May be shared between threads.
 class RestCatalog {
  public:
@@ -37,8 +43,8 @@ class RestCatalog {
   // Sends a CommitTableRequest once. It throws only if it has not got that far.
   HttpResponse Commit(const protocol::CatalogEntry& table, nlohmann::json request);
 
-  // For an answer that is no success. `action` is what the catalog did not do, such as: give table "a.b".
-  Error FailureOf(const HttpResponse& response, const std::string& action) const;
+  // For an answer that is no success.
+  Error FailureOf(const HttpResponse& response, const CatalogAction& action) const;
 
  private:
   struct Configuration {
@@ -55,8 +61,9 @@ class RestCatalog {
   // when the cached one is about to expire or equals `refused`, a token that the catalog has just rejected.
   std::string Token(const std::string& refused);
   // The response's JSON body. Throws Error for a failure.
-  nlohmann::json ParseResponse(const HttpResponse& response, const std::string& action) const;
-  LoadedTable ParseTable(const protocol::CatalogEntry& table, const HttpResponse& response, const std::string& action);
+  nlohmann::json ParseResponse(const HttpResponse& response, const CatalogAction& action) const;
+  LoadedTable ParseTable(const protocol::CatalogEntry& table, const HttpResponse& response,
+                         const CatalogAction& action);
 
   const protocol::CatalogAccess access_;
   std::mutex mutex_;
