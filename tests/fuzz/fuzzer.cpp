@@ -12,6 +12,7 @@
 #include "iceberg/expiry.h"
 #include "iceberg/metadata_text.h"
 #include "iceberg/puffin.h"
+#include "iceberg/updates.h"
 #include "memory_files.h"
 #include "protocol/request.h"
 #include "protocol/wire.h"
@@ -50,6 +51,15 @@ void FuzzMetadata(std::string_view text) {
   Expire(table, ExpiredSnapshots(table, rule), rule, {"t", "tag"});
 }
 
+// A REST client's commit, to the table that the input brings.
+void FuzzUpdates(std::string_view text) {
+  const nlohmann::json input = ParseJson(text);
+  const TableMetadata table = TableMetadata::Parse("t", input.at("table"));
+  Attempt([&] { CheckRequirements(&table, input.at("requirements")); });
+  Attempt([&] { TableMetadata::Parse("t", ApplyUpdates(DocumentOfNoTable(), input.at("updates"))); });
+  TableMetadata::Parse("t", ApplyUpdates(input.at("table"), input.at("updates")));
+}
+
 void FuzzTerms(std::string_view text) {
   for (const auto parse : {ParsePartitionBy, ParseSortBy}) {
     std::string printed;
@@ -78,9 +88,9 @@ void (*target)(std::string_view) = nullptr;
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   using namespace firn;
-  const std::map<std::string, decltype(target)> targets = {{"avro", FuzzAvro},         {"puffin", FuzzPuffin},
-                                                           {"metadata", FuzzMetadata}, {"partition_by", FuzzTerms},
-                                                           {"protocol", FuzzProtocol}, {"seal", FuzzSeal}};
+  const std::map<std::string, decltype(target)> targets = {
+      {"avro", FuzzAvro},         {"puffin", FuzzPuffin}, {"metadata", FuzzMetadata}, {"partition_by", FuzzTerms},
+      {"protocol", FuzzProtocol}, {"seal", FuzzSeal},     {"updates", FuzzUpdates}};
   std::filesystem::path corpus = (*arguments)[*count - 1];
   if (is_regular_file(corpus)) corpus = corpus.parent_path();  // One input, to run again.
   target = targets.at(corpus.filename());

@@ -5,6 +5,8 @@
 #include "iceberg/compression.h"
 #include "iceberg/evolution.h"
 #include "iceberg/puffin.h"
+#include "iceberg/remote_commit.h"
+#include "iceberg/updates.h"
 #include "memory_files.h"
 #include "protocol/request.h"
 #include "protocol/wire.h"
@@ -52,6 +54,25 @@ DataFile SampleFile() {
           .split_offsets = {4}};
 }
 
+// Updates that would make the table from nothing, and then take parts of it away.
+std::string SampleCommit(const nlohmann::json& table) {
+  nlohmann::json updates = DesignUpdates(DocumentOfNoTable(), table);
+  const nlohmann::json snapshots = table.value("snapshots", nlohmann::json::array());
+  for (nlohmann::json snapshot : snapshots) {
+    snapshot.update({{"snapshot-id", 100 + updates.size()}, {"sequence-number", 100 + updates.size()}});
+    updates.push_back({{"action", "add-snapshot"}, {"snapshot", snapshot}});
+    updates.push_back({{"action", "set-snapshot-ref"},
+                       {"ref-name", "main"},
+                       {"type", "branch"},
+                       {"snapshot-id", snapshot["snapshot-id"]}});
+  }
+  updates.push_back({{"action", "remove-snapshot-ref"}, {"ref-name", "main"}});
+  updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", {1, 100 + updates.size() - 3}}});
+  const nlohmann::json requirements = {{{"type", "assert-table-uuid"}, {"uuid", "uuid"}},
+                                       {{"type", "assert-ref-snapshot-id"}, {"ref", "main"}, {"snapshot-id", 1}}};
+  return nlohmann::json{{"table", table}, {"requirements", requirements}, {"updates", updates}}.dump();
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<std::string>> MakeSeeds() {
@@ -83,6 +104,7 @@ std::map<std::string, std::vector<std::string>> MakeSeeds() {
   for (const auto& [path, bytes] : io.files) {
     if (path.ends_with(".avro")) seeds["avro"].push_back(UncompressedAvro(bytes));
     seeds[path.ends_with(".avro") ? "avro" : "metadata"].push_back(bytes);
+    if (!path.ends_with(".avro")) seeds["updates"].push_back(SampleCommit(ParseJson(bytes)));
   }
 
   protocol::TableView view{.metadata_location = "t",
