@@ -309,3 +309,11 @@ def test_privileges_and_row_security_hold_when_pushed_down(events):
     events.run("SELECT count(*) FROM t WHERE 1 / id > 0")  # The row with id 0 is hidden.
     assert events.run("DELETE FROM t") == 874
     events.run("RESET ROLE", "SELECT count(*) FROM t")
+
+
+def test_a_small_table_gives_its_ties_in_one_order_on_every_run(db):
+    db.run("CREATE TABLE t (id int, k int) USING iceberg")
+    for id in range(40):
+        db.run("INSERT INTO t VALUES (%s, %s)", id, id % 2)
+    for query in ("SELECT id FROM t ORDER BY k", "SELECT DISTINCT ON (k) id FROM t ORDER BY k"):
+        assert len({tuple(db.column(query)) for _ in range(50)}) == 1, query

@@ -9,6 +9,7 @@
 #include <duckdb/planner/expression/bound_reference_expression.hpp>
 
 #include "common/text.h"
+#include "common/url.h"
 #include "engine/duck/conversion.h"
 #include "engine/duck/errors.h"
 #include "engine/duck/name_mapping.h"
@@ -334,6 +335,30 @@ duckdb::unique_ptr<duckdb::FunctionData> BindScan(ClientContext& context, duckdb
   return binding;
 }
 
+// With several threads, the rows that a sort leaves tied, or that a join gives, come in another order on each run. SQL
+// allows that, but programs and their tests rely on a small table's order being steady, as it is on heap. So a few rows
+// are read by one thread, unless it would have to wait for a bucket.
+bool IsFewRowsAtHand(const ScanSource& source) {
+  constexpr int64_t kMostBytes = 256 << 10;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (const ScanFile& file : source.files) {
+    rows += file.file->record_count;
+    bytes += file.file->bytes;
+    if (rows > STANDARD_VECTOR_SIZE || bytes > kMostBytes || !(file.content || IsLocal(file.file->path))) return false;
+  }
+  return true;
+}
+
+duckdb::table_function_init_global_t start_parquet = nullptr;
+
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context,
+                                                               duckdb::TableFunctionInitInput& input) {
+  auto state = start_parquet(context, input);
+  if (IsFewRowsAtHand(ReaderOf(*input.bind_data).source())) state->Cast<duckdb::MultiFileGlobalState>().max_threads = 1;
+  return state;
+}
+
 duckdb::table_function_t scan_parquet = nullptr;
 
 void ScanParquet(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
@@ -354,9 +379,10 @@ void ScanParquet(ClientContext& context, duckdb::TableFunctionInput& input, duck
 void RegisterIcebergScan(duckdb::ExtensionLoader& loader) {
   const duckdb::TableFunction& parquet = *loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
   bind_parquet = parquet.bind;
+  start_parquet = parquet.init_global;
   scan_parquet = parquet.function;
-  duckdb::TableFunction scan(protocol::kScanFunction, {LogicalType::VARCHAR}, ScanParquet, BindScan,
-                             parquet.init_global, parquet.init_local);
+  duckdb::TableFunction scan(protocol::kScanFunction, {LogicalType::VARCHAR}, ScanParquet, BindScan, StartScan,
+                             parquet.init_local);
   scan.get_multi_file_reader = [](const duckdb::BoundTableFunction&) -> duckdb::unique_ptr<duckdb::MultiFileReader> {
     return duckdb::make_uniq<IcebergReader>();
   };
