@@ -208,6 +208,14 @@ def test_a_plain_numeric_keeps_its_scale(twins):
     ) == [(Decimal(-100), 2)]
 
 
+def assert_no_larger_than_rest(db):
+    """The heap and the TOAST table of `t`, against those of a fresh table with its recent rows."""
+    size = """SELECT coalesce(heap_bytes, pg_relation_size(oid)), pg_relation_size(reltoastrelid)
+              FROM pg_class LEFT JOIN firn.tiered_tables ON table_name = oid WHERE relname = %s"""
+    for actual, needed in zip(db.rows(size, "t")[0], db.rows(size, "rest")[0], strict=True):
+        assert actual <= needed + 2 * 8192
+
+
 def test_the_space_comes_back(db):
     db.run(
         """CREATE TABLE t (id int PRIMARY KEY, at timestamptz, v text); ALTER TABLE t ALTER v SET STORAGE EXTERNAL;
@@ -219,14 +227,40 @@ def test_the_space_comes_back(db):
     )
     tier(db, "t")
     db.run("VACUUM t")
-    size = """SELECT coalesce(heap_bytes, pg_relation_size(oid)), pg_relation_size(reltoastrelid)
-              FROM pg_class LEFT JOIN firn.tiered_tables ON table_name = oid WHERE relname = %s"""
-    for actual, needed in zip(db.rows(size, "t")[0], db.rows(size, "rest")[0], strict=True):
-        assert actual <= needed + 2 * 8192
+    assert_no_larger_than_rest(db)
     assert db.rows("SELECT * FROM t ORDER BY id") == db.rows("SELECT * FROM twin ORDER BY id")
     assert db.rows("SELECT v FROM t WHERE id = 19950") == db.rows("SELECT v FROM twin WHERE id = 19950")
     db.run("ANALYZE t")
     assert db.value("SELECT reltuples FROM pg_class WHERE relname = 't'") == 20000
+
+
+@pytest.mark.parametrize("recent", [1, 500])
+def test_the_space_comes_back_when_very_few_rows_are_recent(db, recent):
+    db.run(
+        f"""CREATE TABLE t (id int PRIMARY KEY, at timestamptz, v text); ALTER TABLE t ALTER v SET STORAGE EXTERNAL;
+            INSERT INTO t SELECT i, CASE WHEN i > 0 THEN now() ELSE '2020-01-01' END,
+                                 CASE WHEN i % 100 = 1 OR i % 100 = -1 THEN repeat('x', 5000) END
+            FROM generate_series(-50000, {recent}) i;
+            CREATE TABLE rest (LIKE t INCLUDING STORAGE); INSERT INTO rest SELECT * FROM t WHERE id > 0"""
+    )
+    tier(db, "t")
+    db.run("VACUUM t")
+    assert_no_larger_than_rest(db)
+    assert db.rows("SELECT * FROM t WHERE id > 0 ORDER BY id") == db.rows("TABLE rest ORDER BY id")
+
+
+def test_a_mistaken_policy_is_told_what_is_wrong(db):
+    db.run("CREATE TABLE t (n bigint, at date); CREATE VIEW v AS TABLE t")
+    policy = "SELECT firn.add_archive_policy(%s, older_than => %s, time_column => %s)"
+    for arguments, code, message in [
+        (("t", "1 day", "created"), "42703", 'table t has no stored column "created"'),
+        (("t", "1 day", "n"), "42804", 'column "n" of table t is of type bigint, not a date or timestamp'),
+        (("v", "1 day", "at"), "42809", "public.v is not a table"),
+    ]:
+        assert fails(db, policy, code, *arguments).message_primary.replace('"t"', "t") == message
+    assert "older_than is -1 days" in fails(db, policy, "22023", "t", "-1 day", "at").message_detail
+    db.run(policy, "t", "90", "at")  # To PostgreSQL these are seconds, which the notice must show.
+    assert 'whose "at" is older than 00:01:30' in db.notices()
 
 
 def test_rows_that_are_written_while_the_heap_is_packed_do_not_keep_its_end_in_use(db):

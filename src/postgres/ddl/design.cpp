@@ -7,6 +7,7 @@
 #include "postgres/ddl/indexes.h"
 #include "postgres/pg/own_transactions.h"
 #include "postgres/table/as_owner.h"
+#include "postgres/table/iceberg_table.h"
 #include "postgres/table/statement_context.h"
 #include "postgres/types/encode.h"
 
@@ -96,10 +97,15 @@ void CheckTimeColumn(Relation table, const std::string& name) {
   const bool is_stored = attnum > 0 && Pg(get_attgenerated, relid, attnum) != ATTRIBUTE_GENERATED_VIRTUAL;
   const Oid type = is_stored ? Pg(getBaseType, Pg(get_atttype, relid, attnum)) : InvalidOid;
   if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID) return;
-  throw Error(is_stored ? sqlstate::kDatatypeMismatch : sqlstate::kUndefinedColumn,
-              "table " + TableName(relid) + " needs a stored date or timestamp column " + Quoted(name),
-              "It is the time_column, by which its rows move to Iceberg.",
-              "Name such a column. To drop it, first choose another with ALTER TABLE ... SET (time_column = ...).");
+  const std::string message = is_stored
+                                  ? std::format("column {} of table {} is of type {}, not a date or timestamp",
+                                                Quoted(name), TableName(relid), ToUtf8(Pg(format_type_be, type)))
+                                  : std::format("table {} has no stored column {}", TableName(relid), Quoted(name));
+  throw Error(is_stored ? sqlstate::kDatatypeMismatch : sqlstate::kUndefinedColumn, message,
+              "The time_column must say how old each row is, and so when it moves to Iceberg.",
+              IsIceberg(table)
+                  ? "First name another date or timestamp column, with ALTER TABLE ... SET (time_column = ...)."
+                  : "Give one of the table's date or timestamp columns as time_column.");
 }
 
 iceberg::TableDesign DesignOf(Relation relation, const TableLayout& layout) {

@@ -71,7 +71,7 @@ void Visit(Oid relid) {
     to_vacuum.push_back(RelationGetRelid(CatalogTable("row_marks", AccessShareLock).relation()));
     return true;
   });
-  if (!to_vacuum.empty()) VacuumAfterRemovals(to_vacuum, kHorizonWaitMs, /*skips_locked=*/true);
+  if (!to_vacuum.empty()) VacuumAfterRemovals(to_vacuum, kHorizonWaitMs, VacuumOption::kSkipLocked);
   NoteVisit(relid, before, /*is_empty=*/test(HoldsAnything) == false);
 }
 

@@ -160,7 +160,7 @@ bool WithTieredTable(Oid relid, const std::function<void(Relation)>& work) {
 
 }  // namespace
 
-void VacuumAfterRemovals(const std::vector<Oid>& tables, int wait_ms, bool skips_locked) {
+void VacuumAfterRemovals(const std::vector<Oid>& tables, int wait_ms, VacuumOption option) {
   const TransactionId removed = XidFromFullTransactionId(ReadNextFullTransactionId());
   for (long waited = 0; waited < wait_ms; waited += kHorizonPollMs) {
     if (!TransactionIdPrecedes(Pg(GetOldestNonRemovableTransactionId, Relation{}), removed)) break;
@@ -170,7 +170,9 @@ void VacuumAfterRemovals(const std::vector<Oid>& tables, int wait_ms, bool skips
     Pg([&] {
       auto* statement = makeNode(VacuumStmt);
       statement->is_vacuumcmd = true;
-      if (skips_locked) statement->options = lappend(NIL, makeDefElem(pstrdup("skip_locked"), nullptr, -1));
+      const char* name = option == VacuumOption::kSkipLocked ? "skip_locked" : "index_cleanup";
+      statement->options =
+          lappend(NIL, makeDefElem(pstrdup(name), reinterpret_cast<Node*>(makeString(pstrdup("on"))), -1));
       for (const Oid table : tables)
         statement->rels = lappend(statement->rels, makeVacuumRelation(nullptr, table, NIL));
       ExecVacuum(make_parsestate(nullptr), statement, /*isTopLevel=*/true);
@@ -193,7 +195,7 @@ void GiveBackHeapSpace(Oid relid, const std::function<void(long)>& after_step) {
       after_step(TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
       if (packer->is_done() && packer->has_busy_rows()) Sleep(kBusyRowPauseMs, WaitEvent::kArchiveDelay);
     }
-    VacuumAfterRemovals({relid}, kPackedHorizonWaitMs, /*skips_locked=*/false);
+    VacuumAfterRemovals({relid}, kPackedHorizonWaitMs, VacuumOption::kIndexCleanup);
     WithTieredTable(relid, [&](Relation table) { packer->OpenTail(table); });
   }
 }

@@ -93,7 +93,7 @@ void CheckRowsCanBeFound(const Subscription& subscription, Destination destinati
 void ApplySerially(const Subscription& subscription) {
   if (!TurnOffParallelApply(subscription)) return;
   Notice("subscription " + Quoted(ToUtf8(subscription.name)) + " gets streaming = on instead of parallel",
-         "It writes to Iceberg tables, whose rows one transaction at a time can change.");
+         "Parallel workers could deadlock over the rows of its Iceberg tables. Nothing needs to be done.");
 }
 
 void CheckDestinations(Oid subscription_id, const std::vector<Destination>& destinations, SubscriptionChange change) {

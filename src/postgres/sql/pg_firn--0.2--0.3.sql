@@ -337,6 +337,8 @@ BEGIN
   IF (older_than >= '0' AND isfinite(older_than) AND coalesce(keep_for >= older_than, true)
       AND run_every > '0' AND run_every < '1000 years') IS NOT TRUE THEN
     RAISE invalid_parameter_value USING MESSAGE = 'the intervals of the archive policy do not fit together',
+      DETAIL = format('older_than is %s, keep_for is %s, and run_every is %s.', older_than,
+                      coalesce(keep_for::text, 'for ever'), run_every),
       HINT = 'Give a positive older_than and run_every, and a keep_for that is at least older_than.';
   END IF;
   IF EXISTS (SELECT FROM firn.archive_policy_records r WHERE r.parent = parent) THEN
@@ -357,10 +359,15 @@ BEGIN
     END IF;
     PERFORM firn.tier_in_place(parent, time_column, sort_by);
     PERFORM firn.store_archive_policy(parent, parent, older_than, keep_for, true, run_every);
-    RAISE NOTICE 'old rows of % will move to Iceberg, and stay rows of the table', parent;
+    RAISE NOTICE 'rows of % whose "%" is older than % will move to Iceberg, and stay rows of the table',
+      parent, time_column, older_than;
     RETURN parent;
   END IF;
 
+  IF (SELECT relkind FROM pg_class WHERE oid = parent) <> 'p' THEN
+    RAISE wrong_object_type USING MESSAGE = format('%s is not a table', parent),
+      HINT = 'Give the heap table or partitioned table that holds the rows.';
+  END IF;
   IF partition_column IS NULL THEN
     RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by a range of time', parent),
       HINT = 'For an integer key, schedule CALL firn.archive_partitions yourself.';

@@ -51,7 +51,7 @@ void LockIcebergTable(Oid relid, LOCKMODE lock) {
   if (!table) throw Error(sqlstate::kUndefinedTable, std::format("relation with OID {} does not exist", relid));
   if (IsIceberg(table.get())) return;
   throw Error(sqlstate::kWrongObjectType, TableName(RelationGetRelid(table.get())) + " is not an Iceberg table", {},
-              "Give a table that was made with USING iceberg.");
+              "Give a table that was made with USING iceberg, or tiered with firn.add_archive_policy.");
 }
 
 bool IsPublished(Relation table) {

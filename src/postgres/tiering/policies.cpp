@@ -123,7 +123,7 @@ void DeleteExpiredRowsOf(const Policy& policy) {
 void GiveBackSpaceOf(const Policy& policy) {
   const AtExit restore([delay = VacuumCostDelay] { VacuumCostDelay = delay; });
   if (autovacuum_vac_cost_delay >= 0) VacuumCostDelay = autovacuum_vac_cost_delay;
-  VacuumAfterRemovals({policy.parent}, kHorizonWaitMs, /*skips_locked=*/false);
+  VacuumAfterRemovals({policy.parent}, kHorizonWaitMs, VacuumOption::kIndexCleanup);
   GiveBackHeapSpace(policy.parent, Rest);
   RebuildBloatedIndexes(policy.parent);
 }
