@@ -17,3 +17,5 @@ dependencies:
       - dbt-postgres==1.11.*
       - psycopg[binary]==3.3.*
       - pandas==3.*
+      - django==6.1.4 # tests/django lists tests of this version by name.
+      - pillow

@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from firn_tools.cluster import ROOT
-from harness import Database, in_any_order, in_parallel
+from harness import Database, fails, in_any_order, in_parallel
 
 TABLES = ["customers", "monthly_sales", "open_orders", "order_history", "order_log", "orders", "raw_orders"]
 
@@ -103,3 +104,48 @@ def test_the_example_gives_what_heap_does_through_new_rows_and_a_changed_schema(
 
     build_both(projects, "--full-refresh", "--exclude", "resource_type:seed")
     assert db.iceberg("shop.orders").metadata.table_uuid != orders.metadata.table_uuid
+
+
+KEYED_MODEL = """
+{{ config(materialized='incremental', incremental_strategy='STRATEGY', unique_key='id', on_schema_change='fail',
+          event_time='updated_at', begin='2025-01-01', batch_size='month',
+          indexes=[{'columns': ['status']}]) }}
+select id, status, updated_at from {{ ref('raw_orders') }}
+{% if is_incremental() and 'STRATEGY' == 'append' %} where id not in (select id from {{ this }}) {% endif %}
+"""
+CONTRACT = """
+  - name: NAME
+    config: {contract: {enforced: true}}
+    columns:
+      - {name: id, data_type: integer, constraints: [{type: primary_key}]}
+      - {name: status, data_type: varchar(10)}
+      - {name: updated_at, data_type: date}
+"""
+
+
+def test_each_incremental_strategy_works_on_a_table_with_a_primary_key(db, projects):
+    models = {f"by_{name.replace('+', '_')}": name for name in ("append", "delete+insert", "merge", "microbatch")}
+    for project in projects:
+        for model, strategy in models.items():
+            (project.folder / f"models/{model}.sql").write_text(KEYED_MODEL.replace("STRATEGY", strategy))
+        contracts = "".join(CONTRACT.replace("NAME", model) for model in models)
+        (project.folder / "models/keyed.yml").write_text(f"models:{contracts}")
+        project.edit("dbt_project.yml", "    raw_orders:", "    raw_orders:\n      +event_time: updated_at")
+
+    def build_and_compare():
+        period = ["--event-time-start", "2025-01-01", "--event-time-end", "2025-03-01"]
+        in_parallel(*(partial(project.build, *period, "--select", "raw_orders", *models) for project in projects))
+        for model in models:
+            assert projects[0].rows(model) == projects[1].rows(model) != [], model
+            db.assert_pyiceberg_agrees(f"shop.{model}")  # It also flushes, so the next run meets keys in files.
+
+    build_and_compare()
+    for project in projects:
+        project.edit(
+            "seeds/raw_orders.csv", "open,5.00,2025-01-20", "shipped,5.00,2025-02-10\n5,2025-02-11,11,open,1,2025-02-11"
+        )
+    build_and_compare()
+    for model, strategy in models.items():
+        shipped = db.value(f"SELECT count(*) FROM shop.{model} WHERE updated_at = '2025-02-10'")
+        assert (shipped, db.value(f"SELECT count(*) FROM shop.{model}")) == (int(strategy != "append"), 5)
+        fails(db, f"INSERT INTO shop.{model} (id) VALUES (1)", "23505")

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
+from sqlalchemy.dialects import postgresql
 
 COLUMNS = """id bigint GENERATED ALWAYS AS IDENTITY, name varchar(20) NOT NULL DEFAULT 'none', tags text[],
     price numeric(10,2) CONSTRAINT positive CHECK (price > 0), at timestamptz, doc jsonb, mood mood"""
@@ -81,3 +82,52 @@ def test_a_data_frames_index_becomes_an_indexed_column(db, engine):
     pd.DataFrame({"a": [7]}).to_sql("frame", engine)
     assert [index["column_names"] for index in sa.inspect(engine).get_indexes("frame")] == [["index"]]
     assert db.iceberg_rows("frame") == [(0, 7)]
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_upserts_do_what_they_do_on_heap(db, engine, flushes):
+    def upsert_all_ways(name, access_method):
+        class Stock(orm.declarative_base()):
+            __table__ = sa.Table(
+                name,
+                sa.MetaData(),
+                sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+                sa.Column("code", sa.Text),
+                sa.Column("label", sa.Text),
+                sa.Column("count", sa.Integer),
+                sa.UniqueConstraint("code", name=f"{name}_code"),
+                sa.Index(f"{name}_label", sa.text("lower(label)"), unique=True, postgresql_where=sa.text("count > 0")),
+                postgresql_using=access_method,
+            )
+
+        def rows(ids, count=1):
+            return [{"id": i, "code": f"c{i}", "label": f"Label {i}", "count": count} for i in ids]
+
+        new = postgresql.insert(Stock)
+        added = {"count": Stock.count + new.excluded["count"]}
+        by_label = {"index_elements": [sa.text("lower(label)")], "index_where": sa.text("count > 0")}
+        steps = [
+            (new, rows(range(2000))),
+            (new.on_conflict_do_nothing(), rows(range(1990, 2010))),
+            (new.on_conflict_do_update(index_elements=["id"], set_=added), rows(range(500, 3000), 5)),
+            (new.on_conflict_do_update(f"{name}_code", set_=added, where=Stock.count > 1), rows(range(490, 510))),
+            (new.on_conflict_do_update(**by_label, set_=added), [{"id": -1, "label": "LABEL 7", "count": 10}]),
+        ]
+        returned = []
+        with orm.Session(engine) as session:
+            Stock.__table__.create(session.connection())
+            for statement, parameters in steps:
+                returned.append(sorted(session.execute(statement.returning(Stock.id, Stock.count), parameters)))
+                session.commit()
+                if flushes and access_method == "iceberg":
+                    db.flush(name)
+            for item in (Stock(id=1, count=100), Stock(id=5000, count=1)):
+                session.merge(item)
+            session.commit()
+            with pytest.raises(sa.exc.IntegrityError, match=f"{name}_code"):
+                session.execute(new.on_conflict_do_nothing(index_elements=["id"]), [{"id": 6000, "code": "c2"}])
+        return returned, db.rows(f"SELECT * FROM {name} ORDER BY id")
+
+    returned, rows = upsert_all_ways("t", "iceberg")
+    assert (returned, rows) == upsert_all_ways("h", "heap")
+    assert list(map(len, returned)) == [2000, 10, 2500, 10, 1] and sorted(db.iceberg_rows("t")) == rows
