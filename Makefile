@@ -6,7 +6,7 @@ PACKAGE := scripts/env env PYTHONPATH=tools python -m firn_tools.package
 # The major version of PostgreSQL to build for and test on.
 export FIRN_PG := $(or $(PG),$(FIRN_PG),18)
 
-.PHONY: build package install demo test test-all test-short test-package test-clone keep-release test-long test-peers test-clients test-spark test-trino test-tpc test-regress test-isolation test-sanitized fuzz torture lint format bench clean
+.PHONY: build package install demo test test-all test-short test-package test-clone keep-release test-long test-peers test-clients test-django test-releases test-spark test-trino test-tpc test-regress test-isolation test-sanitized fuzz torture lint format bench clean
 
 build:
 	@scripts/build
@@ -27,7 +27,7 @@ test:
 	$(ENV) pytest -n 2 $(ARGS)
 
 # What CI leaves out for want of time. The first failure stops it.
-test-all: test test-sanitized test-peers test-clients test-spark test-trino test-tpc test-regress test-isolation test-package
+test-all: test test-sanitized test-releases test-peers test-clients test-django test-spark test-trino test-tpc test-regress test-isolation test-package
 	for major in 15 16 17; do $(MAKE) test-short PG=$$major || exit; done
 
 # What differs most between versions of PostgreSQL.
@@ -58,6 +58,14 @@ test-peers: build
 # dbt, psycopg 3, JDBC, SQLAlchemy and pandas.
 test-clients: build
 	$(ENV) --clients pytest -n 2 tests/clients $(ARGS)
+
+# Django's own tests, from its source package, on heap and on Iceberg.
+test-django: build
+	$(ENV) --clients pytest -n 2 tests/django -rP $(ARGS)
+
+# The SQL tests of earlier releases, from git's history.
+test-releases: build
+	$(ENV) pytest tests/releases -s $(ARGS)
 
 test-spark: build
 	$(ENV) --spark pytest tests/spark $(ARGS)

@@ -6,12 +6,16 @@ import subprocess
 import time
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from archive_job import SETTINGS, files_of_engine, run_archive_job
+from pyiceberg.catalog.rest import RestCatalog
 
-from firn_tools.cluster import ROOT
+from firn_tools import demo
+from firn_tools.cluster import ROOT, free_port
 from firn_tools.minio_server import PASSWORD, REGION, USER, running_minio
 from firn_tools.partman import partman_share
+from firn_tools.waiting import is_listening, wait_until
 from harness import Database, Twins, fails
 from versions import EN_US
 
@@ -32,6 +36,40 @@ def test_the_archive_job(debian, packages):
         carried = {file for file in files_of_engine(debian, db) if not GLIBC.search(file)}
         assert any(file.endswith("/libduckdb.so") for file in carried)
         assert all(file.startswith(f"/usr/lib/postgresql/{packages.major}/lib/firn-engine") for file in carried)
+
+
+def shared_warehouse(debian):
+    """One that programs outside the private system can read."""
+    debian.run('install -d -o postgres "$1"', debian.folder / "warehouse")
+    return {"firn.default_location_prefix": debian.folder / "warehouse"}
+
+
+def test_the_demo(debian, packages, capfd):
+    with debian.cluster(packages.major, SETTINGS | shared_warehouse(debian)) as cluster:
+        db = cluster.connect()
+        db.run("CREATE EXTENSION pg_firn")
+        demo.tier_partitions(cluster, db)
+        demo.tier_in_place(cluster, db)
+        for kind in capfd.readouterr().out.split("tiered in place"):
+            assert "Moved" in kind and "duplicate key value" in kind and "UPDATE 1" in kind
+
+
+def test_pyiceberg_reads_writes_and_creates_tables_through_the_rest_catalog(debian, packages):
+    port = free_port()
+    settings = SETTINGS | shared_warehouse(debian) | {"firn.rest_listen": f"127.0.0.1:{port}"}
+    with debian.cluster(packages.major, settings) as cluster:
+        db = cluster.connect()
+        db.run(
+            "CREATE EXTENSION pg_firn; CREATE TABLE t (id bigint PRIMARY KEY) USING iceberg; INSERT INTO t VALUES (1)"
+        )
+        secret = db.value("SELECT firn.create_rest_secret('postgres')")
+        wait_until(lambda: is_listening(port))
+        catalog = RestCatalog("pg", uri=f"http://127.0.0.1:{port}", warehouse="postgres", token=secret)
+        table = catalog.load_table("public.t")
+        table.append(pa.table({"id": [2]}, schema=table.schema().as_arrow()))
+        assert sorted(table.scan().to_arrow()["id"].to_pylist()) == db.column("TABLE t ORDER BY 1") == [1, 2]
+        catalog.create_table("public.made", table.schema())
+        assert db.rows("TABLE made") == []
 
 
 def test_letter_case_under_icu_is_that_of_heap(debian, packages):

@@ -6,7 +6,10 @@ import pytest
 
 from firn_tools import releases
 from firn_tools.cluster import ROOT
-from harness import Database, assert_nothing_crashed, check_setup, fails, in_any_order
+from firn_tools.rest import rest_settings
+from harness import Database, assert_nothing_crashed, check_setup, checked_cluster, fails, in_any_order
+from rest_client import RestClient
+from upgrading import upgrade_cluster
 
 SCRIPTS = ROOT / "src/postgres/sql"
 CURRENT = re.findall(r"default_version = '(.*)'", (SCRIPTS / "pg_firn.control").read_text())[0]
@@ -29,19 +32,66 @@ MEMBERS = """
     ORDER BY 1"""
 
 
-def assert_reads_as_twins(db):
-    for table in TABLES:
+def version_in(db):
+    return db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'")
+
+
+def assert_has_the_twins_rows(db):
+    tables = db.column("SELECT tablename FROM pg_tables WHERE schemaname = 'heap'")
+    assert set(TABLES) <= set(tables)
+    for table in tables:
         twin = in_any_order(db.rows(f"SELECT t::text FROM heap.{table} t"))
         assert twin and in_any_order(db.rows(f"SELECT t::text FROM ice.{table} t")) == twin, table
+    policies = db.rows("SELECT parent::text, archive::text FROM firn.archive_policies ORDER BY 1 DESC")
+    assert policies == [("ice.tiered", "archive"), *[("ice.orders", "ice.orders")] * ("orders" in tables)]
+
+
+def assert_reads_as_twins(db):
+    assert_has_the_twins_rows(db)
     for ref, rows in {"first": [1], "draft": [1, 3]}.items():
         assert db.column("SELECT i FROM firn.as_of(NULL::ice.versioned, %s) ORDER BY i", ref) == rows
     assert db.rows("SELECT c.* FROM firn.tables, firn.check_table(table_name) c") == []
-    assert db.rows("SELECT parent::text, archive::text FROM firn.archive_policies") == [("ice.tiered", "archive")]
+
+
+def change_rows_as_0_2_does(db, divisor):
+    for table in ("types", "v2", "v3", "tiered"):
+        db.run(f"INSERT INTO ice.{table} TABLE heap.{table}; INSERT INTO heap.{table} TABLE heap.{table}")
+        db.run("CALL on_both(%s)", f"DELETE FROM @{table} WHERE i % {divisor} = 0")
+    db.run("VACUUM FULL ice.types, ice.v2, ice.v3, archive")
+    assert_reads_as_twins(db)
+    for table in ("ice.v2", "archive"):
+        db.assert_pyiceberg_agrees(table)
+
+
+def go_on_with_buffers_and_keys(db):
+    """For the tables of recipe-0.3.sql, whose last changes are not flushed."""
+    assert db.value("SELECT buffered_rows FROM firn.tables WHERE table_name = 'ice.customers'::regclass") > 0
+    assert db.rows("SELECT archived_rows, unarchivable_rows FROM firn.tiered_tables") == [(300, 1)]
+    for row in ("1, 'in a file'", "201, 'in the buffer'", "202, 'NAME2'"):
+        fails(db, f"INSERT INTO ice.customers VALUES ({row})", "23505")
+    fails(db, "INSERT INTO ice.orders VALUES (9)", "23505")
+    fails(db, "INSERT INTO ice.purchases VALUES (gen_random_uuid(), 50)", "23503")
+    for statement in (
+        "INSERT INTO @customers VALUES (50, 'Name50', 0), (4, '', 0) ON CONFLICT (id) DO UPDATE SET visits = 9",
+        "DELETE FROM @customers WHERE id IN (5, 30)",
+        "INSERT INTO @orders VALUES (8, '2020-01-01', 2.50)",
+        "UPDATE @orders SET total = total + 1 WHERE id < 20",
+    ):
+        db.run("CALL on_both(%s)", statement)
+    assert_reads_as_twins(db)
+    db.run("SELECT firn.flush('ice.orders')")
+    db.assert_pyiceberg_agrees("ice.customers")
+    purchases = db.iceberg_rows("ice.purchases", selected_fields=("customer",))
+    assert purchases == in_any_order(db.rows("SELECT customer FROM heap.purchases"))
 
 
 def update_and_go_on(db):
     assert_reads_as_twins(db)  # A new library is loaded before anyone can update the extension.
-    assert "ALTER EXTENSION" in fails(db, "ALTER TABLE ice.v2 SET (write_buffer)", "55000").message_hint
+    if version_in(db) in ("0.1", "0.2"):
+        assert "ALTER EXTENSION" in fails(db, "ALTER TABLE ice.v2 SET (write_buffer)", "55000").message_hint
+        change_rows_as_0_2_does(db, divisor=11)
+    else:
+        go_on_with_buffers_and_keys(db)
     db.run("ALTER EXTENSION pg_firn UPDATE")
     fresh = Database(db.cluster, f"{db.name}_fresh")
     assert db.rows(MEMBERS) == fresh.rows(MEMBERS)
@@ -49,14 +99,8 @@ def update_and_go_on(db):
     assert [step.ok for name, step in check_setup(db).items() if name != "ownership"] == [True] * 7
     assert_reads_as_twins(db)
 
-    for table in ("types", "v2", "v3", "tiered"):
-        db.run(f"INSERT INTO ice.{table} TABLE heap.{table}; INSERT INTO heap.{table} TABLE heap.{table}")
-        db.run("CALL on_both(%s)", f"DELETE FROM @{table} WHERE i % 9 = 0")
     db.run("CALL firn.archive_partitions('ice.tiered', 'archive', before => '2025-03-01')")
-    db.run("VACUUM FULL ice.types, ice.v2, ice.v3, archive")
-    assert_reads_as_twins(db)
-    for table in ("ice.v2", "archive"):
-        db.assert_pyiceberg_agrees(table)
+    change_rows_as_0_2_does(db, divisor=9)
 
     for table in ("types", "v2", "v3"):
         db.run(f"ALTER TABLE ice.{table} SET (write_buffer)")
@@ -67,12 +111,12 @@ def update_and_go_on(db):
     db.assert_pyiceberg_agrees("ice.v2")
 
 
-@pytest.mark.parametrize("version", EARLIER)
-def test_an_update_from_each_earlier_version(db, version):
+@pytest.mark.parametrize("version", [*EARLIER, CURRENT])
+def test_an_update_from_each_version(db, version):
     db.run(f"DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}'")
-    releases.run_recipe(db.connection.dsn)
+    releases.run_recipes(db.connection.dsn, version)
     update_and_go_on(db)
-    assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_firn'") == CURRENT
+    assert version_in(db) == CURRENT
 
 
 def test_an_update_keeps_older_snapshots_views_and_grants(db):
@@ -149,13 +193,38 @@ def test_each_release_has_kept_a_cluster():
         assert any(kept.name.startswith(f"{version}-") for kept in KEPT), f"Run make keep-release at {version}"
 
 
-@pytest.mark.parametrize("kept", KEPT, ids=lambda kept: kept.name)
-def test_a_kept_cluster_opens(db, kept, tmp_path):
-    if not kept.name.endswith(f"-pg{db.connection.server_version // 10000}.tar.xz"):
+@pytest.fixture(params=KEPT, ids=lambda kept: kept.name)
+def kept(request, db):
+    if not request.param.name.endswith(f"-pg{db.connection.server_version // 10000}.tar.xz"):
         pytest.skip("a data directory opens only in its own major version of PostgreSQL")
+    return request.param
+
+
+def test_a_dump_of_a_kept_cluster_restores_into_this_version(kept, tmp_path):
     with releases.opened(kept, tmp_path) as (cluster, minio):
+        dump = Database(cluster, "postgres", exists=True).dump()
+        restored = Database(cluster, "restored", catalog_properties=minio.pyiceberg_properties)
+        restored.psql("-q", input=dump)
+        assert version_in(restored) == CURRENT
+        assert_has_the_twins_rows(restored)
+        restored.assert_pyiceberg_agrees("archive")
+
+
+def test_pg_upgrade_takes_a_kept_cluster_that_was_never_updated(kept, tmp_path):
+    with releases.opened(kept, tmp_path) as (cluster, minio):
+        upgrade_cluster(cluster, tmp_path / "new")
+        with checked_cluster(tmp_path / "new", releases.SETTINGS, minio.environment) as new:
+            upgraded = Database(new, "postgres", catalog_properties=minio.pyiceberg_properties, exists=True)
+            assert kept.name.startswith(f"{version_in(upgraded)}-")
+            update_and_go_on(upgraded)
+
+
+def test_a_kept_cluster_opens(kept, tmp_path):
+    with releases.opened(kept, tmp_path, rest_settings()) as (cluster, minio):
         old = Database(cluster, "postgres", catalog_properties=minio.pyiceberg_properties, exists=True)
         update_and_go_on(old)
+        if old.value("SELECT to_regclass('rest_secret')"):
+            assert RestClient(old, secret=old.value("TABLE rest_secret")).catalog().table_exists("ice.customers")
 
         # It is a copy, which deletes nothing until it is told to.
         assert check_setup(old)["ownership"].ok is False

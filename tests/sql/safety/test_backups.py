@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 from firn_tools.cluster import ROOT, running_cluster
 from harness import BUFFERED, Database, check_setup, fails, in_any_order, wait_until
 from tiered import tier
+from upgrading import upgrade_cluster
 
 SETTINGS = {"fsync": "off", "autovacuum": "off"}
 ROWS = "SELECT id, v FROM t ORDER BY 1"
@@ -308,26 +308,7 @@ def test_pg_upgrade_keeps_the_tables(site):
         "CREATE TABLE tiers (at date) PARTITION BY RANGE (at); SELECT firn.add_archive_policy('tiers', '1 day')"
     )
     rows = fill_buffer(site.db)
-    original.stop()
-    # scripts/cluster made both alike, but the new one must have no extension yet.
-    with running_cluster(site.folder / "copy", SETTINGS) as new:
-        new.connect().run(
-            "DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write, lake_read, lake_write, lake_read_write"
-        )
-    upgrade = [
-        "pg_upgrade",
-        "-b",
-        Path(shutil.which("pg_upgrade")).parent,
-        "-d",
-        original.folder / "data",
-        "-D",
-        new.folder / "data",
-    ]
-    with tempfile.TemporaryDirectory() as sockets:
-        command = [ROOT / "scripts/cluster", "run", site.folder, *upgrade, "-U", "postgres", "-N", "-s", sockets]
-        result = subprocess.run(command, cwd=site.folder, capture_output=True, text=True)
-    logs = "".join(path.read_text()[-1500:] for path in new.folder.glob("data/pg_upgrade_output.d/*/log/*dump*.log"))
-    assert result.returncode == 0, result.stdout + logs
+    upgrade_cluster(original, site.folder / "copy")
     shutil.rmtree(original.folder / "data")
 
     upgraded = site.start_copy()
