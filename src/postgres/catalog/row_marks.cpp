@@ -36,6 +36,8 @@ ScanKeyData KindKey(RowMark::Kind kind) {
 Oid IndexOfMarks(const CatalogTable& table) {
   if (!table.exists()) return InvalidOid;
   List* indexes = Pg(RelationGetIndexList, table.relation());
+  // pg_upgrade attaches partitions, which scans them, before it makes indexes. All tables are still empty then.
+  if (indexes == NIL && IsBinaryUpgrade) return InvalidOid;
   if (list_length(indexes) != 1 || RelationGetNumberOfAttributes(table.relation()) != kMarkColumns)
     throw Error(sqlstate::kNotInPrerequisiteState, "the tables of extension pg_firn are missing or were changed");
   const Oid index = linitial_oid(indexes);

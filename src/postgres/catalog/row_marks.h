@@ -1,8 +1,8 @@
 #pragma once
 
 // firn.row_marks: what a table with a write buffer knows about its rows in files. Those cannot be stamped with a
-// transaction id as heap rows are, so each fact is a heap row here, and is as transactional. docs/write-buffer.md says
-// how the kinds work together.
+// transaction id as heap rows are, so each fact is a heap row here, and is as transactional. docs/buffer-internals.md
+// says how the kinds work together.
 
 #include <functional>
 #include <vector>
@@ -66,7 +66,7 @@ class RowMarks {
   RowMarks(Oid relid, LOCKMODE lock);
 
   // False until the extension has been updated to 0.3. There are no marks then.
-  bool exists() const { return table_.exists(); }
+  bool exists() const { return static_cast<bool>(index_); }
 
   std::vector<RowMark> All(RowMark::Kind kind, Snapshot snapshot) const;
   // Those from `place` to the position `last` of the same file.

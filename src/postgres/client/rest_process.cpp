@@ -76,6 +76,7 @@ bool AnswerRestProcess() {
 }  // namespace
 
 void TendRestProcess(bool has_reloaded) {
+  if (IsBinaryUpgrade) return;  // pg_upgrade starts each cluster for itself alone, and no client may commit to it.
   if (rest_process.pid != 0 && !AnswerRestProcess()) EndRestProcess(/*is_wanted=*/false);
   if (has_reloaded) {
     if (rest_process.pid != 0 && std::strcmp(rest_process.settings, DescribeRestSettings()) != 0)

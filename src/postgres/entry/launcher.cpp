@@ -125,7 +125,7 @@ class Flushes {
   }
 
   std::map<Oid, BackgroundWorkerHandle*> workers_;
-  std::deque<Oid> unsurveyed_ = IsBinaryUpgrade ? std::deque<Oid>() : DatabasesInUse();  // Since the server started.
+  std::deque<Oid> unsurveyed_ = DatabasesInUse();  // Since the server started.
   TimestampTz next_launch_ = 0;
   bool is_short_of_workers_ = false;
 };

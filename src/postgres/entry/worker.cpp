@@ -90,6 +90,8 @@ void WorkIn(Datum database, uint32 flags, void (*work)()) {
 }  // namespace
 
 void RegisterMaintenanceLauncher() {
+  // pg_upgrade dumps the schema first and copies the tables later, so nothing may move or drop a partition in between.
+  if (IsBinaryUpgrade) return;
   BackgroundWorker launcher = DescribeWorker("pg_firn maintenance launcher", "firn_launcher_main");
   launcher.bgw_restart_time = kRestartSeconds;
   RegisterBackgroundWorker(&launcher);

@@ -10,6 +10,8 @@ import psycopg2
 import pytest
 
 from firn_tools.cluster import ROOT, running_cluster
+from firn_tools.rest import rest_port, rest_settings
+from firn_tools.waiting import is_listening
 from harness import BUFFERED, Database, check_setup, fails, in_any_order, wait_until
 from tiered import tier
 from upgrading import upgrade_cluster
@@ -321,6 +323,51 @@ def test_pg_upgrade_keeps_the_tables(site):
     assert upgraded.rows("TABLE pg_publication_tables") == []
     upgraded.run("ALTER TABLE t ADD extra int")
     assert_takes_over(upgraded)
+
+
+def test_pg_upgrade_keeps_every_kind_of_table_and_constraint(site):
+    db = site.db
+    db.run(
+        """CREATE TABLE kinds (id int PRIMARY KEY CHECK (id > 0), code text NOT NULL UNIQUE DEFERRABLE) USING iceberg;
+           CREATE TABLE p (id int, kind int REFERENCES kinds, PRIMARY KEY (id)) PARTITION BY RANGE (id);
+           CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10);
+           CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
+           CREATE TABLE p3 PARTITION OF p FOR VALUES FROM (20) TO (30) USING iceberg;
+           CREATE INDEX ON p (kind); CREATE TABLE a (LIKE p) USING iceberg;
+           CREATE TABLE notes (id int REFERENCES p, doc jsonb) USING iceberg; CREATE INDEX ON notes USING gin (doc);
+           CREATE TABLE child (n int GENERATED ALWAYS AS IDENTITY) INHERITS (notes) USING iceberg;
+           ALTER TABLE notes REPLICA IDENTITY FULL; CREATE PUBLICATION pub FOR TABLE ONLY notes;
+           INSERT INTO kinds VALUES (1, 'one'); INSERT INTO p VALUES (1, 1), (11, 1), (21, 1);
+           INSERT INTO notes VALUES (1, '{}'); INSERT INTO child VALUES (11, '[]');
+           CREATE MATERIALIZED VIEW m USING iceberg AS TABLE p; CREATE UNIQUE INDEX ON m (id)"""
+    )
+    db.run("CALL firn.archive_partitions('p', 'a', 10, attach => true)")
+    everything = "SELECT * FROM kinds, p, notes, m"
+    rows = in_any_order(db.rows(everything))
+    upgrade_cluster(db.cluster, site.folder / "copy")
+
+    upgraded = site.start_copy()
+    assert len(rows) == 18 and in_any_order(upgraded.rows(everything)) == rows
+    fails(upgraded, "INSERT INTO p VALUES (1, 1)", "23505")
+    fails(upgraded, "DELETE FROM p WHERE id = 1", "23503")
+    fails(upgraded, "DELETE FROM kinds", "23503")
+    upgraded.run("DELETE FROM p WHERE id = 21; REFRESH MATERIALIZED VIEW CONCURRENTLY m")
+    assert upgraded.column("SELECT id FROM m ORDER BY 1") == [1, 11]
+
+
+def test_while_pg_upgrade_has_a_cluster_no_worker_and_no_rest_client_changes_it(tmp_path):
+    def started_by_pg_upgrade(cluster):
+        start = ["pg_ctl", "restart", "-D", tmp_path / "data", "-l", tmp_path / "server.log", "-o", "-b"]
+        subprocess.run([ROOT / "scripts/cluster", "run", tmp_path, *start], stdout=subprocess.DEVNULL, check=True)
+        return cluster.connect()
+
+    launchers = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn maintenance launcher'"
+    with running_cluster(tmp_path, SETTINGS | rest_settings()) as cluster:
+        port, session = rest_port(cluster), cluster.connect()
+        wait_until(lambda: session.value(launchers) == 1)
+        session = started_by_pg_upgrade(cluster)
+        assert check_setup(session)["engine"].ok  # Both would have been started before the engine.
+        assert session.value(launchers) == 0 and not is_listening(port)
 
 
 @pytest.mark.parametrize("source", ["base backup", "template"])
