@@ -1,6 +1,6 @@
 #pragma once
 
-// Finding a few rows by the values of a key, with no SQL. docs/keys.md says how.
+// Finding a few rows by the values of a key, with no SQL. docs/buffer-internals.md says how.
 
 #include "iceberg/values/value_range.h"
 #include "protocol/messages.h"

@@ -9,6 +9,7 @@ from servers import java_rest_server
 
 from firn_tools.cluster import ROOT, free_port, running_cluster
 from firn_tools.rest import rest_port, rest_settings
+from sharing_guide import SharingGuide
 
 JARS = ROOT / "build/spark-jars"
 ARTIFACTS = ["org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.1", "org.postgresql:postgresql:42.7.4"]
@@ -36,7 +37,12 @@ def rest_catalog(name, **properties):
 
 
 @pytest.fixture(scope="module")
-def spark(cluster, lake_url):
+def guide(cluster):
+    return SharingGuide(cluster.connect(), rest_port(cluster))
+
+
+@pytest.fixture(scope="module")
+def spark(cluster, lake_url, guide):
     for artifact in ARTIFACTS:
         copy = ["mvn", "--quiet", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={JARS}"]
         subprocess.run(copy, cwd=cluster.folder, check=True)
@@ -64,6 +70,7 @@ def spark(cluster, lake_url):
             credential=f"postgres:{secret}",
         ),
         **rest_catalog("lake", uri=lake_url),
+        **dict(line.split() for line in guide.blocks("spark-defaults")[0].splitlines()),
     }
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session

@@ -99,3 +99,10 @@ def test_a_race_through_a_faulty_network_loses_and_doubles_nothing(db, spark, pr
         theirs.result()
     expected = sorted(repr((id, commits if id == 0 else 0)) for id in range(-8, commits + 1))
     assert commits > 8 and rows_in_spark(spark, "lake.public.t") == rows_in_postgres(db, "t") == expected
+
+
+def test_the_guide_to_sharing_tables(spark, guide):
+    insert, select = guide.statements("spark-sql")
+    spark.sql(insert)
+    assert [row.page for row in spark.sql(select).collect()] == ["/home", "/docs"]
+    assert guide.ids_in_postgres() == [1, 2, 4]

@@ -4,7 +4,7 @@ import re
 
 from firn_tools.cluster import ROOT
 
-PAGES = ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = ["README.md", "CONTRIBUTING.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 
 
 def text_of(page):
@@ -13,8 +13,20 @@ def text_of(page):
 
 def blocks_of(page):
     """Each fenced block's language and text. One with no language that follows SQL is that SQL's output."""
-    return re.findall(r"^```(\w*)\n(.*?)^```", text_of(page), re.S | re.M)
+    return re.findall(r"^```([\w-]*)\n(.*?)^```", text_of(page), re.S | re.M)
 
 
 def sql_of(page):
     return [text for language, text in blocks_of(page) if language == "sql"]
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def blocks_in(page, language, names):
+    """Those of one language, with real values in the place of the page's made-up names."""
+    blocks = [text for its_language, text in blocks_of(page) if its_language == language]
+    for made_up, real in names.items():
+        blocks = [text.replace(made_up, str(real)) for text in blocks]
+    return blocks

@@ -18,16 +18,21 @@ def shell(script, folder, **options):
     return subprocess.run(["bash", "-ec", script], cwd=folder, capture_output=True, text=True, **options)
 
 
-def test_the_readme_takes_a_newcomer_to_a_query(tmp_path):
-    commands, sql, output = (text for _, text in blocks_of("README.md")[:3])
+def test_the_readme_takes_a_newcomer_to_a_tiered_table(tmp_path):
+    commands, tiering, query, output = (text for _, text in blocks_of("README.md")[:4])
     commands += re.search("`(scripts/cluster stop .*?)`", text_of("README.md")).group(1)
     (tmp_path / "scripts").mkdir()
     for name in ("env", "cluster"):  # So that the cluster is made here, and not in the clone.
         (tmp_path / "scripts" / name).write_text(f'#!/bin/sh\nexec "{ROOT}/scripts/{name}" "$@"\n')
         (tmp_path / "scripts" / name).chmod(0o755)
-    result = shell(commands, tmp_path, input=sql, env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)})
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.split() == output.split()
+    result = shell(
+        commands,
+        tmp_path,
+        input=f"{tiering}\\echo QUERY\n{query}",
+        env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)},
+    )
+    assert result.returncode == 0 and "ERROR" not in result.stderr, result.stderr
+    assert result.stdout.split("QUERY")[1].split() == output.split()
     assert not (tmp_path / "demo-cluster/data/postmaster.pid").exists()
 
 

@@ -1,11 +1,8 @@
 """The manual's SQL runs as it is written, its reference is complete, and its links lead somewhere."""
 
-import json
 import re
-import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,13 +13,17 @@ from pyiceberg.catalog.sql import SqlCatalog
 from firn_tools.cluster import ROOT, running_cluster
 from firn_tools.rest import rest_settings
 from harness import Database, fails
-from manual import PAGES, blocks_of, text_of
+from manual import PAGES, blocks_of, text_of, words
 from rest_client import RestClient
 
 EVENTS = """CREATE TABLE events (event_time timestamptz, user_id int) USING iceberg;
     INSERT INTO events VALUES ('2025-01-01', 7), ('2025-01-02', 8)"""
-# These need a second server, and are run by the file that has one.
-RUN_ELSEWHERE = {"docs/replication.md": "replication/test_subscriptions.py"}
+# These need a second server or the REST catalog, and are run by a file that has one.
+RUN_ELSEWHERE = {
+    "docs/replication.md": "replication/test_subscriptions.py",
+    "docs/guides/copy-a-server.md": "replication/test_guide.py",
+    "docs/guides/share-tables.md": "rest/test_guide.py",
+}
 
 
 # What a page's examples take for granted. Each yields the text to put in the place of made-up names.
@@ -34,31 +35,6 @@ def given_nothing(db, folder):
 
 def given_events(db, folder):
     db.run(EVENTS)
-    yield {}
-
-
-def given_history(db, folder):
-    db.run(f"{EVENTS}; CREATE TABLE staging AS TABLE events")
-    yield {
-        "interval '10 minutes'": "interval '0'",
-        "4103928374650192837": db.iceberg("events").current_snapshot().snapshot_id,
-    }
-
-
-def given_changes(db, folder):
-    db.run("CREATE TABLE customers (customer_id int, name text) USING iceberg")
-    db.run("CREATE TABLE customer_changes AS SELECT 1 AS customer_id, 'Ada' AS name, 'I' AS op, 1 AS lsn")
-    yield {}
-
-
-def given_parts(db, folder):
-    db.run("CREATE TABLE parts USING iceberg AS SELECT 7 AS code")
-    yield {}
-
-
-def given_flights(db, folder):
-    db.run("CREATE TABLE flights_archive (origin text, time_hour date) USING iceberg WITH (partition_by = 'time_hour')")
-    db.run("INSERT INTO flights_archive SELECT 'JFK', date '2013-01-31' + generate_series(0, 12)")
     yield {}
 
 
@@ -78,14 +54,16 @@ def given_a_lost_table(db, folder):
 
 
 def given_files(db, folder):
-    for name in ("lake/trips", "data/prices/2025", "logs"):
+    for name in ("lake/trips", "data/prices/2025", "logs", "lake/old"):
         (folder / name).mkdir(parents=True)
     pyarrow.parquet.write_table(pa.table({"fare": [50, 150]}), folder / "lake/trips/2025-01.parquet")
+    pyarrow.parquet.write_table(pa.table({"fare": [20]}), folder / "lake/old/2024.parquet")
     (folder / "data/prices.csv").write_text("day,price\n2025-01-31,1.5\n")
     with pa.output_stream(folder / "data/prices/2025/02.csv.gz") as stream:
         stream.write(b"day,price\n01/02/2025,2.5\n")
     (folder / "logs/a.jsonl").write_text('{"level": "info"}\n')
     yield {"'/data/": f"'{folder}/data/", "/var/log/app": folder / "logs"}
+    assert db.value("SELECT sum(fare) FROM trips") == 220
 
 
 def other_engines_table(folder, rows):
@@ -96,15 +74,21 @@ def other_engines_table(folder, rows):
     return table
 
 
-def given_tables_to_register(db, folder):
-    (folder / "second").mkdir()
-    trips = other_engines_table(folder, pa.table({"id": [1, 2]}))
-    sessions = other_engines_table(folder / "second", pa.table({"details": ["[1]"], "id": [1]}))
+def given_tables_of_others(db, folder):
+    def table(name, columns):
+        (folder / name).mkdir()
+        return other_engines_table(folder / name, pa.table(columns))
+
+    trips, rides = table("trips", {"id": [1]}), table("rides", {"id": [1, 2]})
     yield {
-        "s3://lake/trips/metadata/00042.metadata.json": trips.metadata_location,
-        "s3://lake/sessions/metadata/00007.metadata.json": sessions.metadata_location,
+        "s3://lake/trips/metadata/v15.metadata.json": trips.metadata.metadata_log[0].metadata_file,
+        "s3://lake/trips/metadata/v16.metadata.json": trips.metadata_location,
+        "s3://lake/rides/metadata/00042.metadata.json": rides.metadata_location,
+        "s3://lake/sessions/metadata/00007.metadata.json": table(
+            "sessions", {"details": ["[1]"], "id": [1]}
+        ).metadata_location,
     }
-    assert db.rows("SELECT * FROM trips, sessions") == [(2, 1, [1])]
+    assert db.rows("SELECT * FROM trips, rides, sessions") == [(1, 2, 1, [1])]
 
 
 def given_another_catalog(db, folder):
@@ -114,30 +98,7 @@ def given_another_catalog(db, folder):
         client = RestClient(other)
         yield {"https://example.com/api/catalog": client.url, "'me'": "'postgres'", "'...'": f"'{client.secret}'"}
         assert other.rows("SELECT state FROM sales.orders JOIN sales.refunds USING (id)") == [("sent",)]
-
-
-def given_another_engine(db, folder):
-    table = other_engines_table(folder, pa.table({"id": [1]}))
-    metadata = json.loads(table.metadata.model_dump_json())
-    answer = {"access_token": "t", "metadata-location": table.metadata_location, "metadata": metadata}
-
-    class Catalog(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-        do_POST = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Catalog) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield {
-            "s3://lake/trips/metadata/v15.metadata.json": table.metadata.metadata_log[0].metadata_file,
-            "s3://lake/trips/metadata/v16.metadata.json": table.metadata_location,
-            "https://example.com": f"http://127.0.0.1:{server.server_port}",
-        }
-        server.shutdown()
+        assert db.rows("TABLE seen_orders") == [(7, "sent")]
 
 
 def given_pg_lakes_table(db, folder):
@@ -162,25 +123,16 @@ def given_pg_lakes_table(db, folder):
 
 GIVEN = {
     "docs/backups.md": given_a_lost_table,
-    "docs/changing-rows.md": given_changes,
     "docs/erasing.md": given_events,
     "docs/files.md": given_files,
-    "docs/foreign-tables.md": given_another_engine,
+    "docs/foreign-tables.md": given_tables_of_others,
     "docs/functions.md": given_events,
-    "docs/history.md": given_history,
+    "docs/guarantees.md": given_events,
     "docs/maintenance.md": given_events,
-    "docs/materialized-views.md": given_events,
     "docs/pg-lake.md": given_pg_lakes_table,
-    "docs/queries.md": given_flights,
-    "docs/registering.md": given_tables_to_register,
     "docs/remote-tables.md": given_another_catalog,
-    "docs/schema-changes.md": given_parts,
     "docs/tiering.md": given_orders,
 }
-
-
-def words(text):
-    return " ".join(text.split())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sql" in text_of(page) and page not in RUN_ELSEWHERE])
@@ -207,7 +159,9 @@ def test_a_pages_sql_runs_and_prints_what_the_page_shows(db, tmp_path, page):
 @pytest.mark.parametrize("page", PAGES)
 def test_no_sql_escapes_that_test(page):
     for language, text in blocks_of(page):
-        assert language == "sql" or not re.match(r"(ALTER|BEGIN|CALL|COPY|CREATE|EXPLAIN|INSERT|SELECT|SET)\b", text)
+        assert language.endswith("sql") or not re.match(
+            r"(ALTER|BEGIN|CALL|COPY|CREATE|EXPLAIN|INSERT|SELECT|SET)\b", text
+        )
     assert page not in RUN_ELSEWHERE or page in (Path(__file__).parent / RUN_ELSEWHERE[page]).read_text()
 
 

@@ -10,7 +10,6 @@ from manual import sql_of
 from versions import needs
 
 ARCHIVE = "CALL firn.archive_partitions('t', 'a', before => %s, attach => %s)"
-MANUAL = sql_of("docs/tiering.md")
 
 
 @pytest.fixture
@@ -52,15 +51,6 @@ def assert_all_rows(db):
 
 def both(db, sql):
     assert db.run(sql.format("t")) == db.run(sql.format("twin"))
-
-
-def test_the_manual(db):
-    for statement in "".join(MANUAL[:2]).split(";\n")[:-1]:
-        db.run(statement)
-    assert db.rows("SELECT tableoid::regclass::text, count(*) FROM readings GROUP BY 1 ORDER BY 1") == [
-        ("readings_archive", 2),
-        ("readings_rest", 1),
-    ]
 
 
 def test_partitions_move_by_their_bounds_oldest_first(t):
@@ -462,7 +452,7 @@ def test_a_statement_that_waits_for_a_swap_sees_every_row(t, statement):
 
 
 def test_the_full_copy_of_the_manual_misses_no_late_commit(db):
-    db.run(MANUAL[3])
+    db.run(sql_of("docs/tiering.md")[-1])
     db.run("CREATE TABLE old PARTITION OF clicks FOR VALUES FROM ('2024-01-01') TO ('2024-02-01')")
     slow = db.session()
     slow.run("BEGIN; INSERT INTO clicks VALUES ('2024-01-01', 'slow')")

@@ -12,6 +12,7 @@ from servers import serving
 from firn_tools.cluster import free_port, running_cluster
 from firn_tools.rest import rest_port, rest_settings
 from firn_tools.waiting import wait_until
+from sharing_guide import SharingGuide
 
 INSTALLED = Path(sys.prefix) / "opt/trino-server"
 CHANGES = [
@@ -67,10 +68,16 @@ def write_catalogs(folder, cluster):
 
 
 @pytest.fixture(scope="module")
-def ask(cluster, tmp_path_factory):
+def guide(cluster):
+    return SharingGuide(cluster.connect(), rest_port(cluster))
+
+
+@pytest.fixture(scope="module")
+def ask(cluster, guide, tmp_path_factory):
     """Runs a statement in Trino, and returns its rows."""
     folder, port = tmp_path_factory.mktemp("trino"), free_port()
     write_catalogs(folder / "etc/catalog", cluster)
+    (folder / "etc/catalog/pg.properties").write_text(*guide.blocks("properties"))
     (folder / "plugin").mkdir()
     (folder / "plugin/iceberg").symlink_to(INSTALLED / "plugin/iceberg")
     configuration = {
@@ -97,7 +104,9 @@ def ask(cluster, tmp_path_factory):
     def has_started():
         """Trino takes queries a few seconds before it knows that its node can read a catalog's files."""
         try:
-            return run("TABLE rest.public.probe") == run("TABLE jdbc.public.probe") == [(1,)]
+            return run("TABLE rest.public.probe") == run("TABLE jdbc.public.probe") == [(1,)] and run(
+                "TABLE pg.public.visits"
+            )
         except trino.exceptions.Error:
             return False
 
@@ -155,3 +164,10 @@ def test_trino_sees_buffered_rows_and_is_held_to_keys(db, ask):
     with pytest.raises(trino.exceptions.TrinoQueryError, match="23505"):
         ask("INSERT INTO rest.public.t VALUES (1)")
     assert ask("TABLE rest.public.t ORDER BY 1") == db.rows("TABLE t ORDER BY 1") == [(1,), (2,)]
+
+
+def test_the_guide_to_sharing_tables(ask, guide):
+    insert, select = guide.statements("trino-sql")
+    ask(insert)
+    assert ask(select) == [("/home",), ("/blog",)]
+    assert guide.ids_in_postgres() == [1, 2, 5]

@@ -1,4 +1,4 @@
-// The functions that describe a table. See docs/maintenance.md.
+// The functions that describe a table. See docs/functions.md.
 
 #include "common/url.h"
 #include "iceberg/values/version_address.h"

@@ -1,4 +1,4 @@
-// The trigger on iceberg_tables, through which other engines commit. See docs/spark.md.
+// The trigger on iceberg_tables, through which other engines commit. See docs/other-engines.md.
 
 #include <algorithm>
 #include <array>
