@@ -110,7 +110,7 @@ KEYED_MODEL = """
 {{ config(materialized='incremental', incremental_strategy='STRATEGY', unique_key='id', on_schema_change='fail',
           event_time='updated_at', begin='2025-01-01', batch_size='month',
           indexes=[{'columns': ['status']}]) }}
-select id, status, updated_at from {{ ref('raw_orders') }}
+select id, status, updated_at::date from {{ ref('raw_orders') }}
 {% if is_incremental() and 'STRATEGY' == 'append' %} where id not in (select id from {{ this }}) {% endif %}
 """
 CONTRACT = """
