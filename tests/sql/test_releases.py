@@ -219,6 +219,21 @@ def test_pg_upgrade_takes_a_kept_cluster_that_was_never_updated(kept, tmp_path):
             update_and_go_on(upgraded)
 
 
+@pytest.mark.parametrize("version", ["0.2", CURRENT])
+def test_pg_upgrade_from_an_older_postgresql(db, tmp_path, version):
+    if db.connection.server_version // 10000 == 18:
+        pytest.skip("there is no later version of PostgreSQL to go to")
+    with checked_cluster(tmp_path / "old", {"fsync": "off", "autovacuum": "off"}) as old:
+        old.connect().run(f"DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}'")
+        releases.run_recipes(old.dsn, version)
+    newest = {"FIRN_PG": "18", "FIRN_IN_TESTS": ""}  # The product may not be built for it yet.
+    upgrade_cluster(old, tmp_path / "new", newest)
+    with checked_cluster(tmp_path / "new", old.settings, newest) as new:
+        upgraded = Database(new, "postgres", exists=True)
+        assert (upgraded.connection.server_version // 10000, version_in(upgraded)) == (18, version)
+        update_and_go_on(upgraded)
+
+
 def test_a_kept_cluster_opens(kept, tmp_path):
     with releases.opened(kept, tmp_path, rest_settings()) as (cluster, minio):
         old = Database(cluster, "postgres", catalog_properties=minio.pyiceberg_properties, exists=True)

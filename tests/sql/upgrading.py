@@ -1,5 +1,6 @@
-"""pg_upgrade, between two clusters of the same major version."""
+"""pg_upgrade, to the same major version of PostgreSQL or to a later one."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -9,26 +10,33 @@ from pathlib import Path
 from firn_tools.cluster import ROOT, running_cluster
 
 
-def upgrade_cluster(old, folder):
-    """Stops `old`, and leaves the new cluster in `folder`, stopped."""
+def as_server(cluster, *command):
+    script = [ROOT / "scripts/cluster", "run", cluster.folder, *command]
+    environment = os.environ | cluster.environment
+    return subprocess.run(script, cwd=cluster.folder, env=environment, capture_output=True, text=True)
 
-    def as_server(*command):
-        script = [ROOT / "scripts/cluster", "run", folder, *command]
-        return subprocess.run(script, cwd=folder, capture_output=True, text=True)
 
+def control_data(cluster, label):
+    return int(re.search(rf"{label}: *(\d+)", as_server(cluster, "pg_controldata", "data").stdout)[1])
+
+
+def upgrade_cluster(old, folder, environment=None):
+    """Stops `old`, and leaves the new cluster in `folder`, stopped. FIRN_PG in `environment` chooses its version."""
     old.stop()
     # scripts/cluster creates the extension, but the new cluster must not have it yet.
-    with running_cluster(folder, old.settings, old.environment) as new:
+    with running_cluster(folder, old.settings, environment or old.environment) as new:
         new.connect().run(
             "DROP EXTENSION pg_firn; DROP ROLE firn_read, firn_write, lake_read, lake_write, lake_read_write"
         )
-    # pg_upgrade wants WAL segments of the old size, which is small in a kept cluster.
-    old_size = re.search(r"Bytes per WAL segment: *(\d+)", as_server("pg_controldata", old.folder / "data").stdout)[1]
-    as_server("pg_resetwal", f"--wal-segsize={int(old_size) >> 20}", folder / "data").check_returncode()
+    # pg_upgrade wants both alike. A kept cluster has small WAL segments, and initdb makes checksums only from 18 on.
+    segment_mb = control_data(old, "Bytes per WAL segment") >> 20
+    as_server(new, "pg_resetwal", f"--wal-segsize={segment_mb}", "data").check_returncode()
+    if control_data(new, "checksum version") > control_data(old, "checksum version"):
+        as_server(new, "pg_checksums", "--disable", "data").check_returncode()
 
-    programs = Path(shutil.which("pg_upgrade")).parent
+    old_programs = Path(shutil.which("pg_upgrade")).parent
     with tempfile.TemporaryDirectory() as sockets:
-        folders = ["-b", programs, "-d", old.folder / "data", "-D", folder / "data", "-s", sockets]
-        result = as_server("pg_upgrade", *folders, "-U", "postgres", "--no-sync")
+        folders = ["-b", old_programs, "-d", old.folder / "data", "-D", folder / "data", "-s", sockets]
+        result = as_server(new, "pg_upgrade", *folders, "-U", "postgres", "--no-sync")
     logs = "".join(path.read_text()[-1500:] for path in folder.glob("data/pg_upgrade_output.d/*/log/*dump*.log"))
     assert result.returncode == 0, result.stdout + logs
