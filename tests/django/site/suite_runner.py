@@ -26,12 +26,12 @@ class Runner(DiscoverRunner):
 
         result = super().run_suite(suite, **options)
 
-        outcomes |= {name_of(test): "skipped" for test, _ in result.skipped + result.expectedFailures}
-        for test, traceback in reversed(result.errors + result.failures):  # Of several subtests, the first counts.
-            # An error in setUpClass is reported once, as "setUpClass (module.Class)", and its tests do not run.
+        skips = [(test, "skipped") for test, _ in result.skipped + result.expectedFailures]
+        for test, outcome in skips + (result.errors + result.failures)[::-1]:  # Of several subtests, the first counts.
+            # What ends a setUpClass is reported once, as "setUpClass (module.Class)", and its tests do not run.
             prefix = name_of(test).partition("setUpClass (")[2].replace(")", ".")
             names = [name for name in outcomes if name.startswith(prefix)] if prefix else [name_of(test)]
-            outcomes |= dict.fromkeys(names, traceback)
+            outcomes |= dict.fromkeys(names, outcome)
         report = {"outcomes": outcomes, "access_methods": access_methods, "flushes": writes.flushes if writes else 0}
         Path(os.environ["SUITE_REPORT"]).write_text(json.dumps(report))
         return result
