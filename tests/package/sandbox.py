@@ -63,7 +63,7 @@ class DebianCluster:
     """Made and run by Debian's own tools, on a private socket."""
 
     def __init__(self, debian, major, settings):
-        self.debian, self.major = debian, major
+        self.debian, self.major, self.settings = debian, major, {}
         self.socket = debian.folder / "socket"
         self.dsn = f"host={self.socket} port=5499 user=postgres dbname=postgres"
         debian.run('install -d -o postgres -m 700 "$1"', self.socket)
@@ -72,6 +72,7 @@ class DebianCluster:
         self.configure({"listen_addresses": "", "fsync": "off", "timezone": "UTC", **settings})
 
     def configure(self, settings):
+        self.settings |= settings
         for name, value in settings.items():
             self.debian.run('pg_conftool $1 firn set "$2" "$3"', self.major, name, value)
         self.debian.run("pg_ctlcluster $1 firn restart", self.major)

@@ -12,10 +12,10 @@ from archive_job import SETTINGS, files_of_engine, run_archive_job
 from pyiceberg.catalog.rest import RestCatalog
 
 from firn_tools import demo
-from firn_tools.cluster import ROOT, free_port
+from firn_tools.cluster import ROOT
 from firn_tools.minio_server import PASSWORD, REGION, USER, running_minio
 from firn_tools.partman import partman_share
-from firn_tools.waiting import is_listening, wait_until
+from firn_tools.rest import rest_port, rest_settings
 from harness import Database, Twins, fails
 from versions import EN_US
 
@@ -55,16 +55,13 @@ def test_the_demo(debian, packages, capfd):
 
 
 def test_pyiceberg_reads_writes_and_creates_tables_through_the_rest_catalog(debian, packages):
-    port = free_port()
-    settings = SETTINGS | shared_warehouse(debian) | {"firn.rest_listen": f"127.0.0.1:{port}"}
-    with debian.cluster(packages.major, settings) as cluster:
+    with debian.cluster(packages.major, SETTINGS | shared_warehouse(debian) | rest_settings()) as cluster:
         db = cluster.connect()
         db.run(
             "CREATE EXTENSION pg_firn; CREATE TABLE t (id bigint PRIMARY KEY) USING iceberg; INSERT INTO t VALUES (1)"
         )
         secret = db.value("SELECT firn.create_rest_secret('postgres')")
-        wait_until(lambda: is_listening(port))
-        catalog = RestCatalog("pg", uri=f"http://127.0.0.1:{port}", warehouse="postgres", token=secret)
+        catalog = RestCatalog("pg", uri=f"http://127.0.0.1:{rest_port(cluster)}", warehouse="postgres", token=secret)
         table = catalog.load_table("public.t")
         table.append(pa.table({"id": [2]}, schema=table.schema().as_arrow()))
         assert sorted(table.scan().to_arrow()["id"].to_pylist()) == db.column("TABLE t ORDER BY 1") == [1, 2]

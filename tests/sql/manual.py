@@ -16,17 +16,16 @@ def blocks_of(page):
     return re.findall(r"^```([\w-]*)\n(.*?)^```", text_of(page), re.S | re.M)
 
 
-def sql_of(page):
-    return [text for language, text in blocks_of(page) if language == "sql"]
-
-
 def words(text):
     return " ".join(text.split())
 
 
-def blocks_in(page, language, names):
-    """Those of one language, with real values in the place of the page's made-up names."""
-    blocks = [text for its_language, text in blocks_of(page) if its_language == language]
+def with_real_names(text, names):
+    """`names` has the real value for each name that a page makes up."""
     for made_up, real in names.items():
-        blocks = [text.replace(made_up, str(real)) for text in blocks]
-    return blocks
+        text = text.replace(made_up, str(real))
+    return text
+
+
+def blocks_in(page, language, names=None):
+    return [with_real_names(text, names or {}) for its_language, text in blocks_of(page) if its_language == language]

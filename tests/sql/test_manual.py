@@ -13,7 +13,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 from firn_tools.cluster import ROOT, running_cluster
 from firn_tools.rest import rest_settings
 from harness import Database, fails
-from manual import PAGES, blocks_of, text_of, words
+from manual import PAGES, blocks_of, text_of, with_real_names, words
 from rest_client import RestClient
 
 EVENTS = """CREATE TABLE events (event_time timestamptz, user_id int) USING iceberg;
@@ -143,8 +143,7 @@ def test_a_pages_sql_runs_and_prints_what_the_page_shows(db, tmp_path, page):
         for (language, sql), (next_language, shown) in zip(blocks, [*blocks[1:], ("end", "")], strict=True):
             if language != "sql":
                 continue
-            for made_up, real in {**names, "s3://lake": f"file://{tmp_path}/lake"}.items():
-                sql = sql.replace(made_up, str(real))
+            sql = with_real_names(sql, {**names, "s3://lake": f"file://{tmp_path}/lake"})
             # Naming a server's bucket does not contact it.
             allowed = r"file://|http://127.0.0.1|firn_store OPTIONS \(location 's3://"
             assert "://" not in re.sub(allowed, "", sql), "an example would leave this machine"

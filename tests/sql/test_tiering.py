@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import fails, in_any_order, wait_until
-from manual import sql_of
+from manual import blocks_in
 from versions import needs
 
 ARCHIVE = "CALL firn.archive_partitions('t', 'a', before => %s, attach => %s)"
@@ -452,7 +452,7 @@ def test_a_statement_that_waits_for_a_swap_sees_every_row(t, statement):
 
 
 def test_the_full_copy_of_the_manual_misses_no_late_commit(db):
-    db.run(sql_of("docs/tiering.md")[-1])
+    db.run(blocks_in("docs/tiering.md", "sql")[-1])
     db.run("CREATE TABLE old PARTITION OF clicks FOR VALUES FROM ('2024-01-01') TO ('2024-02-01')")
     slow = db.session()
     slow.run("BEGIN; INSERT INTO clicks VALUES ('2024-01-01', 'slow')")

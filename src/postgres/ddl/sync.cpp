@@ -79,8 +79,8 @@ bool PublishesInitialDefaults(const TableLayout& layout, const Definition& store
     if (iceberg::IsNull(field.initial_default) || iceberg::FindField(stored.schema, field.id) != nullptr) continue;
     Notice("existing rows get the default of column " + Quoted(field.name) + " through Iceberg's initial-default",
            "This concerns only other engines. Format version 2 does not define it. Current Spark and pyiceberg read "
-           "it, but older readers return NULL, and "
-           "Iceberg's Java library will refuse schema changes of its own. format_version = 3 has neither problem.");
+           "it, but older readers return NULL, and Iceberg's Java library will refuse schema changes of its own. "
+           "format_version = 3 has neither problem.");
   }
   return true;
 }

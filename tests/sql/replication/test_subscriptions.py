@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from harness import fails, wait_until
-from manual import sql_of
+from manual import blocks_in
 from replication.tables import FULL, PARTITIONS
 
 
@@ -74,7 +74,7 @@ def test_an_index_that_is_no_key_finds_whole_rows(link):
 
 
 def test_the_manuals_example(link):
-    publish, subscribe = sql_of("docs/replication.md")
+    publish, subscribe = blocks_in("docs/replication.md", "sql")
     link.source.run(f"DROP EXTENSION pg_firn; {publish} INSERT INTO orders VALUES (1, '2025-01-01', 2.50)")
     link.target.psql(input=subscribe.replace("host=primary dbname=shop", link.source.connection.dsn))
     link.target.run("ALTER SUBSCRIPTION shop RENAME TO sub")
