@@ -95,7 +95,7 @@ torture: build
 	@scripts/sanitize memory 300000
 	@scripts/sanitize engine
 
-# The differential tester, on 210,000 queries.
+# The differential tester, on 210,000 queries, and a third as many on buffered rows.
 fuzz: build
 	$(ENV) pytest tests/sql/test_differential.py -n 2 -rP --seeds 42 --queries 5000 $(ARGS)
 

@@ -102,6 +102,9 @@ class Queries:
         else:
             several = ["ARRAY[0.9, 0, 0.25]"] if type not in HASHES and not type.startswith("_") else []
             fraction = "" if name == "mode" else rng.choice(["0", "0.1", "0.5", "0.5", "0.95", "1", *several])
+            if (name, type) == ("percentile_cont", "interval"):
+                # '1 mon' ties with '30 days', but a step towards each rounds differently. So give equal ones one form.
+                value = f"justify_interval({value})"
             sql = f"{name}({fraction}) WITHIN GROUP (ORDER BY {value}{direction})"
         sql += f" FILTER (WHERE {self.where()})" if rng.random() < 0.2 else ""
         self.expressions.calls.append((function, sql))
