@@ -128,7 +128,7 @@ void BeginRewrite(Oid relid, Oid transient, bool to_iceberg) {
   TableRewrite& rewrite = NoteRewrite(relid, {.kind = kind, .recomputes_column = alteration->recomputes_column});
   if (!from_iceberg) {
     StoreOptions(*alteration);
-    RegisterConvertedTable(relid);
+    RegisterConvertedTable(relid, OptionList::Of(relid));
   } else if (to_iceberg) {
     rewrite.defaults = DefaultsInCatalog(relid);
     rewrite.computes_values = rewrite.recomputes_column || HasNewColumn(relid);

@@ -53,12 +53,12 @@ std::string LocationPrefix(const TableLayout& layout) {
       "Set firn.default_location_prefix to a folder or an s3:// URL, or give the table WITH (location = '...').");
 }
 
-void Create(Relation relation) {
+void Create(Relation relation, const OptionList& options) {
   CheckSupported(relation);
   CheckPublicationsAtCommit();
   CheckSubscriptionsOf(RelationGetRelid(relation));
   LockStoredTypes(RelationGetDescr(relation));
-  const auto layout = DeriveLayout(relation, RelationGetDescr(relation));
+  const auto layout = DeriveLayout(relation, RelationGetDescr(relation), options);
   if (const auto* existing = FindExistingTable(RelationGetNamespace(relation), RelationGetRelationName(relation)))
     return RegisterExistingTable(relation, *layout, *existing);
   if (layout->options.is_remote()) return RegisterExistingTable(relation, *layout, CreateInCatalog(relation, *layout));
@@ -154,7 +154,7 @@ void Sync(Oid relid, bool properties_changed, bool may_defer) {
   if (stored) {
     Evolve(relation.get(), *stored, properties_changed);
   } else {
-    Create(relation.get());
+    Create(relation.get(), OptionList::Of(relid));
   }
   if (has_buffer && stored)
     UseBuffer(*DeriveLayout(relation.get(), RelationGetDescr(relation.get())));  // For flush_interval.
@@ -203,8 +203,8 @@ void SyncIfChanged(Oid relid) {
   if (const auto entry = unsynced.tables.extract(relid)) Sync(relid, entry.mapped(), /*may_defer=*/!IsPastPreCommit());
 }
 
-void RegisterConvertedTable(Oid relid) {
-  Create(OpenRelation(relid, NoLock).get());
+void RegisterConvertedTable(Oid relid, const OptionList& options) {
+  Create(OpenRelation(relid, NoLock).get(), options);
   unsynced.tables[relid] = false;
   if (!Pg(get_rel_relispartition, relid)) unsynced.with_new_index.insert(relid);
   ForgetLayouts();

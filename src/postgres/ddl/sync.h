@@ -32,8 +32,8 @@ void SyncIfChanged(Oid relid);
 std::set<Oid> DeferredTables();
 void SyncDeferredTables();
 
-// Registers a heap table that is about to become an Iceberg table.
-void RegisterConvertedTable(Oid relid);
+// Registers a heap table that is about to become an Iceberg table with these options.
+void RegisterConvertedTable(Oid relid, const OptionList& options);
 
 // A request with the location and a new uuid for the table, as if it were created now. The caller fills in `design`.
 protocol::CreateTableRequest NewTableRequestFor(Relation relation, const TableLayout& layout);

@@ -152,10 +152,13 @@ std::optional<iceberg::Literal> ToInitialDefault(const TableLayout& layout, size
 }
 
 std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes) {
+  return DeriveLayout(relation, attributes, OptionList::Of(RelationGetRelid(relation)));
+}
+
+std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes, OptionList options) {
   auto layout = std::make_shared<TableLayout>();
   layout->relid = RelationGetRelid(relation);
   layout->name = NameOf(relation);
-  OptionList options = OptionList::Of(layout->relid);
   KeepIcebergOptions(options);  // A heap table that is being converted still has its own.
   layout->options = TableOptions::Parse(options);
 

@@ -53,6 +53,8 @@ using SharedLayout = std::shared_ptr<const TableLayout>;
 // Fields keep the ids they have in the stored definition, and new ones get the next.
 // `attributes` is the relation's descriptor, or in a rewrite the one from before.
 std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes);
+// For options that are not in pg_class yet.
+std::shared_ptr<TableLayout> DeriveLayout(Relation relation, TupleDesc attributes, OptionList options);
 
 // The relation's layout, cached until ForgetLayouts: only this transaction's DDL can change a table that it uses.
 SharedLayout LayoutOf(Relation relation);

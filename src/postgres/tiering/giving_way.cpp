@@ -52,14 +52,18 @@ class LockWatch {
   TimeoutId timer_;
 };
 
+LOCALLOCK* Acquire(const LOCKTAG& tag, LOCKMODE mode) {
+  LOCALLOCK* held = nullptr;
+  Pg([&] { LockAcquireExtended(&tag, mode, false, false, true, &held, false); });
+  return held;
+}
+
 // Takes ShareUpdateExclusiveLock, and returns its entry in the shared lock table. A weaker lock might take the fast
 // path, and have no entry.
 const LOCK* SharedEntryOf(Oid relid) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-  LOCALLOCK* held = nullptr;
-  Pg([&] { LockAcquireExtended(&tag, ShareUpdateExclusiveLock, false, false, true, &held, false); });
-  return held->lock;
+  return Acquire(tag, ShareUpdateExclusiveLock)->lock;
 }
 
 bool Blocks(const LockInstance& holder, const LockInstance& waiter) {
@@ -78,6 +82,15 @@ bool IsAutovacuumThatYields(int pid) {
 }
 
 }  // namespace
+
+void ReleaseReadLocksOfSubtransaction() {
+  const LockInstances locks;
+  for (const LockInstance& lock : locks.all()) {
+    if (lock.pid != MyProcPid || !IsOnTable(lock) || (lock.holdMask & LOCKBIT_ON(AccessShareLock)) == 0) continue;
+    LOCALLOCK* held = Acquire(lock.locktag, AccessShareLock);  // The only way to the backend's own entry.
+    Pg(LockReleaseCurrentOwner, &held, 1);
+  }
+}
 
 int ShortWaitMilliseconds() { return std::clamp(DeadlockTimeout / 2, 1, kLongestWaitMilliseconds); }
 

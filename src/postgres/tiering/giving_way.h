@@ -15,7 +15,14 @@
 namespace firn {
 
 // Thrown to give way. The catcher aborts the (sub)transaction, which releases its locks, and starts the move again.
+//
+// A subtransaction must not have written to PostgreSQL's catalogs by then, if its transaction goes on to write more.
+// Logical decoding keeps the command ID of a catalog row that was rolled back, and gives it to a later row in the same
+// slot of the page. It then sees two versions of that row at once, and the replication slot never gets past the commit.
 struct StartAgain {};
+
+// Gives way with no abort: releases the AccessShareLocks on relations that the current subtransaction has taken.
+void ReleaseReadLocksOfSubtransaction();
 
 // The longest wait for a lock while holding another. It is less than deadlock_timeout, so it ends before a backend that
 // queues behind us runs the deadlock detector.

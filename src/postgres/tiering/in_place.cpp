@@ -72,12 +72,12 @@ void CheckMayBeTiered(Relation table, const std::string& time_column) {
   obstacles.ThrowIfAny();
 }
 
-void StoreTieringOptions(Oid relid, const std::string& time_column, const std::optional<std::string>& sort_by) {
+OptionList TieringOptions(Oid relid, const std::string& time_column, const std::optional<std::string>& sort_by) {
   OptionList options = OptionList::Of(relid);
   options.Set(kWriteBufferOption, "true");
   options.Set(kTimeColumnOption, time_column);
   if (sort_by) options.Set("sort_by", *sort_by);
-  options.Store(relid);
+  return options;
 }
 
 void SetAccessMethod(Oid relid, Oid method) {
@@ -132,12 +132,11 @@ void TierInPlace(Oid relid, const std::string& time_column, const std::optional<
     was_tiered = IsTiered(table.get());
     if (was_tiered) return;
     CheckMayBeTiered(table.get(), time_column);
-    StoreTieringOptions(relid, time_column, sort_by);
-    RegisterConvertedTable(relid);
+    RegisterConvertedTable(relid, TieringOptions(relid, time_column, sort_by));
   });
   CheckNotInUse(relid);
+  TieringOptions(relid, time_column, sort_by).Store(relid);  // Not before the lock: see StartAgain.
   if (!was_tiered) return SetAccessMethod(relid, Pg(get_table_am_oid, "iceberg", false));
-  StoreTieringOptions(relid, time_column, sort_by);
   MarkChanged(relid, TableChange::kProperties);
   SyncIfChanged(relid);
 }

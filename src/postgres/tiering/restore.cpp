@@ -143,13 +143,14 @@ bool HasNewRows(Oid archive, const std::string& since, const RangeKey& key, int6
   return false;
 }
 
-// One attempt at a restore. With `gives_way`, it throws StartAgain rather than hold the application up for the length
-// of a copy. Without, it finishes the copy whoever waits, and repeats it under the swap's locks if the archive changed.
+// One attempt at a restore. With `gives_way`, it gives up rather than hold the application up for the length of a copy.
+// Without, it finishes the copy whoever waits, and repeats it under the swap's locks if the archive changed.
 class Restorer {
  public:
   Restorer(Oid parent, Oid archive, int64_t from, int64_t to, bool gives_way)
       : parent_(parent), archive_(archive), from_(from), to_(to), gives_way_(gives_way) {}
 
+  // Returns the new partition, or InvalidOid if it has given up. Runs in a subtransaction of its own.
   Oid Run() {
     Prepare();
     // Writers are not locked out of the archive: one that waited for us would hold its lock on the parent, and block
@@ -159,18 +160,14 @@ class Restorer {
     AsCommonOwner(parent_, archive_, [&] {
       CheckMayCopy(SharedForeignKeys(parent_, archive_));
       CreatePartition();
-      if (gives_way_) {
-        RunUntilLockIsWanted({parent_, archive_}, [&] { Copy(); });
-      } else {
-        Copy();
-      }
     });
-    Lock();
-    // The tables may have gained expressions before they were locked, so AsCommonOwner must check them again.
-    AsCommonOwner(parent_, archive_, [&] {
-      DeleteCopiedRows(copied_version);
-      Attach();
-    });
+    try {
+      InSubtransaction([&] { FillAndAttach(copied_version); });
+    } catch (const StartAgain&) {
+      DropPartition();
+      ReleaseReadLocksOfSubtransaction();
+      return InvalidOid;
+    }
     Notice(std::format("restored partition {}: {} rows", Quoted(name_), rows_));
     Log(std::format("moved rows of table {} from archive {}: restored partition {}: {} rows", QualifiedName(parent_),
                     QualifiedName(archive_), Quoted(name_), rows_));
@@ -208,6 +205,33 @@ class Restorer {
     for (const auto& constraint : ConstraintsThatAreNotValid(parent_))
       ExecuteSql(std::format("ALTER TABLE {} DROP CONSTRAINT {}", table_, SqlIdentifier(constraint[0])));
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
+  }
+
+  // A rollback may not undo CreatePartition: see StartAgain.
+  void DropPartition() const {
+    AsCommonOwner(parent_, archive_, [&] {
+      EmptyPartition();  // Its files stay until the commit.
+      ExecuteSql("DROP TABLE " + table_);
+    });
+  }
+
+  // TRUNCATE would be published.
+  void EmptyPartition() const { Pg(heap_truncate_one_rel, OpenRelation(NewPartition(), NoLock).get()); }
+
+  void FillAndAttach(const std::string& copied_version) {
+    AsCommonOwner(parent_, archive_, [&] {
+      if (gives_way_) {
+        RunUntilLockIsWanted({parent_, archive_}, [&] { Copy(); });
+      } else {
+        Copy();
+      }
+    });
+    Lock();
+    // The tables may have gained expressions before they were locked, so AsCommonOwner must check them again.
+    AsCommonOwner(parent_, archive_, [&] {
+      DeleteCopiedRows(copied_version);
+      Attach();
+    });
   }
 
   // The rows of an attached archive meet the parent's constraints. They are not new to subscribers, so they go round
@@ -254,20 +278,24 @@ class Restorer {
     CheckRange(RangePartitions::Of(parent_), archive_, from_, to_);
   }
 
+  uint64_t RowsInRange() const {
+    const auto count = std::format("SELECT pg_catalog.count(*) FROM ONLY {} WHERE {}", QualifiedName(archive_), range_);
+    return std::stoull(QueryRows(count).at(0).at(0));
+  }
+
   // The rows that are deleted must be exactly those that were copied. If the range has gained no row since the copy,
   // an equal count proves that.
   void DeleteCopiedRows(const std::string& copied_version) {
     FlushInTransaction(archive_);  // So that the pointer shows every change.
     const bool has_changed = NewestPointer(archive_).metadata_location != copied_version;
     if (has_changed && !gives_way_) {
-      Pg(heap_truncate_one_rel, OpenRelation(NewPartition(), NoLock).get());  // TRUNCATE would be published.
+      EmptyPartition();
       Copy();
-    } else if (has_changed && HasNewRows(archive_, copied_version, key_, from_, to_)) {
+    } else if (has_changed && (HasNewRows(archive_, copied_version, key_, from_, to_) || RowsInRange() != rows_)) {
       throw StartAgain{};
     }
     const AtExit done([outer = std::exchange(is_moving_rows, is_attached_)] { is_moving_rows = outer; });
     if (DeleteWithoutTriggers(archive_, range_) == rows_) return;
-    if (has_changed && gives_way_) throw StartAgain{};
     throw InternalError("the archive did not give up as many rows as were copied");
   }
 
@@ -312,15 +340,10 @@ Oid RestorePartition(Oid parent, Oid archive, int64_t from, int64_t to) {
                 "Copy the rows to a new table, commit, and only then delete them from the archive.");
   }
   const auto all_rows = DemandAllRows();
-  for (int attempt = 0;; ++attempt) {
-    try {
-      Oid restored = InvalidOid;
-      InSubtransaction([&] { restored = Restorer(parent, archive, from, to, attempt < kAttemptsThatGiveWay).Run(); });
-      return restored;
-    } catch (const StartAgain&) {
-      continue;
-    }
-  }
+  Oid restored = InvalidOid;
+  for (int attempt = 0; !OidIsValid(restored); ++attempt)
+    InSubtransaction([&] { restored = Restorer(parent, archive, from, to, attempt < kAttemptsThatGiveWay).Run(); });
+  return restored;
 }
 
 }  // namespace firn
