@@ -203,6 +203,7 @@ def test_a_link_in_a_tables_folder_is_not_followed(db, user):
     own.parent.rmdir()
     own.parent.symlink_to(other.parent)
     fails(user, "INSERT INTO mine VALUES (1)", "42501")
+    own.parent.unlink()  # Other tests search the whole warehouse.
 
 
 @pytest.mark.parametrize("text", AWKWARD)
