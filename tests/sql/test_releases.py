@@ -10,6 +10,7 @@ from firn_tools.rest import rest_settings
 from harness import Database, assert_nothing_crashed, check_setup, checked_cluster, fails, in_any_order
 from rest_client import RestClient
 from upgrading import upgrade_cluster
+from versions import MAJOR
 
 SCRIPTS = ROOT / "src/postgres/sql"
 CURRENT = re.findall(r"default_version = '(.*)'", (SCRIPTS / "pg_firn.control").read_text())[0]
@@ -194,8 +195,8 @@ def test_each_release_has_kept_a_cluster():
 
 
 @pytest.fixture(params=KEPT, ids=lambda kept: kept.name)
-def kept(request, db):
-    if not request.param.name.endswith(f"-pg{db.connection.server_version // 10000}.tar.xz"):
+def kept(request):
+    if not request.param.name.endswith(f"-pg{MAJOR}.tar.xz"):
         pytest.skip("a data directory opens only in its own major version of PostgreSQL")
     return request.param
 
@@ -219,10 +220,9 @@ def test_pg_upgrade_takes_a_kept_cluster_that_was_never_updated(kept, tmp_path):
             update_and_go_on(upgraded)
 
 
+@pytest.mark.skipif(MAJOR == 18, reason="there is no later version of PostgreSQL to go to")
 @pytest.mark.parametrize("version", ["0.2", CURRENT])
-def test_pg_upgrade_from_an_older_postgresql(db, tmp_path, version):
-    if db.connection.server_version // 10000 == 18:
-        pytest.skip("there is no later version of PostgreSQL to go to")
+def test_pg_upgrade_from_an_older_postgresql(tmp_path, version):
     with checked_cluster(tmp_path / "old", {"fsync": "off", "autovacuum": "off"}) as old:
         old.connect().run(f"DROP EXTENSION pg_firn; CREATE EXTENSION pg_firn VERSION '{version}'")
         releases.run_recipes(old.dsn, version)

@@ -1,23 +1,15 @@
 """pg_upgrade, to the same major version of PostgreSQL or to a later one."""
 
-import os
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from firn_tools.cluster import ROOT, running_cluster
-
-
-def as_server(cluster, *command):
-    script = [ROOT / "scripts/cluster", "run", cluster.folder, *command]
-    environment = os.environ | cluster.environment
-    return subprocess.run(script, cwd=cluster.folder, env=environment, capture_output=True, text=True)
+from firn_tools.cluster import running_cluster
 
 
 def control_data(cluster, label):
-    return int(re.search(rf"{label}: *(\d+)", as_server(cluster, "pg_controldata", "data").stdout)[1])
+    return int(re.search(rf"{label}: *(\d+)", cluster.run("pg_controldata", "data"))[1])
 
 
 def upgrade_cluster(old, folder, environment=None):
@@ -30,13 +22,16 @@ def upgrade_cluster(old, folder, environment=None):
         )
     # pg_upgrade wants both alike. A kept cluster has small WAL segments, and initdb makes checksums only from 18 on.
     segment_mb = control_data(old, "Bytes per WAL segment") >> 20
-    as_server(new, "pg_resetwal", f"--wal-segsize={segment_mb}", "data").check_returncode()
+    new.run("pg_resetwal", f"--wal-segsize={segment_mb}", "data")
     if control_data(new, "checksum version") > control_data(old, "checksum version"):
-        as_server(new, "pg_checksums", "--disable", "data").check_returncode()
+        new.run("pg_checksums", "--disable", "data")
 
     old_programs = Path(shutil.which("pg_upgrade")).parent
     with tempfile.TemporaryDirectory() as sockets:
         folders = ["-b", old_programs, "-d", old.folder / "data", "-D", folder / "data", "-s", sockets]
-        result = as_server(new, "pg_upgrade", *folders, "-U", "postgres", "--no-sync")
-    logs = "".join(path.read_text()[-1500:] for path in folder.glob("data/pg_upgrade_output.d/*/log/*dump*.log"))
-    assert result.returncode == 0, result.stdout + logs
+        try:
+            new.run("pg_upgrade", *folders, "-U", "postgres", "--no-sync")
+        except RuntimeError as failure:
+            for log in folder.glob("data/pg_upgrade_output.d/*/log/*dump*.log"):
+                failure.add_note(log.read_text()[-1500:])
+            raise

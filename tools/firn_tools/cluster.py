@@ -95,15 +95,20 @@ class Cluster:
     def engine_pid(self) -> int:
         return int(self.log().rsplit("started firn-engine with process id ", 1)[1].split()[0])
 
-    def _script(self, action: str, *arguments: str) -> str:
+    def run(self, *command: str | Path) -> str:
+        """Runs one of PostgreSQL's programs as the server's user, in the cluster's folder. Returns its output."""
+        return self._script("run", *command, cwd=self.folder)
+
+    def _script(self, action: str, *arguments: str | Path, cwd: Path | None = None) -> str:
         result = subprocess.run(
-            [str(ROOT / "scripts/cluster"), action, str(self.folder), *arguments],
+            [ROOT / "scripts/cluster", action, self.folder, *arguments],
+            cwd=cwd,
             env={**os.environ, "AWS_EC2_METADATA_DISABLED": "true", "LOCPATH": str(locales.FOLDER), **self.environment},
             capture_output=True,
             text=True,
         )
         if result.returncode != 0:
-            raise RuntimeError(f"scripts/cluster {action} failed:\n{result.stderr}")
+            raise RuntimeError(f"scripts/cluster {action} failed:\n{result.stdout}{result.stderr}")
         return result.stdout
 
 

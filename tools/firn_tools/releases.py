@@ -53,8 +53,7 @@ def keep(folder: Path) -> Path:
         raise SystemExit(f"{kept.relative_to(ROOT)} exists. What a release has stored is never replaced.")
     # The log is most of the size, and a cluster that was shut down needs none.
     data = folder / "cluster/data"
-    reset = [str(ROOT / "scripts/cluster"), "run", str(data.parent), "pg_resetwal", "--wal-segsize=1", str(data)]
-    subprocess.run(reset, check=True, stdout=subprocess.DEVNULL)
+    cluster.run("pg_resetwal", "--wal-segsize=1", data)
     with tarfile.open(kept, "w:xz", preset=9) as archive:
         archive.add(data, "cluster/data", filter=without_machine)
         archive.add(folder / "bucket", "bucket", filter=without_machine)

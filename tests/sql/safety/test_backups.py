@@ -357,8 +357,7 @@ def test_pg_upgrade_keeps_every_kind_of_table_and_constraint(site):
 
 def test_while_pg_upgrade_has_a_cluster_no_worker_and_no_rest_client_changes_it(tmp_path):
     def started_by_pg_upgrade(cluster):
-        start = ["pg_ctl", "restart", "-D", tmp_path / "data", "-l", tmp_path / "server.log", "-o", "-b"]
-        subprocess.run([ROOT / "scripts/cluster", "run", tmp_path, *start], stdout=subprocess.DEVNULL, check=True)
+        cluster.run("pg_ctl", "restart", "-D", tmp_path / "data", "-l", tmp_path / "server.log", "-o", "-b")
         return cluster.connect()
 
     launchers = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_firn maintenance launcher'"
