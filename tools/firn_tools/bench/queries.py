@@ -32,15 +32,17 @@ def event_queries(bench: Bench) -> None:
 
 def tpch(bench: Bench) -> None:
     scale, path = bench.rows / 5_000_000, bench.cluster.folder / "rows.csv"
-    suite, times = Suite("tpch", scale), {}
+    suite, times, tables = Suite("tpch", scale), {}, []
     with closing(DuckDb()) as duckdb:
         for table, columns in suite.tables(path):
-            bench.session.run(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({columns}) USING iceberg")
+            tables.append(table)
+            bench.session.run(f"CREATE TABLE {table} ({columns}) USING iceberg")
             bench.session.run(f"COPY {table} FROM '{path}' (FORMAT csv); ANALYZE {table}")
             duckdb.run(f"CREATE VIEW {table} AS FROM {bench.parquet_source(table)}")
         for number, sql in suite.queries:
             duckdb.check(sql, bench.session.rows(sql))
             times[number] = medians(partial(bench.timed, sql), partial(duckdb.timed, sql), bench.runs)
+    bench.session.run(f"DROP TABLE {', '.join(tables)}")  # A later part has its own `orders`.
     ours, theirs = map(sum, zip(*times.values(), strict=True))
     bench.report(f"TPC-H at scale {scale:g}, in total", "duckdb", ours, theirs, 1.0)
     slowest = sorted(times, key=lambda number: times[number][1] / times[number][0])
