@@ -207,7 +207,7 @@ class Restorer {
     ExecuteSql(std::format("ALTER TABLE {} OWNER TO {}", table_, SqlIdentifier(owner)));
   }
 
-  // A rollback may not undo CreatePartition: see StartAgain.
+  // CreatePartition must not be undone by a rollback: see StartAgain.
   void DropPartition() const {
     AsCommonOwner(parent_, archive_, [&] {
       EmptyPartition();  // Its files stay until the commit.
