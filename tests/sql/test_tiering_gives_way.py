@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from crawling import HELD, let_go, mover_waits, slow_down, wait_for_mover
 from harness import checked_cluster, fails, in_any_order, wait_until
 
 MOVE = "CALL firn.archive_partitions('t', 'a', '2024-02-01', attach => true, give_up_after => '{}')"
 RESTORE = "SELECT firn.restore_partition('t', '2024-01-01', '2024-02-01')"
 ROWS = 20_000
-MOVER_WAITS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = %s"
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +26,9 @@ def t(db):
         """CREATE TABLE t (id int, at date, v text) PARTITION BY RANGE (at); CREATE INDEX ON t (id);
             CREATE TABLE old PARTITION OF t FOR VALUES FROM ('2024-01-01') TO ('2024-02-01');
             CREATE TABLE hot PARTITION OF t FOR VALUES FROM ('2024-02-01') TO (MAXVALUE);
-            CREATE TABLE a (LIKE t) USING iceberg;
-            CREATE FUNCTION held(id int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
-                IF pg_try_advisory_lock_shared(1) THEN RETURN pg_advisory_unlock_shared(1); END IF;
-                PERFORM pg_sleep(0.02);
-                RETURN true;
-            END $$"""
+            CREATE TABLE a (LIKE t) USING iceberg"""
     )
+    db.run(HELD)
     return db
 
 
@@ -47,20 +43,12 @@ def hold(t, phase):
     else:
         t.run("ALTER TABLE a ADD CHECK (public.held(id))")
     fill(t)
-    t.run("SELECT pg_advisory_lock(1)")
-
-
-def let_go(t):
-    t.run("SELECT pg_advisory_unlock(1)")
-
-
-def wait_for_mover(t, event="PgSleep"):
-    wait_until(lambda: t.value(MOVER_WAITS, event))
+    slow_down(t)
 
 
 def start(t, run, *arguments):
     future = ThreadPoolExecutor(1).submit(run, *arguments)
-    wait_until(lambda: future.done() or t.value(MOVER_WAITS, "PgSleep"))
+    wait_until(lambda: future.done() or mover_waits(t))
     assert not future.done(), future.result()
     return future
 
@@ -251,7 +239,8 @@ def test_a_client_that_waits_for_a_policys_swap_does_not_cancel_it(t):
     t.run(
         "INSERT INTO t SELECT i, '2023-01-01' FROM generate_series(1, 50) i; ALTER TABLE a ADD CHECK (public.held(id))"
     )
-    t.run("SELECT pg_advisory_lock(1); SELECT firn.add_archive_policy('t', '1 day', archive => 'a')")
+    slow_down(t)
+    t.run("SELECT firn.add_archive_policy('t', '1 day', archive => 'a')")
     wait_for_mover(t)
     logged = len(t.cluster.log())
     reader = t.session()
@@ -292,7 +281,7 @@ def hold_restore(t):
              AS $$ BEGIN RETURN v <> repeat('x', 50) OR nextval('public.copied') > 0; END $$;
            CREATE INDEX ON t (public.counted(v)); ALTER SEQUENCE copied RESTART"""
     )
-    t.run("SELECT pg_advisory_lock(1)")
+    slow_down(t)
     return start(t, t.session().run, RESTORE)
 
 
@@ -325,7 +314,7 @@ def test_a_restore_keeps_what_happens_during_its_copy(t, change, interruptions):
         wait_for_mover(t)
     t.run(change.format("twin"))
     changed = ThreadPoolExecutor(1).submit(t.session().run, change.format("t"))
-    wait_until(lambda: changed.done() or t.value(MOVER_WAITS, "relation"))
+    wait_until(lambda: changed.done() or mover_waits(t, "relation"))
     let_go(t)
     restore.result()
     changed.result()

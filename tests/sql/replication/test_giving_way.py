@@ -7,20 +7,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import wait_until
+from crawling import HELD, let_go, slow_down, wait_for_mover
 
 EVENTS = """
     CREATE TABLE events (id int, day date, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
     CREATE TABLE events_old PARTITION OF events FOR VALUES FROM ('2001-01-01') TO ('2002-01-01');
     CREATE TABLE events_new PARTITION OF events FOR VALUES FROM ('2002-01-01') TO (MAXVALUE)"""
-# While advisory lock 1 is held, an index on this makes a copy crawl.
-HELD = """
-    CREATE FUNCTION held(id int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
-      IF pg_try_advisory_lock_shared(1) THEN RETURN pg_advisory_unlock_shared(1); END IF;
-      PERFORM pg_sleep(0.02);
-      RETURN true;
-    END $$"""
-COPIES = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
 
 
 @contextmanager
@@ -54,14 +46,14 @@ def test_a_restore_that_starts_again(link, interruption):
            "EXECUTE FUNCTION suppress_redundant_updates_trigger()")  # fmt: skip
 
     with no_catalog_row_rolled_back(db):
-        db.run("SELECT pg_advisory_lock(1)")
+        slow_down(db)
         restore = ThreadPoolExecutor(1).submit(
             db.session().run, "SELECT firn.restore_partition('events', '2001-01-01', '2002-01-01')"
         )
         for _ in range(3):
-            wait_until(lambda: db.value(COPIES))
+            wait_for_mover(db)
             db.run(interruption)
-        db.run("SELECT pg_advisory_unlock(1)")
+        let_go(db)
         restore.result()
     assert db.column("SELECT DISTINCT tableoid::regclass::text FROM events") == ["events_p20010101"]
     link.assert_same("events", "UPDATE events SET id = 0 WHERE id = 5000")

@@ -71,6 +71,8 @@ class DuckDb:
 
     def check(self, sql: str, expected: Sequence[Row]) -> None:
         def is_same(text: str, value: object) -> bool:
+            if value is None:
+                return text == "NULL"
             try:
                 return math.isclose(float(text), float(str(value)), rel_tol=1e-9)  # It divides in floats.
             except ValueError:
