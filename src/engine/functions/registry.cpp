@@ -43,7 +43,7 @@ duckdb::ScalarFunction NegativeZero() {
 
 void CountNewAggregateState() {
   constexpr size_t kStatesPerCheck = 16384;
-  constexpr size_t kBytesPerState = 256;  // Generous.
+  constexpr size_t kBytesPerState = 256;  // About that of a sum. A variance takes more.
   thread_local size_t count = 0;
   ++count;
   if (count % kStatesPerCheck == 0) CheckMayAllocate(kStatesPerCheck * kBytesPerState);
