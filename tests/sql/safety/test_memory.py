@@ -80,10 +80,12 @@ def watched(db, limit_mb, is_long):
         engine, log_start = db.value("SELECT pid FROM firn.engine"), len(db.cluster.log())
         seen, done, start = Observed(), threading.Event(), time.monotonic()
         Path(f"/proc/{engine}/clear_refs").write_text("5")  # Resets VmHWM.
+        program_bytes = {process_memory(engine, "RssFile")}
 
         def measure():
             while not done.wait(0.005):
                 seen.peak_mb = max(seen.peak_mb, process_memory(engine, "RssAnon") >> 20)
+                program_bytes.add(process_memory(engine, "RssFile"))
                 seen.spilled_mb = max(seen.spilled_mb, spilled_bytes(engine) >> 20)
 
         def ask():
@@ -104,8 +106,9 @@ def watched(db, limit_mb, is_long):
             done.set()
             for thread in threads:
                 thread.join()
-        # The kernel's own peak misses no spike between two polls, but it includes the program's pages.
-        kernel_peak = process_memory(engine, "VmHWM") - process_memory(engine, "RssFile")
+        # The kernel's own peak misses no spike between two polls, but it includes the program's pages. The kernel may
+        # have reclaimed some of those since, so their count at the end can be too low.
+        kernel_peak = process_memory(engine, "VmHWM") - max(process_memory(engine, "RssFile"), *program_bytes)
         seen.peak_mb = max(seen.peak_mb, kernel_peak >> 20)
         seen.fell_back = FALLBACK in db.cluster.log()[log_start:]
         print(
