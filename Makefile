@@ -64,7 +64,8 @@ test-django: build
 	$(ENV) --clients pytest -n 2 tests/django -rP $(ARGS)
 
 # The SQL tests of earlier releases, from git's history.
-test-releases: build
+test-releases:
+	@scripts/build product test_libraries
 	$(ENV) pytest tests/releases -s $(ARGS)
 
 test-spark: build
