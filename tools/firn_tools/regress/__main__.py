@@ -8,6 +8,7 @@ from pathlib import Path
 from firn_tools.regress import report, suite
 from firn_tools.regress.accepted import Accepted
 from firn_tools.regress.forms import FORMS, Form
+from firn_tools.regress.recording import Recorder
 from firn_tools.regress.runner import Runner, kept_outcomes
 from firn_tools.regress.servers import running_server
 from firn_tools.regress.verdict import Verdict
@@ -34,8 +35,12 @@ def has_passed(accepted: Accepted, form: Form, file: str) -> bool:
 
 
 def run(accepted: Accepted, work: list[tuple[Form, str]], timeout: int) -> None:
-    with running_server(False, timeout) as heap, running_server(True, timeout) as iceberg:
-        runner = Runner(heap, iceberg, accepted.skipped)
+    with (
+        running_server(False, timeout) as recording,
+        running_server(False, timeout) as heap,
+        running_server(True, timeout) as iceberg,
+    ):
+        runner = Runner(Recorder(recording), heap, iceberg, accepted.skipped)
         for form, file in work:
             started = time.monotonic()
             runner.run(form, file)

@@ -20,16 +20,20 @@ from socket import SHUT_RDWR, SHUT_WR, socket
 from firn_tools.regress import suite, wire
 from firn_tools.regress.confinement import confined_script, is_withheld
 from firn_tools.regress.servers import DATABASE, Server
-from firn_tools.regress.statement import Statement, without_paths
+from firn_tools.regress.statement import TEMP_SCHEMA_MARK, Statement, without_paths
 
 FOLDER = suite.FOLDER / "recordings"
 TEMPLATE = "recorder"
+# psql writes OIDs that it has read into later statements. If a replay ever gave out one of those, the statement would
+# find an object on that side alone. So recording has its own server, whose OIDs no replay reaches.
+FIRST_OID = 1_000_000_000
 
 Session = list[Statement]  # \connect starts another.
 
 
 class Recorder:
     def __init__(self, heap: Server) -> None:
+        heap.skip_to_oid(FIRST_OID)
         self.heap = heap
         self.has_template = False
 
@@ -117,7 +121,8 @@ def _relay_requests(client: socket, backend: socket, server: Server, session: Se
         request = wire.message(kind, body)
         match kind:
             case b"Q":  # Query
-                session.append(Statement(without_paths(wire.decode(body[:-1]), server)))
+                sql = without_paths(wire.decode(body[:-1]), server)
+                session.append(Statement(re.sub(r"\bpg_temp_\d+\b", TEMP_SCHEMA_MARK, sql)))
                 if is_withheld(session[-1].sql):
                     request = wire.query("")
             case b"d":  # CopyData

@@ -21,9 +21,8 @@ def kept_outcomes(form: Form, file: str) -> list[Outcome] | None:
 
 
 class Runner:
-    def __init__(self, heap: Server, iceberg: Server, skipped: set[str]) -> None:
-        self.heap, self.iceberg, self.skipped = heap, iceberg, skipped
-        self.recorder = Recorder(heap)
+    def __init__(self, recorder: Recorder, heap: Server, iceberg: Server, skipped: set[str]) -> None:
+        self.recorder, self.heap, self.iceberg, self.skipped = recorder, heap, iceberg, skipped
         self.setups: dict[Form, list[Outcome]] = {}
 
     def run(self, form: Form, file: str) -> list[Outcome]:
@@ -36,21 +35,19 @@ class Runner:
         return outcomes
 
     def _make_templates(self, form: Form) -> list[Outcome]:
-        sessions = self._sessions(suite.SETUP)
         for server in (self.heap, self.iceberg):
             server.start_empty(form.locale)
-        outcomes = self._replay(form, suite.SETUP, sessions)
+        outcomes = self._replay(form, suite.SETUP)
         for server in (self.heap, self.iceberg):
             server.keep_as(form.name)
         return outcomes
 
     def _run_after_setup(self, form: Form, file: str) -> list[Outcome]:
-        # Recording takes heap's database, so it comes first.
-        recorded = {name: self._sessions(name) for name in [*suite.PREREQUISITES.get(file, []), file]}
         for server in (self.heap, self.iceberg):
             server.start_from(form.name)
-        outcomes = {name: self._replay(form, name, sessions) for name, sessions in recorded.items()}
-        return outcomes[file]
+        for prerequisite in suite.PREREQUISITES.get(file, []):
+            self._replay(form, prerequisite)
+        return self._replay(form, file)
 
     def _sessions(self, file: str) -> list[Session]:
         return [
@@ -58,8 +55,8 @@ class Runner:
             for session in self.recorder.sessions(file)
         ]
 
-    def _replay(self, form: Form, file: str, sessions: list[Session]) -> list[Outcome]:
-        return list(map(_compact, Twins(self.heap, self.iceberg, form, file).run(sessions)))
+    def _replay(self, form: Form, file: str) -> list[Outcome]:
+        return list(map(_compact, Twins(self.heap, self.iceberg, form, file).run(self._sessions(file))))
 
 
 def _compact(outcome: Outcome) -> Outcome:

@@ -1,4 +1,4 @@
-"""The two clusters. Each is a side's own, since roles and tablespaces belong to a whole cluster."""
+"""The clusters. Each side has its own, since roles and tablespaces belong to a whole cluster."""
 
 import re
 import tempfile
@@ -45,11 +45,14 @@ class Server:
     def __init__(self, cluster: Cluster, has_extension: bool) -> None:
         self.cluster = cluster
         self.has_extension = has_extension
-        self.socket_path = str((cluster.folder / "socket").resolve() / ".s.PGSQL.5432")
         self.work_folder = cluster.folder / "work"  # The suite writes its files to results/ in here.
         (self.work_folder / "results").mkdir(parents=True)
         (self.work_folder / "results").chmod(0o777)
         self.log_position = 0
+
+    @property
+    def socket_path(self) -> str:
+        return str((self.cluster.folder / "socket").resolve() / ".s.PGSQL.5432")
 
     def new_fault(self) -> str:
         """The first in what the server has logged since the last call, or nothing."""
@@ -70,6 +73,11 @@ class Server:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.2)
+
+    def skip_to_oid(self, oid: int) -> None:
+        self.cluster.stop()
+        self.cluster.run("pg_resetwal", f"--next-oid={oid}", "data")
+        self.cluster.start()
 
     def start_empty(self, locale: str = BYTE_ORDER) -> None:
         """Replaces the database with an empty one."""

@@ -8,11 +8,12 @@ from firn_tools.regress.servers import Server
 from firn_tools.regress.suite import SUITE
 
 SUITE_MARK, WORK_MARK = "/<suite>", "/<work>"
+TEMP_SCHEMA_MARK = "<pg_temp>"  # Its name holds the number of a backend, so each connection has another.
 
 
 @dataclass
 class Statement:
-    sql: str = ""  # Marks stand for the paths of this machine.
+    sql: str = ""  # Marks stand for the paths of this machine, and for the temporary schema.
     key: str = ""  # Names it within its file.
     copy_inputs: list[bytes] = field(default_factory=list)
     extended: bytes = b""  # The messages, if psql used the extended protocol. Then `sql` is only for display.
@@ -22,6 +23,8 @@ class Statement:
         if is_withheld(self.sql):
             return connection.run("")
         sql = self.sql.replace(SUITE_MARK, str(SUITE)).replace(WORK_MARK, str(server.work_folder))
+        if TEMP_SCHEMA_MARK in sql:
+            sql = sql.replace(TEMP_SCHEMA_MARK, *connection.column("SELECT pg_my_temp_schema()::regnamespace"))
         reply = connection.exchange(self.extended or wire.query(sql), self.copy_inputs)
         if reply.error:
             reply.error = reply.error._replace(message=without_paths(reply.error.message, server))
