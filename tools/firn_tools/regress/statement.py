@@ -24,7 +24,8 @@ class Statement:
             return connection.run("")
         sql = self.sql.replace(SUITE_MARK, str(SUITE)).replace(WORK_MARK, str(server.work_folder))
         if TEMP_SCHEMA_MARK in sql:
-            sql = sql.replace(TEMP_SCHEMA_MARK, *connection.column("SELECT pg_my_temp_schema()::regnamespace"))
+            [schema] = connection.column("SELECT pg_my_temp_schema()::regnamespace")
+            sql = sql.replace(TEMP_SCHEMA_MARK, schema)
         reply = connection.exchange(self.extended or wire.query(sql), self.copy_inputs)
         if reply.error:
             reply.error = reply.error._replace(message=without_paths(reply.error.message, server))
